@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.22)
+project(cairn VERSION 0.1.0 LANGUAGES C)
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+
+option(CAIRN_WERROR "Treat compiler warnings as errors" OFF)
+option(CAIRN_TESTS "Build the unit tests and the checking agent" OFF)
+
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes $<$<BOOL:${CAIRN_WERROR}>:-Werror>)
+add_compile_definitions(_GNU_SOURCE CAIRN_VERSION="${PROJECT_VERSION}")
+include_directories(src)
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+
+# Makes the library cairn_NAME from the C files in src/NAME. It may use the libraries that follow.
+function(cairn_layer name)
+  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${name}/*.c)
+  add_library(cairn_${name} STATIC ${sources})
+  target_link_libraries(cairn_${name} PUBLIC ${ARGN})
+endfunction()
+
+file(GLOB layers CONFIGURE_DEPENDS src/*/CMakeLists.txt)
+foreach(layer ${layers})
+  get_filename_component(folder ${layer} DIRECTORY)
+  add_subdirectory(${folder})
+endforeach()
+
+if(CAIRN_TESTS)
+  enable_testing()
+  add_subdirectory(tests/unit)
+endif()

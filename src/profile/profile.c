@@ -1,0 +1,51 @@
+#include "profile/profile.h"
+
+#include "base/memory.h"
+
+#include <string.h>
+
+void profile_init(struct profile *profile)
+{
+    *profile = (struct profile){0};
+    string_table_add(&profile->strings, "");
+    VEC_PUSH(profile->stacks, (struct profile_stack){PROFILE_NONE, PROFILE_NONE});
+}
+
+void profile_free(struct profile *profile)
+{
+    VEC_EACH (column, profile->columns)
+        free(column->values);
+    VEC_EACH (histogram, profile->histograms) {
+        VEC_FREE(histogram->limits);
+        VEC_FREE(histogram->cells);
+    }
+    string_table_free(&profile->strings);
+    VEC_FREE(profile->command);
+    VEC_FREE(profile->warnings);
+    VEC_FREE(profile->modules);
+    VEC_FREE(profile->functions);
+    VEC_FREE(profile->frames);
+    VEC_FREE(profile->locations);
+    VEC_FREE(profile->stacks);
+    VEC_FREE(profile->processes);
+    VEC_FREE(profile->threads);
+    VEC_FREE(profile->rows);
+    VEC_FREE(profile->columns);
+    VEC_FREE(profile->histograms);
+}
+
+int64_t *profile_add_column(struct profile *profile, const char *name, enum profile_unit unit)
+{
+    int64_t *values = xcalloc(profile->rows.count, sizeof *values);
+    VEC_PUSH(profile->columns,
+             (struct profile_column){string_table_add(&profile->strings, name), unit, values});
+    return values;
+}
+
+const struct profile_column *profile_find_column(const struct profile *profile, const char *name)
+{
+    VEC_EACH (column, profile->columns)
+        if (strcmp(profile_text(profile, column->name), name) == 0)
+            return column;
+    return NULL;
+}

@@ -1,0 +1,174 @@
+/* The one data model. The recorder fills it, the file stores it and queries only read it.
+ * Tables refer to each other by index. Times are nanoseconds since the recording began. */
+#pragma once
+
+#include "base/string_table.h"
+#include "base/vec.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define PROFILE_NONE UINT32_MAX /* an index that refers to nothing */
+
+/* The outermost frame of a stack whose walk did not reach the root. */
+#define PROFILE_TRUNCATED "[truncated]"
+
+enum profile_symbols {
+    PROFILE_SYMBOLS_NONE,  /* the file was gone, unreadable or another build */
+    PROFILE_SYMBOLS_NAMES, /* a symbol table, which may hold exported names only */
+    PROFILE_SYMBOLS_LINES, /* debug information */
+};
+
+struct profile_module {
+    string_id path;
+    string_id build_id; /* lower-case hex */
+    enum profile_symbols symbols;
+};
+
+struct profile_function {
+    /* Demangled, with template arguments and without parameters. For an address outside every
+     * symbol it is "libfoo.so+0x1a2b". Labels such as PROFILE_TRUNCATED are in brackets. */
+    string_id name;
+    string_id linkage_name; /* empty if the address had no symbol, and for labels */
+};
+
+/* One function's part in a location. */
+struct profile_frame {
+    uint32_t function;
+    string_id file;
+    uint32_t line; /* 0: unknown */
+};
+
+/* A place in the code: frames[first_frame] is innermost, and each but the last is inlined into
+ * the next. There is at least one. */
+struct profile_location {
+    uint32_t module;  /* or PROFILE_NONE */
+    uint64_t address; /* in the module's ELF address space; within the call instruction */
+    uint32_t first_frame, frame_count;
+};
+
+/* A node of the tree of stacks. Stack 0 is the empty stack and has no location; every other has a
+ * parent with a lower index, which is its caller. */
+struct profile_stack {
+    uint32_t parent;
+    uint32_t location;
+};
+
+enum profile_ending {
+    PROFILE_ENDING_UNKNOWN, /* it ended, but its status went to its own parent */
+    PROFILE_ENDING_EXIT,    /* `status` is the exit code */
+    PROFILE_ENDING_SIGNAL,  /* `status` is the signal */
+    PROFILE_ENDING_EXEC,
+    PROFILE_ENDING_RUNNING, /* it was still running when the profile was written */
+};
+
+/* A process image: a process from its fork or exec to its exec or end. */
+struct profile_process {
+    uint32_t pid;
+    uint32_t parent; /* the image that forked it or that it replaced: lower, or PROFILE_NONE */
+    uint64_t count;  /* above 1, images of one name folded together; peaks are the highest one's */
+    string_id name;
+    string_id command;   /* its arguments, joined by spaces */
+    string_id allocator; /* "glibc", "tcmalloc", ...; empty if the heap was not seen */
+    uint64_t start_ns, end_ns;
+    uint64_t peak_ns;       /* when its own heap was highest */
+    uint64_t max_rss_bytes; /* 0: unknown */
+    enum profile_ending ending;
+    uint32_t status;
+};
+
+struct profile_thread {
+    uint32_t process;
+    uint32_t tid;
+    uint64_t count; /* above 1, several threads folded together */
+    string_id name;
+};
+
+/* What costs are kept for. Two rows may have the same key; their values then add up. */
+struct profile_row {
+    uint32_t thread;
+    uint32_t stack;
+};
+
+enum profile_unit {
+    PROFILE_UNIT_COUNT,
+    PROFILE_UNIT_BYTES,
+    PROFILE_UNIT_BYTE_MILLISECONDS,
+    PROFILE_UNIT_MICROSECONDS,
+};
+
+/* Names of columns. A metric taken at an instant has a twin, "process:" and its name, that holds
+ * each process's values at that process's own instant. */
+#define METRIC_PEAK "peak"
+#define METRIC_LIVE "live"
+#define METRIC_LEAKED "leaked"
+#define METRIC_ALLOCS "allocs"
+#define METRIC_BYTES "bytes"
+#define METRIC_TEMPORARY "temporary"
+#define METRIC_SPACETIME "spacetime"
+#define METRIC_MAPPED "mapped"
+#define METRIC_PER_PROCESS(metric) "process:" metric
+
+/* One metric. Totals are never stored: they are sums of columns, which fit in int64_t. */
+struct profile_column {
+    string_id name;
+    enum profile_unit unit;
+    int64_t *values; /* one per row */
+};
+
+#define HISTOGRAM_SIZES "sizes"         /* bytes asked for, of every allocation */
+#define HISTOGRAM_LIFETIMES "lifetimes" /* nanoseconds, of every block that was freed */
+
+struct profile_histogram_cell {
+    uint32_t row;
+    uint32_t bin;
+    uint64_t count;
+};
+
+/* Bin i counts the values above limits[i - 1], up to and including limits[i]. One more bin, after
+ * the last limit, counts the rest. */
+struct profile_histogram {
+    string_id name;
+    VEC(uint64_t) limits;
+    VEC(struct profile_histogram_cell) cells; /* those that are not 0, in order of row */
+};
+
+struct profile {
+    struct string_table strings;
+
+    VEC(string_id) command; /* the arguments that were recorded */
+    uint64_t start_unix_ns; /* the date */
+    uint64_t duration_ns;
+    uint64_t cpu_ns;            /* user and system time of the program, by the kernel's count */
+    uint64_t peak_ns;           /* when the whole tree's heap was highest */
+    enum profile_ending ending; /* of the command */
+    uint32_t status;
+    uint64_t lost_events;
+    VEC(string_id) warnings; /* whatever the recorder knows to make a figure less than exact */
+
+    VEC(struct profile_module) modules;
+    VEC(struct profile_function) functions;
+    VEC(struct profile_frame) frames;
+    VEC(struct profile_location) locations;
+    VEC(struct profile_stack) stacks;
+    VEC(struct profile_process) processes;
+    VEC(struct profile_thread) threads;
+    VEC(struct profile_row) rows;
+    VEC(struct profile_column) columns;
+    VEC(struct profile_histogram) histograms;
+};
+
+/* Makes a profile that holds only the empty stack. */
+void profile_init(struct profile *profile);
+void profile_free(struct profile *profile);
+
+static inline const char *profile_text(const struct profile *profile, string_id id)
+{
+    return string_table_get(&profile->strings, id);
+}
+
+/* Adds a column of zeros, after the last row has been added, and returns its values. */
+int64_t *profile_add_column(struct profile *profile, const char *name, enum profile_unit unit);
+
+/* NULL if there is none of that name. */
+const struct profile_column *profile_find_column(const struct profile *profile, const char *name);

@@ -1,0 +1,34 @@
+/* Addresses in one ELF file → functions, inlined frames, files and lines.
+ * One thread at a time may use a symbol file. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct symbol_file;
+
+struct symbol_frame {
+    const char *name;         /* demangled, without parameters, return type or clone suffix */
+    const char *linkage_name; /* as the compiler wrote it; `name` where there is no other */
+    const char *file;         /* "" if unknown */
+    uint32_t line;            /* 0 if unknown */
+};
+
+/* Opens the file and checks that it is the build meant, unless `build_id` (lower-case hex) is "".
+ * Quick: indexes are built by the first look-up. The file may be deleted afterwards, and no
+ * descriptor stays open. If it is already gone or is another build, a separate debug file with
+ * this build id will do. Returns NULL if there is neither. */
+struct symbol_file *symbol_file_open(const char *path, const char *build_id, struct error *error);
+
+/* Looks up an address of the file's own ELF address space, exactly as given: subtract one from a
+ * return address first. Returns the number of frames, innermost first, or 0 for an address outside
+ * every function. The frames and their texts last until the next call on this file. */
+size_t symbol_file_resolve(struct symbol_file *file, uint64_t address,
+                           const struct symbol_frame **frames);
+
+/* Whether debug information was found. Meaningful after the first look-up. */
+bool symbol_file_has_lines(const struct symbol_file *file);
+
+void symbol_file_close(struct symbol_file *file);

@@ -1,0 +1,64 @@
+"""Runs cairn and builds test programs."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("CAIRN_BUILD", ROOT / "build")).resolve()
+CAIRN = BUILD / "cairn"
+TIMEOUT_SECONDS = 120
+
+
+def run(*command, status=0, **options):
+    """Runs a command and checks its exit status, unless `status` is None."""
+    options.setdefault("timeout", TIMEOUT_SECONDS)
+    result = subprocess.run(
+        [str(word) for word in command],
+        capture_output=True,
+        encoding="utf-8",
+        errors="surrogateescape",
+        check=False,
+        **options,
+    )
+    assert status is None or result.returncode == status, (command, result.returncode, result.stderr)
+    return result
+
+
+def cairn(*arguments, **options):
+    return run(CAIRN, *arguments, **options)
+
+
+def compile_program(source, output, *flags, compiler=None):
+    """Builds at -O2 with debug information and no frame pointers; later flags override that."""
+    compiler = compiler or ("gcc" if Path(source).suffix == ".c" else "g++")
+    run(compiler, "-O2", "-g", "-fomit-frame-pointer", "-pthread", "-o", output, source, *flags)
+    return output
+
+
+class Profile:
+    """A profile, read through cairn's own commands. `recording` is the finished `cairn record`."""
+
+    def __init__(self, path, recording=None):
+        self.path = path
+        self.recording = recording
+
+    def report(self, *options):
+        return json.loads(cairn("report", "--json", *options, self.path).stdout)
+
+    def stacks(self, metric, *options):
+        """Maps each stack, a tuple of names from the root, to its value."""
+        text = cairn("export", "--format", "folded", "--metric", metric, *options, self.path).stdout
+        lines = (line.rpartition(" ") for line in text.splitlines())
+        return {tuple(names.split(";")): int(value) for names, _, value in lines}
+
+    def total(self, metric, function, *options):
+        """The sum over the stacks that contain `function`."""
+        stacks = self.stacks(metric, *options)
+        return sum(value for names, value in stacks.items() if function in names)
+
+
+def record(folder, *command, flags=(), **options):
+    path = Path(folder) / "test.cairn"
+    return Profile(path, cairn("record", "-o", path, *flags, "--", *command, **options))

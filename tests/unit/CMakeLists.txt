@@ -1,0 +1,12 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+# Each LAYER/NAME_test.c is a program of its own, linked with that layer.
+file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.c)
+foreach(source ${tests})
+  get_filename_component(layer ${source} DIRECTORY)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${layer}_${name} ${source})
+  target_include_directories(${layer}_${name} PRIVATE .)
+  target_link_libraries(${layer}_${name} cairn_${layer} PkgConfig::CMOCKA)
+  add_test(NAME ${layer}_${name} COMMAND ${layer}_${name})
+endforeach()
