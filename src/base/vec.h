@@ -33,8 +33,8 @@ void *vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
     ((vec).items[index] = (vec).items[(vec).count - 1], (vec).count--)
 
 /* `item` points at each item in turn. */
-#define VEC_EACH(item, vec)                                                                    \
-    for (__typeof__((vec).items) item = (vec).items; item && item < (vec).items + (vec).count; \
+#define VEC_EACH(item, vec)                                                                      \
+    for (__typeof__(*(vec).items) *item = (vec).items; item && item < (vec).items + (vec).count; \
          item++)
 
 #define VEC_FREE(vec) (free((vec).items), (vec).items = NULL, (vec).count = (vec).capacity = 0)
