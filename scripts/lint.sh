@@ -1,0 +1,74 @@
+#!/usr/bin/env bash
+# Usage: lint.sh check|format
+# `check` runs every linter, even after one has failed. It needs a build with the tests.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+action=${1:?usage: lint.sh check|format}
+ruff=${RUFF:-$(command -v ruff || scripts/conda-tool.sh ruff 0.16)}
+
+# Programs that are built while a test or benchmark runs, and so are unknown to CMake.
+standalone=(examples bench/workloads tests/corpus tests/scenarios tests/programs tests/fixtures)
+
+# Prints the project's files that match the Git pathspecs, new ones too, each ended by a NUL.
+files() {
+    git ls-files -z --cached --others --exclude-standard -- "$@" |
+        while IFS= read -r -d '' file; do
+            if [[ -f $file ]]; then printf '%s\0' "$file"; fi
+        done
+}
+
+# Runs clang-tidy on each file of the input. The option stops the count of hidden warnings.
+tidy() {
+    xargs -0 -r -P "${JOBS:-$(nproc)}" -I '{}' \
+        clang-tidy --quiet --extra-arg=-fno-caret-diagnostics '{}' "$@"
+}
+
+check_c_layout() {
+    files '*.[ch]' '*.cpp' | xargs -0 clang-format --dry-run --Werror
+}
+
+check_c() {
+    files '*.c' "${standalone[@]/#/:!}" | tidy -p build --extra-arg=-Wno-unknown-warning-option
+}
+
+check_standalone_c() {
+    files "${standalone[@]/%//*.c}" | tidy -- -std=gnu17 -Isrc
+}
+
+check_standalone_cxx() {
+    files "${standalone[@]/%//*.cpp}" | tidy -- -std=gnu++17 -fsized-deallocation
+}
+
+check_python_layout() {
+    "$ruff" format --quiet --diff
+}
+
+check_python() {
+    "$ruff" check --quiet
+}
+
+check_python_types() {
+    files '*.py' ':!tests' | xargs -0 -r mypy --strict --no-error-summary
+}
+
+check_shell() {
+    files '*.sh' .ci/run | xargs -0 shellcheck
+}
+
+if [[ $action == format ]]; then
+    files '*.[ch]' '*.cpp' | xargs -0 clang-format -i
+    "$ruff" check --quiet --select I --fix
+    "$ruff" format --quiet
+    exit
+fi
+
+failed=()
+for check in $(compgen -A function check_); do
+    echo "$check"
+    "$check" || failed+=("$check")
+done
+if ((${#failed[@]})); then
+    echo "Failed: ${failed[*]}. 'make format' mends the layout." >&2
+    exit 1
+fi
