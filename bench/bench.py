@@ -1,0 +1,81 @@
+"""Measures Cairn against its peers and its targets, and prints the results as Markdown."""
+
+import argparse
+import os
+import platform
+import re
+import shlex
+from pathlib import Path
+
+import footprint
+import overhead
+from suite import WORKLOADS, run_in_scratch_folder
+from tools import Cairn, Gperftools, Heaptrack, Massif
+
+PARTS = ["time", "profile", "growth", "blocks"]
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        epilog="HEAPTRACK is the full path of a heaptrack to use in place of conda-forge's 1.5. "
+        "CAIRN_BUILD names another build folder.",
+    )
+    parser.add_argument(
+        "--parts",
+        nargs="+",
+        choices=PARTS,
+        help="time: the cost of recording; profile: the clang profile's size and time to report; "
+        "growth: ten times the allocations; blocks: recorder memory per live block "
+        "(default: all, or time alone if --workloads or --tools is given)",
+    )
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, help="to time (default: all)")
+    parser.add_argument(
+        "--tools",
+        nargs="+",
+        choices=[Cairn.name, Heaptrack.name, Massif.name, Gperftools.name],
+        help="to time (default: cairn heaptrack; the others are slow)",
+    )
+    parser.add_argument("--rounds", type=int, default=5, help="(default: 5)")
+    parser.add_argument(
+        "--record-options", type=shlex.split, default=[], help="more options for cairn record"
+    )
+    options = parser.parse_args()
+    if options.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    options.parts = options.parts or (["time"] if options.workloads or options.tools else PARTS)
+    options.workloads = options.workloads or list(WORKLOADS)
+    options.tools = options.tools or [Cairn.name, Heaptrack.name]
+    return options
+
+
+def describe_machine() -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return (
+        f"{model[1] if model else platform.machine()}, {len(os.sched_getaffinity(0))} cores, "
+        f"Linux {platform.release()}, {' '.join(platform.libc_ver())}"
+    )
+
+
+def main(options: argparse.Namespace) -> int:
+    cairn, heaptrack = Cairn(options.record_options), Heaptrack()
+    tools = (cairn, heaptrack, Massif(), Gperftools())
+    timed = [tool for tool in tools if tool.name in options.tools and "time" in options.parts]
+    used = [cairn, *timed, *([heaptrack] if "profile" in options.parts else [])]
+    versions = ", ".join(tool.version() for tool in dict.fromkeys(used))
+    print(f"{describe_machine()}.\n{versions}. Rounds: {options.rounds}.", flush=True)
+
+    if "time" in options.parts:
+        overhead.measure(options.workloads, timed, options.rounds)
+    if "profile" in options.parts:
+        footprint.compare_profiles(cairn, heaptrack, options.rounds)
+    if "growth" in options.parts:
+        footprint.measure_growth(cairn)
+    if "blocks" in options.parts:
+        footprint.measure_blocks(cairn)
+    return 0
+
+
+if __name__ == "__main__":
+    parsed = parse_options()
+    run_in_scratch_folder(lambda: main(parsed))

@@ -1,0 +1,106 @@
+"""Runs commands in the current folder and measures them."""
+
+import contextlib
+import ctypes
+import os
+import re
+import resource
+import shlex
+import subprocess
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+ENVIRONMENT = {
+    "PATH": os.environ["PATH"],
+    "LC_ALL": "C",
+    "PYTHONMALLOC": "malloc",
+    "PYTHONHASHSEED": "0",
+}
+
+PR_SET_CHILD_SUBREAPER = 36
+PTRACE_TRACEME, PTRACE_CONT, PTRACE_SETOPTIONS = 0, 7, 0x4200
+PTRACE_EVENT_EXEC, PTRACE_EVENT_EXIT = 4, 6
+
+libc = ctypes.CDLL(None, use_errno=True)
+
+
+class BenchError(Exception):
+    """A measurement could not be made, or would mean nothing."""
+
+
+@dataclass(frozen=True)
+class Run:
+    wall_seconds: float
+    cpu_seconds: float  # user and system, of the whole process tree
+    output: str  # stdout and stderr
+
+
+def call_libc(name: str, *arguments: int) -> None:
+    if getattr(libc, name)(*map(ctypes.c_long, arguments)) == -1:
+        raise BenchError(f"{name}: {os.strerror(ctypes.get_errno())}")
+
+
+def children_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def run(command: Sequence[str], environment: Mapping[str, str] = ENVIRONMENT) -> Run:
+    """Times a command until its last descendant has ended, orphans included."""
+    call_libc("prctl", PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    with tempfile.TemporaryFile("w+", errors="replace") as log:
+        cpu_before, start = children_cpu_seconds(), time.perf_counter()
+        status = subprocess.call(
+            command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+        )
+        with contextlib.suppress(ChildProcessError):
+            while True:
+                os.wait()
+        wall, cpu = time.perf_counter() - start, children_cpu_seconds() - cpu_before
+        log.seek(0)
+        output = log.read()
+    if status != 0:
+        raise BenchError(f"{shlex.join(command)} ended with status {status}:\n{output}")
+    return Run(wall, cpu, output)
+
+
+def own_peak_memory(command: Sequence[str]) -> int:
+    """The highest resident size of the command's first process alone, in bytes.
+
+    ru_maxrss would include its children, and polling would miss a last rise. So the process is
+    traced, which stops it as it exits while its VmHWM can still be read.
+    """
+    process = subprocess.Popen(
+        command,
+        env=ENVIRONMENT,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        preexec_fn=lambda: call_libc("ptrace", PTRACE_TRACEME, 0, 0, 0),  # noqa: PLW1509 (no threads)
+    )
+    os.waitpid(process.pid, 0)  # stopped by its exec
+    events = 1 << PTRACE_EVENT_EXEC | 1 << PTRACE_EVENT_EXIT
+    call_libc("ptrace", PTRACE_SETOPTIONS, process.pid, 0, events)
+    pending_signal = 0
+    while True:
+        call_libc("ptrace", PTRACE_CONT, process.pid, 0, pending_signal)
+        _, status = os.waitpid(process.pid, 0)
+        event = status >> 16
+        if event == PTRACE_EVENT_EXIT:
+            break
+        pending_signal = 0 if event else os.WSTOPSIG(status)
+    kibibytes = find_number(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{process.pid}/status").read_text())
+    call_libc("ptrace", PTRACE_CONT, process.pid, 0, 0)
+    if process.wait() != 0:
+        raise BenchError(f"{shlex.join(command)} ended with status {process.returncode}")
+    return kibibytes * 1024
+
+
+def find_number(pattern: str, text: str) -> int:
+    match = re.search(pattern, text, re.MULTILINE)
+    if not match:
+        raise BenchError(f"expected {pattern} in:\n{text[-2000:]}")
+    return int(match[1])

@@ -1,0 +1,38 @@
+"""The workloads, and the scratch folder in which they run."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn
+
+from process import BenchError, run
+
+ROOT = Path(__file__).resolve().parents[1]
+
+WORKLOADS = {
+    "clang": ["clang++", "-O1", "-c", "words.cpp", "-o", "words.o"],
+    # Not whatever is on PATH, which may be a version manager's wrapper script.
+    "python": ["/usr/bin/python3", "roundtrip.py"],
+    "sqlite": ["sqlite3", ":memory:", ".read index.sql"],
+    "churn1": ["./churn", "1", "10000000"],
+    "churn2": ["./churn", "2", "5000000"],
+}
+
+# Every workload makes more. A tool that reports fewer watched the wrong process, or gave up.
+LEAST_ALLOCATIONS = 1_000_000
+
+
+def run_in_scratch_folder(main: Callable[[], int]) -> NoReturn:
+    """Calls `main` in a folder with the workloads built, and exits with its status."""
+    with tempfile.TemporaryDirectory(prefix="cairn-bench-") as folder:
+        shutil.copytree(ROOT / "bench" / "workloads", folder, dirs_exist_ok=True)
+        os.chdir(folder)
+        try:
+            for source in Path().glob("*.c"):
+                run(["gcc", "-O2", "-g", "-pthread", "-o", source.stem, source.name])
+            sys.exit(main())
+        except (BenchError, OSError) as error:
+            sys.exit(f"{Path(sys.argv[0]).name}: {error}")

@@ -1,0 +1,78 @@
+"""Holds Cairn's peak and allocation count against Valgrind's DHAT.
+
+DHAT counts as Cairn does: sizes are those asked for, and a realloc is one allocation whose old
+and new blocks are never live together. Two things differ. It takes a block of no bytes for one of
+one byte. And it replaces the allocator, so malloc_usable_size gives a program no room to spare.
+"""
+
+import argparse
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from process import BenchError, run
+from suite import WORKLOADS, run_in_scratch_folder
+from tables import print_table, verdict
+from tools import Cairn
+
+TOLERANCE = 0.001
+REAL_PROGRAMS = ["clang", "python", "sqlite"]
+
+DHAT = [
+    "valgrind",
+    "--tool=dhat",
+    "--dhat-out-file=dhat.json",
+    "--num-callers=2",  # only totals are read
+    # Valgrind would make the C and C++ libraries clean up at exit, which they otherwise skip.
+    "--run-libc-freeres=no",
+    "--run-cxx-freeres=no",
+]
+
+
+def environment_under_valgrind() -> dict[str, str]:
+    """Programs copy their environment, so Cairn's run gets the variables that Valgrind adds."""
+    listing = run(["valgrind", "--quiet", "--tool=none", "env", "--null"]).output
+    variables = dict(entry.split("=", 1) for entry in listing.split("\0") if entry)
+    del variables["LD_PRELOAD"]
+    return variables
+
+
+def measure_dhat(workload: Sequence[str]) -> dict[str, int]:
+    run([*DHAT, *workload])
+    points = json.loads(Path("dhat.json").read_text())["pps"]
+    return {
+        "peak_bytes": sum(point["gb"] for point in points),
+        "allocations": sum(point["tbk"] for point in points),
+    }
+
+
+def main(workloads: Sequence[str]) -> int:
+    cairn, environment = Cairn(), environment_under_valgrind()
+    print(f"{cairn.version()}, {run(['valgrind', '--version']).output.strip()}.")
+    rows, worst = [], 0.0
+    for name in workloads:
+        print(f"Validating {name}", file=sys.stderr)
+        cairn.clear()
+        run(cairn.command(WORKLOADS[name]), environment)
+        report = cairn.report()
+        if len(report["processes"]) != 1:
+            raise BenchError(f"{name} ran several processes, and DHAT would see only the first")
+        for key, theirs in measure_dhat(WORKLOADS[name]).items():
+            difference = report[key] / theirs - 1
+            worst = max(worst, abs(difference))
+            figures = [f"{report[key]:,}", f"{theirs:,}", f"{difference:+.4%}"]
+            rows.append([name, key, *figures, verdict(abs(difference), TOLERANCE)])
+    print_table(
+        "Cairn against DHAT",
+        ["Workload", "Figure", "Cairn", "DHAT", "Difference", f"Within {TOLERANCE:.1%}"],
+        rows,
+    )
+    return int(worst > TOLERANCE)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--workloads", nargs="+", choices=REAL_PROGRAMS, default=REAL_PROGRAMS)
+    chosen = parser.parse_args().workloads
+    run_in_scratch_folder(lambda: main(chosen))
