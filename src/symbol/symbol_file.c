@@ -1,0 +1,136 @@
+#include "symbol/symbol_file.h"
+
+#include "base/memory.h"
+#include "symbol/debug_search.h"
+#include "symbol/dwarf_index.h"
+#include "symbol/file_guard.h"
+
+#include <string.h>
+
+struct symbol_file {
+    struct elf_image *program, *debug; /* either may be NULL */
+    bool debug_searched;
+    struct symbol_table *symbols; /* NULL until the first look-up */
+    struct dwarf_index *dwarf;
+    struct frame_list result;
+};
+
+static struct elf_image *open_build(const char *path, const char *build_id, struct error *error)
+{
+    struct elf_image *image = elf_image_open(path, ELF_COPY_IF_SMALL, error);
+    if (!image || !*build_id || strcmp(image->build_id, build_id) == 0)
+        return image;
+    error_format(error, "%s is not the build that ran: its build id is not %s", path, build_id);
+    elf_image_close(image);
+    return NULL;
+}
+
+struct symbol_file *symbol_file_open(const char *path, const char *build_id, struct error *error)
+{
+    file_guard_enter();
+    struct elf_image *program = open_build(path, build_id, error);
+    struct elf_image *debug = program ? NULL : debug_search(build_id, NULL);
+    file_guard_leave();
+    if (!program && !debug)
+        return NULL;
+    struct symbol_file *file = xmalloc(sizeof *file);
+    *file = (struct symbol_file){.program = program, .debug = debug, .debug_searched = !program};
+    return file;
+}
+
+static bool has_section(const struct elf_image *image, enum section_id id)
+{
+    return image && image->sections[id];
+}
+
+static void build_indexes(struct symbol_file *file)
+{
+    if (!file->debug_searched && !has_section(file->program, SECTION_INFO))
+        file->debug = debug_search(file->program->build_id, file->program);
+    file->debug_searched = true;
+
+    bool symbols_from_debug = !file->program || (!has_section(file->program, SECTION_SYMTAB) &&
+                                                 has_section(file->debug, SECTION_SYMTAB));
+    file->symbols = symbol_table_new(symbols_from_debug ? file->debug : file->program);
+    file->dwarf = dwarf_index_new(file->debug ? file->debug : file->program, file->symbols);
+}
+
+static void drop_indexes(struct symbol_file *file)
+{
+    dwarf_index_free(file->dwarf);
+    symbol_table_free(file->symbols);
+    file->dwarf = NULL;
+    file->symbols = NULL;
+}
+
+static void look_up(struct symbol_file *file, uint64_t address)
+{
+    if (!file->symbols)
+        build_indexes(file);
+    /* The symbol table names the outermost frame, so that debug information does not rename it. */
+    const struct function_name *symbol = symbol_table_find(file->symbols, address);
+    if (file->dwarf)
+        dwarf_index_resolve(file->dwarf, address, symbol, &file->result);
+    if (symbol && !file->result.frames.count)
+        VEC_PUSH(file->result.frames,
+                 (struct symbol_frame){symbol->readable, symbol->linkage, "", 0});
+}
+
+static void close_image(struct elf_image **image)
+{
+    elf_image_close(*image);
+    *image = NULL;
+}
+
+/* If a file changed under the look-up, forgets that file and all that was read, and fails. */
+static bool look_up_intact(struct symbol_file *file, uint64_t address)
+{
+    file_guard_enter();
+    look_up(file, address);
+    bool program_changed = file->program && elf_image_changed(file->program);
+    bool debug_changed = file->debug && elf_image_changed(file->debug);
+    bool known_change =
+        program_changed || debug_changed || (file->dwarf && dwarf_index_changed(file->dwarf));
+    if (!file_guard_leave() && !known_change)
+        return true;
+
+    /* A fault with no known cause, such as a disk error, may have been in any mapping. */
+    file_guard_enter();
+    file->result.frames.count = 0;
+    drop_indexes(file);
+    if (program_changed || (!known_change && file->program && file->program->mapping.data))
+        close_image(&file->program);
+    if (debug_changed || !known_change)
+        close_image(&file->debug);
+    file_guard_leave();
+    return false;
+}
+
+size_t symbol_file_resolve(struct symbol_file *file, uint64_t address,
+                           const struct symbol_frame **frames)
+{
+    file->result.frames.count = 0;
+    for (int attempt = 0; attempt < 2 && (file->program || file->debug); attempt++)
+        if (look_up_intact(file, address))
+            break;
+    *frames = file->result.frames.items;
+    return file->result.frames.count;
+}
+
+bool symbol_file_has_lines(const struct symbol_file *file)
+{
+    return file->dwarf;
+}
+
+void symbol_file_close(struct symbol_file *file)
+{
+    if (!file)
+        return;
+    file_guard_enter();
+    drop_indexes(file);
+    elf_image_close(file->program);
+    elf_image_close(file->debug);
+    file_guard_leave();
+    VEC_FREE(file->result.frames);
+    free(file);
+}

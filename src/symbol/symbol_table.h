@@ -1,0 +1,19 @@
+/* The functions of one ELF symbol table, by address. */
+#pragma once
+
+#include "symbol/demangle.h"
+#include "symbol/elf_image.h"
+
+struct symbol_table;
+
+/* Indexes the image's .symtab, or else its .dynsym. The image must outlive the table. */
+struct symbol_table *symbol_table_new(const struct elf_image *image);
+
+/* NULL outside the extent of every function. The name lasts as long as the table. */
+const struct function_name *symbol_table_find(struct symbol_table *table, uint64_t address);
+
+/* The public alias of an internal C name (`strdup` for `__strdup`), or NULL. May have a @version.
+ */
+const char *symbol_table_public_alias(struct symbol_table *table, const char *name);
+
+void symbol_table_free(struct symbol_table *table);
