@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define HAVE_DECL_BASENAME 1 /* or libiberty.h declares its own */
+#define LIBIBERTY_H /* skips libiberty.h, which declares an xmalloc of its own */
 #include <libiberty/demangle.h>
 
 /* libiberty's own limit of 1,024 bytes is too low for real templates. It takes a few hundred bytes
@@ -104,7 +104,7 @@ static void erase_inner_parameters(char *name, bool is_thunk)
 
 static char *demangle_cxx(const char *symbol)
 {
-    char *name = cplus_demangle_v3(symbol, DMGL_RET_DROP | DMGL_NO_RECURSE_LIMIT);
+    char *name = cplus_demangle_v3(symbol, DMGL_NO_RECURSE_LIMIT);
     if (name) {
         erase_abi_tags(name);
         erase_inner_parameters(name, symbol[2] == 'T' || symbol[2] == 'G');

@@ -119,20 +119,25 @@ static void unmap(struct bytes bytes)
         munmap((void *)bytes.data, padded(bytes.size));
 }
 
+static bool map_privately(struct bytes *mapping, int fd, size_t size, int protection)
+{
+    void *start = map_zeros(size);
+    if (start == MAP_FAILED)
+        return false;
+    *mapping = (struct bytes){start, size};
+    return mmap(start, size, protection, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, fd, 0) == start;
+}
+
 static bool map_file(struct elf_image *image, int fd, struct error *error)
 {
     size_t size = (size_t)image->status.st_size;
-    void *start = map_zeros(size);
-    if (start == MAP_FAILED)
+    if (!map_privately(&image->mapping, fd, size, PROT_READ) ||
+        !map_privately(&image->editable, fd, size, PROT_READ | PROT_WRITE))
         return FAIL(error, "%m");
-    image->mapping = (struct bytes){start, size};
-    if (mmap(start, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, fd, 0) ==
-        MAP_FAILED)
-        return FAIL(error, "%m");
-    memcpy(image->head, start, MIN(size, sizeof image->head));
+    memcpy(image->head, image->mapping.data, MIN(size, sizeof image->head));
 
     elf_end(image->elf);
-    image->elf = elf_memory(start, size);
+    image->elf = elf_memory((char *)image->editable.data, size);
     if (!image->elf)
         return FAIL(error, "%s", elf_errmsg(-1));
     find_sections(image);
@@ -295,6 +300,7 @@ void elf_image_close(struct elf_image *image)
         return;
     elf_end(image->elf);
     unmap(image->mapping);
+    unmap(image->editable);
     unmap(image->inflated);
     free(image->build_id);
     free(image->path);

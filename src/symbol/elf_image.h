@@ -47,6 +47,7 @@ struct elf_image {
     Elf_Scn *sections[SECTION_COUNT]; /* NULL where absent */
     struct bytes mapping;             /* the whole file, unless its sections were copied */
 
+    struct bytes editable; /* the same again, for libelf: section headers are changed in it */
     struct bytes inflated; /* one mapping for all compressed sections */
     struct stat status;
     uint8_t head[1024]; /* as first mapped; linkers put the build id here */

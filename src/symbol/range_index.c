@@ -6,9 +6,10 @@ void range_index_add(struct range_index *index, uint64_t start, uint64_t end, ui
 {
     if (start >= end)
         return;
-    struct range *last = index->ranges.count ? &index->ranges.items[index->ranges.count - 1] : NULL;
-    if (last && last->value == value && last->end == start)
-        last->end = end;
+    struct range *ranges = index->ranges.items;
+    size_t count = index->ranges.count;
+    if (count && ranges[count - 1].value == value && ranges[count - 1].end == start)
+        ranges[count - 1].end = end;
     else
         VEC_PUSH(index->ranges, (struct range){.start = start, .end = end, .value = value});
 }

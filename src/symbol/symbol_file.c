@@ -34,7 +34,7 @@ struct symbol_file *symbol_file_open(const char *path, const char *build_id, str
     if (!program && !debug)
         return NULL;
     struct symbol_file *file = xmalloc(sizeof *file);
-    *file = (struct symbol_file){.program = program, .debug = debug, .debug_searched = !program};
+    *file = (struct symbol_file){.program = program, .debug = debug};
     return file;
 }
 
@@ -45,7 +45,7 @@ static bool has_section(const struct elf_image *image, enum section_id id)
 
 static void build_indexes(struct symbol_file *file)
 {
-    if (!file->debug_searched && !has_section(file->program, SECTION_INFO))
+    if (!file->debug_searched && file->program && !file->program->sections[SECTION_INFO])
         file->debug = debug_search(file->program->build_id, file->program);
     file->debug_searched = true;
 

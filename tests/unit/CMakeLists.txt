@@ -10,3 +10,7 @@ foreach(source ${tests})
   target_link_libraries(${layer}_${name} cairn_${layer} PkgConfig::CMOCKA)
   add_test(NAME ${layer}_${name} COMMAND ${layer}_${name})
 endforeach()
+
+# Lets tests/commands/test_symbols.py ask about any address of any file.
+add_executable(symbol_lookup symbol/lookup.c)
+target_link_libraries(symbol_lookup cairn_symbol)
