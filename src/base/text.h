@@ -1,0 +1,14 @@
+/* Text from outside (names, paths, arguments) is any bytes. Output is UTF-8 in every locale. */
+#pragma once
+
+#include <stddef.h>
+
+/* A copy in which each byte of an invalid sequence, a control character or a change of writing
+ * direction is spelled \xNN. The ASCII characters in `kept` stay as they are. */
+char *text_printable(const char *text, const char *kept);
+
+/* The number of terminal columns that printable text takes. */
+size_t text_width(const char *text);
+
+/* The number of bytes in the longest start of printable text that fits in `width` columns. */
+size_t text_prefix(const char *text, size_t width);

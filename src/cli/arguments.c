@@ -1,0 +1,191 @@
+#include "cli/arguments.h"
+
+#include "base/memory.h"
+#include "base/suggestion.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <getopt.h>
+#include <string.h>
+
+/* getopt_long returns this plus the option's id for a long option. */
+enum { FIRST_LONG_CODE = 256 };
+
+const struct command *command_find(const char *name, struct error *error)
+{
+    struct suggestion suggestion = {.typed = name};
+    for (const struct command *command = commands; command->name; command++) {
+        if (strcmp(command->name, name) == 0)
+            return command;
+        suggestion_consider(&suggestion, command->name);
+    }
+    if (suggestion.best)
+        error_format(error, "unknown command '%s'; did you mean '%s'?", name, suggestion.best);
+    else
+        error_format(error, "unknown command '%s'; 'cairn --help' lists the commands", name);
+    return NULL;
+}
+
+/* A command's options in getopt_long's terms. */
+struct grammar {
+    struct option names[OPTION_COUNT];
+    char letters[2 * OPTION_COUNT + 2];
+    size_t count;
+};
+
+static void add_option(struct grammar *grammar, enum option_id id)
+{
+    const struct option_spec *spec = &option_specs[id];
+    grammar->names[grammar->count++] = (struct option){
+        spec->name, spec->value ? required_argument : no_argument, NULL, FIRST_LONG_CODE + (int)id};
+    if (spec->letter) {
+        char *end = strchr(grammar->letters, 0);
+        end[0] = spec->letter;
+        end[1] = spec->value ? ':' : 0;
+    }
+}
+
+static enum option_id option_of_code(const struct grammar *grammar, int code)
+{
+    for (size_t i = 0; code && i < grammar->count; i++) {
+        enum option_id id = grammar->names[i].val - FIRST_LONG_CODE;
+        if (code == grammar->names[i].val || code == option_specs[id].letter)
+            return id;
+    }
+    return OPTION_END;
+}
+
+static bool reject_option(const struct command *command, const struct grammar *grammar,
+                          const char *word, struct error *error)
+{
+    const struct option_spec *spec = &option_specs[option_of_code(grammar, optopt)];
+    if (spec->name && spec->value)
+        return FAIL(error, "%s needs a value: --%s %s", word, spec->name, spec->value);
+    if (spec->name)
+        return FAIL(error, "--%s takes no value", spec->name);
+    if (optopt)
+        return FAIL(error, "unknown option '-%c'; 'cairn %s --help' lists the options", optopt,
+                    command->name);
+
+    char *name = check_allocation(strndup(word + 2, strcspn(word + 2, "=")));
+    struct suggestion suggestion = {.typed = name};
+    for (size_t i = 0; i < grammar->count; i++)
+        suggestion_consider(&suggestion, grammar->names[i].name);
+    if (suggestion.best)
+        error_format(error, "unknown option '--%s'; did you mean '--%s'?", name, suggestion.best);
+    else
+        error_format(error, "unknown option '--%s'; 'cairn %s --help' lists the options", name,
+                     command->name);
+    free(name);
+    return false;
+}
+
+char *option_list_choices(const struct option_spec *spec)
+{
+    char *list = xstrdup(spec->choices[0]);
+    for (const char *const *choice = spec->choices + 1; *choice; choice++) {
+        char *longer = xasprintf("%s%s%s", list, choice[1] ? ", " : " or ", *choice);
+        free(list);
+        list = longer;
+    }
+    return list;
+}
+
+/* The index of the NULL if it is none of them. */
+static size_t find_choice(const struct option_spec *spec, const char *value)
+{
+    size_t index = 0;
+    while (spec->choices[index] && strcmp(spec->choices[index], value) != 0)
+        index++;
+    return index;
+}
+
+static bool check_choice(const struct option_spec *spec, const char *value, struct error *error)
+{
+    if (!spec->choices || spec->choices[find_choice(spec, value)])
+        return true;
+    char *list = option_list_choices(spec);
+    error_format(error, "--%s takes %s, not '%s'", spec->name, list, value);
+    free(list);
+    return false;
+}
+
+static bool check_operands(const struct arguments *arguments, const struct command *command,
+                           struct error *error)
+{
+    if (arguments->operand_count < command->min_operands)
+        return FAIL(error, "an argument is missing; usage: cairn %s [options] %s", command->name,
+                    command->operands);
+    if (arguments->operand_count > command->max_operands)
+        return FAIL(error, "unexpected argument '%s'; usage: cairn %s [options] %s",
+                    arguments->operands[command->max_operands], command->name, command->operands);
+    return true;
+}
+
+bool arguments_parse(struct arguments *arguments, const struct command *command, int argc,
+                     char **argv, struct error *error)
+{
+    *arguments = (struct arguments){0};
+    struct grammar grammar = {.letters = {command->runs_program ? '+' : 0}};
+    add_option(&grammar, OPTION_HELP);
+    for (const enum option_id *id = command->options; *id; id++)
+        add_option(&grammar, *id);
+
+    opterr = 0;
+    for (int code; (code = getopt_long(argc, argv, grammar.letters, grammar.names, NULL)) != -1;) {
+        enum option_id id = option_of_code(&grammar, code);
+        if (!id)
+            return reject_option(command, &grammar, argv[optind - 1], error);
+        const char *value = option_specs[id].value ? optarg : "";
+        if (!check_choice(&option_specs[id], value, error))
+            return false;
+        VEC_PUSH(arguments->values[id], value);
+    }
+    arguments->operands = argv + optind;
+    arguments->operand_count = (size_t)(argc - optind);
+    return arguments_has(arguments, OPTION_HELP) || check_operands(arguments, command, error);
+}
+
+void arguments_free(struct arguments *arguments)
+{
+    for (size_t id = 0; id < OPTION_COUNT; id++)
+        VEC_FREE(arguments->values[id]);
+}
+
+const char *arguments_text(const struct arguments *arguments, enum option_id option)
+{
+    size_t count = arguments->values[option].count;
+    return count ? arguments->values[option].items[count - 1] : NULL;
+}
+
+size_t arguments_choice(const struct arguments *arguments, enum option_id option)
+{
+    const char *value = arguments_text(arguments, option);
+    return value ? find_choice(&option_specs[option], value) : 0;
+}
+
+bool arguments_count(const struct arguments *arguments, enum option_id option, size_t *count,
+                     struct error *error)
+{
+    const char *text = arguments_text(arguments, option);
+    if (!text)
+        return true;
+    char *end;
+    errno = 0;
+    *count = strtoul(text, &end, 10);
+    return (isdigit((unsigned char)*text) && !*end && !errno) ||
+           FAIL(error, "--%s takes a whole number, not '%s'", option_specs[option].name, text);
+}
+
+bool arguments_share(const struct arguments *arguments, enum option_id option, double *share,
+                     struct error *error)
+{
+    const char *text = arguments_text(arguments, option);
+    if (!text)
+        return true;
+    char *end;
+    *share = strtod(text, &end) / 100;
+    return (end != text && (!*end || strcmp(end, "%") == 0) && *share >= 0 && *share <= 1) ||
+           FAIL(error, "--%s takes a percentage from 0 to 100, not '%s'", option_specs[option].name,
+                text);
+}

@@ -1,0 +1,59 @@
+#include "cli/help.h"
+
+#include "base/memory.h"
+#include "cli/arguments.h"
+#include "view/terminal.h"
+
+enum { HELP_WIDTH = 80, OPTION_WIDTH = 26 };
+
+void help_print_overview(FILE *stream)
+{
+    fputs("Cairn is a profiler for native Linux programs.\n\n"
+          "Usage: cairn COMMAND [options] ...\n"
+          "       cairn --version\n\n"
+          "Commands:\n",
+          stream);
+    for (const struct command *command = commands; command->name; command++)
+        fprintf(stream, "  %-9s %s\n", command->name, command->summary);
+    fputs("\nStart with 'cairn record PROGRAM'. 'cairn help COMMAND' tells more.\n", stream);
+}
+
+static void print_option(const struct terminal *terminal, const struct option_spec *spec)
+{
+    int width = spec->letter ? printf("  -%c, ", spec->letter) : printf("      ");
+    width += printf("--%s %s", spec->name, spec->value ? spec->value : "");
+    printf("%*s", width < OPTION_WIDTH ? OPTION_WIDTH - width : 1, "");
+    char *choices = spec->choices ? option_list_choices(spec) : NULL;
+    char *help = xasprintf("%s%s%s%s", spec->help, choices ? ": " : "", choices ? choices : "",
+                           spec->repeats ? "; may be repeated" : "");
+    terminal_wrap(terminal, STYLE_PLAIN, help, OPTION_WIDTH);
+    free(help);
+    free(choices);
+}
+
+void help_print_command(const struct command *command)
+{
+    struct terminal terminal = {.stream = stdout, .width = HELP_WIDTH};
+    printf("Usage: cairn %s [options] %s\n\n", command->name, command->operands);
+    terminal_wrap(&terminal, STYLE_PLAIN, command->description, 0);
+    puts("\nOptions:");
+    for (const enum option_id *id = command->options; *id; id++)
+        print_option(&terminal, &option_specs[*id]);
+    print_option(&terminal, &option_specs[OPTION_HELP]);
+    puts("\nExamples:");
+    for (const char *const *example = command->examples; *example; example++)
+        printf("  %s\n", *example);
+}
+
+int run_help(const struct arguments *arguments, struct error *error)
+{
+    if (!arguments->operand_count) {
+        help_print_overview(stdout);
+        return STATUS_OK;
+    }
+    const struct command *command = command_find(arguments->operands[0], error);
+    if (!command)
+        return STATUS_USAGE;
+    help_print_command(command);
+    return STATUS_OK;
+}

@@ -1,0 +1,157 @@
+#include "profile/file.h"
+
+#include "base/memory.h"
+#include "base/output_file.h"
+#include "profile/message.h"
+#include "profile/validate.h"
+
+#include <endian.h>
+#include <string.h>
+#include <zstd.h>
+#include <zstd_errors.h>
+
+#define COMPRESSION_LEVEL 3
+#define CUT_SHORT "the profile is cut short; copy or record it again"
+
+/* A whole skippable frame. */
+struct header {
+    char magic[16];
+    uint32_t version; /* little-endian */
+};
+
+static const struct header blank_header = {
+    .magic = {0x5c, 0x2a, 0x4d, 0x18, 12, 0, 0, 0, 'c', 'a', 'i', 'r', 'n', 0, '\r', '\n'}};
+
+typedef VEC(uint8_t) byte_list;
+
+static bool compress(const uint8_t *content, size_t size, byte_list *frame, struct error *error)
+{
+    if (size > PROFILE_MAX_CONTENT_BYTES)
+        return FAIL(error, "the profile is over the format's limit of 1 GiB; record less");
+    VEC_RESERVE(*frame, ZSTD_compressBound(size));
+    ZSTD_CCtx *context = check_allocation(ZSTD_createCCtx());
+    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+    ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
+    frame->count = ZSTD_compress2(context, frame->items, frame->capacity, content, size);
+    ZSTD_freeCCtx(context);
+    return !ZSTD_isError(frame->count) ||
+           FAIL(error, "cannot compress the profile: %s", ZSTD_getErrorName(frame->count));
+}
+
+bool profile_write(const struct profile *profile, const char *path, struct error *error)
+{
+    size_t size;
+    uint8_t *content = profile_encode(profile, &size);
+    byte_list frame = {0};
+    struct output_file file;
+    bool ok = compress(content, size, &frame, error) && output_file_open(&file, path, error);
+    if (ok) {
+        struct header header = blank_header;
+        header.version = htole32(PROFILE_FORMAT_VERSION);
+        fwrite(&header, sizeof header, 1, file.stream);
+        fwrite(frame.items, 1, frame.count, file.stream);
+        ok = output_file_commit(&file, error);
+    }
+    VEC_FREE(frame);
+    free(content);
+    return ok;
+}
+
+static bool damaged(struct error *error)
+{
+    struct error cause = *error;
+    return FAIL(error, "the profile is damaged (%s); copy or record it again", cause.message);
+}
+
+static bool read_header(FILE *stream, struct error *error)
+{
+    struct header header = blank_header; /* so that a part of the magic compares equal */
+    size_t size = fread(&header, 1, sizeof header, stream);
+    if (ferror(stream))
+        return FAIL(error, "%m");
+    if (!size)
+        return FAIL(error, "the file is empty; make a profile with 'cairn record'");
+    if (memcmp(header.magic, blank_header.magic, sizeof header.magic) != 0)
+        return FAIL(error, "not a Cairn profile; make one with 'cairn record'");
+    if (size < sizeof header)
+        return FAIL(error, CUT_SHORT);
+    uint32_t version = le32toh(header.version);
+    if (version > PROFILE_FORMAT_VERSION)
+        return FAIL(error,
+                    "the profile has format version %u and this Cairn reads up to %d; "
+                    "use a newer Cairn",
+                    version, PROFILE_FORMAT_VERSION);
+    return version || FAIL(error, "it has no format version") || damaged(error);
+}
+
+static bool too_large(struct error *error)
+{
+    return FAIL(error, "the profile is over the format's limit of 1 GiB, so no Cairn wrote it");
+}
+
+static bool read_frame(FILE *stream, byte_list *frame, struct error *error)
+{
+    enum { CHUNK = 1 << 20 };
+    while (!feof(stream)) {
+        VEC_RESERVE(*frame, frame->count + CHUNK);
+        frame->count += fread(frame->items + frame->count, 1, CHUNK, stream);
+        if (ferror(stream))
+            return FAIL(error, "%m");
+        if (frame->count > ZSTD_compressBound(PROFILE_MAX_CONTENT_BYTES))
+            return too_large(error);
+    }
+    return true;
+}
+
+static bool has_checksum(const byte_list *frame)
+{
+    enum { DESCRIPTOR_OFFSET = 4, CHECKSUM_FLAG = 1 << 2 }; /* RFC 8878, 3.1.1.1.1 */
+    return frame->items[DESCRIPTOR_OFFSET] & CHECKSUM_FLAG;
+}
+
+static bool decompress(const byte_list *frame, byte_list *content, struct error *error)
+{
+    unsigned long long size = ZSTD_getFrameContentSize(frame->items, frame->count);
+    if (size < ZSTD_CONTENTSIZE_ERROR && size > PROFILE_MAX_CONTENT_BYTES)
+        return too_large(error);
+    size_t result = ZSTD_findFrameCompressedSize(frame->items, frame->count);
+    if (ZSTD_getErrorCode(result) == ZSTD_error_srcSize_wrong)
+        return FAIL(error, CUT_SHORT);
+    if (!ZSTD_isError(result)) {
+        if (result != frame->count)
+            return FAIL(error, "bytes follow its end") || damaged(error);
+        if (size >= ZSTD_CONTENTSIZE_ERROR || !has_checksum(frame))
+            return FAIL(error, "it lacks its size or checksum") || damaged(error);
+        VEC_RESERVE(*content, size + 1);
+        result = content->count = ZSTD_decompress(content->items, size, frame->items, frame->count);
+    }
+    return !ZSTD_isError(result) || FAIL(error, "%s", ZSTD_getErrorName(result)) || damaged(error);
+}
+
+static bool read_stream(struct profile *profile, FILE *stream, struct error *error)
+{
+    byte_list frame = {0}, content = {0};
+    bool ok = read_header(stream, error) && read_frame(stream, &frame, error) &&
+              decompress(&frame, &content, error);
+    VEC_FREE(frame);
+    if (ok && !(profile_decode(profile, content.items, content.count, error) &&
+                profile_validate(profile, error)))
+        ok = damaged(error);
+    VEC_FREE(content);
+    return ok;
+}
+
+bool profile_read(struct profile *profile, const char *path, struct error *error)
+{
+    FILE *stream = fopen(path, "rbe");
+    if (!stream)
+        return FAIL(error, "cannot read %s: %m", path);
+    profile_init(profile);
+    bool ok = read_stream(profile, stream, error);
+    fclose(stream);
+    if (!ok) {
+        profile_free(profile);
+        error_add_context(error, "cannot read %s", path);
+    }
+    return ok;
+}

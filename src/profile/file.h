@@ -1,0 +1,14 @@
+/* The .cairn file, which cairn.proto specifies. */
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+#define PROFILE_FORMAT_VERSION 1
+#define PROFILE_MAX_CONTENT_BYTES ((size_t)1 << 30) /* before compression */
+
+/* Writes all of it or nothing, as base/output_file.h describes. */
+bool profile_write(const struct profile *profile, const char *path, struct error *error);
+
+/* On success the profile is valid and the caller frees it; on failure there is nothing to free. */
+bool profile_read(struct profile *profile, const char *path, struct error *error);

@@ -1,0 +1,314 @@
+#include "profile/message.h"
+
+#include "base/memory.h"
+#include "cairn.pb-c.h"
+
+#include <string.h>
+
+/* The codings that cairn.proto defines. */
+enum coding { PLAIN, DELTA, OPTIONAL, BACK };
+
+/* Ties a member of a table's entries, of 4 or 8 bytes, to its column in the table's message. */
+struct field {
+    const char *name; /* the same in both */
+    size_t offset, size;
+    enum coding coding;
+};
+
+struct table {
+    const ProtobufCMessageDescriptor *descriptor;
+    size_t entry_size;
+    const struct field *fields; /* up to one without a name */
+};
+
+#define FIELD(type, member, coding)                                                     \
+    {                                                                                   \
+#member, offsetof(struct type, member), sizeof((struct type){0}.member), coding \
+    }
+#define TABLE(name, type, ...)                                                                   \
+    static const struct table name##_table = {&cairn__##name##__descriptor, sizeof(struct type), \
+                                              (const struct field[]){__VA_ARGS__, {0}}}
+
+// clang-format off
+TABLE(modules, profile_module,
+      FIELD(profile_module, path, PLAIN),
+      FIELD(profile_module, build_id, PLAIN),
+      FIELD(profile_module, symbols, PLAIN));
+TABLE(functions, profile_function,
+      FIELD(profile_function, name, DELTA),
+      FIELD(profile_function, linkage_name, DELTA));
+TABLE(frames, profile_frame,
+      FIELD(profile_frame, function, DELTA),
+      FIELD(profile_frame, file, PLAIN),
+      FIELD(profile_frame, line, PLAIN));
+TABLE(locations, profile_location,
+      FIELD(profile_location, module, OPTIONAL),
+      FIELD(profile_location, address, DELTA),
+      FIELD(profile_location, first_frame, DELTA),
+      FIELD(profile_location, frame_count, PLAIN));
+TABLE(stacks, profile_stack,
+      FIELD(profile_stack, parent, BACK),
+      FIELD(profile_stack, location, OPTIONAL));
+TABLE(processes, profile_process,
+      FIELD(profile_process, pid, DELTA),
+      FIELD(profile_process, parent, BACK),
+      FIELD(profile_process, count, PLAIN),
+      FIELD(profile_process, name, PLAIN),
+      FIELD(profile_process, command, PLAIN),
+      FIELD(profile_process, allocator, PLAIN),
+      FIELD(profile_process, start_ns, DELTA),
+      FIELD(profile_process, end_ns, DELTA),
+      FIELD(profile_process, peak_ns, DELTA),
+      FIELD(profile_process, max_rss_bytes, PLAIN),
+      FIELD(profile_process, ending, PLAIN),
+      FIELD(profile_process, status, PLAIN));
+TABLE(threads, profile_thread,
+      FIELD(profile_thread, process, DELTA),
+      FIELD(profile_thread, tid, DELTA),
+      FIELD(profile_thread, count, PLAIN),
+      FIELD(profile_thread, name, PLAIN));
+TABLE(rows, profile_row,
+      FIELD(profile_row, thread, DELTA),
+      FIELD(profile_row, stack, DELTA));
+TABLE(cells, profile_histogram_cell,
+      FIELD(profile_histogram_cell, row, DELTA),
+      FIELD(profile_histogram_cell, bin, PLAIN),
+      FIELD(profile_histogram_cell, count, PLAIN));
+
+/* The tables and the numbers that have the same name in struct profile and in its message. */
+#define EACH_TABLE(DO) \
+    DO(modules) DO(functions) DO(frames) DO(locations) DO(stacks) DO(processes) DO(threads) DO(rows)
+#define EACH_NUMBER(DO) \
+    DO(start_unix_ns) DO(duration_ns) DO(cpu_ns) DO(peak_ns) DO(ending) DO(status) DO(lost_events)
+// clang-format on
+
+/* Where a message keeps a repeated 64-bit field. */
+struct column {
+    size_t *count;
+    uint64_t **values;
+};
+
+static struct column find_column(const struct table *table, void *message, const char *name)
+{
+    const ProtobufCFieldDescriptor *field =
+        protobuf_c_message_descriptor_get_field_by_name(table->descriptor, name);
+    return (struct column){(size_t *)((char *)message + field->quantifier_offset),
+                           (uint64_t **)((char *)message + field->offset)};
+}
+
+/* The blocks of a message that is being built, to be freed together. */
+typedef VEC(void *) block_list;
+
+static void *allocate(block_list *blocks, size_t count, size_t size)
+{
+    void *block = xreallocarray(NULL, count, size);
+    VEC_PUSH(*blocks, block);
+    return block;
+}
+
+static void *new_message(block_list *blocks, const ProtobufCMessageDescriptor *descriptor)
+{
+    void *message = allocate(blocks, 1, descriptor->sizeof_message);
+    protobuf_c_message_init(descriptor, message);
+    return message;
+}
+
+static uint64_t encode_value(enum coding coding, uint64_t value, uint64_t previous, size_t index)
+{
+    switch (coding) {
+    case DELTA:
+        return value - previous;
+    case OPTIONAL:
+        return value == PROFILE_NONE ? 0 : value + 1;
+    case BACK:
+        return value == PROFILE_NONE ? 0 : index - value;
+    default:
+        return value;
+    }
+}
+
+static uint64_t decode_value(enum coding coding, uint64_t stored, uint64_t previous, size_t index)
+{
+    switch (coding) {
+    case DELTA:
+        return stored + previous;
+    case OPTIONAL:
+        return stored ? stored - 1 : PROFILE_NONE;
+    case BACK:
+        return stored ? index - stored : PROFILE_NONE;
+    default:
+        return stored;
+    }
+}
+
+static void *encode_table(block_list *blocks, const struct table *table, const void *entries,
+                          size_t count)
+{
+    void *message = new_message(blocks, table->descriptor);
+    for (const struct field *field = table->fields; field->name; field++) {
+        uint64_t *values = allocate(blocks, count, sizeof *values), previous = 0;
+        for (size_t i = 0; i < count; i++) {
+            const void *member = (const char *)entries + i * table->entry_size + field->offset;
+            uint64_t value =
+                field->size == 4 ? *(const uint32_t *)member : *(const uint64_t *)member;
+            values[i] = encode_value(field->coding, value, previous, i);
+            previous = value;
+        }
+        struct column column = find_column(table, message, field->name);
+        *column.count = count;
+        *column.values = values;
+    }
+    return message;
+}
+
+static void encode_strings(block_list *blocks, const struct profile *profile,
+                           Cairn__Profile *message)
+{
+    message->n_strings = profile->strings.texts.count;
+    message->strings = allocate(blocks, message->n_strings, sizeof *message->strings);
+    for (size_t i = 0; i < message->n_strings; i++) {
+        char *text = profile->strings.texts.items[i];
+        message->strings[i] = (ProtobufCBinaryData){strlen(text), (uint8_t *)text};
+    }
+    message->n_command = profile->command.count;
+    message->command = profile->command.items;
+    message->n_warnings = profile->warnings.count;
+    message->warnings = profile->warnings.items;
+}
+
+static void encode_costs(block_list *blocks, const struct profile *profile, Cairn__Profile *message)
+{
+    message->metrics = allocate(blocks, profile->columns.count, sizeof(void *));
+    VEC_EACH (column, profile->columns) {
+        Cairn__Metric *metric = new_message(blocks, &cairn__metric__descriptor);
+        metric->name = column->name;
+        metric->unit = column->unit;
+        metric->n_values = profile->rows.count;
+        metric->values = column->values;
+        message->metrics[message->n_metrics++] = metric;
+    }
+    message->histograms = allocate(blocks, profile->histograms.count, sizeof(void *));
+    VEC_EACH (histogram, profile->histograms) {
+        Cairn__Histogram *stored = new_message(blocks, &cairn__histogram__descriptor);
+        stored->name = histogram->name;
+        stored->n_limits = histogram->limits.count;
+        stored->limits = histogram->limits.items;
+        stored->cells =
+            encode_table(blocks, &cells_table, histogram->cells.items, histogram->cells.count);
+        message->histograms[message->n_histograms++] = stored;
+    }
+}
+
+uint8_t *profile_encode(const struct profile *profile, size_t *size)
+{
+    block_list blocks = {0};
+    Cairn__Profile message = CAIRN__PROFILE__INIT;
+#define ENCODE_NUMBER(name) message.name = profile->name;
+#define ENCODE_TABLE(name) \
+    message.name = encode_table(&blocks, &name##_table, profile->name.items, profile->name.count);
+    EACH_NUMBER(ENCODE_NUMBER)
+    EACH_TABLE(ENCODE_TABLE)
+    encode_strings(&blocks, profile, &message);
+    encode_costs(&blocks, profile, &message);
+
+    uint8_t *bytes = xmalloc(cairn__profile__get_packed_size(&message));
+    *size = cairn__profile__pack(&message, bytes);
+    VEC_EACH (block, blocks)
+        free(*block);
+    VEC_FREE(blocks);
+    return bytes;
+}
+
+static size_t table_length(const struct table *table, void *message)
+{
+    return message ? *find_column(table, message, table->fields[0].name).count : 0;
+}
+
+static bool decode_table(const struct table *table, void *message, void *entries, size_t count,
+                         struct error *error)
+{
+    for (const struct field *field = table->fields; message && field->name; field++) {
+        struct column column = find_column(table, message, field->name);
+        if (*column.count && *column.count != count)
+            return FAIL(error, "the columns of %s differ in length", table->descriptor->short_name);
+        const uint64_t *stored = *column.count ? *column.values : NULL;
+        uint64_t value = 0;
+        for (size_t i = 0; i < count; i++) {
+            void *member = (char *)entries + i * table->entry_size + field->offset;
+            value = decode_value(field->coding, stored ? stored[i] : 0, value, i);
+            if (field->size == 8)
+                *(uint64_t *)member = value;
+            else if (value <= UINT32_MAX)
+                *(uint32_t *)member = (uint32_t)value;
+            else
+                return FAIL(error, "%s.%s is out of range", table->descriptor->short_name,
+                            field->name);
+        }
+    }
+    return true;
+}
+
+/* Replaces the entries of `vec`, and is false on failure. */
+#define DECODE_INTO(vec, table, message, error)                                  \
+    (VEC_FREE(vec), (vec).count = (vec).capacity = table_length(table, message), \
+     (vec).items = xcalloc((vec).count, sizeof *(vec).items),                    \
+     decode_table(table, message, (vec).items, (vec).count, error))
+
+static bool decode_strings(struct profile *profile, const Cairn__Profile *message,
+                           struct error *error)
+{
+    for (size_t i = 0; i < message->n_strings; i++) {
+        ProtobufCBinaryData stored = message->strings[i];
+        char *text = check_allocation(strndup(stored.len ? (char *)stored.data : "", stored.len));
+        bool sound = strlen(text) == stored.len && string_table_add(&profile->strings, text) == i;
+        free(text);
+        if (!sound)
+            return FAIL(error, "string %zu is repeated or holds a zero byte", i);
+    }
+    for (size_t i = 0; i < message->n_command; i++)
+        VEC_PUSH(profile->command, message->command[i]);
+    for (size_t i = 0; i < message->n_warnings; i++)
+        VEC_PUSH(profile->warnings, message->warnings[i]);
+    return true;
+}
+
+static bool decode_costs(struct profile *profile, const Cairn__Profile *message,
+                         struct error *error)
+{
+    for (size_t i = 0; i < message->n_metrics; i++) {
+        Cairn__Metric *metric = message->metrics[i];
+        if (metric->n_values != profile->rows.count)
+            return FAIL(error, "metric %zu does not have one value for each row", i);
+        /* The message's blocks come from malloc, so the column can take this one over. */
+        int64_t *values = metric->values ? metric->values : xmalloc(0);
+        metric->values = NULL;
+        metric->n_values = 0;
+        VEC_PUSH(profile->columns, (struct profile_column){metric->name, metric->unit, values});
+    }
+    for (size_t i = 0; i < message->n_histograms; i++) {
+        const Cairn__Histogram *stored = message->histograms[i];
+        VEC_PUSH(profile->histograms, (struct profile_histogram){.name = stored->name});
+        struct profile_histogram *histogram = &profile->histograms.items[i];
+        for (size_t bin = 0; bin < stored->n_limits; bin++)
+            VEC_PUSH(histogram->limits, stored->limits[bin]);
+        if (!DECODE_INTO(histogram->cells, &cells_table, stored->cells, error))
+            return false;
+    }
+    return true;
+}
+
+bool profile_decode(struct profile *profile, const uint8_t *bytes, size_t size, struct error *error)
+{
+    Cairn__Profile *message = cairn__profile__unpack(NULL, size, bytes);
+    if (!message)
+        return FAIL(error, "its content is not a Profile message");
+    bool ok = decode_strings(profile, message, error);
+#define DECODE_NUMBER(name) profile->name = message->name;
+#define DECODE_TABLE(name) \
+    ok = ok && DECODE_INTO(profile->name, &name##_table, message->name, error);
+    EACH_NUMBER(DECODE_NUMBER)
+    EACH_TABLE(DECODE_TABLE)
+    ok = ok && decode_costs(profile, message, error);
+    cairn__profile__free_unpacked(message, NULL);
+    return ok;
+}

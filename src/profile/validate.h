@@ -1,0 +1,9 @@
+/* The check that ends every load. Queries rely on all that it checks, and check nothing again. */
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+#define PROFILE_MAX_HISTOGRAM_LIMITS 1024
+
+bool profile_validate(const struct profile *profile, struct error *error);

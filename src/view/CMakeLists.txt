@@ -1,0 +1,1 @@
+cairn_layer(view cairn_profile)

@@ -1,0 +1,30 @@
+/* Text for people. Whatever is printed through here is made harmless first. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+struct terminal {
+    FILE *stream;
+    size_t width; /* in columns */
+    bool colour;
+};
+
+enum style { STYLE_PLAIN, STYLE_STRONG, STYLE_FAINT, STYLE_FIGURE, STYLE_SOURCE, STYLE_NOTE };
+
+/* The width is $COLUMNS, or the terminal's, or a generous one for a file or a pipe. */
+struct terminal terminal_open(FILE *stream);
+
+/* Returns the columns taken. A newline is spelled out like any control character. */
+size_t terminal_print(const struct terminal *terminal, enum style style, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* Prints text at the right of a field, or at the left if `width` is negative. */
+size_t terminal_field(const struct terminal *terminal, enum style style, int width,
+                      const char *text);
+
+void terminal_end_line(const struct terminal *terminal);
+
+/* Prints lines of words from column `indent`, where the cursor is, and ends the last one. */
+void terminal_wrap(const struct terminal *terminal, enum style style, const char *text,
+                   size_t indent);
