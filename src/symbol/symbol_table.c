@@ -55,14 +55,19 @@ struct symbol_table *symbol_table_new(const struct elf_image *image)
     return table;
 }
 
+/* glibc calls its own functions through aliases with this prefix. */
+static size_t obscurity(const char *name)
+{
+    return strncmp(name, "__GI_", strlen("__GI_")) == 0 ? SIZE_MAX : strspn(name, "_");
+}
+
 /* Exported names come first, so that stripping a file does not change the choice. */
 static bool is_better_known(struct symbol a, struct symbol b)
 {
     if (a.exported != b.exported)
         return a.exported;
-    size_t a_underscores = strspn(a.name, "_"), b_underscores = strspn(b.name, "_");
-    if (a_underscores != b_underscores)
-        return a_underscores < b_underscores;
+    if (obscurity(a.name) != obscurity(b.name))
+        return obscurity(a.name) < obscurity(b.name);
     size_t a_length = strcspn(a.name, "@"), b_length = strcspn(b.name, "@");
     if (a_length != b_length)
         return a_length < b_length;

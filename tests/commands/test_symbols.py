@@ -14,6 +14,7 @@ from collections import namedtuple
 from pathlib import Path
 
 import pytest
+
 from harness import BUILD, ROOT, TIMEOUT_SECONDS, compile_program, record, run
 
 LOOKUP = BUILD / "tests/unit/symbol_lookup"
@@ -170,7 +171,9 @@ def test_debug_information_does_not_rename_functions(original, program):
 
 def test_an_address_outside_every_function_has_no_name(original):
     inside = set(code(original))
-    gaps = [at for at in range(min(inside), functions(original)["main"].stop + 16) if at not in inside]
+    gaps = [
+        at for at in range(min(inside), functions(original)["main"].stop + 16) if at not in inside
+    ]
     assert not any(look_up(original, [0, 1, *gaps, max(inside) + 4096, 2**64 - 1]))
 
 
@@ -188,6 +191,8 @@ def test_glibc_functions_have_their_public_names():
     starts = {name.split("@")[0]: at[0] for name, at in functions(libc, "-D").items()}
     names = ["strdup", "fopen", "malloc", "calloc", "free", "getdelim", "opendir", "qsort"]
     assert [frames[-1].name for frames in look_up(libc, [starts[name] for name in names])] == names
+    everywhere = look_up(libc, range(min(starts.values()), max(starts.values()), 256))
+    assert not [f.name for frames in everywhere for f in frames if re.search("__GI_|[.@]", f.name)]
 
 
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
@@ -353,7 +358,10 @@ def debuginfod(folder, build_id):
 def test_debuginfod_serves_stripped_and_deleted_files(original, program, tmp_path):
     build_id, addresses = build_id_of(program), code(program)
     split_off_debug(program, tmp_path / "served/names.debug")
-    assert "libdebuginfod" not in run(LOOKUP, program, "", input="0\n", env={"LD_DEBUG": "files"}).stderr
+    assert (
+        "libdebuginfod"
+        not in run(LOOKUP, program, "", input="0\n", env={"LD_DEBUG": "files"}).stderr
+    )
     with debuginfod(tmp_path / "served", build_id) as port:
         for path in (program, tmp_path / "deleted"):
             found = look_up(path, addresses, build_id, env=client_environment(tmp_path, port))
