@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(cairn ${sources})
 set_target_properties(cairn PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-target_link_libraries(cairn cairn_view)
+target_link_libraries(cairn cairn_format cairn_view)
 if(EXISTS ${PROJECT_SOURCE_DIR}/src/record/CMakeLists.txt)
   target_link_libraries(cairn cairn_record)
 endif()

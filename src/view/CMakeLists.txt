@@ -1,1 +1,2 @@
-cairn_layer(view cairn_profile)
+pkg_check_modules(JSON_C REQUIRED IMPORTED_TARGET json-c)
+cairn_layer(view cairn_query PkgConfig::JSON_C)

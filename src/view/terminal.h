@@ -28,3 +28,9 @@ void terminal_end_line(const struct terminal *terminal);
 /* Prints lines of words from column `indent`, where the cursor is, and ends the last one. */
 void terminal_wrap(const struct terminal *terminal, enum style style, const char *text,
                    size_t indent);
+
+/* The columns left on a line after `used`. */
+static inline size_t terminal_room(const struct terminal *terminal, size_t used)
+{
+    return terminal->width > used ? terminal->width - used : 0;
+}

@@ -1,0 +1,51 @@
+#include "base/memory.h"
+#include "cli/reading.h"
+#include "view/json.h"
+#include "view/labels.h"
+#include "view/table_text.h"
+
+enum { DEFAULT_ROWS = 20 };
+
+static void print_text(const struct query *query, const struct table *table,
+                       const struct notes *notes)
+{
+    struct terminal terminal = terminal_open(stdout);
+    char *layout = xasprintf("by %s%s", option_specs[OPTION_BY].choices[table->options.by],
+                             table->options.cumulative ? ", with callees" : "");
+    print_heading(&terminal, query, layout);
+    free(layout);
+    if (table->total) {
+        terminal_end_line(&terminal);
+        print_table(&terminal, table);
+    }
+    print_notes(&terminal, notes);
+}
+
+int run_top(const struct arguments *arguments, struct error *error)
+{
+    struct table_options options = {
+        .by = (enum grouping)arguments_choice(arguments, OPTION_BY),
+        .max_rows = DEFAULT_ROWS,
+        .histograms = arguments_has(arguments, OPTION_HISTOGRAMS),
+    };
+    options.cumulative =
+        arguments_has(arguments, OPTION_CUM) && grouping_follows_stacks(options.by);
+    if (!arguments_count(arguments, OPTION_ROWS, &options.max_rows, error) ||
+        !arguments_share(arguments, OPTION_THRESHOLD, &options.threshold, error))
+        return STATUS_USAGE;
+
+    struct reading reading;
+    int status = reading_open(&reading, arguments, false, error);
+    if (status != STATUS_OK)
+        return status;
+    struct table table = table_build(&reading.query, &reading.query.metric, options);
+    struct notes notes = notes_collect(&reading.query);
+    if (arguments_has(arguments, OPTION_JSON))
+        json_print_table(stdout, &reading.query, &table, &notes);
+    else
+        print_text(&reading.query, &table, &notes);
+    notes_free(&notes);
+    table_free(&table);
+    reading_close(&reading);
+    return STATUS_OK;
+}

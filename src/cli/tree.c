@@ -1,0 +1,57 @@
+#include "cli/reading.h"
+#include "view/json.h"
+#include "view/labels.h"
+#include "view/tree_text.h"
+
+static bool read_options(const struct arguments *arguments, struct tree_options *options,
+                         struct error *error)
+{
+    *options = (struct tree_options){
+        .by = arguments_has(arguments, OPTION_LINES) ? BY_LINE : BY_FUNCTION,
+        .callers = arguments_has(arguments, OPTION_CALLERS),
+        .threshold = 0.01,
+        .max_depth = 100,
+    };
+    if (!arguments_share(arguments, OPTION_THRESHOLD, &options->threshold, error) ||
+        !arguments_count(arguments, OPTION_DEPTH, &options->max_depth, error))
+        return false;
+    return (options->max_depth && options->max_depth <= TREE_MAX_DEPTH) ||
+           FAIL(error, "--depth goes from 1 to %d; 'cairn export' gives whole stacks",
+                TREE_MAX_DEPTH);
+}
+
+static void print_text(const struct query *query, const struct tree_node *root,
+                       struct tree_options options, const struct notes *notes)
+{
+    struct terminal terminal = terminal_open(stdout);
+    print_heading(&terminal, query,
+                  options.callers ? "each place above its callers"
+                                  : "each place above its callees");
+    if (root->value) {
+        terminal_end_line(&terminal);
+        print_tree(&terminal, root, options, query->metric.unit);
+    }
+    print_notes(&terminal, notes);
+}
+
+int run_tree(const struct arguments *arguments, struct error *error)
+{
+    struct tree_options options;
+    if (!read_options(arguments, &options, error))
+        return STATUS_USAGE;
+
+    struct reading reading;
+    int status = reading_open(&reading, arguments, false, error);
+    if (status != STATUS_OK)
+        return status;
+    struct tree_node root = tree_build(&reading.query, options);
+    struct notes notes = notes_collect(&reading.query);
+    if (arguments_has(arguments, OPTION_JSON))
+        json_print_tree(stdout, &reading.query, &root, &notes);
+    else
+        print_text(&reading.query, &root, options, &notes);
+    notes_free(&notes);
+    tree_free(&root);
+    reading_close(&reading);
+    return STATUS_OK;
+}

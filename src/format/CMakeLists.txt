@@ -1,0 +1,1 @@
+cairn_layer(format cairn_query)

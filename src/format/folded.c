@@ -1,0 +1,52 @@
+#include "format/folded.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "query/paths.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* The format has no quoting, so a semicolon is spelled like a control character. */
+static char *escape_name(const char *name)
+{
+    char *printable = text_printable(name, "");
+    char *escaped = xmalloc(strlen(printable) * strlen("\\x3b") + 1), *end = escaped;
+    for (const char *at = printable; *at; at++)
+        end = *at == ';' ? stpcpy(end, "\\x3b") : mempcpy(end, at, 1);
+    *end = 0;
+    free(printable);
+    return escaped;
+}
+
+void folded_write(const struct query *query, FILE *stream)
+{
+    struct places places = {.profile = query->profile, .by = BY_NAME};
+    struct paths paths =
+        paths_build(query, &places, (struct path_options){.values = query->metric.values});
+    int64_t *values = paths_sum_rows(&paths, query->metric.values);
+    VEC(char *) names = {0};
+    VEC_EACH (place, places.all)
+        VEC_PUSH(names, escape_name(place->name));
+
+    VEC(uint32_t) line = {0}; /* places from the leaf */
+    for (uint32_t leaf = 1; leaf < paths.all.count && !ferror(stream); leaf++) {
+        if (!values[leaf])
+            continue;
+        for (uint32_t path = leaf; path; path = paths.all.items[path].parent)
+            VEC_PUSH(line, paths.all.items[path].place);
+        while (line.count) {
+            fputs_unlocked(names.items[line.items[--line.count]], stream);
+            fputc_unlocked(line.count ? ';' : ' ', stream);
+        }
+        fprintf(stream, "%" PRId64 "\n", values[leaf]);
+    }
+
+    VEC_FREE(line);
+    VEC_EACH (name, names)
+        free(*name);
+    VEC_FREE(names);
+    free(values);
+    paths_free(&paths);
+    places_free(&places);
+}

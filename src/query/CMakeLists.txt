@@ -1,0 +1,1 @@
+cairn_layer(query cairn_profile)

@@ -1,0 +1,178 @@
+#include "query/notes.h"
+
+#include "base/memory.h"
+#include "query/listing.h"
+#include "query/pattern.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* Missing names are worth a note from this share of the cost. */
+#define NOTABLE_SHARE 0.05
+
+static bool recorder_mentions(const struct profile *profile, const char *name)
+{
+    VEC_EACH (warning, profile->warnings)
+        if (strstr(profile_text(profile, *warning), name))
+            return true;
+    return false;
+}
+
+/* The recorder explains an unseen heap where it knows the reason. */
+static void note_unseen_heaps(struct notes *notes, const struct query *query)
+{
+    const struct profile *profile = query->profile;
+    struct listing names = {0};
+    for (size_t i = 0; i < profile->processes.count; i++) {
+        const struct profile_process *process = &profile->processes.items[i];
+        const char *name = profile_text(profile, process->name);
+        if (query->process_selected[i] && !process->allocator && !recorder_mentions(profile, name))
+            listing_add(&names, name);
+    }
+    if (names.length)
+        VEC_PUSH(notes->texts,
+                 xasprintf("The heap of %s was not seen, and is missing from these figures.",
+                           listing_finish(&names)));
+}
+
+static void note_instant(struct notes *notes, const struct query *query)
+{
+    const struct metric *metric = &query->metric;
+    const struct query_options *options = &query->options;
+    if (!metric->at_instant || !query_is_filtered(query))
+        return;
+    if (metric->own_instant == PROFILE_NONE) {
+        VEC_PUSH(
+            notes->texts,
+            xasprintf("'%s' is what this selection held when the whole run's total was "
+                      "highest; its own highest may be more.%s",
+                      metric->name,
+                      options->process ? " Give --process one PID for that process's own." : ""));
+        return;
+    }
+    const struct profile_process *process = &query->profile->processes.items[metric->own_instant];
+    const char *name = profile_text(query->profile, process->name);
+    if (process->count > 1)
+        VEC_PUSH(notes->texts, xasprintf("'%s' is that of the highest of %" PRIu64 " runs of %s.",
+                                         metric->name, process->count, name));
+    if (options->thread || options->focus || options->ignore)
+        VEC_PUSH(notes->texts, xasprintf("'%s' is what this selection held when the total of %s "
+                                         "was highest; its own highest may be more.",
+                                         metric->name, name));
+}
+
+static char *describe_share(int64_t part, const struct metric *metric)
+{
+    double percent = 100 * share_of(part, metric->total);
+    return percent < 0.1 ? xasprintf("Under 0.1%% of '%s'", metric->name)
+                         : xasprintf("%.1f%% of '%s'", percent, metric->name);
+}
+
+static bool note_truncated_share(struct notes *notes, const struct profile *profile,
+                                 const struct metric *metric, const bool *truncated)
+{
+    int64_t sum = 0;
+    for (size_t row = 0; row < profile->rows.count; row++)
+        if (truncated[profile->rows.items[row].stack])
+            sum += metric->values[row];
+    if (!sum)
+        return false;
+    char *share = describe_share(sum, metric);
+    VEC_PUSH(notes->texts,
+             xasprintf("%s is in stacks marked " PROFILE_TRUNCATED ", whose outer callers are "
+                       "missing; totals are unaffected. 'cairn tree --focus truncated' shows where "
+                       "they stop: code there may need -fasynchronous-unwind-tables.",
+                       share));
+    free(share);
+    return true;
+}
+
+static void note_truncated_stacks(struct notes *notes, const struct query *query)
+{
+    const struct profile *profile = query->profile;
+    bool *labels = xcalloc(profile->functions.count, sizeof *labels);
+    for (size_t i = 0; i < profile->functions.count; i++)
+        labels[i] =
+            strcmp(profile_text(profile, profile->functions.items[i].name), PROFILE_TRUNCATED) == 0;
+    bool *truncated = stacks_through_functions(profile, labels);
+    if (!note_truncated_share(notes, profile, &query->metric, truncated) &&
+        !query->options.metric) {
+        struct metric allocs = query_metric(query, METRIC_ALLOCS);
+        note_truncated_share(notes, profile, &allocs, truncated);
+        metric_free(&allocs);
+    }
+    free(truncated);
+    free(labels);
+}
+
+/* By module, the cost of the places that have no symbol. */
+static int64_t *sum_nameless(const struct query *query)
+{
+    const struct profile *profile = query->profile;
+    int64_t *sums = xcalloc(profile->modules.count, sizeof *sums);
+    for (size_t row = 0; row < profile->rows.count; row++) {
+        struct call site = row_site(query, row);
+        if (!query->metric.values[row] || !site.stack)
+            continue;
+        uint32_t module = stack_location(profile, site.stack)->module;
+        uint32_t function = profile->frames.items[site.frame].function;
+        if (module != PROFILE_NONE && !profile->functions.items[function].linkage_name)
+            sums[module] += query->metric.values[row];
+    }
+    return sums;
+}
+
+static void note_missing_symbols(struct notes *notes, const struct query *query)
+{
+    const struct profile *profile = query->profile;
+    int64_t *sums = sum_nameless(query), stripped_sum = 0;
+    struct listing stripped = {0};
+    for (size_t i = 0; i < profile->modules.count; i++) {
+        if (share_of(sums[i], query->metric.total) < NOTABLE_SHARE)
+            continue;
+        const char *path = profile_text(profile, profile->modules.items[i].path);
+        if (profile->modules.items[i].symbols != PROFILE_SYMBOLS_NONE) {
+            listing_add(&stripped, basename(path));
+            stripped_sum += sums[i];
+            continue;
+        }
+        char *share = describe_share(sums[i], &query->metric);
+        VEC_PUSH(notes->texts, xasprintf("%s is in %s, whose symbols could not be read. Keep that "
+                                         "file readable and unchanged while recording.",
+                                         share, path));
+        free(share);
+    }
+    if (stripped_sum) {
+        char *share = describe_share(stripped_sum, &query->metric);
+        VEC_PUSH(notes->texts,
+                 xasprintf("%s is in code without symbols, in %s. For names, build with -g, "
+                           "install debug symbols or set DEBUGINFOD_URLS, and record again.",
+                           share, listing_finish(&stripped)));
+        free(share);
+    }
+    free(sums);
+}
+
+struct notes notes_collect(const struct query *query)
+{
+    const struct profile *profile = query->profile;
+    struct notes notes = {0};
+    VEC_EACH (warning, profile->warnings)
+        VEC_PUSH(notes.texts, xstrdup(profile_text(profile, *warning)));
+    if (profile->lost_events)
+        VEC_PUSH(notes.texts, xasprintf("Events lost: %" PRIu64 ". Any figure may be too high or "
+                                        "too low; record again for exact ones.",
+                                        profile->lost_events));
+    note_unseen_heaps(&notes, query);
+    note_instant(&notes, query);
+    note_truncated_stacks(&notes, query);
+    note_missing_symbols(&notes, query);
+    return notes;
+}
+
+void notes_free(struct notes *notes)
+{
+    VEC_EACH (text, notes->texts)
+        free(*text);
+    VEC_FREE(notes->texts);
+}

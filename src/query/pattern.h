@@ -1,0 +1,15 @@
+/* A pattern is a POSIX extended regular expression, sought anywhere in a function's name. It also
+ * matches the name that it spells, so that "libfoo.so+0x1a2b" can be pasted. */
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+bool pattern_check(const char *pattern, struct error *error);
+
+/* Sets matched[function] where it matches. Fails, suggesting a name, if it matches nothing. */
+bool pattern_match_functions(const struct profile *profile, const char *pattern, bool *matched,
+                             struct error *error);
+
+/* By stack, whether any of its frames is in a matched function. The caller frees the result. */
+bool *stacks_through_functions(const struct profile *profile, const bool *matched);

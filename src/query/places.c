@@ -1,0 +1,101 @@
+#include "query/places.h"
+
+#include <string.h>
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+static const struct place nowhere = {.name = "[no stack]", .file = "", .module = ""};
+
+static uint32_t number_place(struct places *places, uint64_t key, struct place place)
+{
+    uint64_t number = map_get(&places->numbers, key);
+    if (!number) {
+        number = VEC_PUSH(places->all, place) + 1;
+        map_put(&places->numbers, key, number);
+    }
+    struct place *known = &places->all.items[number - 1];
+    if (known->file != place.file)
+        known->file = "";
+    if (known->module != place.module)
+        known->module = "";
+    return (uint32_t)(number - 1);
+}
+
+/* Squeezes two numbers into one, for keys of more than two. */
+static uint32_t number_part(struct places *places, uint32_t high, uint32_t low)
+{
+    uint64_t number = map_get(&places->parts, map_pair(high, low));
+    if (!number) {
+        number = places->parts.count + 1;
+        map_put(&places->parts, map_pair(high, low), number);
+    }
+    return (uint32_t)number;
+}
+
+uint32_t places_of_call(struct places *places, struct call call)
+{
+    if (!call.stack)
+        return number_place(places, UINT64_MAX, nowhere);
+    const struct profile *profile = places->profile;
+    const struct profile_frame *frame = &profile->frames.items[call.frame];
+    uint32_t module_index = stack_location(profile, call.stack)->module;
+    string_id module = module_index == PROFILE_NONE ? 0 : profile->modules.items[module_index].path;
+    string_id name = profile->functions.items[frame->function].name;
+    struct place place = {
+        .name = name ? profile_text(profile, name) : "[unknown]",
+        .file = profile_text(profile, frame->file),
+        .module = profile_text(profile, module),
+    };
+
+    switch (places->by) {
+    case BY_LINE:
+        place.line = frame->line;
+        return number_place(places,
+                            map_pair(number_part(places, name, module),
+                                     number_part(places, frame->file, frame->line)),
+                            place);
+    case BY_FILE:
+        place.name = frame->file ? place.file : "[unknown file]";
+        return number_place(places, map_pair(frame->file, frame->file ? 0 : module), place);
+    case BY_MODULE:
+        place.name = module ? place.module : "[unknown module]";
+        place.file = "";
+        return number_place(places, module, place);
+    case BY_NAME:
+        return number_place(places, name, place);
+    default:
+        return number_place(places, map_pair(name, module), place);
+    }
+}
+
+uint32_t places_of_row(struct places *places, const struct query *query, size_t row)
+{
+    if (grouping_follows_stacks(places->by))
+        return places_of_call(places, row_site(query, row));
+    const struct profile *profile = places->profile;
+    uint32_t thread = profile->rows.items[row].thread, process = row_process(profile, row);
+    struct place place = nowhere;
+    place.process = &profile->processes.items[process];
+    place.thread = places->by == BY_THREAD ? &profile->threads.items[thread] : NULL;
+    bool named_thread = place.thread && place.thread->name;
+    place.name = profile_text(profile, named_thread ? place.thread->name : place.process->name);
+    return number_place(places, place.thread ? thread : process, place);
+}
+
+void places_free(struct places *places)
+{
+    VEC_FREE(places->all);
+    map_free(&places->numbers);
+    map_free(&places->parts);
+}
+
+int compare_costs(int64_t a_value, const struct place *a, int64_t b_value, const struct place *b)
+{
+    int order = COMPARE(b_value, a_value);
+    order = order ? order : strcmp(a->name, b->name);
+    order = order ? order : strcmp(a->file, b->file);
+    order = order ? order : COMPARE(a->line, b->line);
+    order = order ? order : strcmp(a->module, b->module);
+    order = order ? order : COMPARE((uintptr_t)a->process, (uintptr_t)b->process);
+    return order ? order : COMPARE((uintptr_t)a->thread, (uintptr_t)b->thread);
+}

@@ -1,0 +1,137 @@
+#include "query/processes.h"
+
+#include "base/memory.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+enum { MAX_FOLDED_ROWS = 4 };
+
+struct process_list processes_list(const struct query *query)
+{
+    const struct profile *profile = query->profile;
+    int64_t *peak = query_sum_by_process(query, METRIC_PER_PROCESS(METRIC_PEAK));
+    int64_t *mapped = query_sum_by_process(query, METRIC_PER_PROCESS(METRIC_MAPPED));
+    int64_t *allocs = query_sum_by_process(query, METRIC_ALLOCS);
+    int64_t *bytes = query_sum_by_process(query, METRIC_BYTES);
+    int64_t *leaked = query_sum_by_process(query, METRIC_LEAKED);
+    struct process_list list = {0};
+    for (size_t i = 0; i < profile->processes.count; i++) {
+        const struct profile_process *process = &profile->processes.items[i];
+        if (query->process_selected[i])
+            VEC_PUSH(list.rows, (struct process_row){
+                                    .process = process,
+                                    .name = profile_text(profile, process->name),
+                                    .count = process->count,
+                                    .heap_seen = process->allocator,
+                                    .peak_bytes = peak[i],
+                                    .mapped_peak_bytes = mapped[i],
+                                    .max_rss_bytes = (int64_t)process->max_rss_bytes,
+                                    .allocations = allocs[i],
+                                    .allocated_bytes = bytes[i],
+                                    .leaked_bytes = leaked[i],
+                                });
+    }
+    free(leaked);
+    free(bytes);
+    free(allocs);
+    free(mapped);
+    free(peak);
+    return list;
+}
+
+static int64_t size_of(const struct process_row *row)
+{
+    return row->heap_seen ? MAX(row->peak_bytes, row->mapped_peak_bytes) : row->max_rss_bytes;
+}
+
+static int compare_sizes(const void *left, const void *right)
+{
+    const struct process_row *a = left, *b = right;
+    if (size_of(a) != size_of(b))
+        return size_of(a) > size_of(b) ? -1 : 1;
+    return a->process == b->process ? strcmp(a->name, b->name) : a->process < b->process ? -1 : 1;
+}
+
+static void fold_into(struct process_row *sum, const struct process_row *row)
+{
+    sum->process = NULL;
+    sum->name = sum->name == row->name ? sum->name : NULL;
+    sum->count += row->count;
+    sum->heap_seen |= row->heap_seen;
+    sum->peak_bytes = MAX(sum->peak_bytes, row->peak_bytes);
+    sum->mapped_peak_bytes = MAX(sum->mapped_peak_bytes, row->mapped_peak_bytes);
+    sum->max_rss_bytes = MAX(sum->max_rss_bytes, row->max_rss_bytes);
+    sum->allocations += row->allocations;
+    sum->allocated_bytes += row->allocated_bytes;
+    sum->leaked_bytes += row->leaked_bytes;
+}
+
+/* `rows` are in order of size, so the largest names get rows of their own. */
+static void add_folded(struct process_list *outline, const struct process_row *rows, size_t count)
+{
+    size_t first = outline->rows.count;
+    for (const struct process_row *row = rows; row < rows + count; row++) {
+        size_t i = first;
+        while (i < outline->rows.count && i + 1 < first + MAX_FOLDED_ROWS &&
+               outline->rows.items[i].name != row->name)
+            i++;
+        if (i == outline->rows.count)
+            VEC_PUSH(outline->rows, *row);
+        else
+            fold_into(&outline->rows.items[i], row);
+    }
+}
+
+/* Adds the kept images whose nearest kept ancestor is `parent`, each with its own below it. */
+static void add_family(struct process_list *outline, const struct process_row *const *kept,
+                       const uint32_t *ancestors, size_t count, uint32_t parent, size_t depth)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        if (!kept[i] || ancestors[i] != parent)
+            continue;
+        size_t index = VEC_PUSH(outline->rows, *kept[i]);
+        outline->rows.items[index].depth = depth;
+        add_family(outline, kept, ancestors, count, i, depth + 1);
+    }
+}
+
+static void add_tree(struct process_list *outline, const struct profile *profile,
+                     const struct process_row *rows, size_t row_count)
+{
+    size_t count = profile->processes.count;
+    const struct process_row **kept = xcalloc(count, sizeof(void *));
+    for (size_t i = 0; i < row_count; i++)
+        kept[rows[i].process - profile->processes.items] = &rows[i];
+    uint32_t *ancestors = xcalloc(count, sizeof *ancestors);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t parent = profile->processes.items[i].parent;
+        ancestors[i] = parent == PROFILE_NONE || kept[parent] ? parent : ancestors[parent];
+    }
+    add_family(outline, kept, ancestors, count, PROFILE_NONE, 0);
+    free(ancestors);
+    free(kept);
+}
+
+static bool only_called_exec(const struct process_row *row)
+{
+    return row->process->ending == PROFILE_ENDING_EXEC && row->heap_seen && !row->allocations &&
+           !row->mapped_peak_bytes;
+}
+
+struct process_list processes_outline(const struct profile *profile,
+                                      const struct process_list *list, size_t max_rows)
+{
+    struct process_list ranked = {0}, outline = {0};
+    VEC_EACH (row, list->rows)
+        if (!ranked.rows.count || !only_called_exec(row))
+            VEC_PUSH(ranked.rows, *row);
+    size_t count = ranked.rows.count, kept = count <= max_rows ? count : max_rows - MAX_FOLDED_ROWS;
+    if (count) {
+        qsort(ranked.rows.items + 1, count - 1, sizeof *ranked.rows.items, compare_sizes);
+        add_tree(&outline, profile, ranked.rows.items, kept);
+        add_folded(&outline, ranked.rows.items + kept, count - kept);
+    }
+    VEC_FREE(ranked.rows);
+    return outline;
+}

@@ -1,0 +1,129 @@
+#include "query/query.h"
+
+#include "base/memory.h"
+#include "query/listing.h"
+#include "query/selection.h"
+#include "query/wrappers.h"
+
+#include <string.h>
+
+int64_t *query_sum_by_process(const struct query *query, const char *column_name)
+{
+    const struct profile *profile = query->profile;
+    const struct profile_column *column = profile_find_column(profile, column_name);
+    int64_t *sums = xcalloc(profile->processes.count, sizeof *sums);
+    for (size_t row = 0; column && row < profile->rows.count; row++)
+        if (query->row_selected[row])
+            sums[row_process(profile, row)] += column->values[row];
+    return sums;
+}
+
+/* The image whose own instant is that of the selected processes too, or PROFILE_NONE. The images of
+ * one process follow each other in time, so its highest point is that of its highest image. */
+static uint32_t find_own_instant(const struct query *query, const struct profile_column *twin)
+{
+    const struct profile *profile = query->profile;
+    const struct profile_process *processes = profile->processes.items;
+    int64_t *sums = xcalloc(profile->processes.count, sizeof *sums);
+    for (size_t row = 0; row < profile->rows.count; row++)
+        sums[row_process(profile, row)] += twin->values[row];
+
+    uint32_t highest = PROFILE_NONE;
+    for (uint32_t i = 0; i < profile->processes.count; i++) {
+        if (!query->process_selected[i])
+            continue;
+        if (highest != PROFILE_NONE && processes[i].pid != processes[highest].pid) {
+            highest = PROFILE_NONE;
+            break;
+        }
+        if (highest == PROFILE_NONE || sums[i] > sums[highest])
+            highest = i;
+    }
+    free(sums);
+    return highest;
+}
+
+struct metric query_metric(const struct query *query, const char *name)
+{
+    const struct profile *profile = query->profile;
+    struct metric metric = {.name = name, .own_instant = PROFILE_NONE};
+    metric.values = xcalloc(profile->rows.count, sizeof *metric.values);
+    const struct profile_column *column = profile_find_column(profile, name);
+    if (!column)
+        return metric;
+
+    char *twin_name = xasprintf(METRIC_PER_PROCESS("%s"), name);
+    const struct profile_column *twin = profile_find_column(profile, twin_name);
+    free(twin_name);
+    metric.unit = column->unit;
+    metric.at_instant = twin;
+    if (twin && query->options.process)
+        metric.own_instant = find_own_instant(query, twin);
+
+    for (size_t row = 0; row < profile->rows.count; row++) {
+        metric.whole += column->values[row];
+        if (!query->row_selected[row])
+            continue;
+        if (!twin || metric.own_instant == PROFILE_NONE)
+            metric.values[row] = column->values[row];
+        else if (row_process(profile, row) == metric.own_instant)
+            metric.values[row] = twin->values[row];
+        metric.total += metric.values[row];
+    }
+    return metric;
+}
+
+void metric_free(struct metric *metric)
+{
+    free(metric->values);
+}
+
+static bool is_twin(const char *name)
+{
+    return strncmp(name, METRIC_PER_PROCESS(""), strlen(METRIC_PER_PROCESS(""))) == 0;
+}
+
+/* Without a wish, the peak or else the first metric. */
+static bool choose_metric(const struct profile *profile, const char **name, struct error *error)
+{
+    if (!*name) {
+        bool has_peak = profile_find_column(profile, METRIC_PEAK) || !profile->columns.count;
+        *name = has_peak ? METRIC_PEAK : profile_text(profile, profile->columns.items[0].name);
+        return true;
+    }
+    if (profile_find_column(profile, *name))
+        return true;
+    struct listing listing = {0};
+    VEC_EACH (column, profile->columns)
+        if (!is_twin(profile_text(profile, column->name)))
+            listing_add(&listing, profile_text(profile, column->name));
+    return FAIL(error, "no metric '%s'; this profile has %s", *name, listing_finish(&listing));
+}
+
+bool query_init(struct query *query, const struct profile *profile,
+                const struct query_options *options, struct error *error)
+{
+    *query = (struct query){.profile = profile, .options = *options};
+    const char *metric = options->metric;
+    if (!choose_metric(profile, &metric, error) || !select_rows(query, error) ||
+        !fold_wrappers(query, error)) {
+        query_free(query);
+        return false;
+    }
+    query->metric = query_metric(query, metric);
+    return true;
+}
+
+void query_free(struct query *query)
+{
+    free(query->process_selected);
+    free(query->row_selected);
+    free(query->sites);
+    metric_free(&query->metric);
+}
+
+bool query_is_filtered(const struct query *query)
+{
+    const struct query_options *options = &query->options;
+    return options->process || options->thread || options->focus || options->ignore;
+}

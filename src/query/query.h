@@ -1,0 +1,92 @@
+/* A question put to a valid profile: which rows count, and by which metric. All the other files of
+ * this folder answer it. */
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+/* Zeroed options ask for the whole run, by the default metric. */
+struct query_options {
+    const char *metric;
+    const char *process, *thread; /* an id or a name */
+    const char *focus, *ignore;   /* patterns */
+    const char *const *alloc_fns; /* patterns */
+    size_t alloc_fn_count;
+    bool keep_wrappers; /* fold only what alloc_fns match */
+};
+
+/* One frame of one stack; `frame` indexes profile.frames. Stack 0 has no frame. */
+struct call {
+    uint32_t stack, frame;
+};
+
+/* A column as the selection sees it. */
+struct metric {
+    const char *name;
+    enum profile_unit unit;
+    int64_t *values;      /* by row; 0 outside the selection */
+    int64_t total;        /* of `values` */
+    int64_t whole;        /* of the whole run */
+    bool at_instant;      /* it is taken when some total was highest, as "peak" is */
+    uint32_t own_instant; /* the image whose instant that is, or PROFILE_NONE for the tree's */
+};
+
+struct query {
+    const struct profile *profile;
+    struct query_options options;
+    bool *process_selected, *row_selected;
+    struct call *sites; /* by stack: its innermost call once allocator wrappers are folded */
+    struct metric metric;
+};
+
+/* Fails, saying what there is, if an option matches nothing; there is then nothing to free. The
+ * profile and the options' texts must outlast the query. */
+bool query_init(struct query *query, const struct profile *profile,
+                const struct query_options *options, struct error *error);
+void query_free(struct query *query);
+
+/* Whether any option leaves rows out. */
+bool query_is_filtered(const struct query *query);
+
+/* Another metric of the same selection. One that the profile lacks is all zeros. */
+struct metric query_metric(const struct query *query, const char *name);
+void metric_free(struct metric *metric);
+
+/* Sums, by process image, the selected rows of a column. The caller frees the result. */
+int64_t *query_sum_by_process(const struct query *query, const char *column_name);
+
+static inline uint32_t row_process(const struct profile *profile, size_t row)
+{
+    return profile->threads.items[profile->rows.items[row].thread].process;
+}
+
+static inline struct call row_site(const struct query *query, size_t row)
+{
+    return query->sites[query->profile->rows.items[row].stack];
+}
+
+/* The stack must not be the empty one. */
+static inline const struct profile_location *stack_location(const struct profile *profile,
+                                                            uint32_t stack)
+{
+    return &profile->locations.items[profile->stacks.items[stack].location];
+}
+
+static inline struct call innermost_call(const struct profile *profile, uint32_t stack)
+{
+    return (struct call){stack, stack ? stack_location(profile, stack)->first_frame : 0};
+}
+
+/* The next call towards the root, where `stack` is 0. */
+static inline struct call caller_of(const struct profile *profile, struct call call)
+{
+    const struct profile_location *location = stack_location(profile, call.stack);
+    if (call.frame + 1 < location->first_frame + location->frame_count)
+        return (struct call){call.stack, call.frame + 1};
+    return innermost_call(profile, profile->stacks.items[call.stack].parent);
+}
+
+static inline double share_of(int64_t part, int64_t total)
+{
+    return total ? (double)part / (double)total : 0;
+}

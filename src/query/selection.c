@@ -1,0 +1,89 @@
+#include "query/selection.h"
+
+#include "base/memory.h"
+#include "query/listing.h"
+#include "query/pattern.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* The search for processes or threads by id or name. */
+struct search {
+    const char *wanted; /* NULL: all */
+    bool found;
+    struct listing names, ids;
+};
+
+static bool consider(struct search *search, uint32_t id, const char *name)
+{
+    if (!search->wanted)
+        return true;
+    char number[16];
+    snprintf(number, sizeof number, "%u", id);
+    listing_add(&search->names, name);
+    listing_add(&search->ids, number);
+    bool matches = strcmp(search->wanted, number) == 0 || strcmp(search->wanted, name) == 0;
+    search->found |= matches;
+    return matches;
+}
+
+static bool conclude(const struct search *search, const char *kind, struct error *error)
+{
+    return !search->wanted || search->found ||
+           FAIL(error, "no %s '%s'; names: %s; ids: %s", kind, search->wanted,
+                listing_finish(&search->names), listing_finish(&search->ids));
+}
+
+static bool select_processes(struct query *query, struct error *error)
+{
+    const struct profile *profile = query->profile;
+    struct search search = {.wanted = query->options.process};
+    for (size_t i = 0; i < profile->processes.count; i++) {
+        const struct profile_process *process = &profile->processes.items[i];
+        query->process_selected[i] =
+            consider(&search, process->pid, profile_text(profile, process->name));
+    }
+    return conclude(&search, "process", error);
+}
+
+static bool select_threads(struct query *query, struct error *error)
+{
+    const struct profile *profile = query->profile;
+    struct search search = {.wanted = query->options.thread};
+    bool *selected = xcalloc(profile->threads.count, sizeof *selected);
+    for (size_t i = 0; i < profile->threads.count; i++) {
+        const struct profile_thread *thread = &profile->threads.items[i];
+        selected[i] = query->process_selected[thread->process] &&
+                      consider(&search, thread->tid, profile_text(profile, thread->name));
+    }
+    for (size_t row = 0; row < profile->rows.count; row++)
+        query->row_selected[row] = selected[profile->rows.items[row].thread];
+    free(selected);
+    return conclude(&search, "thread", error);
+}
+
+/* Keeps the rows whose stacks do, or do not, pass through a function that matches. */
+static bool select_stacks(struct query *query, const char *pattern, bool keep_matches,
+                          struct error *error)
+{
+    if (!pattern)
+        return true;
+    const struct profile *profile = query->profile;
+    bool *functions = xcalloc(profile->functions.count, sizeof *functions);
+    bool ok = pattern_match_functions(profile, pattern, functions, error);
+    bool *stacks = stacks_through_functions(profile, functions);
+    for (size_t row = 0; row < profile->rows.count; row++)
+        query->row_selected[row] &= stacks[profile->rows.items[row].stack] == keep_matches;
+    free(stacks);
+    free(functions);
+    return ok;
+}
+
+bool select_rows(struct query *query, struct error *error)
+{
+    query->process_selected = xcalloc(query->profile->processes.count, sizeof(bool));
+    query->row_selected = xcalloc(query->profile->rows.count, sizeof(bool));
+    return select_processes(query, error) && select_threads(query, error) &&
+           select_stacks(query, query->options.focus, true, error) &&
+           select_stacks(query, query->options.ignore, false, error);
+}

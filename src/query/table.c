@@ -1,0 +1,209 @@
+#include "query/table.h"
+
+#include "base/memory.h"
+#include "query/paths.h"
+
+/* Which places each row counts for. */
+struct attribution {
+    const struct query *query;
+    struct places places;
+    uint32_t *place_of_row; /* PROFILE_NONE for rows that were left out */
+    struct paths paths;     /* these two only for cumulative costs */
+    bool *outermost;
+};
+
+/* Rows whose value is 0 are left out, unless `values` is NULL. */
+static struct attribution attribute(const struct query *query, const int64_t *values,
+                                    struct table_options options)
+{
+    size_t row_count = query->profile->rows.count;
+    struct attribution result = {
+        .query = query,
+        .places = {.profile = query->profile, .by = options.by},
+        .place_of_row = xcalloc(row_count, sizeof(uint32_t)),
+    };
+    for (size_t row = 0; row < row_count; row++) {
+        bool wanted = values ? values[row] : query->row_selected[row];
+        result.place_of_row[row] =
+            wanted ? places_of_row(&result.places, query, row) : PROFILE_NONE;
+    }
+    if (options.cumulative && grouping_follows_stacks(options.by)) {
+        result.paths = paths_build(query, &result.places, (struct path_options){values, true});
+        result.outermost = paths_find_outermost(&result.paths, result.places.all.count);
+    }
+    return result;
+}
+
+static void attribution_free(struct attribution *attribution)
+{
+    places_free(&attribution->places);
+    free(attribution->place_of_row);
+    paths_free(&attribution->paths);
+    free(attribution->outermost);
+}
+
+static int64_t *sum_self(const struct attribution *attribution, const int64_t *values)
+{
+    int64_t *sums = xcalloc(attribution->places.all.count, sizeof *sums);
+    for (size_t row = 0; row < attribution->query->profile->rows.count; row++)
+        if (attribution->place_of_row[row] != PROFILE_NONE)
+            sums[attribution->place_of_row[row]] += values[row];
+    return sums;
+}
+
+/* By place, the figure that the table ranks by. */
+static int64_t *sum_ranked(const struct attribution *attribution, const int64_t *values)
+{
+    if (!attribution->outermost)
+        return sum_self(attribution, values);
+    const struct paths *paths = &attribution->paths;
+    int64_t *by_path = paths_sum_rows(paths, values);
+    paths_accumulate(paths, by_path);
+    int64_t *sums = xcalloc(attribution->places.all.count, sizeof *sums);
+    for (size_t path = 1; path < paths->all.count; path++)
+        if (attribution->outermost[path])
+            sums[paths->all.items[path].place] += by_path[path];
+    free(by_path);
+    return sums;
+}
+
+/* `shown` holds the number of each table row's place. */
+static void add_histograms(struct table *table, const struct attribution *attribution,
+                           const uint32_t *shown)
+{
+    const struct profile *profile = attribution->query->profile;
+    VEC_EACH (row, table->rows)
+        row->histograms = histograms_empty(profile);
+    struct histograms whole = histograms_of_selection(attribution->query);
+    for (size_t kind = 0; kind < whole.count; kind++) {
+        for (size_t bin = 0; bin < whole.items[kind].bin_count; bin++) {
+            if (!whole.items[kind].counts[bin])
+                continue;
+            int64_t *values = histogram_bin_by_row(profile, kind, bin);
+            int64_t *sums = sum_ranked(attribution, values);
+            for (size_t i = 0; i < table->rows.count; i++)
+                histogram_add(&table->rows.items[i].histograms.items[kind], bin, sums[shown[i]]);
+            free(sums);
+            free(values);
+        }
+    }
+    histograms_free(&whole);
+}
+
+/* A row on its way to the root. */
+struct climber {
+    struct call call;
+    int64_t value;
+    uint32_t place;
+};
+
+/* Moves each climber to its caller, and keeps those in the costliest one. Returns how many. */
+static size_t climb(const struct profile *profile, struct climber *climbers, size_t count,
+                    struct table_caller *costliest)
+{
+    struct places callers = {.profile = profile, .by = BY_NAME};
+    int64_t *sums = xcalloc(count, sizeof *sums);
+    uint32_t best = PROFILE_NONE;
+    for (struct climber *climber = climbers; climber < climbers + count; climber++) {
+        if (climber->call.stack)
+            climber->call = caller_of(profile, climber->call);
+        if (!climber->call.stack)
+            continue;
+        uint32_t place = climber->place = places_of_call(&callers, climber->call);
+        sums[place] += climber->value;
+        if (best == PROFILE_NONE || compare_costs(sums[place], &callers.all.items[place],
+                                                  sums[best], &callers.all.items[best]) < 0)
+            best = place;
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (climbers[i].call.stack && climbers[i].place == best)
+            climbers[kept++] = climbers[i];
+    if (kept)
+        *costliest = (struct table_caller){callers.all.items[best].name, sums[best]};
+    free(sums);
+    places_free(&callers);
+    return kept;
+}
+
+static void add_callers(struct table_row *table_row, uint32_t place,
+                        const struct attribution *attribution, const int64_t *values)
+{
+    const struct query *query = attribution->query;
+    VEC(struct climber) climbers = {0};
+    for (size_t row = 0; row < query->profile->rows.count; row++)
+        if (attribution->place_of_row[row] == place && values[row])
+            VEC_PUSH(climbers, (struct climber){row_site(query, row), values[row], place});
+    while (table_row->caller_count < TABLE_MAX_CALLERS &&
+           (climbers.count = climb(query->profile, climbers.items, climbers.count,
+                                   &table_row->callers[table_row->caller_count])))
+        table_row->caller_count++;
+    VEC_FREE(climbers);
+}
+
+struct ranking {
+    const struct place *places;
+    const int64_t *values;
+};
+
+static int compare_ranks(const void *left, const void *right, void *context)
+{
+    const struct ranking *ranking = context;
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    return compare_costs(ranking->values[a], &ranking->places[a], ranking->values[b],
+                         &ranking->places[b]);
+}
+
+/* Adds the rows, and returns the numbers of all places in order. */
+static uint32_t *add_rows(struct table *table, const struct attribution *attribution,
+                          const int64_t *values)
+{
+    const struct place *places = attribution->places.all.items;
+    int64_t *self = sum_self(attribution, values), *ranked = sum_ranked(attribution, values);
+    uint32_t *order = xcalloc(attribution->places.all.count, sizeof *order);
+    size_t count = 0;
+    for (uint32_t place = 0; place < attribution->places.all.count; place++)
+        if (ranked[place])
+            order[count++] = place;
+    qsort_r(order, count, sizeof *order, compare_ranks, &(struct ranking){places, ranked});
+
+    for (size_t rank = 0; rank < count; rank++) {
+        uint32_t place = order[rank];
+        if ((!table->options.max_rows || rank < table->options.max_rows) &&
+            share_of(ranked[place], table->total) >= table->options.threshold) {
+            VEC_PUSH(table->rows, (struct table_row){.place = places[place],
+                                                     .value = ranked[place],
+                                                     .self = self[place]});
+        } else {
+            table->other_count++;
+            table->other_self += self[place];
+        }
+    }
+    free(ranked);
+    free(self);
+    return order;
+}
+
+struct table table_build(const struct query *query, const struct metric *metric,
+                         struct table_options options)
+{
+    struct table table = {
+        .options = options, .total = metric->total, .metric = metric->name, .unit = metric->unit};
+    struct attribution attribution =
+        attribute(query, options.histograms ? NULL : metric->values, options);
+    uint32_t *order = add_rows(&table, &attribution, metric->values);
+    if (options.histograms)
+        add_histograms(&table, &attribution, order);
+    for (size_t i = 0; options.callers && i < table.rows.count; i++)
+        add_callers(&table.rows.items[i], order[i], &attribution, metric->values);
+    free(order);
+    attribution_free(&attribution);
+    return table;
+}
+
+void table_free(struct table *table)
+{
+    VEC_EACH (row, table->rows)
+        histograms_free(&row->histograms);
+    VEC_FREE(table->rows);
+}

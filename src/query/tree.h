@@ -1,0 +1,30 @@
+/* The tree of callees from the root, or of callers from the leaf. A function that calls itself
+ * directly appears once. */
+#pragma once
+
+#include "query/places.h"
+
+#define TREE_MAX_DEPTH 1000 /* so that a tree, unlike a stack, may be walked by recursion */
+
+struct tree_options {
+    enum grouping by; /* one that follows stacks */
+    bool callers;
+    double threshold; /* the least share of the total that earns a node */
+    size_t max_depth;
+};
+
+/* `self`, the children's values and `other_value` add up to `value`. */
+struct tree_node {
+    struct place place;
+    int64_t value;
+    int64_t self; /* of the stacks that go no further in the tree's direction */
+    struct tree_node *children;
+    size_t child_count;
+    size_t other_count; /* children that were cut */
+    int64_t other_value;
+    bool at_max_depth;
+};
+
+/* Returns the root, which stands for the whole selection. */
+struct tree_node tree_build(const struct query *query, struct tree_options options);
+void tree_free(struct tree_node *node);

@@ -1,0 +1,126 @@
+#include "query/wrappers.h"
+
+#include "base/memory.h"
+#include "query/pattern.h"
+
+#include <string.h>
+
+/* A final * stands for any ending. docs/commands.md describes this list. */
+// clang-format off
+static const char *const known_wrappers[] = {
+    /* C++, with the containers of its standard library; "std::" is Rust's as well */
+    "operator new*", "std::*", "__gnu_cxx::*", "__cxa_allocate_exception",
+    /* Rust */
+    "__rust_alloc*", "__rust_realloc", "__rdl_*", "__rg_*", "__rustc::*", "alloc::*", "core::*",
+    "hashbrown::*", "<alloc::*", "<core::*", "<std::*", "<hashbrown::*", "<T as alloc::*",
+    "<T as core::*", "<I as core::*", "<u8 as alloc::*", "<str as alloc::*", "<&str as alloc::*",
+    /* The C library and its loader */
+    "malloc", "calloc", "realloc", "reallocarray", "__libc_reallocarray", "strdup", "strndup",
+    "wcsdup", "__strdup", "__strndup", "__GI___strdup", "__GI___strndup",
+    /* gnulib, libiberty and their many imitations */
+    "xmalloc", "xcalloc", "xrealloc", "xreallocarray", "xzalloc", "xnmalloc", "xnrealloc",
+    "x2realloc", "x2nrealloc", "xpalloc", "ximalloc", "xirealloc", "xicalloc", "xcharalloc",
+    "xmallocz", "xmemdup", "xstrdup", "xstrndup",
+    /* GLib */
+    "g_malloc*", "g_realloc*", "g_try_malloc*", "g_try_realloc*", "g_slice_alloc*", "g_memdup*",
+    "g_strdup", "g_strndup",
+    /* CPython */
+    "PyMem_*", "_PyMem_*", "PyObject_Malloc", "PyObject_Calloc", "PyObject_Realloc",
+    "_PyObject_Malloc", "_PyObject_Calloc", "_PyObject_Realloc",
+    /* SQLite */
+    "sqlite3_malloc*", "sqlite3_realloc*", "sqlite3Malloc*", "sqlite3Realloc", "sqlite3MemMalloc",
+    "sqlite3MemRealloc", "sqlite3DbMalloc*", "sqlite3DbRealloc*", "dbMallocRawFinish",
+    "dbReallocFinish", "mallocWithAlarm",
+    /* LLVM */
+    "llvm::safe_malloc", "llvm::safe_calloc", "llvm::safe_realloc", "llvm::allocate_buffer",
+    "llvm::MallocAllocator::Allocate", "llvm::SmallVectorBase<*",
+    /* OpenSSL and Redis */
+    "CRYPTO_malloc", "CRYPTO_zalloc", "CRYPTO_realloc", "zmalloc*", "zcalloc*", "zrealloc*",
+    "ztrymalloc*", "ztrycalloc*", "ztryrealloc*",
+};
+// clang-format on
+
+bool is_known_wrapper(const char *function_name)
+{
+    for (size_t i = 0; i < COUNT_OF(known_wrappers); i++) {
+        const char *known = known_wrappers[i], *name = function_name;
+        while (*known && *known == *name && *known != '*')
+            known++, name++;
+        if (*known == '*' || (!*known && !*name))
+            return true;
+    }
+    return false;
+}
+
+/* The wrappers at the leaf of one stack. */
+struct fold {
+    struct call past_all;   /* the caller of the outermost wrapper */
+    struct call past_named; /* that of the outermost one that --alloc-fn names, if has_named */
+    bool has_named;
+};
+
+/* `folds` holds those of all lower stacks. */
+static struct fold fold_stack(const struct profile *profile, uint32_t stack,
+                              const struct fold *folds, const bool *known, const bool *named)
+{
+    struct fold fold = {0};
+    struct call call = innermost_call(profile, stack);
+    while (call.stack == stack) {
+        uint32_t function = profile->frames.items[call.frame].function;
+        if (!known[function] && !named[function]) {
+            fold.past_all = call;
+            return fold;
+        }
+        call = caller_of(profile, call);
+        if (named[function]) {
+            fold.past_named = call;
+            fold.has_named = true;
+        }
+    }
+    if (folds[call.stack].has_named)
+        return folds[call.stack];
+    fold.past_all = folds[call.stack].past_all;
+    return fold;
+}
+
+/* Whether a call can take the cost of those below it. */
+static bool is_code(const struct profile *profile, struct call call)
+{
+    if (!call.stack)
+        return false;
+    uint32_t function = profile->frames.items[call.frame].function;
+    return strcmp(profile_text(profile, profile->functions.items[function].name),
+                  PROFILE_TRUNCATED) != 0;
+}
+
+static void find_sites(struct query *query, const bool *known, const bool *named)
+{
+    const struct profile *profile = query->profile;
+    struct fold *folds = xcalloc(profile->stacks.count, sizeof *folds);
+    query->sites = xcalloc(profile->stacks.count, sizeof *query->sites);
+    for (uint32_t stack = 1; stack < profile->stacks.count; stack++) {
+        struct fold fold = folds[stack] = fold_stack(profile, stack, folds, known, named);
+        struct call leaf = innermost_call(profile, stack), site = fold.past_all;
+        if (query->options.keep_wrappers)
+            site = fold.has_named ? fold.past_named : leaf;
+        query->sites[stack] = site.stack == stack || is_code(profile, site) ? site : leaf;
+    }
+    free(folds);
+}
+
+bool fold_wrappers(struct query *query, struct error *error)
+{
+    const struct profile *profile = query->profile;
+    bool *known = xcalloc(profile->functions.count, sizeof *known);
+    bool *named = xcalloc(profile->functions.count, sizeof *named);
+    for (size_t i = 0; i < profile->functions.count; i++)
+        known[i] = is_known_wrapper(profile_text(profile, profile->functions.items[i].name));
+    bool ok = true;
+    for (size_t i = 0; ok && i < query->options.alloc_fn_count; i++)
+        ok = pattern_match_functions(profile, query->options.alloc_fns[i], named, error);
+    if (ok)
+        find_sites(query, known, named);
+    free(named);
+    free(known);
+    return ok;
+}

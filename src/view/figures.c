@@ -1,0 +1,81 @@
+#include "view/figures.h"
+
+#include "base/memory.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+struct figure figure_count(uint64_t count)
+{
+    char digits[24];
+    int length = snprintf(digits, sizeof digits, "%" PRIu64, count);
+    struct figure figure = {0};
+    char *end = figure.text;
+    for (int i = 0; i < length; i++) {
+        if (i && (length - i) % 3 == 0)
+            *end++ = ',';
+        *end++ = digits[i];
+    }
+    return figure;
+}
+
+static struct figure binary(double value, const char *suffix)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    size_t unit = 0;
+    for (; value >= 1023.5 && unit + 1 < COUNT_OF(units); unit++)
+        value /= 1024;
+    int decimals = value >= 99.95 || (!unit && value == (int)value) ? 0 : value < 0.1 ? 3 : 1;
+    struct figure figure;
+    snprintf(figure.text, sizeof figure.text, "%.*f %s%s", decimals, value, units[unit], suffix);
+    return figure;
+}
+
+struct figure figure_bytes(uint64_t bytes)
+{
+    return binary((double)bytes, "");
+}
+
+static struct figure duration(double value)
+{
+    static const char *const units[] = {"ns", "µs", "ms", "s"};
+    size_t unit = 0;
+    for (; value >= 999.5 && unit + 1 < COUNT_OF(units); unit++)
+        value /= 1000;
+    int decimals = !unit || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
+    struct figure figure;
+    snprintf(figure.text, sizeof figure.text, "%.*f %s", decimals, value, units[unit]);
+    return figure;
+}
+
+struct figure figure_duration(uint64_t ns)
+{
+    return duration((double)ns);
+}
+
+/* Only nothing is 0% and only everything is 100%. */
+struct figure figure_percent(int64_t part, int64_t total)
+{
+    if (!part || part == total)
+        return part ? (struct figure){"100%"} : (struct figure){"0%"};
+    double percent = 100 * (double)part / (double)total;
+    if (percent < 0.05)
+        return (struct figure){"<0.1%"};
+    struct figure figure;
+    snprintf(figure.text, sizeof figure.text, "%.1f%%", percent > 99.9 ? 99.9 : percent);
+    return figure;
+}
+
+struct figure figure_value(int64_t value, enum profile_unit unit)
+{
+    switch (unit) {
+    case PROFILE_UNIT_BYTES:
+        return figure_bytes((uint64_t)value);
+    case PROFILE_UNIT_BYTE_MILLISECONDS:
+        return binary((double)value / 1000, "·s");
+    case PROFILE_UNIT_MICROSECONDS:
+        return duration((double)value * 1000);
+    default:
+        return figure_count((uint64_t)value);
+    }
+}

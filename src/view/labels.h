@@ -1,0 +1,23 @@
+/* Words that several views share. */
+#pragma once
+
+#include "query/notes.h"
+#include "query/places.h"
+#include "view/figures.h"
+#include "view/terminal.h"
+
+/* "At the peak" for "peak"; a metric that is not known here keeps its name. */
+const char *label_metric(const char *name);
+
+struct figure label_other_places(size_t count);
+
+/* What tells a place from others of its name, such as "frags.c:81". The caller frees it. */
+char *label_source(const struct place *place, enum grouping by);
+
+/* A line that repeats the query's filters, if it has any. */
+void print_filters(const struct terminal *terminal, const struct query *query);
+
+/* The lines above a table or a tree: the metric, its total and the filters. */
+void print_heading(const struct terminal *terminal, const struct query *query, const char *layout);
+
+void print_notes(const struct terminal *terminal, const struct notes *notes);

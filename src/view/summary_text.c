@@ -1,0 +1,175 @@
+#include "view/summary_text.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "view/histogram_text.h"
+#include "view/labels.h"
+#include "view/names.h"
+#include "view/process_text.h"
+#include "view/table_text.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+enum { LABEL_WIDTH = 7, MIN_COMMAND_WIDTH = 20 };
+
+static char *describe_ending(const struct profile *profile)
+{
+    const char *signal_name = sigabbrev_np((int)profile->status);
+    switch (profile->ending) {
+    case PROFILE_ENDING_EXIT:
+        return xasprintf("exit %u", profile->status);
+    case PROFILE_ENDING_SIGNAL:
+        return signal_name ? xasprintf("killed by SIG%s", signal_name)
+                           : xasprintf("killed by signal %u", profile->status);
+    case PROFILE_ENDING_RUNNING:
+        return xstrdup("still running");
+    default:
+        return xstrdup("ended");
+    }
+}
+
+static char *join_command(const struct profile *profile)
+{
+    char *command;
+    size_t size;
+    FILE *stream = check_allocation(open_memstream(&command, &size));
+    for (size_t i = 0; i < profile->command.count; i++) {
+        const char *word = profile_text(profile, profile->command.items[i]);
+        const char *quote = !*word || strchr(word, ' ') ? "'" : "";
+        fprintf(stream, "%s%s%s%s", i ? " " : "", quote, word, quote);
+    }
+    fclose(stream);
+    return check_allocation(command);
+}
+
+static void print_run(const struct terminal *terminal, const struct summary *summary)
+{
+    const struct profile *profile = summary->query->profile;
+    char cpu[64] = "", processes[64] = "";
+    if (profile->cpu_ns)
+        snprintf(cpu, sizeof cpu, " · %s CPU", figure_duration(profile->cpu_ns).text);
+    if (summary->process_count > 1)
+        snprintf(processes, sizeof processes, " · %s processes",
+                 figure_count(summary->process_count).text);
+    char *ending = describe_ending(profile), *command = join_command(profile);
+    char *facts =
+        xasprintf(" · %s%s%s", figure_duration(profile->duration_ns).text, cpu, processes);
+    size_t room = terminal_room(terminal, text_width(" · ") + strlen(ending) + text_width(facts));
+    bool own_line = room < MIN(text_width(command), MIN_COMMAND_WIDTH);
+    char *shortened = shorten_text(command, own_line ? terminal->width : room);
+
+    terminal_field(terminal, STYLE_STRONG, 0, shortened);
+    if (own_line)
+        terminal_end_line(terminal);
+    else
+        terminal_field(terminal, STYLE_PLAIN, 0, " · ");
+    bool clean = profile->ending == PROFILE_ENDING_EXIT && !profile->status;
+    terminal_field(terminal, clean ? STYLE_PLAIN : STYLE_NOTE, 0, ending);
+    terminal_field(terminal, STYLE_PLAIN, 0, facts);
+    terminal_end_line(terminal);
+    free(shortened);
+    free(facts);
+    free(command);
+    free(ending);
+}
+
+/* Facts follow each other on a line, and move whole to the next when it is full. */
+static void print_fact(const struct terminal *terminal, size_t *used, const char *before,
+                       const char *figure, const char *after)
+{
+    size_t width = text_width(" · ") + text_width(before) + text_width(figure) + text_width(after);
+    if (*used > LABEL_WIDTH && width > terminal_room(terminal, *used)) {
+        terminal_end_line(terminal);
+        *used = terminal_field(terminal, STYLE_PLAIN, LABEL_WIDTH, "");
+    }
+    *used +=
+        terminal_print(terminal, STYLE_PLAIN, "%s%s", *used > LABEL_WIDTH ? " · " : "", before);
+    *used += terminal_field(terminal, STYLE_FIGURE, 0, figure);
+    *used += terminal_field(terminal, STYLE_PLAIN, 0, after);
+}
+
+static void print_heap_facts(const struct terminal *terminal, const struct summary *summary,
+                             size_t *used)
+{
+    char when[64] = "";
+    if (summary->peak_bytes)
+        snprintf(when, sizeof when, " at %s", figure_duration(summary->peak_ns).text);
+    print_fact(terminal, used, "peak ", figure_bytes(summary->peak_bytes).text, when);
+    print_fact(terminal, used, "", figure_count(summary->allocations).text,
+               summary->allocations == 1 ? " allocation" : " allocations");
+    if (summary->query->profile->ending == PROFILE_ENDING_RUNNING)
+        print_fact(terminal, used, "", figure_bytes(summary->live_bytes).text, " live now");
+    else
+        print_fact(terminal, used, "", figure_bytes(summary->leaked_bytes).text, " live at exit");
+    print_fact(terminal, used, "allocator ", "", summary->allocators);
+    print_fact(terminal, used, "", figure_bytes(summary->allocated_bytes).text,
+               " allocated in all");
+}
+
+static void print_headline(const struct terminal *terminal, const struct summary *summary)
+{
+    size_t used = terminal_field(terminal, STYLE_STRONG, -LABEL_WIDTH, "Heap");
+    if (summary->allocators)
+        print_heap_facts(terminal, summary, &used);
+    else
+        used += terminal_field(terminal, STYLE_NOTE, 0, "not seen");
+    if (summary->mapped_peak_bytes)
+        print_fact(terminal, &used, "own mmaps ", figure_bytes(summary->mapped_peak_bytes).text,
+                   "");
+    const struct process_row *first = summary->processes.rows.items;
+    if (summary->processes.rows.count == 1 && first->max_rss_bytes)
+        print_fact(terminal, &used, "max RSS ", figure_bytes(first->max_rss_bytes).text, "");
+    terminal_end_line(terminal);
+}
+
+static void print_tables(const struct terminal *terminal, const struct summary *summary)
+{
+    const struct table *tables = summary->tables, *end = tables + summary->table_count;
+    int value_width = 0;
+    for (const struct table *table = tables; table < end; table++)
+        value_width = MAX(value_width, cost_columns_for(table->unit, table->total).value_width + 1);
+    for (const struct table *table = tables; table < end; table++) {
+        bool asked_for = summary->query->options.metric && summary->allocators;
+        if (!table->total && !asked_for)
+            continue;
+        terminal_end_line(terminal);
+        terminal_print(terminal, STYLE_STRONG, "  %s", label_metric(table->metric));
+        if (asked_for)
+            terminal_print(terminal, STYLE_PLAIN, ": %s",
+                           figure_value(table->total, table->unit).text);
+        terminal_end_line(terminal);
+        print_table_with_callers(terminal, table, value_width, table == tables);
+    }
+}
+
+void print_summary(FILE *stream, const struct summary *summary)
+{
+    struct terminal terminal = terminal_open(stream);
+    print_run(&terminal, summary);
+    print_filters(&terminal, summary->query);
+    terminal_end_line(&terminal);
+    print_headline(&terminal, summary);
+    if (summary->processes.rows.count > 1) {
+        terminal_end_line(&terminal);
+        print_processes(&terminal, summary->query->profile, &summary->processes);
+    }
+    print_tables(&terminal, summary);
+    if (summary->histograms.count && summary->allocations) {
+        terminal_end_line(&terminal);
+        print_histograms(&terminal, &summary->histograms, 2);
+    }
+    print_notes(&terminal, &summary->notes);
+}
+
+void print_profile_summary(FILE *stream, const struct profile *profile)
+{
+    struct query query;
+    struct error unused; /* only options can fail */
+    if (!query_init(&query, profile, &(struct query_options){0}, &unused))
+        return;
+    struct summary summary = summary_build(&query, SUMMARY_SCREEN);
+    print_summary(stream, &summary);
+    summary_free(&summary);
+    query_free(&query);
+}

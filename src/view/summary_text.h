@@ -1,0 +1,14 @@
+/* The one-screen summary that `record` and `report` print. */
+#pragma once
+
+#include "query/summary.h"
+
+#include <stdio.h>
+
+/* What fits on one screen. */
+#define SUMMARY_SCREEN ((struct summary_options){.places = 5, .minor_places = 3, .threshold = 0.01})
+
+void print_summary(FILE *stream, const struct summary *summary);
+
+/* The summary of a whole run, as `cairn report` prints it without options. */
+void print_profile_summary(FILE *stream, const struct profile *profile);
