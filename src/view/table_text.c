@@ -154,7 +154,8 @@ static char *label_caller(const struct table_row *row, size_t index, int64_t bef
     const struct table_caller *caller = &row->callers[index];
     char part[16] = "";
     if (share_of(before - caller->value, row->value) >= 0.005)
-        snprintf(part, sizeof part, " (%.0f%%)", 100 * share_of(caller->value, row->value));
+        snprintf(part, sizeof part, " (%.0f%%)",
+                 MIN(99, 100 * share_of(caller->value, row->value)));
     size_t extra = text_width(" ← ") + strlen(part);
     char *name = shorten_function(caller->name, MAX_CALLER_WIDTH), *label = NULL;
     if (text_width(name) + extra > room && room >= MIN_CALLER_WIDTH + extra) {

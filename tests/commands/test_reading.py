@@ -1,0 +1,189 @@
+"""report, top, tree and export on a recorded program whose answers are known."""
+
+import json
+import os
+import pty
+import subprocess
+
+import pytest
+
+from harness import CAIRN, ROOT, cairn, compile_program, record, run
+
+SOURCE = ROOT / "tests" / "fixtures" / "reading" / "holders.cpp"
+METRICS = ["peak", "live", "leaked", "allocs", "bytes", "temporary", "spacetime"]
+
+
+@pytest.fixture(name="profile", scope="module")
+def recorded_profile(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("reading")
+    return record(folder, compile_program(SOURCE, folder / "holders"))
+
+
+def ask(profile, *arguments):
+    return json.loads(cairn(*arguments, "--json", profile.path).stdout)
+
+
+def top(profile, *options):
+    return {row["name"]: row for row in ask(profile, "top", "-n", "0", *options)["rows"]}
+
+
+def test_record_prints_the_summary_of_report(profile):
+    summary = cairn("report", profile.path).stdout
+    assert summary in profile.recording.stderr
+    assert "allocator glibc" in summary and "from_vector  holders.cpp:" in summary
+
+
+def test_a_real_zstd_reads_the_file(profile):
+    assert "from_vector" in run("zstd", "-dc", profile.path).stdout
+
+
+def test_wrappers_are_folded_in_tables_and_kept_in_exports(profile):
+    rows = top(profile)
+    assert rows["from_vector"]["value"] == 4000000 + 24
+    assert rows["pool_get"]["value"] == 3000000
+    assert any("allocate" in name for name in top(profile, "--keep-wrappers"))
+    assert any(
+        "from_vector" in names and "allocate" in names[-1] for names in profile.stacks("peak")
+    )
+
+
+def test_alloc_fn_charges_the_caller(profile):
+    options = ["--alloc-fn", "^pool_", "--alloc-fn", "Shelf"]
+    rows = top(profile, *options)
+    assert (rows["from_pool"]["value"], rows["main"]["value"]) == (3000000, 2000000)
+    assert profile.total("peak", "pool_get", *options) == 0
+    assert profile.total("peak", "from_pool", *options) == 3000000
+
+
+def test_lines_are_those_of_the_source(profile):
+    row = top(profile, "--by", "line")["pool_get"]
+    assert row["file"] == str(SOURCE)
+    assert "malloc(size)" in SOURCE.read_text().splitlines()[row["line"] - 1]
+
+
+def test_recursion_counts_once(profile):
+    rows = top(profile, "--cum")
+    assert rows["recurse"]["value"] == 1000000
+    assert rows["main"]["value"] == profile.total("peak", "main")
+
+
+def check_sums(node):
+    assert node["value"] == node["self"] + sum(child["value"] for child in node["children"])
+    for child in node["children"]:
+        check_sums(child)
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_all_views_agree(profile, metric):
+    total = sum(profile.stacks(metric).values())
+    for kind in ["function", "line", "file", "module", "thread", "process"]:
+        table = ask(profile, "top", "--metric", metric, "--by", kind, "-n", "2")
+        assert table["total"] == sum(row["value"] for row in table["rows"]) == total
+    for options in [[], ["--callers"], ["--lines", "--threshold", "20"], ["--depth", "2"]]:
+        root = ask(profile, "tree", "--metric", metric, *options)["root"]
+        assert root["value"] == total
+        check_sums(root)
+    assert (
+        sum(row["value"] for row in profile.report("--metric", metric)["places"][metric]) == total
+    )
+
+
+def test_a_process_has_its_own_peak(profile):
+    child = profile.report()["processes"][1]
+    assert child["peak_bytes"] == 700000
+    assert "in_child" not in top(profile)
+    assert top(profile, "--process", child["pid"])["in_child"]["value"] == 700000
+    assert profile.report("--process", child["pid"])["peak_bytes"] == 700000
+
+
+def test_a_thread_is_taken_at_a_stored_instant_and_says_so(profile):
+    table = ask(profile, "top", "--thread", "worker")
+    assert table["total"] == 500000
+    assert any("was highest" in warning for warning in table["warnings"])
+
+
+def test_each_row_has_its_histograms(profile):
+    histograms = top(profile, "--metric", "allocs", "--histograms")["churn"]["histograms"]
+    [size] = histograms["sizes"]
+    assert size["min"] <= 24 <= size["max"] and size["count"] == 1000
+    assert sum(entry["count"] for entry in histograms["lifetimes"]) == 1000
+    report = profile.report()
+    assert sum(entry["count"] for entry in report["histograms"]["sizes"]) == report["allocations"]
+
+
+@pytest.mark.parametrize("width", [60, 80, 140])
+def test_lines_fit_the_terminal(profile, width):
+    views = [["report", "--histograms"], ["top", "--cum"], ["top", "--by", "file"], ["tree"]]
+    for view in [*views, ["tree", "--callers", "--keep-wrappers", "--threshold", "0"]]:
+        text = cairn(*view, profile.path, env={"COLUMNS": str(width)}).stdout
+        assert max(map(len, text.splitlines())) <= width, text
+    assert "Shelf<" in cairn("top", profile.path, env={"COLUMNS": str(width)}).stdout
+    assert any(name.startswith("Shelf<") and "…" not in name for name in top(profile))
+
+
+def on_a_terminal(*arguments, env):
+    ours, theirs = pty.openpty()
+    subprocess.run([CAIRN, *arguments], stdout=theirs, env=env, check=True, timeout=60)
+    text = os.read(ours, 4096)
+    os.close(theirs)
+    os.close(ours)
+    return text
+
+
+def test_colour_needs_a_terminal_and_no_objection(profile):
+    assert b"\x1b[" in on_a_terminal("top", "-n1", profile.path, env={"TERM": "xterm"})
+    assert b"\x1b" not in on_a_terminal("top", "-n1", profile.path, env={"NO_COLOR": "1"})
+    assert "\x1b" not in cairn("top", profile.path).stdout
+
+
+@pytest.mark.parametrize(
+    "option, value, offered",
+    [
+        ("--metric", "alloc", "allocs"),
+        ("--process", "nobody", "holders"),
+        ("--thread", "nobody", "worker"),
+        ("--focus", "from_poll", "'from_pool'"),
+        ("--ignore", "from_poll", "'from_pool'"),
+        ("--alloc-fn", "pool_got", "'pool_get'"),
+    ],
+)
+def test_what_matches_nothing_fails_and_offers_something(profile, option, value, offered):
+    assert offered in cairn("top", option, value, profile.path, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "arguments, advice",
+    [
+        (["reprot"], "did you mean 'report'?"),
+        (["help", "tpo"], "did you mean 'top'?"),
+        (["top", "--metirc=peak"], "did you mean '--metric'?"),
+        (["top", "-x"], "unknown option '-x'"),
+        (["top", "--by"], "--by needs a value"),
+        (["top", "--by", "colour"], "function, line, file"),
+        (["top", "--cum=yes"], "--cum takes no value"),
+        (["top", "-n", "-1"], "whole number"),
+        (["top", "--focus", "("], "not a regular expression"),
+        (["top", "a", "b"], "unexpected argument 'b'"),
+        (["tree", "--threshold", "nan"], "percentage"),
+        (["tree", "--depth", "0"], "from 1 to 1000"),
+        (["export"], "--format folded"),
+    ],
+)
+def test_usage_errors(arguments, advice):
+    result = cairn(*arguments, status=2)
+    assert advice in result.stderr and result.stderr.count("\n") == 1
+
+
+@pytest.mark.parametrize("command", ["report", "top", "tree", "export"])
+def test_help_and_the_manual_cover_each_command(command):
+    assert f"\n  {command} " in cairn("--help").stdout
+    text = cairn(command, "--help").stdout
+    assert text == cairn("help", command).stdout
+    assert max(map(len, text.splitlines())) <= 80
+    manual = (ROOT / "docs" / "commands.md").read_text()
+    options = {word for word in text.split() if word.startswith("--")}
+    assert {option for option in options if option not in manual} == set()
+
+
+def test_version():
+    assert cairn("--version").stdout.startswith("cairn 0.")

@@ -1,0 +1,132 @@
+#include "base/text.h"
+#include "profile/message.h"
+#include "profile/validate.h"
+#include "sample_profile.h"
+#include "view/json.h"
+#include "view/summary_text.h"
+#include "view/table_text.h"
+#include "view/tree_text.h"
+
+static void assert_summary(struct profile *profile, const char *expected)
+{
+    char text[4096];
+    FILE *stream = fmemopen(text, sizeof text, "w");
+    setenv("COLUMNS", "80", true);
+    print_profile_summary(stream, profile);
+    fclose(stream);
+    assert_string_equal(text, expected);
+    profile_free(profile);
+}
+
+TEST(a_tree_of_processes_reads_well)
+{
+    struct profile profile;
+    sample_init(&profile);
+    profile.duration_ns = 2410000000, profile.peak_ns = 2300000000;
+    uint32_t compiler = sample_process(&profile, "cc1", 101, 0);
+    uint32_t linker = sample_process(&profile, "ld", 102, 0);
+    profile.processes.items[linker].allocator = 0;
+    profile.processes.items[linker].max_rss_bytes = 5 << 20;
+    sample_row(&profile, compiler, "start/main/parse/grow/xmalloc");
+    sample_row(&profile, compiler, "start/main/emit/grow/xmalloc");
+    sample_row(&profile, 0, "start/main");
+    SAMPLE_COLUMN(&profile, METRIC_PEAK, 3 << 20, 1 << 20, 100);
+    SAMPLE_COLUMN(&profile, METRIC_PER_PROCESS(METRIC_PEAK), 3 << 20, 1 << 20, 200);
+    SAMPLE_COLUMN(&profile, METRIC_BYTES, 4 << 20, 1 << 20, 200);
+    int64_t *allocs = profile_add_column(&profile, METRIC_ALLOCS, PROFILE_UNIT_COUNT);
+    allocs[0] = 1000, allocs[1] = 1900, allocs[2] = 100;
+    assert_summary(&profile,
+                   "app · exit 0 · 2.41 s · 3 processes\n"
+                   "\n"
+                   "Heap   peak 4.0 MiB at 2.30 s · 3,000 allocations · 0 B live at exit\n"
+                   "       allocator glibc · 5.0 MiB allocated in all\n"
+                   "\n"
+                   "  process     pid  peak heap  own mmaps    max RSS   allocations\n"
+                   "  app         100      200 B          –          –           100\n"
+                   "  ├ cc1       101    4.0 MiB          –          –         2,900\n"
+                   "  └ ld        102   not seen          ?    5.0 MiB             ?\n"
+                   "\n"
+                   "  At the peak\n"
+                   "   4.0 MiB  99.9%  grow  app.c:7  ← parse (75%) ← main\n"
+                   "     100 B  <0.1%  1 other place\n"
+                   "\n"
+                   "  Allocations\n"
+                   "     2,900  96.7%  grow  app.c:7  ← emit (66%) ← main\n"
+                   "       100   3.3%  main  app.c:7\n"
+                   "\n"
+                   "Note   The heap of ld was not seen, and is missing from these figures.\n");
+}
+
+TEST(an_unseen_heap_is_never_a_zero)
+{
+    struct profile profile;
+    sample_init(&profile);
+    profile.processes.items[0].allocator = 0;
+    profile.ending = PROFILE_ENDING_SIGNAL, profile.status = 9, profile.duration_ns = 1500000;
+    assert_summary(&profile,
+                   "app · killed by SIGKILL · 1.50 ms\n\n"
+                   "Heap   not seen\n\n"
+                   "Note   The heap of app was not seen, and is missing from these figures.\n");
+}
+
+static void print_every_view(FILE *stream, const struct profile *profile, uint64_t seed)
+{
+    struct query query;
+    struct error error;
+    assert_true(query_init(&query, profile, &(struct query_options){0}, &error));
+    struct summary summary = summary_build(&query, (struct summary_options){3, 3, 0, true});
+    struct table table = table_build(
+        &query, &query.metric, (struct table_options){seed % BY_NAME, seed / 8 % 2, 3, 0, 1, 0});
+    struct tree_options options = {BY_LINE, seed % 2, 0.05, 20};
+    struct tree_node root = tree_build(&query, options);
+    struct terminal terminal = terminal_open(stream);
+    print_summary(stream, &summary);
+    print_table(&terminal, &table);
+    print_tree(&terminal, &root, options, query.metric.unit);
+    json_print_summary(stream, &summary);
+    tree_free(&root);
+    table_free(&table);
+    summary_free(&summary);
+    query_free(&query);
+}
+
+/* The checksum stops accidents, so this changes the content behind it. */
+TEST(whatever_passes_validation_prints_as_plain_text)
+{
+    uint64_t seed = 1;
+    size_t accepted = 0;
+    for (int round = 0; round < 1500; round++) {
+        struct profile profile;
+        struct error error;
+        size_t size;
+        sample_random(&profile, round % 8);
+        uint8_t *bytes = profile_encode(&profile, &size);
+        profile_free(&profile);
+        bytes[random_below(&seed, round % 2 ? size : 200)] = (uint8_t)random_next(&seed);
+        profile_init(&profile);
+        if (profile_decode(&profile, bytes, size, &error) && profile_validate(&profile, &error)) {
+            char *text;
+            FILE *stream = open_memstream(&text, &size);
+            print_every_view(stream, &profile, random_next(&seed));
+            fclose(stream);
+            char *printable = text_printable(text, "\n");
+            assert_string_equal(printable, text);
+            free(printable);
+            free(text);
+            accepted++;
+        }
+        profile_free(&profile);
+        free(bytes);
+    }
+    assert_true(accepted > 200);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_tree_of_processes_reads_well),
+        cmocka_unit_test(an_unseen_heap_is_never_a_zero),
+        cmocka_unit_test(whatever_passes_validation_prints_as_plain_text),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
