@@ -10,7 +10,7 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
-#define COMPRESSION_LEVEL 3
+#define COMPRESSION_LEVEL 1 /* 3 takes twice as long, for a few percent */
 #define CUT_SHORT "the profile is cut short; copy or record it again"
 
 /* A whole skippable frame. */
@@ -92,14 +92,14 @@ static bool too_large(struct error *error)
 static bool read_frame(FILE *stream, byte_list *frame, struct error *error)
 {
     enum { CHUNK = 1 << 20 };
-    while (!feof(stream)) {
+    do {
         VEC_RESERVE(*frame, frame->count + CHUNK);
         frame->count += fread(frame->items + frame->count, 1, CHUNK, stream);
         if (ferror(stream))
             return FAIL(error, "%m");
         if (frame->count > ZSTD_compressBound(PROFILE_MAX_CONTENT_BYTES))
             return too_large(error);
-    }
+    } while (!feof(stream));
     return true;
 }
 

@@ -1,5 +1,7 @@
 #include "query/places.h"
 
+#include "base/memory.h"
+
 #include <string.h>
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
@@ -32,10 +34,8 @@ static uint32_t number_part(struct places *places, uint32_t high, uint32_t low)
     return (uint32_t)number;
 }
 
-uint32_t places_of_call(struct places *places, struct call call)
+static uint32_t number_call(struct places *places, struct call call)
 {
-    if (!call.stack)
-        return number_place(places, UINT64_MAX, nowhere);
     const struct profile *profile = places->profile;
     const struct profile_frame *frame = &profile->frames.items[call.frame];
     uint32_t module_index = stack_location(profile, call.stack)->module;
@@ -68,6 +68,24 @@ uint32_t places_of_call(struct places *places, struct call call)
     }
 }
 
+/* Many stacks share each frame. Locations may share one too, and differ in their module. */
+struct place_memo {
+    uint32_t location_plus_1, place;
+};
+
+uint32_t places_of_call(struct places *places, struct call call)
+{
+    if (!call.stack)
+        return number_place(places, UINT64_MAX, nowhere);
+    if (!places->memos)
+        places->memos = xcalloc(places->profile->frames.count, sizeof *places->memos);
+    struct place_memo *memo = &places->memos[call.frame];
+    uint32_t location = places->profile->stacks.items[call.stack].location;
+    if (memo->location_plus_1 != location + 1)
+        *memo = (struct place_memo){location + 1, number_call(places, call)};
+    return memo->place;
+}
+
 uint32_t places_of_row(struct places *places, const struct query *query, size_t row)
 {
     if (grouping_follows_stacks(places->by))
@@ -85,6 +103,7 @@ uint32_t places_of_row(struct places *places, const struct query *query, size_t 
 void places_free(struct places *places)
 {
     VEC_FREE(places->all);
+    free(places->memos);
     map_free(&places->numbers);
     map_free(&places->parts);
 }

@@ -30,6 +30,7 @@ struct places {
     enum grouping by;
     VEC(struct place) all;
     struct map numbers, parts;
+    struct place_memo *memos; /* by frame */
 };
 
 static inline bool grouping_follows_stacks(enum grouping by)

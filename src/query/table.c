@@ -119,7 +119,7 @@ static size_t climb(const struct profile *profile, struct climber *climbers, siz
     for (size_t i = 0; i < count; i++)
         if (climbers[i].call.stack && climbers[i].place == best)
             climbers[kept++] = climbers[i];
-    if (kept)
+    if (best != PROFILE_NONE)
         *costliest = (struct table_caller){callers.all.items[best].name, sums[best]};
     free(sums);
     places_free(&callers);

@@ -79,8 +79,9 @@ static void grow(const struct builder *builder, struct tree_node *node, strand_l
 
     qsort(strands.items, strands.count, sizeof *strands.items, compare_strands);
     VEC(struct branch) branches = {0};
-    VEC_EACH (strand, strands) {
-        if (!branches.count || strand[-1].place != strand->place)
+    for (size_t i = 0; i < strands.count; i++) {
+        const struct strand *strand = &strands.items[i];
+        if (i == 0 || strand[-1].place != strand->place)
             VEC_PUSH(branches,
                      (struct branch){&builder->places.all.items[strand->place], 0, strand, 0});
         branches.items[branches.count - 1].value += strand->value;

@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 /* What fits on one screen. */
-#define SUMMARY_SCREEN ((struct summary_options){.places = 5, .minor_places = 3, .threshold = 0.01})
+#define SUMMARY_SCREEN ((struct summary_options){.places = 5, .minor_places = 3})
 
 void print_summary(FILE *stream, const struct summary *summary);
 

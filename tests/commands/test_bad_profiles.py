@@ -30,7 +30,7 @@ def column(field, values):
 
 
 def deltas(field, values):
-    steps = [value - before for before, value in zip([0, *values], values)]
+    steps = [value - before for before, value in zip([0, *values], values, strict=False)]
     return column(field, [2 * step if step >= 0 else -2 * step - 1 for step in steps])
 
 

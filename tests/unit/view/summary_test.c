@@ -48,7 +48,7 @@ TEST(a_tree_of_processes_reads_well)
                    "\n"
                    "  At the peak\n"
                    "   4.0 MiB  99.9%  grow  app.c:7  ← parse (75%) ← main\n"
-                   "     100 B  <0.1%  1 other place\n"
+                   "     100 B  <0.1%  main  app.c:7\n"
                    "\n"
                    "  Allocations\n"
                    "     2,900  96.7%  grow  app.c:7  ← emit (66%) ← main\n"
