@@ -1,5 +1,7 @@
 #include "cli/commands.h"
 
+#include "query/places.h"
+
 #define TEXTS(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define OPTIONS(...) ((const enum option_id[]){__VA_ARGS__, OPTION_END})
 
@@ -44,7 +46,7 @@ const struct option_spec option_specs[OPTION_COUNT] = {
     [OPTION_BY] = {.name = "by",
                    .value = "KIND",
                    .help = "what a row stands for",
-                   .choices = TEXTS("function", "line", "file", "module", "thread", "process")},
+                   .choices = grouping_names},
     [OPTION_CUM] = {.name = "cum", .help = "rank by the cost of a place and all that it calls"},
     [OPTION_HISTOGRAMS] = {.name = "histograms", .help = "show the sizes and lifetimes of blocks"},
     [OPTION_CALLERS] = {.name = "callers",

@@ -10,7 +10,7 @@ static void print_text(const struct query *query, const struct table *table,
                        const struct notes *notes)
 {
     struct terminal terminal = terminal_open(stdout);
-    char *layout = xasprintf("by %s%s", option_specs[OPTION_BY].choices[table->options.by],
+    char *layout = xasprintf("by %s%s", grouping_names[table->options.by],
                              table->options.cumulative ? ", with callees" : "");
     print_heading(&terminal, query, layout);
     free(layout);

@@ -6,6 +6,12 @@
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+const char *const grouping_names[] = {
+    [BY_FUNCTION] = "function", [BY_LINE] = "line",     [BY_FILE] = "file",
+    [BY_MODULE] = "module",     [BY_THREAD] = "thread", [BY_PROCESS] = "process",
+    [BY_NAME] = NULL,
+};
+
 static const struct place nowhere = {.name = "[no stack]", .file = "", .module = ""};
 
 static uint32_t number_place(struct places *places, uint64_t key, struct place place)

@@ -3,7 +3,6 @@
 
 #include "query/query.h"
 
-/* The first six are in the order of --by's choices. */
 enum grouping {
     BY_FUNCTION,
     BY_LINE,
@@ -13,6 +12,9 @@ enum grouping {
     BY_PROCESS,
     BY_NAME, /* functions, whatever their module */
 };
+
+/* By grouping, what users call it. BY_NAME has NULL, which ends the list. */
+extern const char *const grouping_names[];
 
 /* Texts are the profile's. What is unknown, or differs within the place, is empty or 0. */
 struct place {
