@@ -46,7 +46,7 @@ static void print_children(struct printer *printer, const struct tree_node *node
 {
     const struct terminal *terminal = printer->terminal;
     size_t count = node->child_count + (node->other_count > 0);
-    bool forks = count > 1;
+    bool forks = count > 1 || node->other_count;
     for (size_t i = 0; i < count; i++) {
         printer->continues[level] = i + 1 < count;
         if (i == node->child_count) {
