@@ -20,9 +20,16 @@ find_package(Threads REQUIRED)
 
 # Makes the library cairn_NAME from the C files in src/NAME. It may use the libraries that follow.
 function(cairn_layer name)
-  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${name}/*.c)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${name}/*.c)
   add_library(cairn_${name} STATIC ${sources})
   target_link_libraries(cairn_${name} PUBLIC ${ARGN})
+endfunction()
+
+# Code that runs inside profiled programs: private to the agent and never instrumented.
+function(cairn_agent_code target)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+  target_compile_options(${target} PRIVATE -fno-stack-protector -fno-plt -U_FORTIFY_SOURCE
+                         -ftls-model=initial-exec -fasynchronous-unwind-tables)
 endfunction()
 
 file(GLOB layers CONFIGURE_DEPENDS src/*/CMakeLists.txt)

@@ -1,0 +1,2 @@
+cairn_layer(unwind)
+cairn_agent_code(cairn_unwind)

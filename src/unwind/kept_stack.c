@@ -1,0 +1,106 @@
+#include "unwind/kept_stack.h"
+
+static void forget_words(struct kept_stack *stack)
+{
+    /* The first word is never checked; it stops every search for a landing place. */
+    stack->words[0] = (struct kept_word){.address = UINT64_MAX};
+    kept_stack_end_at(&stack->words[1]);
+}
+
+void kept_stack_forget(struct kept_stack *stack)
+{
+    forget_words(stack);
+    stack->depth = stack->shared = 0;
+}
+
+void kept_stack_replace(struct kept_stack *stack, const uint64_t *frames, size_t count)
+{
+    size_t shared = 0;
+    while (shared < count && shared < stack->depth &&
+           stack->frames[shared] == frames[count - 1 - shared])
+        shared++;
+    for (size_t depth = shared; depth < count; depth++)
+        stack->frames[depth] = frames[count - 1 - depth];
+    stack->shared = (uint32_t)shared;
+    stack->depth = (uint32_t)count;
+    forget_words(stack);
+}
+
+static struct kept_word *keep_value(struct kept_word *last, uint64_t address, uint64_t value)
+{
+    last[1] = (struct kept_word){.address = address, .value = value};
+    return last + 1;
+}
+
+/* Appends the walked frames, outermost first, to the return address in `last`. */
+static void keep_frames(struct kept_stack *stack, struct kept_word *last, size_t count)
+{
+    /* The caller of the frame in hand. */
+    uint64_t cfa = last->address + 8, caller_fp = last->fp;
+    bool needs_fp = last->needs_fp;
+    uint32_t depth = stack->shared = last->depth;
+
+    for (const struct walked_frame *frame = stack->walked + count; frame-- > stack->walked;) {
+        enum rule_kind kind = rule_kind(frame->rule);
+        uint64_t fp_distance = rule_fp_distance(frame->rule);
+        if (__builtin_expect(kind == RULE_REALIGNED, 0)) {
+            if (needs_fp)
+                last = keep_value(last, frame->fp, caller_fp);
+            last = keep_value(last, frame->fp - rule_offset(frame->rule), cfa);
+        } else if (needs_fp && fp_distance) {
+            last = keep_value(last, cfa - fp_distance, caller_fp);
+        }
+        needs_fp = (kind == RULE_FROM_FP) | (kind == RULE_REALIGNED) | (needs_fp & !fp_distance);
+        stack->frames[depth++] = frame->pc;
+        *++last = (struct kept_word){frame->sp - 8, frame->pc, frame->fp, depth, needs_fp};
+        cfa = frame->sp;
+        caller_fp = frame->fp;
+    }
+    kept_stack_end_at(last + 1);
+    stack->depth = depth;
+}
+
+bool kept_stack_walk_from(struct kept_stack *stack, const struct rule_source *rules,
+                          struct kept_word *last_held, const struct call_site *site, uint64_t top)
+{
+    uint64_t pc = site->pc, sp = site->sp, fp = site->fp;
+    struct kept_word *landing = last_held;
+    size_t count = 0, realigned = 0;
+    for (;;) {
+        while (landing->address < sp - 8)
+            landing--;
+        if (kept_word_leads_to(landing, sp, fp))
+            break;
+        if (count == KEPT_MAX_WALKED)
+            return false;
+
+        unwind_rule rule = rule_get(rules, pc);
+        stack->walked[count++] = (struct walked_frame){sp, fp, pc, rule};
+        enum rule_kind kind = rule_kind(rule);
+        uint64_t cfa, fp_slot;
+        if (__builtin_expect(kind == RULE_FROM_SP || kind == RULE_FROM_FP, 1)) {
+            cfa = (kind == RULE_FROM_SP ? sp : fp) + rule_offset(rule);
+            fp_slot = cfa - rule_fp_distance(rule);
+        } else if (kind == RULE_REALIGNED && fp < top - 8 && fp >= sp + rule_offset(rule)) {
+            cfa = stack_word(fp - rule_offset(rule));
+            fp_slot = fp;
+            realigned++;
+        } else if (kind == RULE_ROOT) {
+            landing = stack->words;
+            break;
+        } else {
+            return false;
+        }
+        if (cfa < sp + 8 || cfa > top - 8 || fp_slot < sp || fp_slot > cfa)
+            return false;
+        uint64_t saved_fp = stack_word(fp_slot);
+        fp = fp_slot == cfa ? fp : saved_fp;
+        pc = stack_word(cfa - 8);
+        sp = cfa;
+    }
+    /* A frame keeps two words at most, and a realigned one three. */
+    if ((size_t)(landing - stack->words) + 2 * count + realigned + 2 > KEPT_MAX_WORDS)
+        return false;
+    keep_frames(stack, landing, count);
+    return true;
+}

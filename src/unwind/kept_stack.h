@@ -1,0 +1,99 @@
+/* The quick walk of a thread's own stack, which reuses its previous one.
+ *
+ * A walk is decided by its starting registers and by the stack words that it loads. Those words
+ * are kept, root first. The next walk counts how many still hold their value, then goes from the
+ * leaf only until it lands on one of them: from there on it would repeat the previous walk. */
+#pragma once
+
+#include "unwind/rule.h"
+
+enum {
+    UNWIND_MAX_DEPTH = 32768,
+    KEPT_MAX_WORDS = UNWIND_MAX_DEPTH, /* deeper stacks take the general walk */
+    KEPT_MAX_WALKED = KEPT_MAX_WORDS / 2,
+};
+
+/* The registers of the function that is about to be returned to. */
+struct call_site {
+    uint64_t pc, sp, fp;
+};
+
+struct kept_word {
+    uint64_t address, value;
+    uint64_t fp;    /* of the frame that a return address leads into */
+    uint32_t depth; /* of that frame, the root being 1; 0 for a word that is no return address */
+    bool needs_fp;  /* that frame, or one outside it, is found through `fp` */
+};
+
+/* A frame that has been walked but not yet kept. */
+struct walked_frame {
+    uint64_t sp, fp;
+    uint64_t pc;
+    unwind_rule rule;
+};
+
+/* Large, but touched only as deep as the stacks go. */
+struct kept_stack {
+    uint32_t depth;  /* of the latest stack */
+    uint32_t shared; /* how many of its frames, from the root, the one before had too */
+    struct kept_word words[KEPT_MAX_WORDS];
+    uint64_t frames[UNWIND_MAX_DEPTH + 1]; /* return addresses, root first */
+    union {
+        struct walked_frame walked[KEPT_MAX_WALKED];
+        uint64_t scratch[UNWIND_MAX_DEPTH + 1]; /* for the general walk's frames */
+    };
+};
+
+/* Also makes a new one ready. */
+void kept_stack_forget(struct kept_stack *stack);
+
+/* Takes the result of a general walk, innermost first, as the latest stack. */
+void kept_stack_replace(struct kept_stack *stack, const uint64_t *frames, size_t count);
+
+/* Finishes a walk that did not land at once. Only for kept_stack_walk. */
+bool kept_stack_walk_from(struct kept_stack *stack, const struct rule_source *rules,
+                          struct kept_word *last_held, const struct call_site *site, uint64_t top);
+
+static inline uint64_t stack_word(uint64_t address)
+{
+    return *(const uint64_t *)(uintptr_t)address;
+}
+
+/* Ends the kept words with one that never holds. */
+static inline void kept_stack_end_at(struct kept_word *end)
+{
+    end->address = (uintptr_t)&end->address;
+    end->value = 0;
+}
+
+static inline bool kept_word_leads_to(const struct kept_word *word, uint64_t sp, uint64_t fp)
+{
+    return word->address == sp - 8 && word->depth && (!word->needs_fp || word->fp == fp);
+}
+
+/* The memory from site->sp up to `top` must be readable, and on the same stack as in all earlier
+ * calls. Returns false, with nothing changed, if the stack needs the general walk. */
+static inline __attribute__((always_inline)) bool kept_stack_walk(struct kept_stack *stack,
+                                                                  const struct rule_source *rules,
+                                                                  struct call_site site,
+                                                                  uint64_t top)
+{
+    /* In order, so that nothing is read beyond the first frame that has changed. */
+    struct kept_word *held = stack->words;
+    for (;;) {
+#pragma GCC unroll 8
+        for (int i = 0; i < 8; i++) {
+            if (__builtin_expect(stack_word(held[1].address) != held[1].value, 0))
+                goto checked;
+            held++;
+        }
+    }
+checked:
+    if (!kept_word_leads_to(held, site.sp, site.fp)) {
+        struct call_site copy = site;
+        return kept_stack_walk_from(stack, rules, held, &copy, top);
+    }
+    kept_stack_end_at(held + 1);
+    stack->depth = stack->shared = held->depth;
+    return true;
+}

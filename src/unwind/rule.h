@@ -1,0 +1,91 @@
+/* A frame's unwind information reduced to one word, and a cache of those by return address.
+ *
+ * "Return address" means throughout an address one past the instruction meant, so the program
+ * counter of interrupted code is passed plus one. */
+#pragma once
+
+#include "unwind/eh_frame.h"
+
+#include <stdatomic.h>
+
+/* The caller's return address is at CFA - 8, and its frame pointer at CFA - rule_fp_distance,
+ * or unchanged if that is 0. */
+enum rule_kind {
+    RULE_UNKNOWN,   /* not a code address */
+    RULE_FROM_SP,   /* CFA = sp + rule_offset */
+    RULE_FROM_FP,   /* CFA = fp + rule_offset */
+    RULE_REALIGNED, /* CFA = *(fp - rule_offset); the caller's frame pointer is at fp */
+    RULE_ROOT,      /* the outermost frame */
+    RULE_PLANTED,   /* a root that no call made: the start of a function, as makecontext stores */
+    RULE_COMPLEX,   /* the whole table row is needed */
+};
+
+typedef uint32_t unwind_rule;
+
+enum { RULE_KIND_BITS = 3, RULE_FP_BITS = 7, RULE_OFFSET_BITS = 20, RULE_BITS = 30 };
+
+#define RULE_MAKE(kind, offset, fp_distance)                                    \
+    ((unwind_rule)(kind) | (unwind_rule)((fp_distance) / 8) << RULE_KIND_BITS | \
+     (unwind_rule)((offset) / 8) << (RULE_KIND_BITS + RULE_FP_BITS))
+
+/* For code without tables, which is taken to keep a frame pointer. */
+#define RULE_FRAME_POINTER RULE_MAKE(RULE_FROM_FP, 16, 16)
+
+static inline enum rule_kind rule_kind(unwind_rule rule)
+{
+    return rule & ((1u << RULE_KIND_BITS) - 1);
+}
+
+static inline uint64_t rule_fp_distance(unwind_rule rule)
+{
+    return (uint64_t)(rule >> RULE_KIND_BITS & ((1u << RULE_FP_BITS) - 1)) * 8;
+}
+
+static inline uint64_t rule_offset(unwind_rule rule)
+{
+    return (uint64_t)(rule >> (RULE_KIND_BITS + RULE_FP_BITS)) * 8;
+}
+
+/* RULE_UNKNOWN if the tables do not cover the address. */
+unwind_rule rule_from_tables(const struct unwind_tables *tables, uint64_t return_address);
+
+enum { RULE_CACHE_INDEX_BITS = 14 };
+
+/* Two-way associative. An entry is one word, address bits above a rule, so any thread or signal
+ * handler may read and write with no lock. Zeroed memory is an empty cache. */
+struct rule_cache {
+    _Atomic uint64_t sets[1 << RULE_CACHE_INDEX_BITS][2];
+};
+
+/* Where a walk gets its rules. */
+struct rule_source {
+    struct rule_cache *cache;
+    /* Called on a cache miss. */
+    unwind_rule (*find_rule)(void *context, uint64_t return_address);
+    /* Called for a RULE_COMPLEX frame. */
+    bool (*find_tables)(void *context, uint64_t return_address, struct unwind_tables *tables);
+    void *context;
+};
+
+static inline _Atomic uint64_t *rule_cache_set(struct rule_cache *cache, uint64_t return_address)
+{
+    uint64_t index = return_address ^ return_address >> RULE_CACHE_INDEX_BITS;
+    return cache->sets[index & ((1u << RULE_CACHE_INDEX_BITS) - 1)];
+}
+
+unwind_rule rule_learn(const struct rule_source *source, uint64_t return_address);
+
+static inline unwind_rule rule_get(const struct rule_source *source, uint64_t return_address)
+{
+    _Atomic uint64_t *set = rule_cache_set(source->cache, return_address);
+    uint64_t tag = return_address >> RULE_CACHE_INDEX_BITS;
+    uint64_t entry = atomic_load_explicit(&set[0], memory_order_acquire);
+    if (__builtin_expect(entry >> RULE_BITS != tag, 0)) {
+        entry = atomic_load_explicit(&set[1], memory_order_acquire);
+        if (entry >> RULE_BITS != tag)
+            return rule_learn(source, return_address);
+    }
+    return entry & ((1u << RULE_BITS) - 1);
+}
+
+void rule_cache_clear(struct rule_cache *cache);

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <stdint.h>
+
+/* DWARF register numbers. */
+enum { UNWIND_FP = 6, UNWIND_SP = 7, UNWIND_PC = 16, UNWIND_REGISTERS = 17 };
+
+struct unwind_registers {
+    uint64_t value[UNWIND_REGISTERS];
+    uint32_t known; /* a bit per register */
+};
+
+/* Reads the registers that a function keeps for its caller, at this point of the calling code. */
+static inline __attribute__((always_inline)) void unwind_capture(struct unwind_registers *registers)
+{
+    __asm__ volatile("mov %%rbx, 3*8(%0)\n"
+                     "mov %%rbp, 6*8(%0)\n"
+                     "mov %%rsp, 7*8(%0)\n"
+                     "mov %%r12, 12*8(%0)\n"
+                     "mov %%r13, 13*8(%0)\n"
+                     "mov %%r14, 14*8(%0)\n"
+                     "mov %%r15, 15*8(%0)\n"
+                     "lea 0(%%rip), %%rax\n"
+                     "mov %%rax, 16*8(%0)\n"
+                     :
+                     : "r"(registers->value)
+                     : "rax", "memory");
+    registers->known = 1u << 3 | 1u << UNWIND_FP | 1u << UNWIND_SP | 0xfu << 12 | 1u << UNWIND_PC;
+}
