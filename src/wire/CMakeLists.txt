@@ -1,0 +1,2 @@
+cairn_layer(wire)
+cairn_agent_code(cairn_wire)

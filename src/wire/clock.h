@@ -1,0 +1,36 @@
+/* The one clock of a recording, in ticks: the processor's counter where the kernel trusts it, else
+ * CLOCK_MONOTONIC in nanoseconds. */
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+enum wire_clock { WIRE_CLOCK_COUNTER, WIRE_CLOCK_MONOTONIC };
+
+/* May be read before earlier instructions finish, so it orders the events of one thread only. */
+static inline uint64_t counter_unordered(void)
+{
+    return __builtin_ia32_rdtsc();
+}
+
+static inline uint64_t counter_ordered(void)
+{
+    __builtin_ia32_lfence();
+    return __builtin_ia32_rdtsc();
+}
+
+/* Keeps later loads from running before the clock has been read. */
+static inline void counter_barrier(void)
+{
+    __builtin_ia32_lfence();
+}
+
+static inline uint64_t nanoseconds_of(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+static inline struct timespec timespec_of(uint64_t nanoseconds)
+{
+    return (struct timespec){(time_t)(nanoseconds / 1000000000), (long)(nanoseconds % 1000000000)};
+}

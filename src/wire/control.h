@@ -1,0 +1,66 @@
+/* The memory that a recorder shares with all its agents: one sparse file, holding a control block
+ * and then a slot for each ring. Agent and recorder come from one build, so the layout is private.
+ * A faulty program can overwrite any of it: the recorder trusts nothing that it reads there. */
+#pragma once
+
+#include "wire/system.h"
+
+#include <pthread.h>
+#include <stddef.h>
+
+enum {
+    WIRE_VERSION = 1,
+    WIRE_CONTROL_BYTES = 64 << 10, /* offsets are whole pages at every page size */
+    WIRE_RING_BYTES = 1 << 20,
+    WIRE_SLOT_BYTES = WIRE_RING_BYTES + (64 << 10),
+    WIRE_MAX_SLOTS = 32768,
+};
+
+enum doorbell { DOORBELL_AWAKE, DOORBELL_ASLEEP, DOORBELL_RUNG };
+
+struct wire_control {
+    uint32_t version;
+    uint32_t clock; /* enum wire_clock */
+    uint32_t slot_count;
+    uint32_t follows_children;
+    _Atomic uint32_t closed;        /* the recorder reads no more */
+    pthread_mutex_t recorder_alive; /* robust, and held for good: the kernel marks a death */
+
+    _Alignas(64) _Atomic uint32_t doorbell;
+    _Atomic uint32_t has_announcements;
+    _Atomic uint64_t last_image_id;
+    _Atomic uint64_t lost_events;
+
+    /* A bit per slot. An agent sets it in `claimed`, fills in the ring's header and sets it in
+     * `announced`. The recorder clears the second at once and the first when the image has ended.
+     */
+    _Alignas(64) _Atomic uint64_t claimed[WIRE_MAX_SLOTS / 64];
+    _Atomic uint64_t announced[WIRE_MAX_SLOTS / 64];
+};
+
+static inline uint64_t wire_slot_offset(uint32_t slot)
+{
+    return WIRE_CONTROL_BYTES + (uint64_t)slot * WIRE_SLOT_BYTES;
+}
+
+/* Whether the kernel found a robust mutex held by a thread that died or called exec. */
+static inline bool wire_holder_is_gone(const pthread_mutex_t *mutex)
+{
+    return (unsigned)__atomic_load_n(&mutex->__data.__lock, __ATOMIC_ACQUIRE) & FUTEX_OWNER_DIED;
+}
+
+static inline bool wire_recorder_is_gone(const struct wire_control *control)
+{
+    return control->closed || wire_holder_is_gone(&control->recorder_alive);
+}
+
+static inline void wire_wake_recorder(struct wire_control *control)
+{
+    if (atomic_exchange(&control->doorbell, DOORBELL_RUNG) == DOORBELL_ASLEEP)
+        futex_wake(&control->doorbell);
+}
+
+/* False if every slot is taken. */
+bool wire_claim_slot(struct wire_control *control, uint32_t *slot);
+void wire_announce_slot(struct wire_control *control, uint32_t slot);
+void wire_release_slot(struct wire_control *control, uint32_t slot);

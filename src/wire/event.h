@@ -1,0 +1,113 @@
+/* The events in a ring. Each is a multiple of 8 bytes.
+ *
+ * Order between threads comes from the time stamps. What gives memory up is stamped and published
+ * before the real call, and what obtains memory after it, so two events on one address are always
+ * stamped in the order in which they happened. */
+#pragma once
+
+#include <stdint.h>
+
+enum wire_kind {
+    WIRE_WRAP = 1, /* a single word, with no time */
+
+    /* struct wire_event; the value is an address. */
+    WIRE_FREE,
+    WIRE_MOVE_BEGIN,  /* realloc is about to run: the block's address may be reused from now on */
+    WIRE_MOVE_END,    /* it freed the block; a WIRE_ALLOCATE follows if it returned one */
+    WIRE_MOVE_FAILED, /* the block is still there */
+    WIRE_UNLOAD,      /* the module that holds the address is gone */
+    WIRE_NO_TABLES,   /* no unwind table covers this return address in a module */
+    WIRE_EXIT,        /* no value; the thread waits for release */
+    WIRE_EXEC_FAILED, /* the value is the pid of the WIRE_EXEC */
+    WIRE_UNSEEN,      /* the value is an enum wire_unseen */
+
+    /* struct wire_call; the value is an address. */
+    WIRE_ALLOCATE,
+    WIRE_MAP_ANONYMOUS,
+    WIRE_MAP_RESERVED, /* anonymous, and PROT_NONE */
+    WIRE_MAP_FILE,
+    WIRE_MAP_FOR_ALLOCATOR,
+    WIRE_UNMAP,
+    WIRE_PERMIT,       /* mprotect to anything but PROT_NONE */
+    WIRE_FORBID,       /* and to PROT_NONE */
+    WIRE_REMAP_BEGIN,  /* mremap's old range */
+    WIRE_REMAP_END,    /* its new one */
+    WIRE_REMAP_FAILED, /* its old one again */
+
+    /* struct wire_event, then a union wire_note's member; the value is its size in bytes. */
+    WIRE_IMAGE,
+    WIRE_THREAD_BEGIN,
+    WIRE_THREAD_JOIN, /* a further ring of a thread that has begun, for its signal handlers */
+    WIRE_THREAD_END,
+    WIRE_MODULE,
+    WIRE_EXEC,    /* about to happen; the thread waits for release if the pid is its image's */
+    WIRE_SPAWNED, /* a struct wire_exec too, for a child that is already running */
+};
+
+struct wire_event {
+    uint64_t head; /* the kind in the low byte, and a value above it */
+    uint64_t time; /* ticks */
+};
+
+static inline uint64_t wire_head(enum wire_kind kind, uint64_t value)
+{
+    return value << 8 | kind;
+}
+
+/* Stands for the unknown outer part of a stack, as its first frame. */
+#define WIRE_TRUNCATED 1
+
+/* An event with a stack, which is told as a change to the ring's previous one. */
+struct wire_call {
+    struct wire_event event;
+    uint64_t size;
+    uint32_t shared;   /* frames kept, from the root */
+    uint32_t fresh;    /* frames that follow */
+    uint64_t frames[]; /* return addresses, outermost first */
+};
+
+/* What keeps a part of a running image's heap from being seen. */
+enum wire_unseen {
+    WIRE_UNSEEN_OWN_MALLOC, /* the executable defines malloc */
+    WIRE_UNSEEN_UNHOOKED,   /* the allocator's further entry points could not be redirected */
+    WIRE_UNSEEN_BULK_FREE,  /* mi_heap_destroy frees blocks without naming them */
+    WIRE_UNSEEN_KINDS,
+};
+
+enum { WIRE_MAX_TEXT = 4096, WIRE_MAX_BUILD_ID = 64 };
+
+/* A note is sent only as far as the end of its last text. */
+struct wire_image {
+    uint64_t state_start, state_end; /* the agent's own memory */
+    char name[64];
+    char allocator[64];
+    char command[WIRE_MAX_TEXT];
+};
+
+struct wire_thread {
+    uint64_t stack_low, stack_top;   /* 0 if unknown */
+    uint64_t state_start, state_end; /* the agent's own memory */
+    uint32_t tid;
+    char name[16];
+};
+
+struct wire_module {
+    uint64_t start, end;
+    uint64_t bias; /* an address in memory minus its address in the file's ELF address space */
+    uint8_t build_id_size;
+    uint8_t build_id[WIRE_MAX_BUILD_ID];
+    char path[WIRE_MAX_TEXT];
+};
+
+struct wire_exec {
+    uint32_t pid;     /* of the process that runs the program, in its own namespace */
+    uint32_t verdict; /* enum exec_verdict */
+    char path[WIRE_MAX_TEXT];
+};
+
+union wire_note {
+    struct wire_image image;
+    struct wire_thread thread;
+    struct wire_module module;
+    struct wire_exec exec;
+};
