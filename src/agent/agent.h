@@ -1,0 +1,47 @@
+/* What every part of the agent shares.
+ *
+ * The agent is a guest: it starts no thread, keeps no descriptor, calls no malloc, takes no lock,
+ * leaves errno alone and prints nothing. When something fails it counts the loss and goes on. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define EXPORT __attribute__((visibility("default")))
+#define HIDDEN __attribute__((visibility("hidden")))
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+struct range {
+    uintptr_t start, size;
+};
+
+static inline bool range_holds(struct range range, uintptr_t address)
+{
+    return address - range.start < range.size;
+}
+
+/* The registers of the function that called a hook. Its return address is the word below `sp`. */
+struct caller {
+    uintptr_t sp, fp;
+};
+
+/* For a hook itself, or a function that is inlined into it. */
+#define CALLER()                                                 \
+    ((struct caller){(uintptr_t)__builtin_frame_address(0) + 16, \
+                     *(const uintptr_t *)__builtin_frame_address(0)})
+#define RETURN_ADDRESS() ((uintptr_t)__builtin_return_address(0))
+
+extern HIDDEN bool agent_started;
+
+/* Runs once, on the only thread: as the first constructor, or from a hook that comes sooner. */
+void agent_start(void);
+
+ALWAYS_INLINE void agent_ensure_started(void)
+{
+    if (UNLIKELY(!agent_started))
+        agent_start();
+}

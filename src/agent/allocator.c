@@ -1,0 +1,88 @@
+#include "agent/allocator.h"
+
+#include "agent/heap_hooks.h"
+#include "agent/loaded.h"
+#include "agent/next.h"
+#include "agent/text.h"
+
+#include <string.h>
+
+struct allocator allocator;
+
+static struct link_map *allocator_module;
+static struct range code_ranges[HOOK_FIRST_GLIBC + 1];
+
+static const struct {
+    const char *name, *symbol;
+} known_allocators[] = {
+    {"tcmalloc", "tc_malloc"}, {"jemalloc", "mallctl"}, {"mimalloc", "mi_malloc"}};
+
+static bool is_exported_by_agent(const char *name)
+{
+    return loaded_definer(_r_debug.r_map, name) == agent_module;
+}
+
+void allocator_find(void)
+{
+    for (size_t i = 0; i < HOOK_FIRST_GLIBC; i++) {
+        struct link_map *module = loaded_definer(agent_module->l_next, heap_hooks[i].name);
+        heap_hooks[i].real = loaded_function_address(module, heap_hooks[i].name);
+        if (module != libc_module)
+            code_ranges[i] = loaded_extent(module);
+    }
+    code_ranges[HOOK_FIRST_GLIBC] = loaded_extent(agent_module);
+
+    allocator_module = loaded_definer(agent_module->l_next, "malloc");
+    allocator.is_in_executable = !is_exported_by_agent("malloc");
+    allocator.name =
+        allocator_module == libc_module ? "glibc" : text_file_name(allocator_module->l_name);
+    for (size_t i = 0; i < COUNT_OF(known_allocators); i++) {
+        if (loaded_function(allocator_module, known_allocators[i].symbol)) {
+            allocator.name = known_allocators[i].name;
+            allocator.library = loaded_extent(allocator_module);
+        }
+    }
+}
+
+static void resolve(size_t first, size_t end, const struct link_map *module)
+{
+    for (size_t i = first; i < end; i++)
+        heap_hooks[i].real = loaded_function_address(module, heap_hooks[i].name);
+}
+
+/* The C++ runtime, if its operator new is the one in use and would call the hooks. */
+static struct link_map *find_runtime(void)
+{
+    struct link_map *module = loaded_definer(_r_debug.r_map, "_Znwm");
+    const char *name = module ? text_file_name(module->l_name) : "";
+    bool is_runtime = strncmp(name, "libstdc++.", strlen("libstdc++.")) == 0 ||
+                      strncmp(name, "libc++", strlen("libc++")) == 0;
+    return is_runtime && is_exported_by_agent("malloc") && is_exported_by_agent("aligned_alloc")
+               ? module
+               : NULL;
+}
+
+void allocator_hook(void)
+{
+    struct link_map *runtime = find_runtime();
+    bool has_own_library = allocator_module != libc_module;
+    resolve(HOOK_FIRST_GLIBC, HOOK_RUNTIME_NEW, libc_module);
+    resolve(HOOK_RUNTIME_NEW, HOOK_FIRST_FURTHER, runtime);
+    resolve(HOOK_FIRST_FURTHER, HOOK_COUNT, has_own_library ? allocator_module : NULL);
+
+    bool hooked = redirect_symbols(libc_module, heap_hooks, HOOK_RUNTIME_NEW);
+    if (runtime)
+        redirect_symbols(runtime, heap_hooks, HOOK_FIRST_FURTHER);
+    if (has_own_library)
+        hooked &= redirect_symbols(allocator_module, heap_hooks, HOOK_COUNT);
+    hooked &= redirect_slots(heap_hooks, HOOK_COUNT);
+    allocator.is_unhooked = !hooked;
+}
+
+bool allocator_holds_code(uintptr_t address)
+{
+    for (size_t i = 0; i < COUNT_OF(code_ranges); i++)
+        if (range_holds(code_ranges[i], address))
+            return true;
+    return false;
+}

@@ -1,0 +1,20 @@
+/* Finds the program's allocator and puts the hooks in front of it. */
+#pragma once
+
+#include "agent/agent.h"
+
+extern HIDDEN struct allocator {
+    const char *name;
+    struct range library;  /* of tcmalloc, jemalloc or mimalloc, whose mappings are all its own */
+    bool is_in_executable; /* so only what that one passes on is seen */
+    bool is_unhooked;      /* some of its entry points could not be redirected */
+} allocator;
+
+/* Makes the standard hooks work. */
+void allocator_find(void);
+
+/* Redirects the entry points that the agent does not export. */
+void allocator_hook(void);
+
+/* Whether the address is in the agent, or in a library other than libc that it forwards to. */
+bool allocator_holds_code(uintptr_t address);

@@ -1,0 +1,52 @@
+#include "agent/farewell.h"
+
+#include "agent/connection.h"
+#include "agent/next.h"
+#include "agent/send.h"
+
+enum { WAITS = 20, WAIT_NS = 50000000 };
+
+bool farewell_is_own_process(void)
+{
+    return thread_is_recording() && SYSTEM_CALL(SYS_getpid) == process.identity.pid;
+}
+
+void farewell_prepare(struct thread *thread)
+{
+    thread->writer.ring->wants_release = true;
+}
+
+void farewell_wait(struct thread *thread)
+{
+    _Atomic uint32_t *wants_release = &thread->writer.ring->wants_release;
+    wire_wake_recorder(connection.control);
+    for (int i = 0; i < WAITS && *wants_release && !wire_recorder_is_gone(connection.control); i++)
+        futex_wait(wants_release, true, WAIT_NS);
+}
+
+static void report_exit(struct caller caller)
+{
+    struct thread *thread = farewell_is_own_process() ? thread_enter(caller) : NULL;
+    if (!thread)
+        return;
+    farewell_prepare(thread);
+    send_event(thread, WIRE_EXIT, 0);
+    farewell_wait(thread);
+    thread_leave(thread);
+}
+
+/* Recording goes on after this, for the destructors that remain. */
+__attribute__((destructor)) static void at_exit(void)
+{
+    report_exit(CALLER());
+}
+
+EXPORT void _exit(int status)
+{
+    agent_ensure_started();
+    report_exit(CALLER());
+    next._exit(status);
+    __builtin_unreachable();
+}
+
+EXPORT void _Exit(int status) __attribute__((alias("_exit"), nothrow, leaf));

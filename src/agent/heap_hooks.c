@@ -1,0 +1,186 @@
+#include "agent/heap_hooks.h"
+
+#include "agent/allocator.h"
+#include "agent/modules.h"
+#include "agent/report.h"
+
+#include <string.h>
+#include <sys/single_threaded.h>
+
+/* Hooks take and pass on five words, which covers every entry point: on the supported processors
+ * they all travel in registers, where spare ones do no harm. */
+#define PARAMETERS uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e
+#define REAL(hook) ((uintptr_t(*)(PARAMETERS))heap_hooks[hook].real)
+#define TEXT_SIZE (strlen((const char *)block) + 1)
+
+static inline size_t product(size_t count, size_t size)
+{
+    size_t bytes;
+    return __builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes;
+}
+
+/* False if the allocator is calling itself, in a call that an outer hook reports. The flag alone
+ * cannot tell, as an exception or a longjmp may have left it set and a new_handler runs under it.
+ */
+ALWAYS_INLINE bool enter_allocator(void)
+{
+    agent_ensure_started();
+    if (UNLIKELY(self.in_allocator) && allocator_holds_code(RETURN_ADDRESS()))
+        return false;
+    self.in_allocator = true;
+    return true;
+}
+
+ALWAYS_INLINE void leave_allocator(uintptr_t block, size_t size)
+{
+    self.in_allocator = false;
+    if (LIKELY(block))
+        report_allocation(CALLER(), block, size);
+}
+
+ALWAYS_INLINE void before_free(uintptr_t block)
+{
+    if (UNLIKELY(range_holds(loader_code, RETURN_ADDRESS())))
+        modules_notice_free(CALLER(), block);
+    report_free(CALLER(), block);
+}
+
+/* With one thread, nobody can be given the old address before the move has been reported. */
+ALWAYS_INLINE bool before_move(uintptr_t old)
+{
+    if (!old || __libc_single_threaded)
+        return false;
+    report_event(CALLER(), WIRE_MOVE_BEGIN, old);
+    return true;
+}
+
+ALWAYS_INLINE void after_move(uintptr_t old, bool announced, bool freed)
+{
+    if (announced)
+        report_event(CALLER(), freed ? WIRE_MOVE_END : WIRE_MOVE_FAILED, old);
+    else if (old && freed)
+        report_free(CALLER(), old);
+}
+
+#define DEFINE_ALLOCATE(id, size)                         \
+    static uintptr_t id##_hook(PARAMETERS)                \
+    {                                                     \
+        if (!enter_allocator())                           \
+            return REAL(HOOK_##id)(a, b, c, d, e);        \
+        uintptr_t block = REAL(HOOK_##id)(a, b, c, d, e); \
+        leave_allocator(block, block ? (size) : 0);       \
+        return block;                                     \
+    }
+
+#define DEFINE_STORE(id, size)                                   \
+    static uintptr_t id##_hook(PARAMETERS)                       \
+    {                                                            \
+        if (!enter_allocator())                                  \
+            return REAL(HOOK_##id)(a, b, c, d, e);               \
+        uintptr_t error = REAL(HOOK_##id)(a, b, c, d, e);        \
+        leave_allocator((int)error ? 0 : *(uintptr_t *)a, size); \
+        return error;                                            \
+    }
+
+#define DEFINE_MOVE(id, old, size, failure_frees)                       \
+    static uintptr_t id##_hook(PARAMETERS)                              \
+    {                                                                   \
+        if (!enter_allocator())                                         \
+            return REAL(HOOK_##id)(a, b, c, d, e);                      \
+        size_t asked = size;                                            \
+        bool announced = before_move(old);                              \
+        uintptr_t block = REAL(HOOK_##id)(a, b, c, d, e);               \
+        after_move(old, announced, block || !asked || (failure_frees)); \
+        leave_allocator(block, asked);                                  \
+        return block;                                                   \
+    }
+
+#define DEFINE_FREE(id)                            \
+    static uintptr_t id##_hook(PARAMETERS)         \
+    {                                              \
+        if (!enter_allocator())                    \
+            return REAL(HOOK_##id)(a, b, c, d, e); \
+        if (a)                                     \
+            before_free(a);                        \
+        REAL(HOOK_##id)(a, b, c, d, e);            \
+        self.in_allocator = false;                 \
+        return 0;                                  \
+    }
+
+// clang-format off
+#define STANDARD_ALLOCATE(name, ...) DEFINE_ALLOCATE(standard_##name, __VA_ARGS__)
+#define STANDARD_STORE(name, ...) DEFINE_STORE(standard_##name, __VA_ARGS__)
+#define STANDARD_MOVE(name, ...) DEFINE_MOVE(standard_##name, __VA_ARGS__)
+#define STANDARD_FREE(name) DEFINE_FREE(standard_##name)
+STANDARD_ENTRY_POINTS(STANDARD_ALLOCATE, STANDARD_STORE, STANDARD_MOVE, STANDARD_FREE)
+
+#define GLIBC_ALLOCATE(name, ...) DEFINE_ALLOCATE(glibc_##name, __VA_ARGS__)
+#define GLIBC_STORE(name, ...) DEFINE_STORE(glibc_##name, __VA_ARGS__)
+#define GLIBC_MOVE(name, ...) DEFINE_MOVE(glibc_##name, __VA_ARGS__)
+#define GLIBC_FREE(name) DEFINE_FREE(glibc_##name)
+GLIBC_ENTRY_POINTS(GLIBC_ALLOCATE, GLIBC_STORE, GLIBC_MOVE, GLIBC_FREE)
+
+#define FURTHER_ALLOCATE(name, ...) DEFINE_ALLOCATE(further_##name, __VA_ARGS__)
+#define FURTHER_STORE(name, ...) DEFINE_STORE(further_##name, __VA_ARGS__)
+#define FURTHER_MOVE(name, ...) DEFINE_MOVE(further_##name, __VA_ARGS__)
+#define FURTHER_FREE(name) DEFINE_FREE(further_##name)
+FURTHER_ENTRY_POINTS(FURTHER_ALLOCATE, FURTHER_STORE, FURTHER_MOVE, FURTHER_FREE)
+
+#define EXPORT_AS(name, ...) \
+    EXPORT uintptr_t exported_##name(PARAMETERS) __asm__(#name) \
+        __attribute__((alias("standard_" #name "_hook")));
+STANDARD_ENTRY_POINTS(EXPORT_AS, EXPORT_AS, EXPORT_AS, EXPORT_AS)
+// clang-format on
+
+/* The runtime's operator new is malloc in a loop, but it rounds the size and adds a frame. So make
+ * the first try here, and leave failures, with their handlers and exceptions, to the real one. */
+static uintptr_t runtime_new_hook(PARAMETERS)
+{
+    self.in_allocator = true;
+    uintptr_t block = REAL(HOOK_standard_malloc)(a ? a : 1, 0, 0, 0, 0);
+    leave_allocator(block, a);
+    return block ? block : REAL(HOOK_RUNTIME_NEW)(a, b, c, d, e);
+}
+
+static uintptr_t runtime_aligned_new_hook(PARAMETERS)
+{
+    uintptr_t block = 0, rounded = ((a ? a : 1) + b - 1) & -b;
+    self.in_allocator = true;
+    if (b >= sizeof(void *) && !(b & (b - 1)) && rounded >= a)
+        block = REAL(HOOK_standard_aligned_alloc)(b, rounded, 0, 0, 0);
+    leave_allocator(block, a);
+    return block ? block : REAL(HOOK_RUNTIME_ALIGNED_NEW)(a, b, c, d, e);
+}
+
+/* xallocx(block, size, extra, flags) resizes in place and returns the size reached. */
+static uintptr_t xallocx_hook(PARAMETERS)
+{
+    uintptr_t reached = REAL(HOOK_XALLOCX)(a, b, c, d, e);
+    if (reached >= b) {
+        report_free(CALLER(), a);
+        report_allocation(CALLER(), a, reached - b < c ? reached : b + c);
+    }
+    return reached;
+}
+
+static uintptr_t mi_heap_destroy_hook(PARAMETERS)
+{
+    report_event(CALLER(), WIRE_UNSEEN, WIRE_UNSEEN_BULK_FREE);
+    return REAL(HOOK_MI_HEAP_DESTROY)(a, b, c, d, e);
+}
+
+// clang-format off
+#define STANDARD_ROW(name, ...) [HOOK_standard_##name] = {#name, standard_##name##_hook, NULL},
+#define GLIBC_ROW(name, ...) [HOOK_glibc_##name] = {#name, glibc_##name##_hook, NULL},
+#define FURTHER_ROW(name, ...) [HOOK_further_##name] = {#name, further_##name##_hook, NULL},
+
+struct redirection heap_hooks[HOOK_COUNT] = {
+    STANDARD_ENTRY_POINTS(STANDARD_ROW, STANDARD_ROW, STANDARD_ROW, STANDARD_ROW)
+    GLIBC_ENTRY_POINTS(GLIBC_ROW, GLIBC_ROW, GLIBC_ROW, GLIBC_ROW)
+    [HOOK_RUNTIME_NEW] = {"_Znwm", runtime_new_hook, NULL},
+    [HOOK_RUNTIME_ALIGNED_NEW] = {"_ZnwmSt11align_val_t", runtime_aligned_new_hook, NULL},
+    [HOOK_XALLOCX] = {"xallocx", xallocx_hook, NULL},
+    [HOOK_MI_HEAP_DESTROY] = {"mi_heap_destroy", mi_heap_destroy_hook, NULL},
+    FURTHER_ENTRY_POINTS(FURTHER_ROW, FURTHER_ROW, FURTHER_ROW, FURTHER_ROW)
+};
+// clang-format on

@@ -1,0 +1,194 @@
+#include "agent/loaded.h"
+
+#include <dlfcn.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+enum { VERSION_HIDDEN = 0x8000 };
+
+struct link_map *loaded_module_at(uintptr_t address)
+{
+    struct dl_find_object found;
+    return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
+}
+
+const Elf64_Phdr *loaded_segments(const struct link_map *module, size_t *count)
+{
+    *count = 0;
+    if (module == _r_debug.r_map && getauxval(AT_BASE)) {
+        *count = getauxval(AT_PHNUM);
+        return (const Elf64_Phdr *)getauxval(AT_PHDR);
+    }
+    /* A module with gaps between its segments is reported a segment at a time. */
+    struct dl_find_object found;
+    if ((_dl_find_object((void *)module->l_addr, &found) != 0 || found.dlfo_link_map != module) &&
+        _dl_find_object(module->l_ld, &found) != 0)
+        return NULL;
+    const Elf64_Ehdr *header = found.dlfo_map_start;
+    size_t mapped = (size_t)((char *)found.dlfo_map_end - (char *)header);
+    if (memcmp(header, ELFMAG, SELFMAG) != 0 ||
+        header->e_phoff + header->e_phnum * sizeof(Elf64_Phdr) > mapped)
+        return NULL;
+    *count = header->e_phnum;
+    return (const Elf64_Phdr *)((const char *)header + header->e_phoff);
+}
+
+static struct range range_of(const struct link_map *module, const Elf64_Phdr *segment)
+{
+    return (struct range){module->l_addr + segment->p_vaddr, segment->p_memsz};
+}
+
+struct range loaded_extent(const struct link_map *module)
+{
+    size_t count;
+    const Elf64_Phdr *segments = loaded_segments(module, &count);
+    struct range extent = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (segments[i].p_type != PT_LOAD)
+            continue;
+        struct range segment = range_of(module, &segments[i]);
+        if (!extent.size)
+            extent.start = segment.start;
+        extent.size = segment.start + segment.size - extent.start;
+    }
+    return extent;
+}
+
+int loaded_protection(const struct link_map *module, uintptr_t address)
+{
+    size_t count;
+    const Elf64_Phdr *segments = loaded_segments(module, &count);
+    uintptr_t page_mask = ~(getauxval(AT_PAGESZ) - 1);
+    int protection = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct range range = range_of(module, &segments[i]);
+        Elf64_Word flags = segments[i].p_flags;
+        /* The loader protects whole pages only, rounding both ends down. */
+        if (segments[i].p_type == PT_GNU_RELRO && address >= (range.start & page_mask) &&
+            address < ((range.start + range.size) & page_mask))
+            return PROT_READ;
+        if (segments[i].p_type == PT_LOAD && range_holds(range, address))
+            protection = (flags & PF_R ? PROT_READ : 0) | (flags & PF_W ? PROT_WRITE : 0) |
+                         (flags & PF_X ? PROT_EXEC : 0);
+    }
+    return protection;
+}
+
+static size_t round_up(size_t size, size_t alignment)
+{
+    return (size + alignment - 1) & -alignment;
+}
+
+size_t loaded_build_id(const struct link_map *module, uint8_t *id, size_t capacity)
+{
+    size_t count;
+    const Elf64_Phdr *segments = loaded_segments(module, &count);
+    for (size_t i = 0; i < count; i++) {
+        struct range notes = range_of(module, &segments[i]);
+        if (segments[i].p_type != PT_NOTE || !loaded_protection(module, notes.start))
+            continue;
+        size_t alignment = segments[i].p_align == 8 ? 8 : 4;
+        for (size_t at = 0; at + sizeof(Elf64_Nhdr) <= notes.size;) {
+            const Elf64_Nhdr *note = (const Elf64_Nhdr *)(notes.start + at);
+            size_t description = round_up(at + sizeof *note + note->n_namesz, alignment);
+            if (note->n_type == NT_GNU_BUILD_ID && note->n_descsz <= capacity &&
+                description + note->n_descsz <= notes.size && note->n_namesz == sizeof "GNU" &&
+                memcmp(note + 1, "GNU", sizeof "GNU") == 0) {
+                memcpy(id, (const void *)(notes.start + description), note->n_descsz);
+                return note->n_descsz;
+            }
+            at = round_up(description + note->n_descsz, alignment);
+        }
+    }
+    return 0;
+}
+
+uintptr_t loaded_dynamic_value(const struct link_map *module, Elf64_Sxword tag)
+{
+    for (const Elf64_Dyn *entry = module->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == tag)
+            return entry->d_un.d_val;
+    return 0;
+}
+
+void *loaded_dynamic_address(const struct link_map *module, Elf64_Sxword tag)
+{
+    /* The loader relocates these entries unless the section is read-only. */
+    uintptr_t value = loaded_dynamic_value(module, tag);
+    return (void *)(value && value < module->l_addr ? value + module->l_addr : value);
+}
+
+static bool defines(const struct link_map *module, uint32_t index, const char *name)
+{
+    const Elf64_Sym *symbol = (const Elf64_Sym *)loaded_dynamic_address(module, DT_SYMTAB) + index;
+    const Elf64_Versym *versions = loaded_dynamic_address(module, DT_VERSYM);
+    const char *names = loaded_dynamic_address(module, DT_STRTAB);
+    unsigned type = ELF64_ST_TYPE(symbol->st_info);
+    return symbol->st_shndx != SHN_UNDEF && (type == STT_FUNC || type == STT_GNU_IFUNC) &&
+           !(versions && (versions[index] & VERSION_HIDDEN)) &&
+           strcmp(names + symbol->st_name, name) == 0;
+}
+
+static uint32_t search_gnu_table(const struct link_map *module, const uint32_t *table,
+                                 const char *name)
+{
+    uint32_t hash = 5381;
+    for (const char *letter = name; *letter; letter++)
+        hash = hash * 33 + (unsigned char)*letter;
+    uint32_t bucket_count = table[0], first_symbol = table[1], filter_words = table[2];
+    const uint32_t *buckets = table + 4 + 2 * (size_t)filter_words,
+                   *hashes = buckets + bucket_count;
+    for (uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0; index; index++) {
+        uint32_t entry = hashes[index - first_symbol];
+        if ((entry | 1) == (hash | 1) && defines(module, index, name))
+            return index;
+        if (entry & 1)
+            break;
+    }
+    return 0;
+}
+
+static uint32_t search_sysv_table(const struct link_map *module, const uint32_t *table,
+                                  const char *name)
+{
+    uint32_t hash = 0;
+    for (const char *letter = name; *letter; letter++) {
+        hash = (hash << 4) + (unsigned char)*letter;
+        hash = (hash ^ (hash >> 24 & 0xf0)) & 0x0fffffff;
+    }
+    const uint32_t *buckets = table + 2, *chains = buckets + table[0];
+    uint32_t index = table[0] ? buckets[hash % table[0]] : 0;
+    while (index && !defines(module, index, name))
+        index = chains[index];
+    return index;
+}
+
+Elf64_Sym *loaded_function(const struct link_map *module, const char *name)
+{
+    const uint32_t *table;
+    uint32_t index = 0;
+    if ((table = loaded_dynamic_address(module, DT_GNU_HASH)))
+        index = search_gnu_table(module, table, name);
+    else if ((table = loaded_dynamic_address(module, DT_HASH)))
+        index = search_sysv_table(module, table, name);
+    return index ? (Elf64_Sym *)loaded_dynamic_address(module, DT_SYMTAB) + index : NULL;
+}
+
+void *loaded_function_address(const struct link_map *module, const char *name)
+{
+    const Elf64_Sym *symbol = module ? loaded_function(module, name) : NULL;
+    if (!symbol)
+        return NULL;
+    void *address = (void *)(module->l_addr + symbol->st_value);
+    return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? ((void *(*)(void))address)() : address;
+}
+
+struct link_map *loaded_definer(struct link_map *first, const char *name)
+{
+    /* The vDSO is in the list but is never searched. */
+    const struct link_map *vdso = loaded_module_at(getauxval(AT_SYSINFO_EHDR));
+    while (first && (first == vdso || !loaded_function(first, name)))
+        first = first->l_next;
+    return first;
+}

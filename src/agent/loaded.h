@@ -1,0 +1,33 @@
+/* Reads the modules that the loader has mapped. dlsym and dl_iterate_phdr would allocate, take the
+ * loader's lock and change what dlerror says. */
+#pragma once
+
+#include "agent/agent.h"
+
+#include <link.h>
+
+/* The program headers of a module, and how many there are; NULL if they cannot be found. */
+const Elf64_Phdr *loaded_segments(const struct link_map *module, size_t *count);
+
+/* From its first segment to the end of its last. */
+struct range loaded_extent(const struct link_map *module);
+
+/* PROT_* flags that the loader left on an address; 0 outside the module's segments. */
+int loaded_protection(const struct link_map *module, uintptr_t address);
+
+/* Copies the build id and returns its size; 0 if there is none or it is too long. */
+size_t loaded_build_id(const struct link_map *module, uint8_t *id, size_t capacity);
+
+/* An entry of the dynamic section as a number or as an address; 0 if it is absent. */
+uintptr_t loaded_dynamic_value(const struct link_map *module, Elf64_Sxword tag);
+void *loaded_dynamic_address(const struct link_map *module, Elf64_Sxword tag);
+
+/* The default version of a function that the module defines, or NULL. */
+Elf64_Sym *loaded_function(const struct link_map *module, const char *name);
+void *loaded_function_address(const struct link_map *module, const char *name);
+
+/* The first module from `first` on that defines a function. Only while the agent starts, when no
+ * module can be unloaded and the list is in the loader's order of search. */
+struct link_map *loaded_definer(struct link_map *first, const char *name);
+
+struct link_map *loaded_module_at(uintptr_t address);

@@ -1,0 +1,42 @@
+/* The functions that the agent forwards to, apart from the allocator's. */
+#pragma once
+
+#include "agent/agent.h"
+
+#include <link.h>
+#include <pthread.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <threads.h>
+#include <time.h>
+#include <unistd.h>
+
+/* What the program would have called without the agent. */
+#define NEXT_FUNCTIONS(F)                                                                     \
+    F(mmap)                                                                                   \
+    F(munmap) F(mremap) F(mprotect) F(sbrk) F(brk) F(pthread_create) F(thrd_create) F(execve) \
+        F(execvpe) F(execveat) F(fexecve) F(posix_spawn) F(posix_spawnp) F(system) F(popen)   \
+            F(_exit)
+
+/* For the agent's own use, so from libc itself whatever else is preloaded. */
+#define LIBC_FUNCTIONS(F)                                                              \
+    F(clock_gettime)                                                                   \
+    F(pthread_key_create) F(pthread_setspecific) F(pthread_attr_getstacksize)          \
+        F(pthread_mutexattr_init) F(pthread_mutexattr_setrobust) F(pthread_mutex_init) \
+            F(pthread_mutex_lock) F(pthread_mutex_unlock)
+
+#define DECLARE_POINTER(name) __typeof__(name) *name;
+
+extern HIDDEN struct next_functions {
+    NEXT_FUNCTIONS(DECLARE_POINTER)
+} next;
+
+extern HIDDEN struct libc_functions {
+    LIBC_FUNCTIONS(DECLARE_POINTER)
+} libc;
+
+extern HIDDEN struct link_map *agent_module, *libc_module;
+
+void next_resolve(void);

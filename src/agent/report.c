@@ -1,0 +1,116 @@
+#include "agent/report.h"
+
+#include "agent/modules.h"
+#include "agent/probe.h"
+#include "agent/send.h"
+#include "unwind/walk.h"
+
+enum { SMALLEST_PAGE = 4096 };
+
+struct stack_reader {
+    struct range in_use; /* of the thread's own stack */
+    uintptr_t probed_page;
+};
+
+static bool read_stack(void *context, uint64_t address, uint64_t *value)
+{
+    struct stack_reader *reader = context;
+    uintptr_t page = address & -(uintptr_t)SMALLEST_PAGE;
+    if (address % sizeof *value || !page)
+        return false;
+    if (!range_holds(reader->in_use, address) && page != reader->probed_page) {
+        if (!probe_is_readable(address))
+            return false;
+        reader->probed_page = page;
+    }
+    *value = stack_word(address);
+    return true;
+}
+
+/* For coroutines, signal handlers, and whatever else the quick walk turns down. */
+static __attribute__((noinline)) void walk_generally(struct thread *thread, struct caller caller,
+                                                     const struct rule_source *rules)
+{
+    struct stack_reader reader = {.probed_page = (caller.sp - 8) & -(uintptr_t)SMALLEST_PAGE};
+    if (range_holds(thread->own_stack, caller.sp))
+        reader.in_use =
+            (struct range){caller.sp, thread->own_stack.start + thread->own_stack.size - caller.sp};
+    struct walk walk = {.rules = rules,
+                        .memory = {read_stack, &reader},
+                        .frames = thread->stack.scratch,
+                        .capacity = UNWIND_MAX_DEPTH};
+    struct unwind_registers registers;
+    registers.value[UNWIND_PC] = stack_word(caller.sp - 8);
+    registers.value[UNWIND_SP] = caller.sp;
+    registers.value[UNWIND_FP] = caller.fp;
+    registers.known = 1u << UNWIND_PC | 1u << UNWIND_SP | 1u << UNWIND_FP;
+    enum walk_end end = walk_stack(&walk, &registers, false);
+    if (end == WALK_REGISTER_LOST) {
+        walk.every_register = true;
+        walk.first_sp = caller.sp;
+        unwind_capture(&registers);
+        end = walk_stack(&walk, &registers, true);
+    }
+    if (end != WALK_ROOT)
+        walk.frames[walk.count++] = WIRE_TRUNCATED;
+    kept_stack_replace(&thread->stack, walk.frames, walk.count);
+}
+
+ALWAYS_INLINE void report_with_stack(struct caller caller, enum wire_kind kind, uintptr_t address,
+                                     size_t size)
+{
+    struct thread *thread = thread_enter(caller);
+    if (UNLIKELY(!thread))
+        return;
+    struct rule_source rules = {&process.image->rules, modules_find_rule, modules_find_tables,
+                                thread};
+    struct call_site site = {stack_word(caller.sp - 8), caller.sp, caller.fp};
+    struct range own = thread->own_stack;
+    if (UNLIKELY(!range_holds(own, caller.sp) ||
+                 !kept_stack_walk(&thread->stack, &rules, site, own.start + own.size)))
+        walk_generally(thread, caller, &rules);
+#ifdef CAIRN_CHECK_STACKS
+    check_stack(&thread->stack, caller);
+#endif
+    send_call(thread, kind, address, size);
+    thread_leave(thread);
+}
+
+ALWAYS_INLINE void report_plain(struct caller caller, enum wire_kind kind, uint64_t value)
+{
+    struct thread *thread = thread_enter(caller);
+    if (UNLIKELY(!thread))
+        return;
+    send_event(thread, kind, value);
+    thread_leave(thread);
+}
+
+void report_allocation(struct caller caller, uintptr_t block, size_t size)
+{
+    report_with_stack(caller, WIRE_ALLOCATE, block, size);
+}
+
+void report_call(struct caller caller, enum wire_kind kind, uintptr_t address, size_t size)
+{
+    report_with_stack(caller, kind, address, size);
+}
+
+void report_free(struct caller caller, uintptr_t block)
+{
+    report_plain(caller, WIRE_FREE, block);
+}
+
+void report_event(struct caller caller, enum wire_kind kind, uint64_t value)
+{
+    report_plain(caller, kind, value);
+}
+
+void report_range(struct caller caller, enum wire_kind kind, uintptr_t address, size_t size)
+{
+    struct thread *thread = thread_enter(caller);
+    if (!thread)
+        return;
+    thread->stack.shared = thread->stack.depth;
+    send_call(thread, kind, address, size);
+    thread_leave(thread);
+}

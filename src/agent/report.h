@@ -1,0 +1,17 @@
+/* What hooks call to report an event. Each is safe in a signal handler. */
+#pragma once
+
+#include "agent/thread.h"
+
+void report_allocation(struct caller caller, uintptr_t block, size_t size);
+void report_free(struct caller caller, uintptr_t block);
+
+/* Any struct wire_event. */
+void report_event(struct caller caller, enum wire_kind kind, uint64_t value);
+
+/* Any struct wire_call, with the caller's stack or without one. */
+void report_call(struct caller caller, enum wire_kind kind, uintptr_t address, size_t size);
+void report_range(struct caller caller, enum wire_kind kind, uintptr_t address, size_t size);
+
+/* Only the checking agent has this: compares the latest stack with another unwinder's. */
+void check_stack(const struct kept_stack *stack, struct caller caller);

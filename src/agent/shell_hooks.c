@@ -1,0 +1,76 @@
+/* system and popen start their shell inside glibc, with `environ`. If the program has taken the
+ * agent out of that, the command is wrapped so that the first shell starts a second with it.
+ * Changing `environ` instead would race with other threads. */
+#include "agent/connection.h"
+#include "agent/next.h"
+#include "agent/thread.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#define QUOTED_QUOTE "'\\''"
+
+enum { MAX_ARGUMENT_BYTES = 128 << 10 }; /* the kernel's limit */
+
+struct wrapped {
+    const char *command;
+    size_t mapped_size; /* 0 if it is the program's own text */
+};
+
+static char *put_quoted(char *out, const char *text)
+{
+    *out++ = '\'';
+    for (; *text; text++)
+        if (*text == '\'')
+            out = stpcpy(out, QUOTED_QUOTE);
+        else
+            *out++ = *text;
+    return stpcpy(out, "'");
+}
+
+static void unwrap(struct wrapped wrapped)
+{
+    if (wrapped.mapped_size)
+        SYSTEM_CALL(SYS_munmap, wrapped.command, wrapped.mapped_size);
+}
+
+static struct wrapped wrap(const char *command)
+{
+    agent_ensure_started();
+    const struct injection *injection = &connection.injection;
+    struct wrapped unchanged = {command, 0};
+    if (!command || !thread_wants_children() || environment_is_injected(environ, injection) ||
+        SYSTEM_CALL(SYS_faccessat, AT_FDCWD, injection->agent_path, R_OK) < 0)
+        return unchanged;
+
+    size_t size = (strlen(command) + strlen(injection->agent_path)) * strlen(QUOTED_QUOTE) +
+                  strlen(injection->ticket_entry) + 128;
+    long space = SYSTEM_CALL(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (space < 0)
+        return unchanged;
+    struct wrapped wrapped = {(const char *)space, size};
+    char *out = put_quoted(stpcpy((char *)space, "export LD_PRELOAD="), injection->agent_path);
+    out = stpcpy(stpcpy(out, "\"${LD_PRELOAD:+:$LD_PRELOAD}\" "), injection->ticket_entry);
+    out = stpcpy(put_quoted(stpcpy(out, "; exec /bin/sh -c "), command), " sh");
+    if (out - wrapped.command < MAX_ARGUMENT_BYTES)
+        return wrapped;
+    unwrap(wrapped);
+    return unchanged;
+}
+
+EXPORT int system(const char *command)
+{
+    struct wrapped wrapped = wrap(command);
+    int status = next.system(wrapped.command);
+    unwrap(wrapped);
+    return status;
+}
+
+EXPORT FILE *popen(const char *command, const char *mode)
+{
+    struct wrapped wrapped = wrap(command);
+    FILE *stream = next.popen(wrapped.command, mode);
+    unwrap(wrapped);
+    return stream;
+}

@@ -1,0 +1,184 @@
+#include "agent/thread.h"
+
+#include "agent/connection.h"
+#include "agent/introduction.h"
+#include "agent/next.h"
+#include "agent/probe.h"
+#include "agent/thread_pool.h"
+
+#include <signal.h>
+
+enum { MAX_NESTING = 8 };
+
+_Thread_local struct self self;
+
+static pthread_key_t ending_key;
+
+static bool is_on_signal_stack(void)
+{
+    stack_t current = {0};
+    SYSTEM_CALL(SYS_sigaltstack, NULL, &current);
+    return current.ss_flags & SS_ONSTACK;
+}
+
+/* Whether the hook that took the state was interrupted by the present one, or else was left for
+ * good by a handler's siglongjmp. */
+static bool user_is_waiting(const struct thread *thread, struct caller caller)
+{
+    uintptr_t sp = thread->user << 16 >> 16;
+    if (sp == caller.sp || !probe_is_readable(sp - 8) ||
+        thread_user((struct caller){.sp = sp}) != thread->user)
+        return false;
+    return caller.sp < sp || !range_holds(thread->own_stack, sp) ||
+           !range_holds(thread->own_stack, caller.sp) || is_on_signal_stack();
+}
+
+/* The parent goes on writing to the rings that a child inherits. */
+static void leave_parent(void)
+{
+    struct thread *inherited = self.thread;
+    process_restart();
+    if (!inherited)
+        return;
+
+    bool is_interrupted = false;
+    for (struct thread *thread = inherited; thread; thread = thread->inner) {
+        if (thread->user && thread->writer.ring) {
+            /* A handler forked, and will return into a hook: let that write to nowhere. */
+            SYSTEM_CALL(SYS_mmap, thread->writer.ring, WIRE_SLOT_BYTES, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+            thread->writer.abandoned = true;
+        }
+        is_interrupted |= thread->user != 0;
+    }
+    self.thread = NULL;
+    struct thread *thread = is_interrupted ? thread_pool_take() : thread_pool_inherit(inherited);
+    if (thread) {
+        thread->own_stack = inherited->own_stack;
+        thread_adopt(thread);
+    }
+}
+
+bool thread_is_recording(void)
+{
+    if (!process.image->generation)
+        leave_parent();
+    return process.image->is_recording;
+}
+
+bool thread_wants_children(void)
+{
+    return thread_is_recording() && connection.control->follows_children &&
+           !wire_recorder_is_gone(connection.control);
+}
+
+/* Runs among the thread's destructors. Later ones may still allocate, so the state stays its own.
+ */
+static void end_thread(void *state)
+{
+    if (!thread_is_recording() || state != self.thread)
+        return;
+    struct thread *thread = self.thread->has_begun ? thread_enter(CALLER()) : NULL;
+    if (thread) {
+        introduce_thread(thread, WIRE_THREAD_END);
+        thread_leave(thread);
+    }
+    thread_pool_give(self.thread, self.thread->tid);
+}
+
+void thread_adopt(struct thread *thread)
+{
+    thread->tid = (uint32_t)SYSTEM_CALL(SYS_gettid);
+    for (struct thread *level = thread; level; level = level->inner) {
+        level->user = level->generation = 0;
+        level->has_begun = false;
+    }
+    atomic_signal_fence(memory_order_seq_cst);
+    self.thread = thread;
+    libc.pthread_setspecific(ending_key, thread);
+}
+
+static bool make_ready(struct thread *thread)
+{
+    uint64_t generation = process.image->generation;
+    if (thread->image_id != process.identity.image_id) {
+        struct wire_ring *inherited = thread->writer.ring;
+        thread->writer.ring = NULL;
+        if (!connection_open_ring(&thread->writer, &process.identity, inherited))
+            return false;
+        thread->image_id = process.identity.image_id;
+    }
+    if (!thread->has_begun)
+        introduce_thread(thread, thread->is_inner ? WIRE_THREAD_JOIN : WIRE_THREAD_BEGIN);
+    thread->has_begun = true;
+    if (!atomic_exchange(&process.image->is_introduced, true))
+        introduce_image(thread);
+    kept_stack_forget(&thread->stack);
+    thread->generation = generation;
+    return true;
+}
+
+static struct thread *find_free_level(struct caller caller)
+{
+    struct thread *thread = self.thread;
+    for (int level = 1; thread && thread->user; level++) {
+        if (!user_is_waiting(thread, caller)) {
+            thread->generation = 0;
+            break;
+        }
+        if (!thread->inner && level < MAX_NESTING)
+            thread->inner = thread_pool_create();
+        if (thread->inner) {
+            thread->inner->is_inner = true;
+            thread->inner->tid = thread->tid;
+            thread->inner->own_stack = thread->own_stack;
+        }
+        thread = thread->inner;
+    }
+    return thread;
+}
+
+struct thread *thread_enter_slowly(struct caller caller)
+{
+    if (!thread_is_recording())
+        return NULL;
+    struct thread *thread;
+    if (!self.thread && (thread = thread_pool_take()))
+        thread_adopt(thread);
+
+    if ((thread = find_free_level(caller))) {
+        thread->user = thread_user(caller);
+        atomic_signal_fence(memory_order_seq_cst);
+        if (thread->generation == process.image->generation || make_ready(thread))
+            return thread;
+        thread_leave(thread);
+    }
+    connection.control->lost_events++;
+    return NULL;
+}
+
+/* At once rather than at the first event, by which time a child may have given up system calls. */
+static void announce(struct caller caller)
+{
+    struct thread *thread = thread_enter(caller);
+    if (thread)
+        thread_leave(thread);
+}
+
+static void after_fork(void)
+{
+    if (thread_is_recording())
+        announce(CALLER());
+}
+
+void thread_start_main(struct caller caller, struct range own_stack)
+{
+    libc.pthread_key_create(&ending_key, end_thread);
+    pthread_atfork(NULL, NULL, after_fork);
+    struct thread *thread = thread_pool_take();
+    if (thread) {
+        thread->own_stack = own_stack;
+        thread_adopt(thread);
+    }
+    announce(caller);
+}

@@ -1,0 +1,77 @@
+/* Each thread's ring and kept stack, and the guard around them. */
+#pragma once
+
+#include "agent/process.h"
+#include "unwind/kept_stack.h"
+#include "wire/event.h"
+
+struct thread {
+    /* Which hook is using this state, or 0. A signal handler that finds it taken uses `inner`. */
+    volatile uint64_t user;
+    uint64_t generation; /* the image's, when this state was last made ready; or 0 */
+    struct ring_writer writer;
+    struct range own_stack; /* empty if unknown */
+
+    uint64_t image_id; /* that the ring belongs to */
+    uint32_t tid;
+    bool has_begun; /* the ring has told whose it is */
+    bool is_inner;
+    struct thread *inner;
+
+    /* The pool. */
+    struct thread *next;
+    _Atomic uint32_t left_by; /* the tid of an ending thread, after which it may be reused */
+
+    /* From pthread_create to the new thread. */
+    void *(*start)(void *);
+    void *argument;
+
+    struct kept_stack stack;
+    union wire_note note; /* too large for a small stack */
+};
+
+extern HIDDEN _Thread_local struct self {
+    struct thread *thread;
+    volatile bool in_allocator;
+} self;
+
+/* A hook's stack pointer, and enough of its return address to tell later whether it is still there.
+ */
+ALWAYS_INLINE uint64_t thread_user(struct caller caller)
+{
+    return caller.sp | stack_word(caller.sp - 8) << 48;
+}
+
+struct thread *thread_enter_slowly(struct caller caller);
+
+/* The calling thread's state, ready for events, until thread_leave. NULL if nothing is recorded. */
+ALWAYS_INLINE struct thread *thread_enter(struct caller caller)
+{
+    struct thread *thread = self.thread;
+    if (LIKELY(thread && !thread->user)) {
+        thread->user = thread_user(caller);
+        atomic_signal_fence(memory_order_seq_cst);
+        if (LIKELY(thread->generation ==
+                   atomic_load_explicit(&process.image->generation, memory_order_acquire)))
+            return thread;
+        thread->user = 0;
+    }
+    return thread_enter_slowly(caller);
+}
+
+ALWAYS_INLINE void thread_leave(struct thread *thread)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    thread->user = 0;
+}
+
+/* Call on the main thread, while the agent starts. */
+void thread_start_main(struct caller caller, struct range own_stack);
+
+/* Whether events are wanted. In a forked child that has not noticed yet, begins its image. */
+bool thread_is_recording(void);
+
+bool thread_wants_children(void);
+
+/* Gives a state from the pool to the calling thread, which has none. */
+void thread_adopt(struct thread *thread);

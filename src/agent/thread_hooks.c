@@ -1,0 +1,64 @@
+/* Learns where each new thread's stack is, so that walks on it need no probing. */
+#include "agent/next.h"
+#include "agent/thread_pool.h"
+
+/* More than glibc keeps above a thread's descriptor, at the top of its stack. */
+enum { DESCRIPTOR_BYTES = 4096 };
+
+static size_t stack_size_of(const pthread_attr_t *attributes)
+{
+    const pthread_attr_t defaults = {0}; /* as pthread_attr_init leaves the size */
+    size_t size = 0;
+    libc.pthread_attr_getstacksize(attributes ? attributes : &defaults, &size);
+    return size > DESCRIPTOR_BYTES ? size - DESCRIPTOR_BYTES : 0;
+}
+
+static struct thread *prepare(const pthread_attr_t *attributes, void *start, void *argument)
+{
+    agent_ensure_started();
+    struct thread *thread = thread_is_recording() ? thread_pool_take() : NULL;
+    if (thread) {
+        thread->start = (void *(*)(void *))start;
+        thread->argument = argument;
+        thread->own_stack.size = stack_size_of(attributes);
+    }
+    return thread;
+}
+
+/* Ends in a tail call, so it stays out of the thread's backtraces. A C11 thread's int result
+ * travels in the same register. */
+static void *run_thread(void *state)
+{
+    struct thread *thread = state;
+    void *(*start)(void *) = thread->start;
+    void *argument = thread->argument;
+    thread->own_stack.start = (uintptr_t)__builtin_thread_pointer() - thread->own_stack.size;
+    if (self.thread) /* a signal handler allocated first */
+        thread_pool_give(thread, 0);
+    else
+        thread_adopt(thread);
+    return start(argument);
+}
+
+EXPORT int pthread_create(pthread_t *restrict id, const pthread_attr_t *restrict attributes,
+                          void *(*start)(void *), void *restrict argument)
+{
+    struct thread *thread = prepare(attributes, start, argument);
+    if (!thread)
+        return next.pthread_create(id, attributes, start, argument);
+    int error = next.pthread_create(id, attributes, run_thread, thread);
+    if (error)
+        thread_pool_give(thread, 0);
+    return error;
+}
+
+EXPORT int thrd_create(thrd_t *id, thrd_start_t start, void *argument)
+{
+    struct thread *thread = prepare(NULL, start, argument);
+    if (!thread)
+        return next.thrd_create(id, start, argument);
+    int result = next.thrd_create(id, (thrd_start_t)(void *)run_thread, thread);
+    if (result != thrd_success)
+        thread_pool_give(thread, 0);
+    return result;
+}

@@ -1,0 +1,52 @@
+#include "agent/thread_pool.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+#define NO_THREAD UINT32_MAX
+
+struct thread *thread_pool_create(void)
+{
+    long address = SYSTEM_CALL(SYS_mmap, NULL, sizeof(struct thread), PROT_READ | PROT_WRITE,
+                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (address < 0)
+        return NULL;
+    /* Only a few pages are ever touched. This also keeps the mapping apart from the program's. */
+    SYSTEM_CALL(SYS_madvise, address, sizeof(struct thread), MADV_NOHUGEPAGE);
+    return (struct thread *)address;
+}
+
+struct thread *thread_pool_inherit(struct thread *thread)
+{
+    thread->left_by = 0;
+    thread->next = process.image->threads;
+    while (!atomic_compare_exchange_weak(&process.image->threads, &thread->next, thread))
+        ;
+    return thread;
+}
+
+static bool has_ended(uint32_t tid)
+{
+    return tid == NO_THREAD || SYSTEM_CALL(SYS_tgkill, process.identity.pid, tid, 0) == -ESRCH;
+}
+
+struct thread *thread_pool_take(void)
+{
+    struct thread *thread = process.image->spare_threads ? process.image->threads : NULL;
+    for (; thread; thread = thread->next) {
+        uint32_t tid = thread->left_by;
+        if (tid && has_ended(tid) && atomic_compare_exchange_strong(&thread->left_by, &tid, 0)) {
+            process.image->spare_threads--;
+            thread->own_stack = (struct range){0};
+            return thread;
+        }
+    }
+    thread = thread_pool_create();
+    return thread ? thread_pool_inherit(thread) : NULL;
+}
+
+void thread_pool_give(struct thread *thread, uint32_t tid)
+{
+    process.image->spare_threads++;
+    thread->left_by = tid ? tid : NO_THREAD;
+}

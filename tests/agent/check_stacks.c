@@ -1,0 +1,60 @@
+/* Makes the checking agent: every stack is walked again by libgcc's unwinder. A difference is
+ * printed and ends the program, and a normal exit prints how many stacks agreed. */
+#include "agent/report.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+#include <unwind.h>
+
+static _Atomic unsigned long stacks_checked;
+
+struct comparison {
+    const struct kept_stack *stack;
+    uintptr_t first_sp;
+    uint32_t matched;
+    uintptr_t unmatched; /* libgcc's first frame that is not the agent's */
+};
+
+static _Unwind_Reason_Code compare_frame(struct _Unwind_Context *context, void *argument)
+{
+    struct comparison *comparison = argument;
+    const struct kept_stack *stack = comparison->stack;
+    int interrupted;
+    uintptr_t address = _Unwind_GetIPInfo(context, &interrupted) + interrupted;
+    if (!address || (!comparison->matched && _Unwind_GetCFA(context) != comparison->first_sp))
+        return _URC_NO_REASON;
+
+    uint64_t own = comparison->matched < stack->depth
+                       ? stack->frames[stack->depth - 1 - comparison->matched]
+                       : 0;
+    /* Where no call precedes an address, at a signal trampoline or a coroutine's root, the agent
+     * adds one. No two return addresses are that close. */
+    if (own != address && own != address + 1) {
+        comparison->unmatched = address;
+        return _URC_END_OF_STACK;
+    }
+    comparison->matched++;
+    return _URC_NO_REASON;
+}
+
+void check_stack(const struct kept_stack *stack, struct caller caller)
+{
+    struct comparison comparison = {.stack = stack, .first_sp = caller.sp};
+    _Unwind_Backtrace(compare_frame, &comparison);
+    if (comparison.unmatched || comparison.matched != stack->depth) {
+        char line[200];
+        int length = snprintf(line, sizeof line, "stacks differ after %u of %u frames, at %#lx\n",
+                              comparison.matched, stack->depth, comparison.unmatched);
+        SYSTEM_CALL(SYS_write, STDERR_FILENO, line, length);
+        abort();
+    }
+    stacks_checked++;
+}
+
+__attribute__((destructor)) static void print_count(void)
+{
+    char line[64];
+    int length = snprintf(line, sizeof line, "stacks checked: %lu\n", stacks_checked);
+    SYSTEM_CALL(SYS_write, STDERR_FILENO, line, length);
+}
