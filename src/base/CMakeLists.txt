@@ -1,1 +1,1 @@
-cairn_layer(base)
+cairn_layer(base Threads::Threads)

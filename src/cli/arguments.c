@@ -189,3 +189,25 @@ bool arguments_share(const struct arguments *arguments, enum option_id option, d
            FAIL(error, "--%s takes a percentage from 0 to 100, not '%s'", option_specs[option].name,
                 text);
 }
+
+bool arguments_duration(const struct arguments *arguments, enum option_id option, uint64_t *ns,
+                        struct error *error)
+{
+    static const struct {
+        const char *name;
+        double ns;
+    } units[] = {{"ms", 1e6}, {"s", 1e9}, {"", 1e9}, {"m", 60e9}, {"h", 3600e9}};
+    const char *text = arguments_text(arguments, option);
+    if (!text)
+        return true;
+    char *end;
+    double number = strtod(text, &end);
+    for (size_t i = 0; i < COUNT_OF(units) && end != text; i++) {
+        if (strcmp(end, units[i].name) == 0 && number >= 0 && number * units[i].ns < 0x1p62) {
+            *ns = (uint64_t)(number * units[i].ns);
+            return true;
+        }
+    }
+    return FAIL(error, "--%s takes a time such as 500ms, 30s, 5m or 2h, not '%s'",
+                option_specs[option].name, text);
+}

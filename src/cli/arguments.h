@@ -27,6 +27,8 @@ bool arguments_count(const struct arguments *arguments, enum option_id option, s
                      struct error *error);
 bool arguments_share(const struct arguments *arguments, enum option_id option, double *share,
                      struct error *error);
+bool arguments_duration(const struct arguments *arguments, enum option_id option, uint64_t *ns,
+                        struct error *error);
 
 /* "a, b or c". The caller frees it. */
 char *option_list_choices(const struct option_spec *spec);

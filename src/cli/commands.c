@@ -61,9 +61,36 @@ const struct option_spec option_specs[OPTION_COUNT] = {
                               .letter = 'o',
                               .value = "FILE",
                               .help = "write to FILE instead of the standard output"},
+    [OPTION_RECORD_OUTPUT] = {.name = "output",
+                              .letter = 'o',
+                              .value = "FILE",
+                              .help = "write the profile to FILE (PROGRAM.PID.cairn)"},
+    [OPTION_QUIET] = {.name = "quiet", .letter = 'q', .help = "do not print the summary"},
+    [OPTION_NO_CHILDREN] = {.name = "no-children",
+                            .help = "record only the program's own process, and wait for no other"},
+    [OPTION_CHECKPOINT] = {.name = "checkpoint",
+                           .value = "TIME",
+                           .help = "save the profile so far this often (30s); 0 turns that off"},
 };
 
 const struct command commands[] = {
+    {
+        .name = "record",
+        .operands = "[--] PROGRAM [ARGUMENTS...]",
+        .min_operands = 1,
+        .max_operands = SIZE_MAX,
+        .runs_program = true,
+        .summary = "run a program and write its profile",
+        .description = "Runs an unmodified program, records every allocation of it and of the "
+                       "processes that it starts, writes a profile and prints a summary on stderr."
+                       "\n\nIt exits with the program's status: 128+N after signal N, 127 if the "
+                       "program is not found, 126 if it cannot run, and 125 if Cairn itself fails.",
+        .examples =
+            TEXTS("cairn record ./server --port 8080", "cairn record -o build.cairn -- make -j8"),
+        .options =
+            OPTIONS(OPTION_RECORD_OUTPUT, OPTION_QUIET, OPTION_NO_CHILDREN, OPTION_CHECKPOINT),
+        .run = run_record,
+    },
     {
         .name = "report",
         .operands = "[FILE]",

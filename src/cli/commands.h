@@ -29,6 +29,10 @@ enum option_id {
     OPTION_DEPTH,
     OPTION_FORMAT,
     OPTION_EXPORT_OUTPUT,
+    OPTION_RECORD_OUTPUT,
+    OPTION_QUIET,
+    OPTION_NO_CHILDREN,
+    OPTION_CHECKPOINT,
     OPTION_COUNT,
 };
 
@@ -65,6 +69,7 @@ struct command {
 extern const struct option_spec option_specs[OPTION_COUNT];
 extern const struct command commands[]; /* up to one without a name */
 
+int run_record(const struct arguments *arguments, struct error *error);
 int run_report(const struct arguments *arguments, struct error *error);
 int run_top(const struct arguments *arguments, struct error *error);
 int run_tree(const struct arguments *arguments, struct error *error);

@@ -62,6 +62,26 @@ enum profile_ending {
     PROFILE_ENDING_RUNNING, /* it was still running when the profile was written */
 };
 
+/* What a process's resident memory was made of at one instant, in bytes. The parts, from `heap` to
+ * `cairn`, add up to at most `rss`, and the rest is unexplained. All 0 if it was never measured. */
+struct profile_account {
+    uint64_t time_ns;
+    uint64_t rss;        /* by the kernel's count */
+    uint64_t heap_asked; /* live then, whether resident or not */
+    uint64_t heap;       /* the resident part of that */
+    uint64_t allocator;  /* its headers, its padding and the free memory that it keeps */
+    uint64_t mappings;   /* the program's own anonymous ones */
+    uint64_t files;      /* code, static data and mapped files */
+    uint64_t stacks;
+    uint64_t cairn;
+};
+
+/* The heap as a process exits, by Cairn's count and by the allocator's own. */
+struct profile_cross_check {
+    uint64_t counted_bytes, counted_blocks;
+    uint64_t allocator_bytes; /* in use, with its padding and caches; 0 if it was not available */
+};
+
 /* A process image: a process from its fork or exec to its exec or end. */
 struct profile_process {
     uint32_t pid;
@@ -75,6 +95,8 @@ struct profile_process {
     uint64_t max_rss_bytes; /* 0: unknown */
     enum profile_ending ending;
     uint32_t status;
+    struct profile_account account; /* near its highest RSS */
+    struct profile_cross_check cross_check;
 };
 
 struct profile_thread {
@@ -107,6 +129,7 @@ enum profile_unit {
 #define METRIC_TEMPORARY "temporary"
 #define METRIC_SPACETIME "spacetime"
 #define METRIC_MAPPED "mapped"
+#define METRIC_MAPPED_FILES "mapped_files"
 #define METRIC_PER_PROCESS(metric) "process:" metric
 
 /* One metric. Totals are never stored: they are sums of columns, which fit in int64_t. */

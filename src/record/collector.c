@@ -1,0 +1,116 @@
+#include "record/collector.h"
+
+#include "base/memory.h"
+#include "base/thread.h"
+#include "record/drain/drain.h"
+
+#include <semaphore.h>
+
+enum {
+    /* Chasing a writer closely would take the ring's cache lines away from it. */
+    BUSY_BYTES = WIRE_RING_BYTES / 8,
+    SHORTEST_SLEEP_NS = 1000000,
+    LONGEST_SLEEP_NS = 16000000,
+};
+
+struct collector {
+    struct ledger ledger;
+    struct drain drain;
+    struct channel *channel;
+    struct monitor *monitor;
+    struct namer *namer;
+    uint32_t command_pid;
+    pthread_t thread;
+
+    _Atomic(struct snapshot *) wanted;
+    sem_t taken;
+    _Atomic bool is_finishing;
+};
+
+static void sleep_unless_rung(struct wire_control *control, uint64_t nanoseconds)
+{
+    uint32_t awake = DOORBELL_AWAKE;
+    if (atomic_compare_exchange_strong(&control->doorbell, &awake, DOORBELL_ASLEEP))
+        futex_wait(&control->doorbell, DOORBELL_ASLEEP, nanoseconds);
+}
+
+static size_t run_round(struct collector *collector)
+{
+    size_t bytes = drain_round(&collector->drain);
+    namer_feed(collector->namer, &collector->ledger.stacks);
+    monitor_supply(collector->monitor, &collector->ledger);
+    return bytes;
+}
+
+static void *run(void *argument)
+{
+    struct collector *collector = argument;
+    struct wire_control *control = collector->channel->control;
+    for (uint64_t sleep_ns = SHORTEST_SLEEP_NS;;) {
+        control->doorbell = DOORBELL_AWAKE;
+        if (collector->is_finishing)
+            return NULL;
+        struct snapshot *wanted = atomic_exchange(&collector->wanted, NULL);
+        size_t bytes = run_round(collector);
+        if (wanted) {
+            snapshot_take(wanted, &collector->ledger, collector->monitor, collector->command_pid,
+                          false);
+            sem_post(&collector->taken);
+        }
+        if (bytes)
+            sleep_ns = SHORTEST_SLEEP_NS;
+        else if (sleep_ns < LONGEST_SLEEP_NS)
+            sleep_ns *= 2;
+        if (bytes < BUSY_BYTES)
+            sleep_unless_rung(control, sleep_ns);
+    }
+}
+
+struct collector *collector_start(struct channel *channel, const struct clock *clock,
+                                  const char *agent_path, const struct wire_exec *command)
+{
+    struct collector *collector = xcalloc(1, sizeof *collector);
+    collector->channel = channel;
+    collector->command_pid = command->pid;
+    sem_init(&collector->taken, 0, 0);
+    ledger_init(&collector->ledger, clock, agent_path);
+    roster_expect(&collector->ledger.roster, NULL, command, false, 0);
+    collector->monitor = monitor_start(channel->control);
+    collector->namer = namer_start();
+    drain_init(&collector->drain, &collector->ledger, channel, collector->monitor);
+    collector->thread = start_thread("cairn-drain", run, collector);
+    return collector;
+}
+
+void collector_snapshot(struct collector *collector, struct snapshot *snapshot)
+{
+    collector->wanted = snapshot;
+    wire_wake_recorder(collector->channel->control);
+    while (sem_wait(&collector->taken) < 0)
+        ;
+}
+
+void collector_finish(struct collector *collector, struct snapshot *snapshot)
+{
+    collector->is_finishing = true;
+    wire_wake_recorder(collector->channel->control);
+    pthread_join(collector->thread, NULL);
+    run_round(collector);
+    channel_shut(collector->channel);
+    snapshot_take(snapshot, &collector->ledger, collector->monitor, collector->command_pid, true);
+    monitor_stop(collector->monitor);
+    drain_free(&collector->drain);
+    ledger_free(&collector->ledger);
+}
+
+struct namer *collector_namer(const struct collector *collector)
+{
+    return collector->namer;
+}
+
+void collector_free(struct collector *collector)
+{
+    namer_stop(collector->namer);
+    sem_destroy(&collector->taken);
+    free(collector);
+}

@@ -1,0 +1,208 @@
+#include "record/drain/source.h"
+
+#include "record/drain/notes.h"
+#include "unwind/kept_stack.h"
+
+enum { MAX_SIZE_BITS = 56, BYTES_PER_TURN = 64 << 10 };
+
+#define READ_ONCE(place) (*(const volatile __typeof__(place) *)&(place))
+
+void source_init(struct source *source, struct wire_ring *ring, struct image *image)
+{
+    *source = (struct source){.reader.ring = ring, .image = image, .thread = PROFILE_NONE};
+    trail_init(&source->trail);
+}
+
+void source_free(struct source *source)
+{
+    VEC_FREE(source->trail.frames);
+    VEC_FREE(source->remapped);
+}
+
+static void give_up(struct source *source, struct ledger *ledger)
+{
+    if (!source->is_damaged) {
+        const char *name = source->image->name;
+        concerns_add(&ledger->concerns, CONCERN_DAMAGED_RING, name ? name : "a process", 1);
+        ledger->lost_events++;
+    }
+    source->is_damaged = true;
+    ring_discard(&source->reader);
+}
+
+void source_refresh(struct source *source, struct ledger *ledger)
+{
+    if (source->is_damaged || !ring_refresh(&source->reader))
+        give_up(source, ledger);
+}
+
+static uint64_t event_rank(uint64_t head, uint64_t ticks)
+{
+    return rank_of(ticks, (uint8_t)head >= WIRE_ALLOCATE);
+}
+
+uint64_t source_next_rank(struct source *source, struct ledger *ledger, uint64_t latest)
+{
+    size_t available;
+    const struct wire_event *event = ring_peek(&source->reader, &available);
+    uint64_t ticks = event ? READ_ONCE(event->time) : 0;
+    if (event && ticks <= latest)
+        return event_rank(event->head, ticks);
+    if (available)
+        give_up(source, ledger);
+    return SOURCE_EMPTY;
+}
+
+static uint32_t site_in(struct source *source, struct ledger *ledger, enum space space)
+{
+    return trail_site(&source->trail, &ledger->stacks, source->image, source->thread, space);
+}
+
+static void apply_map(struct source *source, struct ledger *ledger, struct mapping mapping,
+                      enum mapping_kind kind)
+{
+    mapping.kind = kind;
+    if (kind == MAPPING_ANONYMOUS || kind == MAPPING_FILE)
+        mapping.site = site_in(source, ledger, kind == MAPPING_FILE ? SPACE_FILES : SPACE_MAPPED);
+    ledger_map(ledger, source->image, mapping);
+}
+
+static void apply_mapping(struct source *source, struct ledger *ledger, enum wire_kind kind,
+                          struct mapping range)
+{
+    struct image *image = source->image;
+    const struct mapping *origin;
+    switch (kind) {
+    case WIRE_MAP_ANONYMOUS:
+        apply_map(source, ledger, range, MAPPING_ANONYMOUS);
+        break;
+    case WIRE_MAP_RESERVED:
+        apply_map(source, ledger, range, MAPPING_RESERVED);
+        break;
+    case WIRE_MAP_FILE:
+        apply_map(source, ledger, range, MAPPING_FILE);
+        break;
+    case WIRE_MAP_FOR_ALLOCATOR:
+        apply_map(source, ledger, range, MAPPING_ALLOCATOR);
+        break;
+    case WIRE_PERMIT:
+        range.kind = MAPPING_ANONYMOUS;
+        range.site = site_in(source, ledger, SPACE_MAPPED);
+        ledger_protect(ledger, image, MAPPING_RESERVED, range);
+        break;
+    case WIRE_FORBID:
+        range.kind = MAPPING_RESERVED;
+        ledger_protect(ledger, image, MAPPING_ANONYMOUS, range);
+        break;
+    case WIRE_REMAP_END:
+        if (source->remap_origin.end)
+            apply_map(source, ledger, range, source->remap_origin.kind);
+        break;
+    case WIRE_REMAP_FAILED:
+        VEC_EACH (piece, source->remapped)
+            ledger_map(ledger, image, *piece);
+        break;
+    default: /* WIRE_UNMAP and WIRE_REMAP_BEGIN */
+        origin = mappings_find(&image->mappings, range.start);
+        source->remap_origin = origin ? *origin : (struct mapping){0};
+        source->remapped.count = 0;
+        ledger_unmap(ledger, image, range.start, range.end, &source->remapped);
+    }
+}
+
+/* Each of these returns the event's size, or 0 for junk. */
+
+static inline __attribute__((always_inline)) size_t apply_call(struct source *source,
+                                                               struct ledger *ledger, uint64_t head,
+                                                               const struct wire_call *call,
+                                                               size_t available)
+{
+    if (available < sizeof *call)
+        return 0;
+    uint64_t address = head >> 8, size = READ_ONCE(call->size);
+    uint32_t shared = READ_ONCE(call->shared), fresh = READ_ONCE(call->fresh);
+    size_t bytes = sizeof *call + (size_t)fresh * sizeof *call->frames;
+    if (bytes > available || shared > source->trail.depth ||
+        (size_t)shared + fresh > UNWIND_MAX_DEPTH + 1)
+        return 0;
+    trail_update(&source->trail, shared, call->frames, fresh);
+
+    enum wire_kind kind = (uint8_t)head;
+    if (__builtin_expect(size >> MAX_SIZE_BITS,
+                         0)) /* only a call that is going to fail asks that */
+        return kind == WIRE_REMAP_BEGIN || kind == WIRE_REMAP_FAILED ? bytes : 0;
+    if (kind == WIRE_ALLOCATE)
+        ledger_allocate(ledger, source->image, site_in(source, ledger, SPACE_HEAP), address, size);
+    else
+        apply_mapping(source, ledger, kind,
+                      (struct mapping){.start = address, .end = address + size});
+    return bytes;
+}
+
+static __attribute__((noinline)) size_t apply_rare(struct source *source, struct ledger *ledger,
+                                                   uint64_t head, const struct wire_event *event,
+                                                   size_t available)
+{
+    enum wire_kind kind = (uint8_t)head;
+    uint64_t value = head >> 8;
+    if (kind >= WIRE_IMAGE)
+        return value % 8 == 0 && value <= available - sizeof *event &&
+                       notes_apply(source, ledger, kind, event + 1, value)
+                   ? sizeof *event + value
+                   : 0;
+    if (source->thread == PROFILE_NONE)
+        return 0;
+    if (kind >= WIRE_ALLOCATE)
+        return apply_call(source, ledger, head, (const struct wire_call *)event, available);
+    if (kind == WIRE_MOVE_BEGIN)
+        ledger_begin_move(source->image, source->thread, value);
+    else if (kind == WIRE_MOVE_END || kind == WIRE_MOVE_FAILED)
+        ledger_end_move(ledger, source->image, source->thread, value, kind == WIRE_MOVE_END);
+    else if (!notes_apply_value(source, ledger, kind, value))
+        return 0;
+    return sizeof *event;
+}
+
+void source_apply(struct source *source, struct ledger *ledger, uint64_t limit)
+{
+    size_t available;
+    const uint8_t *first = ring_peek(&source->reader, &available);
+    if (!first)
+        return;
+    const uint8_t *at = first, *end = first + available;
+    const uint8_t *last = first + (available - sizeof(struct wire_event) < BYTES_PER_TURN
+                                       ? available - sizeof(struct wire_event)
+                                       : BYTES_PER_TURN);
+    uint64_t start = ledger->clock.start_ticks;
+    do {
+        const struct wire_event *event = (const struct wire_event *)at;
+        uint64_t head = READ_ONCE(event->head), ticks = READ_ONCE(event->time);
+        if (ticks > limit >> 1 || event_rank(head, ticks) > limit || head == WIRE_WRAP) {
+            if (at == first) /* it changed since it was ranked */
+                give_up(source, ledger);
+            break;
+        }
+        /* A late event was concurrent with those before it. */
+        ledger->now = ticks > start + ledger->now ? ticks - start : ledger->now;
+
+        size_t size = sizeof *event;
+        if ((uint8_t)head == WIRE_FREE) {
+            ledger_release(ledger, source->image, head >> 8);
+        } else if ((uint8_t)head == WIRE_ALLOCATE && source->thread != PROFILE_NONE) {
+            size =
+                apply_call(source, ledger, head, (const struct wire_call *)at, (size_t)(end - at));
+        } else {
+            size = apply_rare(source, ledger, head, event, (size_t)(end - at));
+            last = source->wants_farewell ? at : last;
+        }
+        if (!size) {
+            give_up(source, ledger);
+            break;
+        }
+        at += size;
+    } while (at <= last);
+    if (!source->is_damaged)
+        source->reader.position += (uint64_t)(at - first);
+    source->bytes_read += (size_t)(at - first);
+    source->image->last_time = ledger->now;
+}

@@ -1,0 +1,41 @@
+/* One ring, and what its events mean. Nothing in a ring is trusted: each value is read once and
+ * checked before it is used as a size or an index. */
+#pragma once
+
+#include "record/ledger/ledger.h"
+#include "record/ledger/trail.h"
+
+struct source {
+    struct ring_reader reader;
+    struct image *image;
+    uint32_t thread; /* in the image's tally; PROFILE_NONE until the ring has told */
+    struct trail trail;
+    size_t bytes_read;   /* of events; the drain clears this */
+    bool is_damaged;     /* it held junk, and all that follows is dropped */
+    bool wants_farewell; /* the image's `ending` has changed; the drain clears this */
+
+    /* Between the two halves of an mremap. */
+    mapping_list remapped;
+    struct mapping remap_origin; /* empty if the old address was unknown */
+};
+
+void source_init(struct source *source, struct wire_ring *ring, struct image *image);
+void source_free(struct source *source);
+
+#define SOURCE_EMPTY UINT64_MAX
+
+/* Events are merged in order of rank: by time, and on a tie what gives memory up comes first. */
+static inline uint64_t rank_of(uint64_t ticks, bool obtains)
+{
+    return ticks << 1 | obtains;
+}
+
+/* Looks for new events. */
+void source_refresh(struct source *source, struct ledger *ledger);
+
+/* The rank of the next event, or SOURCE_EMPTY. One stamped after `latest` is junk. */
+uint64_t source_next_rank(struct source *source, struct ledger *ledger, uint64_t latest);
+
+/* Applies the next event, which must exist, and those after it up to rank `limit`. Stops early at
+ * a farewell, and often enough for a waiting writer to be let go. */
+void source_apply(struct source *source, struct ledger *ledger, uint64_t limit);

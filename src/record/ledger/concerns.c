@@ -1,0 +1,139 @@
+#include "record/ledger/concerns.h"
+
+#include "base/memory.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+enum { MAX_SUBJECTS_NAMED = 5 };
+
+/* A warning is the first text, the subjects, and the second. `counts` names what was counted. */
+static const struct {
+    const char *before, *after, *counts;
+} wordings[CONCERN_KINDS] = {
+#define NOT_SEEN(verdict, why) \
+    [CONCERN_NOT_FOLLOWED + verdict] = {"The heap of ", " was not seen: " why, NULL}
+    NOT_SEEN(EXEC_FOLLOWED,
+             "it never reported to Cairn. It may have ended while it was being loaded, "
+             "or run in a sandbox; if so, run `cairn record` inside the sandbox."),
+    NOT_SEEN(EXEC_MISSING, "it never reported to Cairn. Try starting it by its full path."),
+    NOT_SEEN(EXEC_STATIC, "it is statically linked, so it cannot load Cairn's agent. "
+                          "Link it dynamically (without -static)."),
+    NOT_SEEN(EXEC_PRIVILEGED,
+             "it is set-uid, set-gid or has file capabilities, so the loader refuses "
+             "Cairn's agent. Record a copy without them."),
+    NOT_SEEN(EXEC_OTHER_ARCHITECTURE,
+             "it is built for another architecture than x86-64, and what it "
+             "runs is not followed. Record a 64-bit build."),
+    NOT_SEEN(EXEC_OTHER_LIBC,
+             "it uses another libc (such as musl) or a glibc before 2.35, and what it "
+             "runs is not followed. Record a build for this system's glibc."),
+    NOT_SEEN(EXEC_AGENT_OUT_OF_REACH,
+             "it runs as a user, or under a root folder, that cannot read "
+             "Cairn's agent. Install Cairn where it can, on a path without spaces."),
+    NOT_SEEN(EXEC_OTHER_RECORDING, "another `cairn record` was recording it. See that profile."),
+    [CONCERN_UNSEEN + WIRE_UNSEEN_OWN_MALLOC] =
+        {"The heap of ",
+         " was not seen, apart from what it passes on to a shared allocator: the executable "
+         "defines malloc itself. Build it with the system's allocator, or link its own as a shared "
+         "library.",
+         NULL},
+    [CONCERN_UNSEEN +
+        WIRE_UNSEEN_UNHOOKED] = {"Only the standard allocation functions were seen in ",
+                                 ": the system refused to let Cairn "
+                                 "redirect the others, such as the allocator's own operator new.",
+                                 NULL},
+    [CONCERN_UNSEEN + WIRE_UNSEEN_BULK_FREE] =
+        {"Peak and leaks are too high for ",
+         ": blocks that mi_heap_destroy frees all at once still count as live.", NULL},
+    [CONCERN_UNKNOWN_FREES] = {"Figures are too low for ",
+                               ": it freed blocks whose allocation Cairn "
+                               "did not see, or freed them twice.",
+                               "frees"},
+    [CONCERN_MISSED_FREES] = {"Peak and leaks may be too high for ",
+                              ": its allocator reused blocks "
+                              "whose release Cairn did not see.",
+                              "blocks"},
+    [CONCERN_NO_TABLES] =
+        {"Stacks through ",
+         " may lack frames: it has code without unwind tables, where "
+         "frame pointers were followed. Build it with -fasynchronous-unwind-tables.",
+         NULL},
+    [CONCERN_DAMAGED_RING] =
+        {"Figures are incomplete for ",
+         ": it overwrote the memory through which it reports "
+         "to Cairn, and later events were dropped. Look for a wild write in it.",
+         NULL},
+};
+
+void concerns_add(struct concerns *concerns, enum concern_kind kind, const char *subject,
+                  uint64_t count)
+{
+    if (!count)
+        return;
+    string_id id = string_table_add(&concerns->subjects, subject);
+    uint64_t number = map_get(&concerns->by_key, map_pair(kind, id));
+    if (!number) {
+        number = VEC_PUSH(concerns->list, (struct concern){kind, id, 0}) + 1;
+        map_put(&concerns->by_key, map_pair(kind, id), number);
+    }
+    concerns->list.items[number - 1].count += count;
+}
+
+void concerns_copy(struct concerns *to, const struct concerns *from)
+{
+    VEC_EACH (concern, from->list)
+        concerns_add(to, concern->kind, string_table_get(&from->subjects, concern->subject),
+                     concern->count);
+}
+
+void profile_warn(struct profile *profile, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text;
+    if (vasprintf(&text, format, arguments) < 0)
+        text = NULL;
+    va_end(arguments);
+    VEC_PUSH(profile->warnings, string_table_add(&profile->strings, check_allocation(text)));
+    free(text);
+}
+
+/* Returns how many there are. */
+static size_t list_subjects(const struct concerns *concerns, enum concern_kind kind, FILE *out)
+{
+    size_t listed = 0;
+    VEC_EACH (concern, concerns->list) {
+        if (concern->kind != kind || listed++ >= MAX_SUBJECTS_NAMED)
+            continue;
+        fprintf(out, "%s%s", listed > 1 ? ", " : "",
+                string_table_get(&concerns->subjects, concern->subject));
+        if (wordings[kind].counts)
+            fprintf(out, " (%s: %" PRIu64 ")", wordings[kind].counts, concern->count);
+    }
+    if (listed > MAX_SUBJECTS_NAMED)
+        fprintf(out, " and %zu more", listed - MAX_SUBJECTS_NAMED);
+    return listed;
+}
+
+void concerns_word(const struct concerns *concerns, struct profile *profile)
+{
+    for (enum concern_kind kind = 0; kind < CONCERN_KINDS; kind++) {
+        char *subjects;
+        size_t size;
+        FILE *out = check_allocation(open_memstream(&subjects, &size));
+        size_t count = list_subjects(concerns, kind, out);
+        fclose(out);
+        if (count)
+            profile_warn(profile, "%s%s%s", wordings[kind].before, subjects, wordings[kind].after);
+        free(subjects);
+    }
+}
+
+void concerns_free(struct concerns *concerns)
+{
+    VEC_FREE(concerns->list);
+    string_table_free(&concerns->subjects);
+    map_free(&concerns->by_key);
+}

@@ -1,0 +1,128 @@
+#include "record/ledger/ledger.h"
+
+void ledger_init(struct ledger *ledger, const struct clock *clock, const char *agent_path)
+{
+    *ledger = (struct ledger){.clock = *clock, .agent_path = agent_path};
+    stacks_init(&ledger->stacks);
+}
+
+void ledger_free(struct ledger *ledger)
+{
+    roster_free(&ledger->roster);
+    stacks_free(&ledger->stacks);
+    concerns_free(&ledger->concerns);
+}
+
+uint64_t lifetime_limit_ns(unsigned bin)
+{
+    uint64_t limit = 1000;
+    while (bin--)
+        limit *= 10;
+    return limit;
+}
+
+void ledger_calibrate(struct ledger *ledger)
+{
+    clock_calibrate(&ledger->clock);
+    for (unsigned bin = 0; bin < LIFETIME_BINS - 1; bin++)
+        ledger->lifetime_limits[bin] =
+            (uint64_t)((double)lifetime_limit_ns(bin) / ledger->clock.ns_per_tick);
+    ledger->lifetime_limits[LIFETIME_BINS - 1] = UINT64_MAX;
+    for (unsigned bit = 0, bin = 0; bit < 64; bit++) {
+        while (ledger->lifetime_limits[bin] < (uint64_t)1 << bit)
+            bin++;
+        ledger->lifetime_bins[63 - bit] = (uint8_t)bin;
+    }
+}
+
+void ledger_clear_address(struct ledger *ledger, struct image *image, uint64_t address)
+{
+    struct block block;
+    if (blocks_take(&image->blocks, address, &block)) {
+        ledger_count_free(ledger, image, address, block);
+        image->missed_frees++;
+    }
+}
+
+void ledger_begin_move(struct image *image, uint32_t thread, uint64_t address)
+{
+    struct block block;
+    if (blocks_take(&image->blocks, address, &block))
+        VEC_PUSH(image->moving, (struct moving_block){address, thread, block});
+}
+
+void ledger_end_move(struct ledger *ledger, struct image *image, uint32_t thread, uint64_t address,
+                     bool succeeded)
+{
+    for (size_t i = image->moving.count; i--;) {
+        struct moving_block moving = image->moving.items[i];
+        if (moving.address != address || moving.thread != thread)
+            continue;
+        VEC_SWAP_REMOVE(image->moving, i);
+        if (succeeded) {
+            ledger_count_free(ledger, image, address, moving.block);
+        } else {
+            ledger_clear_address(ledger, image, address);
+            blocks_put(&image->blocks, address, moving.block);
+        }
+        return;
+    }
+    image->unknown_frees += succeeded;
+}
+
+static void count_mapping(struct ledger *ledger, struct image *image, struct mapping mapping,
+                          bool is_new)
+{
+    if (mapping.kind != MAPPING_ANONYMOUS && mapping.kind != MAPPING_FILE)
+        return;
+    struct site *site = &image->tally.sites.items[mapping.site];
+    (is_new ? site_grow : site_shrink)(site, &image->tally.levels[site->space],
+                                       &ledger->tree[site->space], mapping.end - mapping.start,
+                                       ledger->now);
+}
+
+void ledger_unmap(struct ledger *ledger, struct image *image, uint64_t start, uint64_t end,
+                  mapping_list *pieces)
+{
+    size_t first = pieces->count;
+    mappings_cut(&image->mappings, start, end, pieces);
+    for (size_t i = first; i < pieces->count; i++)
+        count_mapping(ledger, image, pieces->items[i], false);
+}
+
+void ledger_map(struct ledger *ledger, struct image *image, struct mapping mapping)
+{
+    if (mapping.start >= mapping.end)
+        return;
+    mapping_list replaced = {0};
+    ledger_unmap(ledger, image, mapping.start, mapping.end, &replaced);
+    VEC_FREE(replaced);
+    mappings_add(&image->mappings, mapping);
+    count_mapping(ledger, image, mapping, true);
+}
+
+void ledger_protect(struct ledger *ledger, struct image *image, enum mapping_kind from,
+                    struct mapping change)
+{
+    mapping_list pieces = {0};
+    mappings_cut(&image->mappings, change.start, change.end, &pieces);
+    VEC_EACH (piece, pieces) {
+        if (piece->kind == from) {
+            count_mapping(ledger, image, *piece, false);
+            *piece = (struct mapping){piece->start, piece->end, change.kind, change.site};
+            count_mapping(ledger, image, *piece, true);
+        }
+        mappings_add(&image->mappings, *piece);
+    }
+    VEC_FREE(pieces);
+}
+
+void ledger_note_concerns(const struct image *image, struct concerns *concerns)
+{
+    if (!image->name)
+        return;
+    /* A forked child frees blocks that count in its parent. */
+    if (!image->identity.forked_from)
+        concerns_add(concerns, CONCERN_UNKNOWN_FREES, image->name, image->unknown_frees);
+    concerns_add(concerns, CONCERN_MISSED_FREES, image->name, image->missed_frees);
+}

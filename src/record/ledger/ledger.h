@@ -1,0 +1,96 @@
+/* All that is known of a recording. Only the draining thread touches it.
+ * Times are ticks since the recording began, and never go back. */
+#pragma once
+
+#include "record/ledger/concerns.h"
+#include "record/ledger/image.h"
+#include "record/ledger/roster.h"
+#include "record/ledger/stacks.h"
+#include "record/system/clock.h"
+
+struct ledger {
+    struct level tree[SPACES];
+    uint64_t now;
+    uint64_t lifetime_limits[LIFETIME_BINS];
+    uint8_t lifetime_bins[64]; /* by a lifetime's leading zeros: its bin, or the one before */
+    struct clock clock;
+    struct stacks stacks;
+    struct roster roster;
+    struct concerns concerns;
+    uint64_t lost_events;
+    const char *agent_path;
+};
+
+void ledger_init(struct ledger *ledger, const struct clock *clock, const char *agent_path);
+void ledger_free(struct ledger *ledger);
+
+/* Measures the clock again, and what depends on it. */
+void ledger_calibrate(struct ledger *ledger);
+
+uint64_t lifetime_limit_ns(unsigned bin);
+
+static inline __attribute__((always_inline)) void
+ledger_count_free(struct ledger *ledger, struct image *image, uint64_t address, struct block block)
+{
+    struct site *site = &image->tally.sites.items[block.site];
+    site_shrink(site, &image->tally.levels[SPACE_HEAP], &ledger->tree[SPACE_HEAP], block.size,
+                ledger->now);
+
+    uint64_t lifetime = ledger->now - block.born;
+    unsigned bin = ledger->lifetime_bins[__builtin_clzll(lifetime | 1)];
+    site->lifetime_counts[bin + (lifetime > ledger->lifetime_limits[bin])]++;
+    site->temporary += image->tally.threads.items[site->thread].last_block == address;
+}
+
+static inline __attribute__((always_inline)) void
+ledger_release(struct ledger *ledger, struct image *image, uint64_t address)
+{
+    struct block block;
+    if (blocks_take(&image->blocks, address, &block))
+        ledger_count_free(ledger, image, address, block);
+    else
+        image->unknown_frees++;
+}
+
+/* If a block is at the address, its free was missed. */
+void ledger_clear_address(struct ledger *ledger, struct image *image, uint64_t address);
+
+static inline __attribute__((always_inline)) void ledger_allocate(struct ledger *ledger,
+                                                                  struct image *image,
+                                                                  uint32_t site_index,
+                                                                  uint64_t address, uint64_t size)
+{
+    if (blocks_has(&image->blocks, address))
+        ledger_clear_address(ledger, image, address);
+    blocks_put(&image->blocks, address, (struct block){size, ledger->now, site_index});
+
+    struct site *site = &image->tally.sites.items[site_index];
+    site_grow(site, &image->tally.levels[SPACE_HEAP], &ledger->tree[SPACE_HEAP], size, ledger->now);
+    unsigned bin = size_bin(size);
+    if (site->size_counts)
+        site->size_counts[bin]++;
+    else if (bin != site->first_size_bin)
+        site_count_sizes(site, bin, 1);
+    site->allocs++;
+    site->bytes += size;
+    image->tally.threads.items[site->thread].last_block = address;
+}
+
+/* realloc in a program with threads. The old block counts until the move ends. */
+void ledger_begin_move(struct image *image, uint32_t thread, uint64_t address);
+void ledger_end_move(struct ledger *ledger, struct image *image, uint32_t thread, uint64_t address,
+                     bool succeeded);
+
+/* Replaces whatever was in the range. */
+void ledger_map(struct ledger *ledger, struct image *image, struct mapping mapping);
+
+/* Appends what was in the range to `pieces`. */
+void ledger_unmap(struct ledger *ledger, struct image *image, uint64_t start, uint64_t end,
+                  mapping_list *pieces);
+
+/* Turns what is of one kind in the range of `change` into its kind and site. */
+void ledger_protect(struct ledger *ledger, struct image *image, enum mapping_kind from,
+                    struct mapping change);
+
+/* Adds what an image's own events show to have been missed. */
+void ledger_note_concerns(const struct image *image, struct concerns *concerns);

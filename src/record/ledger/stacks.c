@@ -1,0 +1,62 @@
+#include "record/ledger/stacks.h"
+
+#include "base/memory.h"
+
+void stacks_init(struct stacks *stacks)
+{
+    *stacks = (struct stacks){0};
+    VEC_PUSH(stacks->nodes, (struct profile_stack){PROFILE_NONE, PROFILE_NONE});
+    VEC_PUSH(stacks->locations_by_address, (struct map){0});
+}
+
+void stacks_free(struct stacks *stacks)
+{
+    VEC_EACH (module, stacks->modules) {
+        free(module->path);
+        free(module->build_id);
+    }
+    VEC_EACH (map, stacks->locations_by_address)
+        map_free(map);
+    VEC_FREE(stacks->modules);
+    VEC_FREE(stacks->locations);
+    VEC_FREE(stacks->nodes);
+    VEC_FREE(stacks->locations_by_address);
+    string_table_free(&stacks->module_keys);
+    map_free(&stacks->nodes_by_parent);
+}
+
+uint32_t stacks_module(struct stacks *stacks, const char *path, const char *build_id, uint32_t pid,
+                       uint64_t start)
+{
+    char *key = xasprintf("%s %s", build_id, path);
+    uint32_t index = string_table_add(&stacks->module_keys, key) - 1;
+    free(key);
+    if (index == stacks->modules.count) {
+        VEC_PUSH(stacks->modules,
+                 (struct code_module){xstrdup(path), xstrdup(build_id), pid, start});
+        VEC_PUSH(stacks->locations_by_address, (struct map){0});
+    }
+    return index;
+}
+
+uint32_t stacks_location(struct stacks *stacks, uint32_t module, uint64_t address)
+{
+    struct map *known =
+        &stacks->locations_by_address.items[module == PROFILE_NONE ? 0 : module + 1];
+    uint64_t number = map_get(known, address);
+    if (!number) {
+        number = VEC_PUSH(stacks->locations, (struct code_location){module, address}) + 1;
+        map_put(known, address, number);
+    }
+    return (uint32_t)number - 1;
+}
+
+uint32_t stacks_node(struct stacks *stacks, uint32_t parent, uint32_t location)
+{
+    uint64_t node = map_get(&stacks->nodes_by_parent, map_pair(parent, location));
+    if (!node) {
+        node = VEC_PUSH(stacks->nodes, (struct profile_stack){parent, location});
+        map_put(&stacks->nodes_by_parent, map_pair(parent, location), node);
+    }
+    return (uint32_t)node;
+}

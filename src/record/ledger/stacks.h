@@ -1,0 +1,37 @@
+/* Every distinct stack of a recording, as a tree. A frame is a module and an address within it, so
+ * all runs of one program share their stacks. Entries are only ever added. */
+#pragma once
+
+#include "profile/profile.h"
+
+struct code_module {
+    char *path, *build_id;
+    /* Where it was first seen, for finding a file that is not at `path` for the recorder. */
+    uint32_t pid;
+    uint64_t start;
+};
+
+enum code_label { LABEL_TRUNCATED, LABEL_GENERATED };
+
+struct code_location {
+    uint32_t module;  /* PROFILE_NONE: `address` is an enum code_label */
+    uint64_t address; /* as in a profile */
+};
+
+struct stacks {
+    VEC(struct code_module) modules;
+    VEC(struct code_location) locations;
+    VEC(struct profile_stack) nodes;      /* as in a profile */
+    struct string_table module_keys;      /* a key's id is its module's index plus one */
+    VEC(struct map) locations_by_address; /* the labels', then each module's */
+    struct map nodes_by_parent;
+};
+
+void stacks_init(struct stacks *stacks);
+void stacks_free(struct stacks *stacks);
+
+/* Each gives an index, and adds the entry if it is new. */
+uint32_t stacks_module(struct stacks *stacks, const char *path, const char *build_id, uint32_t pid,
+                       uint64_t start);
+uint32_t stacks_location(struct stacks *stacks, uint32_t module, uint64_t address);
+uint32_t stacks_node(struct stacks *stacks, uint32_t parent, uint32_t location);

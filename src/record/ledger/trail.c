@@ -1,0 +1,46 @@
+#include "record/ledger/trail.h"
+
+#define AGENT_FRAME (PROFILE_NONE - 1)
+
+void trail_init(struct trail *trail)
+{
+    *trail = (struct trail){0};
+    VEC_PUSH(trail->frames, (struct trail_frame){.hash = 0x243f6a8885a308d3u});
+}
+
+static uint32_t locate(struct stacks *stacks, struct image *image, uint64_t return_address)
+{
+    uint64_t number = map_get(&image->locations_by_address, return_address);
+    if (number)
+        return (uint32_t)number - 1;
+
+    const struct loaded_module *loaded = image_module_at(image, return_address - 1);
+    if (!loaded)
+        return stacks_location(stacks, PROFILE_NONE,
+                               return_address == WIRE_TRUNCATED ? LABEL_TRUNCATED
+                                                                : LABEL_GENERATED);
+    uint32_t location =
+        loaded->module == PROFILE_NONE
+            ? AGENT_FRAME
+            : stacks_location(stacks, loaded->module, return_address - 1 - loaded->bias);
+    map_put(&image->locations_by_address, return_address, (uint64_t)location + 1);
+    return location;
+}
+
+uint32_t trail_resolve(struct trail *trail, struct stacks *stacks, struct image *image,
+                       uint32_t thread, enum space space)
+{
+    if (trail->unloads != image->unloads)
+        trail->resolved = 0;
+    trail->unloads = image->unloads;
+
+    struct trail_frame *frames = trail->frames.items;
+    for (; trail->resolved < trail->depth; trail->resolved++) {
+        struct trail_frame *frame = &frames[trail->resolved + 1];
+        uint32_t location = locate(stacks, image, frame->address), parent = frame[-1].node;
+        frame->node = location == AGENT_FRAME ? parent : stacks_node(stacks, parent, location);
+    }
+    uint32_t site = tally_site(&image->tally, thread, frames[trail->depth].node, space);
+    map_put(&image->sites_by_hash, trail_key(trail, thread, space), (uint64_t)site + 1);
+    return site;
+}

@@ -1,0 +1,52 @@
+/* The latest stack of one ring, which events change, and the way from it to a site.
+ *
+ * A rolling 64-bit hash of the addresses stands for a stack, so a known one costs one look-up. */
+#pragma once
+
+#include "record/ledger/image.h"
+#include "record/ledger/stacks.h"
+
+struct trail_frame {
+    uint64_t address;
+    uint64_t hash; /* of the stack down to here */
+    uint32_t node; /* in the stacks, up to `resolved` */
+};
+
+struct trail {
+    VEC(struct trail_frame) frames; /* the first stands for the empty stack */
+    uint32_t depth, resolved;
+    uint64_t unloads; /* the image's, when the nodes were resolved */
+};
+
+void trail_init(struct trail *trail);
+
+/* `shared` must not exceed the depth. */
+static inline void trail_update(struct trail *trail, uint32_t shared, const uint64_t *addresses,
+                                uint32_t fresh)
+{
+    trail->depth = shared + fresh;
+    trail->resolved = shared < trail->resolved ? shared : trail->resolved;
+    VEC_RESERVE(trail->frames, (size_t)trail->depth + 1);
+    struct trail_frame *frame = &trail->frames.items[shared];
+    uint64_t hash = frame->hash;
+    for (uint32_t i = 0; i < fresh; i++) {
+        frame++;
+        frame->address = addresses[i];
+        frame->hash = hash = hash_mix(hash ^ frame->address);
+    }
+}
+
+uint32_t trail_resolve(struct trail *trail, struct stacks *stacks, struct image *image,
+                       uint32_t thread, enum space space);
+
+static inline uint64_t trail_key(const struct trail *trail, uint32_t thread, enum space space)
+{
+    return trail->frames.items[trail->depth].hash + (uint64_t)thread * SPACES + space;
+}
+
+static inline uint32_t trail_site(struct trail *trail, struct stacks *stacks, struct image *image,
+                                  uint32_t thread, enum space space)
+{
+    uint64_t number = map_get(&image->sites_by_hash, trail_key(trail, thread, space));
+    return number ? (uint32_t)number - 1 : trail_resolve(trail, stacks, image, thread, space);
+}

@@ -1,0 +1,22 @@
+/* The thread that gives locations their functions, files and lines while the program runs. */
+#pragma once
+
+#include "record/ledger/stacks.h"
+
+struct namer;
+
+struct namer *namer_start(void);
+
+/* Passes on the modules and locations that are new since the last call. From the draining thread.
+ */
+void namer_feed(struct namer *namer, const struct stacks *stacks);
+
+/* Whether the first `count` locations have names, after waiting up to the given time. */
+bool namer_wait(struct namer *namer, size_t count, uint64_t nanoseconds);
+
+/* Adds the modules and the first `count` locations to a profile that has none. Those that are not
+ * named yet get their addresses as names. */
+void namer_fill(struct namer *namer, size_t count, struct profile *profile);
+
+/* Does not wait for a look-up that is under way, as that may be a download. */
+void namer_stop(struct namer *namer);

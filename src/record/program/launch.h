@@ -1,0 +1,24 @@
+/* Starts the program with the agent in it. Call before any thread is started. */
+#pragma once
+
+#include "base/error.h"
+#include "wire/event.h"
+#include "wire/ticket.h"
+
+#include <signal.h>
+
+enum { STATUS_NOT_EXECUTABLE = 126, STATUS_NOT_FOUND = 127 };
+
+/* How the recorder found its signals, which is how the program must find them. */
+struct inherited_signals {
+    sigset_t mask;
+    struct sigaction on_child;
+};
+
+/* A path by which the loader can preload the agent; the caller frees it. NULL on failure. */
+char *launch_find_agent(struct error *error);
+
+/* Describes what was started in `started`. On failure, sets `status` if the program is to blame. */
+bool launch_program(char *const *command, const char *agent_path, const struct wire_ticket *ticket,
+                    const struct inherited_signals *signals, struct wire_exec *started, int *status,
+                    struct error *error);

@@ -1,0 +1,26 @@
+/* The thread that reads /proc for the running images: their RSS, its account, and thread names.
+ * The draining thread calls these functions, none of which waits for /proc. */
+#pragma once
+
+#include "record/ledger/ledger.h"
+#include "record/resident/account.h"
+
+struct monitor;
+
+struct monitor *monitor_start(struct wire_control *control);
+void monitor_stop(struct monitor *monitor);
+
+void monitor_watch(struct monitor *monitor, struct image *image);
+
+/* Hands over the facts that the monitor has asked for since the last call. */
+void monitor_supply(struct monitor *monitor, const struct ledger *ledger);
+
+/* Takes a last look at an image that is about to exit or exec, then releases the ring's writer.
+ * After an exec that failed, goes back to watching it. */
+void monitor_farewell(struct monitor *monitor, const struct ledger *ledger, struct image *image,
+                      struct wire_ring *ring);
+
+/* What is known so far. Also gives the image's threads their latest names. */
+struct residency monitor_read(struct monitor *monitor, struct image *image);
+
+void monitor_forget(struct monitor *monitor, const struct image *image);

@@ -1,0 +1,164 @@
+#include "record/system/channel.h"
+
+#include "base/memory.h"
+#include "record/system/procfs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+/* The limit on file size applies to shared memory too, though it is meant for the program's files.
+ */
+static bool set_size(struct channel *channel, struct error *error)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_FSIZE, &limit);
+    uint64_t slots = limit.rlim_max < WIRE_CONTROL_BYTES
+                         ? 0
+                         : (limit.rlim_max - WIRE_CONTROL_BYTES) / WIRE_SLOT_BYTES;
+    channel->slot_count = slots < WIRE_MAX_SLOTS ? (uint32_t)slots : WIRE_MAX_SLOTS;
+    if (!slots)
+        return FAIL(error, "the file size limit is too small for Cairn's shared memory; "
+                           "raise `ulimit -f` to 2 MiB or more");
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    bool sized = ftruncate(channel->file, (off_t)wire_slot_offset(channel->slot_count)) == 0 &&
+                 fcntl(channel->file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0;
+    if (!sized)
+        error_format(error, "cannot size the shared memory: %m");
+    setrlimit(RLIMIT_FSIZE, &limit);
+    return sized;
+}
+
+static void *map_shared(const struct channel *channel, uint64_t offset, size_t size)
+{
+    void *address =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, channel->file, (off_t)offset);
+    return address == MAP_FAILED ? NULL : address;
+}
+
+static bool open_file(struct channel *channel, struct error *error)
+{
+    char name[TICKET_NAME_SIZE];
+    ticket_name(&channel->ticket, name);
+    channel->file = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (channel->file < 0)
+        return FAIL(error, "cannot create shared memory: %m");
+    if (!set_size(channel, error))
+        return false;
+    channel->control = map_shared(channel, 0, WIRE_CONTROL_BYTES);
+    return channel->control || FAIL(error, "cannot map shared memory: %m");
+}
+
+static bool open_listener(struct channel *channel, struct error *error)
+{
+    struct sockaddr_un address;
+    socklen_t length = ticket_address(&channel->ticket, &address);
+    channel->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    return (channel->listener >= 0 &&
+            bind(channel->listener, (struct sockaddr *)&address, length) == 0 &&
+            listen(channel->listener, SOMAXCONN) == 0) ||
+           FAIL(error, "cannot open a Unix socket for the program to report to: %m");
+}
+
+bool channel_open(struct channel *channel, enum wire_clock clock, bool follows_children,
+                  struct error *error)
+{
+    *channel = (struct channel){.file = -1, .listener = -1};
+    if (getrandom(&channel->ticket, sizeof channel->ticket, 0) < 0)
+        return FAIL(error, "cannot get random numbers: %m");
+    if (!open_file(channel, error) || !open_listener(channel, error)) {
+        channel_close(channel);
+        return false;
+    }
+    channel->ticket.recorder_pid = (uint64_t)getpid();
+    channel->ticket.file_descriptor = (uint64_t)channel->file;
+    channel->rings = xcalloc(channel->slot_count, sizeof(struct wire_ring *));
+
+    struct wire_control *control = channel->control;
+    control->version = WIRE_VERSION;
+    control->clock = clock;
+    control->slot_count = channel->slot_count;
+    control->follows_children = follows_children;
+    /* Never unlocked, which would follow pointers that the program could have overwritten. */
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(&control->recorder_alive, &attributes);
+    pthread_mutex_lock(&control->recorder_alive);
+    return true;
+}
+
+/* Root and the same user could take the file anyway. Anyone else must be part of the recording. */
+static bool may_enter(struct ucred peer)
+{
+    if (peer.uid == geteuid() || peer.uid == 0)
+        return true;
+    pid_t ancestor = peer.pid, recorder = getpid();
+    while (ancestor > 1 && ancestor != recorder)
+        ancestor = procfs_parent(ancestor);
+    return ancestor == recorder;
+}
+
+static void welcome(const struct channel *channel, int client, pid_t pid)
+{
+    struct wire_welcome body = {channel->ticket.secret, (uint64_t)pid};
+    struct iovec part = {&body, sizeof body};
+    union {
+        struct cmsghdr header;
+        char space[CMSG_SPACE(sizeof(int))];
+    } rights = {.space = {0}};
+    rights.header = (struct cmsghdr){CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
+    memcpy(CMSG_DATA(&rights.header), &channel->file, sizeof(int));
+    struct msghdr message = {
+        .msg_iov = &part, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = sizeof rights};
+    sendmsg(client, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+void channel_admit(struct channel *channel, pid_t only_pid)
+{
+    /* A few at a time, so that a flood of callers cannot keep signals waiting. */
+    for (int client, i = 0;
+         i < 16 && (client = accept4(channel->listener, NULL, NULL, SOCK_CLOEXEC)) >= 0; i++) {
+        struct ucred peer;
+        socklen_t size = sizeof peer;
+        if (getsockopt(client, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+            (only_pid ? peer.pid == only_pid : may_enter(peer)))
+            welcome(channel, client, peer.pid);
+        close(client);
+    }
+}
+
+struct wire_ring *channel_ring(struct channel *channel, uint32_t slot)
+{
+    if (slot >= channel->slot_count)
+        return NULL;
+    if (!channel->rings[slot])
+        channel->rings[slot] = map_shared(channel, wire_slot_offset(slot), WIRE_SLOT_BYTES);
+    return channel->rings[slot];
+}
+
+void channel_shut(struct channel *channel)
+{
+    if (channel->control)
+        channel->control->closed = true;
+    if (channel->listener >= 0)
+        close(channel->listener);
+    channel->listener = -1;
+}
+
+/* The control block stays mapped: it holds the locked mutex, which is on this thread's list. */
+void channel_close(struct channel *channel)
+{
+    channel_shut(channel);
+    for (uint32_t slot = 0; channel->rings && slot < channel->slot_count; slot++)
+        if (channel->rings[slot])
+            munmap(channel->rings[slot], WIRE_SLOT_BYTES);
+    free(channel->rings);
+    if (channel->file >= 0)
+        close(channel->file);
+}

@@ -1,0 +1,131 @@
+#include "record/system/procfs.h"
+
+#include "base/memory.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+int procfs_open(pid_t pid, const char *name)
+{
+    char path[96];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+static bool read_text(pid_t pid, const char *name, char *text, size_t size)
+{
+    int file = procfs_open(pid, name);
+    if (file < 0)
+        return false;
+    ssize_t length = read(file, text, size - 1);
+    close(file);
+    text[length > 0 ? length : 0] = '\0';
+    return length > 0;
+}
+
+/* Gives "STATE PPID ...". The name before them may hold any character. */
+static const char *read_stat(pid_t pid, char text[256])
+{
+    const char *name_end = read_text(pid, "stat", text, 256) ? strrchr(text, ')') : NULL;
+    return name_end && strlen(name_end) > 4 ? name_end + 2 : NULL;
+}
+
+pid_t procfs_parent(pid_t pid)
+{
+    char text[256];
+    const char *fields = read_stat(pid, text);
+    return fields ? (pid_t)strtol(fields + 1, NULL, 10) : 0;
+}
+
+bool procfs_is_stopped(pid_t pid)
+{
+    char text[256];
+    const char *fields = read_stat(pid, text);
+    return fields && fields[0] == 'T';
+}
+
+static bool find_kib(const char *text, const char *label, uint64_t *bytes)
+{
+    const char *line = strstr(text, label);
+    *bytes = line ? strtoull(line + strlen(label), NULL, 10) * 1024 : 0;
+    return line;
+}
+
+bool procfs_rss(pid_t pid, uint64_t *bytes, uint64_t *max_bytes)
+{
+    char text[8192];
+    return read_text(pid, "status", text, sizeof text) && find_kib(text, "\nVmRSS:", bytes) &&
+           find_kib(text, "\nVmHWM:", max_bytes);
+}
+
+bool procfs_thread_name(pid_t pid, pid_t tid, char name[16])
+{
+    char file[32], text[32];
+    snprintf(file, sizeof file, "task/%d/comm", tid);
+    if (!read_text(pid, file, text, sizeof text))
+        return false;
+    snprintf(name, 16, "%.*s", (int)strlen(text) - 1, text);
+    return true;
+}
+
+/* "START-END PERMISSIONS OFFSET DEVICE INODE NAME" */
+static struct area parse_area(char *line)
+{
+    struct area area = {.start = strtoull(line, &line, 16)};
+    area.end = strtoull(line + 1, &line, 16);
+    area.is_writable = strlen(line) > 2 && line[2] == 'w';
+    for (int field = 0; field < 4; field++) {
+        line += strspn(line, " ");
+        line += strcspn(line, " \n");
+    }
+    line += strspn(line, " ");
+    line[strcspn(line, "\n")] = '\0';
+    area.name = xstrdup(line);
+    return area;
+}
+
+area_list procfs_areas(pid_t pid, bool with_rss)
+{
+    area_list areas = {0};
+    int descriptor = procfs_open(pid, with_rss ? "smaps" : "maps");
+    if (descriptor < 0)
+        return areas;
+    FILE *file = check_allocation(fdopen(descriptor, "r"));
+    char *line = NULL;
+    for (size_t capacity = 0; getline(&line, &capacity, file) > 0;) {
+        if (line[0] < 'A' || line[0] > 'Z')
+            VEC_PUSH(areas, parse_area(line));
+        else if (areas.count && strncmp(line, "Rss:", 4) == 0)
+            find_kib(line, "Rss:", &areas.items[areas.count - 1].rss);
+    }
+    free(line);
+    fclose(file);
+    return areas;
+}
+
+void areas_free(area_list *areas)
+{
+    VEC_EACH (area, *areas)
+        free(area->name);
+    VEC_FREE(*areas);
+}
+
+uint64_t procfs_resident(int pagemap, uint64_t start, uint64_t end)
+{
+    const uint64_t present = (uint64_t)1 << 63;
+    uint64_t page_size = (uint64_t)getpagesize(), last = end / page_size, pages = 0;
+    uint64_t entries[1024];
+    for (uint64_t page = (start + page_size - 1) / page_size; page < last;) {
+        size_t wanted = last - page < COUNT_OF(entries) ? last - page : COUNT_OF(entries);
+        ssize_t size =
+            pread(pagemap, entries, wanted * sizeof *entries, (off_t)(page * sizeof *entries));
+        if (size <= 0)
+            break;
+        for (size_t i = 0; i < (size_t)size / sizeof *entries; i++, page++)
+            pages += (entries[i] & present) != 0;
+    }
+    return pages * page_size;
+}

@@ -1,0 +1,37 @@
+/* Reads /proc. A process may end at any moment, so every failure just gives nothing. */
+#pragma once
+
+#include "base/vec.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* 0 if unknown. */
+pid_t procfs_parent(pid_t pid);
+
+bool procfs_is_stopped(pid_t pid);
+
+bool procfs_rss(pid_t pid, uint64_t *bytes, uint64_t *max_bytes);
+
+bool procfs_thread_name(pid_t pid, pid_t tid, char name[16]);
+
+/* One of the kernel's mappings. */
+struct area {
+    uint64_t start, end;
+    uint64_t rss; /* bytes */
+    bool is_writable;
+    char *name; /* a path, a label such as "[heap]", or "" */
+};
+
+typedef VEC(struct area) area_list;
+
+/* Measuring `rss` walks the page tables, which takes about a millisecond for each 100 MiB. */
+area_list procfs_areas(pid_t pid, bool with_rss);
+void areas_free(area_list *areas);
+
+/* Opens /proc/PID/NAME for reading; -1 on failure. */
+int procfs_open(pid_t pid, const char *name);
+
+/* The resident bytes of the whole pages in a range, from an open "pagemap". */
+uint64_t procfs_resident(int pagemap, uint64_t start, uint64_t end);
