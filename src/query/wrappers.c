@@ -14,6 +14,9 @@ static const char *const known_wrappers[] = {
     "__rust_alloc*", "__rust_realloc", "__rdl_*", "__rg_*", "__rustc::*", "alloc::*", "core::*",
     "hashbrown::*", "<alloc::*", "<core::*", "<std::*", "<hashbrown::*", "<T as alloc::*",
     "<T as core::*", "<I as core::*", "<u8 as alloc::*", "<str as alloc::*", "<&str as alloc::*",
+    "<<alloc::*", "<<core::*", "<&T as core::*", "<str as core::*", "<u32 as core::*",
+    "<u64 as core::*", "<usize as core::*", "<i32 as core::*", "<i64 as core::*",
+    "<&mut W as core::*",
     /* The C library and its loader */
     "malloc", "calloc", "realloc", "reallocarray", "__libc_reallocarray", "strdup", "strndup",
     "wcsdup", "__strdup", "__strndup", "__GI___strdup", "__GI___strndup",
@@ -49,7 +52,28 @@ bool is_known_wrapper(const char *function_name)
         if (*known == '*' || (!*known && !*name))
             return true;
     }
-    return false;
+    const char *member = strrchr(function_name, ':');
+    return member && strncmp(member, ":operator new", strlen(":operator new")) == 0;
+}
+
+static uint32_t function_of(const struct profile *profile, struct call call)
+{
+    return profile->frames.items[call.frame].function;
+}
+
+/* Whether a call is in a C wrapper's own helper, whose symbol was stripped. Standard containers
+ * and algorithms are no such wrappers: they call back into the program. */
+static bool is_nameless_helper(const struct profile *profile, struct call call, const bool *known)
+{
+    if (profile->functions.items[function_of(profile, call)].linkage_name)
+        return false;
+    struct call caller = caller_of(profile, call);
+    if (!caller.stack || !known[function_of(profile, caller)])
+        return false;
+    string_id name = profile->functions.items[function_of(profile, caller)].name;
+    return stack_location(profile, caller.stack)->module ==
+               stack_location(profile, call.stack)->module &&
+           !strchr(profile_text(profile, name), ':');
 }
 
 /* The wrappers at the leaf of one stack. */
@@ -66,8 +90,8 @@ static struct fold fold_stack(const struct profile *profile, uint32_t stack,
     struct fold fold = {0};
     struct call call = innermost_call(profile, stack);
     while (call.stack == stack) {
-        uint32_t function = profile->frames.items[call.frame].function;
-        if (!known[function] && !named[function]) {
+        uint32_t function = function_of(profile, call);
+        if (!known[function] && !named[function] && !is_nameless_helper(profile, call, known)) {
             fold.past_all = call;
             return fold;
         }
@@ -88,7 +112,7 @@ static bool is_code(const struct profile *profile, struct call call)
 {
     if (!call.stack)
         return false;
-    uint32_t function = profile->frames.items[call.frame].function;
+    uint32_t function = function_of(profile, call);
     return strcmp(profile_text(profile, profile->functions.items[function].name),
                   PROFILE_TRUNCATED) != 0;
 }

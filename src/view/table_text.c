@@ -12,7 +12,8 @@
 enum {
     GAP = 2,
     PERCENT_WIDTH = 5,
-    MIN_NAME_WIDTH = 20,   /* a source is left out rather than go below this */
+    MIN_NAME_WIDTH = 20, /* a source is left out rather than go below this */
+    MIN_NAME_WIDTH_BESIDE_MODULE = 40,
     MIN_CALLER_WIDTH = 16, /* a caller is left out rather than be cut below this */
     MAX_CALLER_WIDTH = 48,
     MAX_CALLERS_SHOWN = 4,
@@ -88,7 +89,10 @@ static size_t source_width(const struct place *place, enum grouping by)
 size_t print_place(const struct terminal *terminal, size_t used, const struct place *place,
                    enum grouping by)
 {
-    size_t room = room_for_name(terminal_room(terminal, used), source_width(place, by));
+    size_t line_room = terminal_room(terminal, used);
+    size_t room = room_for_name(line_room, source_width(place, by));
+    if (!*place->file && room < MIN_NAME_WIDTH_BESIDE_MODULE)
+        room = line_room;
     return print_name_and_source(terminal, used, place, by, room, 0);
 }
 
@@ -168,13 +172,20 @@ static char *label_caller(const struct table_row *row, size_t index, int64_t bef
     return label;
 }
 
+/* Its callers are the runtime's. Rust's is named after its crate. */
+static bool is_main(const char *name)
+{
+    const char *colon = strchr(name, ':');
+    return strcmp(name, "main") == 0 || (colon && strcmp(colon, "::main") == 0);
+}
+
 /* Returns false if there are callers and none fits. */
 static bool print_callers(const struct terminal *terminal, const struct table_row *row, size_t used)
 {
     const char *previous = row->place.name;
     int64_t before = row->value;
     for (size_t i = 0, shown = 0; i < row->caller_count && shown < MAX_CALLERS_SHOWN; i++) {
-        if (strcmp(previous, "main") == 0)
+        if (is_main(previous))
             break;
         if (strcmp(previous, row->callers[i].name) == 0)
             continue;

@@ -42,29 +42,36 @@ static size_t print_lines(const struct printer *printer, size_t used, size_t lev
     return used;
 }
 
+static void print_other(struct printer *printer, const struct tree_node *node, size_t level,
+                        bool continues)
+{
+    if (!node->other_count)
+        return;
+    printer->continues[level] = continues;
+    print_lines(printer, print_figures(printer, STYLE_FAINT, node->other_value, 0), level + 1,
+                true);
+    terminal_field(printer->terminal, STYLE_FAINT, 0,
+                   node->at_max_depth ? "beyond --depth"
+                                      : label_other_places(node->other_count).text);
+    terminal_end_line(printer->terminal);
+}
+
 static void print_children(struct printer *printer, const struct tree_node *node, size_t level)
 {
-    const struct terminal *terminal = printer->terminal;
-    size_t count = node->child_count + (node->other_count > 0);
-    bool forks = count > 1 || node->other_count;
-    for (size_t i = 0; i < count; i++) {
-        printer->continues[level] = i + 1 < count;
-        if (i == node->child_count) {
-            size_t used = print_figures(printer, STYLE_FAINT, node->other_value, 0);
-            print_lines(printer, used, level + forks, forks);
-            terminal_field(terminal, STYLE_FAINT, 0,
-                           node->at_max_depth ? "beyond --depth"
-                                              : label_other_places(node->other_count).text);
-            terminal_end_line(terminal);
-            break;
-        }
+    bool forks = node->child_count > 1;
+    if (!forks)
+        print_other(printer, node, level, node->child_count);
+    for (size_t i = 0; i < node->child_count; i++) {
         const struct tree_node *child = &node->children[i];
+        printer->continues[level] = i + 1 < node->child_count || node->other_count;
         size_t used = print_figures(printer, STYLE_FIGURE, child->value, child->self);
         used = print_lines(printer, used, level + forks, forks);
-        print_place(terminal, used, &child->place, printer->options.by);
-        terminal_end_line(terminal);
+        print_place(printer->terminal, used, &child->place, printer->options.by);
+        terminal_end_line(printer->terminal);
         print_children(printer, child, level + forks);
     }
+    if (forks)
+        print_other(printer, node, level, false);
 }
 
 void print_tree(const struct terminal *terminal, const struct tree_node *root,
