@@ -16,7 +16,7 @@ static const char *const known_wrappers[] = {
     "<T as core::*", "<I as core::*", "<u8 as alloc::*", "<str as alloc::*", "<&str as alloc::*",
     "<<alloc::*", "<<core::*", "<&T as core::*", "<str as core::*", "<u32 as core::*",
     "<u64 as core::*", "<usize as core::*", "<i32 as core::*", "<i64 as core::*",
-    "<&mut W as core::*",
+    "<&mut W as core::*", "<&mut alloc::*", "<&alloc::*",
     /* The C library and its loader */
     "malloc", "calloc", "realloc", "reallocarray", "__libc_reallocarray", "strdup", "strndup",
     "wcsdup", "__strdup", "__strndup", "__GI___strdup", "__GI___strndup",

@@ -122,6 +122,7 @@ TEST(wrappers_at_the_leaf_are_folded_into_their_caller)
     assert_charged("main/std::sort<int*>/less", OPTIONS(0), "less");
     assert_charged("main/xmalloc_stats", OPTIONS(0), "xmalloc_stats");
     assert_charged("f/Node::operator new", OPTIONS(0), "f");
+    assert_charged("f/<&mut alloc::string::String as core::fmt::Write>::write", OPTIONS(0), "f");
     assert_charged("f/sqlite3Malloc/app+0x12", OPTIONS(0), "f");
     assert_charged("f/std::sort<int*>/app+0x12", OPTIONS(0), "app+0x12");
     assert_charged("xstrdup/xmalloc", OPTIONS(0), "xmalloc");
