@@ -67,13 +67,13 @@ static const struct link_map *find_module(uint64_t return_address, struct unwind
     return found.dlfo_link_map;
 }
 
-bool modules_find_tables(void *thread, uint64_t return_address, struct unwind_tables *tables)
+static bool find_tables(void *thread, uint64_t return_address, struct unwind_tables *tables)
 {
     (void)thread;
     return find_module(return_address, tables);
 }
 
-unwind_rule modules_find_rule(void *thread, uint64_t return_address)
+static unwind_rule find_rule(void *thread, uint64_t return_address)
 {
     struct unwind_tables tables;
     const struct link_map *module = find_module(return_address, &tables);
@@ -89,6 +89,11 @@ unwind_rule modules_find_rule(void *thread, uint64_t return_address)
         return RULE_ROOT; /* its entry point, which runs the constructors */
     send_event(thread, WIRE_NO_TABLES, return_address);
     return RULE_FRAME_POINTER;
+}
+
+struct rule_source modules_rule_source(struct thread *thread)
+{
+    return (struct rule_source){&process.image->rules, find_rule, find_tables, thread};
 }
 
 /* The loader holds its lock, so nothing can be loaded at the module's address meanwhile. */

@@ -1,6 +1,5 @@
 #include "agent/report.h"
 
-#include "agent/modules.h"
 #include "agent/probe.h"
 #include "agent/send.h"
 #include "unwind/walk.h"
@@ -28,14 +27,13 @@ static bool read_stack(void *context, uint64_t address, uint64_t *value)
 }
 
 /* For coroutines, signal handlers, and whatever else the quick walk turns down. */
-static __attribute__((noinline)) void walk_generally(struct thread *thread, struct caller caller,
-                                                     const struct rule_source *rules)
+static __attribute__((noinline)) void walk_generally(struct thread *thread, struct caller caller)
 {
     struct stack_reader reader = {.probed_page = (caller.sp - 8) & -(uintptr_t)SMALLEST_PAGE};
     if (range_holds(thread->own_stack, caller.sp))
         reader.in_use =
             (struct range){caller.sp, thread->own_stack.start + thread->own_stack.size - caller.sp};
-    struct walk walk = {.rules = rules,
+    struct walk walk = {.rules = &thread->rules,
                         .memory = {read_stack, &reader},
                         .frames = thread->stack.scratch,
                         .capacity = UNWIND_MAX_DEPTH};
@@ -62,13 +60,11 @@ ALWAYS_INLINE void report_with_stack(struct caller caller, enum wire_kind kind, 
     struct thread *thread = thread_enter(caller);
     if (UNLIKELY(!thread))
         return;
-    struct rule_source rules = {&process.image->rules, modules_find_rule, modules_find_tables,
-                                thread};
-    struct call_site site = {stack_word(caller.sp - 8), caller.sp, caller.fp};
     struct range own = thread->own_stack;
     if (UNLIKELY(!range_holds(own, caller.sp) ||
-                 !kept_stack_walk(&thread->stack, &rules, site, own.start + own.size)))
-        walk_generally(thread, caller, &rules);
+                 !kept_stack_walk(&thread->stack, &thread->rules, caller.sp, caller.fp,
+                                  own.start + own.size)))
+        walk_generally(thread, caller);
 #ifdef CAIRN_CHECK_STACKS
     check_stack(&thread->stack, caller);
 #endif

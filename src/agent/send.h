@@ -29,6 +29,8 @@ ALWAYS_INLINE void send_event(struct thread *thread, enum wire_kind kind, uint64
     ring_commit(&thread->writer, sizeof *event);
 }
 
+enum { FRAMES_AT_ONCE = 4 };
+
 /* Sends the thread's latest stack along. */
 ALWAYS_INLINE void send_call(struct thread *thread, enum wire_kind kind, uint64_t address,
                              uint64_t size)
@@ -36,7 +38,8 @@ ALWAYS_INLINE void send_call(struct thread *thread, enum wire_kind kind, uint64_
     const struct kept_stack *stack = &thread->stack;
     uint32_t shared = stack->shared, fresh = stack->depth - shared;
     size_t bytes = sizeof(struct wire_call) + fresh * sizeof(uint64_t);
-    struct wire_call *call = ring_reserve(&thread->writer, bytes);
+    struct wire_call *call =
+        ring_reserve(&thread->writer, bytes + FRAMES_AT_ONCE * sizeof(uint64_t));
     if (UNLIKELY(!call)) {
         send_failed(thread);
         return;
@@ -45,8 +48,14 @@ ALWAYS_INLINE void send_call(struct thread *thread, enum wire_kind kind, uint64_
     call->size = size;
     call->shared = shared;
     call->fresh = fresh;
-    for (uint32_t i = 0; i < fresh; i++)
-        ((volatile uint64_t *)call->frames)[i] = stack->frames[shared + i]; /* not a memcpy call */
+    /* Copying too many spares a mispredicted branch. */
+    size_t copied = 0;
+    do {
+#pragma GCC unroll 8
+        for (size_t i = copied; i < copied + FRAMES_AT_ONCE; i++)
+            ((volatile uint64_t *)call->frames)[i] = stack->frames[shared + i];
+        copied += FRAMES_AT_ONCE;
+    } while (copied < fresh);
     ring_commit(&thread->writer, bytes);
 }
 

@@ -2,6 +2,7 @@
 
 #include "agent/connection.h"
 #include "agent/introduction.h"
+#include "agent/modules.h"
 #include "agent/next.h"
 #include "agent/probe.h"
 #include "agent/thread_pool.h"
@@ -113,6 +114,7 @@ static bool make_ready(struct thread *thread)
     thread->has_begun = true;
     if (!atomic_exchange(&process.image->is_introduced, true))
         introduce_image(thread);
+    thread->rules = modules_rule_source(thread);
     kept_stack_forget(&thread->stack);
     thread->generation = generation;
     return true;

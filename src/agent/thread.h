@@ -11,6 +11,7 @@ struct thread {
     uint64_t generation; /* the image's, when this state was last made ready; or 0 */
     struct ring_writer writer;
     struct range own_stack; /* empty if unknown */
+    struct rule_source rules;
 
     uint64_t image_id; /* that the ring belongs to */
     uint32_t tid;

@@ -61,9 +61,9 @@ static void keep_frames(struct kept_stack *stack, struct kept_word *last, size_t
 }
 
 bool kept_stack_walk_from(struct kept_stack *stack, const struct rule_source *rules,
-                          struct kept_word *last_held, const struct call_site *site, uint64_t top)
+                          struct kept_word *last_held, uint64_t sp, uint64_t fp, uint64_t top)
 {
-    uint64_t pc = site->pc, sp = site->sp, fp = site->fp;
+    uint64_t pc = stack_word(sp - 8);
     struct kept_word *landing = last_held;
     size_t count = 0, realigned = 0;
     for (;;) {

@@ -13,11 +13,6 @@ enum {
     KEPT_MAX_WALKED = KEPT_MAX_WORDS / 2,
 };
 
-/* The registers of the function that is about to be returned to. */
-struct call_site {
-    uint64_t pc, sp, fp;
-};
-
 struct kept_word {
     uint64_t address, value;
     uint64_t fp;    /* of the frame that a return address leads into */
@@ -37,7 +32,7 @@ struct kept_stack {
     uint32_t depth;  /* of the latest stack */
     uint32_t shared; /* how many of its frames, from the root, the one before had too */
     struct kept_word words[KEPT_MAX_WORDS];
-    uint64_t frames[UNWIND_MAX_DEPTH + 1]; /* return addresses, root first */
+    uint64_t frames[UNWIND_MAX_DEPTH + 8]; /* return addresses, root first; with room to overread */
     union {
         struct walked_frame walked[KEPT_MAX_WALKED];
         uint64_t scratch[UNWIND_MAX_DEPTH + 1]; /* for the general walk's frames */
@@ -52,7 +47,7 @@ void kept_stack_replace(struct kept_stack *stack, const uint64_t *frames, size_t
 
 /* Finishes a walk that did not land at once. Only for kept_stack_walk. */
 bool kept_stack_walk_from(struct kept_stack *stack, const struct rule_source *rules,
-                          struct kept_word *last_held, const struct call_site *site, uint64_t top);
+                          struct kept_word *last_held, uint64_t sp, uint64_t fp, uint64_t top);
 
 static inline uint64_t stack_word(uint64_t address)
 {
@@ -71,28 +66,30 @@ static inline bool kept_word_leads_to(const struct kept_word *word, uint64_t sp,
     return word->address == sp - 8 && word->depth && (!word->needs_fp || word->fp == fp);
 }
 
-/* The memory from site->sp up to `top` must be readable, and on the same stack as in all earlier
- * calls. Returns false, with nothing changed, if the stack needs the general walk. */
+/* Reads in order, so nothing beyond the first frame that has changed is touched. */
+static inline __attribute__((always_inline)) struct kept_word *
+kept_stack_last_held(struct kept_stack *stack)
+{
+#define CHECK(n)                                                           \
+    if (__builtin_expect(stack_word(held[n].address) != held[n].value, 0)) \
+        return held + (n)-1;
+    for (struct kept_word *held = stack->words;; held += 8) {
+        CHECK(1) CHECK(2) CHECK(3) CHECK(4) CHECK(5) CHECK(6) CHECK(7) CHECK(8)
+    }
+#undef CHECK
+}
+
+/* `sp` and `fp` are the registers of the function that is about to be returned to. The memory from
+ * its return address up to `top` must be readable, and on the same stack as in all earlier calls.
+ * Returns false, with nothing changed, if the stack needs the general walk. */
 static inline __attribute__((always_inline)) bool kept_stack_walk(struct kept_stack *stack,
                                                                   const struct rule_source *rules,
-                                                                  struct call_site site,
+                                                                  uint64_t sp, uint64_t fp,
                                                                   uint64_t top)
 {
-    /* In order, so that nothing is read beyond the first frame that has changed. */
-    struct kept_word *held = stack->words;
-    for (;;) {
-#pragma GCC unroll 8
-        for (int i = 0; i < 8; i++) {
-            if (__builtin_expect(stack_word(held[1].address) != held[1].value, 0))
-                goto checked;
-            held++;
-        }
-    }
-checked:
-    if (!kept_word_leads_to(held, site.sp, site.fp)) {
-        struct call_site copy = site;
-        return kept_stack_walk_from(stack, rules, held, &copy, top);
-    }
+    struct kept_word *held = kept_stack_last_held(stack);
+    if (!kept_word_leads_to(held, sp, fp))
+        return kept_stack_walk_from(stack, rules, held, sp, fp, top);
     kept_stack_end_at(held + 1);
     stack->depth = stack->shared = held->depth;
     return true;

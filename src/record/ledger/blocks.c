@@ -5,19 +5,19 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Two blocks take more than the 16 bytes that a search reads at once. */
-enum { FIRST_CAPACITY_BITS = 1, FIRST_SWEEP = 4096 };
+/* Four blocks take more than the 32 bytes that a search reads at once. */
+enum { FIRST_CAPACITY_BITS = 2, FIRST_SWEEP = 4096 };
 
 /* Frees a region's empty buckets, and returns how many are left. */
-static size_t sweep_region(struct bucket *region)
+static size_t sweep_region(bucket *region)
 {
     size_t left = 0;
-    for (struct bucket *bucket = region; bucket < region + BLOCK_PAGES_PER_REGION; bucket++) {
-        if (bucket->count) {
+    for (bucket *page = region; page < region + BLOCK_PAGES_PER_REGION; page++) {
+        if (bucket_count(*page)) {
             left++;
         } else {
-            free(bucket_keys(*bucket));
-            *bucket = (struct bucket){0};
+            free(bucket_keys(*page));
+            *page = 0;
         }
     }
     return left;
@@ -29,7 +29,7 @@ static void sweep(struct blocks *blocks)
     struct map kept = {0};
     blocks->bucket_count = 0;
     MAP_EACH (entry, blocks->regions) {
-        struct bucket *region = (struct bucket *)(uintptr_t)entry->value;
+        bucket *region = (bucket *)(uintptr_t)entry->value;
         size_t left = sweep_region(region);
         blocks->bucket_count += left;
         if (left)
@@ -42,34 +42,36 @@ static void sweep(struct blocks *blocks)
     blocks->sweep_at = 2 * blocks->bucket_count + FIRST_SWEEP;
 }
 
-struct bucket *blocks_make_room(struct blocks *blocks, uint64_t address)
+bucket *blocks_make_room(struct blocks *blocks, uint64_t address)
 {
     if (blocks->bucket_count >= blocks->sweep_at)
         sweep(blocks);
-    struct bucket *bucket;
-    while (!(bucket = blocks_bucket(blocks, address)))
+    bucket *slot;
+    while (!(slot = blocks_bucket(blocks, address)))
         map_put(&blocks->regions, address >> BLOCK_REGION_BITS,
-                (uintptr_t)xcalloc(BLOCK_PAGES_PER_REGION, sizeof *bucket));
+                (uintptr_t)xcalloc(BLOCK_PAGES_PER_REGION, sizeof *slot));
 
-    struct bucket old = *bucket;
-    bucket->capacity_bits = old.pointer ? old.capacity_bits + 1 : FIRST_CAPACITY_BITS;
-    bucket->pointer =
-        (uintptr_t)xmalloc((1 + sizeof(struct packed_block)) << bucket->capacity_bits);
-    if (old.pointer) {
-        memcpy(bucket_keys(*bucket), bucket_keys(old), old.count);
-        memcpy(bucket_blocks(*bucket), bucket_blocks(old), old.count * sizeof(struct packed_block));
+    bucket old = *slot;
+    size_t count = bucket_count(old);
+    uint64_t capacity_bits = old ? (uint64_t)__builtin_ctzll(count) + 1 : FIRST_CAPACITY_BITS;
+    *slot = count * BUCKET_ONE_BLOCK | capacity_bits << 48 |
+            (uintptr_t)xmalloc((1 + sizeof(struct packed_block)) << capacity_bits);
+    if (old) {
+        memcpy(bucket_keys(*slot), bucket_keys(old), count);
+        memcpy(bucket_blocks(*slot), bucket_blocks(old), count * sizeof(struct packed_block));
         free(bucket_keys(old));
     } else {
         blocks->bucket_count++;
     }
-    return bucket;
+    return slot;
 }
 
-void blocks_put_other(struct blocks *blocks, uint64_t address, const struct block *block)
+void blocks_put_other(struct blocks *blocks, uint64_t address, struct block block)
 {
     struct block *copy = xmalloc(sizeof *copy);
-    *copy = *block;
+    *copy = block;
     map_put(&blocks->others, address, (uintptr_t)copy);
+    ++*blocks_filter(blocks, address);
 }
 
 bool blocks_take_other(struct blocks *blocks, uint64_t address, struct block *block)
@@ -79,6 +81,7 @@ bool blocks_take_other(struct blocks *blocks, uint64_t address, struct block *bl
         return false;
     *block = *found;
     free(found);
+    --*blocks_filter(blocks, address);
     blocks->count--;
     return true;
 }
@@ -86,7 +89,7 @@ bool blocks_take_other(struct blocks *blocks, uint64_t address, struct block *bl
 void blocks_free(struct blocks *blocks)
 {
     MAP_EACH (entry, blocks->regions) {
-        struct bucket *region = (struct bucket *)(uintptr_t)entry->value;
+        bucket *region = (bucket *)(uintptr_t)entry->value;
         for (size_t page = 0; page < BLOCK_PAGES_PER_REGION; page++)
             free(bucket_keys(region[page]));
         free(region);

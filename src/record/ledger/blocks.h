@@ -17,117 +17,157 @@ struct block {
 
 enum {
     BLOCK_TIME_STEP = 256,
+    BLOCK_FILTER_SIZE = 4096,
     BLOCK_PAGE_BITS = 12,
     BLOCK_REGION_BITS = 21,
     BLOCK_PAGES_PER_REGION = 1 << (BLOCK_REGION_BITS - BLOCK_PAGE_BITS),
 };
 
+/* Plain words, since compilers access bit-fields in pieces that stall on store forwarding. */
 struct packed_block {
-    uint64_t born : 44; /* in steps */
-    uint64_t size : 13;
-    uint64_t is_odd : 1; /* the address bit that the key leaves out */
-    uint64_t site_high : 6;
+    /* From the top: 44 bits of time in steps, 13 of size, 6 of the site, and the one bit of the
+     * address that the key leaves out. */
+    uint64_t fields;
     uint16_t site_low;
 } __attribute__((packed));
 
-/* Points to `capacity` one-byte keys, which are address bits 4 to 11, and then as many blocks. */
-struct bucket {
-    uint64_t pointer : 48;
-    uint64_t count : 12;
-    uint64_t capacity_bits : 4;
-};
+/* From the top: 12 bits of count, 4 that give the capacity as a power of two, and a pointer to that
+ * many one-byte keys, which are address bits 4 to 11, followed by as many blocks. */
+typedef uint64_t bucket;
+
+#define BUCKET_ONE_BLOCK ((bucket)1 << 52)
 
 struct blocks {
-    struct map regions; /* address >> BLOCK_REGION_BITS → struct bucket[BLOCK_PAGES_PER_REGION] */
+    struct map regions; /* address >> BLOCK_REGION_BITS → bucket[BLOCK_PAGES_PER_REGION] */
     struct map others;  /* address → struct block * */
+    uint32_t other_counts[BLOCK_FILTER_SIZE]; /* of those, by a hash of the address */
     uint64_t count;
     size_t bucket_count, sweep_at; /* empty buckets stay until there are this many buckets */
 };
 
 void blocks_free(struct blocks *blocks);
 
-/* The slow paths of the two functions below. */
-struct bucket *blocks_make_room(struct blocks *blocks, uint64_t address);
-void blocks_put_other(struct blocks *blocks, uint64_t address, const struct block *block);
+/* The slow paths of the functions below. */
+bucket *blocks_make_room(struct blocks *blocks, uint64_t address);
+void blocks_put_other(struct blocks *blocks, uint64_t address, struct block block);
 bool blocks_take_other(struct blocks *blocks, uint64_t address, struct block *block);
 
-static inline uint8_t *bucket_keys(struct bucket bucket)
+static inline size_t bucket_count(bucket page)
 {
-    return (uint8_t *)(uintptr_t)bucket.pointer;
+    return page / BUCKET_ONE_BLOCK;
 }
 
-static inline struct packed_block *bucket_blocks(struct bucket bucket)
+static inline size_t bucket_capacity(bucket page)
 {
-    return (struct packed_block *)(bucket_keys(bucket) + ((size_t)1 << bucket.capacity_bits));
+    return ((size_t)1 << (page >> 48 & 15)) & ~(size_t)1; /* a zero word has none */
 }
 
-static inline struct bucket *blocks_bucket(const struct blocks *blocks, uint64_t address)
+static inline uint8_t *bucket_keys(bucket page)
 {
-    struct bucket *region = map_get_pointer(&blocks->regions, address >> BLOCK_REGION_BITS);
-    return region ? &region[(address >> BLOCK_PAGE_BITS) % BLOCK_PAGES_PER_REGION] : NULL;
+    return (uint8_t *)(uintptr_t)(page << 16 >> 16);
 }
 
-/* The block's index, or -1. Searches from the newest, which is the likeliest to be freed. */
-static inline int bucket_find(struct bucket bucket, uint64_t address)
+static inline struct packed_block *bucket_blocks(bucket page)
+{
+    return (struct packed_block *)(bucket_keys(page) + bucket_capacity(page));
+}
+
+/* NULL if there is none, or the address cannot be in one. */
+static inline bucket *blocks_bucket(const struct blocks *blocks, uint64_t address)
+{
+    bucket *region = map_get_pointer(&blocks->regions, address >> BLOCK_REGION_BITS);
+    return region && address % 8 == 0
+               ? &region[(address >> BLOCK_PAGE_BITS) % BLOCK_PAGES_PER_REGION]
+               : NULL;
+}
+
+/* A bit for each of 32 keys that is the wanted one. */
+static inline uint32_t match_keys(const uint8_t *keys, __m128i wanted)
+{
+    const __m128i *vectors = (const __m128i *)keys;
+    return (uint32_t)_mm_movemask_epi8(_mm_cmpeq_epi8(_mm_loadu_si128(vectors), wanted)) |
+           (uint32_t)_mm_movemask_epi8(_mm_cmpeq_epi8(_mm_loadu_si128(vectors + 1), wanted)) << 16;
+}
+
+/* The block's index, or -1. The loop depends on the capacity alone, which seldom changes. */
+static inline __attribute__((always_inline)) ptrdiff_t bucket_find(bucket page, uint64_t address)
 {
     __m128i wanted = _mm_set1_epi8((char)(address >> 4));
-    for (int end = bucket.count; end > 0; end -= 16) {
-        int first = end > 16 ? end - 16 : 0;
-        __m128i keys = _mm_loadu_si128((const __m128i *)(bucket_keys(bucket) + first));
-        unsigned matches =
-            (unsigned)_mm_movemask_epi8(_mm_cmpeq_epi8(keys, wanted)) & ((1u << (end - first)) - 1);
+    const uint8_t *keys = bucket_keys(page);
+    size_t count = bucket_count(page), capacity = bucket_capacity(page);
+    for (size_t first = 0; first < capacity; first += 64) {
+        uint64_t matches = match_keys(keys + first, wanted);
+        if (capacity > 32)
+            matches |= (uint64_t)match_keys(keys + first + 32, wanted) << 32;
+        size_t present = count > first ? count - first : 0;
+        matches &= present < 64 ? ((uint64_t)1 << present) - 1 : UINT64_MAX;
         for (; matches; matches &= matches - 1) {
-            int index = first + __builtin_ctz(matches);
-            if (bucket_blocks(bucket)[index].is_odd == (address >> 3 & 1))
-                return index;
+            size_t index = first + (size_t)__builtin_ctzll(matches);
+            if (__builtin_expect(((bucket_blocks(page)[index].fields ^ address >> 3) & 1) == 0, 1))
+                return (ptrdiff_t)index;
         }
     }
     return -1;
 }
 
-static inline bool blocks_has(const struct blocks *blocks, uint64_t address)
+/* Nearly every look-up there would miss, at the cost of a mispredicted probe. */
+static inline uint32_t *blocks_filter(struct blocks *blocks, uint64_t address)
 {
-    const struct bucket *bucket = address % 8 ? NULL : blocks_bucket(blocks, address);
-    return (bucket && bucket_find(*bucket, address) >= 0) || map_get(&blocks->others, address);
+    return &blocks->other_counts[hash_mix(address) % BLOCK_FILTER_SIZE];
+}
+
+static inline bool blocks_has_other(struct blocks *blocks, uint64_t address)
+{
+    return *blocks_filter(blocks, address) && map_get(&blocks->others, address);
 }
 
 /* Removes the block at `address`. False if there is none. */
-static inline bool blocks_take(struct blocks *blocks, uint64_t address, struct block *block)
+static inline __attribute__((always_inline)) bool blocks_take(struct blocks *blocks,
+                                                              uint64_t address, struct block *block)
 {
-    struct bucket *bucket = address % 8 ? NULL : blocks_bucket(blocks, address);
-    int index = bucket ? bucket_find(*bucket, address) : -1;
-    if (index < 0)
-        return blocks->others.count && blocks_take_other(blocks, address, block);
+    bucket *slot = blocks_bucket(blocks, address), page = slot ? *slot : 0;
+    ptrdiff_t index = bucket_find(page, address);
+    if (__builtin_expect(index < 0, 0)) {
+        struct block other;
+        if (!blocks_take_other(blocks, address, &other))
+            return false;
+        *block = other;
+        return true;
+    }
 
-    struct bucket shorter = *bucket;
-    shorter.count--;
-    struct packed_block *packed = bucket_blocks(shorter), found = packed[index];
-    *block = (struct block){found.size, (uint64_t)found.born * BLOCK_TIME_STEP,
-                            (uint32_t)found.site_high << 16 | found.site_low};
-    packed[index] = packed[shorter.count];
-    bucket_keys(shorter)[index] = bucket_keys(shorter)[shorter.count];
-    *bucket = shorter;
+    struct packed_block *packed = bucket_blocks(page);
+    uint64_t fields = packed[index].fields;
+    *block = (struct block){fields >> 7 & 0x1fff, (fields >> 20) * BLOCK_TIME_STEP,
+                            (uint32_t)(fields >> 1 & 0x3f) << 16 | packed[index].site_low};
+    size_t last = bucket_count(page) - 1;
+    packed[index] = packed[last];
+    bucket_keys(page)[index] = bucket_keys(page)[last];
+    *slot = page - BUCKET_ONE_BLOCK;
     blocks->count--;
     return true;
 }
 
-/* There must be no block at `address`. */
-static inline void blocks_put(struct blocks *blocks, uint64_t address, struct block block)
+/* False, with nothing changed, if there is a block at `address` already. */
+static inline __attribute__((always_inline)) bool blocks_put(struct blocks *blocks,
+                                                             uint64_t address, struct block block)
 {
-    uint64_t steps = block.born / BLOCK_TIME_STEP;
+    bucket *slot = blocks_bucket(blocks, address), page = slot ? *slot : 0;
+    if (__builtin_expect(bucket_find(page, address) >= 0 || blocks_has_other(blocks, address), 0))
+        return false;
     blocks->count++;
-    if (address % 8 | block.size >> 13 | steps >> 44 | block.site >> 22) {
-        struct block copy = block;
-        blocks_put_other(blocks, address, &copy);
-        return;
+    uint64_t steps = block.born / BLOCK_TIME_STEP;
+    if (__builtin_expect((address % 8 | block.size >> 13 | steps >> 44 | block.site >> 22) != 0,
+                         0)) {
+        blocks_put_other(blocks, address, block);
+        return true;
     }
-    struct bucket *bucket = blocks_bucket(blocks, address);
-    if (!bucket || !bucket->pointer || bucket->count >> bucket->capacity_bits)
-        bucket = blocks_make_room(blocks, address);
-    struct bucket longer = *bucket;
-    bucket_keys(longer)[longer.count] = (uint8_t)(address >> 4);
-    bucket_blocks(longer)[longer.count] = (struct packed_block){
-        steps, block.size, address >> 3 & 1, block.site >> 16, (uint16_t)block.site};
-    longer.count++;
-    *bucket = longer;
+    if (__builtin_expect(bucket_count(page) == bucket_capacity(page), 0))
+        page = *(slot = blocks_make_room(blocks, address));
+    size_t index = bucket_count(page);
+    bucket_keys(page)[index] = (uint8_t)(address >> 4);
+    bucket_blocks(page)[index] = (struct packed_block){
+        steps << 20 | block.size << 7 | (block.site >> 16) << 1 | (address >> 3 & 1),
+        (uint16_t)block.site};
+    *slot = page + BUCKET_ONE_BLOCK;
+    return true;
 }

@@ -35,13 +35,12 @@ void ledger_calibrate(struct ledger *ledger)
     }
 }
 
-void ledger_clear_address(struct ledger *ledger, struct image *image, uint64_t address)
+void ledger_replace(struct ledger *ledger, struct image *image, uint64_t address,
+                    struct block block)
 {
-    struct block block;
-    if (blocks_take(&image->blocks, address, &block)) {
-        ledger_count_free(ledger, image, address, block);
-        image->missed_frees++;
-    }
+    ledger_release(ledger, image, address);
+    image->missed_frees++;
+    blocks_put(&image->blocks, address, block);
 }
 
 void ledger_begin_move(struct image *image, uint32_t thread, uint64_t address)
@@ -59,12 +58,10 @@ void ledger_end_move(struct ledger *ledger, struct image *image, uint32_t thread
         if (moving.address != address || moving.thread != thread)
             continue;
         VEC_SWAP_REMOVE(image->moving, i);
-        if (succeeded) {
+        if (succeeded)
             ledger_count_free(ledger, image, address, moving.block);
-        } else {
-            ledger_clear_address(ledger, image, address);
-            blocks_put(&image->blocks, address, moving.block);
-        }
+        else if (!blocks_put(&image->blocks, address, moving.block))
+            ledger_replace(ledger, image, address, moving.block);
         return;
     }
     image->unknown_frees += succeeded;

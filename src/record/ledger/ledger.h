@@ -52,17 +52,18 @@ ledger_release(struct ledger *ledger, struct image *image, uint64_t address)
         image->unknown_frees++;
 }
 
-/* If a block is at the address, its free was missed. */
-void ledger_clear_address(struct ledger *ledger, struct image *image, uint64_t address);
+/* For an address that already has a block, whose free was missed. */
+void ledger_replace(struct ledger *ledger, struct image *image, uint64_t address,
+                    struct block block);
 
 static inline __attribute__((always_inline)) void ledger_allocate(struct ledger *ledger,
                                                                   struct image *image,
                                                                   uint32_t site_index,
                                                                   uint64_t address, uint64_t size)
 {
-    if (blocks_has(&image->blocks, address))
-        ledger_clear_address(ledger, image, address);
-    blocks_put(&image->blocks, address, (struct block){size, ledger->now, site_index});
+    struct block block = {size, ledger->now, site_index};
+    if (__builtin_expect(!blocks_put(&image->blocks, address, block), 0))
+        ledger_replace(ledger, image, address, block);
 
     struct site *site = &image->tally.sites.items[site_index];
     site_grow(site, &image->tally.levels[SPACE_HEAP], &ledger->tree[SPACE_HEAP], size, ledger->now);
