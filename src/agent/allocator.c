@@ -22,6 +22,10 @@ static bool is_exported_by_agent(const char *name)
     return loaded_definer(_r_debug.r_map, name) == agent_module;
 }
 
+static int (*tcmalloc_property)(const char *name, size_t *value);
+static int (*jemalloc_control)(const char *name, void *old, size_t *old_size, void *new,
+                               size_t new_size);
+
 void allocator_find(void)
 {
     for (size_t i = 0; i < HOOK_FIRST_GLIBC; i++) {
@@ -33,6 +37,9 @@ void allocator_find(void)
     code_ranges[HOOK_FIRST_GLIBC] = loaded_extent(agent_module);
 
     allocator_module = loaded_definer(agent_module->l_next, "malloc");
+    tcmalloc_property =
+        loaded_function_address(allocator_module, "MallocExtension_GetNumericProperty");
+    jemalloc_control = loaded_function_address(allocator_module, "mallctl");
     allocator.is_in_executable = !is_exported_by_agent("malloc");
     allocator.name =
         allocator_module == libc_module ? "glibc" : text_file_name(allocator_module->l_name);
@@ -85,4 +92,15 @@ bool allocator_holds_code(uintptr_t address)
         if (range_holds(code_ranges[i], address))
             return true;
     return false;
+}
+
+size_t allocator_bytes_in_use(void)
+{
+    size_t bytes = 0, size = sizeof bytes;
+    uint64_t epoch = 1; /* jemalloc's statistics are as of the last write to this */
+    if (tcmalloc_property)
+        tcmalloc_property("generic.current_allocated_bytes", &bytes);
+    else if (jemalloc_control && jemalloc_control("epoch", NULL, NULL, &epoch, sizeof epoch) == 0)
+        jemalloc_control("stats.allocated", &bytes, &size, NULL, 0);
+    return bytes;
 }

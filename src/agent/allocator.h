@@ -18,3 +18,6 @@ void allocator_hook(void);
 
 /* Whether the address is in the agent, or in a library other than libc that it forwards to. */
 bool allocator_holds_code(uintptr_t address);
+
+/* By tcmalloc's or jemalloc's own count; otherwise 0. It takes the allocator's locks. */
+size_t allocator_bytes_in_use(void);

@@ -1,5 +1,6 @@
 #include "agent/farewell.h"
 
+#include "agent/allocator.h"
 #include "agent/connection.h"
 #include "agent/next.h"
 #include "agent/send.h"
@@ -24,13 +25,13 @@ void farewell_wait(struct thread *thread)
         futex_wait(wants_release, true, WAIT_NS);
 }
 
-static void report_exit(struct caller caller)
+static void report_exit(struct caller caller, size_t allocator_bytes)
 {
     struct thread *thread = farewell_is_own_process() ? thread_enter(caller) : NULL;
     if (!thread)
         return;
     farewell_prepare(thread);
-    send_event(thread, WIRE_EXIT, 0);
+    send_event(thread, WIRE_EXIT, allocator_bytes);
     farewell_wait(thread);
     thread_leave(thread);
 }
@@ -38,13 +39,18 @@ static void report_exit(struct caller caller)
 /* Recording goes on after this, for the destructors that remain. */
 __attribute__((destructor)) static void at_exit(void)
 {
-    report_exit(CALLER());
+    /* A lock may be held for good after a fork, or when a handler exits from inside malloc. */
+    bool may_ask = farewell_is_own_process() && !process.identity.forked_from && !self.in_allocator;
+    self.in_allocator = true;
+    size_t allocator_bytes = may_ask ? allocator_bytes_in_use() : 0;
+    self.in_allocator = false;
+    report_exit(CALLER(), allocator_bytes);
 }
 
 EXPORT void _exit(int status)
 {
     agent_ensure_started();
-    report_exit(CALLER());
+    report_exit(CALLER(), 0);
     next._exit(status);
     __builtin_unreachable();
 }

@@ -1,6 +1,5 @@
 #include "base/memory.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,12 +34,17 @@ char *xstrdup(const char *text)
     return check_allocation(strdup(text));
 }
 
+char *xvasprintf(const char *format, va_list arguments)
+{
+    char *text;
+    return check_allocation(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
 char *xasprintf(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    char *text;
-    int length = vasprintf(&text, format, arguments);
+    char *text = xvasprintf(format, arguments);
     va_end(arguments);
-    return check_allocation(length < 0 ? NULL : text);
+    return text;
 }

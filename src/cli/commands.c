@@ -14,10 +14,10 @@
 const struct option_spec option_specs[OPTION_COUNT] = {
     [OPTION_HELP] = {.name = "help", .letter = 'h', .help = "show this help"},
     [OPTION_JSON] = {.name = "json", .help = "print JSON, with exact values and whole names"},
-    [OPTION_METRIC] =
-        {.name = "metric",
-         .value = "NAME",
-         .help = "peak (the default), live, leaked, allocs, bytes, temporary, spacetime or mapped"},
+    [OPTION_METRIC] = {.name = "metric",
+                       .value = "NAME",
+                       .help = "peak (the default), live, leaked, allocs, bytes, temporary, "
+                               "spacetime, mapped or mapped_files"},
     [OPTION_PROCESS] = {.name = "process",
                         .value = "PID|NAME",
                         .help = "only this process, with its own peak"},

@@ -21,10 +21,12 @@ struct table {
     const struct field *fields; /* up to one without a name */
 };
 
-#define FIELD(type, member, coding)                                                     \
-    {                                                                                   \
-#member, offsetof(struct type, member), sizeof((struct type){0}.member), coding \
+#define NAMED_FIELD(type, name, member, coding)                                      \
+    {                                                                                \
+        name, offsetof(struct type, member), sizeof((struct type){0}.member), coding \
     }
+#define FIELD(type, member, coding) NAMED_FIELD(type, #member, member, coding)
+#define INNER_FIELD(type, outer, member) NAMED_FIELD(type, #outer "_" #member, outer.member, PLAIN)
 #define TABLE(name, type, ...)                                                                   \
     static const struct table name##_table = {&cairn__##name##__descriptor, sizeof(struct type), \
                                               (const struct field[]){__VA_ARGS__, {0}}}
@@ -61,7 +63,19 @@ TABLE(processes, profile_process,
       FIELD(profile_process, peak_ns, DELTA),
       FIELD(profile_process, max_rss_bytes, PLAIN),
       FIELD(profile_process, ending, PLAIN),
-      FIELD(profile_process, status, PLAIN));
+      FIELD(profile_process, status, PLAIN),
+      INNER_FIELD(profile_process, account, time_ns),
+      INNER_FIELD(profile_process, account, rss),
+      INNER_FIELD(profile_process, account, heap_asked),
+      INNER_FIELD(profile_process, account, heap),
+      INNER_FIELD(profile_process, account, allocator),
+      INNER_FIELD(profile_process, account, mappings),
+      INNER_FIELD(profile_process, account, files),
+      INNER_FIELD(profile_process, account, stacks),
+      INNER_FIELD(profile_process, account, cairn),
+      INNER_FIELD(profile_process, cross_check, counted_bytes),
+      INNER_FIELD(profile_process, cross_check, counted_blocks),
+      INNER_FIELD(profile_process, cross_check, allocator_bytes));
 TABLE(threads, profile_thread,
       FIELD(profile_thread, process, DELTA),
       FIELD(profile_thread, tid, DELTA),

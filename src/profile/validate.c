@@ -29,6 +29,15 @@ static bool accumulate(uint64_t *sum, uint64_t value)
     return value <= INT64_MAX && (*sum += value) <= INT64_MAX;
 }
 
+static bool account_adds_up(const struct profile_account *account)
+{
+    uint64_t sum = 0;
+    return accumulate(&sum, account->heap) && accumulate(&sum, account->allocator) &&
+           accumulate(&sum, account->mappings) && accumulate(&sum, account->files) &&
+           accumulate(&sum, account->stacks) && accumulate(&sum, account->cairn) &&
+           sum <= account->rss && account->rss <= INT64_MAX && account->heap <= account->heap_asked;
+}
+
 static bool validate_run(const struct profile *profile, struct error *error)
 {
     REQUIRE_EACH(profile->command, is_string(profile, *entry), "argument %zu is not a string")
@@ -40,6 +49,8 @@ static bool validate_run(const struct profile *profile, struct error *error)
                      is_string(profile, entry->command) && is_string(profile, entry->allocator) &&
                      entry->max_rss_bytes <= INT64_MAX && is_ending(entry->ending),
                  "process %zu has a bad parent, count, string, size or ending")
+    REQUIRE_EACH(profile->processes, account_adds_up(&entry->account),
+                 "the resident memory of process %zu does not add up")
     REQUIRE_EACH(profile->threads,
                  entry->process < profile->processes.count && entry->count &&
                      accumulate(&threads, entry->count) && is_string(profile, entry->name),

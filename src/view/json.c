@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "query/resident.h"
 #include "view/labels.h"
 
 #include <json-c/json.h>
@@ -162,6 +163,34 @@ static void finish(FILE *stream, json_object *document, const struct notes *note
     json_object_put(document);
 }
 
+static json_object *new_account(const struct profile_account *account)
+{
+    static const char *const keys[RESIDENT_PARTS] = {
+        "heap_bytes",  "allocator_bytes", "mapped_bytes",     "file_bytes",
+        "stack_bytes", "cairn_bytes",     "unexplained_bytes"};
+    if (!account->rss)
+        return NULL;
+    json_object *object = new_object();
+    put_seconds(object, "seconds", account->time_ns);
+    put_number(object, "rss_bytes", account->rss);
+    put_number(object, "heap_asked_bytes", account->heap_asked);
+    struct resident resident = resident_of(account);
+    for (enum resident_part part = 0; part < RESIDENT_PARTS; part++)
+        put_number(object, keys[part], resident.bytes[part]);
+    return object;
+}
+
+static json_object *new_cross_check(const struct profile_cross_check *check)
+{
+    if (!check->allocator_bytes)
+        return NULL;
+    json_object *object = new_object();
+    put_number(object, "counted_bytes", check->counted_bytes);
+    put_number(object, "counted_blocks", check->counted_blocks);
+    put_number(object, "allocator_bytes", check->allocator_bytes);
+    return object;
+}
+
 static json_object *new_process(const struct profile *profile, const struct process_row *row)
 {
     const struct profile_process *process = row->process;
@@ -184,6 +213,8 @@ static json_object *new_process(const struct profile *profile, const struct proc
     put_number(object, "leaked_bytes", row->leaked_bytes);
     put_number(object, "mapped_peak_bytes", row->mapped_peak_bytes);
     put_number(object, "max_rss_bytes", row->max_rss_bytes);
+    put(object, "resident", new_account(&process->account));
+    put(object, "cross_check", new_cross_check(&process->cross_check));
     put_seconds(object, "start_seconds", process->start_ns);
     put_seconds(object, "end_seconds", process->end_ns);
     put_ending(object, process->ending, process->status);

@@ -12,10 +12,15 @@ const char *label_metric(const char *name)
     static const struct {
         const char *name, *label;
     } labels[] = {
-        {METRIC_PEAK, "At the peak"},          {METRIC_LIVE, "Live at the end"},
-        {METRIC_LEAKED, "Live at exit"},       {METRIC_ALLOCS, "Allocations"},
-        {METRIC_BYTES, "Bytes allocated"},     {METRIC_TEMPORARY, "Temporary allocations"},
-        {METRIC_SPACETIME, "Size × lifetime"}, {METRIC_MAPPED, "Own mappings at their peak"},
+        {METRIC_PEAK, "At the peak"},
+        {METRIC_LIVE, "Live at the end"},
+        {METRIC_LEAKED, "Live at exit"},
+        {METRIC_ALLOCS, "Allocations"},
+        {METRIC_BYTES, "Bytes allocated"},
+        {METRIC_TEMPORARY, "Temporary allocations"},
+        {METRIC_SPACETIME, "Size × lifetime"},
+        {METRIC_MAPPED, "Own mappings at their peak"},
+        {METRIC_MAPPED_FILES, "Mapped files at their peak"},
     };
     for (size_t i = 0; i < COUNT_OF(labels); i++)
         if (strcmp(labels[i].name, name) == 0)

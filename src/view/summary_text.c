@@ -2,16 +2,18 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "view/facts.h"
 #include "view/histogram_text.h"
 #include "view/labels.h"
 #include "view/names.h"
 #include "view/process_text.h"
+#include "view/resident_text.h"
 #include "view/table_text.h"
 
 #include <string.h>
 #include <sys/param.h>
 
-enum { LABEL_WIDTH = 7, MIN_COMMAND_WIDTH = 20 };
+enum { MIN_COMMAND_WIDTH = 20 };
 
 static char *describe_ending(const struct profile *profile)
 {
@@ -74,52 +76,34 @@ static void print_run(const struct terminal *terminal, const struct summary *sum
     free(ending);
 }
 
-/* Facts follow each other on a line, and move whole to the next when it is full. */
-static void print_fact(const struct terminal *terminal, size_t *used, const char *before,
-                       const char *figure, const char *after)
-{
-    size_t width = text_width(" · ") + text_width(before) + text_width(figure) + text_width(after);
-    if (*used > LABEL_WIDTH && width > terminal_room(terminal, *used)) {
-        terminal_end_line(terminal);
-        *used = terminal_field(terminal, STYLE_PLAIN, LABEL_WIDTH, "");
-    }
-    *used +=
-        terminal_print(terminal, STYLE_PLAIN, "%s%s", *used > LABEL_WIDTH ? " · " : "", before);
-    *used += terminal_field(terminal, STYLE_FIGURE, 0, figure);
-    *used += terminal_field(terminal, STYLE_PLAIN, 0, after);
-}
-
-static void print_heap_facts(const struct terminal *terminal, const struct summary *summary,
-                             size_t *used)
+static void print_heap_facts(struct facts *facts, const struct summary *summary)
 {
     char when[64] = "";
     if (summary->peak_bytes)
         snprintf(when, sizeof when, " at %s", figure_duration(summary->peak_ns).text);
-    print_fact(terminal, used, "peak ", figure_bytes(summary->peak_bytes).text, when);
-    print_fact(terminal, used, "", figure_count(summary->allocations).text,
-               summary->allocations == 1 ? " allocation" : " allocations");
+    facts_add(facts, "peak ", figure_bytes(summary->peak_bytes).text, when);
+    facts_add(facts, "", figure_count(summary->allocations).text,
+              summary->allocations == 1 ? " allocation" : " allocations");
     if (summary->query->profile->ending == PROFILE_ENDING_RUNNING)
-        print_fact(terminal, used, "", figure_bytes(summary->live_bytes).text, " live now");
+        facts_add(facts, "", figure_bytes(summary->live_bytes).text, " live now");
     else
-        print_fact(terminal, used, "", figure_bytes(summary->leaked_bytes).text, " live at exit");
-    print_fact(terminal, used, "allocator ", "", summary->allocators);
-    print_fact(terminal, used, "", figure_bytes(summary->allocated_bytes).text,
-               " allocated in all");
+        facts_add(facts, "", figure_bytes(summary->leaked_bytes).text, " live at exit");
+    facts_add(facts, "allocator ", "", summary->allocators);
+    facts_add(facts, "", figure_bytes(summary->allocated_bytes).text, " allocated in all");
 }
 
 static void print_headline(const struct terminal *terminal, const struct summary *summary)
 {
-    size_t used = terminal_field(terminal, STYLE_STRONG, -LABEL_WIDTH, "Heap");
+    struct facts facts = facts_begin(terminal, "Heap");
     if (summary->allocators)
-        print_heap_facts(terminal, summary, &used);
+        print_heap_facts(&facts, summary);
     else
-        used += terminal_field(terminal, STYLE_NOTE, 0, "not seen");
+        facts.used += terminal_field(terminal, STYLE_NOTE, 0, "not seen");
     if (summary->mapped_peak_bytes)
-        print_fact(terminal, &used, "own mmaps ", figure_bytes(summary->mapped_peak_bytes).text,
-                   "");
+        facts_add(&facts, "own mmaps ", figure_bytes(summary->mapped_peak_bytes).text, "");
     const struct process_row *first = summary->processes.rows.items;
     if (summary->processes.rows.count == 1 && first->max_rss_bytes)
-        print_fact(terminal, &used, "max RSS ", figure_bytes(first->max_rss_bytes).text, "");
+        facts_add(&facts, "max RSS ", figure_bytes(first->max_rss_bytes).text, "");
     terminal_end_line(terminal);
 }
 
@@ -159,6 +143,8 @@ void print_summary(FILE *stream, const struct summary *summary)
         terminal_end_line(&terminal);
         print_histograms(&terminal, &summary->histograms, 2);
     }
+    if (!summary->query->options.metric)
+        print_resident(&terminal, summary);
     print_notes(&terminal, &summary->notes);
 }
 

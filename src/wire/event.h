@@ -17,7 +17,7 @@ enum wire_kind {
     WIRE_MOVE_FAILED, /* the block is still there */
     WIRE_UNLOAD,      /* the module that holds the address is gone */
     WIRE_NO_TABLES,   /* no unwind table covers this return address in a module */
-    WIRE_EXIT,        /* no value; the thread waits for release */
+    WIRE_EXIT, /* bytes in use by the allocator's count, or 0; the thread waits for release */
     WIRE_EXEC_FAILED, /* the value is the pid of the WIRE_EXEC */
     WIRE_UNSEEN,      /* the value is an enum wire_unseen */
 

@@ -22,7 +22,11 @@ def run(*command, status=0, **options):
         check=False,
         **options,
     )
-    assert status is None or result.returncode == status, (command, result.returncode, result.stderr)
+    assert status is None or result.returncode == status, (
+        command,
+        result.returncode,
+        result.stderr,
+    )
     return result
 
 

@@ -110,6 +110,7 @@ bool notes_apply_value(struct source *source, struct ledger *ledger, enum wire_k
         return true;
     case WIRE_EXIT:
         image->ending = PROFILE_ENDING_EXIT;
+        image->allocator_bytes = value;
         source->wants_farewell = true;
         return true;
     case WIRE_EXEC_FAILED:

@@ -92,11 +92,9 @@ void profile_warn(struct profile *profile, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    char *text;
-    if (vasprintf(&text, format, arguments) < 0)
-        text = NULL;
+    char *text = xvasprintf(format, arguments);
     va_end(arguments);
-    VEC_PUSH(profile->warnings, string_table_add(&profile->strings, check_allocation(text)));
+    VEC_PUSH(profile->warnings, string_table_add(&profile->strings, text));
     free(text);
 }
 

@@ -48,6 +48,7 @@ struct image {
     uint64_t start_time, last_time;
     enum profile_ending ending; /* as far as it has told */
     bool has_own_malloc;
+    uint64_t allocator_bytes; /* in use at exit, by the allocator's own count; or 0 */
     uint64_t unknown_frees, missed_frees;
 };
 

@@ -1,6 +1,5 @@
 #include "record/resident/account.h"
 
-#include "record/system/procfs.h"
 #include "wire/environment.h"
 
 #include <fcntl.h>
@@ -33,6 +32,8 @@ struct heap_facts heap_facts_gather(const struct image *image, uint64_t time_ns)
         .time_ns = time_ns,
         .live_bytes = image->tally.levels[SPACE_HEAP].live,
         .live_blocks = image->blocks.count,
+        .is_exiting = image->ending == PROFILE_ENDING_EXIT && !image->identity.forked_from,
+        .allocator_bytes = image->allocator_bytes,
         .uses_glibc = image->allocator && strcmp(image->allocator, "glibc") == 0,
     };
     mapping_list mappings = {0};
@@ -129,6 +130,11 @@ static void settle_claims(struct heap_facts *facts)
     facts->claims.count = kept;
 }
 
+bool area_is_glibc_arena(const struct area *area)
+{
+    return area->start % GLIBC_ARENA_BYTES == 0 && area->name[0] != '/';
+}
+
 /* Whose an area is where nothing claims it. */
 static enum owner owner_by_name(const struct area *area, const struct heap_facts *facts)
 {
@@ -140,8 +146,7 @@ static enum owner owner_by_name(const struct area *area, const struct heap_facts
         return OWNER_STACK;
     if (area->name[0] == '/' || strncmp(area->name, "[v", 2) == 0)
         return OWNER_FILE;
-    return facts->uses_glibc && area->start % GLIBC_ARENA_BYTES == 0 ? OWNER_ALLOCATOR
-                                                                     : OWNER_UNKNOWN;
+    return facts->uses_glibc && area_is_glibc_arena(area) ? OWNER_ALLOCATOR : OWNER_UNKNOWN;
 }
 
 static uint64_t smaller(uint64_t a, uint64_t b)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "record/ledger/image.h"
+#include "record/system/procfs.h"
 
 enum owner {
     OWNER_UNKNOWN,
@@ -25,6 +26,8 @@ struct heap_facts {
     uint64_t time_ns;
     uint64_t live_bytes, live_blocks;
     bool uses_glibc;
+    bool is_exiting;          /* and with no inherited blocks, so its counts can be compared */
+    uint64_t allocator_bytes; /* what the allocator said then; or 0 */
     VEC(struct claim) claims;
     VEC(uint32_t) tids;
 };
@@ -33,5 +36,8 @@ struct heap_facts {
 struct heap_facts heap_facts_gather(const struct image *image, uint64_t time_ns);
 void heap_facts_free(struct heap_facts *facts);
 
-/* On any other. Its `rss` is 0 if /proc could not be read. */
+/* By its address, which is all that tells. */
+bool area_is_glibc_arena(const struct area *area);
+
+/* On any other thread; it reorders the claims. Its `rss` is 0 if /proc could not be read. */
 struct profile_account account_take(pid_t pid, struct heap_facts *facts);

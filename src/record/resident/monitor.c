@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/thread.h"
-#include "record/system/procfs.h"
+#include "record/resident/glibc_heap.h"
 
 #include <string.h>
 
@@ -26,6 +26,7 @@ struct watch {
     pid_t pid;
     bool is_leaving; /* between a farewell and its end the pid may be another image's */
     bool wants_facts;
+    uint64_t rss; /* when it last wanted them */
     uint64_t next_account_ns;
     struct residency residency;
     thread_names names;
@@ -35,6 +36,7 @@ struct job {
     uint64_t image_id;
     struct heap_facts facts;
     struct wire_ring *held; /* or NULL */
+    uint64_t rss;           /* just before the facts, if not held */
 };
 
 struct monitor {
@@ -80,12 +82,24 @@ static void measure(struct monitor *monitor, pid_t pid, struct job *job,
         return;
     if (max_rss > residency->max_rss_bytes)
         residency->max_rss_bytes = max_rss;
-    if (has_grown(rss, residency) &&
-        (rss >= SMALL_RSS_BYTES || monitor->small_accounts++ < SMALL_ACCOUNTS)) {
-        struct profile_account account = account_take(pid, &job->facts);
-        if (account.rss > residency->account.rss)
-            residency->account = account;
-    }
+    if (rss < SMALL_RSS_BYTES && monitor->small_accounts++ >= SMALL_ACCOUNTS)
+        return;
+    struct heap_facts *facts = &job->facts;
+    if (facts->is_exiting)
+        residency->cross_check = (struct profile_cross_check){
+            facts->live_bytes, facts->live_blocks,
+            facts->uses_glibc ? glibc_heap_in_use(pid, facts) : facts->allocator_bytes};
+    /* A waiting process gives an exact account. A running one moves on between the ledger's facts
+     * and the kernel's, and an account is dropped if it has moved far. */
+    uint64_t to_beat = residency->account.rss - (job->held ? residency->account.rss / 32 : 0);
+    if (rss <= to_beat)
+        return;
+    struct profile_account account = account_take(pid, facts);
+    if (account.rss > to_beat && (job->held || account.rss < job->rss + job->rss / 16))
+        residency->account = account;
+    /* The kernel's running count lags a little behind its page tables. */
+    if (account.rss > residency->max_rss_bytes)
+        residency->max_rss_bytes = account.rss;
 }
 
 /* This and the next are called with the lock held, and drop it meanwhile. */
@@ -133,8 +147,14 @@ static void poll_image(struct monitor *monitor, uint64_t image_id)
 
     if (max_rss > watch->residency.max_rss_bytes)
         watch->residency.max_rss_bytes = max_rss;
-    if (has_grown(rss, &watch->residency) && monotonic_ns() >= watch->next_account_ns &&
+    /* Accounts at every eighth of growth together cost a few times the last, however soon they
+     * come. */
+    uint64_t accounted = watch->residency.account.rss;
+    bool is_due =
+        monotonic_ns() >= watch->next_account_ns || (accounted && rss > accounted + accounted / 8);
+    if (is_due && has_grown(rss, &watch->residency) &&
         (rss >= SMALL_RSS_BYTES || monitor->small_accounts < SMALL_ACCOUNTS)) {
+        watch->rss = rss;
         watch->wants_facts = monitor->has_requests = true;
         wire_wake_recorder(monitor->control);
     }
@@ -216,11 +236,12 @@ void monitor_watch(struct monitor *monitor, struct image *image)
 }
 
 /* With the lock held. */
-static void add_job(struct monitor *monitor, const struct ledger *ledger, const struct image *image,
+static void add_job(struct monitor *monitor, const struct ledger *ledger, const struct watch *watch,
                     struct wire_ring *held)
 {
+    const struct image *image = watch->image;
     struct heap_facts facts = heap_facts_gather(image, monotonic_ns() - ledger->clock.start_ns);
-    VEC_PUSH(monitor->jobs, (struct job){image->identity.image_id, facts, held});
+    VEC_PUSH(monitor->jobs, (struct job){image->identity.image_id, facts, held, watch->rss});
 }
 
 void monitor_supply(struct monitor *monitor, const struct ledger *ledger)
@@ -232,7 +253,7 @@ void monitor_supply(struct monitor *monitor, const struct ledger *ledger)
     MAP_EACH (entry, monitor->watches) {
         struct watch *watch = (struct watch *)(uintptr_t)entry->value;
         if (watch->wants_facts)
-            add_job(monitor, ledger, watch->image, NULL);
+            add_job(monitor, ledger, watch, NULL);
         watch->wants_facts = false;
     }
     pthread_mutex_unlock(&monitor->lock);
@@ -248,7 +269,7 @@ void monitor_farewell(struct monitor *monitor, const struct ledger *ledger, stru
     if (watch)
         watch->is_leaving = image->ending != PROFILE_ENDING_UNKNOWN;
     if (is_wanted && watch->is_leaving)
-        add_job(monitor, ledger, image, ring);
+        add_job(monitor, ledger, watch, ring);
     else
         release(ring);
     pthread_mutex_unlock(&monitor->lock);

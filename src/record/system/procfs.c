@@ -87,6 +87,14 @@ static struct area parse_area(char *line)
     return area;
 }
 
+/* An area that grows while the file is being read is listed again. */
+static void add_area(area_list *areas, struct area area)
+{
+    while (areas->count && areas->items[areas->count - 1].end > area.start)
+        free(areas->items[--areas->count].name);
+    VEC_PUSH(*areas, area);
+}
+
 area_list procfs_areas(pid_t pid, bool with_rss)
 {
     area_list areas = {0};
@@ -97,7 +105,7 @@ area_list procfs_areas(pid_t pid, bool with_rss)
     char *line = NULL;
     for (size_t capacity = 0; getline(&line, &capacity, file) > 0;) {
         if (line[0] < 'A' || line[0] > 'Z')
-            VEC_PUSH(areas, parse_area(line));
+            add_area(&areas, parse_area(line));
         else if (areas.count && strncmp(line, "Rss:", 4) == 0)
             find_kib(line, "Rss:", &areas.items[areas.count - 1].rss);
     }

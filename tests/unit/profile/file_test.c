@@ -47,8 +47,20 @@ TEST(a_profile_comes_back_as_it_was_written)
     written.ending = PROFILE_ENDING_SIGNAL;
     VEC_PUSH(written.warnings, sample_text(&written, "not \xff UTF-8"));
     written.locations.items[3].module = PROFILE_NONE;
-    written.processes.items[1] = (struct profile_process){
-        7, 0, 3, 1, 2, 3, 40, 50, 45, 1 << 30, PROFILE_ENDING_EXEC, 6, {0}, {0}};
+    written.processes.items[1] = (struct profile_process){7,
+                                                          0,
+                                                          3,
+                                                          1,
+                                                          2,
+                                                          3,
+                                                          40,
+                                                          50,
+                                                          45,
+                                                          1 << 30,
+                                                          PROFILE_ENDING_EXEC,
+                                                          6,
+                                                          {1, 99, 9, 4, 5, 6, 7, 8, 9},
+                                                          {10, 11, 12}};
     write_afresh(&written);
     assert_true(profile_read(&read, path, &error));
 

@@ -1,0 +1,63 @@
+#include "record/resident/glibc_heap.h"
+
+#include "base/memory.h"
+#include "record/system/procfs.h"
+
+#include <string.h>
+#include <unistd.h>
+
+/* A chunk starts with two words. The second is its size, whose lowest bit says that the chunk
+ * before it is in use or in a cache. The last chunk is free and reaches the end of the heap. */
+enum { HEADER_BYTES = 16, FLAG_BITS = 7, PREVIOUS_IN_USE = 1 };
+
+enum { WINDOW_BYTES = 32 << 10, MAX_WINDOWS = 4096 };
+
+static uint64_t walk_chunks(int memory, uint64_t start, uint64_t end)
+{
+    uint64_t *window = xmalloc(WINDOW_BYTES), window_start = 0, window_end = 0;
+    uint64_t in_use = 0, size = 0, chunk = start;
+    for (int windows = 0; chunk + HEADER_BYTES <= end; chunk += size) {
+        if (chunk + HEADER_BYTES > window_end) {
+            ssize_t length =
+                windows++ < MAX_WINDOWS ? pread(memory, window, WINDOW_BYTES, (off_t)chunk) : 0;
+            if (length < HEADER_BYTES)
+                break;
+            window_start = chunk;
+            window_end = chunk + (uint64_t)length;
+        }
+        uint64_t header = window[(chunk - window_start) / sizeof *window + 1];
+        in_use += header & PREVIOUS_IN_USE ? size : 0;
+        size = header & ~(uint64_t)FLAG_BITS;
+        if (!size || size % HEADER_BYTES || size > end - chunk)
+            break;
+    }
+    free(window);
+    return chunk == end ? in_use : 0;
+}
+
+uint64_t glibc_heap_in_use(pid_t pid, const struct heap_facts *facts)
+{
+    uint64_t start = 0, end = 0;
+    bool has_more_arenas = false;
+    area_list areas = procfs_areas(pid, false);
+    VEC_EACH (area, areas) {
+        if (strcmp(area->name, "[heap]") == 0) {
+            start = start ? start : area->start;
+            end = area->end;
+        }
+        has_more_arenas |= area_is_glibc_arena(area);
+    }
+    areas_free(&areas);
+    int memory = start && !has_more_arenas ? procfs_open(pid, "mem") : -1;
+    if (memory < 0)
+        return 0;
+    uint64_t bytes = walk_chunks(memory, start, end);
+    close(memory);
+
+    /* glibc keeps no list of the blocks that it maps one by one. */
+    VEC_EACH (claim, facts->claims)
+        if (bytes && claim->owner == OWNER_LARGE_BLOCK &&
+            (claim->start < start || claim->start >= end))
+            bytes += claim->end - claim->start;
+    return bytes;
+}

@@ -1,0 +1,65 @@
+"""The account of resident memory, and its checks against the kernel and the allocator."""
+
+import os
+
+import pytest
+from harness import ROOT, cairn, compile_program, record
+
+MIB = 1 << 20
+PARTS = ["heap", "allocator", "mapped", "file", "stack", "cairn", "unexplained"]
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    output = tmp_path_factory.mktemp("resident") / "resident"
+    return compile_program(ROOT / "tests/programs/resident.c", output)
+
+
+@pytest.mark.parametrize(
+    ("way", "part"),
+    [
+        ("heap", "heap"),
+        ("arena", "heap"),
+        ("partly-touched", "heap"),
+        ("holes", "allocator"),
+        ("mapped", "mapped"),
+        ("static", "file"),
+        ("stack", "stack"),
+        ("raw", "unexplained"),
+    ],
+)
+def test_memory_is_put_down_to_its_owner(program, tmp_path, way, part):
+    (process,) = record(tmp_path, program, way).report()["processes"]
+    account = process["resident"]
+    parts = {name: account[f"{name}_bytes"] for name in PARTS}
+    assert sum(parts.values()) == account["rss_bytes"]
+    assert 0.95 * process["max_rss_bytes"] <= account["rss_bytes"] <= process["max_rss_bytes"]
+    assert 30 * MIB < parts.pop(part) < 36 * MIB
+    assert max(parts.values()) < 3 * MIB
+    assert parts.get("unexplained", 0) < MIB / 4
+
+
+def test_the_summary_says_that_a_large_block_is_not_resident(program, tmp_path):
+    summary = record(tmp_path, program, "partly-touched").recording.stderr
+    assert "Its heap was 256 MiB then" in summary
+
+
+@pytest.mark.parametrize("library", ["", "libtcmalloc_minimal.so.4", "libjemalloc.so.2"])
+def test_the_allocator_agrees_with_the_count_at_exit(program, tmp_path, library):
+    profile = record(tmp_path, program, "heap", env={**os.environ, "LD_PRELOAD": library})
+    (process,) = profile.report()["processes"]
+    check = process["cross_check"]
+    assert check["counted_bytes"] == process["leaked_bytes"]
+    assert check["counted_bytes"] < check["allocator_bytes"] < 1.05 * check["counted_bytes"]
+    assert process["resident"]["unexplained_bytes"] < MIB / 4
+    assert "own count" in profile.recording.stderr
+
+
+def test_most_of_the_compilers_memory_is_its_own_mappings(tmp_path):
+    source = ROOT / "bench/workloads/words.cpp"
+    profile = record(tmp_path, "g++", "-O1", "-c", source, "-o", tmp_path / "words.o")
+    processes = {process["name"]: process for process in profile.report()["processes"]}
+    assert {"cc1plus", "as"} <= processes.keys()
+    account = processes["cc1plus"]["resident"]
+    assert account["unexplained_bytes"] < 0.05 * account["rss_bytes"]
+    assert "Most of cc1plus's memory is its own mappings" in cairn("report", profile.path).stdout
