@@ -30,6 +30,7 @@ ALWAYS_INLINE void report_mapping(enum wire_kind kind, const void *address, size
 EXPORT void *mmap(void *wish, size_t size, int protection, int flags, int file, off_t offset)
 {
     agent_ensure_started();
+    thread_forget_stack_in(wish);
     void *address = next.mmap(wish, size, protection, flags, file, offset);
     enum wire_kind anonymous = protection == PROT_NONE ? WIRE_MAP_RESERVED : WIRE_MAP_ANONYMOUS;
     if (address != MAP_FAILED)
@@ -48,6 +49,7 @@ EXPORT int munmap(void *address, size_t size)
     uintptr_t start = (uintptr_t)address;
     if (whole_pages(start) == start && !((start | size | (start + size)) >> 56))
         report_range(CALLER(), WIRE_UNMAP, start, whole_pages(size));
+    thread_forget_stack_in(address);
     return next.munmap(address, size);
 }
 
@@ -72,6 +74,7 @@ EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
 EXPORT int mprotect(void *address, size_t size, int protection)
 {
     agent_ensure_started();
+    thread_forget_stack_in(address);
     int result = next.mprotect(address, size, protection);
     if (result == 0 && !is_for_allocator())
         report_call(CALLER(), protection == PROT_NONE ? WIRE_FORBID : WIRE_PERMIT,

@@ -73,6 +73,13 @@ bool thread_wants_children(void)
            !wire_recorder_is_gone(connection.control);
 }
 
+void thread_forget_stack_in(const void *address)
+{
+    for (struct thread *thread = self.thread; thread; thread = thread->inner)
+        if (range_holds(thread->own_stack, (uintptr_t)address))
+            thread->generation = 0;
+}
+
 /* Runs among the thread's destructors. Later ones may still allocate, so the state stays its own.
  */
 static void end_thread(void *state)

@@ -74,5 +74,9 @@ bool thread_is_recording(void);
 
 bool thread_wants_children(void);
 
+/* Call before memory may become unreadable. A kept stack names words of frames that have returned,
+ * and a program may put a guard page where those were. */
+void thread_forget_stack_in(const void *address);
+
 /* Gives a state from the pool to the calling thread, which has none. */
 void thread_adopt(struct thread *thread);
