@@ -8,7 +8,14 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("CAIRN_BUILD", ROOT / "build")).resolve()
 CAIRN = BUILD / "cairn"
+PROGRAMS = ROOT / "tests" / "programs"
 TIMEOUT_SECONDS = 120
+
+ALLOCATORS = {
+    "tcmalloc": "libtcmalloc_minimal.so.4",
+    "jemalloc": "libjemalloc.so.2",
+    "mimalloc": "libmimalloc.so.2",
+}
 
 
 def run(*command, status=0, **options):
@@ -61,6 +68,15 @@ class Profile:
         """The sum over the stacks that contain `function`."""
         stacks = self.stacks(metric, *options)
         return sum(value for names, value in stacks.items() if function in names)
+
+    def totals(self, function):
+        """The allocs, bytes and leaked of the stacks that contain `function`."""
+        return tuple(self.total(metric, function) for metric in ("allocs", "bytes", "leaked"))
+
+    def top(self, *options):
+        """Maps each place's name to its value."""
+        rows = json.loads(cairn("top", "--json", "-n", 0, *options, self.path).stdout)["rows"]
+        return {row["name"]: row["value"] for row in rows}
 
 
 def record(folder, *command, flags=(), **options):

@@ -9,18 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, CAIRN, ROOT, Profile, compile_program, record, run
+from harness import ALLOCATORS, BUILD, CAIRN, ROOT, Profile, compile_program, record, run
 
 CORPUS = ROOT / "tests" / "corpus"
 SOURCES = sorted([*CORPUS.glob("*.c"), *CORPUS.glob("*.cpp")])
 RUNS = int(os.environ.get("CAIRN_CORPUS_RUNS", "20"))
 SITE = "marked_site"
-
-ALLOCATORS = {
-    "tcmalloc": "libtcmalloc_minimal.so.4",
-    "jemalloc": "libjemalloc.so.2",
-    "mimalloc": "libmimalloc.so.2",
-}
 
 # Where an allocator really does something else.
 DIFFERENT_TOTALS = {
