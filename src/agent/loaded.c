@@ -16,7 +16,7 @@ struct link_map *loaded_module_at(uintptr_t address)
 const Elf64_Phdr *loaded_segments(const struct link_map *module, size_t *count)
 {
     *count = 0;
-    if (module == _r_debug.r_map && getauxval(AT_BASE)) {
+    if (module == _r_debug.r_map) { /* the loader updates these when run as a command */
         *count = getauxval(AT_PHNUM);
         return (const Elf64_Phdr *)getauxval(AT_PHDR);
     }
