@@ -73,14 +73,22 @@ static bool find_tables(void *thread, uint64_t return_address, struct unwind_tab
     return find_module(return_address, tables);
 }
 
-static unwind_rule find_rule(void *thread, uint64_t return_address)
+static unwind_rule find_rule(void *context, uint64_t return_address)
 {
+    struct thread *thread = context;
     struct unwind_tables tables;
     const struct link_map *module = find_module(return_address, &tables);
     if (!module)
         return RULE_FRAME_POINTER; /* generated code */
     if (!find_known(module))
         introduce_module(thread, module);
+    /* A handler forked during this walk: the child now takes the module for known, but the note
+     * went nowhere. */
+    struct thread *successor = thread->writer.abandoned ? thread_enter(CALLER()) : NULL;
+    if (successor) {
+        introduce_module(successor, module);
+        thread_leave(successor);
+    }
 
     unwind_rule rule = rule_from_tables(&tables, return_address);
     if (rule != RULE_UNKNOWN || !(loaded_protection(module, return_address - 1) & PROT_EXEC))

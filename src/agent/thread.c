@@ -174,7 +174,7 @@ static void announce(struct caller caller)
         thread_leave(thread);
 }
 
-static void after_fork(void)
+void thread_notice_fork(void)
 {
     if (thread_is_recording())
         announce(CALLER());
@@ -183,7 +183,7 @@ static void after_fork(void)
 void thread_start_main(struct caller caller, struct range own_stack)
 {
     libc.pthread_key_create(&ending_key, end_thread);
-    pthread_atfork(NULL, NULL, after_fork);
+    pthread_atfork(NULL, NULL, thread_notice_fork);
     struct thread *thread = thread_pool_take();
     if (thread) {
         thread->own_stack = own_stack;

@@ -72,6 +72,9 @@ void thread_start_main(struct caller caller, struct range own_stack);
 /* Whether events are wanted. In a forked child that has not noticed yet, begins its image. */
 bool thread_is_recording(void);
 
+/* Also announces that image. Does nothing more in a process that has noticed. */
+void thread_notice_fork(void);
+
 bool thread_wants_children(void);
 
 /* Call before memory may become unreadable. A kept stack names words of frames that have returned,

@@ -1,0 +1,53 @@
+// build:
+// expect: allocs=8 bytes=440 leaked=440
+// Forks in the ways that run no fork handlers. Each child first runs a program through vfork.
+#define _GNU_SOURCE
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define NOINLINE __attribute__((noinline, noipa))
+
+NOINLINE void *marked_site(size_t size)
+{
+    void *volatile block = malloc(size);
+    return block;
+}
+
+static int be_child(void *unused)
+{
+    (void)unused;
+    if (vfork() == 0) {
+        execl("/bin/true", "true", NULL);
+        _exit(1);
+    }
+    int status;
+    wait(&status);
+    usleep(2000); // for a profiler to see that one end
+    marked_site(100);
+    return status != 0;
+}
+
+static void finish(long child)
+{
+    if (!child)
+        _exit(be_child(NULL));
+    marked_site(10);
+    int status;
+    wait(&status);
+    printf("status: %d\n", status);
+}
+
+int main(void)
+{
+    static _Alignas(16) char stack[256 << 10];
+    free(malloc(1));
+    finish(_Fork());
+    finish(syscall(SYS_fork));
+    finish(syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0));
+    finish(clone(be_child, stack + sizeof stack, SIGCHLD, NULL));
+}
