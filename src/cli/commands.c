@@ -68,6 +68,17 @@ const struct option_spec option_specs[OPTION_COUNT] = {
     [OPTION_QUIET] = {.name = "quiet", .letter = 'q', .help = "do not print the summary"},
     [OPTION_NO_CHILDREN] = {.name = "no-children",
                             .help = "record only the program's own process, and wait for no other"},
+    [OPTION_HEAP] = {.name = "heap",
+                     .value = "MODE",
+                     .help = "how to record memory",
+                     .choices = TEXTS("exact", "off")},
+    [OPTION_CPU] = {.name = "cpu",
+                    .value = "SOURCE",
+                    .help = "where CPU samples come from",
+                    .choices = TEXTS("auto", "perf", "timer", "off")},
+    [OPTION_HZ] = {.name = "hz",
+                   .value = "N",
+                   .help = "take N samples for each second of CPU time (997)"},
     [OPTION_CHECKPOINT] = {.name = "checkpoint",
                            .value = "TIME",
                            .help = "save the profile so far this often (30s); 0 turns that off"},
@@ -87,8 +98,8 @@ const struct command commands[] = {
                        "program is not found, 126 if it cannot run, and 125 if Cairn itself fails.",
         .examples =
             TEXTS("cairn record ./server --port 8080", "cairn record -o build.cairn -- make -j8"),
-        .options =
-            OPTIONS(OPTION_RECORD_OUTPUT, OPTION_QUIET, OPTION_NO_CHILDREN, OPTION_CHECKPOINT),
+        .options = OPTIONS(OPTION_RECORD_OUTPUT, OPTION_QUIET, OPTION_HEAP, OPTION_CPU, OPTION_HZ,
+                           OPTION_NO_CHILDREN, OPTION_CHECKPOINT),
         .run = run_record,
     },
     {

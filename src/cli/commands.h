@@ -33,6 +33,9 @@ enum option_id {
     OPTION_QUIET,
     OPTION_NO_CHILDREN,
     OPTION_CHECKPOINT,
+    OPTION_HEAP,
+    OPTION_CPU,
+    OPTION_HZ,
     OPTION_COUNT,
 };
 

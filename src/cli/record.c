@@ -9,6 +9,9 @@
 
 #define CHECKPOINT_NS 30000000000u
 
+/* A prime rate does not keep step with the program's own rhythms. */
+enum { DEFAULT_HZ = 997, MAX_HZ = 50000 };
+
 static void tell_of_waiting(void)
 {
     fputs("cairn: the program has ended; waiting for the processes that it left running. "
@@ -32,17 +35,39 @@ static void print_outcome(const struct recording *recording)
     terminal_end_line(&terminal);
 }
 
+static bool read_settings(const struct arguments *arguments, struct record_options *options,
+                          struct error *error)
+{
+    /* In the order of the option's choices. */
+    static const enum profile_cpu_source sources[] = {PROFILE_CPU_PERF, PROFILE_CPU_PERF,
+                                                      PROFILE_CPU_TIMER, PROFILE_CPU_OFF};
+    size_t hz = DEFAULT_HZ, cpu = arguments_choice(arguments, OPTION_CPU);
+    if (!arguments_count(arguments, OPTION_HZ, &hz, error))
+        return false;
+    if (hz < 1 || hz > MAX_HZ)
+        return FAIL(error, "--hz takes a rate from 1 to %d, not %zu", MAX_HZ, hz);
+    options->may_use_timers = cpu == 0;
+    options->settings = (struct record_settings){
+        .heap = arguments_choice(arguments, OPTION_HEAP) == 0,
+        .cpu = sources[cpu],
+        .hz = (uint32_t)hz,
+        .follows_children = !arguments_has(arguments, OPTION_NO_CHILDREN),
+    };
+    return options->settings.heap || options->settings.cpu != PROFILE_CPU_OFF ||
+           FAIL(error, "--heap off and --cpu off together leave nothing to record");
+}
+
 int run_record(const struct arguments *arguments, struct error *error)
 {
     struct record_options options = {
         .command = arguments->operands,
         .output = arguments_text(arguments, OPTION_RECORD_OUTPUT),
-        .follows_children = !arguments_has(arguments, OPTION_NO_CHILDREN),
         .checkpoint_ns = CHECKPOINT_NS,
         .on_waiting = tell_of_waiting,
         .on_finishing = progress_show,
     };
-    if (!arguments_duration(arguments, OPTION_CHECKPOINT, &options.checkpoint_ns, error))
+    if (!read_settings(arguments, &options, error) ||
+        !arguments_duration(arguments, OPTION_CHECKPOINT, &options.checkpoint_ns, error))
         return STATUS_USAGE;
 
     struct recording recording;

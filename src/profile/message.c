@@ -93,7 +93,8 @@ TABLE(cells, profile_histogram_cell,
 #define EACH_TABLE(DO) \
     DO(modules) DO(functions) DO(frames) DO(locations) DO(stacks) DO(processes) DO(threads) DO(rows)
 #define EACH_NUMBER(DO) \
-    DO(start_unix_ns) DO(duration_ns) DO(cpu_ns) DO(peak_ns) DO(ending) DO(status) DO(lost_events)
+    DO(start_unix_ns) DO(duration_ns) DO(cpu_ns) DO(peak_ns) DO(ending) DO(status) DO(lost_events) \
+    DO(cpu_source) DO(cpu_hz) DO(lost_samples)
 // clang-format on
 
 /* Where a message keeps a repeated 64-bit field. */

@@ -12,6 +12,13 @@
 
 /* The outermost frame of a stack whose walk did not reach the root. */
 #define PROFILE_TRUNCATED "[truncated]"
+/* Time in the kernel, where its functions are not known. */
+#define PROFILE_KERNEL "[kernel]"
+/* CPU time that the kernel counted and no sample stands for, as in threads shorter than a period.
+ */
+#define PROFILE_UNSAMPLED "[unsampled]"
+/* Code outside every module, with no name. */
+#define PROFILE_GENERATED "[generated code]"
 
 enum profile_symbols {
     PROFILE_SYMBOLS_NONE,  /* the file was gone, unreadable or another build */
@@ -130,6 +137,10 @@ enum profile_unit {
 #define METRIC_SPACETIME "spacetime"
 #define METRIC_MAPPED "mapped"
 #define METRIC_MAPPED_FILES "mapped_files"
+#define METRIC_CPU "cpu"
+#define METRIC_SAMPLES "samples"   /* behind `cpu` */
+#define METRIC_OVERHEAD "overhead" /* CPU time in Cairn's hooks, which `cpu` leaves out */
+#define METRIC_FAULTS "faults"
 #define METRIC_PER_PROCESS(metric) "process:" metric
 
 /* One metric. Totals are never stored: they are sums of columns, which fit in int64_t. */
@@ -156,6 +167,9 @@ struct profile_histogram {
     VEC(struct profile_histogram_cell) cells; /* those that are not 0, in order of row */
 };
 
+enum profile_cpu_source { PROFILE_CPU_OFF, PROFILE_CPU_PERF, PROFILE_CPU_TIMER };
+
+/* It has the columns of the heap only if that was recorded, and likewise of the CPU. */
 struct profile {
     struct string_table strings;
 
@@ -167,6 +181,9 @@ struct profile {
     enum profile_ending ending; /* of the command */
     uint32_t status;
     uint64_t lost_events;
+    enum profile_cpu_source cpu_source;
+    uint32_t cpu_hz; /* as asked for */
+    uint64_t lost_samples;
     VEC(string_id) warnings; /* whatever the recorder knows to make a figure less than exact */
 
     VEC(struct profile_module) modules;

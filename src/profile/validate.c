@@ -55,6 +55,8 @@ static bool validate_run(const struct profile *profile, struct error *error)
                  entry->process < profile->processes.count && entry->count &&
                      accumulate(&threads, entry->count) && is_string(profile, entry->name),
                  "thread %zu has a bad process, count or name")
+    if ((unsigned)profile->cpu_source > PROFILE_CPU_TIMER)
+        return FAIL(error, "the source of CPU samples is unknown");
     return is_ending(profile->ending) || FAIL(error, "the command has a bad ending");
 }
 

@@ -42,6 +42,13 @@ static size_t run_round(struct collector *collector)
     return bytes;
 }
 
+static void take_snapshot(struct collector *collector, struct snapshot *snapshot, bool is_final)
+{
+    snapshot_take(snapshot, &collector->ledger, collector->monitor, collector->command_pid,
+                  is_final);
+    namer_feed(collector->namer, &collector->ledger.stacks);
+}
+
 static void *run(void *argument)
 {
     struct collector *collector = argument;
@@ -53,8 +60,7 @@ static void *run(void *argument)
         struct snapshot *wanted = atomic_exchange(&collector->wanted, NULL);
         size_t bytes = run_round(collector);
         if (wanted) {
-            snapshot_take(wanted, &collector->ledger, collector->monitor, collector->command_pid,
-                          false);
+            take_snapshot(collector, wanted, false);
             sem_post(&collector->taken);
         }
         if (bytes)
@@ -67,13 +73,15 @@ static void *run(void *argument)
 }
 
 struct collector *collector_start(struct channel *channel, const struct clock *clock,
-                                  const char *agent_path, const struct wire_exec *command)
+                                  const struct record_settings *settings, const char *agent_path,
+                                  const struct wire_exec *command)
 {
     struct collector *collector = xcalloc(1, sizeof *collector);
     collector->channel = channel;
     collector->command_pid = command->pid;
     sem_init(&collector->taken, 0, 0);
     ledger_init(&collector->ledger, clock, agent_path);
+    collector->ledger.settings = *settings;
     roster_expect(&collector->ledger.roster, NULL, command, false, 0);
     collector->monitor = monitor_start(channel->control);
     collector->namer = namer_start();
@@ -97,7 +105,7 @@ void collector_finish(struct collector *collector, struct snapshot *snapshot)
     pthread_join(collector->thread, NULL);
     run_round(collector);
     channel_shut(collector->channel);
-    snapshot_take(snapshot, &collector->ledger, collector->monitor, collector->command_pid, true);
+    take_snapshot(collector, snapshot, true);
     monitor_stop(collector->monitor);
     drain_free(&collector->drain);
     ledger_free(&collector->ledger);

@@ -11,7 +11,8 @@ struct collector;
 
 /* `command` is the program that has just been started. The channel must outlast the collector. */
 struct collector *collector_start(struct channel *channel, const struct clock *clock,
-                                  const char *agent_path, const struct wire_exec *command);
+                                  const struct record_settings *settings, const char *agent_path,
+                                  const struct wire_exec *command);
 
 /* The totals so far, from any one thread at a time. */
 void collector_snapshot(struct collector *collector, struct snapshot *snapshot);

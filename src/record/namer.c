@@ -11,6 +11,11 @@
 
 enum { BATCH = 256 };
 
+static const char *const label_names[] = {[LABEL_TRUNCATED] = PROFILE_TRUNCATED,
+                                          [LABEL_GENERATED] = PROFILE_GENERATED,
+                                          [LABEL_KERNEL] = PROFILE_KERNEL,
+                                          [LABEL_UNSAMPLED] = PROFILE_UNSAMPLED};
+
 struct namer_module {
     struct code_module code; /* with texts of its own */
     enum profile_symbols symbols;
@@ -83,8 +88,7 @@ static void add_location(struct profile *profile, struct map *functions,
         add_frame(profile, functions, &frames[i]);
     if (count)
         return;
-    char *name = is_label ? xstrdup(location.address == LABEL_TRUNCATED ? PROFILE_TRUNCATED
-                                                                        : "[generated code]")
+    char *name = is_label ? xstrdup(label_names[location.address])
                           : xasprintf("%s+0x%" PRIx64, basename(path), location.address);
     add_frame(profile, functions, &(struct symbol_frame){name, "", "", 0});
     free(name);
@@ -163,7 +167,7 @@ struct namer *namer_start(void)
     return namer;
 }
 
-void namer_feed(struct namer *namer, const struct stacks *stacks)
+static void take_new(struct namer *namer, const struct stacks *stacks)
 {
     if (namer->fed_modules == stacks->modules.count &&
         namer->fed_locations == stacks->locations.count)
@@ -179,6 +183,13 @@ void namer_feed(struct namer *namer, const struct stacks *stacks)
         VEC_PUSH(namer->locations, stacks->locations.items[namer->fed_locations]);
     pthread_mutex_unlock(&namer->lock);
     pthread_cond_signal(&namer->has_work);
+}
+
+void namer_feed(struct namer *namer, struct stacks *stacks)
+{
+    pthread_mutex_lock(&stacks->lock);
+    take_new(namer, stacks);
+    pthread_mutex_unlock(&stacks->lock);
 }
 
 bool namer_wait(struct namer *namer, size_t count, uint64_t nanoseconds)

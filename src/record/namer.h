@@ -9,7 +9,7 @@ struct namer *namer_start(void);
 
 /* Passes on the modules and locations that are new since the last call. From the draining thread.
  */
-void namer_feed(struct namer *namer, const struct stacks *stacks);
+void namer_feed(struct namer *namer, struct stacks *stacks);
 
 /* Whether the first `count` locations have names, after waiting up to the given time. */
 bool namer_wait(struct namer *namer, size_t count, uint64_t nanoseconds);

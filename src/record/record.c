@@ -99,8 +99,11 @@ static bool record_on(const struct record_options *options, const char *agent_pa
     struct channel channel;
     struct wire_exec started;
     clock_start(&clock);
-    if (!channel_open(&channel, clock.kind, options->follows_children, error))
+    if (!channel_open(&channel, clock.kind, options->settings.follows_children, error))
         return false;
+    channel.control->records_heap = options->settings.heap;
+    channel.control->timer_hz =
+        options->settings.cpu == PROFILE_CPU_TIMER ? options->settings.hz : 0;
     if (!launch_program(options->command, agent_path, &channel.ticket, &supervisor->inherited,
                         &started, &recording->status, error)) {
         channel_close(&channel);
@@ -112,11 +115,12 @@ static bool record_on(const struct record_options *options, const char *agent_pa
     bool can_rewrite = leave_streams_to_program(recording->path);
     raise_descriptor_limit();
 
-    struct collector *collector = collector_start(&channel, &clock, agent_path, &started);
+    struct collector *collector =
+        collector_start(&channel, &clock, &options->settings, agent_path, &started);
     struct checkpoints checkpoints = {collector, options->command, recording->path,
                                       .interval_ns = can_rewrite ? options->checkpoint_ns : 0};
     checkpoints_start(&checkpoints);
-    supervisor_run(supervisor, &channel, (pid_t)started.pid, options->follows_children,
+    supervisor_run(supervisor, &channel, (pid_t)started.pid, options->settings.follows_children,
                    options->on_waiting);
     checkpoints_stop(&checkpoints);
     finish(options, supervisor, collector, recording);

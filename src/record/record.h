@@ -2,12 +2,13 @@
 #pragma once
 
 #include "base/error.h"
-#include "profile/profile.h"
+#include "record/settings.h"
 
 struct record_options {
     char *const *command; /* the end of the process's own argv */
     const char *output;   /* NULL: PROGRAM.PID.cairn */
-    bool follows_children;
+    struct record_settings settings;
+    bool may_use_timers;    /* if perf events are asked for and refused */
     uint64_t checkpoint_ns; /* 0: none */
 
     void (*on_waiting)(void);               /* for descendants that outlive the program */

@@ -92,9 +92,12 @@ static void apply_no_tables(const struct image *image, struct ledger *ledger,
                             uint64_t return_address)
 {
     const struct loaded_module *loaded = image_module_at(image, return_address - 1);
-    if (loaded && loaded->module != PROFILE_NONE)
-        concerns_add(&ledger->concerns, CONCERN_NO_TABLES,
-                     basename(ledger->stacks.modules.items[loaded->module].path), 1);
+    if (!loaded || loaded->module == PROFILE_NONE)
+        return;
+    pthread_mutex_lock(&ledger->stacks.lock);
+    const char *path = ledger->stacks.modules.items[loaded->module].path;
+    pthread_mutex_unlock(&ledger->stacks.lock);
+    concerns_add(&ledger->concerns, CONCERN_NO_TABLES, basename(path), 1);
 }
 
 bool notes_apply_value(struct source *source, struct ledger *ledger, enum wire_kind kind,

@@ -2,7 +2,7 @@
 
 void ledger_init(struct ledger *ledger, const struct clock *clock, const char *agent_path)
 {
-    *ledger = (struct ledger){.clock = *clock, .agent_path = agent_path};
+    *ledger = (struct ledger){.clock = *clock, .agent_path = agent_path, .settings.heap = true};
     stacks_init(&ledger->stacks);
 }
 

@@ -6,6 +6,7 @@
 #include "record/ledger/image.h"
 #include "record/ledger/roster.h"
 #include "record/ledger/stacks.h"
+#include "record/settings.h"
 #include "record/system/clock.h"
 
 struct ledger {
@@ -19,6 +20,7 @@ struct ledger {
     struct concerns concerns;
     uint64_t lost_events;
     const char *agent_path;
+    struct record_settings settings; /* the heap alone, unless they are set */
 };
 
 void ledger_init(struct ledger *ledger, const struct clock *clock, const char *agent_path);

@@ -4,7 +4,7 @@
 
 void stacks_init(struct stacks *stacks)
 {
-    *stacks = (struct stacks){0};
+    *stacks = (struct stacks){.lock = PTHREAD_MUTEX_INITIALIZER};
     VEC_PUSH(stacks->nodes, (struct profile_stack){PROFILE_NONE, PROFILE_NONE});
     VEC_PUSH(stacks->locations_by_address, (struct map){0});
 }
@@ -29,6 +29,7 @@ uint32_t stacks_module(struct stacks *stacks, const char *path, const char *buil
                        uint64_t start)
 {
     char *key = xasprintf("%s %s", build_id, path);
+    pthread_mutex_lock(&stacks->lock);
     uint32_t index = string_table_add(&stacks->module_keys, key) - 1;
     free(key);
     if (index == stacks->modules.count) {
@@ -36,11 +37,13 @@ uint32_t stacks_module(struct stacks *stacks, const char *path, const char *buil
                  (struct code_module){xstrdup(path), xstrdup(build_id), pid, start});
         VEC_PUSH(stacks->locations_by_address, (struct map){0});
     }
+    pthread_mutex_unlock(&stacks->lock);
     return index;
 }
 
 uint32_t stacks_location(struct stacks *stacks, uint32_t module, uint64_t address)
 {
+    pthread_mutex_lock(&stacks->lock);
     struct map *known =
         &stacks->locations_by_address.items[module == PROFILE_NONE ? 0 : module + 1];
     uint64_t number = map_get(known, address);
@@ -48,15 +51,18 @@ uint32_t stacks_location(struct stacks *stacks, uint32_t module, uint64_t addres
         number = VEC_PUSH(stacks->locations, (struct code_location){module, address}) + 1;
         map_put(known, address, number);
     }
+    pthread_mutex_unlock(&stacks->lock);
     return (uint32_t)number - 1;
 }
 
 uint32_t stacks_node(struct stacks *stacks, uint32_t parent, uint32_t location)
 {
+    pthread_mutex_lock(&stacks->lock);
     uint64_t node = map_get(&stacks->nodes_by_parent, map_pair(parent, location));
     if (!node) {
         node = VEC_PUSH(stacks->nodes, (struct profile_stack){parent, location});
         map_put(&stacks->nodes_by_parent, map_pair(parent, location), node);
     }
+    pthread_mutex_unlock(&stacks->lock);
     return (uint32_t)node;
 }

@@ -1,8 +1,12 @@
 /* Every distinct stack of a recording, as a tree. A frame is a module and an address within it, so
- * all runs of one program share their stacks. Entries are only ever added. */
+ * all runs of one program share their stacks. Entries are only ever added.
+ *
+ * The functions here take the lock, so any thread may call them; hold it to read the tables. */
 #pragma once
 
 #include "profile/profile.h"
+
+#include <pthread.h>
 
 struct code_module {
     char *path, *build_id;
@@ -11,14 +15,18 @@ struct code_module {
     uint64_t start;
 };
 
-enum code_label { LABEL_TRUNCATED, LABEL_GENERATED };
+enum code_label { LABEL_TRUNCATED, LABEL_GENERATED, LABEL_KERNEL, LABEL_UNSAMPLED };
 
 struct code_location {
     uint32_t module;  /* PROFILE_NONE: `address` is an enum code_label */
     uint64_t address; /* as in a profile */
 };
 
+/* The path of the module whose addresses are the running kernel's. */
+#define KERNEL_MODULE PROFILE_KERNEL
+
 struct stacks {
+    pthread_mutex_t lock;
     VEC(struct code_module) modules;
     VEC(struct code_location) locations;
     VEC(struct profile_stack) nodes;      /* as in a profile */
@@ -35,3 +43,9 @@ uint32_t stacks_module(struct stacks *stacks, const char *path, const char *buil
                        uint64_t start);
 uint32_t stacks_location(struct stacks *stacks, uint32_t module, uint64_t address);
 uint32_t stacks_node(struct stacks *stacks, uint32_t parent, uint32_t location);
+
+static inline uint32_t stacks_labelled(struct stacks *stacks, uint32_t parent,
+                                       enum code_label label)
+{
+    return stacks_node(stacks, parent, stacks_location(stacks, PROFILE_NONE, label));
+}

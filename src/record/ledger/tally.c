@@ -40,6 +40,17 @@ uint32_t tally_site(struct tally *tally, uint32_t thread, uint32_t stack, enum s
     return (uint32_t)number - 1;
 }
 
+uint64_t *tally_sampled(struct tally *tally, uint32_t thread, uint32_t stack)
+{
+    uint64_t number = map_get(&tally->sampled_by_key, map_pair(thread, stack));
+    if (!number) {
+        number =
+            VEC_PUSH(tally->sampled, (struct sampled_site){.thread = thread, .stack = stack}) + 1;
+        map_put(&tally->sampled_by_key, map_pair(thread, stack), number);
+    }
+    return tally->sampled.items[number - 1].values;
+}
+
 void tally_end(struct tally *tally, struct level tree[SPACES], uint64_t time)
 {
     VEC_EACH (site, tally->sites) {
@@ -104,6 +115,11 @@ void tally_fold(struct tally *group, const struct tally *member, const struct le
         if (is_highest[site->space])
             add_share(&sum->own_share, site->own_share, &group->levels[site->space]);
     }
+    VEC_EACH (site, member->sampled) {
+        uint64_t *sums = tally_sampled(group, threads[site->thread], site->stack);
+        for (enum sampled kind = 0; kind < SAMPLED_KINDS; kind++)
+            sums[kind] += site->values[kind];
+    }
     free(threads);
 }
 
@@ -113,6 +129,8 @@ void tally_free(struct tally *tally)
         free(site->size_counts);
     VEC_FREE(tally->sites);
     VEC_FREE(tally->threads);
+    VEC_FREE(tally->sampled);
+    map_free(&tally->sampled_by_key);
     map_free(&tally->sites_by_key);
     *tally = (struct tally){0};
 }

@@ -41,6 +41,13 @@ struct site {
     uint32_t stack;
 };
 
+enum sampled { SAMPLED_CPU_NS, SAMPLED_COUNT, SAMPLED_OVERHEAD_NS, SAMPLED_FAULTS, SAMPLED_KINDS };
+
+struct sampled_site {
+    uint32_t thread, stack;
+    uint64_t values[SAMPLED_KINDS];
+};
+
 struct thread_tally {
     uint64_t last_block; /* the address of its latest allocation */
     uint32_t tid;
@@ -53,6 +60,8 @@ struct tally {
     VEC(struct site) sites;
     VEC(struct thread_tally) threads;
     struct map sites_by_key;
+    VEC(struct sampled_site) sampled;
+    struct map sampled_by_key;
 };
 
 static inline uint64_t peak_share_bytes(struct peak_share share, uint64_t live,
@@ -112,6 +121,9 @@ uint64_t site_sizes_in(const struct site *site, unsigned bin);
 
 /* The index of a site, which is added if it is new. */
 uint32_t tally_site(struct tally *tally, uint32_t thread, uint32_t stack, enum space space);
+
+/* The values of a sampled site, which is added if it is new. They move on the next call. */
+uint64_t *tally_sampled(struct tally *tally, uint32_t thread, uint32_t stack);
 
 /* What is still live leaks, and leaves the tree's levels. */
 void tally_end(struct tally *tally, struct level tree[SPACES], uint64_t time);

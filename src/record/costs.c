@@ -1,0 +1,193 @@
+#include "record/costs.h"
+
+enum column {
+    COLUMN_PEAK,
+    COLUMN_OWN_PEAK,
+    COLUMN_MAPPED,
+    COLUMN_OWN_MAPPED,
+    COLUMN_FILES,
+    COLUMN_OWN_FILES,
+    COLUMN_LIVE,
+    COLUMN_LEAKED,
+    COLUMN_ALLOCS,
+    COLUMN_BYTES,
+    COLUMN_TEMPORARY,
+    COLUMN_SPACETIME,
+    COLUMN_CPU, /* from here on as in enum sampled */
+    COLUMN_SAMPLES,
+    COLUMN_OVERHEAD,
+    COLUMN_FAULTS,
+    COLUMNS,
+};
+
+/* The first six are a pair for each space. */
+static const struct {
+    const char *name;
+    enum profile_unit unit;
+} column_kinds[COLUMNS] = {
+    {METRIC_PEAK, PROFILE_UNIT_BYTES},
+    {METRIC_PER_PROCESS(METRIC_PEAK), PROFILE_UNIT_BYTES},
+    {METRIC_MAPPED, PROFILE_UNIT_BYTES},
+    {METRIC_PER_PROCESS(METRIC_MAPPED), PROFILE_UNIT_BYTES},
+    {METRIC_MAPPED_FILES, PROFILE_UNIT_BYTES},
+    {METRIC_PER_PROCESS(METRIC_MAPPED_FILES), PROFILE_UNIT_BYTES},
+    {METRIC_LIVE, PROFILE_UNIT_BYTES},
+    {METRIC_LEAKED, PROFILE_UNIT_BYTES},
+    {METRIC_ALLOCS, PROFILE_UNIT_COUNT},
+    {METRIC_BYTES, PROFILE_UNIT_BYTES},
+    {METRIC_TEMPORARY, PROFILE_UNIT_COUNT},
+    {METRIC_SPACETIME, PROFILE_UNIT_BYTE_MILLISECONDS},
+    {METRIC_CPU, PROFILE_UNIT_MICROSECONDS},
+    {METRIC_SAMPLES, PROFILE_UNIT_COUNT},
+    {METRIC_OVERHEAD, PROFILE_UNIT_MICROSECONDS},
+    {METRIC_FAULTS, PROFILE_UNIT_COUNT},
+};
+
+struct builder {
+    const struct ledger *ledger;
+    struct profile *profile;
+    int64_t *values[COLUMNS]; /* NULL for what was not recorded */
+    uint64_t sums[COLUMNS];
+    bool overflowed[COLUMNS];
+    struct profile_histogram sizes, lifetimes;
+};
+
+static void set_value(struct builder *builder, enum column column, size_t row, uint64_t value)
+{
+    if (!value || !builder->values[column])
+        return; /* leaves the pages of unused columns untouched */
+    uint64_t room = INT64_MAX - builder->sums[column];
+    builder->overflowed[column] |= value > room;
+    builder->values[column][row] = (int64_t)(value < room ? value : room);
+    builder->sums[column] += (uint64_t)builder->values[column][row];
+}
+
+static uint64_t byte_milliseconds(const struct ledger *ledger, const struct site *site)
+{
+    __uint128_t byte_ticks = site->spacetime + (__uint128_t)site->live * ledger->now;
+    double value = (double)byte_ticks * ledger->clock.ns_per_tick / 1e6 + 0.5;
+    return value < 0x1p63 ? (uint64_t)value : UINT64_MAX;
+}
+
+static void add_cell(struct profile_histogram *histogram, size_t row, unsigned bin, uint64_t count)
+{
+    if (count)
+        VEC_PUSH(histogram->cells, (struct profile_histogram_cell){(uint32_t)row, bin, count});
+}
+
+static void fill_row(struct builder *builder, size_t row, const struct tally *tally,
+                     const struct site *site)
+{
+    enum space space = site->space;
+    set_value(builder, COLUMN_PEAK + 2 * space, row,
+              peak_share_bytes(site->tree_share, site->live, &builder->ledger->tree[space]));
+    set_value(builder, COLUMN_OWN_PEAK + 2 * space, row,
+              peak_share_bytes(site->own_share, site->live, &tally->levels[space]));
+    if (space != SPACE_HEAP)
+        return;
+    set_value(builder, COLUMN_LIVE, row, site->live + site->leaked);
+    set_value(builder, COLUMN_LEAKED, row, site->leaked);
+    set_value(builder, COLUMN_ALLOCS, row, site->allocs);
+    set_value(builder, COLUMN_BYTES, row, site->bytes);
+    set_value(builder, COLUMN_TEMPORARY, row, site->temporary);
+    set_value(builder, COLUMN_SPACETIME, row, byte_milliseconds(builder->ledger, site));
+    for (unsigned bin = 0; site->size_counts && bin < SIZE_BINS; bin++)
+        add_cell(&builder->sizes, row, bin, site_sizes_in(site, bin));
+    if (!site->size_counts)
+        add_cell(&builder->sizes, row, site->first_size_bin, site->allocs);
+    for (unsigned bin = 0; bin < LIFETIME_BINS; bin++)
+        add_cell(&builder->lifetimes, row, bin, site->lifetime_counts[bin]);
+}
+
+static void fill_sampled_row(struct builder *builder, size_t row, const struct sampled_site *site)
+{
+    for (enum sampled kind = 0; kind < SAMPLED_KINDS; kind++) {
+        enum column column = COLUMN_CPU + kind;
+        bool is_time = column_kinds[column].unit == PROFILE_UNIT_MICROSECONDS;
+        set_value(builder, column, row,
+                  is_time ? (site->values[kind] + 500) / 1000 : site->values[kind]);
+    }
+}
+
+/* A thread that both the agent and perf events saw gets one entry. */
+static uint32_t add_thread(struct profile *profile, struct map *known, uint32_t process,
+                           const struct thread_tally *thread)
+{
+    uint64_t key = map_pair(process, thread->tid),
+             number = thread->count == 1 ? map_get(known, key) : 0;
+    if (!number)
+        number = 1 + VEC_PUSH(profile->threads,
+                              (struct profile_thread){process, thread->tid, thread->count, 0});
+    if (thread->count == 1)
+        map_put(known, key, number);
+    if (thread->name[0])
+        profile->threads.items[number - 1].name = string_table_add(&profile->strings, thread->name);
+    return (uint32_t)number - 1;
+}
+
+static void add_rows(struct profile *profile, const part_list *parts)
+{
+    struct map known = {0};
+    VEC(uint32_t) threads = {0};
+    VEC_EACH (part, *parts) {
+        threads.count = 0;
+        VEC_EACH (thread, part->tally->threads)
+            VEC_PUSH(threads, add_thread(profile, &known, part->process, thread));
+        if (!threads.count)
+            continue;
+        VEC_EACH (site, part->tally->sites)
+            VEC_PUSH(profile->rows, (struct profile_row){threads.items[site->thread], site->stack});
+        VEC_EACH (site, part->tally->sampled)
+            VEC_PUSH(profile->rows, (struct profile_row){threads.items[site->thread], site->stack});
+    }
+    VEC_FREE(threads);
+    map_free(&known);
+}
+
+static bool was_recorded(enum column column, const struct record_settings *settings)
+{
+    if (column < COLUMN_CPU)
+        return settings->heap;
+    return column == COLUMN_FAULTS ? settings->cpu == PROFILE_CPU_PERF
+                                   : settings->cpu != PROFILE_CPU_OFF;
+}
+
+static void add_histograms(struct builder *builder)
+{
+    struct profile *profile = builder->profile;
+    builder->sizes.name = string_table_add(&profile->strings, HISTOGRAM_SIZES);
+    for (unsigned bin = 0; bin < SIZE_BINS - 1; bin++)
+        VEC_PUSH(builder->sizes.limits, (uint64_t)8 << bin);
+    builder->lifetimes.name = string_table_add(&profile->strings, HISTOGRAM_LIFETIMES);
+    for (unsigned bin = 0; bin < LIFETIME_BINS - 1; bin++)
+        VEC_PUSH(builder->lifetimes.limits, lifetime_limit_ns(bin));
+    VEC_PUSH(profile->histograms, builder->sizes);
+    VEC_PUSH(profile->histograms, builder->lifetimes);
+}
+
+void costs_add(const struct ledger *ledger, const part_list *parts, struct profile *profile)
+{
+    struct builder builder = {.ledger = ledger, .profile = profile};
+    add_rows(profile, parts);
+    for (enum column column = 0; column < COLUMNS; column++)
+        if (was_recorded(column, &ledger->settings))
+            builder.values[column] =
+                profile_add_column(profile, column_kinds[column].name, column_kinds[column].unit);
+    size_t row = 0;
+    VEC_EACH (part, *parts) {
+        VEC_EACH (site, part->tally->sites)
+            fill_row(&builder, row++, part->tally, site);
+        VEC_EACH (site, part->tally->sampled)
+            fill_sampled_row(&builder, row++, site);
+    }
+    for (enum column column = 0; column < COLUMNS; column++)
+        if (builder.overflowed[column])
+            profile_warn(profile, "The metric %s is too low: its total does not fit in 63 bits.",
+                         column_kinds[column].name);
+    if (ledger->settings.heap) {
+        add_histograms(&builder);
+    } else {
+        VEC_FREE(builder.sizes.cells);
+        VEC_FREE(builder.lifetimes.cells);
+    }
+}

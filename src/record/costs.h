@@ -1,0 +1,14 @@
+/* Turns tallies into a profile's threads, rows, columns and histograms. */
+#pragma once
+
+#include "record/ledger/ledger.h"
+
+/* A tally and the process that it belongs to. */
+struct part {
+    const struct tally *tally;
+    uint32_t process;
+};
+
+typedef VEC(struct part) part_list;
+
+void costs_add(const struct ledger *ledger, const part_list *parts, struct profile *profile);

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "profile/profile.h"
+
+/* What a recording takes in. */
+struct record_settings {
+    bool heap;
+    enum profile_cpu_source cpu;
+    uint32_t hz;
+    bool follows_children;
+};
+
+static inline bool settings_need_agent(const struct record_settings *settings)
+{
+    return settings->heap || settings->cpu == PROFILE_CPU_TIMER;
+}
