@@ -21,6 +21,13 @@ void process_stop_recording(void)
     process_advance_generation();
 }
 
+void process_confine(void)
+{
+    process.is_confined = true;
+    process_stop_recording();
+    connection.control->lost_events++; /* even if no other follows, its programs go unseen */
+}
+
 static void begin_image(uint32_t pid, uint32_t outer_pid)
 {
     process.identity = (struct wire_identity){

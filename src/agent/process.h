@@ -26,6 +26,7 @@ extern HIDDEN struct process {
     struct image *image; /* never NULL once the agent has started */
     struct wire_identity identity;
     bool uses_counter; /* WIRE_CLOCK_COUNTER */
+    _Atomic bool is_confined;
     char *const *arguments;
 } process;
 
@@ -39,3 +40,6 @@ void process_restart(void);
 void process_advance_generation(void);
 
 void process_stop_recording(void);
+
+/* From now on the agent makes no system call, here or in a child, and counts events as lost. */
+void process_confine(void);

@@ -62,7 +62,7 @@ static void leave_parent(void)
 
 bool thread_is_recording(void)
 {
-    if (!process.image->generation)
+    if (!process.image->generation && !process.is_confined)
         leave_parent();
     return process.image->is_recording;
 }
@@ -149,8 +149,11 @@ static struct thread *find_free_level(struct caller caller)
 
 struct thread *thread_enter_slowly(struct caller caller)
 {
-    if (!thread_is_recording())
+    if (!thread_is_recording()) {
+        if (process.is_confined)
+            connection.control->lost_events++;
         return NULL;
+    }
     struct thread *thread;
     if (!self.thread && (thread = thread_pool_take()))
         thread_adopt(thread);

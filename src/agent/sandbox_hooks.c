@@ -1,0 +1,51 @@
+/* A program may forbid itself what the agent needs, on pain of death: system calls, or the cycle
+ * counter, which strict seccomp takes away too. Recording then ends just before. */
+#include "agent/next.h"
+#include "agent/seccomp_filter.h"
+#include "agent/thread.h"
+#include "agent/trampoline.h"
+
+#include <linux/seccomp.h>
+
+static void end_recording_if(bool is_threatened)
+{
+    if (is_threatened && thread_is_recording())
+        process_confine();
+}
+
+static void consider_prctl(int option, unsigned long mode, const void *filter)
+{
+    if (option == PR_SET_SECCOMP)
+        end_recording_if(mode == SECCOMP_MODE_STRICT ||
+                         (mode == SECCOMP_MODE_FILTER && seccomp_filter_threatens_agent(filter)));
+    else if (option == PR_SET_TSC)
+        end_recording_if(mode == PR_TSC_SIGSEGV);
+}
+
+static void consider_seccomp(unsigned operation, unsigned flags, const void *filter)
+{
+    if (operation == SECCOMP_SET_MODE_STRICT)
+        end_recording_if(!flags); /* with any, it is a test that is meant to fail */
+    else if (operation == SECCOMP_SET_MODE_FILTER)
+        end_recording_if(seccomp_filter_threatens_agent(filter));
+}
+
+OBSERVER before_prctl(int option, unsigned long mode, const void *filter)
+{
+    agent_ensure_started();
+    consider_prctl(option, mode, filter);
+    return next.prctl;
+}
+
+OBSERVER before_syscall(long number, unsigned long a, unsigned long b, const void *c)
+{
+    agent_ensure_started();
+    if (number == SYS_prctl)
+        consider_prctl((int)a, b, c);
+    else if (number == SYS_seccomp)
+        consider_seccomp((unsigned)a, (unsigned)b, c);
+    return next.syscall;
+}
+
+DEFINE_TRAMPOLINE(prctl, before_prctl);
+DEFINE_TRAMPOLINE(syscall, before_syscall);

@@ -1,0 +1,9 @@
+#pragma once
+
+#include <linux/filter.h>
+#include <stdbool.h>
+
+/* Whether the filter could answer one of the agent's system calls with a signal. Its tests of
+ * arguments are taken to go either way. False for a filter that the kernel is going to refuse as
+ * absent or too long. */
+bool seccomp_filter_threatens_agent(const struct sock_fprog *filter);
