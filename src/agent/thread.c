@@ -77,7 +77,7 @@ void thread_forget_stack_in(const void *address)
 {
     for (struct thread *thread = self.thread; thread; thread = thread->inner)
         if (range_holds(thread->own_stack, (uintptr_t)address))
-            thread->generation = 0;
+            thread->generation = THREAD_NOT_READY;
 }
 
 /* Runs among the thread's destructors. Later ones may still allocate, so the state stays its own.
@@ -98,7 +98,8 @@ void thread_adopt(struct thread *thread)
 {
     thread->tid = (uint32_t)SYSTEM_CALL(SYS_gettid);
     for (struct thread *level = thread; level; level = level->inner) {
-        level->user = level->generation = 0;
+        level->user = 0;
+        level->generation = THREAD_NOT_READY;
         level->has_begun = false;
     }
     atomic_signal_fence(memory_order_seq_cst);
@@ -132,7 +133,7 @@ static struct thread *find_free_level(struct caller caller)
     struct thread *thread = self.thread;
     for (int level = 1; thread && thread->user; level++) {
         if (!user_is_waiting(thread, caller)) {
-            thread->generation = 0;
+            thread->generation = THREAD_NOT_READY;
             break;
         }
         if (!thread->inner && level < MAX_NESTING)

@@ -5,10 +5,13 @@
 #include "unwind/kept_stack.h"
 #include "wire/event.h"
 
+/* A generation that no image has. A child that has not noticed its fork has 0. */
+#define THREAD_NOT_READY UINT64_MAX
+
 struct thread {
     /* Which hook is using this state, or 0. A signal handler that finds it taken uses `inner`. */
     volatile uint64_t user;
-    uint64_t generation; /* the image's, when this state was last made ready; or 0 */
+    uint64_t generation; /* the image's, when this state was last made ready */
     struct ring_writer writer;
     struct range own_stack; /* empty if unknown */
     struct rule_source rules;

@@ -13,7 +13,9 @@ struct thread *thread_pool_create(void)
         return NULL;
     /* Only a few pages are ever touched. This also keeps the mapping apart from the program's. */
     SYSTEM_CALL(SYS_madvise, address, sizeof(struct thread), MADV_NOHUGEPAGE);
-    return (struct thread *)address;
+    struct thread *thread = (struct thread *)address;
+    thread->generation = THREAD_NOT_READY;
+    return thread;
 }
 
 struct thread *thread_pool_inherit(struct thread *thread)

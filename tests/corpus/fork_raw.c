@@ -1,7 +1,9 @@
 // build:
-// expect: allocs=8 bytes=440 leaked=440
-// Forks in the ways that run no fork handlers. Each child first runs a program through vfork.
+// expect: allocs=9 bytes=1440 leaked=1440
+// Forks in the ways that run no fork handlers. Children first run a program through vfork,
+// apart from that of a thread which has not allocated yet.
 #define _GNU_SOURCE
+#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -42,6 +44,14 @@ static void finish(long child)
     printf("status: %d\n", status);
 }
 
+static void *fork_at_once(void *status)
+{
+    if (syscall(SYS_fork) == 0)
+        _exit(!marked_site(1000));
+    wait(status);
+    return NULL;
+}
+
 int main(void)
 {
     static _Alignas(16) char stack[256 << 10];
@@ -50,4 +60,9 @@ int main(void)
     finish(syscall(SYS_fork));
     finish(syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0));
     finish(clone(be_child, stack + sizeof stack, SIGCHLD, NULL));
+    pthread_t thread;
+    int status;
+    pthread_create(&thread, NULL, fork_at_once, &status);
+    pthread_join(thread, NULL);
+    printf("status: %d\n", status);
 }
