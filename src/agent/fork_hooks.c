@@ -22,4 +22,4 @@ OBSERVER before_vfork(void)
     return next.vfork;
 }
 
-DEFINE_TRAMPOLINE(vfork, before_vfork);
+DEFINE_TRAMPOLINE(vfork, globl, before_vfork);

@@ -1,6 +1,7 @@
-/* A program may forbid itself what the agent needs, on pain of death: system calls, or the cycle
- * counter, which strict seccomp takes away too. Recording then ends just before. */
+#include "agent/sandbox_hooks.h"
+
 #include "agent/next.h"
+#include "agent/redirect.h"
 #include "agent/seccomp_filter.h"
 #include "agent/thread.h"
 #include "agent/trampoline.h"
@@ -32,20 +33,28 @@ static void consider_seccomp(unsigned operation, unsigned flags, const void *fil
 
 OBSERVER before_prctl(int option, unsigned long mode, const void *filter)
 {
-    agent_ensure_started();
     consider_prctl(option, mode, filter);
-    return next.prctl;
+    return libc.prctl;
 }
 
 OBSERVER before_syscall(long number, unsigned long a, unsigned long b, const void *c)
 {
-    agent_ensure_started();
     if (number == SYS_prctl)
         consider_prctl((int)a, b, c);
     else if (number == SYS_seccomp)
         consider_seccomp((unsigned)a, (unsigned)b, c);
-    return next.syscall;
+    return libc.syscall;
 }
 
-DEFINE_TRAMPOLINE(prctl, before_prctl);
-DEFINE_TRAMPOLINE(syscall, before_syscall);
+HIDDEN void prctl_hook(void);
+HIDDEN void syscall_hook(void);
+DEFINE_TRAMPOLINE(prctl_hook, hidden, before_prctl);
+DEFINE_TRAMPOLINE(syscall_hook, hidden, before_syscall);
+
+void sandbox_hook(void)
+{
+    const struct redirection hooks[] = {{"prctl", prctl_hook, libc.prctl},
+                                        {"syscall", syscall_hook, libc.syscall}};
+    redirect_symbols(libc_module, hooks, COUNT_OF(hooks));
+    redirect_slots(hooks, COUNT_OF(hooks));
+}

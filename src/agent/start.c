@@ -2,6 +2,7 @@
 #include "agent/introduction.h"
 #include "agent/modules.h"
 #include "agent/next.h"
+#include "agent/sandbox_hooks.h"
 
 #include <sys/resource.h>
 
@@ -33,6 +34,7 @@ void agent_start(void)
     if (!process_start(arguments, arguments + *argument_count + 1))
         return;
     allocator_hook();
+    sandbox_hook();
     introduction_prepare();
     thread_start_main(CALLER(), main_stack());
 }

@@ -2,11 +2,13 @@
 
 #include "agent/agent.h"
 
-/* Exports `name` as a hook that leaves no frame, for calls that return twice or take any number of
- * arguments. It calls `observer` with the first six arguments, then jumps to what that returns. */
-#define DEFINE_TRAMPOLINE(name, observer)                   \
+/* Defines `name`, `globl` or `hidden`, as a hook that leaves no frame, for calls that return twice
+ * or take any number of arguments. It calls `observer` with the first six arguments, then jumps to
+ * what that returns. */
+#define DEFINE_TRAMPOLINE(name, binding, observer)          \
     __asm__(".pushsection .text\n"                          \
             ".globl " #name "\n"                            \
+            "." #binding " " #name "\n"                     \
             ".type " #name ", @function\n" #name ":\n"      \
             ".cfi_startproc\n"                              \
             "endbr64\n"                                     \

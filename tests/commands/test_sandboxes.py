@@ -10,8 +10,8 @@ NOT_PERMITTED = 77
 BEFORE, AFTER, IN_CHILD = 7, 50000, 1
 
 
-def record_sandboxed(folder, way):
-    program = compile_program(PROGRAMS / "sandboxed.c", folder / "sandboxed")
+def record_sandboxed(folder, way, *flags):
+    program = compile_program(PROGRAMS / "sandboxed.c", folder / "sandboxed", *flags)
     if run(program, way, status=None).returncode == NOT_PERMITTED:
         pytest.skip(f"this system refuses the restriction '{way}'")
     profile = record(folder, program, way)
@@ -20,8 +20,9 @@ def record_sandboxed(folder, way):
 
 
 @pytest.mark.parametrize("way", ["strict", "counter", "allow-list"])
-def test_recording_ends_before_it_would_be_fatal(tmp_path, way):
-    profile = record_sandboxed(tmp_path, way)
+@pytest.mark.parametrize("binding", ["lazy", "now"])
+def test_recording_ends_before_it_would_be_fatal(tmp_path, way, binding):
+    profile = record_sandboxed(tmp_path, way, f"-Wl,-z,{binding}")
     assert profile.totals("allocate") == (BEFORE, 10 * BEFORE, 0)
     assert profile.report()["lost_events"] > 2 * AFTER
     assert profile.report()["warnings"]
