@@ -34,13 +34,27 @@ static void unwrap(struct wrapped wrapped)
         SYSTEM_CALL(SYS_munmap, wrapped.command, wrapped.mapped_size);
 }
 
+/* Whether a shell can run with the agent. If not, its loader must not find it in `environ`: so the
+ * name is overwritten with separators, which moves nothing under other threads. */
+static bool shell_can_take_agent(const struct injection *injection)
+{
+    if (!process.is_confined &&
+        SYSTEM_CALL(SYS_faccessat, AT_FDCWD, injection->agent_path, R_OK) == 0)
+        return true;
+    if (environment_is_injected(environ, injection))
+        memset((char *)environment_get(environ, "LD_PRELOAD"), ':', strlen(injection->agent_path));
+    if (thread_wants_children())
+        connection.control->lost_events++;
+    return false;
+}
+
 static struct wrapped wrap(const char *command)
 {
     agent_ensure_started();
     const struct injection *injection = &connection.injection;
     struct wrapped unchanged = {command, 0};
-    if (!command || !thread_wants_children() || environment_is_injected(environ, injection) ||
-        SYSTEM_CALL(SYS_faccessat, AT_FDCWD, injection->agent_path, R_OK) < 0)
+    if (!injection->agent_path || !shell_can_take_agent(injection) || !command ||
+        !thread_wants_children() || environment_is_injected(environ, injection))
         return unchanged;
 
     size_t size = (strlen(command) + strlen(injection->agent_path)) * strlen(QUOTED_QUOTE) +

@@ -1,10 +1,13 @@
 """A program that restricts itself runs unharmed, and what could not be seen is said."""
 
+import os
 import re
+import shutil
+import sys
 
 import pytest
 
-from harness import PROGRAMS, ROOT, compile_program, record, run
+from harness import BUILD, PROGRAMS, ROOT, compile_program, record, run
 
 NOT_PERMITTED = 77
 BEFORE, AFTER, IN_CHILD = 7, 50000, 1
@@ -38,6 +41,16 @@ def test_refused_calls_lose_only_the_child(tmp_path):
     profile = record_sandboxed(tmp_path, "errors")
     assert profile.total("allocs", "allocate") == BEFORE + AFTER
     assert profile.report()["lost_events"] > 0
+
+
+def test_shell_is_not_given_an_agent_that_it_cannot_read(tmp_path):
+    agent = shutil.copy(BUILD / "lib" / "cairn" / "libcairn.so", tmp_path)
+    script = "import os; os.unlink(os.environ['CAIRN_AGENT']); os.system('echo ran')"
+    environment = os.environ | {"CAIRN_AGENT": agent}
+    profile = record(tmp_path, sys.executable, "-c", script, flags=["-q"], env=environment)
+    assert profile.recording.stdout == "ran\n"
+    assert "preloaded" not in profile.recording.stderr
+    assert profile.report()["lost_events"] == 1
 
 
 def test_filters_are_judged_by_every_call_that_the_agent_makes():
