@@ -87,8 +87,8 @@ def test_phases(tmp_path):
     assert by_function(profile, "peak") == {"load": 10_000_000, "spike": 50_000_000}
     assert 3 * SECOND_AT_LEAST <= profile.total("spacetime", "load") / 10_000_000 <= elapsed
     assert profile.total("spacetime", "spike") / 50_000_000 <= elapsed - 3 * SECOND_AT_LEAST
-    assert SECOND_AT_LEAST <= profile.report()["peak_seconds"] * 1000
-    assert profile.report()["peak_seconds"] * 1000 <= elapsed - 2 * SECOND_AT_LEAST
+    peak_at = profile.report()["peak_seconds"] * 1000
+    assert SECOND_AT_LEAST <= peak_at <= elapsed - 2 * SECOND_AT_LEAST
     lifetimes = profile.report("--focus", "^load$")["histograms"]["lifetimes"]
     assert sum(row["count"] for row in lifetimes if row["min"] > 10**9) == 1000
 

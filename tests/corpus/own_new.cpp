@@ -18,7 +18,8 @@ static int calls;
 __attribute__((noinline, noipa)) void *operator new(std::size_t size)
 {
     calls++;
-    return static_cast<char *>(std::malloc(size + HEADER)) + HEADER;
+    char *header = static_cast<char *>(std::malloc(size + HEADER));
+    return header + HEADER;
 }
 
 __attribute__((noinline, noipa)) void operator delete(void *block) noexcept

@@ -49,7 +49,7 @@ TEST(every_trace_of_any_agent_goes)
 
 TEST(similar_names_stay)
 {
-    char **before = LIST("LD_PRELOAD_64=x", "LD_PRELOAD", "", "LD_PRELOAD=/my" AGENT_FILE_NAME);
+    char **before = LIST("LD_PRELOAD_64=x", "LD_PRELOAD", "", "LD_PRELOAD=/mylibcairn.so");
     check_rewrite(before, false, before);
 }
 
