@@ -66,7 +66,7 @@ ALWAYS_INLINE void report_with_stack(struct caller caller, enum wire_kind kind, 
                                   own.start + own.size)))
         walk_generally(thread, caller);
 #ifdef CAIRN_CHECK_STACKS
-    check_stack(&thread->stack, caller);
+    check_stack(&thread->stack, caller, kind);
 #endif
     send_call(thread, kind, address, size);
     thread_leave(thread);

@@ -14,4 +14,4 @@ void report_call(struct caller caller, enum wire_kind kind, uintptr_t address, s
 void report_range(struct caller caller, enum wire_kind kind, uintptr_t address, size_t size);
 
 /* Only the checking agent has this: compares the latest stack with another unwinder's. */
-void check_stack(const struct kept_stack *stack, struct caller caller);
+void check_stack(const struct kept_stack *stack, struct caller caller, enum wire_kind kind);

@@ -1,5 +1,5 @@
 /* Makes the checking agent: every stack is walked again by libgcc's unwinder. A difference is
- * printed and ends the program, and a normal exit prints how many stacks agreed. */
+ * printed and ends the program, and a normal exit prints how many allocations' stacks agreed. */
 #include "agent/report.h"
 
 #include <stdio.h>
@@ -38,7 +38,7 @@ static _Unwind_Reason_Code compare_frame(struct _Unwind_Context *context, void *
     return _URC_NO_REASON;
 }
 
-void check_stack(const struct kept_stack *stack, struct caller caller)
+void check_stack(const struct kept_stack *stack, struct caller caller, enum wire_kind kind)
 {
     struct comparison comparison = {.stack = stack, .first_sp = caller.sp};
     _Unwind_Backtrace(compare_frame, &comparison);
@@ -49,7 +49,7 @@ void check_stack(const struct kept_stack *stack, struct caller caller)
         SYSTEM_CALL(SYS_write, STDERR_FILENO, line, length);
         abort();
     }
-    stacks_checked++;
+    stacks_checked += kind == WIRE_ALLOCATE;
 }
 
 __attribute__((destructor)) static void print_count(void)
