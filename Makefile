@@ -44,9 +44,9 @@ bench: ## measure overhead and sizes against heaptrack; ARGS=--help lists the op
 	$(call compile)
 	$(PYTHON) bench/bench.py $(ARGS)
 
-validate: ## compare peaks and counts with Valgrind's DHAT; takes minutes
-	@scripts/packages.sh install build bench
-	$(call compile)
+validate: ## compare stacks with libgcc's, and peaks and counts with DHAT's; takes minutes
+	@scripts/packages.sh install build test bench
+	$(call compile,-DCAIRN_TESTS=ON)
 	$(PYTHON) bench/validate.py $(ARGS)
 
 clean: ## remove build/

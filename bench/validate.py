@@ -1,4 +1,4 @@
-"""Holds Cairn's peak and allocation count against Valgrind's DHAT.
+"""Holds Cairn's stacks against libgcc's, and its peak and allocation count against Valgrind's DHAT.
 
 DHAT counts as Cairn does: sizes are those asked for, and a realloc is one allocation whose old
 and new blocks are never live together. Two things differ. It takes a block of no bytes for one of
@@ -11,13 +11,14 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from process import BenchError, run
+from process import ENVIRONMENT, BenchError, find_number, run
 from suite import WORKLOADS, run_in_scratch_folder
 from tables import print_table, verdict
-from tools import Cairn
+from tools import CAIRN, Cairn
 
 TOLERANCE = 0.001
 REAL_PROGRAMS = ["clang", "python", "sqlite"]
+CHECKING_AGENT = Path(CAIRN).parent / "lib" / "cairn-checking" / "libcairn.so"
 
 DHAT = [
     "valgrind",
@@ -47,7 +48,23 @@ def measure_dhat(workload: Sequence[str]) -> dict[str, int]:
     }
 
 
-def main(workloads: Sequence[str]) -> int:
+def check_stacks(workloads: Sequence[str]) -> bool:
+    """The checking agent aborts the workload at the first stack that differs."""
+    cairn, rows, checked_all = Cairn(), [], True
+    for name in workloads:
+        print(f"Checking the stacks of {name}", file=sys.stderr)
+        cairn.clear()
+        environment = ENVIRONMENT | {"CAIRN_AGENT": str(CHECKING_AGENT)}
+        output = run(cairn.command(WORKLOADS[name]), environment).output
+        checked = find_number(r"^stacks checked: (\d+)$", output)
+        allocations = cairn.report()["allocations"]
+        checked_all &= checked == allocations
+        rows.append([name, f"{allocations:,}", f"{checked:,}"])
+    print_table("Cairn against libgcc's unwinder", ["Workload", "Allocations", "Same stack"], rows)
+    return checked_all
+
+
+def check_totals(workloads: Sequence[str]) -> bool:
     cairn, environment = Cairn(), environment_under_valgrind()
     print(f"{cairn.version()}, {run(['valgrind', '--version']).output.strip()}.")
     rows, worst = [], 0.0
@@ -68,11 +85,14 @@ def main(workloads: Sequence[str]) -> int:
         ["Workload", "Figure", "Cairn", "DHAT", "Difference", f"Within {TOLERANCE:.1%}"],
         rows,
     )
-    return int(worst > TOLERANCE)
+    return worst <= TOLERANCE
 
+
+CHECKS = {"stacks": check_stacks, "totals": check_totals}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workloads", nargs="+", choices=REAL_PROGRAMS, default=REAL_PROGRAMS)
-    chosen = parser.parse_args().workloads
-    run_in_scratch_folder(lambda: main(chosen))
+    parser.add_argument("--checks", nargs="+", choices=CHECKS, default=list(CHECKS))
+    chosen = parser.parse_args()
+    run_in_scratch_folder(lambda: sum(not CHECKS[name](chosen.workloads) for name in chosen.checks))
