@@ -97,7 +97,7 @@ static void adopt_ring(struct drain *drain, uint32_t slot)
 static bool adopt_announced(struct drain *drain)
 {
     struct wire_control *control = drain->channel->control;
-    if (!control->has_announcements)
+    if (!control->has_announcements || drain->is_control_damaged)
         return false;
     control->has_announcements = false;
     for (uint32_t word = 0; word * 64 < drain->channel->slot_count; word++) {
@@ -138,7 +138,9 @@ static void free_producer(struct drain *drain, struct producer *producer)
 {
     VEC_EACH (feed, producer->feeds) {
         /* A damaged header may have named the wrong process, and the writer may live on. */
-        if (!(*feed)->source.is_damaged && producer->image == NULL) {
+        if ((*feed)->source.is_damaged) {
+            VEC_PUSH(drain->strays, (*feed)->source.reader);
+        } else if (producer->image == NULL) {
             drain->slots_in_use[(*feed)->slot] = false;
             wire_release_slot(drain->channel->control, (*feed)->slot);
         }
@@ -233,6 +235,8 @@ static void take_turn(struct drain *drain, uint64_t last_rank, uint64_t latest)
 static size_t release_rings(struct drain *drain)
 {
     size_t most = 0;
+    VEC_EACH (stray, drain->strays)
+        ring_discard(stray);
     for (size_t i = drain->producers.count; i--;) {
         struct producer *producer = drain->producers.items[i];
         if (!producer->image) {
@@ -250,11 +254,29 @@ static size_t release_rings(struct drain *drain)
     return most;
 }
 
+/* Once the control block is overwritten, rings may be lost or handed out twice, and a writer that
+ * nobody reads would wait for ever. So all agents are told to stop. */
+static void check_control(struct drain *drain)
+{
+    struct wire_control *control = drain->channel->control;
+    uint64_t lost_events = atomic_exchange(&control->lost_events, 0);
+    if (!drain->is_control_damaged && !channel_is_intact(drain->channel)) {
+        drain->is_control_damaged = true;
+        drain->ledger->lost_events++;
+        concerns_add(&drain->ledger->concerns, CONCERN_DAMAGED_CONTROL, "all processes", 1);
+    }
+    if (drain->is_control_damaged)
+        control->closed = true;
+    else
+        drain->ledger->lost_events += lost_events;
+}
+
 size_t drain_round(struct drain *drain)
 {
     struct ledger *ledger = drain->ledger;
     ledger_calibrate(ledger);
     uint64_t horizon = clock_now(&ledger->clock);
+    check_control(drain);
     adopt_announced(drain);
     notice_endings(drain);
     /* A process that has ended may have announced a ring since. The bound is for junk. */
@@ -270,7 +292,6 @@ size_t drain_round(struct drain *drain)
     while (drain->queue.count && drain->queue.items[0].rank <= last_rank)
         take_turn(drain, last_rank, latest);
     ledger->now = drain->previous_horizon = horizon - ledger->clock.start_ticks;
-    ledger->lost_events += atomic_exchange(&drain->channel->control->lost_events, 0);
     return release_rings(drain);
 }
 
@@ -280,6 +301,7 @@ void drain_free(struct drain *drain)
         free_producer(drain, *producer);
     VEC_FREE(drain->producers);
     VEC_FREE(drain->queue);
+    VEC_FREE(drain->strays);
     map_free(&drain->producers_by_id);
     map_free(&drain->producers_by_pid);
     free(drain->slots_in_use);

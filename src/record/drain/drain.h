@@ -20,8 +20,10 @@ struct drain {
     VEC(struct producer *) producers; /* one for each running image */
     struct map producers_by_id, producers_by_pid;
     bool *slots_in_use;
-    VEC(struct ranked_feed) queue; /* a heap, within a round */
+    VEC(struct ranked_feed) queue;  /* a heap, within a round */
+    VEC(struct ring_reader) strays; /* damaged rings of ended images, whose writers may live on */
     uint64_t previous_horizon;
+    bool is_control_damaged;
 };
 
 void drain_init(struct drain *drain, struct ledger *ledger, struct channel *channel,

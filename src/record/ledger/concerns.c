@@ -65,6 +65,11 @@ static const struct {
          ": it overwrote the memory through which it reports "
          "to Cairn, and later events were dropped. Look for a wild write in it.",
          NULL},
+    [CONCERN_DAMAGED_CONTROL] =
+        {"Figures are incomplete for ",
+         ": one overwrote the memory that they share with Cairn, and recording stopped there. "
+         "Look for a wild write.",
+         NULL},
 };
 
 void concerns_add(struct concerns *concerns, enum concern_kind kind, const char *subject,

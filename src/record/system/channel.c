@@ -90,7 +90,13 @@ bool channel_open(struct channel *channel, enum wire_clock clock, bool follows_c
     pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
     pthread_mutex_init(&control->recorder_alive, &attributes);
     pthread_mutex_lock(&control->recorder_alive);
+    memcpy(channel->settings, control, sizeof channel->settings);
     return true;
+}
+
+bool channel_is_intact(const struct channel *channel)
+{
+    return memcmp(channel->settings, (const char *)channel->control, sizeof channel->settings) == 0;
 }
 
 /* Root and the same user could take the file anyway. Anyone else must be part of the recording. */

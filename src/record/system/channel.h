@@ -13,6 +13,7 @@ struct channel {
     int file, listener;
     uint32_t slot_count;
     struct wire_ring **rings; /* by slot; mapped on first use and kept */
+    char settings[offsetof(struct wire_control, doorbell)]; /* the start of `control`, as set */
 };
 
 /* The calling thread must live as long as the recording: its death tells agents to stop. */
@@ -21,6 +22,9 @@ bool channel_open(struct channel *channel, enum wire_clock clock, bool follows_c
 
 /* Answers those waiting on `listener`. `only_pid`, unless 0, is the one process to let in. */
 void channel_admit(struct channel *channel, pid_t only_pid);
+
+/* Whether what the recorder has set in the control block is still there. */
+bool channel_is_intact(const struct channel *channel);
 
 /* NULL if it cannot be mapped. */
 struct wire_ring *channel_ring(struct channel *channel, uint32_t slot);
