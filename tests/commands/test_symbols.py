@@ -1,21 +1,21 @@
 """Names, inlined frames and lines, for every way in which a program is built and packaged."""
 
 import contextlib
+import functools
+import http.server
 import os
 import random
 import re
 import shutil
 import socket
 import subprocess
-import time
-import urllib.error
-import urllib.request
+import threading
 from collections import namedtuple
 from pathlib import Path
 
 import pytest
 
-from harness import BUILD, ROOT, TIMEOUT_SECONDS, compile_program, record, run
+from harness import BUILD, ROOT, compile_program, record, run
 
 LOOKUP = BUILD / "tests/unit/symbol_lookup"
 SOURCE = ROOT / "tests/fixtures/symbols/names.cpp"
@@ -98,7 +98,7 @@ def assert_allocation_is_described(answers):
 
 
 def split_off_debug(program, debug):
-    debug.parent.mkdir(exist_ok=True)
+    debug.parent.mkdir(parents=True, exist_ok=True)
     run("objcopy", "--only-keep-debug", "--compress-debug-sections", program, debug)
     run("objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", program)
 
@@ -334,35 +334,25 @@ def client_environment(folder, port):
 
 
 @contextlib.contextmanager
-def debuginfod(folder, build_id):
-    """Serves the files of a folder, and gives the port once the build is indexed."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    command = ["debuginfod", "-p", str(port), "-d", ":memory:", "-F", folder]
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    deadline = time.monotonic() + TIMEOUT_SECONDS
-    with subprocess.Popen(command) as server:
+def debuginfod(folder):
+    """Serves a folder on loopback and gives the port. The protocol is a plain HTTP GET."""
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
         try:
-            while True:
-                with contextlib.suppress(urllib.error.URLError):
-                    direct.open(f"http://127.0.0.1:{port}/buildid/{build_id}/debuginfo").close()
-                    break
-                assert server.poll() is None
-                assert time.monotonic() < deadline
-                time.sleep(0.05)
-            yield port
+            yield server.server_port
         finally:
-            server.kill()
+            server.shutdown()
 
 
 def test_debuginfod_serves_stripped_and_deleted_files(original, program, tmp_path):
     build_id, addresses = build_id_of(program), code(program)
-    split_off_debug(program, tmp_path / "served/names.debug")
+    split_off_debug(program, tmp_path / f"served/buildid/{build_id}/debuginfo")
     assert (
         "libdebuginfod"
         not in run(LOOKUP, program, "", input="0\n", env={"LD_DEBUG": "files"}).stderr
     )
-    with debuginfod(tmp_path / "served", build_id) as port:
+    with debuginfod(tmp_path / "served") as port:
         for path in (program, tmp_path / "deleted"):
             found = look_up(path, addresses, build_id, env=client_environment(tmp_path, port))
             assert found == look_up(original, addresses)
