@@ -5,6 +5,7 @@
 #include "profile/file.h"
 #include "record/checkpoint.h"
 #include "record/program/supervisor.h"
+#include "record/system/procfs.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -22,6 +23,17 @@ static bool is_same_file(int descriptor, const struct stat *file)
            status.st_ino == file->st_ino;
 }
 
+/* Or the recorder's own files would get these numbers, and its messages would go into them. The
+ * program still finds them closed. */
+static void fill_closed_streams(void)
+{
+    int null;
+    do
+        null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    while (null >= 0 && null <= STDERR_FILENO);
+    close(null);
+}
+
 /* Lets the other end of a pipe see the program close it. Returns whether the output is an ordinary
  * file, which can be written more than once. */
 static bool leave_streams_to_program(const char *output)
@@ -29,14 +41,15 @@ static bool leave_streams_to_program(const char *output)
     struct stat file;
     bool exists = stat(output, &file) == 0, is_stream = exists && !S_ISREG(file.st_mode);
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
-        /* If one was closed from the start, the number is now one of the recorder's own. */
-        bool is_inherited = fcntl(stream, F_GETFD) == 0;
-        if (exists && is_same_file(stream, &file))
+    number_list descriptors = procfs_descriptors();
+    VEC_EACH (descriptor, descriptors) {
+        bool is_inherited = fcntl(*descriptor, F_GETFD) == 0; /* the recorder's close on exec */
+        if (exists && is_same_file(*descriptor, &file))
             is_stream = true;
-        else if (is_inherited && null >= 0 && stream != STDERR_FILENO)
-            dup2(null, stream);
+        else if (is_inherited && null >= 0 && *descriptor != STDERR_FILENO)
+            dup2(null, *descriptor);
     }
+    VEC_FREE(descriptors);
     close(null);
     return !is_stream;
 }
@@ -145,6 +158,7 @@ bool record_run(const struct record_options *options, struct recording *recordin
     if (!(options->output ? output_file_check(options->output, error)
                           : output_file_check_folder(".", error)))
         return false;
+    fill_closed_streams();
     char *agent_path = launch_find_agent(error);
     if (!agent_path)
         return false;

@@ -21,7 +21,7 @@ struct recording {
     int status; /* the program's, as a shell gives it; 126 or 127 if it could not run; else 125 */
 };
 
-/* Takes over the process: its signals stay blocked, and its stdin and stdout are closed. On success
- * the caller frees the profile and the path. */
+/* Takes over the process: its signals stay blocked, and its descriptors but stderr are closed. On
+ * success the caller frees the profile and the path. */
 bool record_run(const struct record_options *options, struct recording *recording,
                 struct error *error);

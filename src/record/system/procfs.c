@@ -2,6 +2,8 @@
 
 #include "base/memory.h"
 
+#include <ctype.h>
+#include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -13,6 +15,24 @@ int procfs_open(pid_t pid, const char *name)
     char path[96];
     snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
     return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+static number_list numbers_in(const char *path)
+{
+    number_list numbers = {0};
+    DIR *folder = opendir(path);
+    if (!folder)
+        return numbers;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (isdigit((unsigned char)entry->d_name[0]))
+            VEC_PUSH(numbers, (int)strtol(entry->d_name, NULL, 10));
+    closedir(folder);
+    return numbers;
+}
+
+number_list procfs_descriptors(void)
+{
+    return numbers_in("/proc/self/fd");
 }
 
 static bool read_text(pid_t pid, const char *name, char *text, size_t size)

@@ -7,6 +7,11 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+typedef VEC(int) number_list;
+
+/* This process's open ones, and one that is closed again. */
+number_list procfs_descriptors(void);
+
 /* 0 if unknown. */
 pid_t procfs_parent(pid_t pid);
 
