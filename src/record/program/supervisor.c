@@ -1,7 +1,6 @@
 #include "record/program/supervisor.h"
 
 #include "record/system/clock.h"
-#include "record/system/procfs.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -21,6 +20,8 @@ bool supervisor_prepare(struct supervisor *supervisor, char *last_argument, stru
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, &supervisor->inherited.mask);
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &supervisor->inherited.on_child);
+    if (waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0)
+        supervisor->strangers = procfs_children(getpid());
     witness_start(&supervisor->witness, last_argument);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     supervisor->signals = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
@@ -85,7 +86,30 @@ static uint64_t timeval_ns(struct timeval time)
     return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_usec * 1000;
 }
 
-/* Returns whether any child is left. */
+/* Returns whether it was one. */
+static bool forget_stranger(struct supervisor *supervisor, pid_t pid)
+{
+    for (size_t i = 0; i < supervisor->strangers.count; i++) {
+        if (supervisor->strangers.items[i] == pid) {
+            VEC_SWAP_REMOVE(supervisor->strangers, i);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A child stays in /proc until it is reaped, so a line of descendants cannot slip through. */
+static bool has_only_strangers(const struct supervisor *supervisor)
+{
+    if (!supervisor->strangers.count || !supervisor->has_ended)
+        return false;
+    number_list children = procfs_children(getpid());
+    bool has_no_others = children.count <= supervisor->strangers.count;
+    VEC_FREE(children);
+    return has_no_others;
+}
+
+/* Returns whether the program or any of its descendants is left. */
 static bool reap(struct supervisor *supervisor)
 {
     int status;
@@ -99,7 +123,7 @@ static bool reap(struct supervisor *supervisor)
                 stop_with_program(supervisor, WSTOPSIG(status));
         } else if (pid == supervisor->witness.pid) {
             supervisor->witness.pid = 0;
-        } else {
+        } else if (!forget_stranger(supervisor, pid)) {
             supervisor->cpu_ns += timeval_ns(usage.ru_utime) + timeval_ns(usage.ru_stime);
             if (is_program) {
                 supervisor->has_ended = true;
@@ -110,7 +134,7 @@ static bool reap(struct supervisor *supervisor)
             }
         }
     }
-    return pid == 0;
+    return pid == 0 && !has_only_strangers(supervisor);
 }
 
 /* Returns false if one of them ends the wait for descendants. */
@@ -171,6 +195,7 @@ bool supervisor_is_interrupted(struct supervisor *supervisor)
 void supervisor_close(struct supervisor *supervisor)
 {
     witness_stop(&supervisor->witness);
+    VEC_FREE(supervisor->strangers);
     if (supervisor->signals >= 0)
         close(supervisor->signals);
 }

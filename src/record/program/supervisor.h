@@ -5,11 +5,14 @@
 #include "record/program/launch.h"
 #include "record/program/witness.h"
 #include "record/system/channel.h"
+#include "record/system/procfs.h"
 
 struct supervisor {
     struct inherited_signals inherited;
     struct witness witness;
     int signals; /* a signalfd */
+    /* Children that the recorder had from the start, as a shell's `2> >(tee log)` leaves one. */
+    number_list strangers;
 
     pid_t program;
     bool has_ended;

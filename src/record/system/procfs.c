@@ -60,6 +60,15 @@ pid_t procfs_parent(pid_t pid)
     return fields ? (pid_t)strtol(fields + 1, NULL, 10) : 0;
 }
 
+number_list procfs_children(pid_t parent)
+{
+    number_list pids = numbers_in("/proc");
+    for (size_t i = pids.count; i--;)
+        if (procfs_parent(pids.items[i]) != parent)
+            VEC_SWAP_REMOVE(pids, i);
+    return pids;
+}
+
 bool procfs_is_stopped(pid_t pid)
 {
     char text[256];

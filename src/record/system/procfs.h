@@ -15,6 +15,9 @@ number_list procfs_descriptors(void);
 /* 0 if unknown. */
 pid_t procfs_parent(pid_t pid);
 
+/* Looks at every process of the system. */
+number_list procfs_children(pid_t parent);
+
 bool procfs_is_stopped(pid_t pid);
 
 bool procfs_rss(pid_t pid, uint64_t *bytes, uint64_t *max_bytes);
