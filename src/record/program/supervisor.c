@@ -30,7 +30,10 @@ bool supervisor_prepare(struct supervisor *supervisor, char *last_argument, stru
 
 static bool is_ending_signal(int signal)
 {
-    return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
+    struct sigaction action;
+    if (signal == SIGHUP) /* nohup has it ignored, yet a blocked signal still arrives */
+        return sigaction(signal, NULL, &action) == 0 && action.sa_handler != SIG_IGN;
+    return signal == SIGINT || signal == SIGTERM || signal == SIGQUIT;
 }
 
 static bool is_stop_signal(int signal)
