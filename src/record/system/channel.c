@@ -110,7 +110,7 @@ static bool may_enter(struct ucred peer)
     return ancestor == recorder;
 }
 
-static void welcome(const struct channel *channel, int client, pid_t pid)
+static void welcome(const struct channel *channel, int client, pid_t pid, int file)
 {
     struct wire_welcome body = {channel->ticket.secret, (uint64_t)pid};
     struct iovec part = {&body, sizeof body};
@@ -119,10 +119,18 @@ static void welcome(const struct channel *channel, int client, pid_t pid)
         char space[CMSG_SPACE(sizeof(int))];
     } rights = {.space = {0}};
     rights.header = (struct cmsghdr){CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
-    memcpy(CMSG_DATA(&rights.header), &channel->file, sizeof(int));
+    memcpy(CMSG_DATA(&rights.header), &file, sizeof(int));
     struct msghdr message = {
         .msg_iov = &part, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = sizeof rights};
     sendmsg(client, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+/* An agent that gets no answer takes the shared file from /proc, so it gets one it cannot map. */
+static void decline(const struct channel *channel, int client, pid_t pid)
+{
+    int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    welcome(channel, client, pid, null);
+    close(null);
 }
 
 void channel_admit(struct channel *channel, pid_t only_pid)
@@ -132,9 +140,12 @@ void channel_admit(struct channel *channel, pid_t only_pid)
          i < 16 && (client = accept4(channel->listener, NULL, NULL, SOCK_CLOEXEC)) >= 0; i++) {
         struct ucred peer;
         socklen_t size = sizeof peer;
-        if (getsockopt(client, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-            (only_pid ? peer.pid == only_pid : may_enter(peer)))
-            welcome(channel, client, peer.pid);
+        if (getsockopt(client, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && may_enter(peer)) {
+            if (only_pid && peer.pid != only_pid)
+                decline(channel, client, peer.pid);
+            else
+                welcome(channel, client, peer.pid, channel->file);
+        }
         close(client);
     }
 }
