@@ -47,10 +47,15 @@ EXPORT int munmap(void *address, size_t size)
     agent_ensure_started();
     /* It has to be reported first, so leave out what the kernel is going to refuse. */
     uintptr_t start = (uintptr_t)address;
-    if (whole_pages(start) == start && !((start | size | (start + size)) >> 56))
-        report_range(CALLER(), WIRE_UNMAP, start, whole_pages(size));
+    size_t pages = whole_pages(size);
+    if (whole_pages(start) != start || (start | pages) >> 56)
+        return next.munmap(address, size);
+    report_range(CALLER(), WIRE_UNMAP, start, pages);
     thread_forget_stack_in(address);
-    return next.munmap(address, size);
+    int result = next.munmap(address, size);
+    if (result < 0) /* puts back what the last event took out */
+        report_range(CALLER(), WIRE_REMAP_FAILED, start, pages);
+    return result;
 }
 
 EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
