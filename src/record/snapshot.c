@@ -81,7 +81,7 @@ static void add_unseen(const struct ledger *ledger, struct snapshot *snapshot, u
             map_put(&rows, name, number);
         }
         profile->processes.items[number - 1].count++;
-        if (program->pid == command_pid)
+        if (program->pid == command_pid && !program->was_replaced)
             snapshot->command_process = (uint32_t)number - 1;
     }
     map_free(&rows);

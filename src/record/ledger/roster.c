@@ -1,5 +1,7 @@
 #include "record/ledger/roster.h"
 
+#include <string.h>
+
 /* Beyond either, new images are folded by name, which bounds memory and the file. */
 enum { MAX_SEPARATE_IMAGES = 1000, MAX_ENDED_SITES = 300000 };
 
@@ -69,6 +71,14 @@ static uint32_t find_parent(struct roster *roster, const struct wire_identity *i
     return roster->entries.count ? 0 : PROFILE_NONE;
 }
 
+/* The loader, run as a command, looks static too; but it is the program that then reports. */
+static bool cannot_report(const struct roster *roster, const struct expected_program *program)
+{
+    const char *name = basename(string_table_get(&roster->strings, program->path));
+    return program->verdict == EXEC_STATIC && strcmp(name, "ld.so") != 0 &&
+           strncmp(name, "ld-linux", strlen("ld-linux")) != 0;
+}
+
 void roster_introduce(struct roster *roster, struct image *image)
 {
     image->parent_entry = find_parent(roster, &image->identity);
@@ -76,9 +86,15 @@ void roster_introduce(struct roster *roster, struct image *image)
         return;
     /* system and popen start their shells unannounced, so not every image is expected. */
     uint64_t number = map_get(&roster->expected_by_pid, image->identity.pid);
-    if (number && roster->expected.items[number - 1].parent != PROFILE_NONE)
-        image->parent_entry = roster->expected.items[number - 1].parent;
-    roster_stop_expecting(roster, image->identity.pid);
+    struct expected_program *expected = number ? &roster->expected.items[number - 1] : NULL;
+    if (expected && expected->parent != PROFILE_NONE)
+        image->parent_entry = expected->parent;
+    if (expected && cannot_report(roster, expected)) {
+        expected->was_replaced = true;
+        map_remove(&roster->expected_by_pid, expected->pid);
+    } else {
+        roster_stop_expecting(roster, image->identity.pid);
+    }
     roster_entry_of(roster, image);
 }
 
@@ -160,10 +176,10 @@ void roster_expect(struct roster *roster, struct image *starter, const struct wi
     if (starter)
         parent = roster_is_worth_a_row(starter) ? roster_entry_of(roster, starter)
                                                 : starter->parent_entry;
-    size_t index =
-        VEC_PUSH(roster->expected,
-                 (struct expected_program){exec->pid, parent, exec->verdict,
-                                           string_table_add(&roster->strings, exec->path), time});
+    size_t index = VEC_PUSH(
+        roster->expected,
+        (struct expected_program){exec->pid, parent, exec->verdict,
+                                  string_table_add(&roster->strings, exec->path), time, false});
     map_put(&roster->expected_by_pid, exec->pid, index + 1);
 }
 

@@ -31,6 +31,7 @@ struct expected_program {
     enum exec_verdict verdict;
     string_id path;
     uint64_t time;
+    bool was_replaced; /* by one that did report */
 };
 
 /* Enough of an ended image for its successor and its orphans to find their parent. */
