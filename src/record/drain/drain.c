@@ -147,8 +147,11 @@ static void free_producer(struct drain *drain, struct producer *producer)
         source_free(&(*feed)->source);
         free(*feed);
     }
-    if (producer->pidfd >= 0)
+    if (producer->pidfd >= 0) {
+        /* Closing is not enough while anything else refers to the descriptor's file. */
+        epoll_ctl(drain->deaths, EPOLL_CTL_DEL, producer->pidfd, NULL);
         close(producer->pidfd);
+    }
     VEC_FREE(producer->feeds);
     free(producer);
 }

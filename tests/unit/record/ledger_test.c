@@ -417,7 +417,8 @@ static size_t compare(struct model *model)
     struct snapshot snapshot;
     snapshot_take(&snapshot, &model->rig.ledger, model->rig.monitor, 0, true);
     struct profile *profile = &snapshot.profile;
-    assert_int_equal(profile->warnings.count, 0);
+    VEC_EACH (warning, profile->warnings)
+        fail_msg("%s", profile_text(profile, *warning));
     assert_int_equal(profile->lost_events, 0);
     assert_int_equal(profile->peak_ns, model->peak_time);
 
