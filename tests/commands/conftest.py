@@ -17,7 +17,7 @@ resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_
 @pytest.fixture(scope="session")
 def puppet(tmp_path_factory):
     """A program that does what its arguments say; its source lists the steps."""
-    from harness import ROOT, compile_program
+    from harness import PROGRAMS, compile_program
 
     output = tmp_path_factory.mktemp("puppet") / "puppet"
-    return compile_program(ROOT / "tests/programs/puppet.c", output)
+    return compile_program(PROGRAMS / "puppet.c", output)

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from harness import ROOT, compile_program, record
+from harness import ALLOCATORS, PROGRAMS, compile_program, record
 
 MIB = 1 << 20
 
@@ -13,7 +13,7 @@ MIB = 1 << 20
 @pytest.fixture(scope="module")
 def mapper(tmp_path_factory):
     output = tmp_path_factory.mktemp("mapper") / "mapper"
-    return compile_program(ROOT / "tests/programs/mapper.c", output, "-O0")
+    return compile_program(PROGRAMS / "mapper.c", output, "-O0")
 
 
 def holders(profile, metric):
@@ -50,9 +50,7 @@ def test_mappings(way, anonymous, files, mapper, tmp_path):
     assert (report["peak_bytes"], report["warnings"]) == (0, [])
 
 
-@pytest.mark.parametrize(
-    "library", ["", "libtcmalloc_minimal.so.4", "libjemalloc.so.2", "libmimalloc.so.2"]
-)
+@pytest.mark.parametrize("library", ["", *ALLOCATORS.values()])
 def test_an_allocators_mappings_count_only_as_heap(library, mapper, tmp_path):
     profile = record(tmp_path, mapper, "heap", env=os.environ | {"LD_PRELOAD": library})
     assert holders(profile, "mapped") == {"first": 8}

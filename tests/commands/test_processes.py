@@ -100,7 +100,7 @@ def test_waits_for_a_descendant(puppet, tmp_path):
 
 
 def test_ctrl_c_ends_the_wait(puppet, tmp_path):
-    steps = ["detach", "hold 5 say wait churn 200000 say"]
+    steps = ["detach", "hold 5 say wait"]
     reader, writer = os.pipe()
     script = f'exec "$@" < /dev/fd/{reader}'
     command = ["sh", "-c", script, "sh", puppet, *steps]

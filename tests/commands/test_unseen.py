@@ -5,10 +5,10 @@ import shutil
 
 import pytest
 
-from harness import ROOT, compile_program, record, run
+from harness import PROGRAMS, ROOT, compile_program, record, run
 from live import warnings_of
 
-PUPPET = ROOT / "tests/programs/puppet.c"
+PUPPET = PROGRAMS / "puppet.c"
 STEPS = ["hold", "5", "exit", "3"]
 REASONS = {
     "static": "statically linked",
