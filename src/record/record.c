@@ -117,6 +117,7 @@ static bool record_on(const struct record_options *options, const char *agent_pa
     channel.control->records_heap = options->settings.heap;
     channel.control->timer_hz =
         options->settings.cpu == PROFILE_CPU_TIMER ? options->settings.hz : 0;
+    channel_seal(&channel);
     if (!launch_program(options->command, agent_path, &channel.ticket, &supervisor->inherited,
                         &started, &recording->status, error)) {
         channel_close(&channel);

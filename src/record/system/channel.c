@@ -90,8 +90,12 @@ bool channel_open(struct channel *channel, enum wire_clock clock, bool follows_c
     pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
     pthread_mutex_init(&control->recorder_alive, &attributes);
     pthread_mutex_lock(&control->recorder_alive);
-    memcpy(channel->settings, control, sizeof channel->settings);
     return true;
+}
+
+void channel_seal(struct channel *channel)
+{
+    memcpy(channel->settings, channel->control, sizeof channel->settings);
 }
 
 bool channel_is_intact(const struct channel *channel)

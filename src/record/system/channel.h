@@ -23,7 +23,10 @@ bool channel_open(struct channel *channel, enum wire_clock clock, bool follows_c
 /* Answers those waiting on `listener`. `only_pid`, unless 0, is the one process to let in. */
 void channel_admit(struct channel *channel, pid_t only_pid);
 
-/* Whether what the recorder has set in the control block is still there. */
+/* Call once all settings are in the control block, before any agent starts. */
+void channel_seal(struct channel *channel);
+
+/* Whether they are still as they were then. */
 bool channel_is_intact(const struct channel *channel);
 
 /* NULL if it cannot be mapped. */

@@ -32,6 +32,7 @@ static inline void rig_open(struct rig *rig)
     struct error error;
     uint64_t start = monotonic_ns();
     assert_true(channel_open(&rig->channel, WIRE_CLOCK_MONOTONIC, true, &error));
+    channel_seal(&rig->channel);
     ledger_init(&rig->ledger, &(struct clock){WIRE_CLOCK_MONOTONIC, start, start, 0, 1}, "agent");
     rig->monitor = monitor_start(rig->channel.control);
     drain_init(&rig->drain, &rig->ledger, &rig->channel, rig->monitor);
