@@ -130,10 +130,30 @@ bool roster_is_worth_a_row(const struct image *image)
                            image->ending != PROFILE_ENDING_EXEC);
 }
 
+/* Images that call exec are not counted as processes, so a group holds only those or only others.
+ * Its first member to end decides, and a twin takes the other kind. */
+static uint32_t entry_for_ending(struct roster *roster, struct image *image)
+{
+    uint32_t index = roster_entry_of(roster, image);
+    struct roster_entry entry = roster->entries.items[index];
+    if (!entry.count ||
+        (entry.ending == PROFILE_ENDING_EXEC) == (image->ending == PROFILE_ENDING_EXEC))
+        return index;
+    uint64_t key = map_pair(true, entry.name), number = map_get(&roster->groups_by_name, key);
+    if (!number) {
+        entry.count = 0;
+        entry.tally = (struct tally){0};
+        entry.residency = (struct residency){0};
+        number = 1 + VEC_PUSH(roster->entries, entry);
+        map_put(&roster->groups_by_name, key, number);
+    }
+    return (uint32_t)number - 1;
+}
+
 static void take_totals(struct roster *roster, struct image *image,
                         const struct residency *residency, const struct level tree[SPACES])
 {
-    uint32_t index = roster_entry_of(roster, image);
+    uint32_t index = entry_for_ending(roster, image);
     struct roster_entry *entry = &roster->entries.items[index];
     entry->count++;
     entry->end_time = image->last_time;

@@ -47,6 +47,7 @@ static const char *const column_names[SIZES] = {
 
 struct figures {
     const char *name;
+    bool has_execed;
     uint64_t own_peaks[SPACES];
     __uint128_t cells[CELLS][FIGURES]; /* spacetime is in byte-nanoseconds */
 };
@@ -316,6 +317,7 @@ static pid_t end_image(struct model *model, struct model_process *process, bool 
     else
         rig_send(&model->rig, ring, ending ? WIRE_EXIT : WIRE_UNLOAD, 0, NULL, 0);
     count_holdings(model, process, model->rig.now, true);
+    model->images.items[process->image].has_execed = ending > 1;
     if (ending > 1)
         return process->pid;
     rig_kill_process(process->pid);
@@ -384,15 +386,17 @@ static struct figures *read_profile(const struct model *model, const struct prof
     return processes;
 }
 
-/* An image's own row, or else the last of its name. */
-static size_t process_of(const struct profile *profile, size_t image, const char *name)
+/* An image's own row, or else the last of its name and ending. */
+static size_t process_of(const struct profile *profile, size_t index, const struct figures *image)
 {
     size_t found = 0;
     for (size_t i = 0; i < profile->processes.count; i++) {
         const struct profile_process *process = &profile->processes.items[i];
-        if (strtoul(profile_text(profile, process->command), NULL, 10) == image + 1)
+        if ((process->ending == PROFILE_ENDING_EXEC) != image->has_execed)
+            continue;
+        if (strtoul(profile_text(profile, process->command), NULL, 10) == index + 1)
             return i;
-        found = strcmp(profile_text(profile, process->name), name) == 0 ? i : found;
+        found = strcmp(profile_text(profile, process->name), image->name) == 0 ? i : found;
     }
     return found;
 }
@@ -425,7 +429,7 @@ static size_t compare(struct model *model)
     size_t count = profile->processes.count, images = 0;
     struct figures *found = read_profile(model, profile), *wanted = xcalloc(count, sizeof *wanted);
     for (size_t i = 0; i < model->images.count; i++)
-        add_image(&wanted[process_of(profile, i, model->images.items[i].name)],
+        add_image(&wanted[process_of(profile, i, &model->images.items[i])],
                   &model->images.items[i]);
     for (size_t i = 0; i < count * CELLS * FIGURES; i++) {
         size_t process = i / FIGURES / CELLS, cell = i / FIGURES % CELLS, figure = i % FIGURES;
