@@ -21,3 +21,8 @@ uint32_t connection_find_outer_pid(void);
  * the program has done to those. `place` is NULL or an inherited ring, which it replaces. */
 bool connection_open_ring(struct ring_writer *writer, const struct wire_identity *identity,
                           struct wire_ring *place);
+
+static inline void connection_note_gap(enum wire_gap gap)
+{
+    connection.control->gaps |= 1u << gap;
+}

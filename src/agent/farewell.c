@@ -2,6 +2,7 @@
 
 #include "agent/allocator.h"
 #include "agent/connection.h"
+#include "agent/modules.h"
 #include "agent/next.h"
 #include "agent/send.h"
 
@@ -30,6 +31,7 @@ static void report_exit(struct caller caller, size_t allocator_bytes)
     struct thread *thread = farewell_is_own_process() ? thread_enter(caller) : NULL;
     if (!thread)
         return;
+    modules_look_for_namespaces();
     farewell_prepare(thread);
     send_event(thread, WIRE_EXIT, allocator_bytes);
     farewell_wait(thread);

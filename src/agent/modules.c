@@ -1,5 +1,6 @@
 #include "agent/modules.h"
 
+#include "agent/connection.h"
 #include "agent/introduction.h"
 #include "agent/loaded.h"
 #include "agent/send.h"
@@ -104,9 +105,17 @@ struct rule_source modules_rule_source(struct thread *thread)
     return (struct rule_source){&process.image->rules, find_rule, find_tables, thread};
 }
 
+void modules_look_for_namespaces(void)
+{
+    /* The loader raises the version when it makes a second one. */
+    if (_r_debug.r_version > 1 && process.image->is_recording && connection.control->records_heap)
+        connection_note_gap(WIRE_GAP_NAMESPACE);
+}
+
 /* The loader holds its lock, so nothing can be loaded at the module's address meanwhile. */
 void modules_notice_free(struct caller caller, uintptr_t block)
 {
+    modules_look_for_namespaces();
     const struct link_map *module = (const struct link_map *)block;
     _Atomic(const struct link_map *) *entry = find_known(module);
     if (!entry)

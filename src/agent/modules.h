@@ -10,6 +10,9 @@ void modules_start(void);
 /* For the walks of one thread, while it is entered. */
 struct rule_source modules_rule_source(struct thread *thread);
 
+/* Tells of libraries that have a libc of their own, whose heap is not seen. */
+void modules_look_for_namespaces(void);
+
 /* The loader is freeing a block. If it is a module's link_map, that module is gone. This catches
  * glibc's own unloads too, which bypass dlclose. */
 void modules_notice_free(struct caller caller, uintptr_t block);

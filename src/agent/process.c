@@ -25,6 +25,7 @@ void process_confine(void)
 {
     process.is_confined = true;
     process_stop_recording();
+    connection_note_gap(WIRE_GAP_SANDBOX);
     connection.control->lost_events++; /* even if no other follows, its programs go unseen */
 }
 

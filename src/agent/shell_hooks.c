@@ -43,8 +43,10 @@ static bool shell_can_take_agent(const struct injection *injection)
         return true;
     if (environment_is_injected(environ, injection))
         memset((char *)environment_get(environ, "LD_PRELOAD"), ':', strlen(injection->agent_path));
-    if (thread_wants_children())
+    if (thread_wants_children()) {
+        connection_note_gap(WIRE_GAP_SHELL);
         connection.control->lost_events++;
+    }
     return false;
 }
 

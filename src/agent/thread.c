@@ -166,6 +166,7 @@ struct thread *thread_enter_slowly(struct caller caller)
             return thread;
         thread_leave(thread);
     }
+    connection_note_gap(WIRE_GAP_NO_RING);
     connection.control->lost_events++;
     return NULL;
 }

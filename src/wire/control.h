@@ -18,6 +18,15 @@ enum {
 
 enum doorbell { DOORBELL_AWAKE, DOORBELL_ASLEEP, DOORBELL_RUNG };
 
+/* Why a part of a recording is missing, where the agent cannot say so in a ring. */
+enum wire_gap {
+    WIRE_GAP_SANDBOX,   /* a seccomp filter would have killed the program for the agent's calls */
+    WIRE_GAP_SHELL,     /* system or popen ran a shell that could not take the agent */
+    WIRE_GAP_NO_RING,   /* a thread could not get one */
+    WIRE_GAP_NAMESPACE, /* dlmopen or LD_AUDIT loaded a second libc, with a heap of its own */
+    WIRE_GAPS,
+};
+
 struct wire_control {
     uint32_t version;
     uint32_t clock; /* enum wire_clock */
@@ -32,6 +41,7 @@ struct wire_control {
     _Atomic uint32_t has_announcements;
     _Atomic uint64_t last_image_id;
     _Atomic uint64_t lost_events;
+    _Atomic uint32_t gaps; /* a bit for each enum wire_gap */
 
     /* A bit per slot. An agent sets it in `claimed`, fills in the ring's header and sets it in
      * `announced`. The recorder clears the second at once and the first when the image has ended.

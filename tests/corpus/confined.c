@@ -40,7 +40,7 @@ int main(void)
     marked_site(1);
     if (geteuid() != 0)
         unshare(CLONE_NEWUSER);
-    printf("namespaces: %d\n", unshare(CLONE_NEWNET | CLONE_NEWNS));
+    printf("namespaces: %d\n", unshare(CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWNS));
     hand_over();
     printf("root: %d\n", chroot("."));
     printf("group: %d\n", setgid(NOBODY));

@@ -131,7 +131,8 @@ static void notice_endings(struct drain *drain)
             ((struct producer *)deaths[i].data.ptr)->has_ended = true;
     } while (count == COUNT_OF(deaths));
     VEC_EACH (producer, drain->producers)
-        (*producer)->has_ended = (*producer)->has_ended || has_left(*producer);
+        (*producer)->has_ended =
+            (*producer)->has_ended || drain->nobody_is_left || has_left(*producer);
 }
 
 static void free_producer(struct drain *drain, struct producer *producer)
@@ -170,6 +171,8 @@ static void end_image(struct drain *drain, struct producer *producer)
     map_remove(&drain->producers_by_id, image->identity.image_id);
     if (map_get_pointer(&drain->producers_by_pid, image->identity.outer_pid) == producer)
         map_remove(&drain->producers_by_pid, image->identity.outer_pid);
+    if (!image->identity.outer_pid && image->name && image->ending != PROFILE_ENDING_EXEC)
+        concerns_add(&ledger->concerns, CONCERN_UNWATCHED, image->name, 1);
     ledger_note_concerns(image, &ledger->concerns);
     tally_end(&image->tally, ledger->tree, image->last_time);
     roster_retire(&ledger->roster, image, &residency, ledger->tree);
@@ -268,10 +271,14 @@ static void check_control(struct drain *drain)
         drain->ledger->lost_events++;
         concerns_add(&drain->ledger->concerns, CONCERN_DAMAGED_CONTROL, "all processes", 1);
     }
-    if (drain->is_control_damaged)
+    if (drain->is_control_damaged) {
         control->closed = true;
-    else
-        drain->ledger->lost_events += lost_events;
+        return;
+    }
+    drain->ledger->lost_events += lost_events;
+    uint32_t gaps = control->gaps ? atomic_exchange(&control->gaps, 0) : 0;
+    for (enum wire_gap gap = 0; gap < WIRE_GAPS; gap++)
+        concerns_add(&drain->ledger->concerns, CONCERN_GAP + gap, "a process", gaps >> gap & 1);
 }
 
 size_t drain_round(struct drain *drain)

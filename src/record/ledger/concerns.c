@@ -60,6 +60,29 @@ static const struct {
          " may lack frames: it has code without unwind tables, where "
          "frame pointers were followed. Build it with -fasynchronous-unwind-tables.",
          NULL},
+    [CONCERN_UNWATCHED] = {"The peak of the whole tree may be too high: Cairn could not see when ",
+                           " ended, in a PID namespace that is cut off from it. Run `cairn record` "
+                           "inside the sandbox.",
+                           NULL},
+    [CONCERN_GAP + WIRE_GAP_SANDBOX] =
+        {"Recording stopped early in ",
+         ": it installed a seccomp filter under which Cairn's "
+         "agent could have got it killed. Turn its sandbox off to record the rest.",
+         NULL},
+    [CONCERN_GAP +
+        WIRE_GAP_SHELL] = {"What ",
+                           " ran through system or popen was not followed: the shell could not "
+                           "read Cairn's agent. Install Cairn where it can.",
+                           NULL},
+    [CONCERN_GAP + WIRE_GAP_NO_RING] = {"A thread of ",
+                                        " could not map the memory through which it reports. "
+                                        "Raise `ulimit -v`, `ulimit -l` or `ulimit -f`.",
+                                        NULL},
+    [CONCERN_GAP +
+        WIRE_GAP_NAMESPACE] = {"Part of the heap of ",
+                               " was not seen: libraries loaded with dlmopen or LD_AUDIT "
+                               "have a libc of their own. Load them with dlopen.",
+                               NULL},
     [CONCERN_DAMAGED_RING] =
         {"Figures are incomplete for ",
          ": it overwrote the memory through which it reports "

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "wire/control.h"
 #include "wire/event.h"
 #include "wire/executable.h"
 
@@ -13,7 +14,9 @@ enum concern_kind {
     CONCERN_NO_TABLES,
     CONCERN_DAMAGED_RING,
     CONCERN_DAMAGED_CONTROL,
-    CONCERN_KINDS,
+    CONCERN_UNWATCHED,
+    CONCERN_GAP, /* plus an enum wire_gap */
+    CONCERN_KINDS = CONCERN_GAP + WIRE_GAPS,
 };
 
 struct concern {
