@@ -79,6 +79,16 @@ const struct option_spec option_specs[OPTION_COUNT] = {
     [OPTION_HZ] = {.name = "hz",
                    .value = "N",
                    .help = "take N samples for each second of CPU time (997)"},
+    [OPTION_PID] = {.name = "pid",
+                    .letter = 'p',
+                    .value = "PID",
+                    .help = "record the CPU time of a process that is running"},
+    [OPTION_SYSTEM] = {.name = "system",
+                       .help =
+                           "record the CPU time of every process; with PROGRAM, while that runs"},
+    [OPTION_DURATION] = {.name = "duration",
+                         .value = "TIME",
+                         .help = "stop recording after this long, such as 30s; PROGRAM runs on"},
     [OPTION_CHECKPOINT] = {.name = "checkpoint",
                            .value = "TIME",
                            .help = "save the profile so far this often (30s); 0 turns that off"},
@@ -88,18 +98,22 @@ const struct command commands[] = {
     {
         .name = "record",
         .operands = "[--] PROGRAM [ARGUMENTS...]",
-        .min_operands = 1,
         .max_operands = SIZE_MAX,
         .runs_program = true,
         .summary = "run a program and write its profile",
-        .description = "Runs an unmodified program, records every allocation of it and of the "
-                       "processes that it starts, writes a profile and prints a summary on stderr."
+        .description = "Runs an unmodified program, records every allocation and samples the CPU "
+                       "time of it and of the "
+                       "processes that it starts, writes a profile and prints a summary on stderr. "
+                       "With -p or --system it samples "
+                       "what is running already, until Ctrl-C or --duration."
                        "\n\nIt exits with the program's status: 128+N after signal N, 127 if the "
                        "program is not found, 126 if it cannot run, and 125 if Cairn itself fails.",
         .examples =
-            TEXTS("cairn record ./server --port 8080", "cairn record -o build.cairn -- make -j8"),
+            TEXTS("cairn record ./server --port 8080", "cairn record -o build.cairn -- make -j8",
+                  "cairn record -p 4711 --duration 30s"),
         .options = OPTIONS(OPTION_RECORD_OUTPUT, OPTION_QUIET, OPTION_HEAP, OPTION_CPU, OPTION_HZ,
-                           OPTION_NO_CHILDREN, OPTION_CHECKPOINT),
+                           OPTION_PID, OPTION_SYSTEM, OPTION_DURATION, OPTION_NO_CHILDREN,
+                           OPTION_CHECKPOINT),
         .run = run_record,
     },
     {

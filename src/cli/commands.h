@@ -36,6 +36,9 @@ enum option_id {
     OPTION_HEAP,
     OPTION_CPU,
     OPTION_HZ,
+    OPTION_PID,
+    OPTION_SYSTEM,
+    OPTION_DURATION,
     OPTION_COUNT,
 };
 

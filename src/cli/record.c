@@ -19,6 +19,15 @@ static void tell_of_waiting(void)
           stderr);
 }
 
+static void tell_of_attaching(void)
+{
+    fputs("cairn: recording. Ctrl-C stops and saves the profile.\n", stderr);
+}
+
+static void say_nothing(void)
+{
+}
+
 static void print_outcome(const struct recording *recording)
 {
     struct terminal terminal = terminal_open(stderr);
@@ -57,22 +66,57 @@ static bool read_settings(const struct arguments *arguments, struct record_optio
            FAIL(error, "--heap off and --cpu off together leave nothing to record");
 }
 
+/* What is running already has no agent, so only perf events can see it. */
+static bool read_target(const struct arguments *arguments, struct record_options *options,
+                        struct error *error)
+{
+    size_t pid = 0;
+    if (!arguments_count(arguments, OPTION_PID, &pid, error))
+        return false;
+    if (arguments_has(arguments, OPTION_PID) && (pid < 1 || pid > INT32_MAX))
+        return FAIL(error, "--pid takes the number of a process, not %zu", pid);
+    options->pid = (uint32_t)pid;
+    options->whole_system = arguments_has(arguments, OPTION_SYSTEM);
+    if (!pid && !options->whole_system)
+        return arguments->operand_count || FAIL(error, "record needs a program to run, or -p PID, "
+                                                       "or --system; see 'cairn record --help'");
+    if (pid && (options->whole_system || arguments->operand_count))
+        return FAIL(
+            error,
+            "-p records one running process, so it goes with neither a program nor --system");
+
+    const char *flag = pid ? "-p" : "--system";
+    if (arguments_has(arguments, OPTION_HEAP) && options->settings.heap)
+        return FAIL(
+            error,
+            "%s records CPU time only; for the heap, start the program with 'cairn record PROGRAM'",
+            flag);
+    if (options->settings.cpu != PROFILE_CPU_PERF)
+        return FAIL(error, "%s needs perf events, so it does not go with --cpu %s", flag,
+                    arguments_text(arguments, OPTION_CPU));
+    if (!pid && !options->settings.follows_children)
+        return FAIL(error, "--system records every process, so it does not go with --no-children");
+    options->settings.heap = options->may_use_timers = false;
+    return true;
+}
+
 int run_record(const struct arguments *arguments, struct error *error)
 {
     struct record_options options = {
         .command = arguments->operands,
         .output = arguments_text(arguments, OPTION_RECORD_OUTPUT),
         .checkpoint_ns = CHECKPOINT_NS,
+        .on_attached = arguments_has(arguments, OPTION_QUIET) ? say_nothing : tell_of_attaching,
         .on_waiting = tell_of_waiting,
         .on_finishing = progress_show,
     };
-    if (!read_settings(arguments, &options, error) ||
+    if (!read_settings(arguments, &options, error) || !read_target(arguments, &options, error) ||
+        !arguments_duration(arguments, OPTION_DURATION, &options.duration_ns, error) ||
         !arguments_duration(arguments, OPTION_CHECKPOINT, &options.checkpoint_ns, error))
         return STATUS_USAGE;
 
     struct recording recording;
     bool succeeded = record_run(&options, &recording, error);
-    progress_end();
     if (succeeded) {
         if (!arguments_has(arguments, OPTION_QUIET))
             print_outcome(&recording);

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/thread.h"
 #include "record/drain/drain.h"
+#include "record/perf/sampler.h"
 
 #include <semaphore.h>
 
@@ -19,6 +20,7 @@ struct collector {
     struct channel *channel;
     struct monitor *monitor;
     struct namer *namer;
+    struct sampler *sampler; /* or NULL */
     uint32_t command_pid;
     pthread_t thread;
 
@@ -42,10 +44,15 @@ static size_t run_round(struct collector *collector)
     return bytes;
 }
 
-static void take_snapshot(struct collector *collector, struct snapshot *snapshot, bool is_final)
+static void take_snapshot(struct collector *collector, struct snapshot *snapshot, bool is_final,
+                          uint64_t kernel_cpu_ns)
 {
-    snapshot_take(snapshot, &collector->ledger, collector->monitor, collector->command_pid,
-                  is_final);
+    const struct tasks *tasks = collector->sampler ? sampler_pause(collector->sampler) : NULL;
+    snapshot_take(snapshot,
+                  &(struct snapshot_sources){&collector->ledger, collector->monitor, tasks,
+                                             collector->command_pid, is_final, kernel_cpu_ns});
+    if (tasks)
+        sampler_resume(collector->sampler);
     namer_feed(collector->namer, &collector->ledger.stacks);
 }
 
@@ -60,7 +67,7 @@ static void *run(void *argument)
         struct snapshot *wanted = atomic_exchange(&collector->wanted, NULL);
         size_t bytes = run_round(collector);
         if (wanted) {
-            take_snapshot(collector, wanted, false);
+            take_snapshot(collector, wanted, false, 0);
             sem_post(&collector->taken);
         }
         if (bytes)
@@ -72,17 +79,19 @@ static void *run(void *argument)
     }
 }
 
-struct collector *collector_start(struct channel *channel, const struct clock *clock,
-                                  const struct record_settings *settings, const char *agent_path,
-                                  const struct wire_exec *command)
+struct collector *collector_start(const struct collector_inputs *inputs)
 {
     struct collector *collector = xcalloc(1, sizeof *collector);
-    collector->channel = channel;
-    collector->command_pid = command->pid;
+    struct channel *channel = collector->channel = inputs->channel;
+    collector->command_pid = inputs->pid;
     sem_init(&collector->taken, 0, 0);
-    ledger_init(&collector->ledger, clock, agent_path);
-    collector->ledger.settings = *settings;
-    roster_expect(&collector->ledger.roster, NULL, command, false, 0);
+    ledger_init(&collector->ledger, &inputs->clock, inputs->agent_path ? inputs->agent_path : "");
+    collector->ledger.settings = inputs->settings;
+    if (inputs->agent_path)
+        roster_expect(&collector->ledger.roster, NULL, inputs->program, false, 0);
+    if (inputs->events)
+        collector->sampler = sampler_start(inputs->events, &collector->ledger.stacks, inputs->pid,
+                                           inputs->settings.follows_children);
     collector->monitor = monitor_start(channel->control);
     collector->namer = namer_start();
     drain_init(&collector->drain, &collector->ledger, channel, collector->monitor);
@@ -98,14 +107,18 @@ void collector_snapshot(struct collector *collector, struct snapshot *snapshot)
         ;
 }
 
-void collector_finish(struct collector *collector, struct snapshot *snapshot)
+void collector_finish(struct collector *collector, uint64_t kernel_cpu_ns,
+                      struct snapshot *snapshot)
 {
     collector->is_finishing = true;
     wire_wake_recorder(collector->channel->control);
     pthread_join(collector->thread, NULL);
+    collector->drain.nobody_is_left = kernel_cpu_ns;
     run_round(collector);
     channel_shut(collector->channel);
-    take_snapshot(collector, snapshot, true);
+    take_snapshot(collector, snapshot, true, kernel_cpu_ns);
+    if (collector->sampler)
+        sampler_stop(collector->sampler);
     monitor_stop(collector->monitor);
     drain_free(&collector->drain);
     ledger_free(&collector->ledger);

@@ -9,16 +9,26 @@
 
 struct collector;
 
-/* `command` is the program that has just been started. The channel must outlast the collector. */
-struct collector *collector_start(struct channel *channel, const struct clock *clock,
-                                  const struct record_settings *settings, const char *agent_path,
-                                  const struct wire_exec *command);
+struct collector_inputs {
+    struct clock clock;
+    struct record_settings settings;
+    struct channel *channel;
+    const char *agent_path;           /* NULL if there is no agent */
+    const struct wire_exec *program;  /* that was given it */
+    const struct perf_events *events; /* or NULL */
+    uint32_t pid;                     /* of the first process; 0 for the whole system */
+};
+
+/* The channel and the events must outlast the collector. */
+struct collector *collector_start(const struct collector_inputs *inputs);
 
 /* The totals so far, from any one thread at a time. */
 void collector_snapshot(struct collector *collector, struct snapshot *snapshot);
 
-/* Applies every event written so far and ends the draining thread. */
-void collector_finish(struct collector *collector, struct snapshot *snapshot);
+/* Applies every event written so far and ends the draining thread. `kernel_cpu_ns` is as in
+ * struct snapshot_sources. */
+void collector_finish(struct collector *collector, uint64_t kernel_cpu_ns,
+                      struct snapshot *snapshot);
 
 struct namer *collector_namer(const struct collector *collector);
 

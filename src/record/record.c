@@ -1,66 +1,18 @@
 #include "record/record.h"
 
 #include "base/memory.h"
-#include "base/output_file.h"
-#include "profile/file.h"
-#include "record/checkpoint.h"
 #include "record/program/supervisor.h"
+#include "record/session.h"
 #include "record/system/procfs.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <string.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { STATUS_OWN_FAILURE = 125, INTERRUPT_POLL_NS = 100000000, MAX_NAME_IN_PATH = 200 };
-
-static bool is_same_file(int descriptor, const struct stat *file)
-{
-    struct stat status;
-    return fstat(descriptor, &status) == 0 && status.st_dev == file->st_dev &&
-           status.st_ino == file->st_ino;
-}
-
-/* Or the recorder's own files would get these numbers, and its messages would go into them. The
- * program still finds them closed. */
-static void fill_closed_streams(void)
-{
-    int null;
-    do
-        null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    while (null >= 0 && null <= STDERR_FILENO);
-    close(null);
-}
-
-/* Lets the other end of a pipe see the program close it. Returns whether the output is an ordinary
- * file, which can be written more than once. */
-static bool leave_streams_to_program(const char *output)
-{
-    struct stat file;
-    bool exists = stat(output, &file) == 0, is_stream = exists && !S_ISREG(file.st_mode);
-    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    number_list descriptors = procfs_descriptors();
-    VEC_EACH (descriptor, descriptors) {
-        bool is_inherited = fcntl(*descriptor, F_GETFD) == 0; /* the recorder's close on exec */
-        if (exists && is_same_file(*descriptor, &file))
-            is_stream = true;
-        else if (is_inherited && null >= 0 && *descriptor != STDERR_FILENO)
-            dup2(null, *descriptor);
-    }
-    VEC_FREE(descriptors);
-    close(null);
-    return !is_stream;
-}
-
-/* There is a descriptor for each running process. */
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-}
+enum { STATUS_OWN_FAILURE = 125 };
 
 static void add_ending(struct snapshot *snapshot, const struct supervisor *supervisor)
 {
@@ -85,92 +37,131 @@ static void add_ending(struct snapshot *snapshot, const struct supervisor *super
         process->max_rss_bytes = supervisor->program_max_rss;
 }
 
-static void finish(const struct record_options *options, struct supervisor *supervisor,
-                   struct collector *collector, struct recording *recording)
+static bool save(struct session *session, struct snapshot *snapshot, struct recording *recording,
+                 struct error *error)
 {
-    struct snapshot snapshot;
-    options->on_finishing("adding up");
-    collector_finish(collector, &snapshot);
-    add_ending(&snapshot, supervisor);
-
-    options->on_finishing("reading symbols (Ctrl-C skips the rest)");
-    struct namer *namer = collector_namer(collector);
-    supervisor_is_interrupted(supervisor); /* forgets those that were meant for the program */
-    while (!namer_wait(namer, snapshot.location_count, INTERRUPT_POLL_NS) &&
-           !supervisor_is_interrupted(supervisor))
-        ;
-    snapshot_complete(&snapshot, namer, options->command);
-    collector_free(collector);
-    recording->profile = snapshot.profile;
+    if (!session_save(session, snapshot, error)) {
+        profile_free(&snapshot->profile);
+        return false;
+    }
+    recording->profile = snapshot->profile;
+    recording->path = xstrdup(session->path);
+    return true;
 }
 
-static bool record_on(const struct record_options *options, const char *agent_path,
-                      struct supervisor *supervisor, struct recording *recording,
-                      struct error *error)
+static bool record_program(struct session *session, struct supervisor *supervisor,
+                           struct recording *recording, struct error *error)
 {
-    struct clock clock;
-    struct channel channel;
+    const struct record_options *options = session->options;
     struct wire_exec started;
-    clock_start(&clock);
-    if (!channel_open(&channel, clock.kind, options->settings.follows_children, error))
+    if (!launch_program(options->command, session->agent_path, &session->channel.ticket,
+                        &supervisor->inherited, &started, &recording->status, error))
         return false;
-    channel.control->records_heap = options->settings.heap;
-    channel.control->timer_hz =
-        options->settings.cpu == PROFILE_CPU_TIMER ? options->settings.hz : 0;
-    channel_seal(&channel);
-    if (!launch_program(options->command, agent_path, &channel.ticket, &supervisor->inherited,
-                        &started, &recording->status, error)) {
-        channel_close(&channel);
-        return false;
-    }
-    recording->path = options->output ? xstrdup(options->output)
-                                      : xasprintf("%.*s.%u.cairn", MAX_NAME_IN_PATH,
-                                                  basename(options->command[0]), started.pid);
-    bool can_rewrite = leave_streams_to_program(recording->path);
-    raise_descriptor_limit();
+    pid_t pid = (pid_t)started.pid;
+    bool is_system = options->whole_system, follows_children = options->settings.follows_children;
+    session_begin(session, &started, is_system ? "system" : basename(options->command[0]),
+                  is_system ? 0 : started.pid);
+    bool is_over = supervisor_run(supervisor, &session->channel, pid, follows_children,
+                                  session_deadline(session), options->on_waiting);
 
-    struct collector *collector =
-        collector_start(&channel, &clock, &options->settings, agent_path, &started);
-    struct checkpoints checkpoints = {collector, options->command, recording->path,
-                                      .interval_ns = can_rewrite ? options->checkpoint_ns : 0};
-    checkpoints_start(&checkpoints);
-    supervisor_run(supervisor, &channel, (pid_t)started.pid, options->settings.follows_children,
-                   options->on_waiting);
-    checkpoints_stop(&checkpoints);
-    finish(options, supervisor, collector, recording);
-    channel_close(&channel);
+    struct snapshot snapshot;
+    session_end(session, is_over && !supervisor->left_descendants ? supervisor->cpu_ns : 0,
+                &snapshot);
+    if (is_over)
+        add_ending(&snapshot, supervisor);
+    else
+        snapshot.profile.ending = PROFILE_ENDING_RUNNING;
+    bool is_saved = save(session, &snapshot, recording, error);
+    if (!supervisor->has_ended)
+        supervisor_run(supervisor, &session->channel, pid, false, 0, options->on_waiting);
+    int status = supervisor->wait_status;
+    if (is_saved)
+        recording->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    return is_saved;
+}
 
-    options->on_finishing("writing the profile");
-    struct profile *profile = &recording->profile;
-    if (profile_write(profile, recording->path, error)) {
-        recording->status =
-            (int)profile->status + (profile->ending == PROFILE_ENDING_SIGNAL ? 128 : 0);
-        return true;
+static bool launch_and_record(const struct record_options *options, struct recording *recording,
+                              struct error *error)
+{
+    char *const *last = options->command;
+    while (last[1])
+        last++;
+    struct supervisor supervisor;
+    bool succeeded = supervisor_prepare(&supervisor, *last, error);
+    if (succeeded) {
+        struct session session;
+        succeeded = session_open(&session, options, error) &&
+                    record_program(&session, &supervisor, recording, error);
+        session_close(&session);
     }
-    profile_free(profile);
-    free(recording->path);
-    return false;
+    supervisor_close(&supervisor);
+    return succeeded;
+}
+
+/* Returns at the deadline, at one of the signals, or when the process ends. */
+static void wait_for_end(const struct session *session, const sigset_t *signals)
+{
+    uint32_t pid = session->options->pid;
+    uint64_t deadline = session_deadline(session);
+    struct pollfd events[] = {{signalfd(-1, signals, SFD_CLOEXEC), POLLIN, 0},
+                              {pid ? (int)syscall(SYS_pidfd_open, pid, 0) : -1, POLLIN, 0}};
+    bool is_gone = pid && events[1].fd < 0 && !procfs_parent((pid_t)pid);
+    while (!is_gone && milliseconds_until(deadline) &&
+           poll(events, 2, milliseconds_until(deadline)) <= 0)
+        ;
+    close(events[0].fd);
+    close(events[1].fd);
+}
+
+static bool attach_and_record(const struct record_options *options, struct recording *recording,
+                              struct error *error)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGHUP);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+
+    struct session session;
+    bool succeeded = session_open(&session, options, error);
+    if (succeeded) {
+        char name[16] = "system", *pid_text = xasprintf("%u", options->pid);
+        char *of_process[] = {"-p", pid_text, NULL}, *of_system[] = {"--system", NULL};
+        if (options->pid)
+            procfs_thread_name((pid_t)options->pid, (pid_t)options->pid, name);
+        for (char *slash; (slash = strchr(name, '/'));)
+            *slash = '_';
+        session.command = options->pid ? of_process : of_system;
+        session_begin(&session, NULL, name, options->pid);
+        options->on_attached();
+        wait_for_end(&session, &signals);
+
+        struct snapshot snapshot;
+        session_end(&session, 0, &snapshot);
+        succeeded = save(&session, &snapshot, recording, error);
+        free(pid_text);
+    }
+    session_close(&session);
+    recording->status = succeeded ? 0 : STATUS_OWN_FAILURE;
+    return succeeded;
+}
+
+/* Or the recorder's own files would get these numbers, and its messages would go into them. The
+ * program still finds them closed. */
+static void fill_closed_streams(void)
+{
+    int null;
+    do
+        null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    while (null >= 0 && null <= STDERR_FILENO);
+    close(null);
 }
 
 bool record_run(const struct record_options *options, struct recording *recording,
                 struct error *error)
 {
     *recording = (struct recording){.status = STATUS_OWN_FAILURE};
-    if (!(options->output ? output_file_check(options->output, error)
-                          : output_file_check_folder(".", error)))
-        return false;
     fill_closed_streams();
-    char *agent_path = launch_find_agent(error);
-    if (!agent_path)
-        return false;
-
-    char *const *last = options->command;
-    while (last[1])
-        last++;
-    struct supervisor supervisor;
-    bool succeeded = supervisor_prepare(&supervisor, *last, error) &&
-                     record_on(options, agent_path, &supervisor, recording, error);
-    supervisor_close(&supervisor);
-    free(agent_path);
-    return succeeded;
+    return (options->command[0] ? launch_and_record : attach_and_record)(options, recording, error);
 }

@@ -1,7 +1,7 @@
 #include "record/snapshot.h"
 
 #include "base/memory.h"
-#include "record/costs.h"
+#include "record/perf/join.h"
 
 #include <string.h>
 
@@ -99,9 +99,35 @@ static void copy_stacks(struct snapshot *snapshot, struct ledger *ledger)
     pthread_mutex_unlock(&ledger->stacks.lock);
 }
 
-void snapshot_take(struct snapshot *snapshot, struct ledger *ledger, struct monitor *monitor,
-                   uint32_t command_pid, bool is_final)
+/* What the kernel counted and no thread was charged with, so that totals match the kernel's. */
+static void add_remainder(const struct snapshot_sources *sources, const struct profile *profile,
+                          part_list *parts, struct tally *remainder)
 {
+    uint64_t cpu_ns = 0, faults = sources->tasks ? sources->tasks->agent_faults : 0;
+    VEC_EACH (part, *parts) {
+        VEC_EACH (site, part->tally->sampled) {
+            cpu_ns += site->values[SAMPLED_CPU_NS] + site->values[SAMPLED_OVERHEAD_NS];
+            faults += site->values[SAMPLED_FAULTS];
+        }
+    }
+    uint64_t all_faults = sources->tasks ? perf_events_count_faults(sources->tasks->events) : 0;
+    const struct record_settings *settings = &sources->ledger->settings;
+    if (settings->cpu == PROFILE_CPU_OFF || !settings->follows_children || !sources->command_pid ||
+        !profile->processes.count)
+        return;
+    VEC_PUSH(remainder->threads,
+             (struct thread_tally){.tid = profile->processes.items[0].pid, .count = 1});
+    uint64_t *values =
+        tally_sampled(remainder, 0, stacks_labelled(&sources->ledger->stacks, 0, LABEL_UNSAMPLED));
+    values[SAMPLED_CPU_NS] = sources->kernel_cpu_ns > cpu_ns ? sources->kernel_cpu_ns - cpu_ns : 0;
+    values[SAMPLED_FAULTS] = all_faults > faults ? all_faults - faults : 0;
+    VEC_PUSH(*parts, (struct part){remainder, 0});
+}
+
+void snapshot_take(struct snapshot *snapshot, const struct snapshot_sources *sources)
+{
+    struct ledger *ledger = sources->ledger;
+    uint32_t command_pid = sources->command_pid;
     struct profile *profile = &snapshot->profile;
     profile_init(profile);
     snapshot->command_process = PROFILE_NONE;
@@ -129,12 +155,19 @@ void snapshot_take(struct snapshot *snapshot, struct ledger *ledger, struct moni
     }
     VEC_EACH (image, roster->running) {
         if ((*image)->entry != PROFILE_NONE)
-            add_running(ledger, *image, monitor, profile, &parts);
+            add_running(ledger, *image, sources->monitor, profile, &parts);
         ledger_note_concerns(*image, &concerns);
     }
-    add_unseen(ledger, snapshot, command_pid, is_final, &concerns);
+    add_unseen(ledger, snapshot, command_pid, sources->is_final, &concerns);
     concerns_word(&concerns, profile);
+    uint32_t sampled_command =
+        sources->tasks ? join_tasks(sources->tasks, ledger, profile, &parts) : PROFILE_NONE;
+    if (snapshot->command_process == PROFILE_NONE)
+        snapshot->command_process = sampled_command;
+    struct tally remainder = {0};
+    add_remainder(sources, profile, &parts, &remainder);
     costs_add(ledger, &parts, profile);
+    tally_free(&remainder);
     copy_stacks(snapshot, ledger);
     concerns_free(&concerns);
     VEC_FREE(parts);

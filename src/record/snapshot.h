@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/ledger/ledger.h"
+#include "record/perf/tasks.h"
 #include "record/resident/monitor.h"
 
 struct snapshot {
@@ -10,6 +11,14 @@ struct snapshot {
     uint32_t command_process; /* the last image of the command's own process, or PROFILE_NONE */
 };
 
-/* On the draining thread. `is_final`: programs that have not reported by now never will. */
-void snapshot_take(struct snapshot *snapshot, struct ledger *ledger, struct monitor *monitor,
-                   uint32_t command_pid, bool is_final);
+struct snapshot_sources {
+    struct ledger *ledger;
+    struct monitor *monitor;
+    const struct tasks *tasks; /* NULL without perf events */
+    uint32_t command_pid;
+    bool is_final;          /* programs that have not reported by now never will */
+    uint64_t kernel_cpu_ns; /* the kernel's total, once every process has ended; until then 0 */
+};
+
+/* On the draining thread. */
+void snapshot_take(struct snapshot *snapshot, const struct snapshot_sources *sources);

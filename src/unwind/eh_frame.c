@@ -74,9 +74,7 @@ static uint64_t search_index(const struct unwind_tables *tables, uint64_t addres
     uint8_t count_encoding = cursor_byte(&cursor), entry_encoding = cursor_byte(&cursor);
     read_number(&cursor, section_encoding);
     uint64_t count = read_number(&cursor, count_encoding);
-    struct {
-        int32_t start, fde;
-    } entry;
+    struct eh_index_entry entry;
     const uint8_t *entries =
         count <= UINT32_MAX ? cursor_skip(&cursor, count * sizeof entry) : NULL;
     if (!entries || cursor.failed || version != 1 ||
@@ -154,13 +152,9 @@ static bool read_cie(struct cursor cie, struct unwind_function *function, struct
     return true;
 }
 
-bool eh_frame_find(const struct unwind_tables *tables, uint64_t address,
-                   struct unwind_function *function)
+static bool read_fde(const struct unwind_tables *tables, uint64_t fde_address,
+                     struct unwind_function *function)
 {
-    uint64_t fde_address = tables->index_address ? search_index(tables, address) : 0;
-    if (!fde_address)
-        return false;
-
     struct cursor fde = read_entry(tables, fde_address);
     uint64_t here = address_of(tables, &fde), cie_distance = cursor_unsigned(&fde, 4);
     struct fde_layout layout = {POINTER_NATIVE, false};
@@ -173,5 +167,23 @@ bool eh_frame_find(const struct unwind_tables *tables, uint64_t address,
     if (layout.has_augmentation)
         cursor_skip(&fde, cursor_uleb128(&fde));
     function->program = fde;
-    return !fde.failed && address >= function->start && address < function->end;
+    return !fde.failed;
+}
+
+bool eh_frame_find(const struct unwind_tables *tables, uint64_t address,
+                   struct unwind_function *function)
+{
+    uint64_t fde_address = tables->index_address ? search_index(tables, address) : 0;
+    return fde_address && read_fde(tables, fde_address, function) && address >= function->start &&
+           address < function->end;
+}
+
+uint64_t eh_frame_next(const struct unwind_tables *tables, uint64_t entry, uint64_t *start)
+{
+    struct unwind_function function;
+    *start =
+        read_fde(tables, entry, &function) && function.end > function.start ? function.start : 0;
+    struct cursor body = read_entry(tables, entry);
+    body.at = body.end;
+    return body.failed ? 0 : address_of(tables, &body);
 }

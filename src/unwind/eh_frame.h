@@ -24,3 +24,20 @@ struct unwind_function {
 /* False if no entry covers the address, or the tables are damaged. */
 bool eh_frame_find(const struct unwind_tables *tables, uint64_t address,
                    struct unwind_function *function);
+
+/* For making an index where the linker made none. Addresses in it are relative to its header. */
+struct eh_index_header {
+    uint8_t version, section_encoding, count_encoding, entry_encoding;
+    int32_t section;
+    uint32_t count;
+};
+
+#define EH_INDEX_HEADER(count) ((struct eh_index_header){1, 0x1b, 0x03, 0x3b, 0, count})
+
+struct eh_index_entry {
+    int32_t start, fde;
+};
+
+/* The address of the entry after the one at `entry`, or 0 at the end. Sets `start` to where the
+ * entry's function starts, or to 0 if it describes none. */
+uint64_t eh_frame_next(const struct unwind_tables *tables, uint64_t entry, uint64_t *start);

@@ -93,12 +93,30 @@ static bool find_row(const struct rule_source *rules, uint64_t return_address, s
            cfi_row_at(&function, return_address - 1, row);
 }
 
+/* Some linkers give PLT stubs no tables. Interrupted code without any has no frame yet if the word
+ * on top of the stack returns to code that has them. */
+static bool is_frameless(const struct walk *walk, const struct unwind_registers *registers)
+{
+    struct unwind_tables tables;
+    struct unwind_function function;
+    uint64_t pc = registers->value[UNWIND_PC], top;
+    const struct rule_source *rules = walk->rules;
+    return rules->find_tables(rules->context, pc + 1, &tables) &&
+           !eh_frame_find(&tables, pc, &function) &&
+           unwind_read(&walk->memory, registers->value[UNWIND_SP], &top) &&
+           rules->find_tables(rules->context, top, &tables) &&
+           eh_frame_find(&tables, top - 1, &function);
+}
+
 enum walk_end walk_stack(struct walk *walk, struct unwind_registers *registers, bool interrupted)
 {
     walk->count = 0;
     for (size_t skipped = 0;;) {
         uint64_t return_address = registers->value[UNWIND_PC] + interrupted;
         unwind_rule rule = rule_get(walk->rules, return_address);
+        if (interrupted && (rule == RULE_FRAME_POINTER || rule == RULE_PLANTED) &&
+            is_frameless(walk, registers))
+            rule = RULE_MAKE(RULE_FROM_SP, 8, 0);
         enum rule_kind kind = rule_kind(rule);
         if (kind == RULE_UNKNOWN)
             return WALK_BROKEN;

@@ -3,6 +3,7 @@
 #include "base/thread.h"
 
 #include <semaphore.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
@@ -27,22 +28,17 @@ static void *run(void *unused)
 
 void progress_show(const char *task)
 {
-    if (!isatty(STDERR_FILENO))
-        return;
-    const char *previous = current_task;
-    current_task = task;
-    if (!previous) {
+    static bool is_running;
+    if (task)
+        current_task = task;
+    if (task && !is_running && isatty(STDERR_FILENO)) {
         sem_init(&ended, 0, 0);
         thread = start_thread("cairn-progress", run, NULL);
+        is_running = true;
+    } else if (!task && is_running) {
+        sem_post(&ended);
+        pthread_join(thread, NULL);
+        sem_destroy(&ended);
+        is_running = false;
     }
-}
-
-void progress_end(void)
-{
-    if (!current_task)
-        return;
-    sem_post(&ended);
-    pthread_join(thread, NULL);
-    sem_destroy(&ended);
-    current_task = NULL;
 }

@@ -2,8 +2,5 @@
  * stderr is a terminal. */
 #pragma once
 
-/* Starts the clock on the first call. `task` must last. */
+/* Starts the clock on the first call. `task` must last. NULL wipes the line. */
 void progress_show(const char *task);
-
-/* Wipes the line. */
-void progress_end(void);

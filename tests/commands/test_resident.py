@@ -3,6 +3,7 @@
 import os
 
 import pytest
+
 from harness import ROOT, cairn, compile_program, record
 
 MIB = 1 << 20

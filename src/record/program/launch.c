@@ -101,15 +101,17 @@ bool launch_program(char *const *command, const char *agent_path, const struct w
 {
     bool exists =
         executable_search(command[0], getenv("PATH"), started->path, sizeof started->path);
-    started->verdict =
-        exists ? executable_inspect(AT_FDCWD, started->path, agent_path) : EXEC_MISSING;
-
-    char ticket_entry[TICKET_ENTRY_SIZE];
-    ticket_format(ticket, ticket_entry);
-    struct injection injection = {agent_path, ticket_entry};
-    void *space = xmalloc(environment_rewrite_size(environ, &injection));
-    char **environment =
-        environment_rewrite(environ, &injection, exec_tolerates_agent(started->verdict), space);
+    char ticket_entry[TICKET_ENTRY_SIZE], **environment = environ;
+    void *space = NULL;
+    if (agent_path) {
+        started->verdict =
+            exists ? executable_inspect(AT_FDCWD, started->path, agent_path) : EXEC_MISSING;
+        ticket_format(ticket, ticket_entry);
+        struct injection injection = {agent_path, ticket_entry};
+        space = xmalloc(environment_rewrite_size(environ, &injection));
+        environment =
+            environment_rewrite(environ, &injection, exec_tolerates_agent(started->verdict), space);
+    }
     pid_t pid = 0;
     int cause = fork_and_exec(command, environment, signals, &pid);
     if (cause < 0)

@@ -18,7 +18,8 @@ struct inherited_signals {
 /* A path by which the loader can preload the agent; the caller frees it. NULL on failure. */
 char *launch_find_agent(struct error *error);
 
-/* Describes what was started in `started`. On failure, sets `status` if the program is to blame. */
+/* `agent_path` may be NULL. Describes what was started in `started`. On failure, sets `status` if
+ * the program is to blame. */
 bool launch_program(char *const *command, const char *agent_path, const struct wire_ticket *ticket,
                     const struct inherited_signals *signals, struct wire_exec *started, int *status,
                     struct error *error);

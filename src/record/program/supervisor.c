@@ -160,8 +160,8 @@ static bool handle_signals(struct supervisor *supervisor)
     return true;
 }
 
-void supervisor_run(struct supervisor *supervisor, struct channel *channel, pid_t program,
-                    bool follows_children, void (*on_waiting)(void))
+bool supervisor_run(struct supervisor *supervisor, struct channel *channel, pid_t program,
+                    bool follows_children, uint64_t deadline_ns, void (*on_waiting)(void))
 {
     supervisor->program = program;
     uint64_t rss;
@@ -170,29 +170,26 @@ void supervisor_run(struct supervisor *supervisor, struct channel *channel, pid_
     bool is_waiting = false;
     for (;;) {
         struct pollfd events[] = {{channel->listener, POLLIN, 0}, {supervisor->signals, POLLIN, 0}};
-        poll(events, 2, grace_end && !is_waiting ? 50 : -1);
+        if (deadline_ns && monotonic_ns() >= deadline_ns)
+            return false;
+        poll(events, 2, grace_end && !is_waiting ? 50 : milliseconds_until(deadline_ns));
         if (events[0].revents)
             channel_admit(channel, follows_children ? 0 : program);
         if (events[1].revents) {
             bool goes_on = handle_signals(supervisor), has_children = reap(supervisor);
             supervisor->left_descendants = follows_children && has_children;
             if (supervisor->has_ended && !(goes_on && supervisor->left_descendants))
-                return;
+                return true;
         }
         if (supervisor->has_ended && !grace_end)
             grace_end = monotonic_ns() + GRACE_NS;
         if (grace_end && !is_waiting && monotonic_ns() >= grace_end) {
             if (supervisor->was_told_to_end && WIFSIGNALED(supervisor->wait_status))
-                return; /* whoever ended the program wants the command to end */
+                return true; /* whoever ended the program wants the command to end */
             is_waiting = true;
             on_waiting();
         }
     }
-}
-
-bool supervisor_is_interrupted(struct supervisor *supervisor)
-{
-    return !handle_signals(supervisor);
 }
 
 void supervisor_close(struct supervisor *supervisor)

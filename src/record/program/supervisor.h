@@ -28,11 +28,10 @@ struct supervisor {
 /* Blocks all signals, for the threads that follow too. */
 bool supervisor_prepare(struct supervisor *supervisor, char *last_argument, struct error *error);
 
-/* Returns when the recording is over. `on_waiting` is called once if descendants keep it going. */
-void supervisor_run(struct supervisor *supervisor, struct channel *channel, pid_t program,
-                    bool follows_children, void (*on_waiting)(void));
-
-/* Afterwards: whether a signal such as Ctrl-C has come since the last call. */
-bool supervisor_is_interrupted(struct supervisor *supervisor);
+/* Returns true when the recording is over, or false at `deadline_ns` (CLOCK_MONOTONIC, or 0 for
+ * none), after which it can be called again. `on_waiting` is called once if descendants keep the
+ * recording going. */
+bool supervisor_run(struct supervisor *supervisor, struct channel *channel, pid_t program,
+                    bool follows_children, uint64_t deadline_ns, void (*on_waiting)(void));
 
 void supervisor_close(struct supervisor *supervisor);

@@ -182,4 +182,5 @@ void channel_close(struct channel *channel)
     free(channel->rings);
     if (channel->file >= 0)
         close(channel->file);
+    *channel = (struct channel){.file = -1, .listener = -1};
 }

@@ -59,3 +59,9 @@ void clock_calibrate(struct clock *clock)
     if (clock->kind == WIRE_CLOCK_COUNTER && ticks > clock->start_ticks)
         clock->ns_per_tick = (double)(ns - clock->start_ns) / (double)(ticks - clock->start_ticks);
 }
+
+int milliseconds_until(uint64_t deadline_ns)
+{
+    uint64_t now = monotonic_ns(), left = deadline_ns > now ? (deadline_ns - now) / 1000000 + 1 : 0;
+    return deadline_ns ? (int)(left < INT32_MAX ? left : INT32_MAX) : -1;
+}

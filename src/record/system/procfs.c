@@ -100,14 +100,40 @@ bool procfs_thread_name(pid_t pid, pid_t tid, char name[16])
     return true;
 }
 
+number_list procfs_threads(pid_t pid)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    return numbers_in(path);
+}
+
+char *procfs_command(pid_t pid)
+{
+    char text[4096];
+    int file = procfs_open(pid, "cmdline");
+    ssize_t length = file < 0 ? 0 : read(file, text, sizeof text);
+    if (file >= 0)
+        close(file);
+    for (ssize_t i = 0; i < length; i++)
+        text[i] = (char)(text[i] ? text[i] : ' ');
+    return xasprintf("%.*s", length > 0 ? (int)length - 1 : 0, text);
+}
+
 /* "START-END PERMISSIONS OFFSET DEVICE INODE NAME" */
 static struct area parse_area(char *line)
 {
     struct area area = {.start = strtoull(line, &line, 16)};
     area.end = strtoull(line + 1, &line, 16);
-    area.is_writable = strlen(line) > 2 && line[2] == 'w';
     for (int field = 0; field < 4; field++) {
         line += strspn(line, " ");
+        if (field == 0 && strlen(line) > 2) {
+            area.is_writable = line[1] == 'w';
+            area.is_executable = line[2] == 'x';
+        } else if (field == 1) {
+            area.offset = strtoull(line, NULL, 16);
+        } else if (field == 3) {
+            area.inode = strtoull(line, NULL, 10);
+        }
         line += strcspn(line, " \n");
     }
     line += strspn(line, " ");

@@ -24,11 +24,17 @@ bool procfs_rss(pid_t pid, uint64_t *bytes, uint64_t *max_bytes);
 
 bool procfs_thread_name(pid_t pid, pid_t tid, char name[16]);
 
+number_list procfs_threads(pid_t pid);
+
+/* Its arguments, joined by spaces; "" if unknown. The caller frees it. */
+char *procfs_command(pid_t pid);
+
 /* One of the kernel's mappings. */
 struct area {
     uint64_t start, end;
-    uint64_t rss; /* bytes */
-    bool is_writable;
+    uint64_t rss;           /* bytes */
+    uint64_t offset, inode; /* of a file */
+    bool is_writable, is_executable;
     char *name; /* a path, a label such as "[heap]", or "" */
 };
 

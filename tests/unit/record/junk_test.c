@@ -72,7 +72,8 @@ static bool finish(struct rig *rig, const char *text)
 {
     drain_round(&rig->drain);
     struct snapshot snapshot;
-    snapshot_take(&snapshot, &rig->ledger, rig->monitor, 0, true);
+    snapshot_take(&snapshot,
+                  &(struct snapshot_sources){&rig->ledger, rig->monitor, .is_final = true});
     struct namer *namer = namer_start();
     namer_feed(namer, &rig->ledger.stacks);
     assert_true(namer_wait(namer, snapshot.location_count, PATIENCE_SECONDS * 1000000000ull));

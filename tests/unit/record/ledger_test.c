@@ -419,7 +419,8 @@ static void add_image(struct figures *sum, const struct figures *image)
 static size_t compare(struct model *model)
 {
     struct snapshot snapshot;
-    snapshot_take(&snapshot, &model->rig.ledger, model->rig.monitor, 0, true);
+    snapshot_take(&snapshot, &(struct snapshot_sources){&model->rig.ledger, model->rig.monitor,
+                                                        .is_final = true});
     struct profile *profile = &snapshot.profile;
     VEC_EACH (warning, profile->warnings)
         fail_msg("%s", profile_text(profile, *warning));

@@ -1,0 +1,183 @@
+#include "record/perf/address_space.h"
+
+#include "base/memory.h"
+#include "record/ledger/generated.h"
+#include "record/perf/stack_copy.h"
+#include "record/system/procfs.h"
+#include "unwind/kept_stack.h"
+#include "unwind/walk.h"
+
+static bool is_file(const char *path)
+{
+    return (path[0] == '/' && path[1] != '/' &&
+            strncmp(path, "/dev/zero", strlen("/dev/zero")) != 0 &&
+            strncmp(path, "/anon_hugepage", strlen("/anon_hugepage")) != 0) ||
+           strcmp(path, "[vdso]") == 0;
+}
+
+static uint32_t place_file(struct address_space *space, struct placed_file placed)
+{
+    for (size_t i = space->files.count; i--;)
+        if (space->files.items[i].file == placed.file && space->files.items[i].base == placed.base)
+            return (uint32_t)i;
+    return (uint32_t)VEC_PUSH(space->files, placed);
+}
+
+void address_space_map(struct address_space *space, struct code_files *files,
+                       const struct perf_mapping *mapping)
+{
+    if (generated_is_dump(mapping->path)) {
+        generated_add_dump(space->stacks, (uint32_t)space->pid, mapping->path);
+        return;
+    }
+    if (mapping->start >= mapping->end)
+        return;
+    struct mapping range = {mapping->start, mapping->end, MAPPING_ANONYMOUS, 0};
+    if (is_file(mapping->path)) {
+        range.kind = MAPPING_FILE;
+        uint64_t offset = mapping->path[0] == '/' ? mapping->offset : 0;
+        range.site = place_file(
+            space, (struct placed_file){code_files_find(files, mapping), mapping->start - offset});
+    }
+    mapping_list replaced = {0};
+    mappings_cut(&space->mappings, range.start, range.end, &replaced);
+    mappings_add(&space->mappings, range);
+    VEC_FREE(replaced);
+    space->has_changed = true;
+}
+
+void address_space_read(struct address_space *space, struct code_files *files)
+{
+    area_list areas = procfs_areas(space->pid, false);
+    VEC_EACH (area, areas)
+        if (area->is_executable)
+            address_space_map(space, files,
+                              &(struct perf_mapping){area->start, area->end, area->offset,
+                                                     area->name, "", area->inode});
+    areas_free(&areas);
+}
+
+void address_space_inherit(struct address_space *child, const struct address_space *parent)
+{
+    mapping_list all = {0};
+    mappings_list(&parent->mappings, &all);
+    VEC_EACH (mapping, all)
+        mappings_add(&child->mappings, *mapping);
+    VEC_FREE(all);
+    VEC_EACH (placed, parent->files)
+        VEC_PUSH(child->files, *placed);
+}
+
+struct code_address {
+    bool is_mapped;
+    const struct code_file *file; /* NULL for generated code */
+    uint64_t bias;                /* the address minus the file's own for it */
+};
+
+static struct code_address look_up(struct address_space *space, uint64_t address)
+{
+    const struct mapping *mapping = mappings_find(&space->mappings, address);
+    if (!mapping || mapping->kind != MAPPING_FILE)
+        return (struct code_address){.is_mapped = mapping};
+    struct placed_file placed = space->files.items[mapping->site];
+    code_file_load(placed.file, space->stacks, space->pid, mapping->start, mapping->end);
+    /* JIT compilers map their code through shared memory too. */
+    if (!placed.file->segments.count &&
+        strncmp(placed.file->path, "/memfd:", strlen("/memfd:")) == 0)
+        return (struct code_address){.is_mapped = true};
+    return (struct code_address){true, placed.file,
+                                 address - code_file_address(placed.file, address - placed.base)};
+}
+
+static bool find_tables(void *space, uint64_t return_address, struct unwind_tables *tables)
+{
+    struct code_address code = look_up(space, return_address - 1);
+    if (!code.file)
+        return false;
+    *tables = code.file->tables;
+    tables->address += code.bias;
+    tables->index_address += tables->index_address ? code.bias : 0;
+    return true;
+}
+
+static unwind_rule find_rule(void *space, uint64_t return_address)
+{
+    struct unwind_tables tables;
+    struct code_address code = look_up(space, return_address - 1);
+    unwind_rule rule = find_tables(space, return_address, &tables)
+                           ? rule_from_tables(&tables, return_address)
+                           : RULE_UNKNOWN;
+    if (rule != RULE_UNKNOWN || !code.is_mapped)
+        return rule;
+    /* The loader's entry point has no table. */
+    return code.file && code.file->is_loader && code.file->tables.size ? RULE_ROOT
+                                                                       : RULE_FRAME_POINTER;
+}
+
+static enum walk_end walk_in(struct stack_copy *copy, struct walk *walk)
+{
+    struct unwind_registers registers = copy->sample->registers;
+    walk->memory = (struct unwind_memory){stack_copy_read, copy};
+    walk->every_register = false;
+    enum walk_end end = walk_stack(walk, &registers, true);
+    if (end != WALK_REGISTER_LOST)
+        return end;
+    walk->every_register = true;
+    registers = copy->sample->registers;
+    return walk_stack(walk, &registers, true);
+}
+
+struct walked address_space_walk(struct address_space *space, const struct perf_record *record)
+{
+    const struct perf_sample *sample = &record->sample;
+    if (!sample->registers.known)
+        return (struct walked){0};
+    if (!space->rules)
+        space->rules = xcalloc(1, sizeof *space->rules);
+    else if (space->has_changed)
+        rule_cache_clear(space->rules);
+    space->has_changed = false;
+
+    uint64_t frames[UNWIND_MAX_DEPTH];
+    struct rule_source rules = {space->rules, find_rule, find_tables, space};
+    struct walk walk = {&rules, .frames = frames, .capacity = UNWIND_MAX_DEPTH};
+    struct stack_copy copy = {sample, .tid = (pid_t)record->running.tid};
+    enum walk_end end = walk_in(&copy, &walk);
+    /* Late frames are believed only if they lead to the root. */
+    if (end != WALK_ROOT && copy.went_beyond) {
+        copy = (struct stack_copy){.sample = sample};
+        end = walk_in(&copy, &walk);
+    }
+    /* Within exec and exit, the registers belong to memory that is gone. */
+    if (sample->is_in_kernel && (!walk.count || (!sample->stack_size && !sample->faults)))
+        return (struct walked){0};
+
+    bool is_overhead = false;
+    struct stacks *stacks = space->stacks;
+    uint32_t node = end == WALK_ROOT ? 0 : stacks_labelled(stacks, 0, LABEL_TRUNCATED),
+             caller = node;
+    for (size_t i = walk.count; i--;) {
+        uint64_t address = frames[i] - 1;
+        struct code_address code = look_up(space, address);
+        if (code.file && code.file->is_agent) {
+            is_overhead = true;
+            caller = node;
+            continue;
+        }
+        /* The agent calls into the loader and the vDSO for itself, and into libc for the program.
+         */
+        is_overhead &= code.file && (code.file->is_loader || code.file->path[0] == '[');
+        node = stacks_node(
+            stacks, node,
+            code.file ? stacks_location(stacks, code.file->module, address - code.bias)
+                      : generated_location(stacks, (uint32_t)space->pid, address, record->time_ns));
+    }
+    return (struct walked){is_overhead ? caller : node, is_overhead, copy.went_beyond};
+}
+
+void address_space_free(struct address_space *space)
+{
+    mappings_free(&space->mappings);
+    VEC_FREE(space->files);
+    free(space->rules);
+}

@@ -1,0 +1,154 @@
+#include "record/session.h"
+
+#include "base/memory.h"
+#include "base/output_file.h"
+#include "profile/file.h"
+#include "record/program/launch.h"
+#include "record/system/procfs.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { INTERRUPT_POLL_NS = 100000000, MAX_NAME_IN_PATH = 200 };
+
+static bool is_same_file(int descriptor, const struct stat *file)
+{
+    struct stat status;
+    return fstat(descriptor, &status) == 0 && status.st_dev == file->st_dev &&
+           status.st_ino == file->st_ino;
+}
+
+/* Lets the other end of a pipe see the program close it. Returns whether the output is an ordinary
+ * file, which can be written more than once. */
+static bool leave_streams_to_program(const char *output)
+{
+    struct stat file;
+    bool exists = stat(output, &file) == 0, is_stream = exists && !S_ISREG(file.st_mode);
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    number_list descriptors = procfs_descriptors();
+    VEC_EACH (descriptor, descriptors) {
+        bool is_inherited = fcntl(*descriptor, F_GETFD) == 0; /* the recorder's close on exec */
+        if (exists && is_same_file(*descriptor, &file))
+            is_stream = true;
+        else if (is_inherited && null >= 0 && *descriptor != STDERR_FILENO)
+            dup2(null, *descriptor);
+    }
+    VEC_FREE(descriptors);
+    close(null);
+    return !is_stream;
+}
+
+/* There is a descriptor for each running process, and with -p two for each thread and CPU. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+static bool open_samples(struct session *session, struct error *error)
+{
+    const struct record_options *options = session->options;
+    enum perf_scope scope = options->pid ? PERF_SCOPE_PROCESS : PERF_SCOPE_CHILD;
+    if (options->whole_system)
+        scope = PERF_SCOPE_SYSTEM;
+    if (!options->command[0])
+        raise_descriptor_limit(); /* with no program to inherit it */
+    if (session->settings.cpu != PROFILE_CPU_PERF ||
+        perf_events_open(&session->events, scope, (pid_t)options->pid, session->settings.hz, error))
+        return true;
+    if (!options->may_use_timers)
+        return false;
+    *error = (struct error){0};
+    session->settings.cpu = PROFILE_CPU_TIMER;
+    return true;
+}
+
+bool session_open(struct session *session, const struct record_options *options,
+                  struct error *error)
+{
+    *session = (struct session){options, options->settings, .channel = {.file = -1, .listener = -1},
+                                .command = options->command};
+    if (!(options->output ? output_file_check(options->output, error)
+                          : output_file_check_folder(".", error)) ||
+        !open_samples(session, error))
+        return false;
+    const struct record_settings *settings = &session->settings;
+    if (settings_need_agent(settings) && !(session->agent_path = launch_find_agent(error)))
+        return false;
+    clock_start(&session->clock);
+    if (!channel_open(&session->channel, session->clock.kind, settings->follows_children, error))
+        return false;
+    session->channel.control->records_heap = settings->heap;
+    session->channel.control->timer_hz = settings->cpu == PROFILE_CPU_TIMER ? settings->hz : 0;
+    channel_seal(&session->channel);
+    return true;
+}
+
+void session_begin(struct session *session, const struct wire_exec *program, const char *name,
+                   uint32_t pid)
+{
+    const struct record_options *options = session->options;
+    session->path = options->output ? xstrdup(options->output)
+                                    : xasprintf("%.*s.%u.cairn", MAX_NAME_IN_PATH, name,
+                                                pid ? pid : (uint32_t)getpid());
+    bool can_rewrite = leave_streams_to_program(session->path);
+    raise_descriptor_limit();
+    session->collector = collector_start(&(struct collector_inputs){
+        session->clock, session->settings, &session->channel, session->agent_path, program,
+        session->settings.cpu == PROFILE_CPU_PERF ? &session->events : NULL, pid});
+    session->checkpoints =
+        (struct checkpoints){session->collector, session->command, session->path,
+                             .interval_ns = can_rewrite ? options->checkpoint_ns : 0};
+    checkpoints_start(&session->checkpoints);
+}
+
+uint64_t session_deadline(const struct session *session)
+{
+    return session->options->duration_ns ? session->clock.start_ns + session->options->duration_ns
+                                         : 0;
+}
+
+void session_end(struct session *session, uint64_t kernel_cpu_ns, struct snapshot *snapshot)
+{
+    session->options->on_finishing("adding up");
+    perf_events_stop(&session->events);
+    checkpoints_stop(&session->checkpoints);
+    collector_finish(session->collector, kernel_cpu_ns, snapshot);
+}
+
+static bool take_interrupt(void)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGINT);
+    return sigtimedwait(&set, NULL, &(struct timespec){0}) == SIGINT;
+}
+
+bool session_save(struct session *session, struct snapshot *snapshot, struct error *error)
+{
+    const struct record_options *options = session->options;
+    options->on_finishing("reading symbols (Ctrl-C skips the rest)");
+    struct namer *namer = collector_namer(session->collector);
+    take_interrupt(); /* one from before now was meant for the program */
+    while (!namer_wait(namer, snapshot->location_count, INTERRUPT_POLL_NS) && !take_interrupt())
+        ;
+    snapshot_complete(snapshot, namer, session->command);
+    collector_free(session->collector);
+
+    options->on_finishing("writing the profile");
+    bool is_written = profile_write(&snapshot->profile, session->path, error);
+    options->on_finishing(NULL);
+    return is_written;
+}
+
+void session_close(struct session *session)
+{
+    perf_events_close(&session->events);
+    channel_close(&session->channel);
+    free(session->agent_path);
+    free(session->path);
+}

@@ -1,0 +1,39 @@
+/* One recording, from its sources to its file, whoever is being recorded. */
+#pragma once
+
+#include "record/checkpoint.h"
+#include "record/options.h"
+
+struct session {
+    const struct record_options *options;
+    struct record_settings settings; /* with the source of samples that could be had */
+    struct clock clock;
+    struct channel channel;
+    struct perf_events events;
+    char *agent_path; /* NULL if no agent is needed */
+
+    char *const *command; /* as the profile gives it */
+    char *path;
+    struct collector *collector;
+    struct checkpoints checkpoints;
+};
+
+/* Call before the program is started, and before any thread. */
+bool session_open(struct session *session, const struct record_options *options,
+                  struct error *error);
+
+/* Starts the recorder's threads. `program` is what was given the agent; `name` and `pid` are those
+ * of the first process, or for the whole system "system" and 0. */
+void session_begin(struct session *session, const struct wire_exec *program, const char *name,
+                   uint32_t pid);
+
+/* When it is to stop by itself (CLOCK_MONOTONIC); or 0. */
+uint64_t session_deadline(const struct session *session);
+
+/* Stops recording and gives the totals. `kernel_cpu_ns` is as in struct snapshot_sources. */
+void session_end(struct session *session, uint64_t kernel_cpu_ns, struct snapshot *snapshot);
+
+/* Names the snapshot's stacks, unless Ctrl-C cuts that short, and writes it. */
+bool session_save(struct session *session, struct snapshot *snapshot, struct error *error);
+
+void session_close(struct session *session);
