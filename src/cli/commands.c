@@ -17,7 +17,8 @@ const struct option_spec option_specs[OPTION_COUNT] = {
     [OPTION_METRIC] = {.name = "metric",
                        .value = "NAME",
                        .help = "peak (the default), live, leaked, allocs, bytes, temporary, "
-                               "spacetime, mapped or mapped_files"},
+                               "spacetime, mapped, mapped_files, cpu (the default without the "
+                               "heap), samples, overhead or faults"},
     [OPTION_PROCESS] = {.name = "process",
                         .value = "PID|NAME",
                         .help = "only this process, with its own peak"},
@@ -50,7 +51,7 @@ const struct option_spec option_specs[OPTION_COUNT] = {
     [OPTION_CUM] = {.name = "cum", .help = "rank by the cost of a place and all that it calls"},
     [OPTION_HISTOGRAMS] = {.name = "histograms", .help = "show the sizes and lifetimes of blocks"},
     [OPTION_CALLERS] = {.name = "callers",
-                        .help = "start where memory is allocated, and follow callers"},
+                        .help = "start where the cost arises, and follow callers"},
     [OPTION_LINES] = {.name = "lines", .help = "keep the lines of a function apart"},
     [OPTION_DEPTH] = {.name = "depth", .value = "N", .help = "follow at most N calls (100)"},
     [OPTION_FORMAT] = {.name = "format",
@@ -121,8 +122,9 @@ const struct command commands[] = {
         .operands = "[FILE]",
         .max_operands = 1,
         .summary = "summarise a profile on one screen",
-        .description = "Prints the summary of a profile: the peak and who held it, each process, "
-                       "what was live at exit, and who allocates most." ABOUT_FILE,
+        .description =
+            "Prints the summary of a profile: the peak and who held it, each process, "
+            "what was live at exit, who allocates most, and where CPU time went." ABOUT_FILE,
         .examples = TEXTS("cairn report", "cairn report --process cc1plus --histograms",
                           "cairn report --json app.cairn"),
         .options = OPTIONS(OPTION_HISTOGRAMS, VIEW_OPTIONS),
@@ -135,7 +137,8 @@ const struct command commands[] = {
         .summary = "list the costliest functions, lines, files or threads",
         .description = "Prints a table of places, the costliest first. What is cut becomes one "
                        "row, so the rows add up to the total." ABOUT_FILE,
-        .examples = TEXTS("cairn top --by line --metric leaked", "cairn top --cum --focus parse",
+        .examples = TEXTS("cairn top --by line --metric leaked",
+                          "cairn top --metric cpu --cum --focus parse",
                           "cairn top --metric allocs --histograms -n 3"),
         .options = OPTIONS(OPTION_BY, OPTION_CUM, OPTION_ROWS, OPTION_HISTOGRAMS, VIEW_OPTIONS),
         .run = run_top,

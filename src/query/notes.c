@@ -9,6 +9,8 @@
 
 /* Missing names are worth a note from this share of the cost. */
 #define NOTABLE_SHARE 0.05
+/* Some samples always land where no walk can start, so less than this is no news. */
+#define NOTABLE_TRUNCATED_SAMPLES 0.01
 
 static bool recorder_mentions(const struct profile *profile, const char *name)
 {
@@ -75,14 +77,18 @@ static bool note_truncated_share(struct notes *notes, const struct profile *prof
     for (size_t row = 0; row < profile->rows.count; row++)
         if (truncated[profile->rows.items[row].stack])
             sum += metric->values[row];
-    if (!sum)
+    bool sampled = metric_is_sampled(metric->name);
+    if (!sum || (sampled && share_of(sum, metric->total) < NOTABLE_TRUNCATED_SAMPLES))
         return false;
+    const char *cause = sampled ? "usually in a stack deeper than the kernel's 64 KiB copy, or in "
+                                  "JIT code without frame pointers"
+                                : "code there may need -fasynchronous-unwind-tables";
     char *share = describe_share(sum, metric);
     VEC_PUSH(notes->texts,
-             xasprintf("%s is in stacks marked " PROFILE_TRUNCATED ", whose outer callers are "
-                       "missing; totals are unaffected. 'cairn tree --focus truncated' shows where "
-                       "they stop: code there may need -fasynchronous-unwind-tables.",
-                       share));
+             xasprintf("%s is in stacks marked " PROFILE_TRUNCATED
+                       ", whose outer callers are missing; totals are unaffected. 'cairn tree "
+                       "--metric %s --focus truncated' shows where they stop: %s.",
+                       share, metric->name, cause));
     free(share);
     return true;
 }
@@ -90,22 +96,17 @@ static bool note_truncated_share(struct notes *notes, const struct profile *prof
 static void note_truncated_stacks(struct notes *notes, const struct query *query)
 {
     const struct profile *profile = query->profile;
-    bool *labels = xcalloc(profile->functions.count, sizeof *labels);
-    for (size_t i = 0; i < profile->functions.count; i++)
-        labels[i] =
-            strcmp(profile_text(profile, profile->functions.items[i].name), PROFILE_TRUNCATED) == 0;
-    bool *truncated = stacks_through_functions(profile, labels);
+    bool *truncated = stacks_truncated(profile);
     if (!note_truncated_share(notes, profile, &query->metric, truncated) &&
-        !query->options.metric) {
+        !query->options.metric && !metric_is_sampled(query->metric.name)) {
         struct metric allocs = query_metric(query, METRIC_ALLOCS);
         note_truncated_share(notes, profile, &allocs, truncated);
         metric_free(&allocs);
     }
     free(truncated);
-    free(labels);
 }
 
-/* By module, the cost of the places that have no symbol. */
+/* By module, the cost of the places that have no symbol. Labels, in brackets, need none. */
 static int64_t *sum_nameless(const struct query *query)
 {
     const struct profile *profile = query->profile;
@@ -116,7 +117,8 @@ static int64_t *sum_nameless(const struct query *query)
             continue;
         uint32_t module = stack_location(profile, site.stack)->module;
         uint32_t function = profile->frames.items[site.frame].function;
-        if (module != PROFILE_NONE && !profile->functions.items[function].linkage_name)
+        if (module != PROFILE_NONE && !profile->functions.items[function].linkage_name &&
+            *call_name(profile, site) != '[')
             sums[module] += query->metric.values[row];
     }
     return sums;
@@ -144,13 +146,25 @@ static void note_missing_symbols(struct notes *notes, const struct query *query)
     }
     if (stripped_sum) {
         char *share = describe_share(stripped_sum, &query->metric);
-        VEC_PUSH(notes->texts,
-                 xasprintf("%s is in code without symbols, in %s. For names, build with -g, "
-                           "install debug symbols or set DEBUGINFOD_URLS, and record again.",
-                           share, listing_finish(&stripped)));
+        const char *advice = notes->advised_on_symbols
+                                 ? ""
+                                 : " For names, build with -g, install debug symbols or set "
+                                   "DEBUGINFOD_URLS, and record again.";
+        VEC_PUSH(notes->texts, xasprintf("%s is in code without symbols, in %s.%s", share,
+                                         listing_finish(&stripped), advice));
+        notes->advised_on_symbols = true;
         free(share);
     }
     free(sums);
+}
+
+void notes_add_for_metric(struct notes *notes, const struct query *query)
+{
+    note_instant(notes, query);
+    if (strcmp(query->metric.name, METRIC_FAULTS) == 0)
+        VEC_PUSH(notes->texts, xstrdup("Page faults are sampled, so each stack's is an estimate."));
+    note_truncated_stacks(notes, query);
+    note_missing_symbols(notes, query);
 }
 
 struct notes notes_collect(const struct query *query)
@@ -163,10 +177,14 @@ struct notes notes_collect(const struct query *query)
         VEC_PUSH(notes.texts, xasprintf("Events lost: %" PRIu64 ". Any figure may be too high or "
                                         "too low; record again for exact ones.",
                                         profile->lost_events));
-    note_unseen_heaps(&notes, query);
-    note_instant(&notes, query);
-    note_truncated_stacks(&notes, query);
-    note_missing_symbols(&notes, query);
+    bool sampled = metric_is_sampled(query->metric.name);
+    if (profile->lost_samples && (sampled || !query->options.metric))
+        VEC_PUSH(notes.texts, xasprintf("CPU samples lost: %" PRIu64 ". Their time is under no "
+                                        "function; a lower --hz loses fewer.",
+                                        profile->lost_samples));
+    if (!sampled)
+        note_unseen_heaps(&notes, query);
+    notes_add_for_metric(&notes, query);
     return notes;
 }
 

@@ -5,7 +5,12 @@
 
 struct notes {
     VEC(char *) texts;
+    bool advised_on_symbols;
 };
 
 struct notes notes_collect(const struct query *query);
+
+/* Adds only those about the query's metric, to the notes of another. */
+void notes_add_for_metric(struct notes *notes, const struct query *query);
+
 void notes_free(struct notes *notes);

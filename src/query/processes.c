@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { MAX_FOLDED_ROWS = 4 };
+enum { MAX_FOLDED_ROWS = 4, MAX_EXEC_MICROSECONDS = 10000 };
 
 struct process_list processes_list(const struct query *query)
 {
@@ -15,6 +15,7 @@ struct process_list processes_list(const struct query *query)
     int64_t *allocs = query_sum_by_process(query, METRIC_ALLOCS);
     int64_t *bytes = query_sum_by_process(query, METRIC_BYTES);
     int64_t *leaked = query_sum_by_process(query, METRIC_LEAKED);
+    int64_t *cpu = query_sum_by_process(query, METRIC_CPU);
     struct process_list list = {0};
     for (size_t i = 0; i < profile->processes.count; i++) {
         const struct profile_process *process = &profile->processes.items[i];
@@ -30,8 +31,10 @@ struct process_list processes_list(const struct query *query)
                                     .allocations = allocs[i],
                                     .allocated_bytes = bytes[i],
                                     .leaked_bytes = leaked[i],
+                                    .cpu_microseconds = cpu[i],
                                 });
     }
+    free(cpu);
     free(leaked);
     free(bytes);
     free(allocs);
@@ -53,6 +56,14 @@ static int compare_sizes(const void *left, const void *right)
     return a->process == b->process ? strcmp(a->name, b->name) : a->process < b->process ? -1 : 1;
 }
 
+static int compare_times(const void *left, const void *right)
+{
+    const struct process_row *a = left, *b = right;
+    if (a->cpu_microseconds != b->cpu_microseconds)
+        return a->cpu_microseconds > b->cpu_microseconds ? -1 : 1;
+    return compare_sizes(left, right);
+}
+
 static void fold_into(struct process_row *sum, const struct process_row *row)
 {
     sum->process = NULL;
@@ -65,9 +76,10 @@ static void fold_into(struct process_row *sum, const struct process_row *row)
     sum->allocations += row->allocations;
     sum->allocated_bytes += row->allocated_bytes;
     sum->leaked_bytes += row->leaked_bytes;
+    sum->cpu_microseconds += row->cpu_microseconds;
 }
 
-/* `rows` are in order of size, so the largest names get rows of their own. */
+/* `rows` are in order of rank, so the first names get rows of their own. */
 static void add_folded(struct process_list *outline, const struct process_row *rows, size_t count)
 {
     size_t first = outline->rows.count;
@@ -113,23 +125,40 @@ static void add_tree(struct process_list *outline, const struct profile *profile
     free(kept);
 }
 
-static bool only_called_exec(const struct process_row *row)
+static bool only_called_exec(const struct process_row *row, bool by_heap)
 {
-    return row->process->ending == PROFILE_ENDING_EXEC && row->heap_seen && !row->allocations &&
-           !row->mapped_peak_bytes;
+    if (row->process->ending != PROFILE_ENDING_EXEC ||
+        row->cpu_microseconds >= MAX_EXEC_MICROSECONDS)
+        return false;
+    return !by_heap || (row->heap_seen && !row->allocations && !row->mapped_peak_bytes);
+}
+
+/* A recording of the whole system has many, and no image that stands for a command. */
+static bool has_one_root(const struct profile *profile)
+{
+    size_t roots = 0;
+    VEC_EACH (process, profile->processes)
+        roots += process->parent == PROFILE_NONE;
+    return roots == 1;
 }
 
 struct process_list processes_outline(const struct profile *profile,
                                       const struct process_list *list, size_t max_rows)
 {
     struct process_list ranked = {0}, outline = {0};
+    bool by_heap = recorded_heap(profile), is_family = by_heap || has_one_root(profile);
     VEC_EACH (row, list->rows)
-        if (!ranked.rows.count || !only_called_exec(row))
+        if (!ranked.rows.count || !only_called_exec(row, by_heap))
             VEC_PUSH(ranked.rows, *row);
     size_t count = ranked.rows.count, kept = count <= max_rows ? count : max_rows - MAX_FOLDED_ROWS;
     if (count) {
-        qsort(ranked.rows.items + 1, count - 1, sizeof *ranked.rows.items, compare_sizes);
-        add_tree(&outline, profile, ranked.rows.items, kept);
+        size_t pinned = is_family ? 1 : 0;
+        qsort(ranked.rows.items + pinned, count - pinned, sizeof *ranked.rows.items,
+              by_heap ? compare_sizes : compare_times);
+        if (is_family)
+            add_tree(&outline, profile, ranked.rows.items, kept);
+        for (size_t i = 0; !is_family && i < kept; i++)
+            VEC_PUSH(outline.rows, ranked.rows.items[i]);
         add_folded(&outline, ranked.rows.items + kept, count - kept);
     }
     VEC_FREE(ranked.rows);

@@ -78,17 +78,60 @@ void metric_free(struct metric *metric)
     free(metric->values);
 }
 
+int64_t query_total(const struct query *query, const char *metric_name)
+{
+    struct metric metric = query_metric(query, metric_name);
+    metric_free(&metric);
+    return metric.total;
+}
+
+static bool is_among(const char *name, const char *const *names, size_t count)
+{
+    while (count--)
+        if (strcmp(name, names[count]) == 0)
+            return true;
+    return false;
+}
+
+bool metric_is_sampled(const char *name)
+{
+    static const char *const names[] = {METRIC_CPU, METRIC_SAMPLES, METRIC_OVERHEAD, METRIC_FAULTS};
+    return is_among(name, names, COUNT_OF(names));
+}
+
+static bool is_memory_metric(const char *name)
+{
+    static const char *const names[] = {METRIC_PEAK,      METRIC_LIVE,   METRIC_LEAKED,
+                                        METRIC_ALLOCS,    METRIC_BYTES,  METRIC_TEMPORARY,
+                                        METRIC_SPACETIME, METRIC_MAPPED, METRIC_MAPPED_FILES};
+    return is_among(name, names, COUNT_OF(names));
+}
+
+/* Why the recording left a metric out, or "". */
+static const char *explain_absence(const struct profile *profile, const char *name)
+{
+    if (is_memory_metric(name) && !recorded_heap(profile))
+        return ": --heap off, -p and --system leave it out";
+    if (metric_is_sampled(name) && !recorded_cpu(profile))
+        return ": --cpu off left it out";
+    if (strcmp(name, METRIC_FAULTS) == 0 && profile->cpu_source == PROFILE_CPU_TIMER)
+        return ": it needs --cpu perf, and timers were used";
+    return "";
+}
+
 static bool is_twin(const char *name)
 {
     return strncmp(name, METRIC_PER_PROCESS(""), strlen(METRIC_PER_PROCESS(""))) == 0;
 }
 
-/* Without a wish, the peak or else the first metric. */
+/* Without a wish, the peak, or else CPU time, or else the first metric. */
 static bool choose_metric(const struct profile *profile, const char **name, struct error *error)
 {
     if (!*name) {
         bool has_peak = profile_find_column(profile, METRIC_PEAK) || !profile->columns.count;
-        *name = has_peak ? METRIC_PEAK : profile_text(profile, profile->columns.items[0].name);
+        *name = has_peak                ? METRIC_PEAK
+                : recorded_cpu(profile) ? METRIC_CPU
+                                        : profile_text(profile, profile->columns.items[0].name);
         return true;
     }
     if (profile_find_column(profile, *name))
@@ -97,7 +140,8 @@ static bool choose_metric(const struct profile *profile, const char **name, stru
     VEC_EACH (column, profile->columns)
         if (!is_twin(profile_text(profile, column->name)))
             listing_add(&listing, profile_text(profile, column->name));
-    return FAIL(error, "no metric '%s'; this profile has %s", *name, listing_finish(&listing));
+    return FAIL(error, "no metric '%s'%s; this profile has %s", *name,
+                explain_absence(profile, *name), listing_finish(&listing));
 }
 
 bool query_init(struct query *query, const struct profile *profile,
@@ -106,7 +150,7 @@ bool query_init(struct query *query, const struct profile *profile,
     *query = (struct query){.profile = profile, .options = *options};
     const char *metric = options->metric;
     if (!choose_metric(profile, &metric, error) || !select_rows(query, error) ||
-        !fold_wrappers(query, error)) {
+        (!metric_is_sampled(metric) && !fold_wrappers(query, error))) {
         query_free(query);
         return false;
     }

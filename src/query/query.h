@@ -35,7 +35,9 @@ struct query {
     const struct profile *profile;
     struct query_options options;
     bool *process_selected, *row_selected;
-    struct call *sites; /* by stack: its innermost call once allocator wrappers are folded */
+    /* By stack, its innermost call once allocator wrappers are folded. NULL if the metric is one of
+     * the CPU's, since a function's time is its own. */
+    struct call *sites;
     struct metric metric;
 };
 
@@ -51,6 +53,21 @@ bool query_is_filtered(const struct query *query);
 /* Another metric of the same selection. One that the profile lacks is all zeros. */
 struct metric query_metric(const struct query *query, const char *name);
 void metric_free(struct metric *metric);
+int64_t query_total(const struct query *query, const char *metric_name);
+
+/* Whether a metric comes from CPU samples. */
+bool metric_is_sampled(const char *name);
+
+static inline bool recorded_cpu(const struct profile *profile)
+{
+    return profile_find_column(profile, METRIC_CPU);
+}
+
+/* Whether it was asked for; a process's heap may still not have been seen. */
+static inline bool recorded_heap(const struct profile *profile)
+{
+    return profile_find_column(profile, METRIC_PEAK) || !recorded_cpu(profile);
+}
 
 /* Sums, by process image, the selected rows of a column. The caller frees the result. */
 int64_t *query_sum_by_process(const struct query *query, const char *column_name);
@@ -58,11 +75,6 @@ int64_t *query_sum_by_process(const struct query *query, const char *column_name
 static inline uint32_t row_process(const struct profile *profile, size_t row)
 {
     return profile->threads.items[profile->rows.items[row].thread].process;
-}
-
-static inline struct call row_site(const struct query *query, size_t row)
-{
-    return query->sites[query->profile->rows.items[row].stack];
 }
 
 /* The stack must not be the empty one. */
@@ -75,6 +87,20 @@ static inline const struct profile_location *stack_location(const struct profile
 static inline struct call innermost_call(const struct profile *profile, uint32_t stack)
 {
     return (struct call){stack, stack ? stack_location(profile, stack)->first_frame : 0};
+}
+
+/* The call that a row's cost is charged to. */
+static inline struct call row_site(const struct query *query, size_t row)
+{
+    uint32_t stack = query->profile->rows.items[row].stack;
+    return query->sites ? query->sites[stack] : innermost_call(query->profile, stack);
+}
+
+/* The call's stack must not be the empty one. */
+static inline const char *call_name(const struct profile *profile, struct call call)
+{
+    uint32_t function = profile->frames.items[call.frame].function;
+    return profile_text(profile, profile->functions.items[function].name);
 }
 
 /* The next call towards the root, where `stack` is 0. */

@@ -3,13 +3,6 @@
 #include "base/memory.h"
 #include "query/listing.h"
 
-static int64_t total_of(const struct query *query, const char *name)
-{
-    struct metric metric = query_metric(query, name);
-    metric_free(&metric);
-    return metric.total;
-}
-
 static void add_totals(struct summary *summary)
 {
     const struct query *query = summary->query;
@@ -19,12 +12,12 @@ static void add_totals(struct summary *summary)
                            ? query->profile->peak_ns
                            : query->profile->processes.items[peak.own_instant].peak_ns;
     metric_free(&peak);
-    summary->allocations = total_of(query, METRIC_ALLOCS);
-    summary->allocated_bytes = total_of(query, METRIC_BYTES);
-    summary->temporary_allocations = total_of(query, METRIC_TEMPORARY);
-    summary->leaked_bytes = total_of(query, METRIC_LEAKED);
-    summary->live_bytes = total_of(query, METRIC_LIVE);
-    summary->mapped_peak_bytes = total_of(query, METRIC_MAPPED);
+    summary->allocations = query_total(query, METRIC_ALLOCS);
+    summary->allocated_bytes = query_total(query, METRIC_BYTES);
+    summary->temporary_allocations = query_total(query, METRIC_TEMPORARY);
+    summary->leaked_bytes = query_total(query, METRIC_LEAKED);
+    summary->live_bytes = query_total(query, METRIC_LIVE);
+    summary->mapped_peak_bytes = query_total(query, METRIC_MAPPED);
 }
 
 static void add_processes(struct summary *summary)
@@ -49,17 +42,51 @@ static void add_table(struct summary *summary, const char *name, size_t rows, do
     metric_free(&metric);
 }
 
+static void add_heap_tables(struct summary *summary, struct summary_options options)
+{
+    const struct query *query = summary->query;
+    add_table(summary, query->metric.name, options.places, options.threshold);
+    if (query->options.metric)
+        return;
+    bool running = query->profile->ending == PROFILE_ENDING_RUNNING;
+    add_table(summary, running ? METRIC_LIVE : METRIC_LEAKED, options.minor_places,
+              options.threshold);
+    add_table(summary, METRIC_ALLOCS, options.minor_places, options.threshold);
+}
+
+static struct table build_cpu_table(const struct query *query, struct summary_options options)
+{
+    return table_build(query, &query->metric,
+                       (struct table_options){.by = BY_FUNCTION,
+                                              .max_rows = options.places,
+                                              .threshold = options.threshold,
+                                              .callers = true});
+}
+
+static void add_cpu_beside_heap(struct summary *summary, struct summary_options options)
+{
+    struct query query = *summary->query;
+    query.sites = NULL;
+    query.metric = query_metric(&query, METRIC_CPU);
+    summary->cpu_table = build_cpu_table(&query, options);
+    if (summary->cpu.samples >= CPU_FEW_SAMPLES)
+        notes_add_for_metric(&summary->notes, &query);
+    metric_free(&query.metric);
+}
+
 struct summary summary_build(const struct query *query, struct summary_options options)
 {
     struct summary summary = {.query = query, .notes = notes_collect(query)};
     add_totals(&summary);
     add_processes(&summary);
-    add_table(&summary, query->metric.name, options.places, options.threshold);
-    if (!query->options.metric) {
-        bool running = query->profile->ending == PROFILE_ENDING_RUNNING;
-        add_table(&summary, running ? METRIC_LIVE : METRIC_LEAKED, options.minor_places,
-                  options.threshold);
-        add_table(&summary, METRIC_ALLOCS, options.minor_places, options.threshold);
+    if (recorded_cpu(query->profile))
+        summary.cpu = cpu_totals_of(query);
+    if (metric_is_sampled(query->metric.name)) {
+        summary.cpu_table = build_cpu_table(query, options);
+    } else {
+        add_heap_tables(&summary, options);
+        if (!query->options.metric && recorded_cpu(query->profile))
+            add_cpu_beside_heap(&summary, options);
     }
     if (options.histograms)
         summary.histograms = histograms_of_selection(query);
@@ -72,6 +99,7 @@ void summary_free(struct summary *summary)
     VEC_FREE(summary->processes.rows);
     for (size_t i = 0; i < summary->table_count; i++)
         table_free(&summary->tables[i]);
+    table_free(&summary->cpu_table);
     histograms_free(&summary->histograms);
     notes_free(&summary->notes);
 }

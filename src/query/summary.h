@@ -1,6 +1,7 @@
 /* The figures of `cairn report`. */
 #pragma once
 
+#include "query/cpu.h"
 #include "query/notes.h"
 #include "query/processes.h"
 #include "query/table.h"
@@ -8,7 +9,8 @@
 #define SUMMARY_MAX_TABLES 3
 
 struct summary_options {
-    size_t places, minor_places; /* rows of the first table, and of the others */
+    size_t places;       /* rows of the first table and of the CPU's */
+    size_t minor_places; /* rows of the others */
     double threshold;
     bool histograms;
 };
@@ -22,9 +24,13 @@ struct summary {
     char *allocators;       /* their names; NULL if no heap was seen */
     struct process_list processes;
 
-    /* By line: the query's metric and, unless it was asked for, what is left and who allocates. */
+    /* By line: the query's metric and, unless it was asked for, what is left and who allocates.
+     * There are none if the query's metric is the CPU's. */
     struct table tables[SUMMARY_MAX_TABLES];
     size_t table_count;
+
+    struct cpu_totals cpu;
+    struct table cpu_table; /* by function; its metric is NULL if another one was asked for */
 
     struct histograms histograms;
     struct notes notes;

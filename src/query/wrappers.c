@@ -110,11 +110,7 @@ static struct fold fold_stack(const struct profile *profile, uint32_t stack,
 /* Whether a call can take the cost of those below it. */
 static bool is_code(const struct profile *profile, struct call call)
 {
-    if (!call.stack)
-        return false;
-    uint32_t function = function_of(profile, call);
-    return strcmp(profile_text(profile, profile->functions.items[function].name),
-                  PROFILE_TRUNCATED) != 0;
+    return call.stack && strcmp(call_name(profile, call), PROFILE_TRUNCATED) != 0;
 }
 
 static void find_sites(struct query *query, const bool *known, const bool *named)

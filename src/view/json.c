@@ -67,12 +67,16 @@ static void put_flag(json_object *object, const char *key, bool flag)
     put(object, key, check_allocation(json_object_new_boolean(flag)));
 }
 
+static void put_fraction(json_object *object, const char *key, double number)
+{
+    char text[40];
+    snprintf(text, sizeof text, "%.6f", number);
+    put(object, key, check_allocation(json_object_new_double_s(number, text)));
+}
+
 static void put_seconds(json_object *object, const char *key, uint64_t ns)
 {
-    double seconds = (double)ns / 1e9;
-    char text[32];
-    snprintf(text, sizeof text, "%.6f", seconds);
-    put(object, key, check_allocation(json_object_new_double_s(seconds, text)));
+    put_fraction(object, key, (double)ns / 1e9);
 }
 
 static void put_ending(json_object *object, enum profile_ending ending, uint32_t status)
@@ -213,12 +217,46 @@ static json_object *new_process(const struct profile *profile, const struct proc
     put_number(object, "leaked_bytes", row->leaked_bytes);
     put_number(object, "mapped_peak_bytes", row->mapped_peak_bytes);
     put_number(object, "max_rss_bytes", row->max_rss_bytes);
+    if (recorded_cpu(profile))
+        put_fraction(object, "cpu_seconds", (double)row->cpu_microseconds / 1e6);
+    else
+        put(object, "cpu_seconds", NULL);
     put(object, "resident", new_account(&process->account));
     put(object, "cross_check", new_cross_check(&process->cross_check));
     put_seconds(object, "start_seconds", process->start_ns);
     put_seconds(object, "end_seconds", process->end_ns);
     put_ending(object, process->ending, process->status);
     return object;
+}
+
+static json_object *new_cpu(const struct profile *profile, const struct cpu_totals *cpu)
+{
+    if (!recorded_cpu(profile))
+        return NULL;
+    json_object *object = new_object();
+    put_fraction(object, "seconds", (double)cpu->microseconds / 1e6);
+    put_number(object, "samples", cpu->samples);
+    put_fraction(object, "hz", cpu->hz);
+    put_text(object, "source", profile->cpu_source == PROFILE_CPU_TIMER ? "timer" : "perf");
+    if (cpu->samples)
+        put_fraction(object, "complete_stacks", share_of(cpu->complete_samples, cpu->samples));
+    else
+        put(object, "complete_stacks", NULL);
+    put_number(object, "requested_hz", profile->cpu_hz);
+    put_number(object, "lost_samples", profile->lost_samples);
+    put_fraction(object, "overhead_seconds", (double)cpu->overhead_microseconds / 1e6);
+    if (cpu->has_faults)
+        put_number(object, "faults", cpu->faults);
+    else
+        put(object, "faults", NULL);
+    return object;
+}
+
+static void put_places(json_object *places, const struct table *table)
+{
+    char *key = text_printable(table->metric, "");
+    add_rows(put_array(places, key), table);
+    free(key);
 }
 
 void json_print_summary(FILE *stream, const struct summary *summary)
@@ -241,16 +279,16 @@ void json_print_summary(FILE *stream, const struct summary *summary)
     put_number(document, "live_bytes", summary->live_bytes);
     put_number(document, "mapped_peak_bytes", summary->mapped_peak_bytes);
     put_number(document, "lost_events", profile->lost_events);
+    put(document, "cpu", new_cpu(profile, &summary->cpu));
 
     json_object *processes = put_array(document, "processes");
     VEC_EACH (row, summary->processes.rows)
         append(processes, new_process(profile, row));
     json_object *places = put(document, "places", new_object());
-    for (size_t i = 0; i < summary->table_count; i++) {
-        char *key = text_printable(summary->tables[i].metric, "");
-        add_rows(put_array(places, key), &summary->tables[i]);
-        free(key);
-    }
+    for (size_t i = 0; i < summary->table_count; i++)
+        put_places(places, &summary->tables[i]);
+    if (summary->cpu_table.metric)
+        put_places(places, &summary->cpu_table);
     put_histograms(document, &summary->histograms);
     finish(stream, document, &summary->notes);
 }

@@ -1,6 +1,7 @@
 #include "view/labels.h"
 
 #include "base/memory.h"
+#include "query/cpu.h"
 #include "view/names.h"
 
 #include <string.h>
@@ -21,6 +22,10 @@ const char *label_metric(const char *name)
         {METRIC_SPACETIME, "Size × lifetime"},
         {METRIC_MAPPED, "Own mappings at their peak"},
         {METRIC_MAPPED_FILES, "Mapped files at their peak"},
+        {METRIC_CPU, "CPU time"},
+        {METRIC_SAMPLES, "CPU samples"},
+        {METRIC_OVERHEAD, "CPU time in Cairn's hooks"},
+        {METRIC_FAULTS, "Page faults"},
     };
     for (size_t i = 0; i < COUNT_OF(labels); i++)
         if (strcmp(labels[i].name, name) == 0)
@@ -52,9 +57,10 @@ char *label_source(const struct place *place, enum grouping by)
     if (place->process)
         return label_task(place);
     const char *name = basename(*place->file && by != BY_FILE ? place->file : place->module);
-    /* An address without a symbol is named after its module already. */
+    /* An address without a symbol is named after its module already, and so is a label. */
     size_t length = strlen(name);
-    if (by == BY_MODULE || (strncmp(place->name, name, length) == 0 && place->name[length] == '+'))
+    if (by == BY_MODULE || (*name == '[' && strcmp(place->name, name) == 0) ||
+        (strncmp(place->name, name, length) == 0 && place->name[length] == '+'))
         return xstrdup("");
     char *source = shorten_text(name, MAX_SOURCE_NAME);
     if (!place->line)
@@ -102,12 +108,14 @@ void print_heading(const struct terminal *terminal, const struct query *query, c
 {
     const struct metric *metric = &query->metric;
     terminal_print(terminal, STYLE_STRONG, "%s: ", label_metric(metric->name));
-    if (metric->total || any_heap_seen(query))
+    if (metric->total || metric_is_sampled(metric->name) || any_heap_seen(query))
         terminal_print(terminal, STYLE_FIGURE, "%s",
                        figure_value(metric->total, metric->unit).text);
     else
         terminal_print(terminal, STYLE_NOTE, "not seen");
     terminal_print(terminal, STYLE_FAINT, " · %s", layout);
+    if (cpu_is_rough(query))
+        terminal_print(terminal, STYLE_NOTE, " · a rough estimate from few samples");
     terminal_end_line(terminal);
     print_filters(terminal, query);
 }

@@ -15,9 +15,38 @@ enum {
     PID_WIDTH = 8,
     BYTES_WIDTH = 11,
     COUNT_WIDTH = 14,
-    FIGURES_WIDTH = 3 * BYTES_WIDTH + COUNT_WIDTH,
-    MIN_WIDTH_FOR_PIDS = 76,
+    TIME_WIDTH = 9,
+    MIN_NAME_WIDTH = 12, /* a column is left out rather than go below this */
 };
+
+/* The widths of the columns after the name; 0 for one that is left out. */
+struct layout {
+    int pid, heap, rss, cpu;
+    size_t name_room;
+};
+
+/* Takes room from the names for a column, if they can spare it. */
+static int take_room(struct layout *layout, bool wanted, int width)
+{
+    if (!wanted || layout->name_room < (size_t)width + MIN_NAME_WIDTH)
+        return 0;
+    layout->name_room -= (size_t)width;
+    return width;
+}
+
+static struct layout lay_out(const struct terminal *terminal, const struct profile *profile,
+                             const struct process_list *outline)
+{
+    bool has_rss = recorded_heap(profile);
+    VEC_EACH (row, outline->rows)
+        has_rss |= row->max_rss_bytes > 0;
+    struct layout layout = {.heap = recorded_heap(profile) ? 2 * BYTES_WIDTH + COUNT_WIDTH : 0,
+                            .rss = has_rss ? BYTES_WIDTH : 0};
+    layout.name_room = terminal_room(terminal, (size_t)INDENT + layout.heap + layout.rss);
+    layout.cpu = take_room(&layout, recorded_cpu(profile), TIME_WIDTH);
+    layout.pid = take_room(&layout, true, PID_WIDTH);
+    return layout;
+}
 
 /* Whether another row at `depth` follows under the same parent. */
 static bool has_later_sibling(const struct process_list *outline, size_t index, size_t depth)
@@ -54,18 +83,49 @@ static void print_size(const struct terminal *terminal, enum style style, int64_
     terminal_field(terminal, bytes ? style : STYLE_FAINT, BYTES_WIDTH, figure.text);
 }
 
-static void print_figures(const struct terminal *terminal, const struct process_row *row)
+static void print_figures(const struct terminal *terminal, const struct layout *layout,
+                          const struct process_row *row)
 {
-    if (row->heap_seen) {
+    if (layout->heap && row->heap_seen) {
         terminal_field(terminal, STYLE_FIGURE, BYTES_WIDTH, figure_bytes(row->peak_bytes).text);
         print_size(terminal, STYLE_PLAIN, row->mapped_peak_bytes);
-    } else {
+    } else if (layout->heap) {
         terminal_field(terminal, STYLE_NOTE, BYTES_WIDTH, "not seen");
         terminal_field(terminal, STYLE_FAINT, BYTES_WIDTH, "?");
     }
-    print_size(terminal, STYLE_PLAIN, row->max_rss_bytes);
-    struct figure count = row->heap_seen ? figure_count(row->allocations) : (struct figure){"?"};
-    terminal_field(terminal, STYLE_PLAIN, COUNT_WIDTH, count.text);
+    if (layout->rss)
+        print_size(terminal, STYLE_PLAIN, row->max_rss_bytes);
+    if (layout->heap)
+        terminal_field(terminal, STYLE_PLAIN, COUNT_WIDTH,
+                       row->heap_seen ? figure_count(row->allocations).text : "?");
+    if (layout->cpu && row->cpu_microseconds)
+        terminal_field(terminal, layout->heap ? STYLE_PLAIN : STYLE_FIGURE, TIME_WIDTH,
+                       figure_value(row->cpu_microseconds, PROFILE_UNIT_MICROSECONDS).text);
+    else if (layout->cpu)
+        terminal_field(terminal, STYLE_FAINT, TIME_WIDTH, "–");
+    terminal_end_line(terminal);
+}
+
+static void print_titles(const struct terminal *terminal, const struct layout *layout,
+                         size_t name_width)
+{
+    const struct {
+        bool shown;
+        int width;
+        const char *text;
+    } titles[] = {
+        {true, INDENT, ""},
+        {true, -(int)name_width, "process"},
+        {layout->pid, PID_WIDTH, "pid"},
+        {layout->heap, BYTES_WIDTH, "peak heap"},
+        {layout->heap, BYTES_WIDTH, "own mmaps"},
+        {layout->rss, BYTES_WIDTH, "max RSS"},
+        {layout->heap, COUNT_WIDTH, "allocations"},
+        {layout->cpu, TIME_WIDTH, "CPU"},
+    };
+    for (size_t i = 0; i < COUNT_OF(titles); i++)
+        if (titles[i].shown)
+            terminal_field(terminal, STYLE_FAINT, titles[i].width, titles[i].text);
     terminal_end_line(terminal);
 }
 
@@ -73,35 +133,32 @@ void print_processes(const struct terminal *terminal, const struct profile *prof
                      const struct process_list *list)
 {
     struct process_list outline = processes_outline(profile, list, MAX_ROWS);
-    int pid_width = terminal->width >= MIN_WIDTH_FOR_PIDS ? PID_WIDTH : 0;
-    size_t room = terminal_room(terminal, INDENT + (size_t)pid_width + FIGURES_WIDTH);
+    struct layout layout = lay_out(terminal, profile, &outline);
     size_t name_width = strlen("process");
     char *labels[MAX_ROWS];
     for (size_t i = 0; i < outline.rows.count; i++) {
-        labels[i] = label_row(&outline, i, room);
+        labels[i] = label_row(&outline, i, layout.name_room);
         name_width = MAX(name_width, text_width(labels[i]));
     }
 
-    terminal_print(terminal, STYLE_FAINT, "%*s%-*s%*s%*s%*s%*s%*s", INDENT, "", (int)name_width,
-                   "process", pid_width, pid_width ? "pid" : "", BYTES_WIDTH, "peak heap",
-                   BYTES_WIDTH, "own mmaps", BYTES_WIDTH, "max RSS", COUNT_WIDTH, "allocations");
-    terminal_end_line(terminal);
+    print_titles(terminal, &layout, name_width);
     bool any_folded = false;
     for (size_t i = 0; i < outline.rows.count; i++) {
         const struct process_row *row = &outline.rows.items[i];
         char pid[16] = "";
-        if (pid_width && row->count == 1)
+        if (layout.pid && row->count == 1)
             snprintf(pid, sizeof pid, "%u", row->process->pid);
         terminal_field(terminal, STYLE_PLAIN, INDENT, "");
         terminal_field(terminal, STYLE_PLAIN, -(int)name_width, labels[i]);
-        terminal_field(terminal, STYLE_FAINT, pid_width, pid);
-        print_figures(terminal, row);
+        terminal_field(terminal, STYLE_FAINT, layout.pid, pid);
+        print_figures(terminal, &layout, row);
         any_folded |= row->count > 1;
         free(labels[i]);
     }
-    if (any_folded) {
+    if (any_folded && layout.rss) {
         terminal_print(terminal, STYLE_FAINT,
-                       "%*s×N: the highest sizes and all allocations of N more", INDENT, "");
+                       "%*s×N: N more, with their highest sizes and the sums of the rest", INDENT,
+                       "");
         terminal_end_line(terminal);
     }
     VEC_FREE(outline.rows);

@@ -18,13 +18,29 @@ static const char *const part_labels[RESIDENT_PARTS] = {
     [RESIDENT_UNEXPLAINED] = "unexplained ",
 };
 
+static void print_held(struct facts *facts, const struct profile_account *account, const char *name)
+{
+    char *before = xasprintf("%s held ", name);
+    char *after = xasprintf(" at %s", figure_duration(account->time_ns).text);
+    facts_add(facts, before, figure_bytes(account->rss).text, after);
+    free(before);
+    free(after);
+}
+
+static void print_largest_part(struct facts *facts, const struct process_row *row, const char *name,
+                               const struct resident *resident)
+{
+    enum resident_part part = resident->by_size[0];
+    print_held(facts, &row->process->account, name);
+    facts_add(facts, part_labels[part], figure_bytes((uint64_t)resident->bytes[part]).text, "");
+    terminal_end_line(facts->terminal);
+}
+
 static void print_parts(struct facts *facts, const struct process_row *row, const char *name,
                         const struct resident *resident)
 {
     const struct profile_account *account = &row->process->account;
-    char *before = xasprintf("%s held ", name);
-    char *after = xasprintf(" at %s", figure_duration(account->time_ns).text);
-    facts_add(facts, before, figure_bytes(account->rss).text, after);
+    print_held(facts, account, name);
     facts_add(facts, "", figure_percent((int64_t)account->rss, row->max_rss_bytes).text,
               " of its max RSS");
     for (size_t i = 0; i < RESIDENT_PARTS; i++) {
@@ -34,8 +50,6 @@ static void print_parts(struct facts *facts, const struct process_row *row, cons
                       "");
     }
     terminal_end_line(facts->terminal);
-    free(before);
-    free(after);
 }
 
 /* Says so where the heap's figures would mislead. */
@@ -86,19 +100,23 @@ static void print_cross_check(const struct terminal *terminal, const struct prof
             figure_bytes(check->allocator_bytes).text);
 }
 
-void print_resident(const struct terminal *terminal, const struct summary *summary)
+void print_resident(const struct terminal *terminal, const struct summary *summary,
+                    enum resident_detail detail)
 {
     const struct process_row *chosen[RESIDENT_MAX_SHOWN];
     size_t count = resident_choose(&summary->processes, chosen);
     if (count)
         terminal_end_line(terminal);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count && (!i || detail == RESIDENT_FULL); i++) {
         struct resident resident = resident_of(&chosen[i]->process->account);
         struct facts facts = facts_begin(terminal, i ? "" : "RSS");
         char *name = shorten_text(chosen[i]->name, MAX_NAME_WIDTH);
-        print_parts(&facts, chosen[i], name, &resident);
+        if (detail == RESIDENT_BRIEF && chosen[i]->process->account.rss < NOTABLE_BYTES)
+            print_largest_part(&facts, chosen[i], name, &resident);
+        else
+            print_parts(&facts, chosen[i], name, &resident);
         print_verdict(terminal, chosen[i], name, &resident);
-        if (!i)
+        if (!i && detail == RESIDENT_FULL)
             print_cross_check(terminal, summary->query->profile, chosen[i]->process);
         free(name);
     }

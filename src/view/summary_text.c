@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "view/cpu_text.h"
 #include "view/facts.h"
 #include "view/histogram_text.h"
 #include "view/labels.h"
@@ -26,8 +27,8 @@ static char *describe_ending(const struct profile *profile)
                            : xasprintf("killed by signal %u", profile->status);
     case PROFILE_ENDING_RUNNING:
         return xstrdup("still running");
-    default:
-        return xstrdup("ended");
+    default: /* what was recorded was already running, and is not Cairn's child */
+        return xstrdup("");
     }
 }
 
@@ -55,8 +56,8 @@ static void print_run(const struct terminal *terminal, const struct summary *sum
         snprintf(processes, sizeof processes, " · %s processes",
                  figure_count(summary->process_count).text);
     char *ending = describe_ending(profile), *command = join_command(profile);
-    char *facts =
-        xasprintf(" · %s%s%s", figure_duration(profile->duration_ns).text, cpu, processes);
+    char *facts = xasprintf("%s%s%s%s", *ending ? " · " : "",
+                            figure_duration(profile->duration_ns).text, cpu, processes);
     size_t room = terminal_room(terminal, text_width(" · ") + strlen(ending) + text_width(facts));
     bool own_line = room < MIN(text_width(command), MIN_COMMAND_WIDTH);
     char *shortened = shorten_text(command, own_line ? terminal->width : room);
@@ -92,7 +93,7 @@ static void print_heap_facts(struct facts *facts, const struct summary *summary)
     facts_add(facts, "", figure_bytes(summary->allocated_bytes).text, " allocated in all");
 }
 
-static void print_headline(const struct terminal *terminal, const struct summary *summary)
+static void print_heap_headline(const struct terminal *terminal, const struct summary *summary)
 {
     struct facts facts = facts_begin(terminal, "Heap");
     if (summary->allocators)
@@ -107,45 +108,88 @@ static void print_headline(const struct terminal *terminal, const struct summary
     terminal_end_line(terminal);
 }
 
-static void print_tables(const struct terminal *terminal, const struct summary *summary)
+/* Whether a table names only places that the one above it does, in the same order. */
+static bool repeats(const struct table *table, const struct table *above)
 {
-    const struct table *tables = summary->tables, *end = tables + summary->table_count;
-    int value_width = 0;
-    for (const struct table *table = tables; table < end; table++)
-        value_width = MAX(value_width, cost_columns_for(table->unit, table->total).value_width + 1);
-    for (const struct table *table = tables; table < end; table++) {
-        bool asked_for = summary->query->options.metric && summary->allocators;
-        if (!table->total && !asked_for)
-            continue;
-        terminal_end_line(terminal);
-        terminal_print(terminal, STYLE_STRONG, "  %s", label_metric(table->metric));
-        if (asked_for)
-            terminal_print(terminal, STYLE_PLAIN, ": %s",
-                           figure_value(table->total, table->unit).text);
-        terminal_end_line(terminal);
-        print_table_with_callers(terminal, table, value_width, table == tables);
+    if (table->unit != above->unit || table->rows.count > above->rows.count)
+        return false;
+    for (size_t i = 0; i < table->rows.count; i++)
+        if (compare_costs(0, &table->rows.items[i].place, 0, &above->rows.items[i].place) != 0)
+            return false;
+    return true;
+}
+
+/* One width for all tables, so that their columns line up. */
+static int measure_values(const struct summary *summary)
+{
+    const struct table *cpu = &summary->cpu_table;
+    int width = cpu->metric ? cost_columns_for(cpu->unit, cpu->total).value_width : 0;
+    for (size_t i = 0; i < summary->table_count; i++) {
+        const struct table *table = &summary->tables[i];
+        width = MAX(width, cost_columns_for(table->unit, table->total).value_width);
     }
+    return width + 1;
+}
+
+static void print_titled_table(const struct terminal *terminal, const struct summary *summary,
+                               const struct table *table)
+{
+    bool asked_for =
+        summary->query->options.metric && (summary->allocators || table == &summary->cpu_table);
+    if (!table->total && !asked_for)
+        return;
+    terminal_print(terminal, STYLE_STRONG, "  %s", label_metric(table->metric));
+    if (asked_for)
+        terminal_print(terminal, STYLE_PLAIN, ": %s", figure_value(table->total, table->unit).text);
+    terminal_end_line(terminal);
+    print_table_with_callers(terminal, table, measure_values(summary));
+}
+
+static void print_heap(const struct terminal *terminal, const struct summary *summary)
+{
+    terminal_end_line(terminal);
+    print_heap_headline(terminal, summary);
+    for (size_t i = 0; i < summary->table_count; i++)
+        if (!i || !repeats(&summary->tables[i], &summary->tables[0]))
+            print_titled_table(terminal, summary, &summary->tables[i]);
+    if (summary->histograms.count && summary->allocations) {
+        terminal_end_line(terminal);
+        print_histograms(terminal, &summary->histograms, 2);
+    }
+}
+
+static void print_cpu(const struct terminal *terminal, const struct summary *summary)
+{
+    terminal_end_line(terminal);
+    print_cpu_headline(terminal, summary->query->profile, &summary->cpu);
+    if (summary->query->options.metric)
+        print_titled_table(terminal, summary, &summary->cpu_table);
+    else
+        print_table_with_callers(terminal, &summary->cpu_table, measure_values(summary));
+}
+
+static void print_parts(FILE *stream, const struct summary *summary, enum resident_detail detail)
+{
+    const struct query *query = summary->query;
+    struct terminal terminal = terminal_open(stream);
+    print_run(&terminal, summary);
+    print_filters(&terminal, query);
+    if (summary->processes.rows.count > 1) {
+        terminal_end_line(&terminal);
+        print_processes(&terminal, query->profile, &summary->processes);
+    }
+    if (summary->table_count)
+        print_heap(&terminal, summary);
+    if (summary->table_count && !query->options.metric)
+        print_resident(&terminal, summary, detail);
+    if (summary->cpu_table.metric)
+        print_cpu(&terminal, summary);
+    print_notes(&terminal, &summary->notes);
 }
 
 void print_summary(FILE *stream, const struct summary *summary)
 {
-    struct terminal terminal = terminal_open(stream);
-    print_run(&terminal, summary);
-    print_filters(&terminal, summary->query);
-    terminal_end_line(&terminal);
-    print_headline(&terminal, summary);
-    if (summary->processes.rows.count > 1) {
-        terminal_end_line(&terminal);
-        print_processes(&terminal, summary->query->profile, &summary->processes);
-    }
-    print_tables(&terminal, summary);
-    if (summary->histograms.count && summary->allocations) {
-        terminal_end_line(&terminal);
-        print_histograms(&terminal, &summary->histograms, 2);
-    }
-    if (!summary->query->options.metric)
-        print_resident(&terminal, summary);
-    print_notes(&terminal, &summary->notes);
+    print_parts(stream, summary, RESIDENT_FULL);
 }
 
 void print_profile_summary(FILE *stream, const struct profile *profile)
@@ -155,7 +199,7 @@ void print_profile_summary(FILE *stream, const struct profile *profile)
     if (!query_init(&query, profile, &(struct query_options){0}, &unused))
         return;
     struct summary summary = summary_build(&query, SUMMARY_SCREEN);
-    print_summary(stream, &summary);
+    print_parts(stream, &summary, RESIDENT_BRIEF);
     summary_free(&summary);
     query_free(&query);
 }

@@ -6,9 +6,10 @@
 #include <stdio.h>
 
 /* What fits on one screen. */
-#define SUMMARY_SCREEN ((struct summary_options){.places = 5, .minor_places = 3})
+#define SUMMARY_SCREEN ((struct summary_options){.places = 4, .minor_places = 2})
 
 void print_summary(FILE *stream, const struct summary *summary);
 
-/* The summary of a whole run, as `cairn report` prints it without options. */
+/* The summary of a whole run, as `cairn report` prints it without options but with
+ * less about resident memory. */
 void print_profile_summary(FILE *stream, const struct profile *profile);

@@ -22,9 +22,9 @@ enum {
 struct cost_columns cost_columns_for(enum profile_unit unit, int64_t total)
 {
     /* A part can take more columns than its total: 1023 KiB of 1.0 MiB. */
-    size_t width =
-        MAX(text_width(figure_value(total, unit).text),
-            text_width(figure_value(unit == PROFILE_UNIT_COUNT ? 10000 : 1023 << 10, unit).text));
+    bool decimal = unit == PROFILE_UNIT_COUNT || unit == PROFILE_UNIT_MICROSECONDS;
+    size_t width = MAX(text_width(figure_value(total, unit).text),
+                       text_width(figure_value(decimal ? 10000 : 1023 << 10, unit).text));
     return (struct cost_columns){unit, total, (int)width + 1};
 }
 
@@ -179,8 +179,7 @@ static bool is_main(const char *name)
     return strcmp(name, "main") == 0 || (colon && strcmp(colon, "::main") == 0);
 }
 
-/* Returns false if there are callers and none fits. */
-static bool print_callers(const struct terminal *terminal, const struct table_row *row, size_t used)
+static void print_callers(const struct terminal *terminal, const struct table_row *row, size_t used)
 {
     const char *previous = row->place.name;
     int64_t before = row->value;
@@ -191,26 +190,21 @@ static bool print_callers(const struct terminal *terminal, const struct table_ro
             continue;
         char *label = label_caller(row, i, before, terminal_room(terminal, used + !shown));
         if (!label)
-            return shown;
+            return;
         used += terminal_print(terminal, STYLE_FAINT, "%s%s", shown++ ? "" : " ", label);
         free(label);
         previous = row->callers[i].name;
         before = row->callers[i].value;
     }
-    return true;
 }
 
 void print_table_with_callers(const struct terminal *terminal, const struct table *table,
-                              int value_width, bool spacious)
+                              int value_width)
 {
     struct cost_columns columns = {table->unit, table->total, value_width};
     VEC_EACH (row, table->rows) {
         size_t indent = print_cost(terminal, &columns, STYLE_FIGURE, row->value);
-        size_t used = print_place(terminal, indent, &row->place, table->options.by);
-        if (!print_callers(terminal, row, used) && spacious) {
-            terminal_end_line(terminal);
-            print_callers(terminal, row, terminal_field(terminal, STYLE_PLAIN, (int)indent, ""));
-        }
+        print_callers(terminal, row, print_place(terminal, indent, &row->place, table->options.by));
         terminal_end_line(terminal);
     }
     print_other(terminal, table, &columns);

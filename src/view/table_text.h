@@ -26,6 +26,6 @@ size_t print_place(const struct terminal *terminal, size_t used, const struct pl
 /* Rows with sources in a column, under titles. */
 void print_table(const struct terminal *terminal, const struct table *table);
 
-/* Rows with their callers. If `spacious`, callers that do not fit get a line of their own. */
+/* Rows with as many of their callers as fit on the line. */
 void print_table_with_callers(const struct terminal *terminal, const struct table *table,
-                              int value_width, bool spacious);
+                              int value_width);

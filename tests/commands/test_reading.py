@@ -27,9 +27,11 @@ def top(profile, *options):
     return {row["name"]: row for row in ask(profile, "top", "-n", "0", *options)["rows"]}
 
 
-def test_record_prints_the_summary_of_report(profile):
+def test_record_prints_the_summary_of_report_with_less_about_rss(profile):
     summary = cairn("report", profile.path).stdout
-    assert summary in profile.recording.stderr
+    for part in summary.split("\n\n"):
+        assert part in profile.recording.stderr or part.startswith("RSS")
+    assert "\nRSS    holders held" in profile.recording.stderr
     assert "allocator glibc" in summary and "from_vector  holders.cpp:" in summary
 
 

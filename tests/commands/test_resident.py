@@ -53,7 +53,7 @@ def test_the_allocator_agrees_with_the_count_at_exit(program, tmp_path, library)
     assert check["counted_bytes"] == process["leaked_bytes"]
     assert check["counted_bytes"] < check["allocator_bytes"] < 1.05 * check["counted_bytes"]
     assert process["resident"]["unexplained_bytes"] < MIB / 4
-    assert "own count" in profile.recording.stderr
+    assert "own count" in cairn("report", profile.path).stdout
 
 
 def test_most_of_the_compilers_memory_is_its_own_mappings(tmp_path):

@@ -64,7 +64,7 @@ TEST(what_matches_nothing_says_what_there_is)
     struct profile profile;
     make_tree(&profile);
     assert_failure(&profile, OPTIONS(.metric = "cpu"),
-                   "no metric 'cpu'; this profile has peak, allocs");
+                   "no metric 'cpu': --cpu off left it out; this profile has peak, allocs");
     assert_failure(&profile, OPTIONS(.process = "ld"),
                    "no process 'ld'; names: app, cc; ids: 100, 101, 102");
     assert_failure(&profile, OPTIONS(.process = "102", .thread = "100"),

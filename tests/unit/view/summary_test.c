@@ -38,18 +38,16 @@ TEST(a_tree_of_processes_reads_well)
     assert_summary(&profile,
                    "app · exit 0 · 2.41 s · 3 processes\n"
                    "\n"
-                   "Heap   peak 4.0 MiB at 2.30 s · 3,000 allocations · 0 B live at exit\n"
-                   "       allocator glibc · 5.0 MiB allocated in all\n"
-                   "\n"
                    "  process     pid  peak heap  own mmaps    max RSS   allocations\n"
                    "  app         100      200 B          –          –           100\n"
                    "  ├ cc1       101    4.0 MiB          –          –         2,900\n"
                    "  └ ld        102   not seen          ?    5.0 MiB             ?\n"
                    "\n"
+                   "Heap   peak 4.0 MiB at 2.30 s · 3,000 allocations · 0 B live at exit\n"
+                   "       allocator glibc · 5.0 MiB allocated in all\n"
                    "  At the peak\n"
                    "   4.0 MiB  99.9%  grow  app.c:7  ← parse (75%) ← main\n"
                    "     100 B  <0.1%  main  app.c:7\n"
-                   "\n"
                    "  Allocations\n"
                    "     2,900  96.7%  grow  app.c:7  ← emit (66%) ← main\n"
                    "       100   3.3%  main  app.c:7\n"
@@ -67,6 +65,86 @@ TEST(an_unseen_heap_is_never_a_zero)
                    "app · killed by SIGKILL · 1.50 ms\n\n"
                    "Heap   not seen\n\n"
                    "Note   The heap of app was not seen, and is missing from these figures.\n");
+}
+
+#define CPU_COLUMN(profile, name, unit, ...)                                                 \
+    memcpy(profile_add_column(profile, name, PROFILE_UNIT_##unit), (int64_t[]){__VA_ARGS__}, \
+           sizeof((int64_t[]){__VA_ARGS__}))
+
+/* Of 2.5 s, half a second in the kernel was not open to sampling. */
+static void sample_cpu(struct profile *profile)
+{
+    sample_init(profile);
+    profile->duration_ns = 3000000000;
+    profile->cpu_source = PROFILE_CPU_PERF, profile->cpu_hz = 997;
+    profile->processes.items[0].allocator = 0;
+    sample_row(profile, 0, "start/main/rank/std::sort");
+    sample_row(profile, 0, PROFILE_TRUNCATED "/descend");
+    sample_row(profile, 0, PROFILE_KERNEL);
+    CPU_COLUMN(profile, METRIC_CPU, MICROSECONDS, 1800000, 200000, 500000);
+    CPU_COLUMN(profile, METRIC_SAMPLES, COUNT, 1800, 200, 0);
+    CPU_COLUMN(profile, METRIC_OVERHEAD, MICROSECONDS, 30000, 0, 0);
+    CPU_COLUMN(profile, METRIC_FAULTS, COUNT, 4096, 0, 0);
+}
+
+TEST(cpu_alone_has_no_word_about_the_heap)
+{
+    struct profile profile;
+    sample_cpu(&profile);
+    assert_summary(&profile,
+                   "app · exit 0 · 3.00 s\n\n"
+                   "CPU    2.50 s · 2,000 samples at 1,000 Hz (perf events) · 0 lost\n"
+                   "       90.0% of stacks complete · 4,096 page faults · 30.0 ms more in Cairn\n"
+                   "   1.80 s  72.0%  std::sort  app.c  ← rank ← main\n"
+                   "   500 ms  20.0%  [kernel]  app.c\n"
+                   "   200 ms   8.0%  descend  app.c  ← [truncated]\n\n"
+                   "Note   8.0% of 'cpu' is in stacks marked [truncated], whose outer callers are\n"
+                   "       missing; totals are unaffected. 'cairn tree --metric cpu --focus\n"
+                   "       truncated' shows where they stop: usually in a stack deeper than the\n"
+                   "       kernel's 64 KiB copy, or in JIT code without frame pointers.\n");
+}
+
+TEST(the_whole_system_is_ranked_by_cpu)
+{
+    struct profile profile;
+    sample_init(&profile);
+    profile.command.items[0] = sample_text(&profile, "--system");
+    profile.ending = PROFILE_ENDING_UNKNOWN, profile.duration_ns = 1000000000;
+    profile.cpu_source = PROFILE_CPU_TIMER, profile.cpu_hz = 997;
+    sample_row(&profile, 0, "work");
+    sample_row(&profile, sample_process(&profile, "busy", 101, PROFILE_NONE), "work");
+    CPU_COLUMN(&profile, METRIC_CPU, MICROSECONDS, 4000, 996000);
+    CPU_COLUMN(&profile, METRIC_SAMPLES, COUNT, 1, 249);
+    assert_summary(&profile,
+                   "--system · 1.00 s · 2 processes\n\n"
+                   "  process     pid      CPU\n"
+                   "  busy        101   996 ms\n"
+                   "  app         100  4.00 ms\n\n"
+                   "CPU    1.00 s · 250 samples at 250 Hz (timers, 997 Hz asked) · 0 lost\n"
+                   "       100% of stacks complete · estimated from few samples\n"
+                   "   1.00 s   100%  work  app.c\n");
+}
+
+static void assert_refused(const struct profile *profile, const char *metric, const char *reason)
+{
+    struct query query;
+    struct error error;
+    assert_false(query_init(&query, profile, &(struct query_options){.metric = metric}, &error));
+    assert_non_null(strstr(error.message, reason));
+}
+
+TEST(a_missing_metric_names_the_option_that_left_it_out)
+{
+    struct profile profile;
+    sample_random(&profile, 1);
+    assert_refused(&profile, METRIC_CPU, "--cpu off");
+    profile.cpu_source = PROFILE_CPU_TIMER;
+    profile_add_column(&profile, METRIC_CPU, PROFILE_UNIT_MICROSECONDS);
+    assert_refused(&profile, METRIC_FAULTS, "--cpu perf");
+    profile_free(&profile);
+    sample_cpu(&profile);
+    assert_refused(&profile, METRIC_LEAKED, "--heap off");
+    profile_free(&profile);
 }
 
 static void print_every_view(FILE *stream, const struct profile *profile, uint64_t seed)
@@ -126,6 +204,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_tree_of_processes_reads_well),
         cmocka_unit_test(an_unseen_heap_is_never_a_zero),
+        cmocka_unit_test(cpu_alone_has_no_word_about_the_heap),
+        cmocka_unit_test(the_whole_system_is_ranked_by_cpu),
+        cmocka_unit_test(a_missing_metric_names_the_option_that_left_it_out),
         cmocka_unit_test(whatever_passes_validation_prints_as_plain_text),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,54 @@
+#include "query/cpu.h"
+
+#include "query/pattern.h"
+
+#include <string.h>
+
+static bool is_only_kernel(const struct profile *profile, uint32_t stack)
+{
+    struct call call = innermost_call(profile, stack);
+    return stack && !caller_of(profile, call).stack &&
+           strcmp(call_name(profile, call), PROFILE_KERNEL) == 0;
+}
+
+struct cpu_totals cpu_totals_of(const struct query *query)
+{
+    const struct profile *profile = query->profile;
+    struct metric time = query_metric(query, METRIC_CPU);
+    struct metric samples = query_metric(query, METRIC_SAMPLES);
+    struct cpu_totals totals = {
+        .microseconds = time.total,
+        .overhead_microseconds = query_total(query, METRIC_OVERHEAD),
+        .samples = samples.total,
+        .faults = query_total(query, METRIC_FAULTS),
+        .has_faults = profile_find_column(profile, METRIC_FAULTS),
+    };
+
+    /* Where the kernel may not be sampled its time comes from clocks, and is no missed sample. */
+    int64_t open_to_sampling = time.total;
+    bool *truncated = stacks_truncated(profile);
+    for (size_t row = 0; row < profile->rows.count; row++) {
+        uint32_t stack = profile->rows.items[row].stack;
+        if (samples.values[row] && !truncated[stack])
+            totals.complete_samples += samples.values[row];
+        else if (!samples.values[row] && time.values[row] && is_only_kernel(profile, stack))
+            open_to_sampling -= time.values[row];
+    }
+    totals.hz = 1e6 * share_of(samples.total, open_to_sampling);
+    free(truncated);
+    metric_free(&samples);
+    metric_free(&time);
+    return totals;
+}
+
+bool cpu_is_rough(const struct query *query)
+{
+    const struct metric *metric = &query->metric;
+    if (!metric->total || !metric_is_sampled(metric->name) ||
+        strcmp(metric->name, METRIC_FAULTS) == 0)
+        return false;
+    /* The samples behind the overhead are not counted, but each stands for a period or more. */
+    if (strcmp(metric->name, METRIC_OVERHEAD) == 0)
+        return (double)metric->total * query->profile->cpu_hz / 1e6 < CPU_FEW_SAMPLES;
+    return query_total(query, METRIC_SAMPLES) < CPU_FEW_SAMPLES;
+}

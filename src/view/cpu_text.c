@@ -1,0 +1,44 @@
+#include "view/cpu_text.h"
+
+#include "view/facts.h"
+#include "view/figures.h"
+
+/* A rate below this share of the one asked for is shown beside it. */
+#define NEAR_RATE 0.9
+
+static void add_samples(struct facts *facts, const struct profile *profile,
+                        const struct cpu_totals *cpu)
+{
+    const char *source = profile->cpu_source == PROFILE_CPU_TIMER ? "timers" : "perf events";
+    char rate[64] = "", asked[64] = "", after[192];
+    if (cpu->samples)
+        snprintf(rate, sizeof rate, " at %s Hz", figure_count((uint64_t)(cpu->hz + 0.5)).text);
+    if (cpu->hz < NEAR_RATE * profile->cpu_hz)
+        snprintf(asked, sizeof asked, ", %s Hz asked", figure_count(profile->cpu_hz).text);
+    snprintf(after, sizeof after, " sample%s%s (%s%s)", cpu->samples == 1 ? "" : "s", rate, source,
+             asked);
+    facts_add(facts, "", figure_count(cpu->samples).text, after);
+    facts_add(facts, "", figure_count(profile->lost_samples).text, " lost");
+    if (cpu->samples)
+        facts_add(facts, "", figure_percent(cpu->complete_samples, cpu->samples).text,
+                  " of stacks complete");
+}
+
+void print_cpu_headline(const struct terminal *terminal, const struct profile *profile,
+                        const struct cpu_totals *cpu)
+{
+    struct facts facts = facts_begin(terminal, "CPU");
+    if (cpu->microseconds)
+        facts_add(&facts, "", figure_value(cpu->microseconds, PROFILE_UNIT_MICROSECONDS).text, "");
+    add_samples(&facts, profile, cpu);
+    if (cpu->has_faults)
+        facts_add(&facts, "", figure_count(cpu->faults).text,
+                  cpu->faults == 1 ? " page fault" : " page faults");
+    if (cpu->overhead_microseconds)
+        facts_add(&facts, "",
+                  figure_value(cpu->overhead_microseconds, PROFILE_UNIT_MICROSECONDS).text,
+                  " more in Cairn");
+    if (cpu->samples && cpu->samples < CPU_FEW_SAMPLES)
+        facts_add(&facts, "", "", "estimated from few samples");
+    terminal_end_line(terminal);
+}
