@@ -6,42 +6,40 @@
 
 #include <sys/auxv.h>
 
-/* Keeps one page writable at a time, since neighbouring words are written in a row. */
+/* Keeps one run of pages writable at a time, since neighbouring words are written in a row. */
 struct patcher {
     const struct link_map *module;
-    uintptr_t page;
+    struct range pages;
     int protection;
     bool failed;
 };
 
-static bool protect_page(uintptr_t page, int protection)
-{
-    return SYSTEM_CALL(SYS_mprotect, page, getauxval(AT_PAGESZ), protection) == 0;
-}
-
 static bool patcher_finish(struct patcher *patcher)
 {
-    if (patcher->page)
-        protect_page(patcher->page, patcher->protection);
-    patcher->page = 0;
+    if (patcher->pages.size)
+        SYSTEM_CALL(SYS_mprotect, patcher->pages.start, patcher->pages.size, patcher->protection);
+    patcher->pages = (struct range){0};
     return !patcher->failed;
 }
 
-static void patch(struct patcher *patcher, uintptr_t *word, uintptr_t value)
+/* Makes the words from `first` to `last` writable. They must lie in one section. */
+static bool patcher_open(struct patcher *patcher, uintptr_t first, uintptr_t last)
 {
-    uintptr_t page = (uintptr_t)word & ~(getauxval(AT_PAGESZ) - 1);
-    int protection = loaded_protection(patcher->module, (uintptr_t)word);
-    if (page != patcher->page && !(protection & PROT_WRITE)) {
-        patcher_finish(patcher);
-        /* Rights are only ever added, so a refusal leaves the page as it was. */
-        if (!protection || !protect_page(page, protection | PROT_WRITE)) {
-            patcher->failed = true;
-            return;
-        }
-        patcher->page = page;
-        patcher->protection = protection;
+    int protection = loaded_protection(patcher->module, first);
+    if (range_holds(patcher->pages, first) || (protection & PROT_WRITE))
+        return true;
+    patcher_finish(patcher);
+    uintptr_t page_size = getauxval(AT_PAGESZ), start = first & -page_size;
+    struct range pages = {start, (last & -page_size) + page_size - start};
+    /* Rights are only ever added, so a refusal leaves the pages as they were. */
+    if (!protection ||
+        SYSTEM_CALL(SYS_mprotect, pages.start, pages.size, protection | PROT_WRITE) != 0) {
+        patcher->failed = true;
+        return false;
     }
-    *word = value;
+    patcher->pages = pages;
+    patcher->protection = protection;
+    return true;
 }
 
 static uintptr_t hook_for(uintptr_t real, const struct redirection *table, size_t count)
@@ -54,12 +52,22 @@ static uintptr_t hook_for(uintptr_t real, const struct redirection *table, size_
 
 bool redirect_symbols(const struct link_map *module, const struct redirection *table, size_t count)
 {
-    struct patcher patcher = {.module = module};
+    Elf64_Sym *symbols[count];
+    uintptr_t first = UINTPTR_MAX, last = 0;
     for (size_t i = 0; i < count; i++) {
-        Elf64_Sym *symbol = table[i].real ? loaded_function(module, table[i].name) : NULL;
-        uintptr_t hook = symbol ? hook_for(module->l_addr + symbol->st_value, table, count) : 0;
-        if (hook)
-            patch(&patcher, &symbol->st_value, hook - module->l_addr);
+        symbols[i] = table[i].real ? loaded_function(module, table[i].name) : NULL;
+        uintptr_t word = symbols[i] ? (uintptr_t)&symbols[i]->st_value : 0;
+        first = word && word < first ? word : first;
+        last = word > last ? word : last;
+    }
+    struct patcher patcher = {.module = module};
+    if (last && patcher_open(&patcher, first, last)) {
+        for (size_t i = 0; i < count; i++) {
+            uintptr_t hook =
+                symbols[i] ? hook_for(module->l_addr + symbols[i]->st_value, table, count) : 0;
+            if (hook)
+                symbols[i]->st_value = hook - module->l_addr;
+        }
     }
     return patcher_finish(&patcher);
 }
@@ -90,8 +98,9 @@ static void redirect_relocated(struct patcher *patcher, struct relocations reloc
             continue;
         uintptr_t *slot = (uintptr_t *)(patcher->module->l_addr + relocation->r_offset), hook;
         if ((uintptr_t)slot % sizeof *slot == 0 && *filter_entry(filter, *slot) &&
-            (hook = hook_for(*slot, table, count)))
-            patch(patcher, slot, hook);
+            (hook = hook_for(*slot, table, count)) &&
+            patcher_open(patcher, (uintptr_t)slot, (uintptr_t)slot))
+            *slot = hook;
     }
 }
 

@@ -95,14 +95,14 @@ void session_begin(struct session *session, const struct wire_exec *program, con
     session->path = options->output ? xstrdup(options->output)
                                     : xasprintf("%.*s.%u.cairn", MAX_NAME_IN_PATH, name,
                                                 pid ? pid : (uint32_t)getpid());
-    bool can_rewrite = leave_streams_to_program(session->path);
+    session->is_ordinary_file = leave_streams_to_program(session->path);
     raise_descriptor_limit();
     session->collector = collector_start(&(struct collector_inputs){
         session->clock, session->settings, &session->channel, session->agent_path, program,
         session->settings.cpu == PROFILE_CPU_PERF ? &session->events : NULL, pid});
     session->checkpoints =
         (struct checkpoints){session->collector, session->command, session->path,
-                             .interval_ns = can_rewrite ? options->checkpoint_ns : 0};
+                             .interval_ns = session->is_ordinary_file ? options->checkpoint_ns : 0};
     checkpoints_start(&session->checkpoints);
 }
 
@@ -140,6 +140,15 @@ bool session_save(struct session *session, struct snapshot *snapshot, struct err
     collector_free(session->collector);
 
     options->on_finishing("writing the profile");
+    if (!session->is_ordinary_file) { /* a FIFO may never get a reader */
+        sigset_t endings;
+        sigemptyset(&endings);
+        sigaddset(&endings, SIGINT);
+        sigaddset(&endings, SIGTERM);
+        while (sigtimedwait(&endings, NULL, &(struct timespec){0}) > 0)
+            ;
+        pthread_sigmask(SIG_UNBLOCK, &endings, NULL);
+    }
     bool is_written = profile_write(&snapshot->profile, session->path, error);
     options->on_finishing(NULL);
     return is_written;

@@ -14,6 +14,7 @@ struct session {
 
     char *const *command; /* as the profile gives it */
     char *path;
+    bool is_ordinary_file;
     struct collector *collector;
     struct checkpoints checkpoints;
 };

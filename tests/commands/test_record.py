@@ -210,8 +210,13 @@ def test_nothing_is_left_behind(puppet, tmp_path):
             with open(f"/proc/{pid}/maps") as maps:
                 shared = [line.split()[5] for line in maps if line.split()[1] == "rw-s"]
             assert shared
-            assert all(name.startswith("/memfd:") for name in shared)
+            assert all(name.startswith(("/memfd:", "anon_inode:")) for name in shared)
         assert list(tmp_path.rglob("*")) == [tmp_path / "tmp"]
         live.send()
         live.finish()
     assert sorted(path.suffix for path in tmp_path.rglob("*")) == ["", ".cairn"]
+
+
+def test_a_fifo_without_a_reader_can_be_given_up(tmp_path):
+    os.mkfifo(tmp_path / "fifo")
+    run("timeout", "-s", "TERM", "2", CAIRN, "record", "-o", tmp_path / "fifo", "true", status=124)

@@ -48,7 +48,7 @@ static struct perf_event_attr common_attributes(const struct opener *opener)
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC,
         .watermark = 1,
-        .wakeup_watermark = (uint32_t)(opener->ring_bytes / 8),
+        .wakeup_watermark = (uint32_t)(opener->ring_bytes / 32),
     };
 }
 

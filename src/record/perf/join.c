@@ -21,6 +21,18 @@ static bool has_name(const struct joiner *joiner, const struct profile_process *
                    sizeof entry->name - 1) == 0;
 }
 
+/* A program that is started by a descriptor, or through the loader, has another name for the
+ * kernel. */
+static bool may_be_same(const struct joiner *joiner, const struct profile_process *process,
+                        const struct task_entry *entry)
+{
+    return process->pid == entry->pid &&
+           (has_name(joiner, process, entry) ||
+            (!entry->is_forked && process->start_ns >= since_start(joiner, entry->start_ns) &&
+             process->allocator &&
+             (!entry->count || process->start_ns <= since_start(joiner, entry->end_ns))));
+}
+
 /* The row of that process which started nearest in time, or else one for several of the name. */
 static uint32_t find_reported(const struct joiner *joiner, const struct task_entry *entry)
 {
@@ -28,8 +40,8 @@ static uint32_t find_reported(const struct joiner *joiner, const struct task_ent
     uint64_t start = since_start(joiner, entry->start_ns), nearest = UINT64_MAX;
     for (uint32_t i = 0; i < joiner->reported; i++) {
         const struct profile_process *process = &joiner->profile->processes.items[i];
-        if ((process->count == 1 && process->pid != entry->pid) ||
-            !has_name(joiner, process, entry))
+        if (process->count == 1 ? !may_be_same(joiner, process, entry)
+                                : !has_name(joiner, process, entry))
             continue;
         uint64_t distance =
             process->start_ns > start ? process->start_ns - start : start - process->start_ns;
