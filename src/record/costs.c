@@ -49,6 +49,7 @@ struct builder {
     int64_t *values[COLUMNS]; /* NULL for what was not recorded */
     uint64_t sums[COLUMNS];
     bool overflowed[COLUMNS];
+    double fault_factor;
     struct profile_histogram sizes, lifetimes;
 };
 
@@ -103,9 +104,12 @@ static void fill_sampled_row(struct builder *builder, size_t row, const struct s
 {
     for (enum sampled kind = 0; kind < SAMPLED_KINDS; kind++) {
         enum column column = COLUMN_CPU + kind;
-        bool is_time = column_kinds[column].unit == PROFILE_UNIT_MICROSECONDS;
-        set_value(builder, column, row,
-                  is_time ? (site->values[kind] + 500) / 1000 : site->values[kind]);
+        uint64_t value = site->values[kind];
+        if (column_kinds[column].unit == PROFILE_UNIT_MICROSECONDS)
+            value = (value + 500) / 1000;
+        else if (kind == SAMPLED_FAULTS)
+            value = (uint64_t)((double)value * builder->fault_factor + 0.5);
+        set_value(builder, column, row, value);
     }
 }
 
@@ -138,7 +142,9 @@ static void add_rows(struct profile *profile, const part_list *parts)
         VEC_EACH (site, part->tally->sites)
             VEC_PUSH(profile->rows, (struct profile_row){threads.items[site->thread], site->stack});
         VEC_EACH (site, part->tally->sampled)
-            VEC_PUSH(profile->rows, (struct profile_row){threads.items[site->thread], site->stack});
+            VEC_PUSH(profile->rows,
+                     (struct profile_row){threads.items[site->thread],
+                                          part->stacks ? part->stacks[site->stack] : site->stack});
     }
     VEC_FREE(threads);
     map_free(&known);
@@ -165,9 +171,10 @@ static void add_histograms(struct builder *builder)
     VEC_PUSH(profile->histograms, builder->lifetimes);
 }
 
-void costs_add(const struct ledger *ledger, const part_list *parts, struct profile *profile)
+void costs_add(const struct ledger *ledger, const part_list *parts, double fault_factor,
+               struct profile *profile)
 {
-    struct builder builder = {.ledger = ledger, .profile = profile};
+    struct builder builder = {.ledger = ledger, .profile = profile, .fault_factor = fault_factor};
     add_rows(profile, parts);
     for (enum column column = 0; column < COLUMNS; column++)
         if (was_recorded(column, &ledger->settings))

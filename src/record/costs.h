@@ -7,8 +7,11 @@
 struct part {
     const struct tally *tally;
     uint32_t process;
+    const uint32_t
+        *stacks; /* for a tally with a tree of its own, each stack in the ledger's; or NULL */
 };
 
 typedef VEC(struct part) part_list;
 
-void costs_add(const struct ledger *ledger, const part_list *parts, struct profile *profile);
+void costs_add(const struct ledger *ledger, const part_list *parts, double fault_factor,
+               struct profile *profile);

@@ -53,7 +53,7 @@ static void add_running(const struct ledger *ledger, struct image *image, struct
         index = (uint32_t)VEC_PUSH(profile->processes, process);
     else
         profile->processes.items[index] = process;
-    VEC_PUSH(*parts, (struct part){&image->tally, index});
+    VEC_PUSH(*parts, (struct part){&image->tally, index, NULL});
 }
 
 /* Programs that never reported get a row for each name, with no allocator. */
@@ -92,16 +92,17 @@ static void copy_stacks(struct snapshot *snapshot, struct ledger *ledger)
     struct profile *profile = &snapshot->profile;
     pthread_mutex_lock(&ledger->stacks.lock);
     snapshot->location_count = ledger->stacks.locations.count;
-    VEC_RESERVE(profile->stacks, ledger->stacks.nodes.count);
-    profile->stacks.count = ledger->stacks.nodes.count;
-    memcpy(profile->stacks.items, ledger->stacks.nodes.items,
-           profile->stacks.count * sizeof *profile->stacks.items);
     pthread_mutex_unlock(&ledger->stacks.lock);
+    VEC_RESERVE(profile->stacks, ledger->stacks.tree.nodes.count);
+    profile->stacks.count = ledger->stacks.tree.nodes.count;
+    memcpy(profile->stacks.items, ledger->stacks.tree.nodes.items,
+           profile->stacks.count * sizeof *profile->stacks.items);
 }
 
-/* What the kernel counted and no thread was charged with, so that totals match the kernel's. */
-static void add_remainder(const struct snapshot_sources *sources, const struct profile *profile,
-                          part_list *parts, struct tally *remainder)
+/* What the kernel counted and no thread was charged with, so that totals match the kernel's.
+ * Where sampled faults come to more, returns the factor that brings them down to it. */
+static double add_remainder(const struct snapshot_sources *sources, const struct profile *profile,
+                            part_list *parts, struct tally *remainder)
 {
     uint64_t cpu_ns = 0, faults = sources->tasks ? sources->tasks->agent_faults : 0;
     VEC_EACH (part, *parts) {
@@ -111,17 +112,19 @@ static void add_remainder(const struct snapshot_sources *sources, const struct p
         }
     }
     uint64_t all_faults = sources->tasks ? perf_events_count_faults(sources->tasks->events) : 0;
+    double fault_factor = faults > all_faults ? (double)all_faults / (double)faults : 1;
     const struct record_settings *settings = &sources->ledger->settings;
     if (settings->cpu == PROFILE_CPU_OFF || !settings->follows_children || !sources->command_pid ||
         !profile->processes.count)
-        return;
+        return fault_factor;
     VEC_PUSH(remainder->threads,
              (struct thread_tally){.tid = profile->processes.items[0].pid, .count = 1});
     uint64_t *values =
         tally_sampled(remainder, 0, stacks_labelled(&sources->ledger->stacks, 0, LABEL_UNSAMPLED));
     values[SAMPLED_CPU_NS] = sources->kernel_cpu_ns > cpu_ns ? sources->kernel_cpu_ns - cpu_ns : 0;
     values[SAMPLED_FAULTS] = all_faults > faults ? all_faults - faults : 0;
-    VEC_PUSH(*parts, (struct part){remainder, 0});
+    VEC_PUSH(*parts, (struct part){remainder, 0, NULL});
+    return fault_factor;
 }
 
 void snapshot_take(struct snapshot *snapshot, const struct snapshot_sources *sources)
@@ -148,7 +151,7 @@ void snapshot_take(struct snapshot *snapshot, const struct snapshot_sources *sou
     VEC_EACH (entry, roster->entries) {
         uint32_t index =
             (uint32_t)VEC_PUSH(profile->processes, describe_entry(ledger, entry, profile));
-        VEC_PUSH(parts, (struct part){&entry->tally, index});
+        VEC_PUSH(parts, (struct part){&entry->tally, index, NULL});
         if (entry->outer_pid == command_pid && !entry->is_group &&
             entry->ending != PROFILE_ENDING_EXEC)
             snapshot->command_process = index;
@@ -160,14 +163,18 @@ void snapshot_take(struct snapshot *snapshot, const struct snapshot_sources *sou
     }
     add_unseen(ledger, snapshot, command_pid, sources->is_final, &concerns);
     concerns_word(&concerns, profile);
+    uint32_t *sampled_stacks =
+        sources->tasks ? stack_tree_merge(&ledger->stacks.tree, &sources->tasks->tree) : NULL;
     uint32_t sampled_command =
-        sources->tasks ? join_tasks(sources->tasks, ledger, profile, &parts) : PROFILE_NONE;
+        sources->tasks ? join_tasks(sources->tasks, sampled_stacks, ledger, profile, &parts)
+                       : PROFILE_NONE;
     if (snapshot->command_process == PROFILE_NONE)
         snapshot->command_process = sampled_command;
     struct tally remainder = {0};
-    add_remainder(sources, profile, &parts, &remainder);
-    costs_add(ledger, &parts, profile);
+    double fault_factor = add_remainder(sources, profile, &parts, &remainder);
+    costs_add(ledger, &parts, fault_factor, profile);
     tally_free(&remainder);
+    free(sampled_stacks);
     copy_stacks(snapshot, ledger);
     concerns_free(&concerns);
     VEC_FREE(parts);

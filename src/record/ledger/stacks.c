@@ -5,7 +5,7 @@
 void stacks_init(struct stacks *stacks)
 {
     *stacks = (struct stacks){.lock = PTHREAD_MUTEX_INITIALIZER};
-    VEC_PUSH(stacks->nodes, (struct profile_stack){PROFILE_NONE, PROFILE_NONE});
+    stack_tree_init(&stacks->tree);
     VEC_PUSH(stacks->locations_by_address, (struct map){0});
 }
 
@@ -19,10 +19,9 @@ void stacks_free(struct stacks *stacks)
         map_free(map);
     VEC_FREE(stacks->modules);
     VEC_FREE(stacks->locations);
-    VEC_FREE(stacks->nodes);
     VEC_FREE(stacks->locations_by_address);
     string_table_free(&stacks->module_keys);
-    map_free(&stacks->nodes_by_parent);
+    stack_tree_free(&stacks->tree);
 }
 
 uint32_t stacks_module(struct stacks *stacks, const char *path, const char *build_id, uint32_t pid,
@@ -53,16 +52,4 @@ uint32_t stacks_location(struct stacks *stacks, uint32_t module, uint64_t addres
     }
     pthread_mutex_unlock(&stacks->lock);
     return (uint32_t)number - 1;
-}
-
-uint32_t stacks_node(struct stacks *stacks, uint32_t parent, uint32_t location)
-{
-    pthread_mutex_lock(&stacks->lock);
-    uint64_t node = map_get(&stacks->nodes_by_parent, map_pair(parent, location));
-    if (!node) {
-        node = VEC_PUSH(stacks->nodes, (struct profile_stack){parent, location});
-        map_put(&stacks->nodes_by_parent, map_pair(parent, location), node);
-    }
-    pthread_mutex_unlock(&stacks->lock);
-    return (uint32_t)node;
 }

@@ -4,7 +4,7 @@
  * The functions here take the lock, so any thread may call them; hold it to read the tables. */
 #pragma once
 
-#include "profile/profile.h"
+#include "record/ledger/stack_tree.h"
 
 #include <pthread.h>
 
@@ -29,10 +29,12 @@ struct stacks {
     pthread_mutex_t lock;
     VEC(struct code_module) modules;
     VEC(struct code_location) locations;
-    VEC(struct profile_stack) nodes;      /* as in a profile */
     struct string_table module_keys;      /* a key's id is its module's index plus one */
     VEC(struct map) locations_by_address; /* the labels', then each module's */
-    struct map nodes_by_parent;
+
+    /* The draining thread's alone, and not under the lock: growing it takes long enough for the
+     * sampler to lose samples, so that has a tree of its own. */
+    struct stack_tree tree;
 };
 
 void stacks_init(struct stacks *stacks);
@@ -42,7 +44,12 @@ void stacks_free(struct stacks *stacks);
 uint32_t stacks_module(struct stacks *stacks, const char *path, const char *build_id, uint32_t pid,
                        uint64_t start);
 uint32_t stacks_location(struct stacks *stacks, uint32_t module, uint64_t address);
-uint32_t stacks_node(struct stacks *stacks, uint32_t parent, uint32_t location);
+
+/* These two are for the draining thread. */
+static inline uint32_t stacks_node(struct stacks *stacks, uint32_t parent, uint32_t location)
+{
+    return stack_tree_node(&stacks->tree, parent, location);
+}
 
 static inline uint32_t stacks_labelled(struct stacks *stacks, uint32_t parent,
                                        enum code_label label)

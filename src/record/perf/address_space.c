@@ -127,7 +127,8 @@ static enum walk_end walk_in(struct stack_copy *copy, struct walk *walk)
     return walk_stack(walk, &registers, true);
 }
 
-struct walked address_space_walk(struct address_space *space, const struct perf_record *record)
+struct walked address_space_walk(struct address_space *space, const struct perf_record *record,
+                                 struct stack_tree *tree)
 {
     const struct perf_sample *sample = &record->sample;
     if (!sample->registers.known)
@@ -154,7 +155,10 @@ struct walked address_space_walk(struct address_space *space, const struct perf_
 
     bool is_overhead = false;
     struct stacks *stacks = space->stacks;
-    uint32_t node = end == WALK_ROOT ? 0 : stacks_labelled(stacks, 0, LABEL_TRUNCATED),
+    uint32_t node = end == WALK_ROOT
+                        ? 0
+                        : stack_tree_node(tree, 0,
+                                          stacks_location(stacks, PROFILE_NONE, LABEL_TRUNCATED)),
              caller = node;
     for (size_t i = walk.count; i--;) {
         uint64_t address = frames[i] - 1;
@@ -167,8 +171,8 @@ struct walked address_space_walk(struct address_space *space, const struct perf_
         /* The agent calls into the loader and the vDSO for itself, and into libc for the program.
          */
         is_overhead &= code.file && (code.file->is_loader || code.file->path[0] == '[');
-        node = stacks_node(
-            stacks, node,
+        node = stack_tree_node(
+            tree, node,
             code.file ? stacks_location(stacks, code.file->module, address - code.bias)
                       : generated_location(stacks, (uint32_t)space->pid, address, record->time_ns));
     }

@@ -33,6 +33,7 @@ struct walked {
     bool is_late;     /* the outer frames come from the live process */
 };
 
-struct walked address_space_walk(struct address_space *space, const struct perf_record *record);
+struct walked address_space_walk(struct address_space *space, const struct perf_record *record,
+                                 struct stack_tree *tree);
 
 void address_space_free(struct address_space *space);

@@ -81,8 +81,8 @@ struct joined {
     uint32_t row; /* or, if it has none, that of its nearest ancestor */
 };
 
-uint32_t join_tasks(const struct tasks *tasks, const struct ledger *ledger, struct profile *profile,
-                    part_list *parts)
+uint32_t join_tasks(const struct tasks *tasks, const uint32_t *stacks, const struct ledger *ledger,
+                    struct profile *profile, part_list *parts)
 {
     struct joiner joiner = {ledger, profile, profile->processes.count};
     struct joined *joined = xcalloc(tasks->entries.count, sizeof *joined);
@@ -105,14 +105,15 @@ uint32_t join_tasks(const struct tasks *tasks, const struct ledger *ledger, stru
             row = add_row(&joiner, entry, parent, joined[i].running);
         joined[i].row = row == PROFILE_NONE ? parent : row;
         if (entry->tally.sampled.count)
-            VEC_PUSH(*parts, (struct part){&entry->tally, joined[i].row});
+            VEC_PUSH(*parts, (struct part){&entry->tally, joined[i].row, stacks});
         if (entry->pid == tasks->first_pid && !entry->is_group)
             first = row;
     }
     MAP_EACH (item, tasks->processes) {
         const struct task_process *process = (const struct task_process *)(uintptr_t)item->value;
         if (process->image->tally.sampled.count)
-            VEC_PUSH(*parts, (struct part){&process->image->tally, joined[process->entry].row});
+            VEC_PUSH(*parts,
+                     (struct part){&process->image->tally, joined[process->entry].row, stacks});
     }
     free(joined);
     profile->lost_samples = tasks->lost;

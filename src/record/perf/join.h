@@ -4,7 +4,7 @@
 #include "record/costs.h"
 #include "record/perf/tasks.h"
 
-/* An image that the agent did not report gets a row of its own. Returns the row of the first
- * process's last image, or PROFILE_NONE. */
-uint32_t join_tasks(const struct tasks *tasks, const struct ledger *ledger, struct profile *profile,
-                    part_list *parts);
+/* `stacks` is as in struct part. An image that the agent did not report gets a row of its own.
+ * Returns the row of the first process's last image, or PROFILE_NONE. */
+uint32_t join_tasks(const struct tasks *tasks, const uint32_t *stacks, const struct ledger *ledger,
+                    struct profile *profile, part_list *parts);

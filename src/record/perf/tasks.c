@@ -9,6 +9,8 @@ enum {
     MAX_SEPARATE_IMAGES = 4000,
     /* Reading the kernel's symbols takes longer than a run with only these few. */
     NAMELESS_KERNEL_SAMPLES = 16,
+    MAX_SAMPLE_PERIODS = 8,
+    DEBT_RATIO = 16,
 };
 
 void tasks_init(struct tasks *tasks, const struct perf_events *events, struct stacks *stacks,
@@ -16,6 +18,7 @@ void tasks_init(struct tasks *tasks, const struct perf_events *events, struct st
 {
     *tasks = (struct tasks){events, stacks, first_pid, follows_children,
                             .running = xcalloc(events->rings.count, sizeof *tasks->running)};
+    stack_tree_init(&tasks->tree);
 }
 
 static uint32_t add_entry(struct tasks *tasks, struct task_entry entry)
@@ -85,12 +88,18 @@ static uint64_t take(uint64_t *available, uint64_t wanted)
     return taken;
 }
 
+static uint32_t labelled(struct tasks *tasks, uint32_t parent, enum code_label label)
+{
+    return stack_tree_node(&tasks->tree, parent,
+                           stacks_location(tasks->stacks, PROFILE_NONE, label));
+}
+
 static void book_labelled(struct tasks *tasks, struct task_process *process,
                           const struct task_thread *thread, enum code_label label, uint64_t ns)
 {
     if (ns)
         tally_sampled(&process->image->tally, thread->tally,
-                      stacks_labelled(tasks->stacks, 0, label))[SAMPLED_CPU_NS] += ns;
+                      labelled(tasks, 0, label))[SAMPLED_CPU_NS] += ns;
 }
 
 static void settle_thread(struct tasks *tasks, struct task_process *process,
@@ -206,13 +215,36 @@ static uint32_t add_kernel_frames(struct tasks *tasks, uint32_t node,
                                   const struct perf_sample *sample)
 {
     if (!sample->kernel_depth || tasks->kernel_samples++ < NAMELESS_KERNEL_SAMPLES)
-        return stacks_labelled(tasks->stacks, node, LABEL_KERNEL);
+        return labelled(tasks, node, LABEL_KERNEL);
     uint32_t module = stacks_module(tasks->stacks, KERNEL_MODULE, "", 0, 0);
     for (size_t i = sample->kernel_depth; i--;)
-        node =
-            stacks_node(tasks->stacks, node,
-                        stacks_location(tasks->stacks, module, sample->kernel_frames[i] - (i > 0)));
+        node = stack_tree_node(
+            &tasks->tree, node,
+            stacks_location(tasks->stacks, module, sample->kernel_frames[i] - (i > 0)));
     return node;
+}
+
+/* The time that a sample stands for. Samples come a period apart only on average, since the kernel
+ * passes a timer on between related threads. */
+static uint64_t spend(struct tasks *tasks, struct task_process *process, struct task_thread *thread)
+{
+    uint64_t period = tasks->events->period_ns;
+    if (tasks->events->scope == PERF_SCOPE_SYSTEM)
+        return period;
+    if (tasks->events->sees_kernel && thread->unspent_ns <= MAX_SAMPLE_PERIODS * period)
+        return take(&thread->unspent_ns, UINT64_MAX);
+
+    uint64_t weight = take(&thread->unspent_ns, period);
+    if (tasks->events->sees_kernel) {
+        settle_thread(tasks, process, thread); /* samples were lost or throttled */
+    } else if (thread->debt_ns + period - weight <= thread->spent_ns / DEBT_RATIO) {
+        /* What is left over is taken for the kernel's, so an early sample borrows from a late one.
+         */
+        thread->debt_ns += period - weight;
+        weight = period;
+    }
+    thread->spent_ns += weight;
+    return weight;
 }
 
 static void apply_sample(struct tasks *tasks, struct task_process *process,
@@ -223,23 +255,25 @@ static void apply_sample(struct tasks *tasks, struct task_process *process,
     if (!entry->command)
         entry->command = procfs_command(process->space.pid);
 
-    struct walked walked = address_space_walk(&process->space, record);
+    struct walked walked = address_space_walk(&process->space, record, &tasks->tree);
     bool is_overhead = walked.is_overhead;
     uint32_t node = walked.node;
     if (sample->is_in_kernel && (!node || (!sample->faults && !is_overhead)))
         node = add_kernel_frames(tasks, node, sample);
-    if (sample->faults && is_overhead) {
-        tasks->agent_faults += sample->faults;
-        return;
-    }
-    uint64_t *values = tally_sampled(&process->image->tally, thread->tally, node);
     if (sample->faults) {
-        values[SAMPLED_FAULTS] += sample->faults;
+        /* An inherited event fires at its first fault, but with its parent's period. */
+        uint64_t ring = (uint64_t)1 << record->ring % 64,
+                 faults = thread->faulted_rings & ring ? sample->faults : 1;
+        thread->faulted_rings |= ring;
+        if (is_overhead)
+            tasks->agent_faults += faults;
+        else
+            tally_sampled(&process->image->tally, thread->tally, node)[SAMPLED_FAULTS] += faults;
         return;
     }
-    uint64_t period = tasks->events->period_ns;
-    values[is_overhead ? SAMPLED_OVERHEAD_NS : SAMPLED_CPU_NS] +=
-        tasks->events->scope == PERF_SCOPE_SYSTEM ? period : take(&thread->unspent_ns, period);
+    uint64_t weight = spend(tasks, process, thread);
+    uint64_t *values = tally_sampled(&process->image->tally, thread->tally, node);
+    values[is_overhead ? SAMPLED_OVERHEAD_NS : SAMPLED_CPU_NS] += weight;
     values[SAMPLED_COUNT] += !is_overhead;
     tasks->samples++;
     tasks->late_samples += walked.is_late;
@@ -251,8 +285,10 @@ static void count_running_time(struct tasks *tasks, struct task_thread *thread,
 {
     struct running_task *running = &tasks->running[record->ring];
     if (thread && running->tid == record->running.tid && record->kind != PERF_KIND_SWITCH_IN &&
-        record->time_ns > running->since_ns && tasks->events->scope != PERF_SCOPE_SYSTEM)
-        thread->unspent_ns += record->time_ns - running->since_ns;
+        record->time_ns > running->since_ns && tasks->events->scope != PERF_SCOPE_SYSTEM) {
+        uint64_t elapsed = record->time_ns - running->since_ns;
+        thread->unspent_ns += elapsed - take(&thread->debt_ns, elapsed);
+    }
     bool leaves = record->kind == PERF_KIND_SWITCH_OUT || record->kind == PERF_KIND_EXIT;
     *running = (struct running_task){leaves ? 0 : record->running.tid, record->time_ns};
 }
@@ -304,6 +340,7 @@ void tasks_free(struct tasks *tasks)
     map_free(&tasks->processes);
     VEC_FREE(tasks->entries);
     VEC_FREE(tasks->groups);
+    stack_tree_free(&tasks->tree);
     code_files_free(&tasks->files);
     free(tasks->running);
 }

@@ -1,8 +1,8 @@
 /* The processes and threads that perf events tell of, and their costs. These are kept apart from
  * the ledger's, since they include programs without an agent; a snapshot joins the two.
  *
- * A thread's time on a CPU is known exactly from its switches. Samples spend that time, a period
- * each, and what they leave is the kernel's where that cannot be sampled. */
+ * A thread's time on a CPU is known exactly from its switches. Samples spend that time,
+ * and what they leave is the kernel's where that cannot be sampled. */
 #pragma once
 
 #include "record/ledger/image.h"
@@ -24,6 +24,8 @@ struct task_entry {
 struct task_thread {
     uint32_t tally;
     uint64_t unspent_ns;
+    uint64_t spent_ns, debt_ns; /* by its samples, and beyond what it had */
+    uint64_t faulted_rings;     /* a bit for each, modulo 64 */
     char name[16];
 };
 
@@ -45,6 +47,7 @@ struct tasks {
     uint32_t first_pid; /* 0 for the whole system */
     bool follows_children;
 
+    struct stack_tree tree; /* of locations in `stacks` */
     struct code_files files;
     struct map processes; /* pid → struct task_process * */
     VEC(struct task_entry) entries;
