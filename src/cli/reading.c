@@ -1,5 +1,6 @@
 #include "cli/reading.h"
 
+#include "base/bulk_memory.h"
 #include "base/memory.h"
 #include "profile/file.h"
 #include "query/pattern.h"
@@ -72,6 +73,7 @@ int reading_open(struct reading *reading, const struct arguments *arguments, boo
 {
     if (!check_patterns(arguments, error))
         return STATUS_USAGE;
+    bulk_memory_begin();
     if (!read_profile(&reading->profile, arguments, error))
         return STATUS_FAILURE;
     struct query_options options = {

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "cairn.pb-c.h"
+#include "profile/file.h"
 
 #include <string.h>
 
@@ -191,6 +192,29 @@ static void encode_strings(block_list *blocks, const struct profile *profile,
     message->warnings = profile->warnings.items;
 }
 
+/* Most metrics are 0 in most rows, and then only the others are stored. */
+static void encode_values(block_list *blocks, int64_t *values, size_t rows, Cairn__Metric *metric)
+{
+    size_t count = 0;
+    for (size_t row = 0; row < rows; row++)
+        count += values[row] != 0;
+    if (count >= rows / 2) {
+        metric->n_values = rows;
+        metric->values = values;
+        return;
+    }
+    metric->n_values = metric->n_gaps = count;
+    metric->values = allocate(blocks, count, sizeof *metric->values);
+    metric->gaps = allocate(blocks, count, sizeof *metric->gaps);
+    for (size_t i = 0, row = 0; i < count; i++, row++) {
+        size_t start = row;
+        while (!values[row])
+            row++;
+        metric->values[i] = values[row];
+        metric->gaps[i] = (uint32_t)(row - start);
+    }
+}
+
 static void encode_costs(block_list *blocks, const struct profile *profile, Cairn__Profile *message)
 {
     message->metrics = allocate(blocks, profile->columns.count, sizeof(void *));
@@ -198,8 +222,7 @@ static void encode_costs(block_list *blocks, const struct profile *profile, Cair
         Cairn__Metric *metric = new_message(blocks, &cairn__metric__descriptor);
         metric->name = column->name;
         metric->unit = column->unit;
-        metric->n_values = profile->rows.count;
-        metric->values = column->values;
+        encode_values(blocks, column->values, profile->rows.count, metric);
         message->metrics[message->n_metrics++] = metric;
     }
     message->histograms = allocate(blocks, profile->histograms.count, sizeof(void *));
@@ -239,6 +262,24 @@ static size_t table_length(const struct table *table, void *message)
     return message ? *find_column(table, message, table->fields[0].name).count : 0;
 }
 
+/* Inlined for each coding, so that the loop has no branch on it. Returns all bits of all values. */
+static inline __attribute__((always_inline)) uint64_t decode_column(enum coding coding,
+                                                                    const uint64_t *stored,
+                                                                    size_t count, char *member,
+                                                                    size_t size, size_t stride)
+{
+    uint64_t value = 0, bits = 0;
+    for (size_t i = 0; i < count; i++, member += stride) {
+        value = decode_value(coding, stored ? stored[i] : 0, value, i);
+        bits |= value;
+        if (size == 8)
+            *(uint64_t *)member = value;
+        else
+            *(uint32_t *)member = (uint32_t)value;
+    }
+    return bits;
+}
+
 static bool decode_table(const struct table *table, void *message, void *entries, size_t count,
                          struct error *error)
 {
@@ -247,18 +288,15 @@ static bool decode_table(const struct table *table, void *message, void *entries
         if (*column.count && *column.count != count)
             return FAIL(error, "the columns of %s differ in length", table->descriptor->short_name);
         const uint64_t *stored = *column.count ? *column.values : NULL;
-        uint64_t value = 0;
-        for (size_t i = 0; i < count; i++) {
-            void *member = (char *)entries + i * table->entry_size + field->offset;
-            value = decode_value(field->coding, stored ? stored[i] : 0, value, i);
-            if (field->size == 8)
-                *(uint64_t *)member = value;
-            else if (value <= UINT32_MAX)
-                *(uint32_t *)member = (uint32_t)value;
-            else
-                return FAIL(error, "%s.%s is out of range", table->descriptor->short_name,
-                            field->name);
-        }
+#define DECODE_AS(coding)                                                              \
+    decode_column(coding, stored, count, (char *)entries + field->offset, field->size, \
+                  table->entry_size)
+        uint64_t bits = field->coding == DELTA      ? DECODE_AS(DELTA)
+                        : field->coding == OPTIONAL ? DECODE_AS(OPTIONAL)
+                        : field->coding == BACK     ? DECODE_AS(BACK)
+                                                    : DECODE_AS(PLAIN);
+        if (field->size == 4 && bits > UINT32_MAX)
+            return FAIL(error, "%s.%s is out of range", table->descriptor->short_name, field->name);
     }
     return true;
 }
@@ -287,17 +325,40 @@ static bool decode_strings(struct profile *profile, const Cairn__Profile *messag
     return true;
 }
 
+/* NULL if they do not fit the rows. */
+static int64_t *decode_values(Cairn__Metric *metric, size_t rows)
+{
+    if (rows && metric->n_values == rows && !metric->n_gaps) {
+        /* The message's blocks come from malloc, so the column can take this one over. */
+        int64_t *values = metric->values;
+        metric->values = NULL;
+        metric->n_values = 0;
+        return values;
+    }
+    if (metric->n_gaps != metric->n_values)
+        return NULL;
+    int64_t *values = xcalloc(rows, sizeof *values);
+    for (size_t i = 0, row = 0; i < metric->n_values; i++, row++) {
+        row += metric->gaps[i];
+        if (row >= rows) {
+            free(values);
+            return NULL;
+        }
+        values[row] = metric->values[i];
+    }
+    return values;
+}
+
 static bool decode_costs(struct profile *profile, const Cairn__Profile *message,
                          struct error *error)
 {
     for (size_t i = 0; i < message->n_metrics; i++) {
         Cairn__Metric *metric = message->metrics[i];
-        if (metric->n_values != profile->rows.count)
+        if ((i + 1) * profile->rows.count > PROFILE_MAX_CONTENT_BYTES)
+            return FAIL(error, "it has too many metrics for its rows");
+        int64_t *values = decode_values(metric, profile->rows.count);
+        if (!values)
             return FAIL(error, "metric %zu does not have one value for each row", i);
-        /* The message's blocks come from malloc, so the column can take this one over. */
-        int64_t *values = metric->values ? metric->values : xmalloc(0);
-        metric->values = NULL;
-        metric->n_values = 0;
         VEC_PUSH(profile->columns, (struct profile_column){metric->name, metric->unit, values});
     }
     for (size_t i = 0; i < message->n_histograms; i++) {

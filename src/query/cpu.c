@@ -1,7 +1,5 @@
 #include "query/cpu.h"
 
-#include "query/pattern.h"
-
 #include <string.h>
 
 static bool is_only_kernel(const struct profile *profile, uint32_t stack)
@@ -26,16 +24,14 @@ struct cpu_totals cpu_totals_of(const struct query *query)
 
     /* Where the kernel may not be sampled its time comes from clocks, and is no missed sample. */
     int64_t open_to_sampling = time.total;
-    bool *truncated = stacks_truncated(profile);
     for (size_t row = 0; row < profile->rows.count; row++) {
         uint32_t stack = profile->rows.items[row].stack;
-        if (samples.values[row] && !truncated[stack])
+        if (samples.values[row] && !query->row_truncated[row])
             totals.complete_samples += samples.values[row];
         else if (!samples.values[row] && time.values[row] && is_only_kernel(profile, stack))
             open_to_sampling -= time.values[row];
     }
     totals.hz = 1e6 * share_of(samples.total, open_to_sampling);
-    free(truncated);
     metric_free(&samples);
     metric_free(&time);
     return totals;

@@ -2,7 +2,6 @@
 
 #include "base/memory.h"
 #include "query/listing.h"
-#include "query/pattern.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -70,12 +69,12 @@ static char *describe_share(int64_t part, const struct metric *metric)
                          : xasprintf("%.1f%% of '%s'", percent, metric->name);
 }
 
-static bool note_truncated_share(struct notes *notes, const struct profile *profile,
-                                 const struct metric *metric, const bool *truncated)
+static bool note_truncated_share(struct notes *notes, const struct query *query,
+                                 const struct metric *metric)
 {
     int64_t sum = 0;
-    for (size_t row = 0; row < profile->rows.count; row++)
-        if (truncated[profile->rows.items[row].stack])
+    for (size_t row = 0; row < query->profile->rows.count; row++)
+        if (query->row_truncated[row])
             sum += metric->values[row];
     bool sampled = metric_is_sampled(metric->name);
     if (!sum || (sampled && share_of(sum, metric->total) < NOTABLE_TRUNCATED_SAMPLES))
@@ -95,15 +94,12 @@ static bool note_truncated_share(struct notes *notes, const struct profile *prof
 
 static void note_truncated_stacks(struct notes *notes, const struct query *query)
 {
-    const struct profile *profile = query->profile;
-    bool *truncated = stacks_truncated(profile);
-    if (!note_truncated_share(notes, profile, &query->metric, truncated) &&
-        !query->options.metric && !metric_is_sampled(query->metric.name)) {
+    if (!note_truncated_share(notes, query, &query->metric) && !query->options.metric &&
+        !metric_is_sampled(query->metric.name)) {
         struct metric allocs = query_metric(query, METRIC_ALLOCS);
-        note_truncated_share(notes, profile, &allocs, truncated);
+        note_truncated_share(notes, query, &allocs);
         metric_free(&allocs);
     }
-    free(truncated);
 }
 
 /* By module, the cost of the places that have no symbol. Labels, in brackets, need none. */
@@ -112,8 +108,8 @@ static int64_t *sum_nameless(const struct query *query)
     const struct profile *profile = query->profile;
     int64_t *sums = xcalloc(profile->modules.count, sizeof *sums);
     for (size_t row = 0; row < profile->rows.count; row++) {
-        struct call site = row_site(query, row);
-        if (!query->metric.values[row] || !site.stack)
+        struct call site = query->metric.values[row] ? row_site(query, row) : (struct call){0};
+        if (!site.stack)
             continue;
         uint32_t module = stack_location(profile, site.stack)->module;
         uint32_t function = profile->frames.items[site.frame].function;

@@ -73,17 +73,3 @@ bool *stacks_through_functions(const struct profile *profile, const bool *matche
     free(locations);
     return stacks;
 }
-
-bool *stacks_truncated(const struct profile *profile)
-{
-    bool *labels = xcalloc(profile->functions.count, sizeof *labels), any = false;
-    for (size_t i = 0; i < profile->functions.count; i++) {
-        const char *name = profile_text(profile, profile->functions.items[i].name);
-        labels[i] = strcmp(name, PROFILE_TRUNCATED) == 0;
-        any |= labels[i];
-    }
-    bool *stacks = any ? stacks_through_functions(profile, labels)
-                       : xcalloc(profile->stacks.count, sizeof *stacks);
-    free(labels);
-    return stacks;
-}

@@ -13,6 +13,3 @@ bool pattern_match_functions(const struct profile *profile, const char *pattern,
 
 /* By stack, whether any of its frames is in a matched function. The caller frees the result. */
 bool *stacks_through_functions(const struct profile *profile, const bool *matched);
-
-/* The same for the label PROFILE_TRUNCATED. */
-bool *stacks_truncated(const struct profile *profile);

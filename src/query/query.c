@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "query/listing.h"
+#include "query/pattern.h"
 #include "query/selection.h"
 #include "query/wrappers.h"
 
@@ -13,7 +14,7 @@ int64_t *query_sum_by_process(const struct query *query, const char *column_name
     const struct profile_column *column = profile_find_column(profile, column_name);
     int64_t *sums = xcalloc(profile->processes.count, sizeof *sums);
     for (size_t row = 0; column && row < profile->rows.count; row++)
-        if (query->row_selected[row])
+        if (column->values[row] && query->row_selected[row])
             sums[row_process(profile, row)] += column->values[row];
     return sums;
 }
@@ -43,39 +44,58 @@ static uint32_t find_own_instant(const struct query *query, const struct profile
     return highest;
 }
 
-struct metric query_metric(const struct query *query, const char *name)
+static const struct profile_column *find_twin(const struct profile *profile, const char *name)
 {
-    const struct profile *profile = query->profile;
-    struct metric metric = {.name = name, .own_instant = PROFILE_NONE};
-    metric.values = xcalloc(profile->rows.count, sizeof *metric.values);
-    const struct profile_column *column = profile_find_column(profile, name);
-    if (!column)
-        return metric;
-
     char *twin_name = xasprintf(METRIC_PER_PROCESS("%s"), name);
     const struct profile_column *twin = profile_find_column(profile, twin_name);
     free(twin_name);
-    metric.unit = column->unit;
-    metric.at_instant = twin;
-    if (twin && query->options.process)
-        metric.own_instant = find_own_instant(query, twin);
+    return twin;
+}
 
-    for (size_t row = 0; row < profile->rows.count; row++) {
-        metric.whole += column->values[row];
+static int64_t sum_column(const struct profile *profile, const struct profile_column *column)
+{
+    int64_t sum = 0;
+    for (size_t row = 0; column && row < profile->rows.count; row++)
+        sum += column->values[row];
+    return sum;
+}
+
+struct metric query_metric(const struct query *query, const char *name)
+{
+    const struct profile *profile = query->profile;
+    const struct profile_column *column = profile_find_column(profile, name);
+    const struct profile_column *twin = column ? find_twin(profile, name) : NULL;
+    struct metric metric = {
+        .name = name,
+        .unit = column ? column->unit : PROFILE_UNIT_COUNT,
+        .whole = sum_column(profile, column),
+        .at_instant = twin,
+        .own_instant =
+            twin && query->options.process ? find_own_instant(query, twin) : PROFILE_NONE,
+    };
+    if (column && !query_is_filtered(query)) {
+        metric.values = column->values;
+        metric.total = metric.whole;
+        return metric;
+    }
+
+    int64_t *values = xcalloc(profile->rows.count, sizeof *values);
+    for (size_t row = 0; column && row < profile->rows.count; row++) {
         if (!query->row_selected[row])
             continue;
         if (!twin || metric.own_instant == PROFILE_NONE)
-            metric.values[row] = column->values[row];
+            values[row] = column->values[row];
         else if (row_process(profile, row) == metric.own_instant)
-            metric.values[row] = twin->values[row];
-        metric.total += metric.values[row];
+            values[row] = twin->values[row];
+        metric.total += values[row];
     }
+    metric.values = metric.copy = values;
     return metric;
 }
 
 void metric_free(struct metric *metric)
 {
-    free(metric->values);
+    free(metric->copy);
 }
 
 int64_t query_total(const struct query *query, const char *metric_name)
@@ -144,6 +164,23 @@ static bool choose_metric(const struct profile *profile, const char **name, stru
                 explain_absence(profile, *name), listing_finish(&listing));
 }
 
+static bool *find_truncated_rows(const struct profile *profile)
+{
+    bool *labels = xcalloc(profile->functions.count, sizeof *labels), any = false;
+    for (size_t i = 0; i < profile->functions.count; i++) {
+        const char *name = profile_text(profile, profile->functions.items[i].name);
+        labels[i] = strcmp(name, PROFILE_TRUNCATED) == 0;
+        any |= labels[i];
+    }
+    bool *rows = xcalloc(profile->rows.count, sizeof *rows);
+    bool *stacks = any ? stacks_through_functions(profile, labels) : NULL;
+    for (size_t row = 0; stacks && row < profile->rows.count; row++)
+        rows[row] = stacks[profile->rows.items[row].stack];
+    free(stacks);
+    free(labels);
+    return rows;
+}
+
 bool query_init(struct query *query, const struct profile *profile,
                 const struct query_options *options, struct error *error)
 {
@@ -154,6 +191,7 @@ bool query_init(struct query *query, const struct profile *profile,
         query_free(query);
         return false;
     }
+    query->row_truncated = find_truncated_rows(profile);
     query->metric = query_metric(query, metric);
     return true;
 }
@@ -162,6 +200,7 @@ void query_free(struct query *query)
 {
     free(query->process_selected);
     free(query->row_selected);
+    free(query->row_truncated);
     free(query->sites);
     metric_free(&query->metric);
 }

@@ -24,18 +24,20 @@ struct call {
 struct metric {
     const char *name;
     enum profile_unit unit;
-    int64_t *values;      /* by row; 0 outside the selection */
-    int64_t total;        /* of `values` */
-    int64_t whole;        /* of the whole run */
-    bool at_instant;      /* it is taken when some total was highest, as "peak" is */
-    uint32_t own_instant; /* the image whose instant that is, or PROFILE_NONE for the tree's */
+    const int64_t *values; /* by row; 0 outside the selection */
+    int64_t *copy;         /* what holds them, unless the profile's column does */
+    int64_t total;         /* of `values` */
+    int64_t whole;         /* of the whole run */
+    bool at_instant;       /* it is taken when some total was highest, as "peak" is */
+    uint32_t own_instant;  /* the image whose instant that is, or PROFILE_NONE for the tree's */
 };
 
 struct query {
     const struct profile *profile;
     struct query_options options;
     bool *process_selected, *row_selected;
-    /* By stack, its innermost call once allocator wrappers are folded. NULL if the metric is one of
+    bool *row_truncated; /* its stack is under PROFILE_TRUNCATED */
+    /* By row, its innermost call once allocator wrappers are folded. NULL if the metric is one of
      * the CPU's, since a function's time is its own. */
     struct call *sites;
     struct metric metric;
@@ -92,8 +94,8 @@ static inline struct call innermost_call(const struct profile *profile, uint32_t
 /* The call that a row's cost is charged to. */
 static inline struct call row_site(const struct query *query, size_t row)
 {
-    uint32_t stack = query->profile->rows.items[row].stack;
-    return query->sites ? query->sites[stack] : innermost_call(query->profile, stack);
+    return query->sites ? query->sites[row]
+                        : innermost_call(query->profile, query->profile->rows.items[row].stack);
 }
 
 /* The call's stack must not be the empty one. */

@@ -70,10 +70,9 @@ static bool is_nameless_helper(const struct profile *profile, struct call call, 
     struct call caller = caller_of(profile, call);
     if (!caller.stack || !known[function_of(profile, caller)])
         return false;
-    string_id name = profile->functions.items[function_of(profile, caller)].name;
     return stack_location(profile, caller.stack)->module ==
                stack_location(profile, call.stack)->module &&
-           !strchr(profile_text(profile, name), ':');
+           !strchr(call_name(profile, caller), ':');
 }
 
 /* The wrappers at the leaf of one stack. */
@@ -83,27 +82,64 @@ struct fold {
     bool has_named;
 };
 
-/* `folds` holds those of all lower stacks. */
-static struct fold fold_stack(const struct profile *profile, uint32_t stack,
-                              const struct fold *folds, const bool *known, const bool *named)
+/* A stack and the wrappers among the frames of its own location. */
+struct step {
+    uint32_t stack;
+    struct fold fold;
+};
+
+/* A long run of wrappers is remembered, so that many rows below it do not each climb it. */
+enum { LONG_RUN = 16 };
+
+struct folder {
+    const struct profile *profile;
+    const bool *known, *named; /* by function */
+    struct map numbers;        /* of `folds`, from 1, by stack */
+    VEC(struct fold) folds;
+    VEC(struct step) pending;
+};
+
+/* `past_all` is in the caller's stack if every frame of the location is a wrapper. */
+static struct fold fold_location(const struct folder *folder, uint32_t stack)
 {
-    struct fold fold = {0};
-    struct call call = innermost_call(profile, stack);
-    while (call.stack == stack) {
-        uint32_t function = function_of(profile, call);
-        if (!known[function] && !named[function] && !is_nameless_helper(profile, call, known)) {
-            fold.past_all = call;
-            return fold;
-        }
-        call = caller_of(profile, call);
-        if (named[function]) {
-            fold.past_named = call;
+    const struct profile *profile = folder->profile;
+    struct fold fold = {.past_all = innermost_call(profile, stack)};
+    while (fold.past_all.stack == stack) {
+        uint32_t function = function_of(profile, fold.past_all);
+        if (!folder->known[function] && !folder->named[function] &&
+            !is_nameless_helper(profile, fold.past_all, folder->known))
+            break;
+        fold.past_all = caller_of(profile, fold.past_all);
+        if (folder->named[function]) {
+            fold.past_named = fold.past_all;
             fold.has_named = true;
         }
     }
-    if (folds[call.stack].has_named)
-        return folds[call.stack];
-    fold.past_all = folds[call.stack].past_all;
+    return fold;
+}
+
+static struct fold fold_stack(struct folder *folder, uint32_t stack)
+{
+    struct fold fold = {0};
+    while (stack) {
+        uint64_t number = map_get(&folder->numbers, stack);
+        struct fold own = number ? folder->folds.items[number - 1] : fold_location(folder, stack);
+        if (number || own.past_all.stack == stack) {
+            fold = own;
+            break;
+        }
+        VEC_PUSH(folder->pending, (struct step){stack, own});
+        stack = own.past_all.stack;
+    }
+    for (size_t run = 1; folder->pending.count; run++) {
+        struct step step = folder->pending.items[--folder->pending.count];
+        if (!fold.has_named) {
+            step.fold.past_all = fold.past_all;
+            fold = step.fold;
+        }
+        if (run % LONG_RUN == 0)
+            map_put(&folder->numbers, step.stack, VEC_PUSH(folder->folds, fold) + 1);
+    }
     return fold;
 }
 
@@ -113,19 +149,26 @@ static bool is_code(const struct profile *profile, struct call call)
     return call.stack && strcmp(call_name(profile, call), PROFILE_TRUNCATED) != 0;
 }
 
+static struct call choose_site(const struct query *query, uint32_t stack, struct fold fold)
+{
+    struct call leaf = innermost_call(query->profile, stack), site = fold.past_all;
+    if (query->options.keep_wrappers)
+        site = fold.has_named ? fold.past_named : leaf;
+    return site.stack == stack || is_code(query->profile, site) ? site : leaf;
+}
+
 static void find_sites(struct query *query, const bool *known, const bool *named)
 {
     const struct profile *profile = query->profile;
-    struct fold *folds = xcalloc(profile->stacks.count, sizeof *folds);
-    query->sites = xcalloc(profile->stacks.count, sizeof *query->sites);
-    for (uint32_t stack = 1; stack < profile->stacks.count; stack++) {
-        struct fold fold = folds[stack] = fold_stack(profile, stack, folds, known, named);
-        struct call leaf = innermost_call(profile, stack), site = fold.past_all;
-        if (query->options.keep_wrappers)
-            site = fold.has_named ? fold.past_named : leaf;
-        query->sites[stack] = site.stack == stack || is_code(profile, site) ? site : leaf;
+    struct folder folder = {.profile = profile, .known = known, .named = named};
+    query->sites = xcalloc(profile->rows.count, sizeof *query->sites);
+    for (size_t row = 0; row < profile->rows.count; row++) {
+        uint32_t stack = profile->rows.items[row].stack;
+        query->sites[row] = choose_site(query, stack, fold_stack(&folder, stack));
     }
-    free(folds);
+    map_free(&folder.numbers);
+    VEC_FREE(folder.folds);
+    VEC_FREE(folder.pending);
 }
 
 bool fold_wrappers(struct query *query, struct error *error)
@@ -134,7 +177,8 @@ bool fold_wrappers(struct query *query, struct error *error)
     bool *known = xcalloc(profile->functions.count, sizeof *known);
     bool *named = xcalloc(profile->functions.count, sizeof *named);
     for (size_t i = 0; i < profile->functions.count; i++)
-        known[i] = is_known_wrapper(profile_text(profile, profile->functions.items[i].name));
+        known[i] = profile->functions.items[i].linkage_name &&
+                   is_known_wrapper(profile_text(profile, profile->functions.items[i].name));
     bool ok = true;
     for (size_t i = 0; ok && i < query->options.alloc_fn_count; i++)
         ok = pattern_match_functions(profile, query->options.alloc_fns[i], named, error);

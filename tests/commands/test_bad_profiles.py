@@ -120,6 +120,12 @@ def test_a_bad_file_gives_one_line(path, kind):
         assert str(path) in result.stderr
 
 
+@pytest.mark.parametrize("gaps", [[], [2], [2**32 - 1], [0, 0]])
+def test_gaps_must_lead_to_rows(path, gaps):
+    path.write_bytes(packed(message() + blob(19, number(1, 4) + column(3, [9]) + column(4, gaps))))
+    assert_one_line(cairn("report", path, status=1), "one value for each row")
+
+
 def test_what_is_no_file_gives_one_line(tmp_path):
     assert_one_line(cairn("report", tmp_path, status=1), "Is a directory")
     assert_one_line(cairn("report", tmp_path / "gone\n", status=1), "No such file")

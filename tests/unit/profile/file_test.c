@@ -99,6 +99,28 @@ TEST(a_profile_comes_back_as_it_was_written)
     profile_free(&written);
 }
 
+TEST(metrics_that_are_mostly_zero_come_back_the_same)
+{
+    uint64_t seed = 5;
+    for (uint64_t spacing = 1; spacing < 400; spacing *= 2) {
+        struct profile written, read;
+        struct error error;
+        size_t size;
+        sample_random(&written, spacing);
+        int64_t *values = profile_add_column(&written, METRIC_CPU, PROFILE_UNIT_MICROSECONDS);
+        for (size_t row = 0; row < written.rows.count; row++)
+            values[row] = random_below(&seed, spacing) ? 0 : (int64_t)row + 1;
+        uint8_t *bytes = profile_encode(&written, &size);
+        profile_init(&read);
+        assert_true(profile_decode(&read, bytes, size, &error));
+        assert_memory_equal(profile_find_column(&read, METRIC_CPU)->values, values,
+                            written.rows.count * sizeof *values);
+        free(bytes);
+        profile_free(&read);
+        profile_free(&written);
+    }
+}
+
 TEST(a_profile_without_rows_is_valid)
 {
     struct profile written, read;
@@ -195,6 +217,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_profile_comes_back_as_it_was_written),
+        cmocka_unit_test(metrics_that_are_mostly_zero_come_back_the_same),
         cmocka_unit_test(a_profile_without_rows_is_valid),
         cmocka_unit_test(every_cut_is_called_a_cut),
         cmocka_unit_test(a_changed_byte_is_refused_or_changes_nothing),

@@ -114,6 +114,25 @@ static void assert_charged(const char *stack, struct query_options options, cons
     profile_free(&profile);
 }
 
+TEST(rows_all_along_a_long_run_of_wrappers_go_to_its_caller)
+{
+    struct profile profile;
+    struct query query;
+    struct error error;
+    sample_init(&profile);
+    uint32_t caller = sample_call(&profile, 0, sample_location(&profile, "f")), stack = caller;
+    uint32_t wrapper = sample_location(&profile, "std::copy");
+    for (int i = 0; i < 100; i++)
+        stack = sample_call(&profile, stack, wrapper);
+    for (; stack; stack--)
+        VEC_PUSH(profile.rows, (struct profile_row){0, stack});
+    assert_true(query_init(&query, &profile, &OPTIONS(0), &error));
+    for (size_t row = 0; row < profile.rows.count; row++)
+        assert_int_equal(row_site(&query, row).stack, caller);
+    query_free(&query);
+    profile_free(&profile);
+}
+
 TEST(wrappers_at_the_leaf_are_folded_into_their_caller)
 {
     const char *const pool[] = {"^pool_"};
@@ -180,6 +199,7 @@ int main(void)
         cmocka_unit_test(one_process_has_its_own_peak_and_other_selections_say_that_they_do_not),
         cmocka_unit_test(what_matches_nothing_says_what_there_is),
         cmocka_unit_test(whatever_is_inexact_gets_a_note),
+        cmocka_unit_test(rows_all_along_a_long_run_of_wrappers_go_to_its_caller),
         cmocka_unit_test(wrappers_at_the_leaf_are_folded_into_their_caller),
         cmocka_unit_test(thousands_of_processes_fold_into_a_few_rows_that_lose_no_allocation),
     };

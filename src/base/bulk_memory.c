@@ -1,0 +1,24 @@
+#include "base/bulk_memory.h"
+
+#include <limits.h>
+#include <malloc.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    LARGEST_POOLED = 32 << 20, /* the most that glibc allows */
+    RESERVE = 128 << 20,       /* address space only, until it is touched */
+    USUAL_PAD = 128 << 10,
+};
+
+void bulk_memory_begin(void)
+{
+    mallopt(M_MMAP_THRESHOLD, LARGEST_POOLED);
+    mallopt(M_TRIM_THRESHOLD, INT_MAX);
+    mallopt(M_TOP_PAD, RESERVE);
+    char *start = sbrk(0);
+    void *volatile block = malloc(LARGEST_POOLED / 2); /* makes the heap grow by the reserve */
+    free(block);
+    mallopt(M_TOP_PAD, USUAL_PAD);
+    madvise(start, (size_t)((char *)sbrk(0) - start), MADV_HUGEPAGE); /* only a hint */
+}
