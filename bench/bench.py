@@ -7,12 +7,13 @@ import re
 import shlex
 from pathlib import Path
 
+import cpu
 import footprint
 import overhead
 from suite import WORKLOADS, run_in_scratch_folder
-from tools import Cairn, Gperftools, Heaptrack, Massif
+from tools import Cairn, CairnDefault, Gperftools, Heaptrack, Massif
 
-PARTS = ["time", "profile", "growth", "blocks"]
+PARTS = ["time", "profile", "growth", "blocks", "cpu"]
 
 
 def parse_options() -> argparse.Namespace:
@@ -26,15 +27,16 @@ def parse_options() -> argparse.Namespace:
         nargs="+",
         choices=PARTS,
         help="time: the cost of recording; profile: the clang profile's size and time to report; "
-        "growth: ten times the allocations; blocks: recorder memory per live block "
+        "growth: ten times the allocations; blocks: recorder memory per live block; "
+        "cpu: the time and file size of sampling the CPU alone "
         "(default: all, or time alone if --workloads or --tools is given)",
     )
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, help="to time (default: all)")
     parser.add_argument(
         "--tools",
         nargs="+",
-        choices=[Cairn.name, Heaptrack.name, Massif.name, Gperftools.name],
-        help="to time (default: cairn heaptrack; the others are slow)",
+        choices=[Cairn.name, CairnDefault.name, Heaptrack.name, Massif.name, Gperftools.name],
+        help="to time; cairn is the heap alone (default: the first three; the others are slow)",
     )
     parser.add_argument("--rounds", type=int, default=5, help="(default: 5)")
     parser.add_argument(
@@ -45,7 +47,7 @@ def parse_options() -> argparse.Namespace:
         parser.error("--rounds must be at least 1")
     options.parts = options.parts or (["time"] if options.workloads or options.tools else PARTS)
     options.workloads = options.workloads or list(WORKLOADS)
-    options.tools = options.tools or [Cairn.name, Heaptrack.name]
+    options.tools = options.tools or [Cairn.name, CairnDefault.name, Heaptrack.name]
     return options
 
 
@@ -59,10 +61,10 @@ def describe_machine() -> str:
 
 def main(options: argparse.Namespace) -> int:
     cairn, heaptrack = Cairn(options.record_options), Heaptrack()
-    tools = (cairn, heaptrack, Massif(), Gperftools())
+    tools = (cairn, CairnDefault(options.record_options), heaptrack, Massif(), Gperftools())
     timed = [tool for tool in tools if tool.name in options.tools and "time" in options.parts]
     used = [cairn, *timed, *([heaptrack] if "profile" in options.parts else [])]
-    versions = ", ".join(tool.version() for tool in dict.fromkeys(used))
+    versions = ", ".join(dict.fromkeys(tool.version() for tool in used))
     print(f"{describe_machine()}.\n{versions}. Rounds: {options.rounds}.", flush=True)
 
     if "time" in options.parts:
@@ -73,6 +75,8 @@ def main(options: argparse.Namespace) -> int:
         footprint.measure_growth(cairn)
     if "blocks" in options.parts:
         footprint.measure_blocks(cairn)
+    if "cpu" in options.parts:
+        cpu.measure(options.rounds)
     return 0
 
 

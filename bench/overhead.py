@@ -49,7 +49,7 @@ def cost_row(workload: str, tool: Tool, rounds: Sequence[Round]) -> list[str]:
         "–" if last.allocations is None else f"{last.allocations:,}",
         # Measured in a run of its own, so that it cannot disturb the timing.
         size(own_peak_memory(tool.command(WORKLOADS[workload])))
-        if tool.name == Cairn.name
+        if isinstance(tool, Cairn)
         else "–",
         size(last.file_bytes),
     ]
@@ -88,7 +88,7 @@ def measure(workloads: Sequence[str], tools: Sequence[Tool], round_count: int) -
     )
     if targets:
         print_table(
-            "Added time",
+            "Time added by recording the heap alone (--cpu off)",
             ["Workload", "Cairn", "heaptrack", "Share", "Range", f"At most {ADDED_TIME_LIMIT:.0%}"],
             targets,
         )

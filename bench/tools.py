@@ -16,6 +16,7 @@ from process import BenchError, Run, find_number, run
 from suite import LEAST_ALLOCATIONS, ROOT
 
 CAIRN = str(Path(os.environ.get("CAIRN_BUILD", ROOT / "build")).resolve() / "cairn")
+SAMPLING_HZ = 997
 
 
 @dataclass(frozen=True)
@@ -59,11 +60,17 @@ class Tool(ABC):
 
 
 class Cairn(Tool):
+    """Records the heap alone, as its peers do."""
+
     name = "cairn"
-    profile = "cairn/profile.cairn"
+    mode: Sequence[str] = ("--cpu", "off")
 
     def __init__(self, options: Sequence[str] = ()) -> None:
-        self.options = options
+        self.options = [*self.mode, *options]
+
+    @property
+    def profile(self) -> str:
+        return f"{self.name}/profile.cairn"
 
     def version(self) -> str:
         return run([CAIRN, "--version"]).output.strip()
@@ -82,8 +89,41 @@ class Cairn(Tool):
             raise BenchError(f"cairn lost {report['lost_events']} events")
         return report
 
-    def count_allocations(self, finished: Run) -> int:
+    def count_allocations(self, finished: Run) -> int | None:
         return int(self.report()["allocations"])
+
+
+class CairnDefault(Cairn):
+    """Records the heap and samples the CPU."""
+
+    name = "cairn-default"
+    mode = ()
+
+
+class CairnSampler(Cairn):
+    def __init__(self, source: str) -> None:
+        self.name, self.source = f"cairn-{source}", source
+        self.mode = ("--heap", "off", "--cpu", source, "--hz", str(SAMPLING_HZ))
+        super().__init__()
+
+    def count_allocations(self, finished: Run) -> None:
+        cpu = self.report()["cpu"]
+        if not cpu["samples"] or cpu["lost_samples"]:
+            raise BenchError(f"{self.name} took no samples, or lost some: {cpu}")
+
+
+class Perf(Tool):
+    name = "perf"
+
+    def version(self) -> str:
+        return run(["perf", "--version"]).output.strip()
+
+    def command(self, workload: Sequence[str]) -> list[str]:
+        options = ["-F", str(SAMPLING_HZ), "--call-graph", "dwarf", "--no-buildid-cache"]
+        return ["perf", "record", *options, "-o", "perf/profile", "--", *workload]
+
+    def count_allocations(self, finished: Run) -> None:
+        find_number(r"\(([1-9]\d*) samples\)", finished.output)
 
 
 class Heaptrack(Tool):
