@@ -5,6 +5,7 @@
 #include "agent/next.h"
 #include "agent/send.h"
 #include "agent/text.h"
+#include "agent/timer_signal.h"
 #include "wire/executable.h"
 #include "wire/ticket.h"
 
@@ -28,7 +29,7 @@ struct launch {
     pid_t child;
 };
 
-static int run(struct launch *launch, char *const *environment)
+static int call_launcher(struct launch *launch, char *const *environment)
 {
     switch (launch->launcher) {
     case BY_EXECVE:
@@ -45,6 +46,19 @@ static int run(struct launch *launch, char *const *environment)
             &launch->child, launch->path, launch->actions, launch->attributes, launch->arguments,
             environment);
     }
+}
+
+static int run(struct launch *launch, char *const *environment)
+{
+    bool ends_image = launch->launcher < BY_SPAWN && timer_signal_is_shared();
+    if (ends_image)
+        timer_set_obstacle(TIMER_IN_EXEC, true);
+    struct revealed revealed = timer_signal_reveal(true);
+    int result = call_launcher(launch, environment);
+    timer_signal_conceal(revealed);
+    if (ends_image)
+        timer_set_obstacle(TIMER_IN_EXEC, false);
+    return result;
 }
 
 static bool is_for_another_recording(char *const *environment)

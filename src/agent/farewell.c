@@ -28,7 +28,10 @@ void farewell_wait(struct thread *thread)
 
 static void report_exit(struct caller caller, size_t allocator_bytes)
 {
-    struct thread *thread = farewell_is_own_process() ? thread_enter(caller) : NULL;
+    if (!farewell_is_own_process())
+        return;
+    timer_flush();
+    struct thread *thread = thread_enter(caller);
     if (!thread)
         return;
     modules_look_for_namespaces();
@@ -42,7 +45,8 @@ static void report_exit(struct caller caller, size_t allocator_bytes)
 __attribute__((destructor)) static void at_exit(void)
 {
     /* A lock may be held for good after a fork, or when a handler exits from inside malloc. */
-    bool may_ask = farewell_is_own_process() && !process.identity.forked_from && !self.in_allocator;
+    bool may_ask = process.records_heap && farewell_is_own_process() &&
+                   !process.identity.forked_from && !self.in_allocator;
     self.in_allocator = true;
     size_t allocator_bytes = may_ask ? allocator_bytes_in_use() : 0;
     self.in_allocator = false;

@@ -19,12 +19,14 @@ static inline size_t product(size_t count, size_t size)
     return __builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes;
 }
 
-/* False if the allocator is calling itself, in a call that an outer hook reports. The flag alone
- * cannot tell, as an exception or a longjmp may have left it set and a new_handler runs under it.
+/* False if the heap is not recorded, or the allocator is calling itself, in a call that an outer
+ * hook reports. The flag alone cannot tell, as an exception or a longjmp may have left it set and a
+ * new_handler runs under it.
  */
 ALWAYS_INLINE bool enter_allocator(void)
 {
-    agent_ensure_started();
+    if (!heap_is_recorded())
+        return false;
     if (UNLIKELY(self.in_allocator) && allocator_holds_code(RETURN_ADDRESS()))
         return false;
     self.in_allocator = true;
@@ -38,11 +40,11 @@ ALWAYS_INLINE void leave_allocator(uintptr_t block, size_t size)
         report_allocation(CALLER(), block, size);
 }
 
-ALWAYS_INLINE void before_free(uintptr_t block)
+/* Samples need to know of unloads too. */
+ALWAYS_INLINE void watch_loader(uintptr_t block)
 {
-    if (UNLIKELY(range_holds(loader_code, RETURN_ADDRESS())))
+    if (UNLIKELY(range_holds(loader_code, RETURN_ADDRESS())) && block)
         modules_notice_free(CALLER(), block);
-    report_free(CALLER(), block);
 }
 
 /* With one thread, nobody can be given the old address before the move has been reported. */
@@ -98,10 +100,11 @@ ALWAYS_INLINE void after_move(uintptr_t old, bool announced, bool freed)
 #define DEFINE_FREE(id)                            \
     static uintptr_t id##_hook(PARAMETERS)         \
     {                                              \
+        watch_loader(a);                           \
         if (!enter_allocator())                    \
             return REAL(HOOK_##id)(a, b, c, d, e); \
         if (a)                                     \
-            before_free(a);                        \
+            report_free(CALLER(), a);              \
         REAL(HOOK_##id)(a, b, c, d, e);            \
         self.in_allocator = false;                 \
         return 0;                                  \

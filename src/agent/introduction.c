@@ -57,7 +57,7 @@ void introduce_image(struct thread *thread)
     struct wire_image *note = &thread->note.image;
     memcpy(note, &description, offsetof(struct wire_image, command));
     send_note(thread, WIRE_IMAGE, TEXT_COPY(note->command, description.command));
-    if (allocator.is_in_executable)
+    if (allocator.is_in_executable && process.records_heap)
         send_event(thread, WIRE_UNSEEN, WIRE_UNSEEN_OWN_MALLOC);
     if (allocator.is_unhooked)
         send_event(thread, WIRE_UNSEEN, WIRE_UNSEEN_UNHOOKED);

@@ -119,19 +119,19 @@ void *loaded_dynamic_address(const struct link_map *module, Elf64_Sxword tag)
     return (void *)(value && value < module->l_addr ? value + module->l_addr : value);
 }
 
-static bool defines(const struct link_map *module, uint32_t index, const char *name)
+static bool defines(const struct link_map *module, uint32_t index, const char *name, bool is_old)
 {
     const Elf64_Sym *symbol = (const Elf64_Sym *)loaded_dynamic_address(module, DT_SYMTAB) + index;
     const Elf64_Versym *versions = loaded_dynamic_address(module, DT_VERSYM);
     const char *names = loaded_dynamic_address(module, DT_STRTAB);
     unsigned type = ELF64_ST_TYPE(symbol->st_info);
     return symbol->st_shndx != SHN_UNDEF && (type == STT_FUNC || type == STT_GNU_IFUNC) &&
-           !(versions && (versions[index] & VERSION_HIDDEN)) &&
+           is_old == (versions && (versions[index] & VERSION_HIDDEN)) &&
            strcmp(names + symbol->st_name, name) == 0;
 }
 
 static uint32_t search_gnu_table(const struct link_map *module, const uint32_t *table,
-                                 const char *name)
+                                 const char *name, bool is_old)
 {
     uint32_t hash = 5381;
     for (const char *letter = name; *letter; letter++)
@@ -141,7 +141,7 @@ static uint32_t search_gnu_table(const struct link_map *module, const uint32_t *
                    *hashes = buckets + bucket_count;
     for (uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0; index; index++) {
         uint32_t entry = hashes[index - first_symbol];
-        if ((entry | 1) == (hash | 1) && defines(module, index, name))
+        if ((entry | 1) == (hash | 1) && defines(module, index, name, is_old))
             return index;
         if (entry & 1)
             break;
@@ -150,7 +150,7 @@ static uint32_t search_gnu_table(const struct link_map *module, const uint32_t *
 }
 
 static uint32_t search_sysv_table(const struct link_map *module, const uint32_t *table,
-                                  const char *name)
+                                  const char *name, bool is_old)
 {
     uint32_t hash = 0;
     for (const char *letter = name; *letter; letter++) {
@@ -159,20 +159,25 @@ static uint32_t search_sysv_table(const struct link_map *module, const uint32_t 
     }
     const uint32_t *buckets = table + 2, *chains = buckets + table[0];
     uint32_t index = table[0] ? buckets[hash % table[0]] : 0;
-    while (index && !defines(module, index, name))
+    while (index && !defines(module, index, name, is_old))
         index = chains[index];
     return index;
 }
 
-Elf64_Sym *loaded_function(const struct link_map *module, const char *name)
+Elf64_Sym *loaded_version(const struct link_map *module, const char *name, bool is_old)
 {
     const uint32_t *table;
     uint32_t index = 0;
     if ((table = loaded_dynamic_address(module, DT_GNU_HASH)))
-        index = search_gnu_table(module, table, name);
+        index = search_gnu_table(module, table, name, is_old);
     else if ((table = loaded_dynamic_address(module, DT_HASH)))
-        index = search_sysv_table(module, table, name);
+        index = search_sysv_table(module, table, name, is_old);
     return index ? (Elf64_Sym *)loaded_dynamic_address(module, DT_SYMTAB) + index : NULL;
+}
+
+Elf64_Sym *loaded_function(const struct link_map *module, const char *name)
+{
+    return loaded_version(module, name, false);
 }
 
 void *loaded_function_address(const struct link_map *module, const char *name)

@@ -26,6 +26,9 @@ void *loaded_dynamic_address(const struct link_map *module, Elf64_Sxword tag);
 Elf64_Sym *loaded_function(const struct link_map *module, const char *name);
 void *loaded_function_address(const struct link_map *module, const char *name);
 
+/* Likewise, or with `is_old` a version that is kept for programs linked against an older one. */
+Elf64_Sym *loaded_version(const struct link_map *module, const char *name, bool is_old);
+
 /* The first module from `first` on that defines a function. Only while the agent starts, when no
  * module can be unloaded and the list is in the loader's order of search. */
 struct link_map *loaded_definer(struct link_map *first, const char *name);

@@ -95,8 +95,9 @@ static unwind_rule find_rule(void *context, uint64_t return_address)
     if (rule != RULE_UNKNOWN || !(loaded_protection(module, return_address - 1) & PROT_EXEC))
         return rule;
     if (range_holds(loader_code, return_address))
-        return RULE_ROOT; /* its entry point, which runs the constructors */
-    send_event(thread, WIRE_NO_TABLES, return_address);
+        return RULE_ROOT;                         /* its entry point, which runs the constructors */
+    if (return_address != thread->interrupted_at) /* every module has such start-up code */
+        send_event(thread, WIRE_NO_TABLES, return_address);
     return RULE_FRAME_POINTER;
 }
 

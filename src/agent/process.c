@@ -1,6 +1,7 @@
 #include "agent/process.h"
 
 #include "agent/connection.h"
+#include "agent/timer.h"
 #include "wire/clock.h"
 
 #include <sys/mman.h>
@@ -23,6 +24,7 @@ void process_stop_recording(void)
 
 void process_confine(void)
 {
+    timer_stop_process();
     process.is_confined = true;
     process_stop_recording();
     connection_note_gap(WIRE_GAP_SANDBOX);

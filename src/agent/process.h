@@ -26,6 +26,7 @@ extern HIDDEN struct process {
     struct image *image; /* never NULL once the agent has started */
     struct wire_identity identity;
     bool uses_counter; /* WIRE_CLOCK_COUNTER */
+    bool records_heap; /* false until the agent has started */
     _Atomic bool is_confined;
     char *const *arguments;
 } process;

@@ -52,17 +52,18 @@ static uintptr_t hook_for(uintptr_t real, const struct redirection *table, size_
 
 bool redirect_symbols(const struct link_map *module, const struct redirection *table, size_t count)
 {
-    Elf64_Sym *symbols[count];
+    Elf64_Sym *symbols[2 * count]; /* the default version, and an old one */
     uintptr_t first = UINTPTR_MAX, last = 0;
-    for (size_t i = 0; i < count; i++) {
-        symbols[i] = table[i].real ? loaded_function(module, table[i].name) : NULL;
+    for (size_t i = 0; i < 2 * count; i++) {
+        const struct redirection *row = &table[i / 2];
+        symbols[i] = row->real ? loaded_version(module, row->name, i % 2) : NULL;
         uintptr_t word = symbols[i] ? (uintptr_t)&symbols[i]->st_value : 0;
         first = word && word < first ? word : first;
         last = word > last ? word : last;
     }
     struct patcher patcher = {.module = module};
     if (last && patcher_open(&patcher, first, last)) {
-        for (size_t i = 0; i < count; i++) {
+        for (size_t i = 0; i < 2 * count; i++) {
             uintptr_t hook =
                 symbols[i] ? hook_for(module->l_addr + symbols[i]->st_value, table, count) : 0;
             if (hook)

@@ -1,42 +1,13 @@
 #include "agent/report.h"
 
-#include "agent/probe.h"
 #include "agent/send.h"
-#include "unwind/walk.h"
-
-enum { SMALLEST_PAGE = 4096 };
-
-struct stack_reader {
-    struct range in_use; /* of the thread's own stack */
-    uintptr_t probed_page;
-};
-
-static bool read_stack(void *context, uint64_t address, uint64_t *value)
-{
-    struct stack_reader *reader = context;
-    uintptr_t page = address & -(uintptr_t)SMALLEST_PAGE;
-    if (address % sizeof *value || !page)
-        return false;
-    if (!range_holds(reader->in_use, address) && page != reader->probed_page) {
-        if (!probe_is_readable(address))
-            return false;
-        reader->probed_page = page;
-    }
-    *value = stack_word(address);
-    return true;
-}
+#include "agent/stack_reader.h"
 
 /* For coroutines, signal handlers, and whatever else the quick walk turns down. */
 static __attribute__((noinline)) void walk_generally(struct thread *thread, struct caller caller)
 {
     struct stack_reader reader = {.probed_page = (caller.sp - 8) & -(uintptr_t)SMALLEST_PAGE};
-    if (range_holds(thread->own_stack, caller.sp))
-        reader.in_use =
-            (struct range){caller.sp, thread->own_stack.start + thread->own_stack.size - caller.sp};
-    struct walk walk = {.rules = &thread->rules,
-                        .memory = {read_stack, &reader},
-                        .frames = thread->stack.scratch,
-                        .capacity = UNWIND_MAX_DEPTH};
+    struct walk walk = stack_reader_begin(&reader, thread, caller.sp);
     struct unwind_registers registers;
     registers.value[UNWIND_PC] = stack_word(caller.sp - 8);
     registers.value[UNWIND_SP] = caller.sp;
@@ -88,7 +59,8 @@ void report_allocation(struct caller caller, uintptr_t block, size_t size)
 
 void report_call(struct caller caller, enum wire_kind kind, uintptr_t address, size_t size)
 {
-    report_with_stack(caller, kind, address, size);
+    if (process.records_heap)
+        report_with_stack(caller, kind, address, size);
 }
 
 void report_free(struct caller caller, uintptr_t block)
@@ -103,7 +75,7 @@ void report_event(struct caller caller, enum wire_kind kind, uint64_t value)
 
 void report_range(struct caller caller, enum wire_kind kind, uintptr_t address, size_t size)
 {
-    struct thread *thread = thread_enter(caller);
+    struct thread *thread = process.records_heap ? thread_enter(caller) : NULL;
     if (!thread)
         return;
     thread->stack.shared = thread->stack.depth;

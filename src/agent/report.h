@@ -3,13 +3,22 @@
 
 #include "agent/thread.h"
 
+/* Starts the agent if need be, in the same test. */
+ALWAYS_INLINE bool heap_is_recorded(void)
+{
+    if (LIKELY(process.records_heap))
+        return true;
+    agent_ensure_started();
+    return process.records_heap;
+}
+
 void report_allocation(struct caller caller, uintptr_t block, size_t size);
 void report_free(struct caller caller, uintptr_t block);
 
 /* Any struct wire_event. */
 void report_event(struct caller caller, enum wire_kind kind, uint64_t value);
 
-/* Any struct wire_call, with the caller's stack or without one. */
+/* Any struct wire_call, with the caller's stack or without one; if the heap is recorded. */
 void report_call(struct caller caller, enum wire_kind kind, uintptr_t address, size_t size);
 void report_range(struct caller caller, enum wire_kind kind, uintptr_t address, size_t size);
 

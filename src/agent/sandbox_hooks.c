@@ -1,9 +1,11 @@
 #include "agent/sandbox_hooks.h"
 
+#include "agent/connection.h"
 #include "agent/next.h"
 #include "agent/redirect.h"
 #include "agent/seccomp_filter.h"
 #include "agent/thread.h"
+#include "agent/timer_signal.h"
 #include "agent/trampoline.h"
 
 #include <linux/seccomp.h>
@@ -14,11 +16,19 @@ static void end_recording_if(bool is_threatened)
         process_confine();
 }
 
+static void consider_filter(const void *filter)
+{
+    if (timer_signal_is_taken && seccomp_filter_hinders_timers(filter))
+        timer_stop_process();
+    end_recording_if(seccomp_filter_threatens_agent(filter, connection.control->timer_hz));
+}
+
 static void consider_prctl(int option, unsigned long mode, const void *filter)
 {
-    if (option == PR_SET_SECCOMP)
-        end_recording_if(mode == SECCOMP_MODE_STRICT ||
-                         (mode == SECCOMP_MODE_FILTER && seccomp_filter_threatens_agent(filter)));
+    if (option == PR_SET_SECCOMP && mode == SECCOMP_MODE_FILTER)
+        consider_filter(filter);
+    else if (option == PR_SET_SECCOMP)
+        end_recording_if(mode == SECCOMP_MODE_STRICT);
     else if (option == PR_SET_TSC)
         end_recording_if(mode == PR_TSC_SIGSEGV);
 }
@@ -28,7 +38,7 @@ static void consider_seccomp(unsigned operation, unsigned flags, const void *fil
     if (operation == SECCOMP_SET_MODE_STRICT)
         end_recording_if(!flags); /* with any, it is a test that is meant to fail */
     else if (operation == SECCOMP_SET_MODE_FILTER)
-        end_recording_if(seccomp_filter_threatens_agent(filter));
+        consider_filter(filter);
 }
 
 OBSERVER before_prctl(int option, unsigned long mode, const void *filter)
@@ -43,6 +53,8 @@ OBSERVER before_syscall(long number, unsigned long a, unsigned long b, const voi
         consider_prctl((int)a, b, c);
     else if (number == SYS_seccomp)
         consider_seccomp((unsigned)a, (unsigned)b, c);
+    else if (number == SYS_rt_sigaction && (int)a == TIMER_SIGNAL && b)
+        timer_stop_process(); /* the handler is about to be replaced */
     return libc.syscall;
 }
 

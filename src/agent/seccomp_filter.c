@@ -18,6 +18,12 @@ static const uint16_t agent_calls[] = {
     SYS_tgkill,
 };
 
+/* And with timers. */
+static const uint16_t timer_calls[] = {
+    SYS_clock_gettime,     SYS_rt_sigaction, SYS_rt_sigqueueinfo, SYS_rt_sigreturn,
+    SYS_rt_tgsigqueueinfo, SYS_timer_create, SYS_timer_delete,    SYS_timer_settime,
+};
+
 /* What the accumulator may hold on reaching an instruction; none, if it is not reached. */
 enum { HOLDS_NUMBER = 1, HOLDS_ARCHITECTURE = 2, HOLDS_OTHER = 4 };
 
@@ -70,17 +76,17 @@ static unsigned holds_after(struct sock_filter step, unsigned before)
     return writes ? HOLDS_OTHER : before;
 }
 
-static bool is_harmless(struct sock_filter result)
+static bool is_harmless(struct sock_filter result, bool may_fail)
 {
     uint32_t action = result.k & SECCOMP_RET_ACTION_FULL;
     return BPF_RVAL(result.code) == BPF_K &&
            (action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG ||
-            action == SECCOMP_RET_ERRNO || action == SECCOMP_RET_TRACE ||
-            action == SECCOMP_RET_USER_NOTIF);
+            (may_fail && (action == SECCOMP_RET_ERRNO || action == SECCOMP_RET_TRACE ||
+                          action == SECCOMP_RET_USER_NOTIF)));
 }
 
 /* Jumps go only forwards, so one pass finds every path. */
-static bool threatens_call(const struct sock_fprog *filter, uint32_t number)
+static bool threatens_call(const struct sock_fprog *filter, uint32_t number, bool may_fail)
 {
     struct paths paths = {{HOLDS_OTHER}};
     for (size_t index = 0; index < filter->len; index++) {
@@ -93,19 +99,31 @@ static bool threatens_call(const struct sock_fprog *filter, uint32_t number)
             follow_branch(&paths, index, step, number);
         else if (BPF_CLASS(step.code) != BPF_RET)
             reach(&paths, index + 1, holds_after(step, paths.holds[index]));
-        else if (!is_harmless(step))
+        else if (!is_harmless(step, may_fail))
             return true;
     }
     return false;
 }
 
-bool seccomp_filter_threatens_agent(const struct sock_fprog *filter)
+static bool threatens_any(const struct sock_fprog *filter, const uint16_t *calls, size_t count,
+                          bool may_fail)
 {
     /* Libraries pass NULL to learn what the kernel supports. */
     if (!filter || !filter->filter || filter->len > BPF_MAXINSNS)
         return false;
-    for (size_t i = 0; i < COUNT_OF(agent_calls); i++)
-        if (threatens_call(filter, agent_calls[i]))
+    for (size_t i = 0; i < count; i++)
+        if (threatens_call(filter, calls[i], may_fail))
             return true;
     return false;
+}
+
+bool seccomp_filter_threatens_agent(const struct sock_fprog *filter, bool uses_timers)
+{
+    return threatens_any(filter, agent_calls, COUNT_OF(agent_calls), true) ||
+           (uses_timers && threatens_any(filter, timer_calls, COUNT_OF(timer_calls), true));
+}
+
+bool seccomp_filter_hinders_timers(const struct sock_fprog *filter)
+{
+    return threatens_any(filter, timer_calls, COUNT_OF(timer_calls), false);
 }

@@ -6,4 +6,7 @@
 /* Whether the filter could answer one of the agent's system calls with a signal. Its tests of
  * arguments are taken to go either way. False for a filter that the kernel is going to refuse as
  * absent or too long. */
-bool seccomp_filter_threatens_agent(const struct sock_fprog *filter);
+bool seccomp_filter_threatens_agent(const struct sock_fprog *filter, bool uses_timers);
+
+/* Whether it could refuse a call that timers need, such as the return from their handler. */
+bool seccomp_filter_hinders_timers(const struct sock_fprog *filter);

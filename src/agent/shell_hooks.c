@@ -4,6 +4,7 @@
 #include "agent/connection.h"
 #include "agent/next.h"
 #include "agent/thread.h"
+#include "agent/timer_signal.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -78,7 +79,9 @@ static struct wrapped wrap(const char *command)
 EXPORT int system(const char *command)
 {
     struct wrapped wrapped = wrap(command);
+    struct revealed revealed = timer_signal_reveal(false);
     int status = next.system(wrapped.command);
+    timer_signal_conceal(revealed);
     unwrap(wrapped);
     return status;
 }
@@ -86,7 +89,9 @@ EXPORT int system(const char *command)
 EXPORT FILE *popen(const char *command, const char *mode)
 {
     struct wrapped wrapped = wrap(command);
+    struct revealed revealed = timer_signal_reveal(true);
     FILE *stream = next.popen(wrapped.command, mode);
+    timer_signal_conceal(revealed);
     unwrap(wrapped);
     return stream;
 }

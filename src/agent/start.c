@@ -1,4 +1,5 @@
 #include "agent/allocator.h"
+#include "agent/connection.h"
 #include "agent/introduction.h"
 #include "agent/modules.h"
 #include "agent/next.h"
@@ -33,10 +34,13 @@ void agent_start(void)
     char *const *arguments = (char *const *)(argument_count + 1);
     if (!process_start(arguments, arguments + *argument_count + 1))
         return;
-    allocator_hook();
+    process.records_heap = connection.control->records_heap;
+    if (process.records_heap)
+        allocator_hook();
     sandbox_hook();
     introduction_prepare();
     thread_start_main(CALLER(), main_stack());
+    timer_start_process();
 }
 
 __attribute__((constructor)) static void construct(void)

@@ -62,8 +62,11 @@ static void leave_parent(void)
 
 bool thread_is_recording(void)
 {
-    if (!process.image->generation && !process.is_confined)
+    if (!process.image->generation && !process.is_confined) {
+        unsigned obstacles = self.thread ? self.thread->timer.obstacles : 0;
         leave_parent();
+        timer_restart_in_child(obstacles);
+    }
     return process.image->is_recording;
 }
 
@@ -86,6 +89,7 @@ static void end_thread(void *state)
 {
     if (!thread_is_recording() || state != self.thread)
         return;
+    timer_set_obstacle(TIMER_THREAD_ENDED, true);
     struct thread *thread = self.thread->has_begun ? thread_enter(CALLER()) : NULL;
     if (thread) {
         introduce_thread(thread, WIRE_THREAD_END);
@@ -102,6 +106,8 @@ void thread_adopt(struct thread *thread)
         level->generation = THREAD_NOT_READY;
         level->has_begun = false;
     }
+    thread->timer.id = 0;
+    thread->timer.has_begun = false;
     atomic_signal_fence(memory_order_seq_cst);
     self.thread = thread;
     libc.pthread_setspecific(ending_key, thread);

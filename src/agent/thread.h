@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/process.h"
+#include "agent/timer.h"
 #include "unwind/kept_stack.h"
 #include "wire/event.h"
 
@@ -21,6 +22,7 @@ struct thread {
     bool has_begun; /* the ring has told whose it is */
     bool is_inner;
     struct thread *inner;
+    uintptr_t interrupted_at; /* the innermost frame of the latest sample */
 
     /* The pool. */
     struct thread *next;
@@ -29,9 +31,11 @@ struct thread {
     /* From pthread_create to the new thread. */
     void *(*start)(void *);
     void *argument;
+    bool blocks_timer_signal;
 
     struct kept_stack stack;
-    union wire_note note; /* too large for a small stack */
+    union wire_note note;      /* too large for a small stack */
+    struct thread_timer timer; /* of the outermost state only */
 };
 
 extern HIDDEN _Thread_local struct self {

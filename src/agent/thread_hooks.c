@@ -1,6 +1,7 @@
 /* Learns where each new thread's stack is, so that walks on it need no probing. */
 #include "agent/next.h"
 #include "agent/thread_pool.h"
+#include "agent/timer_signal.h"
 
 /* More than glibc keeps above a thread's descriptor, at the top of its stack. */
 enum { DESCRIPTOR_BYTES = 4096 };
@@ -20,6 +21,7 @@ static struct thread *prepare(const pthread_attr_t *attributes, void *start, voi
     if (thread) {
         thread->start = (void *(*)(void *))start;
         thread->argument = argument;
+        thread->blocks_timer_signal = timer_signal_seems_blocked();
         thread->own_stack.size = stack_size_of(attributes);
     }
     return thread;
@@ -32,11 +34,13 @@ static void *run_thread(void *state)
     struct thread *thread = state;
     void *(*start)(void *) = thread->start;
     void *argument = thread->argument;
+    bool blocks_timer_signal = thread->blocks_timer_signal;
     thread->own_stack.start = (uintptr_t)__builtin_thread_pointer() - thread->own_stack.size;
     if (self.thread) /* a signal handler allocated first */
         thread_pool_give(thread, 0);
     else
         thread_adopt(thread);
+    timer_start_thread(blocks_timer_signal);
     return start(argument);
 }
 

@@ -92,7 +92,7 @@ struct collector *collector_start(const struct collector_inputs *inputs)
     if (inputs->events)
         collector->sampler = sampler_start(inputs->events, &collector->ledger.stacks, inputs->pid,
                                            inputs->settings.follows_children);
-    collector->monitor = monitor_start(channel->control);
+    collector->monitor = monitor_start(channel->control, collector->ledger.settings.heap);
     collector->namer = namer_start();
     drain_init(&collector->drain, &collector->ledger, channel, collector->monitor);
     collector->thread = start_thread("cairn-drain", run, collector);

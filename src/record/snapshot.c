@@ -162,7 +162,7 @@ void snapshot_take(struct snapshot *snapshot, const struct snapshot_sources *sou
         ledger_note_concerns(*image, &concerns);
     }
     add_unseen(ledger, snapshot, command_pid, sources->is_final, &concerns);
-    concerns_word(&concerns, profile);
+    concerns_word(&concerns, &ledger->settings, profile);
     uint32_t *sampled_stacks =
         sources->tasks ? stack_tree_merge(&ledger->stacks.tree, &sources->tasks->tree) : NULL;
     uint32_t sampled_command =

@@ -20,6 +20,7 @@ enum wire_kind {
     WIRE_EXIT, /* bytes in use by the allocator's count, or 0; the thread waits for release */
     WIRE_EXEC_FAILED, /* the value is the pid of the WIRE_EXEC */
     WIRE_UNSEEN,      /* the value is an enum wire_unseen */
+    WIRE_UNSAMPLED,   /* nanoseconds of CPU time that no stack is known for */
 
     /* struct wire_call; the value is an address. */
     WIRE_ALLOCATE,
@@ -33,6 +34,10 @@ enum wire_kind {
     WIRE_REMAP_BEGIN,  /* mremap's old range */
     WIRE_REMAP_END,    /* its new one */
     WIRE_REMAP_FAILED, /* its old one again */
+
+    /* struct wire_call; the size is nanoseconds of CPU time. */
+    WIRE_SAMPLE,   /* in user mode; the value is those in the kernel */
+    WIRE_OVERHEAD, /* in the agent */
 
     /* struct wire_event, then a union wire_note's member; the value is its size in bytes. */
     WIRE_IMAGE,
@@ -66,11 +71,13 @@ struct wire_call {
     uint64_t frames[]; /* return addresses, outermost first */
 };
 
-/* What keeps a part of a running image's heap from being seen. */
+/* What keeps a part of a running image's heap or CPU time from being seen. */
 enum wire_unseen {
-    WIRE_UNSEEN_OWN_MALLOC, /* the executable defines malloc */
-    WIRE_UNSEEN_UNHOOKED,   /* the allocator's further entry points could not be redirected */
-    WIRE_UNSEEN_BULK_FREE,  /* mi_heap_destroy frees blocks without naming them */
+    WIRE_UNSEEN_OWN_MALLOC,    /* the executable defines malloc */
+    WIRE_UNSEEN_UNHOOKED,      /* the allocator's further entry points could not be redirected */
+    WIRE_UNSEEN_BULK_FREE,     /* mi_heap_destroy frees blocks without naming them */
+    WIRE_UNSEEN_NO_TIMER,      /* a thread could not get one */
+    WIRE_UNSEEN_TIMER_STOPPED, /* its signal could have harmed the program */
     WIRE_UNSEEN_KINDS,
 };
 

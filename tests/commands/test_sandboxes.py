@@ -58,4 +58,5 @@ def test_filters_are_judged_by_every_call_that_the_agent_makes():
     sources = [*ROOT.glob("src/agent/*.[ch]"), *ROOT.glob("src/wire/*.[ch]")]
     text = "".join(source.read_text() for source in sources)
     made = set(re.findall(r"SYSTEM_CALL\(\s*(SYS_\w+)", text))
-    assert made == set(re.findall(r"SYS_\w+", listing.read_text()))
+    # The other two are made through libc.
+    assert made | {"SYS_rt_sigaction", "SYS_rt_sigreturn"} == set(re.findall(r"SYS_\w+", listing.read_text()))

@@ -171,7 +171,8 @@ static void end_image(struct drain *drain, struct producer *producer)
     map_remove(&drain->producers_by_id, image->identity.image_id);
     if (map_get_pointer(&drain->producers_by_pid, image->identity.outer_pid) == producer)
         map_remove(&drain->producers_by_pid, image->identity.outer_pid);
-    if (!image->identity.outer_pid && image->name && image->ending != PROFILE_ENDING_EXEC)
+    if (ledger->settings.heap && !image->identity.outer_pid && image->name &&
+        image->ending != PROFILE_ENDING_EXEC)
         concerns_add(&ledger->concerns, CONCERN_UNWATCHED, image->name, 1);
     ledger_note_concerns(image, &ledger->concerns);
     tally_end(&image->tally, ledger->tree, image->last_time);

@@ -1,6 +1,7 @@
 #include "record/drain/source.h"
 
 #include "record/drain/notes.h"
+#include "record/drain/samples.h"
 #include "unwind/kept_stack.h"
 
 enum { MAX_SIZE_BITS = 56, BYTES_PER_TURN = 64 << 10 };
@@ -133,6 +134,8 @@ static inline __attribute__((always_inline)) size_t apply_call(struct source *so
         return kind == WIRE_REMAP_BEGIN || kind == WIRE_REMAP_FAILED ? bytes : 0;
     if (kind == WIRE_ALLOCATE)
         ledger_allocate(ledger, source->image, site_in(source, ledger, SPACE_HEAP), address, size);
+    else if (kind >= WIRE_SAMPLE)
+        samples_apply(source, ledger, kind, address, size);
     else
         apply_mapping(source, ledger, kind,
                       (struct mapping){.start = address, .end = address + size});
@@ -158,6 +161,8 @@ static __attribute__((noinline)) size_t apply_rare(struct source *source, struct
         ledger_begin_move(source->image, source->thread, value);
     else if (kind == WIRE_MOVE_END || kind == WIRE_MOVE_FAILED)
         ledger_end_move(ledger, source->image, source->thread, value, kind == WIRE_MOVE_END);
+    else if (kind == WIRE_UNSAMPLED)
+        samples_apply(source, ledger, kind, value, 0);
     else if (!notes_apply_value(source, ledger, kind, value))
         return 0;
     return sizeof *event;

@@ -8,12 +8,12 @@
 
 enum { MAX_SUBJECTS_NAMED = 5 };
 
-/* A warning is the first text, the subjects, and the second. `counts` names what was counted. */
+/* A warning is the first text, the subjects, and the second. `counts` names what was counted.
+ * With no first text, the subjects were not followed, and the second says why. */
 static const struct {
     const char *before, *after, *counts;
 } wordings[CONCERN_KINDS] = {
-#define NOT_SEEN(verdict, why) \
-    [CONCERN_NOT_FOLLOWED + verdict] = {"The heap of ", " was not seen: " why, NULL}
+#define NOT_SEEN(verdict, why) [CONCERN_NOT_FOLLOWED + verdict] = {NULL, why, NULL}
     NOT_SEEN(EXEC_FOLLOWED,
              "it never reported to Cairn. It may have ended while it was being loaded, "
              "or run in a sandbox; if so, run `cairn record` inside the sandbox."),
@@ -47,6 +47,14 @@ static const struct {
     [CONCERN_UNSEEN + WIRE_UNSEEN_BULK_FREE] =
         {"Peak and leaks are too high for ",
          ": blocks that mi_heap_destroy frees all at once still count as live.", NULL},
+    [CONCERN_UNSEEN + WIRE_UNSEEN_NO_TIMER] =
+        {"CPU time is " PROFILE_UNSAMPLED " in ",
+         ": the system refused a timer. Raise `ulimit -i`, or use --cpu perf.", "threads"},
+    [CONCERN_UNSEEN + WIRE_UNSEEN_TIMER_STOPPED] =
+        {"Some CPU time is " PROFILE_UNSAMPLED " in ",
+         ": Cairn stopped a timer, since the program uses signal 60 itself, has a signal stack too "
+         "small for it, or has a seccomp filter. Use --cpu perf.",
+         NULL},
     [CONCERN_UNKNOWN_FREES] = {"Figures are too low for ",
                                ": it freed blocks whose allocation Cairn "
                                "did not see, or freed them twice.",
@@ -143,7 +151,20 @@ static size_t list_subjects(const struct concerns *concerns, enum concern_kind k
     return listed;
 }
 
-void concerns_word(const struct concerns *concerns, struct profile *profile)
+static void warn_not_followed(struct profile *profile, const struct record_settings *settings,
+                              const char *subjects, const char *why)
+{
+    if (settings->cpu != PROFILE_CPU_TIMER)
+        profile_warn(profile, "The heap of %s was not seen: %s", subjects, why);
+    else if (settings->heap)
+        profile_warn(profile, "The heap of %s was not seen, nor its CPU time sampled: %s", subjects,
+                     why);
+    else
+        profile_warn(profile, "The CPU time of %s was not sampled: %s", subjects, why);
+}
+
+void concerns_word(const struct concerns *concerns, const struct record_settings *settings,
+                   struct profile *profile)
 {
     for (enum concern_kind kind = 0; kind < CONCERN_KINDS; kind++) {
         char *subjects;
@@ -151,7 +172,9 @@ void concerns_word(const struct concerns *concerns, struct profile *profile)
         FILE *out = check_allocation(open_memstream(&subjects, &size));
         size_t count = list_subjects(concerns, kind, out);
         fclose(out);
-        if (count)
+        if (count && !wordings[kind].before)
+            warn_not_followed(profile, settings, subjects, wordings[kind].after);
+        else if (count)
             profile_warn(profile, "%s%s%s", wordings[kind].before, subjects, wordings[kind].after);
         free(subjects);
     }

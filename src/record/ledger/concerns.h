@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "record/settings.h"
 #include "wire/control.h"
 #include "wire/event.h"
 #include "wire/executable.h"
@@ -36,7 +37,8 @@ void concerns_add(struct concerns *concerns, enum concern_kind kind, const char 
 void concerns_copy(struct concerns *to, const struct concerns *from);
 
 /* Adds them to the profile's warnings, one for each kind. */
-void concerns_word(const struct concerns *concerns, struct profile *profile);
+void concerns_word(const struct concerns *concerns, const struct record_settings *settings,
+                   struct profile *profile);
 
 void concerns_free(struct concerns *concerns);
 

@@ -49,6 +49,7 @@ struct image {
     enum profile_ending ending; /* as far as it has told */
     bool has_own_malloc;
     uint64_t allocator_bytes; /* in use at exit, by the allocator's own count; or 0 */
+    uint64_t cpu_ns;          /* that its timers have sampled */
     uint64_t unknown_frees, missed_frees;
 };
 

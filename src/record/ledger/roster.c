@@ -124,10 +124,13 @@ uint32_t roster_entry_of(struct roster *roster, struct image *image)
     return image->entry = (uint32_t)number - 1;
 }
 
+/* More than a fork takes to reach its exec. */
+enum { BRIEF_CPU_NS = 20000000 };
+
 bool roster_is_worth_a_row(const struct image *image)
 {
     return image->name && (image->entry != PROFILE_NONE || image->tally.sites.count ||
-                           image->ending != PROFILE_ENDING_EXEC);
+                           image->cpu_ns > BRIEF_CPU_NS || image->ending != PROFILE_ENDING_EXEC);
 }
 
 /* Images that call exec are not counted as processes, so a group holds only those or only others.

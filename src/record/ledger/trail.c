@@ -27,8 +27,7 @@ static uint32_t locate(struct stacks *stacks, struct image *image, uint64_t retu
     return location;
 }
 
-uint32_t trail_resolve(struct trail *trail, struct stacks *stacks, struct image *image,
-                       uint32_t thread, enum space space)
+uint32_t trail_stack(struct trail *trail, struct stacks *stacks, struct image *image)
 {
     if (trail->unloads != image->unloads)
         trail->resolved = 0;
@@ -40,7 +39,13 @@ uint32_t trail_resolve(struct trail *trail, struct stacks *stacks, struct image 
         uint32_t location = locate(stacks, image, frame->address), parent = frame[-1].node;
         frame->node = location == AGENT_FRAME ? parent : stacks_node(stacks, parent, location);
     }
-    uint32_t site = tally_site(&image->tally, thread, frames[trail->depth].node, space);
+    return frames[trail->depth].node;
+}
+
+uint32_t trail_resolve(struct trail *trail, struct stacks *stacks, struct image *image,
+                       uint32_t thread, enum space space)
+{
+    uint32_t site = tally_site(&image->tally, thread, trail_stack(trail, stacks, image), space);
     map_put(&image->sites_by_hash, trail_key(trail, thread, space), (uint64_t)site + 1);
     return site;
 }

@@ -36,6 +36,9 @@ static inline void trail_update(struct trail *trail, uint32_t shared, const uint
     }
 }
 
+/* The node of the latest stack. */
+uint32_t trail_stack(struct trail *trail, struct stacks *stacks, struct image *image);
+
 uint32_t trail_resolve(struct trail *trail, struct stacks *stacks, struct image *image,
                        uint32_t thread, enum space space);
 

@@ -43,6 +43,7 @@ struct monitor {
     pthread_t thread;
     struct wire_control *control;
     _Atomic bool has_requests;
+    bool takes_accounts; /* which need the heap's figures */
     unsigned small_accounts;
 
     pthread_mutex_t lock; /* for the rest; never held while reading /proc */
@@ -82,7 +83,8 @@ static void measure(struct monitor *monitor, pid_t pid, struct job *job,
         return;
     if (max_rss > residency->max_rss_bytes)
         residency->max_rss_bytes = max_rss;
-    if (rss < SMALL_RSS_BYTES && monitor->small_accounts++ >= SMALL_ACCOUNTS)
+    if (!monitor->takes_accounts ||
+        (rss < SMALL_RSS_BYTES && monitor->small_accounts++ >= SMALL_ACCOUNTS))
         return;
     struct heap_facts *facts = &job->facts;
     if (facts->is_exiting)
@@ -196,11 +198,13 @@ static void *run(void *argument)
     return NULL;
 }
 
-struct monitor *monitor_start(struct wire_control *control)
+struct monitor *monitor_start(struct wire_control *control, bool takes_accounts)
 {
     struct monitor *monitor = xmalloc(sizeof *monitor);
-    *monitor = (struct monitor){
-        .control = control, .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    *monitor = (struct monitor){.control = control,
+                                .takes_accounts = takes_accounts,
+                                .lock = PTHREAD_MUTEX_INITIALIZER,
+                                .changed = PTHREAD_COND_INITIALIZER};
     monitor->thread = start_thread("cairn-monitor", run, monitor);
     return monitor;
 }

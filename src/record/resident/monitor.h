@@ -7,7 +7,7 @@
 
 struct monitor;
 
-struct monitor *monitor_start(struct wire_control *control);
+struct monitor *monitor_start(struct wire_control *control, bool takes_accounts);
 void monitor_stop(struct monitor *monitor);
 
 void monitor_watch(struct monitor *monitor, struct image *image);

@@ -1,0 +1,76 @@
+#include "agent/sample.h"
+
+#include "agent/loaded.h"
+#include "agent/modules.h"
+#include "agent/next.h"
+#include "agent/send.h"
+#include "agent/stack_reader.h"
+
+#include <sys/auxv.h>
+
+static struct range agent_code, libc_code, vdso_code;
+
+void sample_prepare(void)
+{
+    const struct link_map *vdso = loaded_module_at(getauxval(AT_SYSINFO_EHDR));
+    agent_code = loaded_extent(agent_module);
+    libc_code = loaded_extent(libc_module);
+    vdso_code = vdso ? loaded_extent(vdso) : (struct range){0};
+}
+
+static enum walk_end walk_context(struct walk *walk, const ucontext_t *context)
+{
+    static const uint8_t in_dwarf_order[UNWIND_REGISTERS] = {
+        REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
+        REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
+    struct unwind_registers registers = {.known = (1u << UNWIND_REGISTERS) - 1};
+    for (size_t i = 0; i < UNWIND_REGISTERS; i++)
+        registers.value[i] = (uint64_t)context->uc_mcontext.gregs[in_dwarf_order[i]];
+    return walk_stack(walk, &registers, true);
+}
+
+/* How many of the innermost frames are the agent's work. libc is the program's, as the real malloc
+ * is, except while a hook holds the thread's state. */
+static size_t count_own_frames(const struct walk *walk, bool interrupts_event)
+{
+    for (size_t i = 0; i < walk->count; i++) {
+        uintptr_t address = walk->frames[i] - 1;
+        if (range_holds(agent_code, address))
+            return i + 1;
+        if (!interrupts_event ||
+            !(range_holds(libc_code, address) || range_holds(vdso_code, address) ||
+              range_holds(loader_code, address)))
+            break;
+    }
+    return 0;
+}
+
+void sample_send(struct thread *thread, const ucontext_t *context, struct sample sample)
+{
+    if (sample.is_late) {
+        send_event(thread, WIRE_UNSAMPLED, sample.user_ns + sample.kernel_ns);
+        return;
+    }
+    struct stack_reader reader = {0};
+    struct walk walk = stack_reader_begin(&reader, thread, context->uc_mcontext.gregs[REG_RSP]);
+    thread->interrupted_at = (uintptr_t)context->uc_mcontext.gregs[REG_RIP] + 1;
+    enum walk_end end = walk_context(&walk, context);
+    if (end == WALK_REGISTER_LOST) {
+        walk.every_register = true;
+        end = walk_context(&walk, context);
+    }
+    size_t own = count_own_frames(&walk, thread->is_inner);
+    if (end != WALK_ROOT)
+        walk.frames[walk.count++] = WIRE_TRUNCATED;
+    kept_stack_replace(&thread->stack, walk.frames + own, walk.count - own);
+    if (own)
+        send_call(thread, WIRE_OVERHEAD, 0, sample.user_ns + sample.kernel_ns);
+    else
+        send_call(thread, WIRE_SAMPLE, sample.kernel_ns, sample.user_ns);
+}
+
+void sample_send_own_cost(struct thread *thread, uint64_t nanoseconds)
+{
+    thread->stack.shared = thread->stack.depth;
+    send_call(thread, WIRE_OVERHEAD, 0, nanoseconds);
+}

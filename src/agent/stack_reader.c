@@ -1,0 +1,28 @@
+#include "agent/stack_reader.h"
+
+#include "agent/probe.h"
+
+static bool read_stack(void *context, uint64_t address, uint64_t *value)
+{
+    struct stack_reader *reader = context;
+    uintptr_t page = address & -(uintptr_t)SMALLEST_PAGE;
+    if (address % sizeof *value || !page)
+        return false;
+    if (!range_holds(reader->in_use, address) && page != reader->probed_page) {
+        if (!probe_is_readable(address))
+            return false;
+        reader->probed_page = page;
+    }
+    *value = stack_word(address);
+    return true;
+}
+
+struct walk stack_reader_begin(struct stack_reader *reader, struct thread *thread, uintptr_t sp)
+{
+    if (range_holds(thread->own_stack, sp))
+        reader->in_use = (struct range){sp, thread->own_stack.start + thread->own_stack.size - sp};
+    return (struct walk){.rules = &thread->rules,
+                         .memory = {read_stack, reader},
+                         .frames = thread->stack.scratch,
+                         .capacity = UNWIND_MAX_DEPTH};
+}

@@ -1,0 +1,15 @@
+/* Checked reads of the calling thread's stack, for the general walk. */
+#pragma once
+
+#include "agent/thread.h"
+#include "unwind/walk.h"
+
+enum { SMALLEST_PAGE = 4096 };
+
+struct stack_reader {
+    struct range in_use; /* of the thread's own stack */
+    uintptr_t probed_page;
+};
+
+/* A walk from `sp` that reads through `reader`, into the thread's scratch frames. */
+struct walk stack_reader_begin(struct stack_reader *reader, struct thread *thread, uintptr_t sp);

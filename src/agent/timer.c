@@ -1,0 +1,210 @@
+#include "agent/timer.h"
+
+#include "agent/connection.h"
+#include "agent/report.h"
+#include "agent/sample.h"
+#include "agent/signal_hooks.h"
+#include "agent/timer_signal.h"
+
+/* The kernel's ids for the calling thread's clocks. Only the last has a name in libc. */
+enum { CLOCK_TICKED = -4, CLOCK_TICKED_USER = -3, CLOCK_EXACT = CLOCK_THREAD_CPUTIME_ID };
+
+enum { SECOND_NS = 1000000000, LONGEST_TICK_NS = 10000000 };
+
+static uint64_t period_ns;
+
+static uint64_t read_clock(clockid_t clock)
+{
+    struct timespec time = {0};
+    SYSTEM_CALL(SYS_clock_gettime, clock, &time);
+    return nanoseconds_of(time);
+}
+
+static uint64_t advance(uint64_t *reported, clockid_t clock)
+{
+    uint64_t before = *reported, now = read_clock(clock);
+    *reported = now > before ? now : before;
+    return *reported - before;
+}
+
+static struct cpu_clocks take_elapsed(struct thread_timer *timer)
+{
+    return (struct cpu_clocks){advance(&timer->reported.exact, CLOCK_EXACT),
+                               advance(&timer->reported.ticked, CLOCK_TICKED),
+                               advance(&timer->reported.ticked_user, CLOCK_TICKED_USER)};
+}
+
+static void delete_timer(struct thread_timer *timer)
+{
+    int id = atomic_exchange(&timer->id, 0);
+    if (id)
+        SYSTEM_CALL(SYS_timer_delete, id - 1);
+}
+
+static void warn_once(struct thread_timer *timer, enum wire_unseen reason)
+{
+    if (!timer->has_warned)
+        report_event(CALLER(), WIRE_UNSEEN, reason);
+    timer->has_warned = true;
+}
+
+static void create_timer(struct thread *thread)
+{
+    struct sigevent event = {.sigev_value.sival_ptr = &period_ns,
+                             .sigev_signo = TIMER_SIGNAL,
+                             .sigev_notify = SIGEV_THREAD_ID,
+                             ._sigev_un._tid = (pid_t)thread->tid};
+    struct itimerspec times = {timespec_of(period_ns), timespec_of(period_ns)};
+    int id = 0;
+    if (SYSTEM_CALL(SYS_timer_create, CLOCK_EXACT, &event, &id) == 0) {
+        thread->timer.id = id + 1;
+        if (SYSTEM_CALL(SYS_timer_settime, id, 0, &times, NULL) == 0)
+            return;
+    }
+    delete_timer(&thread->timer);
+    warn_once(&thread->timer, WIRE_UNSEEN_NO_TIMER);
+}
+
+/* Runs on the timer's own stack, with every signal blocked. */
+static void take_sample(const ucontext_t *context, struct caller handler)
+{
+    struct thread_timer *timer = &self.thread->timer;
+    struct thread *thread = thread_enter(handler);
+    if (!thread) {
+        if (!process.image->is_recording)
+            delete_timer(timer);
+        return;
+    }
+    struct cpu_clocks elapsed = take_elapsed(timer);
+    struct sample sample = {.user_ns = elapsed.exact};
+    if (elapsed.ticked > elapsed.ticked_user) {
+        sample.user_ns = elapsed.exact * (elapsed.ticked_user * 1024 / elapsed.ticked) / 1024;
+        sample.kernel_ns = elapsed.exact - sample.user_ns;
+    }
+    /* The signal was blocked, as in a handler with a full mask, so the time was spent elsewhere. */
+    sample.is_late = elapsed.ticked_user > 2 * (period_ns + LONGEST_TICK_NS);
+    sample_send(thread, context, sample);
+    sample_send_own_cost(thread, advance(&timer->reported.exact, CLOCK_EXACT));
+    thread_leave(thread);
+}
+
+/* The interrupted stack may have little room beyond the kernel's signal frame. */
+HIDDEN void call_on_stack(const ucontext_t *context, struct caller handler,
+                          void (*function)(const ucontext_t *, struct caller), void *top);
+__asm__(".pushsection .text\n"
+        ".type call_on_stack, @function\n"
+        "call_on_stack:\n"
+        ".cfi_startproc\n"
+        "push %rbp\n"
+        ".cfi_def_cfa_offset 16\n"
+        ".cfi_offset %rbp, -16\n"
+        "mov %rsp, %rbp\n"
+        ".cfi_def_cfa_register %rbp\n"
+        "mov %r8, %rsp\n"
+        "call *%rcx\n"
+        "leave\n"
+        ".cfi_def_cfa %rsp, 8\n"
+        "ret\n"
+        ".cfi_endproc\n"
+        ".size call_on_stack, . - call_on_stack\n"
+        ".popsection");
+
+static void handle_signal(int number, siginfo_t *info, void *context)
+{
+    (void)number;
+    if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &period_ns) {
+        timer_signal_forward(info, context);
+    } else if (self.thread && self.thread->timer.id) {
+        struct thread_timer *timer = &self.thread->timer;
+        call_on_stack(context, CALLER(), take_sample, timer->stack + sizeof timer->stack);
+    }
+}
+
+static struct thread_timer *own_timer(void)
+{
+    return timer_signal_is_taken && self.thread && self.thread->timer.has_begun
+               ? &self.thread->timer
+               : NULL;
+}
+
+static void begin(unsigned obstacles)
+{
+    /* The thread has to be announced before a sample can interrupt that. */
+    struct thread *thread = thread_enter(CALLER());
+    if (!thread)
+        return;
+    thread_leave(thread);
+    struct thread_timer *timer = &self.thread->timer;
+    timer->has_begun = true;
+    timer->has_warned = false;
+    timer->obstacles = obstacles;
+    timer->reported = (struct cpu_clocks){0};
+    take_elapsed(timer);
+    if (!obstacles)
+        create_timer(self.thread);
+}
+
+void timer_start_process(void)
+{
+    if (!connection.control->timer_hz)
+        return;
+    period_ns = SECOND_NS / connection.control->timer_hz;
+    sample_prepare();
+    if (signal_hook() && timer_signal_take(handle_signal))
+        timer_start_thread(false);
+    else
+        report_event(CALLER(), WIRE_UNSEEN, WIRE_UNSEEN_NO_TIMER);
+}
+
+void timer_start_thread(bool inherits_blocked_signal)
+{
+    if (!timer_signal_is_taken)
+        return;
+    begin(0);
+    timer_signal_adopt_mask(inherits_blocked_signal);
+}
+
+void timer_restart_in_child(unsigned inherited_obstacles)
+{
+    if (!timer_signal_is_taken)
+        return;
+    if (process.image->is_recording)
+        begin(inherited_obstacles);
+    else
+        timer_signal_give_back();
+}
+
+void timer_flush(void)
+{
+    struct thread_timer *timer = own_timer();
+    if (!timer)
+        return;
+    uint64_t mask = signals_block_all();
+    report_event(CALLER(), WIRE_UNSAMPLED, take_elapsed(timer).exact);
+    signals_set_mask(mask);
+}
+
+void timer_set_obstacle(enum timer_obstacle obstacle, bool is_there)
+{
+    struct thread_timer *timer = own_timer();
+    if (!timer || is_there == !!(timer->obstacles & obstacle))
+        return;
+    timer->obstacles ^= obstacle;
+    delete_timer(timer);
+    timer_flush();
+    if (!timer->obstacles)
+        create_timer(self.thread);
+    else if (is_there && obstacle & (TIMER_SIGNAL_HELD | TIMER_SMALL_SIGNAL_STACK))
+        warn_once(timer, WIRE_UNSEEN_TIMER_STOPPED);
+}
+
+void timer_stop_process(void)
+{
+    if (!timer_signal_is_shared())
+        return;
+    for (struct thread *thread = process.image->threads; thread; thread = thread->next)
+        delete_timer(&thread->timer);
+    timer_flush();
+    report_event(CALLER(), WIRE_UNSEEN, WIRE_UNSEEN_TIMER_STOPPED);
+    timer_signal_give_back();
+}
