@@ -43,7 +43,7 @@ class Program:
             plugin = folder / f"{self.name}.{variant}.so"
             compile_program(source, plugin, "-shared", "-fPIC", f"-DPLUGIN={variant}", *flags)
 
-    def check(self, folder, runs, command=CAIRN, differences=(), **options):
+    def check(self, folder, runs, command=CAIRN, differences=(), flags=(), **options):
         """Runs it alone, then records it `runs` times. Returns the last report."""
         expected = self.expected | dict(differences)
         status = int(expected.get("exit", 0))
@@ -52,11 +52,13 @@ class Program:
 
         for number in range(runs):
             profile = Profile(folder / f"{number}.cairn")
-            words = [command, "record", "-q", "-o", profile.path, "--", self.path]
+            words = [command, "record", "-q", "-o", profile.path, *flags, "--", self.path]
             assert run(*words, status=status, cwd=folder, **options).stdout == alone.stdout
             report = profile.report()
             assert report["lost_events"] == 0
-            if self.warning:
+            if "--heap=off" in flags:
+                assert not any("heap" in warning for warning in report["warnings"]), report
+            elif self.warning:
                 assert any(self.warning in warning for warning in report["warnings"]), report
             else:
                 check_totals(profile, expected)
@@ -92,6 +94,11 @@ def program(request, public_folder):
 
 def test_as_this_user(program, tmp_path):
     program.check(tmp_path, RUNS)
+
+
+@pytest.mark.parametrize("heap", ["exact", "off"])
+def test_with_timers(program, heap, tmp_path):
+    program.check(tmp_path, max(1, RUNS // 10), flags=["--cpu=timer", f"--heap={heap}"])
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="this user is already an ordinary one")
