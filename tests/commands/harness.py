@@ -5,6 +5,8 @@ import os
 import subprocess
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("CAIRN_BUILD", ROOT / "build")).resolve()
 CAIRN = BUILD / "cairn"
@@ -82,3 +84,14 @@ class Profile:
 def record(folder, *command, flags=(), **options):
     path = Path(folder) / "test.cairn"
     return Profile(path, cairn("record", "-o", path, *flags, "--", *command, **options))
+
+
+def share(profile, function, *options, metric="cpu"):
+    stacks = profile.stacks(metric, *options)
+    return sum(value for names, value in stacks.items() if function in names) / sum(stacks.values())
+
+
+def check_total(report):
+    cpu = report["cpu"]
+    total = cpu["seconds"] + cpu["overhead_seconds"]
+    assert total == pytest.approx(report["cpu_seconds"], rel=0.05)

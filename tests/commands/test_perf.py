@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, CAIRN, ROOT, Profile, cairn, compile_program, record, run
+from harness import BUILD, CAIRN, ROOT, Profile, cairn, check_total, compile_program, record, run, share
 
 PERF = ("--cpu", "perf")
 WORK = ROOT / "tests/programs/cpu_work.c"
@@ -29,17 +29,6 @@ def perf_events_are_allowed():
 @pytest.fixture(scope="module")
 def work(tmp_path_factory):
     return compile_program(WORK, tmp_path_factory.mktemp("work") / "work", "-fno-builtin")
-
-
-def share(profile, function, *options, metric="cpu"):
-    stacks = profile.stacks(metric, *options)
-    return sum(value for names, value in stacks.items() if function in names) / sum(stacks.values())
-
-
-def check_total(report):
-    cpu = report["cpu"]
-    total = cpu["seconds"] + cpu["overhead_seconds"]
-    assert total == pytest.approx(report["cpu_seconds"], rel=0.05)
 
 
 @contextlib.contextmanager

@@ -16,7 +16,7 @@ static bool apply_image(struct source *source, struct ledger *ledger, struct wir
     TERMINATE(note->allocator);
     TERMINATE(note->command);
     image->name = xstrdup(note->name);
-    image->allocator = xstrdup(note->allocator);
+    image->allocator = xstrdup(ledger->settings.heap ? note->allocator : "");
     image->command = xstrdup(note->command);
     image->start_time = ledger->now;
     image_add_agent_memory(image, note->state_start, note->state_end);

@@ -1,0 +1,194 @@
+"""CPU samples from the agent's timers, and the program's view of their signal."""
+
+import resource
+import shutil
+import sys
+
+import pytest
+
+from harness import PROGRAMS, ROOT, check_total, compile_program, record, run, share
+
+TIMER = ("--cpu", "timer")
+WORK = PROGRAMS / "cpu_work.c"
+
+
+@pytest.fixture(scope="module")
+def work(tmp_path_factory):
+    return compile_program(WORK, tmp_path_factory.mktemp("work") / "work", "-fno-builtin")
+
+
+@pytest.fixture(scope="module")
+def signaller(tmp_path_factory):
+    output = tmp_path_factory.mktemp("signaller") / "signaller"
+    return compile_program(PROGRAMS / "timer_signal.c", output)
+
+
+def record_unnoticed(folder, *command, flags=()):
+    alone = run(*command, status=None)
+    status = 128 - alone.returncode if alone.returncode < 0 else alone.returncode
+    profile = record(folder, *command, flags=(*TIMER, *flags), status=status)
+    assert alone.stdout
+    assert profile.recording.stdout == alone.stdout
+    return profile
+
+
+def warnings_of(profile):
+    return " ".join(profile.report()["warnings"])
+
+
+def test_split(tmp_path):
+    program = compile_program(ROOT / "tests/scenarios/split.cpp", tmp_path / "split")
+    profile = record(tmp_path, program, flags=TIMER)
+    assert share(profile, "demo::Pipeline::process") == pytest.approx(0.75, abs=0.08)
+    assert share(profile, "demo::Pipeline::end") == pytest.approx(0.25, abs=0.08)
+    hottest = max(profile.stacks("cpu").items(), key=lambda item: item[1])[0]
+    assert hottest[0] == "_start"
+    assert hottest[-4:] == ("main", "demo::Pipeline::process", "demo::fit", "demo::spin")
+    cpu = profile.report()["cpu"]
+    assert cpu["source"] == "timer"
+    assert cpu["seconds"] == pytest.approx(float(profile.recording.stdout), rel=0.05)
+    assert share(profile, "[unsampled]") < 0.05
+
+
+@pytest.mark.parametrize("heap", ["exact", "off"])
+@pytest.mark.parametrize("way", ["threads", "children"])
+def test_late_threads_and_forked_children(work, tmp_path, way, heap):
+    profile = record(tmp_path, work, way, flags=(*TIMER, "--heap", heap))
+    report = profile.report()
+    check_total(report)
+    workers = [("--thread", "first"), ("--thread", "second")]
+    if way == "children":
+        workers = [("--process", process["pid"]) for process in report["processes"][1:]]
+    assert len(workers) == 2
+    for worker in workers:
+        assert share(profile, "three_quarters", *worker) == pytest.approx(0.75, abs=0.08)
+        assert share(profile, "one_quarter", *worker) == pytest.approx(0.25, abs=0.08)
+        assert sum(profile.stacks("cpu", *worker).values()) == pytest.approx(400_000, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("way", "flags"), [("handler", ()), ("deep", ()), ("stubs", ()), ("stubs", ("-fuse-ld=lld",))]
+)
+def test_stacks_reach_the_root(tmp_path, way, flags):
+    program = compile_program(WORK, tmp_path / "work", "-fno-builtin", *flags)
+    profile = record(tmp_path, program, way, flags=TIMER)
+    assert profile.report()["cpu"]["complete_stacks"] >= 0.99
+    assert share(profile, "main", metric="samples") > 0.9
+
+
+def test_kernel_time_is_a_leaf_under_its_caller(work, tmp_path):
+    profile = record(tmp_path, work, "kernel", flags=TIMER)
+    stacks = profile.stacks("cpu")
+    leaves = [names for names in stacks if "in_kernel" in names and names[-1] == "[kernel]"]
+    assert sum(stacks[names] for names in leaves) > 0.7 * sum(stacks.values())
+
+
+def test_time_in_the_hooks_is_apart(work, tmp_path):
+    profile = record(tmp_path, work, "malloc", flags=TIMER)
+    report = profile.report()
+    check_total(report)
+    assert report["lost_events"] == 0
+    assert report["cpu"]["overhead_seconds"] > 0.1 * report["cpu_seconds"]
+    assert share(profile, "in_malloc", metric="overhead") > 0.9
+    allocs, size, leaked = profile.totals("in_malloc")
+    assert (allocs % 10000, size, leaked) == (0, 32 * allocs, 0)
+
+
+@pytest.mark.parametrize("way", ["dispositions", "fatal", "masks", "children", "tight-stacks"])
+def test_the_signal_stays_the_programs_and_sampling_goes_on(signaller, tmp_path, way):
+    profile = record_unnoticed(tmp_path, signaller, way)
+    assert "[unsampled] in" not in warnings_of(profile)
+    assert share(profile, "compute") > 0.5
+
+
+@pytest.mark.parametrize("way", ["waiting", "raw-reset", "small-signal-stack"])
+def test_a_timer_that_could_do_harm_is_stopped(signaller, tmp_path, way):
+    profile = record_unnoticed(tmp_path, signaller, way)
+    assert "stopped a timer" in warnings_of(profile)
+    assert profile.total("cpu", "[unsampled]") > 45_000
+    check_total(profile.report())
+
+
+def test_children_that_are_not_followed_inherit_the_programs_view(signaller, tmp_path):
+    record_unnoticed(tmp_path, signaller, "children", flags=["--no-children"])
+
+
+def test_time_with_the_signal_blocked_is_not_charged_to_what_follows(signaller, tmp_path):
+    profile = record_unnoticed(tmp_path, signaller, "masked-handler")
+    assert profile.total("cpu", "raise") < 50_000
+
+
+def test_a_large_fork_finishes(signaller, tmp_path):
+    record_unnoticed(tmp_path, signaller, "large-fork", flags=["--hz", "50000"])
+
+
+def test_a_refused_timer_is_counted(work, tmp_path):
+    def forbid_timers():
+        resource.setrlimit(resource.RLIMIT_SIGPENDING, (0, 0))
+
+    profile = record(tmp_path, work, "threads", flags=TIMER, preexec_fn=forbid_timers)
+    assert "work (threads: 3): the system refused a timer" in warnings_of(profile)
+    assert share(profile, "[unsampled]", "--thread", "first") == 1
+    check_total(profile.report())
+
+
+@pytest.mark.parametrize("way", ["strict", "counter", "allow-list", "deny-list", "errors"])
+def test_sandboxed_programs_survive(tmp_path, way):
+    program = compile_program(PROGRAMS / "sandboxed.c", tmp_path / "sandboxed")
+    if run(program, way, status=None).returncode:
+        pytest.skip(f"this system refuses the restriction '{way}'")
+    profile = record_unnoticed(tmp_path, program, way)
+    assert ("stopped a timer" in warnings_of(profile)) == (way != "deny-list")
+
+
+def test_without_the_heap(work, tmp_path):
+    profile = record(tmp_path, work, "malloc", flags=(*TIMER, "--heap", "off"))
+    report = profile.report()
+    assert not report["heap_seen"]
+    assert not report["warnings"]
+    assert "RSS" not in profile.recording.stderr.replace("max RSS", "")
+    assert share(profile, "in_malloc") > 0.8
+
+
+@pytest.mark.parametrize(
+    ("heap", "warning"),
+    [
+        ("exact", "The heap of static was not seen, nor its CPU time sampled: it is statically"),
+        ("off", "The CPU time of static was not sampled: it is statically"),
+    ],
+)
+def test_a_program_that_is_not_followed(tmp_path, heap, warning):
+    program = compile_program(WORK, tmp_path / "static", "-static")
+    warnings = warnings_of(record(tmp_path, program, flags=(*TIMER, "--heap", heap)))
+    assert warning in warnings
+    assert ("heap" in warnings) == (heap == "exact")
+
+
+SCRIPTS = {
+    "bash": (
+        "-c",
+        "trap 'echo caught' 60; for ((i = 0; i < 30000; i++)); do :; done; kill -60 $$;"
+        "(echo $i) | cat; trap - 60; trap; sleep 0.01 & wait $!",
+    ),
+    sys.executable: (
+        "-c",
+        "import signal, subprocess;"
+        "signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals());"
+        "print(sum(range(5_000_000)), signal.getsignal(60), signal.sigpending(), flush=True);"
+        "subprocess.run(['echo', 'child']); print(signal.pthread_sigmask(signal.SIG_BLOCK, []))",
+    ),
+    "node": (
+        "-e",
+        "let x = 0; for (let i = 0; i < 1e8; i++) x ^= i;"
+        "console.log(x, require('child_process').execSync('echo child').toString())",
+    ),
+}
+
+
+@pytest.mark.parametrize("interpreter", SCRIPTS, ids=["bash", "python", "node"])
+def test_interpreters_behave_the_same(tmp_path, interpreter):
+    if not shutil.which(interpreter):
+        pytest.skip(f"needs {interpreter}")
+    profile = record_unnoticed(tmp_path, interpreter, *SCRIPTS[interpreter])
+    assert "stopped a timer" not in warnings_of(profile)
+    assert profile.report()["cpu"]["samples"] > 0
