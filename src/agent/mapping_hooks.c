@@ -1,6 +1,7 @@
 /* The hooks on mmap and its kin. glibc's own calls, for malloc, stacks and libraries, bypass them.
  */
 #include "agent/allocator.h"
+#include "agent/modules.h"
 #include "agent/next.h"
 #include "agent/report.h"
 
@@ -36,6 +37,8 @@ EXPORT void *mmap(void *wish, size_t size, int protection, int flags, int file, 
     if (address != MAP_FAILED)
         report_mapping(flags & MAP_ANONYMOUS ? anonymous : WIRE_MAP_FILE, address,
                        whole_pages(size));
+    if (address != MAP_FAILED && (protection & PROT_EXEC) && !(flags & MAP_ANONYMOUS))
+        modules_notice_code_file(CALLER(), file);
     return address;
 }
 

@@ -5,8 +5,10 @@
 #include "agent/loaded.h"
 #include "agent/send.h"
 #include "agent/text.h"
+#include "wire/jitdump_mark.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 
 struct range loader_code;
@@ -104,6 +106,21 @@ static unwind_rule find_rule(void *context, uint64_t return_address)
 struct rule_source modules_rule_source(struct thread *thread)
 {
     return (struct rule_source){&process.image->rules, find_rule, find_tables, thread};
+}
+
+void modules_notice_code_file(struct caller caller, int file)
+{
+    struct thread *thread = thread_enter(caller);
+    if (!thread)
+        return;
+    char link[40], *path = thread->note.jitdump.path;
+    text_append_number(TEXT_COPY(link, "/proc/thread-self/fd/"), link + sizeof link,
+                       (unsigned)file);
+    long length = SYSTEM_CALL(SYS_readlinkat, AT_FDCWD, link, path, WIRE_MAX_TEXT - 1);
+    path[length > 0 ? length : 0] = '\0';
+    if (is_jitdump_name(text_file_name(path)))
+        send_note(thread, WIRE_JITDUMP, path + length);
+    thread_leave(thread);
 }
 
 void modules_look_for_namespaces(void)

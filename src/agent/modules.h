@@ -10,6 +10,9 @@ void modules_start(void);
 /* For the walks of one thread, while it is entered. */
 struct rule_source modules_rule_source(struct thread *thread);
 
+/* A file has been mapped as executable. Tells of it if it is a jitdump. */
+void modules_notice_code_file(struct caller caller, int file);
+
 /* Tells of libraries that have a libc of their own, whose heap is not seen. */
 void modules_look_for_namespaces(void);
 

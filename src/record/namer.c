@@ -2,8 +2,11 @@
 
 #include "base/memory.h"
 #include "base/thread.h"
+#include "record/ledger/generated.h"
 #include "record/system/clock.h"
 #include "record/system/procfs.h"
+#include "record/system/vdso.h"
+#include "symbol/kernel_symbols.h"
 #include "symbol/symbol_file.h"
 
 #include <inttypes.h>
@@ -24,6 +27,7 @@ struct namer_module {
 struct namer {
     pthread_t thread;
     VEC(struct symbol_file *) files;   /* by module, for the namer's thread alone; some are NULL */
+    struct kernel_symbols *kernel;     /* likewise; NULL until it is needed */
     size_t fed_modules, fed_locations; /* for the draining thread alone */
 
     /* What is asked. */
@@ -31,6 +35,7 @@ struct namer {
     pthread_cond_t has_work;
     VEC(struct namer_module) modules;
     VEC(struct code_location) locations;
+    struct generated *generated; /* named as late as can be, by namer_fill */
     bool is_stopping, is_idle;
 
     /* What is answered, under a lock of its own so that copying it never stalls the drain. */
@@ -39,6 +44,16 @@ struct namer {
     struct profile names; /* its functions, frames and locations */
     struct map functions_by_name;
 };
+
+static bool is_kernel(const char *path)
+{
+    return strcmp(path, KERNEL_MODULE) == 0;
+}
+
+static bool is_generated(struct code_location location)
+{
+    return location.module == PROFILE_NONE && location.address >= LABEL_COUNT;
+}
 
 /* The program may have another root or working folder, or have run the file by a descriptor. */
 static struct symbol_file *open_module(const struct code_module *module)
@@ -63,24 +78,34 @@ static struct symbol_file *open_module(const struct code_module *module)
     return file;
 }
 
-static void add_frame(struct profile *profile, struct map *functions,
-                      const struct symbol_frame *frame)
+static struct profile_frame intern_frame(struct profile *profile, struct map *functions,
+                                         const struct symbol_frame *frame)
 {
     struct profile_function function = {string_table_add(&profile->strings, frame->name),
                                         string_table_add(&profile->strings, frame->linkage_name)};
     uint64_t key = map_pair(function.name, function.linkage_name), number = map_get(functions, key);
     if (!number)
         map_put(functions, key, number = VEC_PUSH(profile->functions, function) + 1);
-    VEC_PUSH(profile->frames,
-             (struct profile_frame){(uint32_t)number - 1,
-                                    string_table_add(&profile->strings, frame->file), frame->line});
+    return (struct profile_frame){(uint32_t)number - 1,
+                                  string_table_add(&profile->strings, frame->file), frame->line};
+}
+
+static void add_frame(struct profile *profile, struct map *functions,
+                      const struct symbol_frame *frame)
+{
+    VEC_PUSH(profile->frames, intern_frame(profile, functions, frame));
 }
 
 static void add_location(struct profile *profile, struct map *functions,
                          struct code_location location, const char *path,
                          const struct symbol_frame *frames, size_t count)
 {
-    bool is_label = location.module == PROFILE_NONE;
+    /* A profile that is passed on must not give away where the kernel is loaded. */
+    if (is_kernel(path))
+        location.address = LABEL_KERNEL;
+    else if (is_generated(location))
+        location.address = LABEL_GENERATED;
+    bool is_label = location.module == PROFILE_NONE || is_kernel(path);
     VEC_PUSH(profile->locations, (struct profile_location){
                                      location.module, is_label ? 0 : location.address,
                                      (uint32_t)profile->frames.count, count ? (uint32_t)count : 1});
@@ -99,6 +124,16 @@ static const char *path_of(const struct namer *namer, struct code_location locat
     return location.module == PROFILE_NONE ? "" : namer->modules.items[location.module].code.path;
 }
 
+/* For the modules that have no file. NULL if there is no name. */
+static const char *name_in_system(struct namer *namer, const char *path, uint64_t address)
+{
+    if (!is_kernel(path))
+        return vdso_has_path(path) ? vdso_function(address) : NULL;
+    if (!namer->kernel)
+        namer->kernel = kernel_symbols_open(KERNEL_SYMBOLS_PATH);
+    return kernel_symbols_find(namer->kernel, address);
+}
+
 /* Called with the lock held, which it drops meanwhile. */
 static void name_next(struct namer *namer)
 {
@@ -108,8 +143,10 @@ static void name_next(struct namer *namer)
         location.module == PROFILE_NONE ? NULL : namer->files.items[location.module];
     pthread_mutex_unlock(&namer->lock);
 
-    const struct symbol_frame *frames = NULL;
-    size_t count = file ? symbol_file_resolve(file, location.address, &frames) : 0;
+    const char *name = file ? NULL : name_in_system(namer, path, location.address);
+    const struct symbol_frame *frames =
+        &(struct symbol_frame){name, name && name[0] != '[' ? name : "", "", 0};
+    size_t count = file ? symbol_file_resolve(file, location.address, &frames) : name != NULL;
 
     pthread_mutex_lock(&namer->lock);
     if (file && symbol_file_has_lines(file))
@@ -126,10 +163,11 @@ static void open_next(struct namer *namer)
 {
     struct code_module module = namer->modules.items[namer->files.count].code;
     pthread_mutex_unlock(&namer->lock);
-    struct symbol_file *file = open_module(&module);
+    bool is_system = is_kernel(module.path) || vdso_has_path(module.path);
+    struct symbol_file *file = is_system ? NULL : open_module(&module);
     pthread_mutex_lock(&namer->lock);
     namer->modules.items[namer->files.count].symbols =
-        file ? PROFILE_SYMBOLS_NAMES : PROFILE_SYMBOLS_NONE;
+        file || is_system ? PROFILE_SYMBOLS_NAMES : PROFILE_SYMBOLS_NONE;
     VEC_PUSH(namer->files, file);
 }
 
@@ -173,6 +211,8 @@ static void take_new(struct namer *namer, const struct stacks *stacks)
         namer->fed_locations == stacks->locations.count)
         return;
     pthread_mutex_lock(&namer->lock);
+    if (!namer->generated)
+        namer->generated = generated_hold(stacks->generated);
     for (; namer->fed_modules < stacks->modules.count; namer->fed_modules++) {
         struct code_module module = stacks->modules.items[namer->fed_modules];
         module.path = xstrdup(module.path);
@@ -222,6 +262,19 @@ static void copy_names(const struct profile *names, size_t count, struct profile
     }
 }
 
+static void name_generated(struct namer *namer, struct profile *profile, struct map *functions)
+{
+    for (size_t i = 0; i < profile->locations.count; i++) {
+        struct code_location location = namer->locations.items[i];
+        if (!is_generated(location))
+            continue;
+        struct symbol_frame frame =
+            generated_frame(namer->generated, location.address - LABEL_COUNT);
+        profile->frames.items[profile->locations.items[i].first_frame] =
+            intern_frame(profile, functions, &frame);
+    }
+}
+
 void namer_fill(struct namer *namer, size_t count, struct profile *profile)
 {
     struct map functions = {0};
@@ -239,7 +292,15 @@ void namer_fill(struct namer *namer, size_t count, struct profile *profile)
         struct code_location location = namer->locations.items[profile->locations.count];
         add_location(profile, &functions, location, path_of(namer, location), NULL, 0);
     }
+    struct generated *generated = namer->generated;
     pthread_mutex_unlock(&namer->lock);
+
+    if (generated) {
+        generated_resolve(generated, profile);
+        pthread_mutex_lock(&namer->lock);
+        name_generated(namer, profile, &functions);
+        pthread_mutex_unlock(&namer->lock);
+    }
     map_free(&functions);
 }
 
@@ -262,6 +323,8 @@ void namer_stop(struct namer *namer)
         free(module->code.path);
         free(module->code.build_id);
     }
+    kernel_symbols_close(namer->kernel);
+    generated_release(namer->generated);
     VEC_FREE(namer->files);
     VEC_FREE(namer->modules);
     VEC_FREE(namer->locations);

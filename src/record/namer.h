@@ -15,7 +15,8 @@ void namer_feed(struct namer *namer, struct stacks *stacks);
 bool namer_wait(struct namer *namer, size_t count, uint64_t nanoseconds);
 
 /* Adds the modules and the first `count` locations to a profile that has none. Those that are not
- * named yet get their addresses as names. */
+ * named yet get their addresses as names. Generated code is named now, from its files as they
+ * are. */
 void namer_fill(struct namer *namer, size_t count, struct profile *profile);
 
 /* Does not wait for a look-up that is under way, as that may be a download. */

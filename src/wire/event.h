@@ -45,6 +45,7 @@ enum wire_kind {
     WIRE_THREAD_JOIN, /* a further ring of a thread that has begun, for its signal handlers */
     WIRE_THREAD_END,
     WIRE_MODULE,
+    WIRE_JITDUMP,
     WIRE_EXEC,    /* about to happen; the thread waits for release if the pid is its image's */
     WIRE_SPAWNED, /* a struct wire_exec too, for a child that is already running */
 };
@@ -106,6 +107,10 @@ struct wire_module {
     char path[WIRE_MAX_TEXT];
 };
 
+struct wire_jitdump {
+    char path[WIRE_MAX_TEXT];
+};
+
 struct wire_exec {
     uint32_t pid;     /* of the process that runs the program, in its own namespace */
     uint32_t verdict; /* enum exec_verdict */
@@ -116,5 +121,6 @@ union wire_note {
     struct wire_image image;
     struct wire_thread thread;
     struct wire_module module;
+    struct wire_jitdump jitdump;
     struct wire_exec exec;
 };

@@ -1,6 +1,7 @@
 #include "record/drain/drain.h"
 
 #include "base/memory.h"
+#include "record/ledger/generated.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -212,6 +213,25 @@ static void build_queue(struct drain *drain, uint64_t latest)
         sift_down(drain, i);
 }
 
+/* Sites are remembered by address, so they are forgotten where a JIT compiler reuses one. Gives the
+ * last rank up to which it does not, from an event's time on. */
+static uint64_t follow_generated_code(struct ledger *ledger, struct image *image, uint64_t ticks)
+{
+    const struct clock *clock = &ledger->clock;
+    if (ticks >= image->code_until_ticks) {
+        uint64_t until_ns;
+        image->code_time_ns =
+            clock->start_ns +
+            clock_to_ns(clock, ticks > clock->start_ticks ? ticks - clock->start_ticks : 0);
+        if (generated_pass_reuses(&ledger->stacks, image->identity.outer_pid, image->code_time_ns,
+                                  &until_ns))
+            image_forget_addresses(image);
+        image->code_until_ticks =
+            ticks + 1 + (uint64_t)((double)(until_ns - image->code_time_ns) / clock->ns_per_tick);
+    }
+    return rank_of(image->code_until_ticks - 1, true);
+}
+
 /* Applies the events of the first ring until another's is earlier. */
 static void take_turn(struct drain *drain, uint64_t last_rank, uint64_t latest)
 {
@@ -220,6 +240,10 @@ static void take_turn(struct drain *drain, uint64_t last_rank, uint64_t latest)
     uint64_t limit = last_rank;
     for (size_t i = 1; i <= 2 && i < drain->queue.count; i++)
         limit = heap[i].rank < limit ? heap[i].rank : limit;
+    if (source->image->code_time_ns) {
+        uint64_t unchanged = follow_generated_code(drain->ledger, source->image, heap->rank >> 1);
+        limit = unchanged < limit ? unchanged : limit;
+    }
     source_apply(source, drain->ledger, limit);
     if (source->wants_farewell) {
         source->wants_farewell = false;

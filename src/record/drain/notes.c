@@ -1,6 +1,8 @@
 #include "record/drain/notes.h"
 
 #include "base/memory.h"
+#include "record/ledger/generated.h"
+#include "record/ledger/generator.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -80,6 +82,12 @@ bool notes_apply(struct source *source, struct ledger *ledger, enum wire_kind ki
         return true;
     case WIRE_MODULE:
         return apply_module(source->image, ledger, &note.module);
+    case WIRE_JITDUMP:
+        TERMINATE(note.jitdump.path);
+        generated_add_dump(&ledger->stacks, source->image->identity.outer_pid, note.jitdump.path);
+        source->image->code_time_ns = ledger->clock.start_ns;
+        source->image->code_until_ticks = 0;
+        return true;
     case WIRE_EXEC:
     case WIRE_SPAWNED:
         return apply_exec(source, ledger, &note.exec, kind == WIRE_SPAWNED);
@@ -97,7 +105,9 @@ static void apply_no_tables(const struct image *image, struct ledger *ledger,
     pthread_mutex_lock(&ledger->stacks.lock);
     const char *path = ledger->stacks.modules.items[loaded->module].path;
     pthread_mutex_unlock(&ledger->stacks.lock);
-    concerns_add(&ledger->concerns, CONCERN_NO_TABLES, basename(path), 1);
+    /* V8's built-in code has no tables on purpose, and keeps frame pointers instead. */
+    if (runtime_of(basename(path)) != RUNTIME_NODE)
+        concerns_add(&ledger->concerns, CONCERN_NO_TABLES, basename(path), 1);
 }
 
 bool notes_apply_value(struct source *source, struct ledger *ledger, enum wire_kind kind,

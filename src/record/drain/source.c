@@ -198,7 +198,7 @@ void source_apply(struct source *source, struct ledger *ledger, uint64_t limit)
                 apply_call(source, ledger, head, (const struct wire_call *)at, (size_t)(end - at));
         } else {
             size = apply_rare(source, ledger, head, event, (size_t)(end - at));
-            last = source->wants_farewell ? at : last;
+            last = source->wants_farewell || (uint8_t)head == WIRE_JITDUMP ? at : last;
         }
         if (!size) {
             give_up(source, ledger);

@@ -37,5 +37,5 @@ void source_refresh(struct source *source, struct ledger *ledger);
 uint64_t source_next_rank(struct source *source, struct ledger *ledger, uint64_t latest);
 
 /* Applies the next event, which must exist, and those after it up to rank `limit`. Stops early at
- * a farewell, and often enough for a waiting writer to be let go. */
+ * a farewell or a jitdump, and often enough for a waiting writer to be let go. */
 void source_apply(struct source *source, struct ledger *ledger, uint64_t limit);

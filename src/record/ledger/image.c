@@ -104,17 +104,21 @@ void image_end_thread(struct image *image, const struct wire_thread *thread)
     VEC_SWAP_REMOVE(image->threads, running - image->threads.items);
 }
 
+void image_forget_addresses(struct image *image)
+{
+    map_free(&image->sites_by_hash);
+    map_free(&image->locations_by_address);
+    image->unloads++;
+}
+
 static void remove_modules(struct image *image, uint64_t start, uint64_t end)
 {
     size_t before = image->modules.count;
     for (size_t i = before; i--;)
         if (image->modules.items[i].start < end && start < image->modules.items[i].end)
             VEC_SWAP_REMOVE(image->modules, i);
-    if (image->modules.count != before) {
-        map_free(&image->sites_by_hash);
-        map_free(&image->locations_by_address);
-        image->unloads++;
-    }
+    if (image->modules.count != before)
+        image_forget_addresses(image);
 }
 
 void image_load(struct image *image, struct loaded_module module)

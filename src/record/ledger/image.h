@@ -35,6 +35,9 @@ struct image {
     VEC(struct loaded_module) modules;
     struct map locations_by_address; /* return address → location + 1 */
     uint64_t unloads;
+    /* With a jitdump: a time whose generated code is that of the events being applied, on
+     * CLOCK_MONOTONIC, and the time of the clock at which that may end. Both 0 without. */
+    uint64_t code_time_ns, code_until_ticks;
 
     VEC(struct running_thread) threads;
     VEC(uint32_t) spare_threads; /* in the tally: ended, and to be shared by later threads */
@@ -66,6 +69,9 @@ void image_end_thread(struct image *image, const struct wire_thread *thread);
 
 void image_load(struct image *image, struct loaded_module module);
 void image_unload(struct image *image, uint64_t address);
+
+/* For when an address may have come to mean other code. */
+void image_forget_addresses(struct image *image);
 
 /* NULL outside every module. */
 const struct loaded_module *image_module_at(const struct image *image, uint64_t address);

@@ -1,10 +1,11 @@
 #include "record/ledger/stacks.h"
 
 #include "base/memory.h"
+#include "record/ledger/generated.h"
 
 void stacks_init(struct stacks *stacks)
 {
-    *stacks = (struct stacks){.lock = PTHREAD_MUTEX_INITIALIZER};
+    *stacks = (struct stacks){.lock = PTHREAD_MUTEX_INITIALIZER, .generated = generated_create()};
     stack_tree_init(&stacks->tree);
     VEC_PUSH(stacks->locations_by_address, (struct map){0});
 }
@@ -20,6 +21,7 @@ void stacks_free(struct stacks *stacks)
     VEC_FREE(stacks->modules);
     VEC_FREE(stacks->locations);
     VEC_FREE(stacks->locations_by_address);
+    generated_release(stacks->generated);
     string_table_free(&stacks->module_keys);
     stack_tree_free(&stacks->tree);
 }

@@ -15,10 +15,11 @@ struct code_module {
     uint64_t start;
 };
 
-enum code_label { LABEL_TRUNCATED, LABEL_GENERATED, LABEL_KERNEL, LABEL_UNSAMPLED };
+enum code_label { LABEL_TRUNCATED, LABEL_GENERATED, LABEL_KERNEL, LABEL_UNSAMPLED, LABEL_COUNT };
 
 struct code_location {
-    uint32_t module;  /* PROFILE_NONE: `address` is an enum code_label */
+    /* PROFILE_NONE: `address` is an enum code_label, or from LABEL_COUNT on, generated code. */
+    uint32_t module;
     uint64_t address; /* as in a profile */
 };
 
@@ -31,6 +32,7 @@ struct stacks {
     VEC(struct code_location) locations;
     struct string_table module_keys;      /* a key's id is its module's index plus one */
     VEC(struct map) locations_by_address; /* the labels', then each module's */
+    struct generated *generated;
 
     /* The draining thread's alone, and not under the lock: growing it takes long enough for the
      * sampler to lose samples, so that has a tree of its own. */

@@ -1,5 +1,8 @@
 #include "record/ledger/trail.h"
 
+#include "record/ledger/generated.h"
+#include "record/system/clock.h"
+
 #define AGENT_FRAME (PROFILE_NONE - 1)
 
 void trail_init(struct trail *trail)
@@ -15,10 +18,11 @@ static uint32_t locate(struct stacks *stacks, struct image *image, uint64_t retu
         return (uint32_t)number - 1;
 
     const struct loaded_module *loaded = image_module_at(image, return_address - 1);
+    if (!loaded && return_address == WIRE_TRUNCATED)
+        return stacks_location(stacks, PROFILE_NONE, LABEL_TRUNCATED);
     if (!loaded)
-        return stacks_location(stacks, PROFILE_NONE,
-                               return_address == WIRE_TRUNCATED ? LABEL_TRUNCATED
-                                                                : LABEL_GENERATED);
+        return generated_location(stacks, image->identity.outer_pid, return_address - 1,
+                                  image->code_time_ns ? image->code_time_ns : monotonic_ns());
     uint32_t location =
         loaded->module == PROFILE_NONE
             ? AGENT_FRAME

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "record/perf/unwind_copy.h"
+#include "record/system/vdso.h"
 #include "symbol/elf_image.h"
 #include "wire/environment.h"
 
@@ -12,8 +13,6 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-#define VDSO "[vdso]"
 
 struct code_file *code_files_find(struct code_files *files, const struct perf_mapping *mapping)
 {
@@ -111,7 +110,7 @@ void code_file_load(struct code_file *file, struct stacks *stacks, pid_t pid, ui
          *executable = xasprintf("/proc/%d/exe", pid);
     char *mapped = xasprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, start, end);
     const char *path = file->path;
-    if (strcmp(path, VDSO) == 0)
+    if (strcmp(path, VDSO_PATH) == 0)
         read_vdso(file);
     else if (!read_path(file, path, false) && !read_path(file, path = mapped, true) &&
              !read_path(file, path = executable, false))

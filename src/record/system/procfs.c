@@ -10,11 +10,19 @@
 #include <string.h>
 #include <unistd.h>
 
+enum { STAT_BYTES = 512, FIELDS_BEFORE_START_TIME = 19 };
+
 int procfs_open(pid_t pid, const char *name)
 {
     char path[96];
     snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
     return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+FILE *procfs_open_stream(pid_t pid, const char *name)
+{
+    int descriptor = procfs_open(pid, name);
+    return descriptor < 0 ? NULL : check_allocation(fdopen(descriptor, "r"));
 }
 
 static number_list numbers_in(const char *path)
@@ -47,15 +55,15 @@ static bool read_text(pid_t pid, const char *name, char *text, size_t size)
 }
 
 /* Gives "STATE PPID ...". The name before them may hold any character. */
-static const char *read_stat(pid_t pid, char text[256])
+static const char *read_stat(pid_t pid, char text[STAT_BYTES])
 {
-    const char *name_end = read_text(pid, "stat", text, 256) ? strrchr(text, ')') : NULL;
+    const char *name_end = read_text(pid, "stat", text, STAT_BYTES) ? strrchr(text, ')') : NULL;
     return name_end && strlen(name_end) > 4 ? name_end + 2 : NULL;
 }
 
 pid_t procfs_parent(pid_t pid)
 {
-    char text[256];
+    char text[STAT_BYTES];
     const char *fields = read_stat(pid, text);
     return fields ? (pid_t)strtol(fields + 1, NULL, 10) : 0;
 }
@@ -69,9 +77,35 @@ number_list procfs_children(pid_t parent)
     return pids;
 }
 
+uint64_t procfs_start_ticks(pid_t pid)
+{
+    char text[STAT_BYTES];
+    const char *field = read_stat(pid, text);
+    for (int i = 0; field && i < FIELDS_BEFORE_START_TIME; i++)
+        field = strchr(field + 1, ' ');
+    return field ? strtoull(field, NULL, 10) : 0;
+}
+
+void procfs_identity(pid_t pid, uint32_t *inner_pid, uid_t *owner)
+{
+    FILE *file = procfs_open_stream(pid, "status");
+    if (!file)
+        return;
+    char *line = NULL;
+    for (size_t capacity = 0; getline(&line, &capacity, file) > 0;) {
+        const char *last = strrchr(line, '\t');
+        if (last && strncmp(line, "NSpid:", strlen("NSpid:")) == 0)
+            *inner_pid = (uint32_t)strtoul(last, NULL, 10);
+        else if (last && strncmp(line, "Uid:", strlen("Uid:")) == 0)
+            *owner = (uid_t)strtoul(last, NULL, 10);
+    }
+    free(line);
+    fclose(file);
+}
+
 bool procfs_is_stopped(pid_t pid)
 {
-    char text[256];
+    char text[STAT_BYTES];
     const char *fields = read_stat(pid, text);
     return fields && fields[0] == 'T';
 }
@@ -153,10 +187,9 @@ static void add_area(area_list *areas, struct area area)
 area_list procfs_areas(pid_t pid, bool with_rss)
 {
     area_list areas = {0};
-    int descriptor = procfs_open(pid, with_rss ? "smaps" : "maps");
-    if (descriptor < 0)
+    FILE *file = procfs_open_stream(pid, with_rss ? "smaps" : "maps");
+    if (!file)
         return areas;
-    FILE *file = check_allocation(fdopen(descriptor, "r"));
     char *line = NULL;
     for (size_t capacity = 0; getline(&line, &capacity, file) > 0;) {
         if (line[0] < 'A' || line[0] > 'Z')

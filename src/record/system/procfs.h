@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <sys/types.h>
 
 typedef VEC(int) number_list;
@@ -17,6 +18,13 @@ pid_t procfs_parent(pid_t pid);
 
 /* Looks at every process of the system. */
 number_list procfs_children(pid_t parent);
+
+/* When it started, in clock ticks since boot; 0 if unknown. */
+uint64_t procfs_start_ticks(pid_t pid);
+
+/* Its pid in its own namespace, and the owner of the files that it makes. Each is left as it is if
+ * unknown. */
+void procfs_identity(pid_t pid, uint32_t *inner_pid, uid_t *owner);
 
 bool procfs_is_stopped(pid_t pid);
 
@@ -46,6 +54,7 @@ void areas_free(area_list *areas);
 
 /* Opens /proc/PID/NAME for reading; -1 on failure. */
 int procfs_open(pid_t pid, const char *name);
+FILE *procfs_open_stream(pid_t pid, const char *name); /* or NULL */
 
 /* The resident bytes of the whole pages in a range, from an open "pagemap". */
 uint64_t procfs_resident(int pagemap, uint64_t start, uint64_t end);

@@ -1,0 +1,36 @@
+#include "record/ledger/runtime_advice.h"
+
+#include "record/ledger/concerns.h"
+
+#define NODE_STACK_FLAG "--interpreted-frames-native-stack"
+#define JAVA_STACK_FLAG "-XX:+PreserveFramePointer"
+
+static bool has_node(const struct profile *profile)
+{
+    VEC_EACH (process, profile->processes)
+        if (runtime_of(profile_text(profile, process->name)) == RUNTIME_NODE)
+            return true;
+    return false;
+}
+
+void runtime_advise(const struct runtime_findings findings[RUNTIMES], struct profile *profile)
+{
+    /* Without flags, node's interpreter is part of its executable, so no code may be generated. */
+    struct runtime_findings node = findings[RUNTIME_NODE], java = findings[RUNTIME_JAVA];
+    if (node.lacks_names || (!node.was_seen && has_node(profile)))
+        profile_warn(profile,
+                     "JavaScript functions have no names. Run node with "
+                     "`--perf-basic-prof " NODE_STACK_FLAG "`, which also work in NODE_OPTIONS.");
+    else if (node.lacks_stack_flag)
+        profile_warn(profile, "JavaScript functions have no names while they are interpreted. "
+                              "Add `" NODE_STACK_FLAG "` to node's flags.");
+
+    if (java.lacks_names)
+        profile_warn(profile,
+                     "Java methods have no names. Run java with `" JAVA_STACK_FLAG
+                     " -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit`. If it outlasts the "
+                     "recording, run `jcmd PID Compiler.perfmap` just before that ends.");
+    else if (java.lacks_stack_flag)
+        profile_warn(profile, "Stacks through Java methods lack frames. Add `" JAVA_STACK_FLAG
+                              "` to java's flags.");
+}
