@@ -175,9 +175,10 @@ struct notes notes_collect(const struct query *query)
                                         profile->lost_events));
     bool sampled = metric_is_sampled(query->metric.name);
     if (profile->lost_samples && (sampled || !query->options.metric))
-        VEC_PUSH(notes.texts, xasprintf("CPU samples lost: %" PRIu64 ". Their time is under no "
-                                        "function; a lower --hz loses fewer.",
-                                        profile->lost_samples));
+        VEC_PUSH(notes.texts,
+                 xasprintf("CPU samples lost: %" PRIu64
+                           ". Shares of CPU time may be skewed; a lower --hz loses fewer.",
+                           profile->lost_samples));
     if (!sampled)
         note_unseen_heaps(&notes, query);
     notes_add_for_metric(&notes, query);

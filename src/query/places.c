@@ -64,6 +64,8 @@ static uint32_t number_call(struct places *places, struct call call)
         place.name = frame->file ? place.file : "[unknown file]";
         return number_place(places, map_pair(frame->file, frame->file ? 0 : module), place);
     case BY_MODULE:
+        if (!module && *place.name == '[') /* a label says more than that it has no module */
+            return number_place(places, name, place);
         place.name = module ? place.module : "[unknown module]";
         place.file = "";
         return number_place(places, module, place);

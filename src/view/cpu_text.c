@@ -1,7 +1,7 @@
 #include "view/cpu_text.h"
 
 #include "view/facts.h"
-#include "view/figures.h"
+#include "view/labels.h"
 
 /* A rate below this share of the one asked for is shown beside it. */
 #define NEAR_RATE 0.9
@@ -39,6 +39,6 @@ void print_cpu_headline(const struct terminal *terminal, const struct profile *p
                   figure_value(cpu->overhead_microseconds, PROFILE_UNIT_MICROSECONDS).text,
                   " more in Cairn");
     if (cpu->samples && cpu->samples < CPU_FEW_SAMPLES)
-        facts_add(&facts, "", "", "estimated from few samples");
+        facts_add(&facts, LABEL_FEW_SAMPLES, "", "");
     terminal_end_line(terminal);
 }

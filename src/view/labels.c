@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "query/cpu.h"
+#include "view/facts.h"
 #include "view/names.h"
 
 #include <string.h>
@@ -107,15 +108,15 @@ static bool any_heap_seen(const struct query *query)
 void print_heading(const struct terminal *terminal, const struct query *query, const char *layout)
 {
     const struct metric *metric = &query->metric;
-    terminal_print(terminal, STYLE_STRONG, "%s: ", label_metric(metric->name));
+    size_t used = terminal_print(terminal, STYLE_STRONG, "%s: ", label_metric(metric->name));
     if (metric->total || metric_is_sampled(metric->name) || any_heap_seen(query))
-        terminal_print(terminal, STYLE_FIGURE, "%s",
-                       figure_value(metric->total, metric->unit).text);
+        used += terminal_field(terminal, STYLE_FIGURE, 0,
+                               figure_value(metric->total, metric->unit).text);
     else
-        terminal_print(terminal, STYLE_NOTE, "not seen");
-    terminal_print(terminal, STYLE_FAINT, " · %s", layout);
+        used += terminal_print(terminal, STYLE_NOTE, "not seen");
+    used += terminal_print(terminal, STYLE_FAINT, " · %s", layout);
     if (cpu_is_rough(query))
-        terminal_print(terminal, STYLE_NOTE, " · a rough estimate from few samples");
+        facts_add(&(struct facts){terminal, used}, LABEL_FEW_SAMPLES, "", "");
     terminal_end_line(terminal);
     print_filters(terminal, query);
 }

@@ -6,6 +6,8 @@
 #include "view/figures.h"
 #include "view/terminal.h"
 
+#define LABEL_FEW_SAMPLES "estimated from few samples"
+
 /* "At the peak" for "peak"; a metric that is not known here keeps its name. */
 const char *label_metric(const char *name);
 

@@ -108,15 +108,21 @@ static void print_heap_headline(const struct terminal *terminal, const struct su
     terminal_end_line(terminal);
 }
 
-/* Whether a table names only places that the one above it does, in the same order. */
+static bool has_like_row(const struct table *table, const struct table_row *wanted)
+{
+    VEC_EACH (row, table->rows)
+        if (compare_costs(0, &row->place, 0, &wanted->place) == 0)
+            return llabs(row->value - wanted->value) <= row->value / 10;
+    return false;
+}
+
+/* Whether a table has only places of the one above it, with about the same values. */
 static bool repeats(const struct table *table, const struct table *above)
 {
-    if (table->unit != above->unit || table->rows.count > above->rows.count)
-        return false;
-    for (size_t i = 0; i < table->rows.count; i++)
-        if (compare_costs(0, &table->rows.items[i].place, 0, &above->rows.items[i].place) != 0)
+    VEC_EACH (row, table->rows)
+        if (!has_like_row(above, row))
             return false;
-    return true;
+    return table->unit == above->unit;
 }
 
 /* One width for all tables, so that their columns line up. */

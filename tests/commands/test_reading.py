@@ -35,6 +35,23 @@ def test_record_prints_the_summary_of_report_with_less_about_rss(profile):
     assert "allocator glibc" in summary and "from_vector  holders.cpp:" in summary
 
 
+def test_what_was_not_recorded_is_absent(tmp_path):
+    heap_only = record(tmp_path, "sh", "-c", "/bin/true; /bin/true", flags=["--cpu", "off"])
+    report = heap_only.report()
+    assert report["cpu"] is None and report["processes"][0]["cpu_seconds"] is None
+    assert "samples" not in heap_only.recording.stderr
+    assert "--cpu off" in cairn("top", "--metric", "cpu", heap_only.path, status=1).stderr
+
+    cpu_only = record(tmp_path, "sh", "-c", "/bin/true; /bin/true", flags=["--heap", "off"])
+    report = cpu_only.report()
+    assert (report["heap_seen"], report["peak_bytes"]) == (False, 0)
+    assert "heap" not in cpu_only.recording.stderr.replace(str(tmp_path), "").lower()
+    table = ask(cpu_only, "top")
+    assert (table["metric"], table["total"]) == ("cpu", round(report["cpu"]["seconds"] * 1e6))
+    by_process = sum(process["cpu_seconds"] for process in report["processes"])
+    assert by_process == pytest.approx(report["cpu"]["seconds"])
+
+
 def test_a_real_zstd_reads_the_file(profile):
     assert "from_vector" in run("zstd", "-dc", profile.path).stdout
 

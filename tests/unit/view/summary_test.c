@@ -67,6 +67,23 @@ TEST(an_unseen_heap_is_never_a_zero)
                    "Note   The heap of app was not seen, and is missing from these figures.\n");
 }
 
+TEST(a_table_that_repeats_the_peak_is_left_out)
+{
+    for (int64_t leaked = 100; leaked <= 1000; leaked += 900) {
+        struct profile profile;
+        char text[4096];
+        sample_init(&profile);
+        sample_row(&profile, 0, "main");
+        SAMPLE_COLUMN(&profile, METRIC_PEAK, 1000);
+        SAMPLE_COLUMN(&profile, METRIC_LEAKED, leaked);
+        FILE *stream = fmemopen(text, sizeof text, "w");
+        print_profile_summary(stream, &profile);
+        fclose(stream);
+        assert_int_equal(strstr(text, "Live at exit") == NULL, leaked == 1000);
+        profile_free(&profile);
+    }
+}
+
 #define CPU_COLUMN(profile, name, unit, ...)                                                 \
     memcpy(profile_add_column(profile, name, PROFILE_UNIT_##unit), (int64_t[]){__VA_ARGS__}, \
            sizeof((int64_t[]){__VA_ARGS__}))
@@ -204,6 +221,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_tree_of_processes_reads_well),
         cmocka_unit_test(an_unseen_heap_is_never_a_zero),
+        cmocka_unit_test(a_table_that_repeats_the_peak_is_left_out),
         cmocka_unit_test(cpu_alone_has_no_word_about_the_heap),
         cmocka_unit_test(the_whole_system_is_ranked_by_cpu),
         cmocka_unit_test(a_missing_metric_names_the_option_that_left_it_out),
