@@ -25,21 +25,32 @@ static __attribute__((noinline)) void walk_generally(struct thread *thread, stru
     kept_stack_replace(&thread->stack, walk.frames, walk.count);
 }
 
-ALWAYS_INLINE void report_with_stack(struct caller caller, enum wire_kind kind, uintptr_t address,
-                                     size_t size)
+/* Returns whether the quick walk did it. */
+ALWAYS_INLINE bool walk_and_send(struct thread *thread, struct caller caller, enum wire_kind kind,
+                                 uintptr_t address, size_t size)
 {
-    struct thread *thread = thread_enter(caller);
-    if (UNLIKELY(!thread))
-        return;
     struct range own = thread->own_stack;
-    if (UNLIKELY(!range_holds(own, caller.sp) ||
-                 !kept_stack_walk(&thread->stack, &thread->rules, caller.sp, caller.fp,
-                                  own.start + own.size)))
+    bool is_kept =
+        range_holds(own, caller.sp) &&
+        kept_stack_walk(&thread->stack, &thread->rules, caller.sp, caller.fp, own.start + own.size);
+    if (UNLIKELY(!is_kept))
         walk_generally(thread, caller);
 #ifdef CAIRN_CHECK_STACKS
-    check_stack(&thread->stack, caller, kind);
+    check_stack(thread->stack.frames, thread->stack.depth, caller, kind);
 #endif
     send_call(thread, kind, address, size);
+    return is_kept;
+}
+
+static __attribute__((noinline)) void report_unknown_allocation(struct caller caller,
+                                                                uintptr_t block, size_t size,
+                                                                struct thread *thread,
+                                                                unsigned slot)
+{
+    if (walk_and_send(thread, caller, WIRE_ALLOCATE, block, size) &&
+        UNLIKELY(known_stacks_count_miss(&thread->known)) &&
+        known_stacks_learn(&thread->known, slot, &thread->stack))
+        send_event(thread, WIRE_REMEMBER, slot);
     thread_leave(thread);
 }
 
@@ -54,13 +65,29 @@ ALWAYS_INLINE void report_plain(struct caller caller, enum wire_kind kind, uint6
 
 void report_allocation(struct caller caller, uintptr_t block, size_t size)
 {
-    report_with_stack(caller, WIRE_ALLOCATE, block, size);
+    struct thread *thread = thread_enter(caller);
+    if (UNLIKELY(!thread))
+        return;
+    unsigned slot = known_stacks_guess(&thread->known, caller.sp);
+    if (!known_stacks_holds(&thread->known, slot, caller.sp, caller.fp)) {
+        report_unknown_allocation(caller, block, size, thread, slot);
+        return;
+    }
+#ifdef CAIRN_CHECK_STACKS
+    uint64_t frames[KNOWN_MAX_WORDS];
+    check_stack(frames, known_stacks_frames(&thread->known, slot, frames), caller, WIRE_ALLOCATE);
+#endif
+    send_known_allocation(thread, slot, block, size);
+    thread_leave(thread);
 }
 
 void report_call(struct caller caller, enum wire_kind kind, uintptr_t address, size_t size)
 {
-    if (process.records_heap)
-        report_with_stack(caller, kind, address, size);
+    struct thread *thread = process.records_heap ? thread_enter(caller) : NULL;
+    if (!thread)
+        return;
+    walk_and_send(thread, caller, kind, address, size);
+    thread_leave(thread);
 }
 
 void report_free(struct caller caller, uintptr_t block)

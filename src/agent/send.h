@@ -29,6 +29,19 @@ ALWAYS_INLINE void send_event(struct thread *thread, enum wire_kind kind, uint64
     ring_commit(&thread->writer, sizeof *event);
 }
 
+ALWAYS_INLINE void send_known_allocation(struct thread *thread, unsigned slot, uint64_t address,
+                                         uint64_t size)
+{
+    struct wire_known_call *call = ring_reserve(&thread->writer, sizeof *call);
+    if (UNLIKELY(!call)) {
+        send_failed(thread);
+        return;
+    }
+    *call = (struct wire_known_call){{wire_head(WIRE_ALLOCATE_KNOWN, address), send_time()},
+                                     size << 8 | slot};
+    ring_commit(&thread->writer, sizeof *call);
+}
+
 enum { FRAMES_AT_ONCE = 4 };
 
 /* Sends the thread's latest stack along. */

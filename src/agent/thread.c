@@ -130,6 +130,7 @@ static bool make_ready(struct thread *thread)
         introduce_image(thread);
     thread->rules = modules_rule_source(thread);
     kept_stack_forget(&thread->stack);
+    known_stacks_forget(&thread->known);
     thread->generation = generation;
     return true;
 }

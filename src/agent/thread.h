@@ -3,7 +3,7 @@
 
 #include "agent/process.h"
 #include "agent/timer.h"
-#include "unwind/kept_stack.h"
+#include "unwind/known_stacks.h"
 #include "wire/event.h"
 
 /* A generation that no image has. A child that has not noticed its fork has 0. */
@@ -33,6 +33,7 @@ struct thread {
     void *argument;
     bool blocks_timer_signal;
 
+    struct known_stacks known;
     struct kept_stack stack;
     union wire_note note;      /* too large for a small stack */
     struct thread_timer timer; /* of the outermost state only */

@@ -15,6 +15,7 @@ enum wire_kind {
     WIRE_MOVE_BEGIN,  /* realloc is about to run: the block's address may be reused from now on */
     WIRE_MOVE_END,    /* it freed the block; a WIRE_ALLOCATE follows if it returned one */
     WIRE_MOVE_FAILED, /* the block is still there */
+    WIRE_REMEMBER,    /* the ring's latest stack is from now on known by the value */
     WIRE_UNLOAD,      /* the module that holds the address is gone */
     WIRE_NO_TABLES,   /* no unwind table covers this return address in a module */
     WIRE_EXIT, /* bytes in use by the allocator's count, or 0; the thread waits for release */
@@ -24,6 +25,7 @@ enum wire_kind {
 
     /* struct wire_call; the value is an address. */
     WIRE_ALLOCATE,
+    WIRE_ALLOCATE_KNOWN, /* but a struct wire_known_call */
     WIRE_MAP_ANONYMOUS,
     WIRE_MAP_RESERVED, /* anonymous, and PROT_NONE */
     WIRE_MAP_FILE,
@@ -70,6 +72,12 @@ struct wire_call {
     uint32_t shared;   /* frames kept, from the root */
     uint32_t fresh;    /* frames that follow */
     uint64_t frames[]; /* return addresses, outermost first */
+};
+
+/* An event with a stack that the ring has remembered; its latest stack stays as it is. */
+struct wire_known_call {
+    struct wire_event event;
+    uint64_t size_and_stack; /* the stack's number is the low byte */
 };
 
 /* What keeps a part of a running image's heap or CPU time from being seen. */

@@ -10,7 +10,8 @@
 static _Atomic unsigned long stacks_checked;
 
 struct comparison {
-    const struct kept_stack *stack;
+    const uint64_t *frames;
+    size_t depth;
     uintptr_t first_sp;
     uint32_t matched;
     uintptr_t unmatched; /* libgcc's first frame that is not the agent's */
@@ -19,14 +20,13 @@ struct comparison {
 static _Unwind_Reason_Code compare_frame(struct _Unwind_Context *context, void *argument)
 {
     struct comparison *comparison = argument;
-    const struct kept_stack *stack = comparison->stack;
     int interrupted;
     uintptr_t address = _Unwind_GetIPInfo(context, &interrupted) + interrupted;
     if (!address || (!comparison->matched && _Unwind_GetCFA(context) != comparison->first_sp))
         return _URC_NO_REASON;
 
-    uint64_t own = comparison->matched < stack->depth
-                       ? stack->frames[stack->depth - 1 - comparison->matched]
+    uint64_t own = comparison->matched < comparison->depth
+                       ? comparison->frames[comparison->depth - 1 - comparison->matched]
                        : 0;
     /* Where no call precedes an address, at a signal trampoline or a coroutine's root, the agent
      * adds one. No two return addresses are that close. */
@@ -38,14 +38,14 @@ static _Unwind_Reason_Code compare_frame(struct _Unwind_Context *context, void *
     return _URC_NO_REASON;
 }
 
-void check_stack(const struct kept_stack *stack, struct caller caller, enum wire_kind kind)
+void check_stack(const uint64_t *frames, size_t depth, struct caller caller, enum wire_kind kind)
 {
-    struct comparison comparison = {.stack = stack, .first_sp = caller.sp};
+    struct comparison comparison = {frames, depth, .first_sp = caller.sp};
     _Unwind_Backtrace(compare_frame, &comparison);
-    if (comparison.unmatched || comparison.matched != stack->depth) {
+    if (comparison.unmatched || comparison.matched != depth) {
         char line[200];
-        int length = snprintf(line, sizeof line, "stacks differ after %u of %u frames, at %#lx\n",
-                              comparison.matched, stack->depth, comparison.unmatched);
+        int length = snprintf(line, sizeof line, "stacks differ after %u of %zu frames, at %#lx\n",
+                              comparison.matched, depth, comparison.unmatched);
         SYSTEM_CALL(SYS_write, STDERR_FILENO, line, length);
         abort();
     }

@@ -1,8 +1,9 @@
 #include "record/drain/source.h"
 
+#include "base/memory.h"
 #include "record/drain/notes.h"
 #include "record/drain/samples.h"
-#include "unwind/kept_stack.h"
+#include "unwind/known_stacks.h"
 
 enum { MAX_SIZE_BITS = 56, BYTES_PER_TURN = 64 << 10 };
 
@@ -17,6 +18,9 @@ void source_init(struct source *source, struct wire_ring *ring, struct image *im
 void source_free(struct source *source)
 {
     VEC_FREE(source->trail.frames);
+    for (size_t slot = 0; source->known && slot < KNOWN_SLOTS; slot++)
+        VEC_FREE(source->known[slot].frames);
+    free(source->known);
     VEC_FREE(source->remapped);
 }
 
@@ -111,6 +115,16 @@ static void apply_mapping(struct source *source, struct ledger *ledger, enum wir
     }
 }
 
+static bool remember(struct source *source, uint64_t slot)
+{
+    if (slot >= KNOWN_SLOTS || source->trail.depth > KNOWN_MAX_WORDS)
+        return false;
+    if (!source->known)
+        source->known = xcalloc(KNOWN_SLOTS, sizeof *source->known);
+    trail_copy(&source->known[slot], &source->trail);
+    return true;
+}
+
 /* Each of these returns the event's size, or 0 for junk. */
 
 static inline __attribute__((always_inline)) size_t apply_call(struct source *source,
@@ -129,8 +143,8 @@ static inline __attribute__((always_inline)) size_t apply_call(struct source *so
     trail_update(&source->trail, shared, call->frames, fresh);
 
     enum wire_kind kind = (uint8_t)head;
-    if (__builtin_expect(size >> MAX_SIZE_BITS,
-                         0)) /* only a call that is going to fail asks that */
+    /* Only a call that is going to fail asks for that much. */
+    if (__builtin_expect(size >> MAX_SIZE_BITS != 0, 0))
         return kind == WIRE_REMAP_BEGIN || kind == WIRE_REMAP_FAILED ? bytes : 0;
     if (kind == WIRE_ALLOCATE)
         ledger_allocate(ledger, source->image, site_in(source, ledger, SPACE_HEAP), address, size);
@@ -140,6 +154,21 @@ static inline __attribute__((always_inline)) size_t apply_call(struct source *so
         apply_mapping(source, ledger, kind,
                       (struct mapping){.start = address, .end = address + size});
     return bytes;
+}
+
+static inline __attribute__((always_inline)) size_t
+apply_known_call(struct source *source, struct ledger *ledger, uint64_t head,
+                 const struct wire_known_call *call, size_t available)
+{
+    if (available < sizeof *call || !source->known)
+        return 0;
+    uint64_t size_and_stack = READ_ONCE(call->size_and_stack);
+    struct trail *trail = &source->known[size_and_stack % KNOWN_SLOTS];
+    if (!trail->depth)
+        return 0;
+    uint32_t site = trail_site(trail, &ledger->stacks, source->image, source->thread, SPACE_HEAP);
+    ledger_allocate(ledger, source->image, site, head >> 8, size_and_stack >> 8);
+    return sizeof *call;
 }
 
 static __attribute__((noinline)) size_t apply_rare(struct source *source, struct ledger *ledger,
@@ -157,6 +186,8 @@ static __attribute__((noinline)) size_t apply_rare(struct source *source, struct
         return 0;
     if (kind >= WIRE_ALLOCATE)
         return apply_call(source, ledger, head, (const struct wire_call *)event, available);
+    if (kind == WIRE_REMEMBER)
+        return remember(source, value) ? sizeof *event : 0;
     if (kind == WIRE_MOVE_BEGIN)
         ledger_begin_move(source->image, source->thread, value);
     else if (kind == WIRE_MOVE_END || kind == WIRE_MOVE_FAILED)
@@ -193,6 +224,9 @@ void source_apply(struct source *source, struct ledger *ledger, uint64_t limit)
         size_t size = sizeof *event;
         if ((uint8_t)head == WIRE_FREE) {
             ledger_release(ledger, source->image, head >> 8);
+        } else if ((uint8_t)head == WIRE_ALLOCATE_KNOWN) {
+            size = apply_known_call(source, ledger, head, (const struct wire_known_call *)at,
+                                    (size_t)(end - at));
         } else if ((uint8_t)head == WIRE_ALLOCATE && source->thread != PROFILE_NONE) {
             size =
                 apply_call(source, ledger, head, (const struct wire_call *)at, (size_t)(end - at));

@@ -10,6 +10,7 @@ struct source {
     struct image *image;
     uint32_t thread; /* in the image's tally; PROFILE_NONE until the ring has told */
     struct trail trail;
+    struct trail *known; /* KNOWN_SLOTS of them, once one is remembered; a depth of 0 is none */
     size_t bytes_read;   /* of events; the drain clears this */
     bool is_damaged;     /* it held junk, and all that follows is dropped */
     bool wants_farewell; /* the image's `ending` has changed; the drain clears this */

@@ -3,12 +3,24 @@
 #include "record/ledger/generated.h"
 #include "record/system/clock.h"
 
+#include <string.h>
+
 #define AGENT_FRAME (PROFILE_NONE - 1)
 
 void trail_init(struct trail *trail)
 {
     *trail = (struct trail){0};
     VEC_PUSH(trail->frames, (struct trail_frame){.hash = 0x243f6a8885a308d3u});
+}
+
+void trail_copy(struct trail *to, const struct trail *from)
+{
+    struct trail copy = *from;
+    copy.frames = to->frames;
+    VEC_RESERVE(copy.frames, (size_t)from->depth + 1);
+    memcpy(copy.frames.items, from->frames.items,
+           ((size_t)from->depth + 1) * sizeof *copy.frames.items);
+    *to = copy;
 }
 
 static uint32_t locate(struct stacks *stacks, struct image *image, uint64_t return_address)

@@ -20,6 +20,9 @@ struct trail {
 
 void trail_init(struct trail *trail);
 
+/* `to` may be zeroed. */
+void trail_copy(struct trail *to, const struct trail *from);
+
 /* `shared` must not exceed the depth. */
 static inline void trail_update(struct trail *trail, uint32_t shared, const uint64_t *addresses,
                                 uint32_t fresh)
