@@ -23,15 +23,38 @@ static struct {
     int (*sigaltstack)(const stack_t *, stack_t *);
 } real;
 
+static size_t smallest_signal_stack;
+static _Atomic uint64_t widened; /* the signals whose handlers were made to block the timers' */
+
 static bool is_ours(int number)
 {
     return number == TIMER_SIGNAL && timer_signal_is_shared();
 }
 
+/* A signal stack is sized for one handler, so no sample may interrupt one that runs there. */
+static int set_other_action(int number, const struct sigaction *action, struct sigaction *old)
+{
+    struct sigaction wider;
+    bool widens = action && action->sa_flags & SA_ONSTACK &&
+                  !(action->sa_mask.__val[0] & TIMER_BIT) && timer_signal_is_shared();
+    if (widens) {
+        wider = *action;
+        wider.sa_mask.__val[0] |= TIMER_BIT;
+    }
+    if (libc.sigaction(number, widens ? &wider : action, old) != 0)
+        return -1;
+    bool was_widened = widened & BIT_OF(number);
+    if (old && was_widened)
+        old->sa_mask.__val[0] &= ~TIMER_BIT;
+    if (action && widens != was_widened && timer_signal_is_shared())
+        widened ^= BIT_OF(number);
+    return 0;
+}
+
 static int sigaction_hook(int number, const struct sigaction *action, struct sigaction *old)
 {
     if (!is_ours(number))
-        return libc.sigaction(number, action, old);
+        return set_other_action(number, action, old);
     timer_signal_set_action(action, old);
     return 0;
 }
@@ -94,9 +117,7 @@ static int sigaltstack_hook(const stack_t *stack, stack_t *old)
 {
     if (!stack || !timer_signal_is_shared())
         return real.sigaltstack(stack, old);
-    size_t frame = getauxval(AT_MINSIGSTKSZ);
-    frame = frame && frame < LARGEST_PLAIN_FRAME ? frame : LARGEST_PLAIN_FRAME;
-    bool is_small = !(stack->ss_flags & SS_DISABLE) && stack->ss_size < frame + HANDLER_BYTES;
+    bool is_small = !(stack->ss_flags & SS_DISABLE) && stack->ss_size < smallest_signal_stack;
     if (is_small)
         timer_set_obstacle(TIMER_SMALL_SIGNAL_STACK, true);
     int result = real.sigaltstack(stack, old);
@@ -107,6 +128,9 @@ static int sigaltstack_hook(const stack_t *stack, stack_t *old)
 
 bool signal_hook(void)
 {
+    size_t frame = getauxval(AT_MINSIGSTKSZ);
+    smallest_signal_stack =
+        HANDLER_BYTES + (frame && frame < LARGEST_PLAIN_FRAME ? frame : LARGEST_PLAIN_FRAME);
 #define FIND(name) loaded_function_address(libc_module, #name)
     const struct redirection hooks[] = {
         {"sigaction", sigaction_hook, libc.sigaction},

@@ -11,7 +11,7 @@ enum { CLOCK_TICKED = -4, CLOCK_TICKED_USER = -3, CLOCK_EXACT = CLOCK_THREAD_CPU
 
 enum { SECOND_NS = 1000000000, LONGEST_TICK_NS = 10000000 };
 
-static uint64_t period_ns;
+static _Atomic uint64_t period_ns; /* 0 disarms a timer that is made while all are being stopped */
 
 static uint64_t read_clock(clockid_t clock)
 {
@@ -54,10 +54,11 @@ static void create_timer(struct thread *thread)
                              .sigev_signo = TIMER_SIGNAL,
                              .sigev_notify = SIGEV_THREAD_ID,
                              ._sigev_un._tid = (pid_t)thread->tid};
-    struct itimerspec times = {timespec_of(period_ns), timespec_of(period_ns)};
     int id = 0;
     if (SYSTEM_CALL(SYS_timer_create, CLOCK_EXACT, &event, &id) == 0) {
         thread->timer.id = id + 1;
+        struct timespec period = timespec_of(period_ns);
+        struct itimerspec times = {period, period};
         if (SYSTEM_CALL(SYS_timer_settime, id, 0, &times, NULL) == 0)
             return;
     }
@@ -202,6 +203,7 @@ void timer_stop_process(void)
 {
     if (!timer_signal_is_shared())
         return;
+    period_ns = 0;
     for (struct thread *thread = process.image->threads; thread; thread = thread->next)
         delete_timer(&thread->timer);
     timer_flush();

@@ -192,3 +192,20 @@ def test_interpreters_behave_the_same(tmp_path, interpreter):
     profile = record_unnoticed(tmp_path, interpreter, *SCRIPTS[interpreter])
     assert "stopped a timer" not in warnings_of(profile)
     assert profile.report()["cpu"]["samples"] > 0
+
+
+@pytest.mark.skipif(not shutil.which("javac"), reason="needs a JDK")
+def test_java_behaves_the_same(tmp_path):
+    """It handles faults and signals of its own, and here overflows its stack on purpose."""
+    source = tmp_path / "Deep.java"
+    source.write_text("""class Deep {
+        static int descend(int n) { return descend(n + 1) + 1; }
+        public static void main(String[] arguments) throws Exception {
+            for (int i = 0; i < 100; i++)
+                try { descend(0); } catch (StackOverflowError error) { System.out.print(i); }
+            new ProcessBuilder("echo", "child").inheritIO().start().waitFor();
+        }
+    }""")
+    profile = record_unnoticed(tmp_path, "java", source)
+    assert "stopped a timer" not in warnings_of(profile)
+    assert share(profile, "[unsampled]") < 0.5

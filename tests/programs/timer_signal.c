@@ -183,6 +183,12 @@ static void small_signal_stack(void)
     show("none");
 }
 
+static void compute_briefly(int number)
+{
+    compute();
+    count(number);
+}
+
 /* Stacks with room for the kernel's signal frame, and for little else. */
 static void tight_stacks(void)
 {
@@ -197,13 +203,17 @@ static void tight_stacks(void)
     stack_t stack = guarded_stack(size);
     sigaltstack(&stack, NULL);
     show("tight");
+    struct sigaction action = {.sa_handler = compute_briefly, .sa_flags = SA_ONSTACK};
+    sigaction(SIGUSR1, &action, NULL);
+    raise(SIGUSR1);
+    sigaction(SIGUSR1, NULL, &action);
+    printf("in the handler's mask: %d\n", sigismember(&action.sa_mask, SIGNAL));
 }
 
 static void compute_in_handler(int number)
 {
     for (int i = 0; i < 4; i++)
-        compute();
-    count(number);
+        compute_briefly(number);
 }
 
 static void masked_handler(void)
