@@ -245,33 +245,54 @@ bool jitdump_pass_reuses(struct jitdump *dump, uint64_t time_ns, uint64_t *until
     return has_passed;
 }
 
+static bool is_at_entry(struct cursor cursor, const struct load_record *load)
+{
+    return cursor_fixed(&cursor, 8) - load->address <= load->size + LINE_ADDRESS_SHIFT;
+}
+
+/* For some scripts Node 20 writes the right number of wrong bytes, among them zeros. Those stand
+ * for `own_file` if they have its length, and otherwise give NULL. */
+static const char *take_file(struct cursor *cursor, const struct load_record *load,
+                             const char *own_file)
+{
+    const char *text = cursor_string(cursor);
+    size_t length = strlen(text);
+    while (cursor->at < cursor->end && !is_at_entry(*cursor, load))
+        if (*cursor_string(cursor))
+            length = (size_t)((const char *)cursor->at - 1 - text);
+    for (size_t i = 0; i < length; i++)
+        if ((unsigned char)text[i] < ' ')
+            return length == strlen(own_file) ? own_file : NULL;
+    return text;
+}
+
 /* Each entry holds from its address up to the next one's. */
-static void read_line(const struct jitdump *dump, uint64_t offset, uint64_t address,
-                      struct jit_name *name)
+static void read_line(const struct jitdump *dump, const struct code *code,
+                      const struct load_record *load, uint64_t address, struct jit_name *name)
 {
     struct lines_record record;
-    if (pread(dump->file, &record, sizeof record, (off_t)offset) != sizeof record ||
+    if (pread(dump->file, &record, sizeof record, (off_t)code->lines_offset) != sizeof record ||
         record.header.size <= sizeof record || record.header.size > MAX_LINES_BYTES)
         return;
     uint8_t *bytes = xmalloc(record.header.size);
     ssize_t size = pread(dump->file, bytes, record.header.size - sizeof record,
-                         (off_t)(offset + sizeof record));
+                         (off_t)(code->lines_offset + sizeof record));
     struct cursor cursor = {bytes, bytes + (size > 0 ? size : 0), false};
-    const char *file = "", *best_file = NULL;
-    uint64_t best_start = 0;
+    const char *file = NULL, *best_file = NULL;
+    uint64_t best_start = 0, wanted = address - code->start + load->address + LINE_ADDRESS_SHIFT;
     for (uint64_t i = 0; i < record.count && !cursor.failed; i++) {
         uint64_t start = cursor_fixed(&cursor, 8), line = cursor_fixed(&cursor, 4);
         cursor_take(&cursor, 4);
-        const char *text = cursor_string(&cursor);
-        file = strcmp(text, "\xff") == 0 ? file : text;
-        if (!cursor.failed && start <= address + LINE_ADDRESS_SHIFT && start >= best_start &&
-            line && line <= INT32_MAX) {
+        const char *text = take_file(&cursor, load, name->file);
+        file = text && strcmp(text, "\xff") == 0 ? file : text;
+        if (!cursor.failed && file && start <= wanted && start >= best_start && line &&
+            line <= INT32_MAX) {
             best_start = start;
             best_file = file;
             name->line = (uint32_t)line;
         }
     }
-    if (best_file) {
+    if (best_file && best_file != name->file) {
         free(name->file);
         name->file = xstrdup(best_file);
     }
@@ -296,6 +317,6 @@ bool jitdump_resolve(const struct jitdump *dump, uint64_t address, uint64_t time
     record.name[end - sizeof record.load] = '\0';
     *name = jit_name_parse(record.name);
     if (code->lines_offset)
-        read_line(dump, code->lines_offset, address - code->start + record.load.address, name);
+        read_line(dump, code, &record.load, address, name);
     return true;
 }

@@ -69,12 +69,13 @@ static bool read_symbol(struct kernel_symbols *symbols)
         *(char *)mempcpy(symbols->names.items + symbol.name, name, length) = '\0';
         symbols->names.count += length + 1;
     }
-    /* Of several at one address, the first function counts. */
+    /* Of several at one address, the first function counts, unless it is a 32-bit twin. */
     struct kernel_symbol *last =
         symbols->list.count ? &symbols->list.items[symbols->list.count - 1] : NULL;
     if (!last || last->address != symbol.address)
         VEC_PUSH(symbols->list, symbol);
-    else if (!last->name)
+    else if (!last->name || (symbol.name && strncmp(symbols->names.items + last->name, "__ia32_",
+                                                    strlen("__ia32_")) == 0))
         *last = symbol;
     return true;
 }

@@ -267,13 +267,14 @@ static void resolve_process(struct generated *generated, struct process *process
         uint32_t index = process->places.items[i];
         if (index >= generated->names.count)
             break;
-        if (!name_from_dumps(generated, process, index))
+        if (name_from_dumps(generated, process, index))
+            process->has_names = true;
+        else
             VEC_PUSH(search.wanted,
                      (struct wanted_place){generated->places.items[index].address, .index = index});
         pthread_mutex_unlock(&generated->lock);
         pthread_mutex_lock(&generated->lock);
     }
-    process->has_names |= process->generator.dumps.count > 0;
     if (!search.wanted.count)
         return;
     bool is_replaced = process->is_replaced;

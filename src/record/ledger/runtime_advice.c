@@ -2,13 +2,19 @@
 
 #include "record/ledger/concerns.h"
 
+#include <string.h>
+
 #define NODE_STACK_FLAG "--interpreted-frames-native-stack"
 #define JAVA_STACK_FLAG "-XX:+PreserveFramePointer"
 
-static bool has_node(const struct profile *profile)
+static bool has_node_without_flags(const struct profile *profile)
 {
+    const char *inherited = getenv("NODE_OPTIONS");
+    if (inherited && strstr(inherited, "--perf"))
+        return false;
     VEC_EACH (process, profile->processes)
-        if (runtime_of(profile_text(profile, process->name)) == RUNTIME_NODE)
+        if (runtime_of(profile_text(profile, process->name)) == RUNTIME_NODE &&
+            !strstr(profile_text(profile, process->command), "--perf"))
             return true;
     return false;
 }
@@ -17,7 +23,7 @@ void runtime_advise(const struct runtime_findings findings[RUNTIMES], struct pro
 {
     /* Without flags, node's interpreter is part of its executable, so no code may be generated. */
     struct runtime_findings node = findings[RUNTIME_NODE], java = findings[RUNTIME_JAVA];
-    if (node.lacks_names || (!node.was_seen && has_node(profile)))
+    if (node.lacks_names || (!node.was_seen && has_node_without_flags(profile)))
         profile_warn(profile,
                      "JavaScript functions have no names. Run node with "
                      "`--perf-basic-prof " NODE_STACK_FLAG "`, which also work in NODE_OPTIONS.");
