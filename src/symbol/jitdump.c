@@ -6,6 +6,7 @@
 #include "symbol/cursor.h"
 
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -173,8 +174,17 @@ static void apply_record(struct jitdump *dump, const union record *record, uint6
     }
 }
 
-static void read_records(struct jitdump *dump, uint64_t file_size, uint64_t now_ns)
+static uint64_t read_clock(void)
 {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+static void read_records(struct jitdump *dump, uint64_t file_size)
+{
+    /* Taken after the size, so any later time in a record is junk. */
+    uint64_t now_ns = read_clock();
     uint8_t window[WINDOW_BYTES];
     uint64_t window_start = 0, window_end = 0;
     while (*dump->spare_bytes && dump->offset + sizeof(struct record_header) <= file_size) {
@@ -197,8 +207,9 @@ static void read_records(struct jitdump *dump, uint64_t file_size, uint64_t now_
     }
 }
 
-void jitdump_update(struct jitdump *dump, uint64_t now_ns)
+uint64_t jitdump_update(struct jitdump *dump)
 {
+    uint64_t start_ns = read_clock();
     struct stat status;
     struct file_header header;
     if (fstat(dump->file, &status) == 0 && (uint64_t)status.st_size != dump->offset &&
@@ -209,9 +220,9 @@ void jitdump_update(struct jitdump *dump, uint64_t now_ns)
             forget_codes(dump);
         dump->header = header;
         dump->offset = dump->offset ? dump->offset : header.size;
-        read_records(dump, (uint64_t)status.st_size, now_ns);
+        read_records(dump, (uint64_t)status.st_size);
     }
-    dump->updated_ns = now_ns;
+    return dump->updated_ns = start_ns;
 }
 
 static const struct code *find_code(const struct jitdump *dump, uint64_t address, uint64_t time_ns)

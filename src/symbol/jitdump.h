@@ -14,8 +14,8 @@ struct jitdump;
 struct jitdump *jitdump_open(int file, size_t *spare_bytes);
 void jitdump_close(struct jitdump *dump);
 
-/* Reads the complete records that have been added. */
-void jitdump_update(struct jitdump *dump, uint64_t now_ns);
+/* Reads the complete records that have been added. Returns a time up to which none is missing. */
+uint64_t jitdump_update(struct jitdump *dump);
 
 /* Changes whenever other code takes the address. 0 for the first code there, known yet or not. */
 uint32_t jitdump_version(const struct jitdump *dump, uint64_t address, uint64_t time_ns);

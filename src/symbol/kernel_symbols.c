@@ -47,6 +47,20 @@ static bool is_mark(const char *name)
                     (strcmp(text, "text") == 0 && !strstr(name, "context")));
 }
 
+/* Of several at one address, the first function counts, unless it is a 32-bit twin. */
+static void add_symbol(struct kernel_symbols *symbols, struct kernel_symbol symbol)
+{
+    if (symbols->list.count &&
+        symbols->list.items[symbols->list.count - 1].address == symbol.address) {
+        struct kernel_symbol *last = &symbols->list.items[symbols->list.count - 1];
+        const char *name = symbols->names.items + last->name;
+        if (symbol.name && (!*name || strncmp(name, "__ia32_", strlen("__ia32_")) == 0))
+            *last = symbol;
+    } else {
+        VEC_PUSH(symbols->list, symbol);
+    }
+}
+
 /* "ADDRESS TYPE NAME", and "\t[MODULE]" for a module's. False at the end of what is of use. */
 static bool read_symbol(struct kernel_symbols *symbols)
 {
@@ -69,14 +83,7 @@ static bool read_symbol(struct kernel_symbols *symbols)
         *(char *)mempcpy(symbols->names.items + symbol.name, name, length) = '\0';
         symbols->names.count += length + 1;
     }
-    /* Of several at one address, the first function counts, unless it is a 32-bit twin. */
-    struct kernel_symbol *last =
-        symbols->list.count ? &symbols->list.items[symbols->list.count - 1] : NULL;
-    if (!last || last->address != symbol.address)
-        VEC_PUSH(symbols->list, symbol);
-    else if (!last->name || (symbol.name && strncmp(symbols->names.items + last->name, "__ia32_",
-                                                    strlen("__ia32_")) == 0))
-        *last = symbol;
+    add_symbol(symbols, symbol);
     return true;
 }
 

@@ -42,13 +42,13 @@ static void allocate(void)
     free(block);
 }
 
-static __attribute__((noipa)) void run(char *address, int calls, uint64_t rounds)
+static __attribute__((noipa)) void run(const char *address, int calls, uint64_t rounds)
 {
     while (calls--)
         ((void (*)(void (*)(void), uint64_t))address)(allocate, rounds);
 }
 
-static void spin(char *address, uint64_t milliseconds)
+static void spin(const char *address, uint64_t milliseconds)
 {
     uint64_t end = now(CLOCK_THREAD_CPUTIME_ID) + milliseconds * 1000000;
     while (now(CLOCK_THREAD_CPUTIME_ID) < end)

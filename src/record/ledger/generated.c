@@ -107,9 +107,11 @@ static void update_dumps(struct process *process, uint64_t needed_ns)
 {
     if (!process->generator.dumps.count || needed_ns < process->updated_ns)
         return;
-    process->updated_ns = monotonic_ns();
-    VEC_EACH (dump, process->generator.dumps)
-        jitdump_update(dump->index, process->updated_ns);
+    process->updated_ns = UINT64_MAX;
+    VEC_EACH (dump, process->generator.dumps) {
+        uint64_t time_ns = jitdump_update(dump->index);
+        process->updated_ns = time_ns < process->updated_ns ? time_ns : process->updated_ns;
+    }
 }
 
 static struct place *find_place(struct stacks *stacks, struct process *process, uint64_t address,

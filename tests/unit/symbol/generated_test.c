@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { NOW = 1000000, CODE_BYTES = 32 };
+enum { LATER = 1000000, CODE_BYTES = 32 };
 
 static const unsigned line_offsets[] = {0, 8};
 static const char code[CODE_BYTES];
@@ -84,11 +84,11 @@ static void check_sample(struct jitdump *dump)
     assert_int_equal(jitdump_version(dump, 0x1000, 299), 0);
     assert_int_not_equal(jitdump_version(dump, 0x1000, 300), 0);
 
-    uint64_t until = NOW;
+    uint64_t until = LATER;
     assert_false(jitdump_pass_reuses(dump, 299, &until));
     assert_int_equal(until, 300);
     assert_true(jitdump_pass_reuses(dump, 300, &until));
-    assert_false(jitdump_pass_reuses(dump, NOW, &until));
+    assert_false(jitdump_pass_reuses(dump, LATER, &until));
 }
 
 TEST(a_dump_may_be_read_after_every_byte)
@@ -100,7 +100,7 @@ TEST(a_dump_may_be_read_after_every_byte)
     for (int byte; (byte = fgetc(whole)) != EOF;) {
         fputc(byte, growing);
         fflush(growing);
-        jitdump_update(dump, NOW);
+        jitdump_update(dump);
     }
     check_sample(dump);
     jitdump_close(dump);
@@ -113,9 +113,9 @@ TEST(an_index_stops_at_its_limit)
     FILE *file = sample_dump();
     size_t spare = 1;
     struct jitdump *dump = jitdump_open(dup(fileno(file)), &spare);
-    jitdump_update(dump, NOW);
+    jitdump_update(dump);
     assert_int_equal(spare, 0);
-    assert_false(jitdump_resolve(dump, 0x3000, NOW, &(struct jit_name){0}));
+    assert_false(jitdump_resolve(dump, 0x3000, LATER, &(struct jit_name){0}));
     jitdump_close(dump);
     fclose(file);
 }
@@ -140,9 +140,9 @@ TEST(damage_to_a_dump_costs_only_names)
         size_t spare = 1 << 20;
         struct jitdump *dump = jitdump_open(dup(fileno(file)), &spare);
         if (round % 2)
-            jitdump_update(dump, NOW);
+            jitdump_update(dump);
         damage(file, &seed);
-        jitdump_update(dump, NOW);
+        jitdump_update(dump);
         for (uint64_t address = 0x1008; address < 0x4000; address += 0x1000) {
             struct jit_name name;
             if (!jitdump_resolve(dump, address, 250, &name))
@@ -151,9 +151,9 @@ TEST(damage_to_a_dump_costs_only_names)
             assert_true(name.line <= INT32_MAX);
             jit_name_free(&name);
         }
-        uint64_t until = NOW + 1;
-        jitdump_pass_reuses(dump, NOW, &until);
-        assert_int_equal(until, NOW + 1);
+        uint64_t until = UINT64_MAX;
+        jitdump_pass_reuses(dump, jitdump_update(dump), &until);
+        assert_int_equal(until, UINT64_MAX);
         jitdump_close(dump);
         fclose(file);
     }
