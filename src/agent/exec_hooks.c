@@ -225,6 +225,7 @@ static int exec_listed(enum launcher launcher, const char *path, const char *fir
     va_list counted;
     va_copy(counted, rest);
     size_t count = 1;
+    // NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): it misses the caller's va_start
     while (va_arg(counted, char *))
         count++;
     va_end(counted);

@@ -66,6 +66,7 @@ EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
     agent_ensure_started();
     va_list arguments;
     va_start(arguments, flags);
+    // NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): it misses the va_start above
     void *wish = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(arguments, void *) : NULL;
     va_end(arguments);
 

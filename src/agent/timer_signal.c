@@ -59,8 +59,8 @@ static bool install_handler(void)
 bool timer_signal_take(void (*handler)(int, siginfo_t *, void *))
 {
     own_handler = handler;
-    return timer_signal_is_taken =
-               libc.sigaction(TIMER_SIGNAL, NULL, actions) == 0 && install_handler();
+    timer_signal_is_taken = libc.sigaction(TIMER_SIGNAL, NULL, actions) == 0 && install_handler();
+    return timer_signal_is_taken;
 }
 
 static void make_beliefs_true(void)

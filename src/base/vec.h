@@ -14,10 +14,11 @@
 void *vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
     __attribute__((returns_nonnull));
 
-#define VEC_RESERVE(vec, needed)                                                             \
-    ((needed) > (vec).capacity ? (void)((vec).items = vec_grow((vec).items, &(vec).capacity, \
-                                                               needed, sizeof *(vec).items)) \
-                               : (void)0)
+#define VEC_RESERVE(vec, needed)                                               \
+    ((needed) > (vec).capacity || !(vec).items                                 \
+         ? (void)((vec).items = vec_grow((vec).items, &(vec).capacity, needed, \
+                                         sizeof(__typeof__(*(vec).items))))    \
+         : (void)0)
 
 /* Appends a value, which may be a compound literal, and gives its index. */
 #define VEC_PUSH(vec, ...)                                \

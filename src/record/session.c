@@ -1,5 +1,6 @@
 #include "record/session.h"
 
+#include "base/bulk_memory.h"
 #include "base/memory.h"
 #include "base/output_file.h"
 #include "profile/file.h"
@@ -149,6 +150,7 @@ bool session_save(struct session *session, struct snapshot *snapshot, struct err
             ;
         pthread_sigmask(SIG_UNBLOCK, &endings, NULL);
     }
+    bulk_memory_begin();
     bool is_written = profile_write(&snapshot->profile, session->path, error);
     options->on_finishing(NULL);
     return is_written;

@@ -11,7 +11,18 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, CAIRN, ROOT, Profile, cairn, check_total, compile_program, record, run, share
+from harness import (
+    BUILD,
+    CAIRN,
+    ROOT,
+    Profile,
+    cairn,
+    check_total,
+    compile_program,
+    record,
+    run,
+    share,
+)
 
 PERF = ("--cpu", "perf")
 WORK = ROOT / "tests/programs/cpu_work.c"

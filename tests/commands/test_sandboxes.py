@@ -59,4 +59,6 @@ def test_filters_are_judged_by_every_call_that_the_agent_makes():
     text = "".join(source.read_text() for source in sources)
     made = set(re.findall(r"SYSTEM_CALL\(\s*(SYS_\w+)", text))
     # The other two are made through libc.
-    assert made | {"SYS_rt_sigaction", "SYS_rt_sigreturn"} == set(re.findall(r"SYS_\w+", listing.read_text()))
+    assert made | {"SYS_rt_sigaction", "SYS_rt_sigreturn"} == set(
+        re.findall(r"SYS_\w+", listing.read_text())
+    )

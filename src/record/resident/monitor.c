@@ -157,7 +157,8 @@ static void poll_image(struct monitor *monitor, uint64_t image_id)
     if (is_due && has_grown(rss, &watch->residency) &&
         (rss >= SMALL_RSS_BYTES || monitor->small_accounts < SMALL_ACCOUNTS)) {
         watch->rss = rss;
-        watch->wants_facts = monitor->has_requests = true;
+        watch->wants_facts = true;
+        monitor->has_requests = true;
         wire_wake_recorder(monitor->control);
     }
 }
