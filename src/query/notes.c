@@ -79,9 +79,12 @@ static bool note_truncated_share(struct notes *notes, const struct query *query,
     bool sampled = metric_is_sampled(metric->name);
     if (!sum || (sampled && share_of(sum, metric->total) < NOTABLE_TRUNCATED_SAMPLES))
         return false;
-    const char *cause = sampled ? "usually in a stack deeper than the kernel's 64 KiB copy, or in "
-                                  "JIT code without frame pointers"
-                                : "code there may need -fasynchronous-unwind-tables";
+    const char *cause = "code there may need -fasynchronous-unwind-tables";
+    if (sampled && query->profile->cpu_source == PROFILE_CPU_TIMER)
+        cause = "usually in JIT code without frame pointers";
+    else if (sampled)
+        cause = "usually in a stack deeper than the kernel's 64 KiB copy, or in JIT code without "
+                "frame pointers";
     char *share = describe_share(sum, metric);
     VEC_PUSH(notes->texts,
              xasprintf("%s is in stacks marked " PROFILE_TRUNCATED

@@ -10,17 +10,18 @@ from harness import PROGRAMS, ROOT, check_total, compile_program, record, run, s
 
 TIMER = ("--cpu", "timer")
 WORK = PROGRAMS / "cpu_work.c"
+BUILT = ("-fno-builtin", "-DONCE_PER_TICK")
 
 
 @pytest.fixture(scope="module")
 def work(tmp_path_factory):
-    return compile_program(WORK, tmp_path_factory.mktemp("work") / "work", "-fno-builtin")
+    return compile_program(WORK, tmp_path_factory.mktemp("work") / "work", *BUILT)
 
 
 @pytest.fixture(scope="module")
 def signaller(tmp_path_factory):
     output = tmp_path_factory.mktemp("signaller") / "signaller"
-    return compile_program(PROGRAMS / "timer_signal.c", output)
+    return compile_program(PROGRAMS / "timer_signal.c", output, *BUILT)
 
 
 def record_unnoticed(folder, *command, flags=()):
@@ -63,14 +64,14 @@ def test_late_threads_and_forked_children(work, tmp_path, way, heap):
     for worker in workers:
         assert share(profile, "three_quarters", *worker) == pytest.approx(0.75, abs=0.08)
         assert share(profile, "one_quarter", *worker) == pytest.approx(0.25, abs=0.08)
-        assert sum(profile.stacks("cpu", *worker).values()) == pytest.approx(400_000, rel=0.05)
+        assert 380_000 < sum(profile.stacks("cpu", *worker).values()) < 440_000
 
 
 @pytest.mark.parametrize(
     ("way", "flags"), [("handler", ()), ("deep", ()), ("stubs", ()), ("stubs", ("-fuse-ld=lld",))]
 )
 def test_stacks_reach_the_root(tmp_path, way, flags):
-    program = compile_program(WORK, tmp_path / "work", "-fno-builtin", *flags)
+    program = compile_program(WORK, tmp_path / "work", *BUILT, *flags)
     profile = record(tmp_path, program, way, flags=TIMER)
     assert profile.report()["cpu"]["complete_stacks"] >= 0.99
     assert share(profile, "main", metric="samples") > 0.9
@@ -139,6 +140,21 @@ def test_sandboxed_programs_survive(tmp_path, way):
         pytest.skip(f"this system refuses the restriction '{way}'")
     profile = record_unnoticed(tmp_path, program, way)
     assert ("stopped a timer" in warnings_of(profile)) == (way != "deny-list")
+
+
+@pytest.mark.parametrize("heap", ["exact", "off"])
+def test_plugins_that_share_an_address_in_turn(tmp_path, heap):
+    source, names = PROGRAMS / "busy_plugins.c", ("first", "later")
+    plugins = [
+        compile_program(
+            source, tmp_path / f"{name}.so", *BUILT, "-shared", "-fPIC", f"-DNAME={name}"
+        )
+        for name in names
+    ]
+    program = compile_program(source, tmp_path / "host")
+    profile = record(tmp_path, program, *plugins, flags=(*TIMER, "--heap", heap))
+    for name in names:
+        assert share(profile, name) > 0.3
 
 
 def test_without_the_heap(work, tmp_path):

@@ -1,6 +1,8 @@
 /* Spends CPU time in the way that its argument names. Work is measured by the thread's own clock,
  * so the shares hold on a busy machine too. */
 #define _GNU_SOURCE
+#include "thread_clock.h"
+
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
@@ -17,13 +19,6 @@
 
 static volatile long sink;
 static char buffer[1 << 20];
-
-static long thread_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 NOINLINE static void compute(long milliseconds)
 {

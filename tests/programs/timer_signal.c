@@ -1,6 +1,8 @@
 /* Does with signal 60, which Cairn's timers use, what its argument names, and prints what it sees.
  * Each step computes for long enough to be interrupted. */
 #define _GNU_SOURCE
+#include "thread_clock.h"
+
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
@@ -32,7 +34,7 @@ static volatile sig_atomic_t calls, last_value;
 
 NOINLINE static void compute(void)
 {
-    for (clock_t end = clock() + CLOCKS_PER_SEC / 20; clock() < end;)
+    for (long end = thread_ms() + 50; thread_ms() < end;)
         for (volatile int i = 0; i < 100000; i++)
             ;
 }
