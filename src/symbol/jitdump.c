@@ -1,9 +1,9 @@
 #include "symbol/jitdump.h"
 
+#include "base/cursor.h"
 #include "base/map.h"
 #include "base/memory.h"
 #include "base/vec.h"
-#include "symbol/cursor.h"
 
 #include <sys/stat.h>
 #include <time.h>
@@ -258,7 +258,7 @@ bool jitdump_pass_reuses(struct jitdump *dump, uint64_t time_ns, uint64_t *until
 
 static bool is_at_entry(struct cursor cursor, const struct load_record *load)
 {
-    return cursor_fixed(&cursor, 8) - load->address <= load->size + LINE_ADDRESS_SHIFT;
+    return cursor_unsigned(&cursor, 8) - load->address <= load->size + LINE_ADDRESS_SHIFT;
 }
 
 /* For some scripts Node 20 writes the right number of wrong bytes, among them zeros. Those stand
@@ -292,7 +292,7 @@ static void read_line(const struct jitdump *dump, const struct code *code,
     const char *file = NULL, *best_file = NULL;
     uint64_t best_start = 0, wanted = address - code->start + load->address + LINE_ADDRESS_SHIFT;
     for (uint64_t i = 0; i < record.count && !cursor.failed; i++) {
-        uint64_t start = cursor_fixed(&cursor, 8), line = cursor_fixed(&cursor, 4);
+        uint64_t start = cursor_unsigned(&cursor, 8), line = cursor_unsigned(&cursor, 4);
         cursor_take(&cursor, 4);
         const char *text = take_file(&cursor, load, name->file);
         file = text && strcmp(text, "\xff") == 0 ? file : text;

@@ -1,8 +1,8 @@
 /* Follows section 6.2 of the DWARF 5 standard, and of DWARF 4 for the older header. */
 #include "symbol/line_table.h"
 
+#include "base/cursor.h"
 #include "base/memory.h"
-#include "symbol/cursor.h"
 
 #include <dwarf.h>
 
@@ -29,24 +29,24 @@ static struct field read_field(const struct line_header *header, struct cursor *
     case DW_FORM_line_strp: {
         struct bytes strings =
             elf_image_section(header->image, form == DW_FORM_strp ? SECTION_STR : SECTION_LINE_STR);
-        return (struct field){.text =
-                                  bytes_string(strings, cursor_fixed(input, header->offset_size))};
+        return (struct field){
+            .text = bytes_string(strings, cursor_unsigned(input, header->offset_size))};
     }
     case DW_FORM_udata:
-        return (struct field){.number = cursor_uleb(input)};
+        return (struct field){.number = cursor_uleb128(input)};
     case DW_FORM_data1:
-        return (struct field){.number = cursor_fixed(input, 1)};
+        return (struct field){.number = cursor_unsigned(input, 1)};
     case DW_FORM_data2:
-        return (struct field){.number = cursor_fixed(input, 2)};
+        return (struct field){.number = cursor_unsigned(input, 2)};
     case DW_FORM_data4:
-        return (struct field){.number = cursor_fixed(input, 4)};
+        return (struct field){.number = cursor_unsigned(input, 4)};
     case DW_FORM_data8:
-        return (struct field){.number = cursor_fixed(input, 8)};
+        return (struct field){.number = cursor_unsigned(input, 8)};
     case DW_FORM_data16:
         cursor_take(input, 16);
         break;
     case DW_FORM_block:
-        cursor_take(input, cursor_uleb(input));
+        cursor_take(input, cursor_uleb128(input));
         break;
     default:
         cursor_fail(input);
@@ -58,17 +58,17 @@ static struct field read_field(const struct line_header *header, struct cursor *
 static void read_described_list(struct line_table *table, const struct line_header *header,
                                 struct cursor *input, bool of_folders)
 {
-    uint64_t field_count = cursor_fixed(input, 1);
+    uint64_t field_count = cursor_unsigned(input, 1);
     struct cursor description = *input;
     for (uint64_t i = 0; i < 2 * field_count; i++)
-        cursor_uleb(input);
+        cursor_uleb128(input);
 
-    for (uint64_t left = cursor_uleb(input); left && field_count && !input->failed; left--) {
+    for (uint64_t left = cursor_uleb128(input); left && field_count && !input->failed; left--) {
         struct line_file entry = {0};
         struct cursor fields = description;
         for (uint64_t i = 0; i < field_count; i++) {
-            uint64_t meaning = cursor_uleb(&fields);
-            struct field field = read_field(header, input, cursor_uleb(&fields));
+            uint64_t meaning = cursor_uleb128(&fields);
+            struct field field = read_field(header, input, cursor_uleb128(&fields));
             if (meaning == DW_LNCT_path)
                 entry.name = field.text;
             else if (meaning == DW_LNCT_directory_index)
@@ -89,30 +89,30 @@ static void read_plain_lists(struct line_table *table, struct cursor *input)
         VEC_PUSH(table->folders, name);
     VEC_PUSH(table->files, (struct line_file){0});
     for (const char *name; *(name = cursor_string(input));) {
-        VEC_PUSH(table->files, (struct line_file){.name = name, .folder = cursor_uleb(input)});
-        cursor_uleb(input); /* time */
-        cursor_uleb(input); /* size */
+        VEC_PUSH(table->files, (struct line_file){.name = name, .folder = cursor_uleb128(input)});
+        cursor_uleb128(input); /* time */
+        cursor_uleb128(input); /* size */
     }
 }
 
 /* Narrows `input` to the line program. */
 static bool read_header(struct line_table *table, struct line_header *header, struct cursor *input)
 {
-    uint64_t length = cursor_fixed(input, 4);
+    uint64_t length = cursor_unsigned(input, 4);
     header->offset_size = length == UINT32_MAX ? 8 : 4;
-    *input = cursor_take(input, length == UINT32_MAX ? cursor_fixed(input, 8) : length);
-    uint64_t version = cursor_fixed(input, 2);
+    *input = cursor_take(input, length == UINT32_MAX ? cursor_unsigned(input, 8) : length);
+    uint64_t version = cursor_unsigned(input, 2);
     if (version < 2 || version > 5)
         return false;
     if (version == 5)
         cursor_take(input, 2); /* sizes of an address and a segment selector */
 
-    struct cursor fields = cursor_take(input, cursor_fixed(input, header->offset_size));
-    header->instruction_size = (uint8_t)cursor_fixed(&fields, 1);
+    struct cursor fields = cursor_take(input, cursor_unsigned(input, header->offset_size));
+    header->instruction_size = (uint8_t)cursor_unsigned(&fields, 1);
     cursor_take(&fields, version >= 4 ? 2 : 1); /* operations per instruction, default_is_stmt */
-    header->line_base = (int8_t)cursor_fixed(&fields, 1);
-    header->line_range = (uint8_t)cursor_fixed(&fields, 1);
-    header->opcode_base = (uint8_t)cursor_fixed(&fields, 1);
+    header->line_base = (int8_t)cursor_unsigned(&fields, 1);
+    header->line_range = (uint8_t)cursor_unsigned(&fields, 1);
+    header->opcode_base = (uint8_t)cursor_unsigned(&fields, 1);
     header->operand_counts = cursor_take(&fields, (uint64_t)header->opcode_base - 1).at;
     if (version == 5) {
         read_described_list(table, header, &fields, true);
@@ -168,10 +168,10 @@ static void run_program(struct line_table *table, const struct line_header *head
         }
         switch (opcode) {
         case 0: {
-            struct cursor operands = cursor_take(&input, cursor_uleb(&input));
-            uint64_t extended = cursor_fixed(&operands, 1);
+            struct cursor operands = cursor_take(&input, cursor_uleb128(&input));
+            uint64_t extended = cursor_unsigned(&operands, 1);
             if (extended == DW_LNE_set_address) {
-                row.address = cursor_fixed(&operands, (size_t)(operands.end - operands.at));
+                row.address = cursor_unsigned(&operands, (size_t)(operands.end - operands.at));
             } else if (extended == DW_LNE_end_sequence) {
                 end_sequence(table, row.address, header->image->code_start);
                 row = initial;
@@ -182,23 +182,23 @@ static void run_program(struct line_table *table, const struct line_header *head
             add_row(table, row);
             break;
         case DW_LNS_advance_pc:
-            row.address += step * cursor_uleb(&input);
+            row.address += step * cursor_uleb128(&input);
             break;
         case DW_LNS_advance_line:
             row.line += (uint32_t)cursor_leb128(&input, true);
             break;
         case DW_LNS_set_file:
-            row.file = (uint32_t)cursor_uleb(&input);
+            row.file = (uint32_t)cursor_uleb128(&input);
             break;
         case DW_LNS_const_add_pc:
             row.address += step * ((255u - header->opcode_base) / header->line_range);
             break;
         case DW_LNS_fixed_advance_pc:
-            row.address += cursor_fixed(&input, 2);
+            row.address += cursor_unsigned(&input, 2);
             break;
         default:
             for (unsigned left = header->operand_counts[opcode - 1]; left; left--)
-                cursor_uleb(&input);
+                cursor_uleb128(&input);
         }
     }
 }

@@ -2,7 +2,7 @@
  * Like everything in this folder it takes no lock, allocates nothing and is signal-safe. */
 #pragma once
 
-#include "unwind/cursor.h"
+#include "base/cursor.h"
 
 /* A module's bytes as they lie in memory, which hold both sections. */
 struct unwind_tables {

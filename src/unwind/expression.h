@@ -1,8 +1,8 @@
 /* DWARF expressions as unwind tables use them: in signal frames, PLT stubs and realigned stacks. */
 #pragma once
 
+#include "base/cursor.h"
 #include "unwind/cpu.h"
-#include "unwind/cursor.h"
 #include "unwind/memory.h"
 
 enum { DW_OP_deref = 0x06, DW_OP_breg0 = 0x70 };

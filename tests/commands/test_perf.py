@@ -261,3 +261,9 @@ def test_when_denied(work, tmp_path):
 def test_wrong_requests(tmp_path, words, status, message):
     assert message in cairn("record", *words, status=status, cwd=tmp_path).stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_a_large_fork_finishes(tmp_path):
+    program = compile_program(ROOT / "tests/programs/timer_signal.c", tmp_path / "forker")
+    profile = record(tmp_path, program, "large-fork", flags=(*PERF, "--hz", "10000"))
+    assert profile.recording.stdout == run(program, "large-fork").stdout

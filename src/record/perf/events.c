@@ -209,6 +209,8 @@ bool perf_events_open(struct perf_events *events, enum perf_scope scope, pid_t p
     *events =
         (struct perf_events){.scope = scope, .period_ns = 1000000000 / hz, .sees_kernel = true};
     struct opener opener = {events, RING_BYTES_PER_KHZ, .has_build_ids = true};
+    /* Every new process makes the sampler read files, and here there are many. */
+    opener.ring_bytes *= scope == PERF_SCOPE_SYSTEM && sysconf(_SC_NPROCESSORS_CONF) <= 32 ? 4 : 1;
     while (opener.ring_bytes < MAX_RING_BYTES && opener.ring_bytes / RING_BYTES_PER_KHZ * 1500 < hz)
         opener.ring_bytes *= 2;
     while (!(scope == PERF_SCOPE_PROCESS

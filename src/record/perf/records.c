@@ -1,7 +1,7 @@
 #include "record/perf/records.h"
 
+#include "base/cursor.h"
 #include "base/memory.h"
-#include "unwind/cursor.h"
 
 #include <stdio.h>
 #include <unistd.h>

@@ -1,4 +1,5 @@
-/* Bounded reading of unwind tables. A read past the end gives 0 and sets `failed`, which stays. */
+/* Bounded reading of binary data. A read past the end gives 0 and sets `failed`, which stays.
+ * It is all inline and allocates nothing, so the agent can use it too. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,11 +12,16 @@ struct cursor {
     bool failed;
 };
 
+static inline void cursor_fail(struct cursor *cursor)
+{
+    cursor->at = cursor->end;
+    cursor->failed = true;
+}
+
 static inline const uint8_t *cursor_skip(struct cursor *cursor, uint64_t size)
 {
     if (size > (size_t)(cursor->end - cursor->at)) {
-        cursor->at = cursor->end;
-        cursor->failed = true;
+        cursor_fail(cursor);
         return NULL;
     }
     cursor->at += size;
@@ -27,7 +33,7 @@ static inline uint64_t cursor_unsigned(struct cursor *cursor, size_t size)
 {
     uint64_t value = 0;
     const uint8_t *bytes = cursor_skip(cursor, size);
-    if (bytes)
+    if (bytes && size <= sizeof value)
         memcpy(&value, bytes, size);
     return value;
 }
@@ -45,16 +51,13 @@ static inline uint8_t cursor_byte(struct cursor *cursor)
 
 static inline uint64_t cursor_leb128(struct cursor *cursor, bool is_signed)
 {
-    uint64_t value = 0;
-    for (unsigned shift = 0; shift < 64;) {
-        uint8_t byte = cursor_byte(cursor);
-        value |= (uint64_t)(byte & 0x7f) << shift;
+    uint64_t value = 0, shift = 0, byte;
+    do {
+        byte = cursor_byte(cursor);
+        value |= shift < 64 ? (byte & 0x7f) << shift : 0;
         shift += 7;
-        if (!(byte & 0x80))
-            return is_signed && (byte & 0x40) && shift < 64 ? value | UINT64_MAX << shift : value;
-    }
-    cursor->failed = true;
-    return 0;
+    } while (byte & 0x80);
+    return is_signed && byte & 0x40 && shift < 64 ? value | UINT64_MAX << shift : value;
 }
 
 static inline uint64_t cursor_uleb128(struct cursor *cursor)
@@ -72,4 +75,11 @@ static inline struct cursor cursor_take(struct cursor *cursor, uint64_t size)
 {
     const uint8_t *bytes = cursor_skip(cursor, size);
     return (struct cursor){bytes ? bytes : cursor->at, cursor->at, cursor->failed};
+}
+
+static inline const char *cursor_string(struct cursor *cursor)
+{
+    const char *text = (const char *)cursor->at;
+    cursor_skip(cursor, strnlen(text, (size_t)(cursor->end - cursor->at)) + 1);
+    return cursor->failed ? "" : text;
 }
