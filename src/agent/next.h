@@ -15,25 +15,22 @@
 #include <time.h>
 #include <unistd.h>
 
+// clang-format off
+
 /* What the program would have called without the agent. */
-#define NEXT_FUNCTIONS(F)                                                               \
-    F(mmap)                                                                             \
-    F(munmap)                                                                           \
-    F(mremap)                                                                           \
-    F(mprotect)                                                                         \
-    F(sbrk)                                                                             \
-    F(brk) F(pthread_create) F(thrd_create) F(execve) F(execvpe) F(execveat) F(fexecve) \
-        F(posix_spawn) F(posix_spawnp) F(system) F(popen) F(_exit) F(_Fork) F(vfork)
+#define NEXT_FUNCTIONS(F) \
+    F(mmap) F(munmap) F(mremap) F(mprotect) F(sbrk) F(brk) F(pthread_create) F(thrd_create) \
+    F(execve) F(execvpe) F(execveat) F(fexecve) F(posix_spawn) F(posix_spawnp) F(system) \
+    F(popen) F(_exit) F(_Fork) F(vfork)
 
 /* For the agent's own use, so from libc itself whatever else is preloaded. */
-#define LIBC_FUNCTIONS(F)                                                      \
-    F(clock_gettime)                                                           \
-    F(pthread_key_create)                                                      \
-    F(pthread_setspecific)                                                     \
-    F(pthread_attr_getstacksize)                                               \
-    F(pthread_mutexattr_init)                                                  \
-    F(pthread_mutexattr_setrobust) F(pthread_mutex_init) F(pthread_mutex_lock) \
-        F(pthread_mutex_unlock) F(prctl) F(syscall) F(sigaction) F(pthread_sigmask)
+#define LIBC_FUNCTIONS(F) \
+    F(clock_gettime) F(pthread_key_create) F(pthread_setspecific) F(pthread_attr_getstacksize) \
+    F(pthread_mutexattr_init) F(pthread_mutexattr_setrobust) F(pthread_mutex_init) \
+    F(pthread_mutex_lock) F(pthread_mutex_unlock) F(prctl) F(syscall) F(sigaction) \
+    F(pthread_sigmask)
+
+// clang-format on
 
 #define DECLARE_POINTER(name) __typeof__(name) *name;
 

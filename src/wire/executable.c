@@ -35,7 +35,7 @@ static bool loader_suits_agent(const char *path)
     if (file < 0)
         return true;
     const long name_size = sizeof OLDEST_GLIBC;
-    char chunk[1024];
+    char chunk[1024] = {0};
     bool found = false;
     for (size_t at = 0; at < LOADER_NAMES_WITHIN && !found; at += sizeof chunk - name_size) {
         long size = read_at(file, chunk, sizeof chunk, at);

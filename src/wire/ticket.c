@@ -17,8 +17,8 @@ static bool take_hex(const char **text, uint64_t *value)
 {
     *value = 0;
     for (int i = 0; i < 16; i++, ++*text) {
-        const char *digit = memchr(digits, **text, 16);
-        if (!digit)
+        const char *digit = memchr(digits, **text, sizeof digits);
+        if (!digit || !*digit)
             return false;
         *value = *value << 4 | (uint64_t)(digit - digits);
     }
