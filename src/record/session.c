@@ -13,6 +13,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* For fewer rows, clearing huge pages takes longer than the faults that they save. */
+enum { BULK_ROWS = 20000 };
+
 enum { INTERRUPT_POLL_NS = 100000000, MAX_NAME_IN_PATH = 200 };
 
 static bool is_same_file(int descriptor, const struct stat *file)
@@ -150,7 +153,8 @@ bool session_save(struct session *session, struct snapshot *snapshot, struct err
             ;
         pthread_sigmask(SIG_UNBLOCK, &endings, NULL);
     }
-    bulk_memory_begin();
+    if (snapshot->profile.rows.count > BULK_ROWS)
+        bulk_memory_begin();
     bool is_written = profile_write(&snapshot->profile, session->path, error);
     options->on_finishing(NULL);
     return is_written;

@@ -14,7 +14,7 @@
 
 enum {
     STACK_BYTES = 65528, /* the kernel's limit; each sample takes this much of a ring */
-    FAULT_HZ = 199,      /* a stack copy at every fault would make a run several times slower */
+    FAULT_HZ = 97,       /* a stack copy at every fault would make a run several times slower */
     RING_BYTES_PER_KHZ = 4 << 20,
     MAX_RING_BYTES = 32 << 20,
     MIN_RING_BYTES = 256 << 10,
@@ -48,7 +48,7 @@ static struct perf_event_attr common_attributes(const struct opener *opener)
         .use_clockid = 1,
         .clockid = CLOCK_MONOTONIC,
         .watermark = 1,
-        .wakeup_watermark = (uint32_t)(opener->ring_bytes / 32),
+        .wakeup_watermark = (uint32_t)(opener->ring_bytes / 16),
     };
 }
 
