@@ -92,13 +92,23 @@ bool session_open(struct session *session, const struct record_options *options,
     return true;
 }
 
+/* One process may be recorded twice, and pids repeat in containers. */
+static char *default_path(const char *name, uint32_t pid)
+{
+    char *path = xasprintf("%.*s.%u.cairn", MAX_NAME_IN_PATH, name, pid);
+    for (unsigned number = 2; access(path, F_OK) == 0; number++) {
+        free(path);
+        path = xasprintf("%.*s.%u.%u.cairn", MAX_NAME_IN_PATH, name, pid, number);
+    }
+    return path;
+}
+
 void session_begin(struct session *session, const struct wire_exec *program, const char *name,
                    uint32_t pid)
 {
     const struct record_options *options = session->options;
     session->path = options->output ? xstrdup(options->output)
-                                    : xasprintf("%.*s.%u.cairn", MAX_NAME_IN_PATH, name,
-                                                pid ? pid : (uint32_t)getpid());
+                                    : default_path(name, pid ? pid : (uint32_t)getpid());
     session->is_ordinary_file = leave_streams_to_program(session->path);
     raise_descriptor_limit();
     session->collector = collector_start(&(struct collector_inputs){

@@ -267,3 +267,20 @@ def test_a_large_fork_finishes(tmp_path):
     program = compile_program(ROOT / "tests/programs/timer_signal.c", tmp_path / "forker")
     profile = record(tmp_path, program, "large-fork", flags=(*PERF, "--hz", "10000"))
     assert profile.recording.stdout == run(program, "large-fork").stdout
+
+
+def test_a_second_recording_of_a_process_keeps_the_first(work, tmp_path):
+    with serving(work) as pid:
+        for _ in range(2):
+            cairn("record", "-p", pid, "--duration", "10ms", cwd=tmp_path)
+    assert {path.name for path in tmp_path.iterdir()} == {
+        f"work.{pid}.cairn",
+        f"work.{pid}.2.cairn",
+    }
+
+
+def test_a_small_stack_limit_is_the_programs_alone(work, tmp_path):
+    profile = Profile(tmp_path / "test.cairn")
+    script = 'ulimit -s 128 && exec "$@"'
+    run("sh", "-c", script, "sh", CAIRN, "record", "-o", profile.path, work, "handler")
+    assert share(profile, "in_handler") > 0.9

@@ -128,7 +128,7 @@ static enum walk_end walk_in(struct stack_copy *copy, struct walk *walk)
 }
 
 struct walked address_space_walk(struct address_space *space, const struct perf_record *record,
-                                 struct stack_tree *tree)
+                                 struct stack_tree *tree, uint64_t *frames)
 {
     const struct perf_sample *sample = &record->sample;
     if (!sample->registers.known)
@@ -139,7 +139,6 @@ struct walked address_space_walk(struct address_space *space, const struct perf_
         rule_cache_clear(space->rules);
     space->has_changed = false;
 
-    uint64_t frames[UNWIND_MAX_DEPTH];
     struct rule_source rules = {space->rules, find_rule, find_tables, space};
     struct walk walk = {&rules, .frames = frames, .capacity = UNWIND_MAX_DEPTH};
     struct stack_copy copy = {sample, .tid = (pid_t)record->running.tid};

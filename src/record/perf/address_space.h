@@ -33,7 +33,8 @@ struct walked {
     bool is_late;     /* the outer frames come from the live process */
 };
 
+/* `frames` is room for UNWIND_MAX_DEPTH. */
 struct walked address_space_walk(struct address_space *space, const struct perf_record *record,
-                                 struct stack_tree *tree);
+                                 struct stack_tree *tree, uint64_t *frames);
 
 void address_space_free(struct address_space *space);

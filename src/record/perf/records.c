@@ -151,7 +151,7 @@ void perf_records_read(const struct perf_events *events, uint64_t horizon_ns,
 {
     size_t count = events->rings.count;
     uint64_t *times = xcalloc(count, sizeof *times);
-    _Alignas(8) uint8_t spare[MAX_RECORD_BYTES];
+    uint8_t *spare = xmalloc(MAX_RECORD_BYTES);
     for (size_t i = 0; i < count; i++)
         times[i] = next_time(&events->rings.items[i]);
     for (;;) {
@@ -169,5 +169,6 @@ void perf_records_read(const struct perf_events *events, uint64_t horizon_ns,
                          __ATOMIC_RELEASE);
         times[record.ring] = next_time(ring);
     }
+    free(spare);
     free(times);
 }

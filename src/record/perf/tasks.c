@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "record/system/procfs.h"
+#include "unwind/kept_stack.h"
 
 #include <stdio.h>
 
@@ -18,6 +19,7 @@ void tasks_init(struct tasks *tasks, const struct perf_events *events, struct st
 {
     *tasks = (struct tasks){events, stacks, first_pid, follows_children,
                             .running = xcalloc(events->rings.count, sizeof *tasks->running)};
+    tasks->frames = xcalloc(UNWIND_MAX_DEPTH, sizeof *tasks->frames);
     stack_tree_init(&tasks->tree);
 }
 
@@ -255,7 +257,7 @@ static void apply_sample(struct tasks *tasks, struct task_process *process,
     if (!entry->command)
         entry->command = procfs_command(process->space.pid);
 
-    struct walked walked = address_space_walk(&process->space, record, &tasks->tree);
+    struct walked walked = address_space_walk(&process->space, record, &tasks->tree, tasks->frames);
     bool is_overhead = walked.is_overhead;
     uint32_t node = walked.node;
     if (sample->is_in_kernel && (!node || (!sample->faults && !is_overhead)))
@@ -343,4 +345,5 @@ void tasks_free(struct tasks *tasks)
     stack_tree_free(&tasks->tree);
     code_files_free(&tasks->files);
     free(tasks->running);
+    free(tasks->frames);
 }

@@ -48,6 +48,7 @@ struct tasks {
     bool follows_children;
 
     struct stack_tree tree; /* of locations in `stacks` */
+    uint64_t *frames;       /* room for one walk */
     struct code_files files;
     struct map processes; /* pid → struct task_process * */
     VEC(struct task_entry) entries;
