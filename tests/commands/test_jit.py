@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import PROGRAMS, ROOT, Profile, cairn, compile_program, record, run
+from live import install
 
 FIXTURES = ROOT / "tests/fixtures/jit"
 GENERATED = "[generated code]"
@@ -129,7 +130,10 @@ def test_a_map_written_at_exit_in_other_namespaces(jit, tmp_path):
     unshare = ("unshare", "--mount", "--pid", "--fork", "--mount-proc")
     if run(*unshare, "true", status=None).returncode:
         pytest.skip("namespaces are not allowed")
-    profile = record_jit(tmp_path, *unshare, jit, "private")
+    # From a checkout with spaces in its path, the agent cannot follow into another /proc.
+    agent = install(tmp_path).parent / "lib/cairn/libcairn.so"
+    environment = os.environ | {"CAIRN_AGENT": str(agent)}
+    profile = record_jit(tmp_path, *unshare, jit, "private", env=environment)
     assert profile.total("allocs", "contained") > 7
 
 

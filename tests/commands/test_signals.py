@@ -1,6 +1,7 @@
 """Any ending loses no event, signals arrive once, and job control works."""
 
 import os
+import shlex
 import signal
 
 import pytest
@@ -121,7 +122,7 @@ def stop_and_continue(live, command):
 def test_job_control_of_cairn(puppet, tmp_path):
     profile = Profile(tmp_path / "x.cairn")
     with Live(*BASH, terminal=True, env=shell_environment()) as live:
-        stop_and_continue(live, f"{CAIRN} record -o {profile.path} {puppet}")
+        stop_and_continue(live, f"{shlex.quote(str(CAIRN))} record -o {profile.path} {puppet}")
     check_whole(profile, "exit", 9)
 
 
