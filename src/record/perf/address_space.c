@@ -140,7 +140,8 @@ struct walked address_space_walk(struct address_space *space, const struct perf_
     space->has_changed = false;
 
     struct rule_source rules = {space->rules, find_rule, find_tables, space};
-    struct walk walk = {&rules, .frames = frames, .capacity = UNWIND_MAX_DEPTH};
+    struct walk walk = {&rules, .capacity = UNWIND_MAX_DEPTH};
+    walk.frames = frames;
     struct stack_copy copy = {sample, .tid = (pid_t)record->running.tid};
     enum walk_end end = walk_in(&copy, &walk);
     /* Late frames are believed only if they lead to the root. */
