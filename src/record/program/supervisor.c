@@ -61,6 +61,18 @@ static void stop_with_program(struct supervisor *supervisor, int signal)
     witness_guard(&supervisor->witness, 0);
 }
 
+/* A stop signal discards a pending SIGCONT and the other way round, in the witness too. So it may
+ * have had the earlier one, and passing that on now would undo the later. */
+static bool is_overtaken(int signal)
+{
+    sigset_t pending;
+    sigpending(&pending);
+    if (signal == SIGCONT)
+        return sigismember(&pending, SIGTSTP) || sigismember(&pending, SIGTTIN) ||
+               sigismember(&pending, SIGTTOU);
+    return is_stop_signal(signal) && sigismember(&pending, SIGCONT);
+}
+
 static void pass_on(struct supervisor *supervisor, const struct signalfd_siginfo *info)
 {
     int signal = (int)info->ssi_signo;
@@ -75,8 +87,8 @@ static void pass_on(struct supervisor *supervisor, const struct signalfd_siginfo
         pid_t group = getpgid(program);
         if (group != getpgrp())
             kill(group == program ? -group : program, signal);
-    } else if (sender == program) {
-        return; /* meant for its parent, such as a server's word that it is ready */
+    } else if (sender == program || is_overtaken(signal)) {
+        return; /* the program's own are for its parent, such as a server's word that it is ready */
     } else if (info->ssi_code == SI_QUEUE) {
         sigqueue(program, signal, (union sigval){.sival_ptr = (void *)(uintptr_t)info->ssi_ptr});
     } else {
