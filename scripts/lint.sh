@@ -52,6 +52,11 @@ check_python_types() {
     files '*.py' ':!tests' | xargs -0 -r mypy --strict --no-error-summary
 }
 
+check_javascript() {
+    [[ node_modules -nt package-lock.json ]] || npm ci --silent --no-audit --no-fund
+    node_modules/.bin/eslint --max-warnings 0
+}
+
 check_shell() {
     files '*.sh' .ci/run | xargs -0 shellcheck
 }
