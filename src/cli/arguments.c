@@ -3,21 +3,22 @@
 #include "base/memory.h"
 #include "base/suggestion.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
 #include <string.h>
 
-/* getopt_long returns this plus the option's id for a long option. */
-enum { FIRST_LONG_CODE = 256 };
+/* getopt_long returns this plus the option's index for a long option. */
+enum { FIRST_LONG_CODE = 256, MAX_OPTIONS = 64 };
 
 const struct command *command_find(const char *name, struct error *error)
 {
     struct suggestion suggestion = {.typed = name};
-    for (const struct command *command = commands; command->name; command++) {
-        if (strcmp(command->name, name) == 0)
-            return command;
-        suggestion_consider(&suggestion, command->name);
+    for (const struct command *const *command = commands; *command; command++) {
+        if (strcmp((*command)->name, name) == 0)
+            return *command;
+        suggestion_consider(&suggestion, (*command)->name);
     }
     if (suggestion.best)
         error_format(error, "unknown command '%s'; did you mean '%s'?", name, suggestion.best);
@@ -28,16 +29,20 @@ const struct command *command_find(const char *name, struct error *error)
 
 /* A command's options in getopt_long's terms. */
 struct grammar {
-    struct option names[OPTION_COUNT];
-    char letters[2 * OPTION_COUNT + 2];
+    const struct option_spec *specs[MAX_OPTIONS];
+    struct option names[MAX_OPTIONS + 1];
+    char letters[2 * MAX_OPTIONS + 2];
     size_t count;
 };
 
-static void add_option(struct grammar *grammar, enum option_id id)
+static void add_option(struct grammar *grammar, const struct option_spec *spec)
 {
-    const struct option_spec *spec = &option_specs[id];
-    grammar->names[grammar->count++] = (struct option){
-        spec->name, spec->value ? required_argument : no_argument, NULL, FIRST_LONG_CODE + (int)id};
+    size_t index = grammar->count++;
+    assert(index < MAX_OPTIONS);
+    grammar->specs[index] = spec;
+    grammar->names[index] =
+        (struct option){spec->name, spec->value ? required_argument : no_argument, NULL,
+                        FIRST_LONG_CODE + (int)index};
     if (spec->letter) {
         char *end = strchr(grammar->letters, 0);
         end[0] = spec->letter;
@@ -45,23 +50,21 @@ static void add_option(struct grammar *grammar, enum option_id id)
     }
 }
 
-static enum option_id option_of_code(const struct grammar *grammar, int code)
+static const struct option_spec *option_of_code(const struct grammar *grammar, int code)
 {
-    for (size_t i = 0; code && i < grammar->count; i++) {
-        enum option_id id = grammar->names[i].val - FIRST_LONG_CODE;
-        if (code == grammar->names[i].val || code == option_specs[id].letter)
-            return id;
-    }
-    return OPTION_END;
+    for (size_t i = 0; code && i < grammar->count; i++)
+        if (code == grammar->names[i].val || code == grammar->specs[i]->letter)
+            return grammar->specs[i];
+    return NULL;
 }
 
 static bool reject_option(const struct command *command, const struct grammar *grammar,
                           const char *word, struct error *error)
 {
-    const struct option_spec *spec = &option_specs[option_of_code(grammar, optopt)];
-    if (spec->name && spec->value)
+    const struct option_spec *spec = option_of_code(grammar, optopt);
+    if (spec && spec->value)
         return FAIL(error, "%s needs a value: --%s %s", word, spec->name, spec->value);
-    if (spec->name)
+    if (spec)
         return FAIL(error, "--%s takes no value", spec->name);
     if (optopt)
         return FAIL(error, "unknown option '-%c'; 'cairn %s --help' lists the options", optopt,
@@ -127,45 +130,55 @@ bool arguments_parse(struct arguments *arguments, const struct command *command,
 {
     *arguments = (struct arguments){0};
     struct grammar grammar = {.letters = {command->runs_program ? '+' : 0}};
-    add_option(&grammar, OPTION_HELP);
-    for (const enum option_id *id = command->options; *id; id++)
-        add_option(&grammar, *id);
+    add_option(&grammar, &option_help);
+    for (const struct option_spec *const *spec = command->options; *spec; spec++)
+        add_option(&grammar, *spec);
 
     opterr = 0;
     for (int code; (code = getopt_long(argc, argv, grammar.letters, grammar.names, NULL)) != -1;) {
-        enum option_id id = option_of_code(&grammar, code);
-        if (!id)
+        const struct option_spec *spec = option_of_code(&grammar, code);
+        if (!spec)
             return reject_option(command, &grammar, argv[optind - 1], error);
-        const char *value = option_specs[id].value ? optarg : "";
-        if (!check_choice(&option_specs[id], value, error))
+        const char *value = spec->value ? optarg : "";
+        if (!check_choice(spec, value, error))
             return false;
-        VEC_PUSH(arguments->values[id], value);
+        VEC_PUSH(arguments->uses, (struct option_use){spec, value});
     }
     arguments->operands = argv + optind;
     arguments->operand_count = (size_t)(argc - optind);
-    return arguments_has(arguments, OPTION_HELP) || check_operands(arguments, command, error);
+    return arguments_has(arguments, &option_help) || check_operands(arguments, command, error);
 }
 
 void arguments_free(struct arguments *arguments)
 {
-    for (size_t id = 0; id < OPTION_COUNT; id++)
-        VEC_FREE(arguments->values[id]);
+    VEC_FREE(arguments->uses);
 }
 
-const char *arguments_text(const struct arguments *arguments, enum option_id option)
+const char *arguments_text(const struct arguments *arguments, const struct option_spec *option)
 {
-    size_t count = arguments->values[option].count;
-    return count ? arguments->values[option].items[count - 1] : NULL;
+    for (size_t i = arguments->uses.count; i--;)
+        if (arguments->uses.items[i].option == option)
+            return arguments->uses.items[i].value;
+    return NULL;
 }
 
-size_t arguments_choice(const struct arguments *arguments, enum option_id option)
+text_list arguments_all(const struct arguments *arguments, const struct option_spec *option)
+{
+    text_list values = {0};
+    VEC_EACH (use, arguments->uses)
+        if (use->option == option)
+            VEC_PUSH(values, use->value);
+    return values;
+}
+
+size_t arguments_choice(const struct arguments *arguments, const struct option_spec *option)
 {
     const char *value = arguments_text(arguments, option);
-    return value ? find_choice(&option_specs[option], value) : 0;
+    return value ? find_choice(option, value) : 0;
 }
 
-bool arguments_count(const struct arguments *arguments, enum option_id option, size_t *count,
-                     struct error *error)
+bool arguments_count(const struct arguments *arguments, const struct option_spec *option,
+                     size_t *count, struct error *error)
 {
     const char *text = arguments_text(arguments, option);
     if (!text)
@@ -174,11 +187,11 @@ bool arguments_count(const struct arguments *arguments, enum option_id option, s
     errno = 0;
     *count = strtoul(text, &end, 10);
     return (isdigit((unsigned char)*text) && !*end && !errno) ||
-           FAIL(error, "--%s takes a whole number, not '%s'", option_specs[option].name, text);
+           FAIL(error, "--%s takes a whole number, not '%s'", option->name, text);
 }
 
-bool arguments_share(const struct arguments *arguments, enum option_id option, double *share,
-                     struct error *error)
+bool arguments_share(const struct arguments *arguments, const struct option_spec *option,
+                     double *share, struct error *error)
 {
     const char *text = arguments_text(arguments, option);
     if (!text)
@@ -186,12 +199,11 @@ bool arguments_share(const struct arguments *arguments, enum option_id option, d
     char *end;
     *share = strtod(text, &end) / 100;
     return (end != text && (!*end || strcmp(end, "%") == 0) && *share >= 0 && *share <= 1) ||
-           FAIL(error, "--%s takes a percentage from 0 to 100, not '%s'", option_specs[option].name,
-                text);
+           FAIL(error, "--%s takes a percentage from 0 to 100, not '%s'", option->name, text);
 }
 
-bool arguments_duration(const struct arguments *arguments, enum option_id option, uint64_t *ns,
-                        struct error *error)
+bool arguments_duration(const struct arguments *arguments, const struct option_spec *option,
+                        uint64_t *ns, struct error *error)
 {
     static const struct {
         const char *name;
@@ -208,6 +220,34 @@ bool arguments_duration(const struct arguments *arguments, enum option_id option
             return true;
         }
     }
-    return FAIL(error, "--%s takes a time such as 500ms, 30s, 5m or 2h, not '%s'",
-                option_specs[option].name, text);
+    return FAIL(error, "--%s takes a time such as 500ms, 30s, 5m or 2h, not '%s'", option->name,
+                text);
+}
+
+bool size_parse(const char *text, uint64_t *bytes)
+{
+    static const char prefixes[] = "KMGT";
+    char *end;
+    double number = strtod(text, &end);
+    bool has_number = end != text;
+    end += *end == ' ';
+    const char *prefix = *end ? strchr(prefixes, toupper((unsigned char)*end)) : NULL;
+    if (prefix) {
+        number *= (double)((uint64_t)1 << 10 * (prefix - prefixes + 1));
+        end += end[1] == 'i' ? 2 : 1;
+    }
+    end += *end == 'B';
+    if (!has_number || *end || !(number >= 0 && number < 0x1p63))
+        return false;
+    *bytes = (uint64_t)number;
+    return true;
+}
+
+bool arguments_size(const struct arguments *arguments, const struct option_spec *option,
+                    uint64_t *bytes, struct error *error)
+{
+    const char *text = arguments_text(arguments, option);
+    return !text || size_parse(text, bytes) ||
+           FAIL(error, "--%s takes a size such as 4096, 512K or 64MiB, not '%s'", option->name,
+                text);
 }

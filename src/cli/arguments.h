@@ -12,23 +12,34 @@ bool arguments_parse(struct arguments *arguments, const struct command *command,
 void arguments_free(struct arguments *arguments);
 
 /* The option's last value, or NULL if it was not given. */
-const char *arguments_text(const struct arguments *arguments, enum option_id option);
+const char *arguments_text(const struct arguments *arguments, const struct option_spec *option);
 
-static inline bool arguments_has(const struct arguments *arguments, enum option_id option)
+static inline bool arguments_has(const struct arguments *arguments,
+                                 const struct option_spec *option)
 {
-    return arguments->values[option].count;
+    return arguments_text(arguments, option);
 }
 
+typedef VEC(const char *) text_list;
+
+/* Every value of the option. The caller frees the list. */
+text_list arguments_all(const struct arguments *arguments, const struct option_spec *option);
+
 /* The index of the option's value among its choices; 0 if it was not given. */
-size_t arguments_choice(const struct arguments *arguments, enum option_id option);
+size_t arguments_choice(const struct arguments *arguments, const struct option_spec *option);
 
 /* These leave the result as it is if the option was not given. A share is from 0 to 1. */
-bool arguments_count(const struct arguments *arguments, enum option_id option, size_t *count,
-                     struct error *error);
-bool arguments_share(const struct arguments *arguments, enum option_id option, double *share,
-                     struct error *error);
-bool arguments_duration(const struct arguments *arguments, enum option_id option, uint64_t *ns,
-                        struct error *error);
+bool arguments_count(const struct arguments *arguments, const struct option_spec *option,
+                     size_t *count, struct error *error);
+bool arguments_share(const struct arguments *arguments, const struct option_spec *option,
+                     double *share, struct error *error);
+bool arguments_duration(const struct arguments *arguments, const struct option_spec *option,
+                        uint64_t *ns, struct error *error);
+bool arguments_size(const struct arguments *arguments, const struct option_spec *option,
+                    uint64_t *bytes, struct error *error);
+
+/* 4096, 512K or 64MiB. Every prefix is a power of 1,024. */
+bool size_parse(const char *text, uint64_t *bytes);
 
 /* "a, b or c". The caller frees it. */
 char *option_list_choices(const struct option_spec *spec);

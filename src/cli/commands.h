@@ -1,4 +1,5 @@
-/* The table of commands and options, from which parsing and all help come. */
+/* The table of commands, from which parsing and all help come. Each command's file describes it and
+ * its own options. */
 #pragma once
 
 #include "base/error.h"
@@ -8,40 +9,7 @@
 
 enum { STATUS_OK = 0, STATUS_FAILURE = 1, STATUS_USAGE = 2, STATUS_RECORDER_FAILURE = 125 };
 
-enum option_id {
-    OPTION_END, /* ends a list of options */
-    OPTION_HELP,
-    OPTION_JSON,
-    OPTION_METRIC,
-    OPTION_PROCESS,
-    OPTION_THREAD,
-    OPTION_FOCUS,
-    OPTION_IGNORE,
-    OPTION_ALLOC_FN,
-    OPTION_KEEP_WRAPPERS,
-    OPTION_THRESHOLD,
-    OPTION_ROWS,
-    OPTION_BY,
-    OPTION_CUM,
-    OPTION_HISTOGRAMS,
-    OPTION_CALLERS,
-    OPTION_LINES,
-    OPTION_DEPTH,
-    OPTION_FORMAT,
-    OPTION_EXPORT_OUTPUT,
-    OPTION_RECORD_OUTPUT,
-    OPTION_QUIET,
-    OPTION_NO_CHILDREN,
-    OPTION_CHECKPOINT,
-    OPTION_HEAP,
-    OPTION_CPU,
-    OPTION_HZ,
-    OPTION_PID,
-    OPTION_SYSTEM,
-    OPTION_DURATION,
-    OPTION_COUNT,
-};
-
+/* Its address identifies it. */
 struct option_spec {
     const char *name;
     char letter;       /* or 0 */
@@ -51,10 +19,15 @@ struct option_spec {
     bool repeats;               /* all values count; otherwise the last one does */
 };
 
+struct option_use {
+    const struct option_spec *option;
+    const char *value; /* "" for a flag */
+};
+
 /* A parsed command line. The texts are argv's. */
 struct arguments {
-    VEC(const char *) values[OPTION_COUNT]; /* each use of each option; "" for a flag */
-    char **operands;                        /* up to a NULL */
+    VEC(struct option_use) uses;
+    char **operands; /* up to a NULL */
     size_t operand_count;
 };
 
@@ -64,20 +37,16 @@ struct command {
     size_t min_operands, max_operands;
     bool runs_program; /* options end at the first operand */
     const char *summary;
-    const char *description;       /* paragraphs, which help wraps */
-    const char *const *examples;   /* up to a NULL */
-    const enum option_id *options; /* up to OPTION_END; all commands take --help as well */
+    const char *description;                  /* paragraphs, which help wraps */
+    const char *const *examples;              /* up to a NULL */
+    const struct option_spec *const *options; /* up to a NULL; all commands take --help as well */
 
     /* Returns the exit status. If it fills in the error, main prints that. */
     int (*run)(const struct arguments *arguments, struct error *error);
 };
 
-extern const struct option_spec option_specs[OPTION_COUNT];
-extern const struct command commands[]; /* up to one without a name */
+#define TEXTS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define OPTIONS(...) ((const struct option_spec *const[]){__VA_ARGS__, NULL})
 
-int run_record(const struct arguments *arguments, struct error *error);
-int run_report(const struct arguments *arguments, struct error *error);
-int run_top(const struct arguments *arguments, struct error *error);
-int run_tree(const struct arguments *arguments, struct error *error);
-int run_export(const struct arguments *arguments, struct error *error);
-int run_help(const struct arguments *arguments, struct error *error);
+extern const struct option_spec option_help;
+extern const struct command *const commands[]; /* up to a NULL */

@@ -5,6 +5,14 @@
 
 #include <string.h>
 
+static const struct option_spec option_format = {
+    .name = "format", .value = "NAME", .help = "the format to write", .choices = TEXTS("folded")};
+static const struct option_spec option_output = {
+    .name = "output",
+    .letter = 'o',
+    .value = "FILE",
+    .help = "write to FILE instead of the standard output"};
+
 static bool write_export(const struct query *query, const char *path, struct error *error)
 {
     if (!path || strcmp(path, "-") == 0) {
@@ -27,9 +35,9 @@ static void print_notes_aside(const struct query *query)
     notes_free(&notes);
 }
 
-int run_export(const struct arguments *arguments, struct error *error)
+static int run_export(const struct arguments *arguments, struct error *error)
 {
-    if (!arguments_has(arguments, OPTION_FORMAT)) {
+    if (!arguments_has(arguments, &option_format)) {
         error_format(error, "export needs a format, as in 'cairn export --format folded'");
         return STATUS_USAGE;
     }
@@ -37,10 +45,23 @@ int run_export(const struct arguments *arguments, struct error *error)
     int status = reading_open(&reading, arguments, true, error);
     if (status != STATUS_OK)
         return status;
-    if (write_export(&reading.query, arguments_text(arguments, OPTION_EXPORT_OUTPUT), error))
+    if (write_export(&reading.query, arguments_text(arguments, &option_output), error))
         print_notes_aside(&reading.query);
     else
         status = STATUS_FAILURE;
     reading_close(&reading);
     return status;
 }
+
+const struct command export_command = {
+    .name = "export",
+    .operands = "[FILE]",
+    .max_operands = 1,
+    .summary = "write a profile for another tool",
+    .description =
+        "Writes one metric as folded stacks, which flame graph tools and speedscope read. "
+        "Every frame is kept, except those that --alloc-fn removes." ABOUT_FILE,
+    .examples = TEXTS("cairn export --format folded --metric allocs -o allocs.folded"),
+    .options = OPTIONS(&option_format, &option_output, QUERY_OPTIONS),
+    .run = run_export,
+};

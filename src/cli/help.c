@@ -13,8 +13,8 @@ void help_print_overview(FILE *stream)
           "       cairn --version\n\n"
           "Commands:\n",
           stream);
-    for (const struct command *command = commands; command->name; command++)
-        fprintf(stream, "  %-9s %s\n", command->name, command->summary);
+    for (const struct command *const *command = commands; *command; command++)
+        fprintf(stream, "  %-9s %s\n", (*command)->name, (*command)->summary);
     fputs("\nStart with 'cairn record PROGRAM'. 'cairn help COMMAND' tells more.\n", stream);
 }
 
@@ -37,15 +37,15 @@ void help_print_command(const struct command *command)
     printf("Usage: cairn %s [options] %s\n\n", command->name, command->operands);
     terminal_wrap(&terminal, STYLE_PLAIN, command->description, 0);
     puts("\nOptions:");
-    for (const enum option_id *id = command->options; *id; id++)
-        print_option(&terminal, &option_specs[*id]);
-    print_option(&terminal, &option_specs[OPTION_HELP]);
+    for (const struct option_spec *const *spec = command->options; *spec; spec++)
+        print_option(&terminal, *spec);
+    print_option(&terminal, &option_help);
     puts("\nExamples:");
     for (const char *const *example = command->examples; *example; example++)
         printf("  %s\n", *example);
 }
 
-int run_help(const struct arguments *arguments, struct error *error)
+static int run_help(const struct arguments *arguments, struct error *error)
 {
     if (!arguments->operand_count) {
         help_print_overview(stdout);
@@ -57,3 +57,14 @@ int run_help(const struct arguments *arguments, struct error *error)
     help_print_command(command);
     return STATUS_OK;
 }
+
+const struct command help_command = {
+    .name = "help",
+    .operands = "[COMMAND]",
+    .max_operands = 1,
+    .summary = "show how to use a command",
+    .description = "Lists the commands, or describes one.",
+    .examples = TEXTS("cairn help top"),
+    .options = (const struct option_spec *const[]){NULL},
+    .run = run_help,
+};

@@ -16,7 +16,7 @@ static int run_command(int argc, char **argv, struct error *error)
     int status = STATUS_OK;
     if (!arguments_parse(&arguments, command, argc, argv, error))
         status = STATUS_USAGE;
-    else if (arguments_has(&arguments, OPTION_HELP))
+    else if (arguments_has(&arguments, &option_help))
         help_print_command(command);
     else
         status = command->run(&arguments, error);

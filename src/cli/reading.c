@@ -9,6 +9,30 @@
 #include <glob.h>
 #include <sys/stat.h>
 
+const struct option_spec option_metric = {
+    .name = "metric",
+    .value = "NAME",
+    .help = "peak (the default), live, leaked, allocs, bytes, temporary, "
+            "spacetime, mapped, mapped_files, cpu (the default without the "
+            "heap), samples, overhead or faults"};
+const struct option_spec option_process = {
+    .name = "process", .value = "PID|NAME", .help = "only this process, with its own peak"};
+const struct option_spec option_thread = {
+    .name = "thread", .value = "TID|NAME", .help = "only this thread"};
+const struct option_spec option_focus = {
+    .name = "focus", .value = "REGEX", .help = "only stacks with a function that matches"};
+const struct option_spec option_ignore = {
+    .name = "ignore", .value = "REGEX", .help = "leave out stacks with a function that matches"};
+const struct option_spec option_alloc_fn = {
+    .name = "alloc-fn",
+    .value = "REGEX",
+    .help = "treat matching functions as allocator wrappers, and charge their callers",
+    .repeats = true};
+const struct option_spec option_keep_wrappers = {
+    .name = "keep-wrappers",
+    .help = "show operator new, standard containers, xmalloc and the "
+            "like instead of their callers"};
+
 static bool is_later(struct timespec a, struct timespec b)
 {
     return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
@@ -35,11 +59,8 @@ static char *find_newest_profile(void)
     return path;
 }
 
-static bool read_profile(struct profile *profile, const struct arguments *arguments,
-                         struct error *error)
+static bool read_newest(struct profile *profile, struct error *error)
 {
-    if (arguments->operand_count)
-        return profile_read(profile, arguments->operands[0], error);
     char *path = find_newest_profile();
     if (!path)
         return FAIL(error, "no *.cairn file in the current folder; name a profile, or make one "
@@ -56,44 +77,53 @@ static bool read_profile(struct profile *profile, const struct arguments *argume
 
 static bool check_patterns(const struct arguments *arguments, struct error *error)
 {
-    static const enum option_id options[] = {OPTION_FOCUS, OPTION_IGNORE, OPTION_ALLOC_FN};
-    for (size_t i = 0; i < COUNT_OF(options); i++) {
-        VEC_EACH (pattern, arguments->values[options[i]]) {
-            if (!pattern_check(*pattern, error)) {
-                error_add_context(error, "--%s", option_specs[options[i]].name);
-                return false;
-            }
+    VEC_EACH (use, arguments->uses) {
+        bool is_pattern = use->option == &option_focus || use->option == &option_ignore ||
+                          use->option == &option_alloc_fn;
+        if (is_pattern && !pattern_check(use->value, error)) {
+            error_add_context(error, "--%s", use->option->name);
+            return false;
         }
     }
     return true;
 }
 
-int reading_open(struct reading *reading, const struct arguments *arguments, bool keep_wrappers,
-                 struct error *error)
+int reading_open_path(struct reading *reading, const char *path, const struct arguments *arguments,
+                      bool keep_wrappers, struct error *error)
 {
     if (!check_patterns(arguments, error))
         return STATUS_USAGE;
     bulk_memory_begin();
-    if (!read_profile(&reading->profile, arguments, error))
+    if (!(path ? profile_read(&reading->profile, path, error)
+               : read_newest(&reading->profile, error)))
         return STATUS_FAILURE;
+    reading->alloc_fns = arguments_all(arguments, &option_alloc_fn);
     struct query_options options = {
-        .metric = arguments_text(arguments, OPTION_METRIC),
-        .process = arguments_text(arguments, OPTION_PROCESS),
-        .thread = arguments_text(arguments, OPTION_THREAD),
-        .focus = arguments_text(arguments, OPTION_FOCUS),
-        .ignore = arguments_text(arguments, OPTION_IGNORE),
-        .alloc_fns = arguments->values[OPTION_ALLOC_FN].items,
-        .alloc_fn_count = arguments->values[OPTION_ALLOC_FN].count,
-        .keep_wrappers = keep_wrappers || arguments_has(arguments, OPTION_KEEP_WRAPPERS),
+        .metric = arguments_text(arguments, &option_metric),
+        .process = arguments_text(arguments, &option_process),
+        .thread = arguments_text(arguments, &option_thread),
+        .focus = arguments_text(arguments, &option_focus),
+        .ignore = arguments_text(arguments, &option_ignore),
+        .alloc_fns = reading->alloc_fns.items,
+        .alloc_fn_count = reading->alloc_fns.count,
+        .keep_wrappers = keep_wrappers || arguments_has(arguments, &option_keep_wrappers),
     };
     if (query_init(&reading->query, &reading->profile, &options, error))
         return STATUS_OK;
+    VEC_FREE(reading->alloc_fns);
     profile_free(&reading->profile);
     return STATUS_FAILURE;
+}
+
+int reading_open(struct reading *reading, const struct arguments *arguments, bool keep_wrappers,
+                 struct error *error)
+{
+    return reading_open_path(reading, arguments->operands[0], arguments, keep_wrappers, error);
 }
 
 void reading_close(struct reading *reading)
 {
     query_free(&reading->query);
+    VEC_FREE(reading->alloc_fns);
     profile_free(&reading->profile);
 }

@@ -2,16 +2,31 @@
 #pragma once
 
 #include "cli/arguments.h"
+#include "cli/view_options.h"
 #include "query/query.h"
+
+extern const struct option_spec option_metric, option_process, option_thread, option_focus,
+    option_ignore, option_alloc_fn, option_keep_wrappers;
+
+/* What every command that reads a profile takes. */
+#define QUERY_OPTIONS \
+    &option_metric, &option_process, &option_thread, &option_focus, &option_ignore, &option_alloc_fn
+#define VIEW_OPTIONS QUERY_OPTIONS, &option_keep_wrappers, &option_threshold, &option_json
+#define ABOUT_FILE "\n\nWithout FILE, it reads the newest *.cairn in the current folder."
 
 /* It holds pointers into itself, so it is not copied. */
 struct reading {
     struct profile profile;
     struct query query;
+    text_list alloc_fns;
 };
 
-/* Reads FILE, or the newest profile in the current folder, and applies the shared options. Returns
- * an exit status; close the reading only after STATUS_OK. */
+/* Reads `path`, or if that is NULL the newest profile in the current folder, and applies the shared
+ * options. Returns an exit status; close the reading only after STATUS_OK. */
+int reading_open_path(struct reading *reading, const char *path, const struct arguments *arguments,
+                      bool keep_wrappers, struct error *error);
+
+/* The same for the first operand. */
 int reading_open(struct reading *reading, const struct arguments *arguments, bool keep_wrappers,
                  struct error *error);
 void reading_close(struct reading *reading);

@@ -7,6 +7,42 @@
 
 #include <sys/stat.h>
 
+static const struct option_spec option_output = {
+    .name = "output",
+    .letter = 'o',
+    .value = "FILE",
+    .help = "write the profile to FILE (PROGRAM.PID.cairn)"};
+static const struct option_spec option_quiet = {
+    .name = "quiet", .letter = 'q', .help = "do not print the summary"};
+static const struct option_spec option_no_children = {
+    .name = "no-children", .help = "record only the program's own process, and wait for no other"};
+static const struct option_spec option_heap = {.name = "heap",
+                                               .value = "MODE",
+                                               .help = "how to record memory",
+                                               .choices = TEXTS("exact", "off")};
+static const struct option_spec option_cpu = {.name = "cpu",
+                                              .value = "SOURCE",
+                                              .help = "where CPU samples come from",
+                                              .choices = TEXTS("auto", "perf", "timer", "off")};
+static const struct option_spec option_hz = {
+    .name = "hz", .value = "N", .help = "take N samples for each second of CPU time (997)"};
+static const struct option_spec option_pid = {
+    .name = "pid",
+    .letter = 'p',
+    .value = "PID",
+    .help = "record the CPU time of a process that is running"};
+static const struct option_spec option_system = {
+    .name = "system",
+    .help = "record the CPU time of every process; with PROGRAM, while that runs"};
+static const struct option_spec option_duration = {
+    .name = "duration",
+    .value = "TIME",
+    .help = "stop recording after this long, such as 30s; PROGRAM runs on"};
+static const struct option_spec option_checkpoint = {
+    .name = "checkpoint",
+    .value = "TIME",
+    .help = "save the profile so far this often (30s); 0 turns that off"};
+
 #define CHECKPOINT_NS 30000000000u
 
 /* A prime rate does not keep step with the program's own rhythms. */
@@ -50,17 +86,17 @@ static bool read_settings(const struct arguments *arguments, struct record_optio
     /* In the order of the option's choices. */
     static const enum profile_cpu_source sources[] = {PROFILE_CPU_PERF, PROFILE_CPU_PERF,
                                                       PROFILE_CPU_TIMER, PROFILE_CPU_OFF};
-    size_t hz = DEFAULT_HZ, cpu = arguments_choice(arguments, OPTION_CPU);
-    if (!arguments_count(arguments, OPTION_HZ, &hz, error))
+    size_t hz = DEFAULT_HZ, cpu = arguments_choice(arguments, &option_cpu);
+    if (!arguments_count(arguments, &option_hz, &hz, error))
         return false;
     if (hz < 1 || hz > MAX_HZ)
         return FAIL(error, "--hz takes a rate from 1 to %d, not %zu", MAX_HZ, hz);
     options->may_use_timers = cpu == 0;
     options->settings = (struct record_settings){
-        .heap = arguments_choice(arguments, OPTION_HEAP) == 0,
+        .heap = arguments_choice(arguments, &option_heap) == 0,
         .cpu = sources[cpu],
         .hz = (uint32_t)hz,
-        .follows_children = !arguments_has(arguments, OPTION_NO_CHILDREN),
+        .follows_children = !arguments_has(arguments, &option_no_children),
     };
     return options->settings.heap || options->settings.cpu != PROFILE_CPU_OFF ||
            FAIL(error, "--heap off and --cpu off together leave nothing to record");
@@ -71,12 +107,12 @@ static bool read_target(const struct arguments *arguments, struct record_options
                         struct error *error)
 {
     size_t pid = 0;
-    if (!arguments_count(arguments, OPTION_PID, &pid, error))
+    if (!arguments_count(arguments, &option_pid, &pid, error))
         return false;
-    if (arguments_has(arguments, OPTION_PID) && (pid < 1 || pid > INT32_MAX))
+    if (arguments_has(arguments, &option_pid) && (pid < 1 || pid > INT32_MAX))
         return FAIL(error, "--pid takes the number of a process, not %zu", pid);
     options->pid = (uint32_t)pid;
-    options->whole_system = arguments_has(arguments, OPTION_SYSTEM);
+    options->whole_system = arguments_has(arguments, &option_system);
     if (!pid && !options->whole_system)
         return arguments->operand_count || FAIL(error, "record needs a program to run, or -p PID, "
                                                        "or --system; see 'cairn record --help'");
@@ -86,42 +122,64 @@ static bool read_target(const struct arguments *arguments, struct record_options
             "-p records one running process, so it goes with neither a program nor --system");
 
     const char *flag = pid ? "-p" : "--system";
-    if (arguments_has(arguments, OPTION_HEAP) && options->settings.heap)
+    if (arguments_has(arguments, &option_heap) && options->settings.heap)
         return FAIL(
             error,
             "%s records CPU time only; for the heap, start the program with 'cairn record PROGRAM'",
             flag);
     if (options->settings.cpu != PROFILE_CPU_PERF)
         return FAIL(error, "%s needs perf events, so it does not go with --cpu %s", flag,
-                    arguments_text(arguments, OPTION_CPU));
+                    arguments_text(arguments, &option_cpu));
     if (!pid && !options->settings.follows_children)
         return FAIL(error, "--system records every process, so it does not go with --no-children");
     options->settings.heap = options->may_use_timers = false;
     return true;
 }
 
-int run_record(const struct arguments *arguments, struct error *error)
+static int run_record(const struct arguments *arguments, struct error *error)
 {
     struct record_options options = {
         .command = arguments->operands,
-        .output = arguments_text(arguments, OPTION_RECORD_OUTPUT),
+        .output = arguments_text(arguments, &option_output),
         .checkpoint_ns = CHECKPOINT_NS,
-        .on_attached = arguments_has(arguments, OPTION_QUIET) ? say_nothing : tell_of_attaching,
+        .on_attached = arguments_has(arguments, &option_quiet) ? say_nothing : tell_of_attaching,
         .on_waiting = tell_of_waiting,
         .on_finishing = progress_show,
     };
     if (!read_settings(arguments, &options, error) || !read_target(arguments, &options, error) ||
-        !arguments_duration(arguments, OPTION_DURATION, &options.duration_ns, error) ||
-        !arguments_duration(arguments, OPTION_CHECKPOINT, &options.checkpoint_ns, error))
+        !arguments_duration(arguments, &option_duration, &options.duration_ns, error) ||
+        !arguments_duration(arguments, &option_checkpoint, &options.checkpoint_ns, error))
         return STATUS_USAGE;
 
     struct recording recording;
     bool succeeded = record_run(&options, &recording, error);
     if (succeeded) {
-        if (!arguments_has(arguments, OPTION_QUIET))
+        if (!arguments_has(arguments, &option_quiet))
             print_outcome(&recording);
         profile_free(&recording.profile);
         free(recording.path);
     }
     return recording.status;
 }
+
+const struct command record_command = {
+    .name = "record",
+    .operands = "[--] PROGRAM [ARGUMENTS...]",
+    .max_operands = SIZE_MAX,
+    .runs_program = true,
+    .summary = "run a program and write its profile",
+    .description = "Runs an unmodified program, records every allocation and samples the CPU "
+                   "time of it and of the "
+                   "processes that it starts, writes a profile and prints a summary on stderr. "
+                   "With -p or --system it samples "
+                   "what is running already, until Ctrl-C or --duration."
+                   "\n\nIt exits with the program's status: 128+N after signal N, 127 if the "
+                   "program is not found, 126 if it cannot run, and 125 if Cairn itself fails.",
+    .examples =
+        TEXTS("cairn record ./server --port 8080", "cairn record -o build.cairn -- make -j8",
+              "cairn record -p 4711 --duration 30s"),
+    .options =
+        OPTIONS(&option_output, &option_quiet, &option_heap, &option_cpu, &option_hz, &option_pid,
+                &option_system, &option_duration, &option_no_children, &option_checkpoint),
+    .run = run_record,
+};

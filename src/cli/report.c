@@ -5,12 +5,12 @@
 /* JSON has no screen to fit. */
 static const struct summary_options json_options = {.places = 10, .minor_places = 10};
 
-int run_report(const struct arguments *arguments, struct error *error)
+static int run_report(const struct arguments *arguments, struct error *error)
 {
-    bool json = arguments_has(arguments, OPTION_JSON);
+    bool json = arguments_has(arguments, &option_json);
     struct summary_options options = json ? json_options : SUMMARY_SCREEN;
-    options.histograms = json || arguments_has(arguments, OPTION_HISTOGRAMS);
-    if (!arguments_share(arguments, OPTION_THRESHOLD, &options.threshold, error))
+    options.histograms = json || arguments_has(arguments, &option_histograms);
+    if (!arguments_share(arguments, &option_threshold, &options.threshold, error))
         return STATUS_USAGE;
 
     struct reading reading;
@@ -26,3 +26,16 @@ int run_report(const struct arguments *arguments, struct error *error)
     reading_close(&reading);
     return STATUS_OK;
 }
+
+const struct command report_command = {
+    .name = "report",
+    .operands = "[FILE]",
+    .max_operands = 1,
+    .summary = "summarise a profile on one screen",
+    .description = "Prints the summary of a profile: the peak and who held it, each process, "
+                   "what was live at exit, who allocates most, and where CPU time went." ABOUT_FILE,
+    .examples = TEXTS("cairn report", "cairn report --process cc1plus --histograms",
+                      "cairn report --json app.cairn"),
+    .options = OPTIONS(&option_histograms, VIEW_OPTIONS),
+    .run = run_report,
+};

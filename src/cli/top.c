@@ -21,17 +21,17 @@ static void print_text(const struct query *query, const struct table *table,
     print_notes(&terminal, notes);
 }
 
-int run_top(const struct arguments *arguments, struct error *error)
+static int run_top(const struct arguments *arguments, struct error *error)
 {
     struct table_options options = {
-        .by = (enum grouping)arguments_choice(arguments, OPTION_BY),
+        .by = (enum grouping)arguments_choice(arguments, &option_by),
         .max_rows = DEFAULT_ROWS,
-        .histograms = arguments_has(arguments, OPTION_HISTOGRAMS),
+        .histograms = arguments_has(arguments, &option_histograms),
     };
     options.cumulative =
-        arguments_has(arguments, OPTION_CUM) && grouping_follows_stacks(options.by);
-    if (!arguments_count(arguments, OPTION_ROWS, &options.max_rows, error) ||
-        !arguments_share(arguments, OPTION_THRESHOLD, &options.threshold, error))
+        arguments_has(arguments, &option_cum) && grouping_follows_stacks(options.by);
+    if (!arguments_count(arguments, &option_rows, &options.max_rows, error) ||
+        !arguments_share(arguments, &option_threshold, &options.threshold, error))
         return STATUS_USAGE;
 
     struct reading reading;
@@ -40,7 +40,7 @@ int run_top(const struct arguments *arguments, struct error *error)
         return status;
     struct table table = table_build(&reading.query, &reading.query.metric, options);
     struct notes notes = notes_collect(&reading.query);
-    if (arguments_has(arguments, OPTION_JSON))
+    if (arguments_has(arguments, &option_json))
         json_print_table(stdout, &reading.query, &table, &notes);
     else
         print_text(&reading.query, &table, &notes);
@@ -49,3 +49,17 @@ int run_top(const struct arguments *arguments, struct error *error)
     reading_close(&reading);
     return STATUS_OK;
 }
+
+const struct command top_command = {
+    .name = "top",
+    .operands = "[FILE]",
+    .max_operands = 1,
+    .summary = "list the costliest functions, lines, files or threads",
+    .description = "Prints a table of places, the costliest first. What is cut becomes one "
+                   "row, so the rows add up to the total." ABOUT_FILE,
+    .examples =
+        TEXTS("cairn top --by line --metric leaked", "cairn top --metric cpu --cum --focus parse",
+              "cairn top --metric allocs --histograms -n 3"),
+    .options = OPTIONS(&option_by, &option_cum, &option_rows, &option_histograms, VIEW_OPTIONS),
+    .run = run_top,
+};

@@ -3,17 +3,24 @@
 #include "view/labels.h"
 #include "view/tree_text.h"
 
+static const struct option_spec option_callers = {
+    .name = "callers", .help = "start where the cost arises, and follow callers"};
+static const struct option_spec option_lines = {.name = "lines",
+                                                .help = "keep the lines of a function apart"};
+static const struct option_spec option_depth = {
+    .name = "depth", .value = "N", .help = "follow at most N calls (100)"};
+
 static bool read_options(const struct arguments *arguments, struct tree_options *options,
                          struct error *error)
 {
     *options = (struct tree_options){
-        .by = arguments_has(arguments, OPTION_LINES) ? BY_LINE : BY_FUNCTION,
-        .callers = arguments_has(arguments, OPTION_CALLERS),
+        .by = arguments_has(arguments, &option_lines) ? BY_LINE : BY_FUNCTION,
+        .callers = arguments_has(arguments, &option_callers),
         .threshold = 0.01,
         .max_depth = 100,
     };
-    if (!arguments_share(arguments, OPTION_THRESHOLD, &options->threshold, error) ||
-        !arguments_count(arguments, OPTION_DEPTH, &options->max_depth, error))
+    if (!arguments_share(arguments, &option_threshold, &options->threshold, error) ||
+        !arguments_count(arguments, &option_depth, &options->max_depth, error))
         return false;
     return (options->max_depth && options->max_depth <= TREE_MAX_DEPTH) ||
            FAIL(error, "--depth goes from 1 to %d; 'cairn export' gives whole stacks",
@@ -34,7 +41,7 @@ static void print_text(const struct query *query, const struct tree_node *root,
     print_notes(&terminal, notes);
 }
 
-int run_tree(const struct arguments *arguments, struct error *error)
+static int run_tree(const struct arguments *arguments, struct error *error)
 {
     struct tree_options options;
     if (!read_options(arguments, &options, error))
@@ -46,7 +53,7 @@ int run_tree(const struct arguments *arguments, struct error *error)
         return status;
     struct tree_node root = tree_build(&reading.query, options);
     struct notes notes = notes_collect(&reading.query);
-    if (arguments_has(arguments, OPTION_JSON))
+    if (arguments_has(arguments, &option_json))
         json_print_tree(stdout, &reading.query, &root, &notes);
     else
         print_text(&reading.query, &root, options, &notes);
@@ -55,3 +62,15 @@ int run_tree(const struct arguments *arguments, struct error *error)
     reading_close(&reading);
     return STATUS_OK;
 }
+
+const struct command tree_command = {
+    .name = "tree",
+    .operands = "[FILE]",
+    .max_operands = 1,
+    .summary = "show the tree of callees or of callers",
+    .description = "Prints the tree of calls from the root, down to 1% of the total. Only a "
+                   "fork is indented: an only child stands right under its parent." ABOUT_FILE,
+    .examples = TEXTS("cairn tree --threshold 5", "cairn tree --callers --lines --metric leaked"),
+    .options = OPTIONS(&option_callers, &option_lines, &option_depth, VIEW_OPTIONS),
+    .run = run_tree,
+};

@@ -1,0 +1,113 @@
+#include "view/json_values.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+
+static const char *const unit_names[] = {
+    [PROFILE_UNIT_COUNT] = "count",
+    [PROFILE_UNIT_BYTES] = "bytes",
+    [PROFILE_UNIT_BYTE_MILLISECONDS] = "byte-milliseconds",
+    [PROFILE_UNIT_MICROSECONDS] = "microseconds",
+};
+
+json_object *json_new_object(void)
+{
+    return check_allocation(json_object_new_object());
+}
+
+json_object *json_new_text(const char *text)
+{
+    char *printable = text_printable(text, "\t\n");
+    json_object *string = check_allocation(json_object_new_string(printable));
+    free(printable);
+    return string;
+}
+
+json_object *json_put(json_object *object, const char *key, json_object *value)
+{
+    json_object_object_add(object, key, value);
+    return value;
+}
+
+json_object *json_append(json_object *array, json_object *value)
+{
+    json_object_array_add(array, value);
+    return value;
+}
+
+json_object *json_put_array(json_object *object, const char *key)
+{
+    return json_put(object, key, check_allocation(json_object_new_array()));
+}
+
+void json_put_text(json_object *object, const char *key, const char *text)
+{
+    json_put(object, key, *text ? json_new_text(text) : NULL);
+}
+
+void json_put_number(json_object *object, const char *key, uint64_t number)
+{
+    json_put(object, key, check_allocation(json_object_new_uint64(number)));
+}
+
+void json_put_signed(json_object *object, const char *key, int64_t number)
+{
+    json_put(object, key, check_allocation(json_object_new_int64(number)));
+}
+
+void json_put_flag(json_object *object, const char *key, bool flag)
+{
+    json_put(object, key, check_allocation(json_object_new_boolean(flag)));
+}
+
+void json_put_fraction(json_object *object, const char *key, double number)
+{
+    char text[40];
+    snprintf(text, sizeof text, "%.6f", number);
+    json_put(object, key, check_allocation(json_object_new_double_s(number, text)));
+}
+
+void json_put_seconds(json_object *object, const char *key, uint64_t ns)
+{
+    json_put_fraction(object, key, (double)ns / 1e9);
+}
+
+json_object *json_new_place(const struct place *place, int64_t value, int64_t self)
+{
+    json_object *object = json_new_object();
+    json_put(object, "name", json_new_text(place->name));
+    json_put_number(object, "value", value);
+    json_put_number(object, "self", self);
+    if (*place->file)
+        json_put_text(object, "file", place->file);
+    if (place->line)
+        json_put_number(object, "line", place->line);
+    if (*place->module)
+        json_put_text(object, "module", place->module);
+    if (place->process)
+        json_put_number(object, "pid", place->process->pid);
+    if (place->thread)
+        json_put_number(object, "tid", place->thread->tid);
+    return object;
+}
+
+void json_finish(FILE *stream, json_object *document, const struct notes *notes)
+{
+    json_object *warnings = json_put_array(document, "warnings");
+    VEC_EACH (text, notes->texts)
+        json_append(warnings, json_new_text(*text));
+    int flags = JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE;
+    fputs(check_allocation((char *)json_object_to_json_string_ext(document, flags)), stream);
+    fputc('\n', stream);
+    json_object_put(document);
+}
+
+json_object *json_new_document(const struct metric *metric)
+{
+    json_object *document = json_new_object();
+    json_put_text(document, "metric", metric->name);
+    json_put_text(document, "unit", unit_names[metric->unit]);
+    json_put_number(document, "total", metric->total);
+    json_put_number(document, "unfiltered_total", metric->whole);
+    return document;
+}
