@@ -62,6 +62,7 @@ TABLE(processes, profile_process,
       FIELD(profile_process, start_ns, DELTA),
       FIELD(profile_process, end_ns, DELTA),
       FIELD(profile_process, peak_ns, DELTA),
+      FIELD(profile_process, peak_stack, PLAIN),
       FIELD(profile_process, max_rss_bytes, PLAIN),
       FIELD(profile_process, ending, PLAIN),
       FIELD(profile_process, status, PLAIN),
@@ -89,13 +90,40 @@ TABLE(cells, profile_histogram_cell,
       FIELD(profile_histogram_cell, row, DELTA),
       FIELD(profile_histogram_cell, bin, PLAIN),
       FIELD(profile_histogram_cell, count, PLAIN));
+TABLE(points, profile_point,
+      FIELD(profile_point, time_ns, DELTA),
+      FIELD(profile_point, flags, PLAIN),
+      FIELD(profile_point, busiest_thread, OPTIONAL),
+      FIELD(profile_point, live_bytes, DELTA),
+      FIELD(profile_point, heap_bytes, DELTA),
+      FIELD(profile_point, mapped_bytes, DELTA),
+      FIELD(profile_point, rss_bytes, DELTA),
+      FIELD(profile_point, allocs, DELTA),
+      FIELD(profile_point, allocated_bytes, DELTA),
+      FIELD(profile_point, cpu_ns, DELTA));
+TABLE(changes, profile_change,
+      FIELD(profile_change, row, DELTA),
+      FIELD(profile_change, point, DELTA));
+TABLE(sightings, profile_sighting,
+      FIELD(profile_sighting, point, DELTA),
+      FIELD(profile_sighting, thread, DELTA),
+      FIELD(profile_sighting, stack, PLAIN),
+      FIELD(profile_sighting, activity, PLAIN));
+TABLE(marks, profile_mark,
+      FIELD(profile_mark, name, PLAIN),
+      FIELD(profile_mark, point, DELTA));
+TABLE(readings, profile_reading,
+      FIELD(profile_reading, counter, PLAIN),
+      FIELD(profile_reading, point, DELTA),
+      FIELD(profile_reading, value, PLAIN));
 
 /* The tables and the numbers that have the same name in struct profile and in its message. */
 #define EACH_TABLE(DO) \
-    DO(modules) DO(functions) DO(frames) DO(locations) DO(stacks) DO(processes) DO(threads) DO(rows)
+    DO(modules) DO(functions) DO(frames) DO(locations) DO(stacks) DO(processes) DO(threads) \
+    DO(rows) DO(points) DO(changes) DO(sightings) DO(marks) DO(readings)
 #define EACH_NUMBER(DO) \
     DO(start_unix_ns) DO(duration_ns) DO(cpu_ns) DO(peak_ns) DO(ending) DO(status) DO(lost_events) \
-    DO(cpu_source) DO(cpu_hz) DO(lost_samples)
+    DO(cpu_source) DO(cpu_hz) DO(lost_samples) DO(peak_stack) DO(peak_process)
 // clang-format on
 
 /* Where a message keeps a repeated 64-bit field. */
@@ -192,26 +220,44 @@ static void encode_strings(block_list *blocks, const struct profile *profile,
     message->warnings = profile->warnings.items;
 }
 
+/* Where a Metric message keeps its values, or its changes. */
+struct amounts {
+    size_t *count, *gap_count;
+    int64_t **values;
+    uint32_t **gaps;
+};
+
+static struct amounts values_of(Cairn__Metric *metric)
+{
+    return (struct amounts){&metric->n_values, &metric->n_gaps, &metric->values, &metric->gaps};
+}
+
+static struct amounts changes_of(Cairn__Metric *metric)
+{
+    return (struct amounts){&metric->n_changes, &metric->n_change_gaps, &metric->changes,
+                            &metric->change_gaps};
+}
+
 /* Most metrics are 0 in most rows, and then only the others are stored. */
-static void encode_values(block_list *blocks, int64_t *values, size_t rows, Cairn__Metric *metric)
+static void encode_amounts(block_list *blocks, int64_t *values, size_t rows, struct amounts stored)
 {
     size_t count = 0;
     for (size_t row = 0; row < rows; row++)
         count += values[row] != 0;
     if (count >= rows / 2) {
-        metric->n_values = rows;
-        metric->values = values;
+        *stored.count = rows;
+        *stored.values = values;
         return;
     }
-    metric->n_values = metric->n_gaps = count;
-    metric->values = allocate(blocks, count, sizeof *metric->values);
-    metric->gaps = allocate(blocks, count, sizeof *metric->gaps);
+    *stored.count = *stored.gap_count = count;
+    int64_t *kept = *stored.values = allocate(blocks, count, sizeof *kept);
+    uint32_t *gaps = *stored.gaps = allocate(blocks, count, sizeof *gaps);
     for (size_t i = 0, row = 0; i < count; i++, row++) {
         size_t start = row;
         while (!values[row])
             row++;
-        metric->values[i] = values[row];
-        metric->gaps[i] = (uint32_t)(row - start);
+        kept[i] = values[row];
+        gaps[i] = (uint32_t)(row - start);
     }
 }
 
@@ -222,7 +268,10 @@ static void encode_costs(block_list *blocks, const struct profile *profile, Cair
         Cairn__Metric *metric = new_message(blocks, &cairn__metric__descriptor);
         metric->name = column->name;
         metric->unit = column->unit;
-        encode_values(blocks, column->values, profile->rows.count, metric);
+        encode_amounts(blocks, column->values, profile->rows.count, values_of(metric));
+        metric->history = column->history;
+        if (column->history)
+            encode_amounts(blocks, column->changes, profile->changes.count, changes_of(metric));
         message->metrics[message->n_metrics++] = metric;
     }
     message->histograms = allocate(blocks, profile->histograms.count, sizeof(void *));
@@ -326,25 +375,25 @@ static bool decode_strings(struct profile *profile, const Cairn__Profile *messag
 }
 
 /* NULL if they do not fit the rows. */
-static int64_t *decode_values(Cairn__Metric *metric, size_t rows)
+static int64_t *decode_amounts(struct amounts stored, size_t rows)
 {
-    if (rows && metric->n_values == rows && !metric->n_gaps) {
+    if (rows && *stored.count == rows && !*stored.gap_count) {
         /* The message's blocks come from malloc, so the column can take this one over. */
-        int64_t *values = metric->values;
-        metric->values = NULL;
-        metric->n_values = 0;
+        int64_t *values = *stored.values;
+        *stored.values = NULL;
+        *stored.count = 0;
         return values;
     }
-    if (metric->n_gaps != metric->n_values)
+    if (*stored.gap_count != *stored.count)
         return NULL;
     int64_t *values = xcalloc(rows, sizeof *values);
-    for (size_t i = 0, row = 0; i < metric->n_values; i++, row++) {
-        row += metric->gaps[i];
+    for (size_t i = 0, row = 0; i < *stored.count; i++, row++) {
+        row += (*stored.gaps)[i];
         if (row >= rows) {
             free(values);
             return NULL;
         }
-        values[row] = metric->values[i];
+        values[row] = (*stored.values)[i];
     }
     return values;
 }
@@ -352,14 +401,20 @@ static int64_t *decode_values(Cairn__Metric *metric, size_t rows)
 static bool decode_costs(struct profile *profile, const Cairn__Profile *message,
                          struct error *error)
 {
-    for (size_t i = 0; i < message->n_metrics; i++) {
+    for (size_t i = 0, amounts = 0; i < message->n_metrics; i++) {
         Cairn__Metric *metric = message->metrics[i];
-        if ((i + 1) * profile->rows.count > PROFILE_MAX_CONTENT_BYTES)
+        amounts += profile->rows.count + (metric->history ? profile->changes.count : 0);
+        if (amounts > PROFILE_MAX_CONTENT_BYTES)
             return FAIL(error, "it has too many metrics for its rows");
-        int64_t *values = decode_values(metric, profile->rows.count);
-        if (!values)
+        struct profile_column column = {
+            metric->name, metric->unit, decode_amounts(values_of(metric), profile->rows.count),
+            metric->history,
+            metric->history ? decode_amounts(changes_of(metric), profile->changes.count) : NULL};
+        VEC_PUSH(profile->columns, column);
+        if (!column.values)
             return FAIL(error, "metric %zu does not have one value for each row", i);
-        VEC_PUSH(profile->columns, (struct profile_column){metric->name, metric->unit, values});
+        if (column.history && !column.changes)
+            return FAIL(error, "metric %zu does not have one amount for each change", i);
     }
     for (size_t i = 0; i < message->n_histograms; i++) {
         const Cairn__Histogram *stored = message->histograms[i];

@@ -13,8 +13,10 @@ void profile_init(struct profile *profile)
 
 void profile_free(struct profile *profile)
 {
-    VEC_EACH (column, profile->columns)
+    VEC_EACH (column, profile->columns) {
         free(column->values);
+        free(column->changes);
+    }
     VEC_EACH (histogram, profile->histograms) {
         VEC_FREE(histogram->limits);
         VEC_FREE(histogram->cells);
@@ -32,14 +34,27 @@ void profile_free(struct profile *profile)
     VEC_FREE(profile->rows);
     VEC_FREE(profile->columns);
     VEC_FREE(profile->histograms);
+    VEC_FREE(profile->points);
+    VEC_FREE(profile->changes);
+    VEC_FREE(profile->sightings);
+    VEC_FREE(profile->marks);
+    VEC_FREE(profile->readings);
 }
 
 int64_t *profile_add_column(struct profile *profile, const char *name, enum profile_unit unit)
 {
     int64_t *values = xcalloc(profile->rows.count, sizeof *values);
-    VEC_PUSH(profile->columns,
-             (struct profile_column){string_table_add(&profile->strings, name), unit, values});
+    VEC_PUSH(profile->columns, (struct profile_column){string_table_add(&profile->strings, name),
+                                                       unit, .values = values});
     return values;
+}
+
+int64_t *profile_add_history(struct profile *profile, const char *name,
+                             enum profile_history history)
+{
+    struct profile_column *column = (struct profile_column *)profile_find_column(profile, name);
+    column->history = history;
+    return column->changes = xcalloc(profile->changes.count, sizeof *column->changes);
 }
 
 const struct profile_column *profile_find_column(const struct profile *profile, const char *name)

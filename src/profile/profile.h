@@ -4,6 +4,7 @@
 
 #include "base/string_table.h"
 #include "base/vec.h"
+#include "profile/timeline.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -104,6 +105,7 @@ struct profile_process {
     uint32_t status;
     struct profile_account account; /* near its highest RSS */
     struct profile_cross_check cross_check;
+    uint32_t peak_stack; /* whose allocation took its own heap to its peak; 0: unknown */
 };
 
 struct profile_thread {
@@ -141,13 +143,18 @@ enum profile_unit {
 #define METRIC_SAMPLES "samples"   /* behind `cpu` */
 #define METRIC_OVERHEAD "overhead" /* CPU time in Cairn's hooks, which `cpu` leaves out */
 #define METRIC_FAULTS "faults"
+#define METRIC_WALL "wall"
 #define METRIC_PER_PROCESS(metric) "process:" metric
+/* Each of the program's own pools has the metrics of the heap, from peak to spacetime. */
+#define METRIC_OF_POOL(pool, metric) "pool:" pool ":" metric
 
 /* One metric. Totals are never stored: they are sums of columns, which fit in int64_t. */
 struct profile_column {
     string_id name;
     enum profile_unit unit;
     int64_t *values; /* one per row */
+    enum profile_history history;
+    int64_t *changes; /* one per entry of profile.changes; NULL without a history */
 };
 
 #define HISTOGRAM_SIZES "sizes"         /* bytes asked for, of every allocation */
@@ -176,9 +183,10 @@ struct profile {
     VEC(string_id) command; /* the arguments that were recorded */
     uint64_t start_unix_ns; /* the date */
     uint64_t duration_ns;
-    uint64_t cpu_ns;            /* user and system time of the program, by the kernel's count */
-    uint64_t peak_ns;           /* when the whole tree's heap was highest */
-    enum profile_ending ending; /* of the command */
+    uint64_t cpu_ns;  /* user and system time of the program, by the kernel's count */
+    uint64_t peak_ns; /* when the whole tree's heap was highest */
+    uint32_t peak_stack, peak_process; /* whose allocation took it there; stack 0: unknown */
+    enum profile_ending ending;        /* of the command */
     uint32_t status;
     uint64_t lost_events;
     enum profile_cpu_source cpu_source;
@@ -196,6 +204,12 @@ struct profile {
     VEC(struct profile_row) rows;
     VEC(struct profile_column) columns;
     VEC(struct profile_histogram) histograms;
+
+    VEC(struct profile_point) points;
+    VEC(struct profile_change) changes;
+    VEC(struct profile_sighting) sightings;
+    VEC(struct profile_mark) marks;
+    VEC(struct profile_reading) readings;
 };
 
 /* Makes a profile that holds only the empty stack. */
@@ -209,6 +223,10 @@ static inline const char *profile_text(const struct profile *profile, string_id 
 
 /* Adds a column of zeros, after the last row has been added, and returns its values. */
 int64_t *profile_add_column(struct profile *profile, const char *name, enum profile_unit unit);
+
+/* Gives a column changes of zero, after the last change has been added, and returns them. */
+int64_t *profile_add_history(struct profile *profile, const char *name,
+                             enum profile_history history);
 
 /* NULL if there is none of that name. */
 const struct profile_column *profile_find_column(const struct profile *profile, const char *name);

@@ -138,12 +138,67 @@ static bool validate_histograms(const struct profile *profile, struct map *names
     return true;
 }
 
+static bool point_is_sound(const struct profile *profile, const struct profile_point *point,
+                           const struct profile_point *before)
+{
+    uint64_t figures = point->time_ns | point->heap_bytes | point->mapped_bytes | point->rss_bytes |
+                       point->allocs | point->allocated_bytes | point->cpu_ns;
+    return figures <= INT64_MAX && point->live_bytes <= point->heap_bytes &&
+           is_optional_index(point->busiest_thread, profile->threads.count) &&
+           point->time_ns >= before->time_ns && point->allocs >= before->allocs &&
+           point->allocated_bytes >= before->allocated_bytes && point->cpu_ns >= before->cpu_ns;
+}
+
+static bool changes_fit(const int64_t *changes, size_t count)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!accumulate(&sum, changes[i] < 0 ? -(uint64_t)changes[i] : (uint64_t)changes[i]))
+            return false;
+    return true;
+}
+
+static bool validate_timeline(const struct profile *profile, struct error *error)
+{
+    size_t points = profile->points.count;
+#define IS_IN_ORDER_OF_POINT (entry->point < points && (!i || entry[-1].point <= entry->point))
+    REQUIRE_EACH(profile->points, point_is_sound(profile, entry, i ? entry - 1 : entry),
+                 "point %zu has a bad time, thread or figure")
+    REQUIRE_EACH(profile->points, i + 1 < points || (entry->flags & POINT_LAST) == POINT_LAST,
+                 "point %zu, the last, has bad flags")
+    REQUIRE_EACH(
+        profile->changes,
+        entry->row < profile->rows.count && entry->point < points &&
+            (!i || map_pair(entry[-1].row, entry[-1].point) < map_pair(entry->row, entry->point)),
+        "change %zu has a bad row or point")
+    REQUIRE_EACH(profile->columns,
+                 !entry->history || ((unsigned)entry->history <= HISTORY_SPACETIME &&
+                                     changes_fit(entry->changes, profile->changes.count)),
+                 "metric %zu has a bad kind of history or too large changes")
+    REQUIRE_EACH(profile->sightings,
+                 IS_IN_ORDER_OF_POINT && entry->thread < profile->threads.count &&
+                     entry->stack < profile->stacks.count &&
+                     (unsigned)entry->activity <= ACTIVITY_BLOCKED,
+                 "sighting %zu has a bad point, thread, stack or activity")
+    REQUIRE_EACH(profile->marks, IS_IN_ORDER_OF_POINT && is_string(profile, entry->name),
+                 "mark %zu has a bad point or name")
+    REQUIRE_EACH(profile->readings, IS_IN_ORDER_OF_POINT && is_string(profile, entry->counter),
+                 "reading %zu has a bad point or counter")
+    REQUIRE_EACH(profile->processes, entry->peak_stack < profile->stacks.count,
+                 "process %zu has a bad stack at its peak")
+    return !profile->peak_stack ||
+           (profile->peak_stack < profile->stacks.count &&
+            profile->peak_process < profile->processes.count) ||
+           FAIL(error, "the peak has a bad stack or process");
+}
+
 bool profile_validate(const struct profile *profile, struct error *error)
 {
     struct map column_names = {0}, histogram_names = {0};
     bool ok = validate_run(profile, error) && validate_code(profile, error) &&
               validate_columns(profile, &column_names, error) &&
-              validate_histograms(profile, &histogram_names, error);
+              validate_histograms(profile, &histogram_names, error) &&
+              validate_timeline(profile, error);
     map_free(&column_names);
     map_free(&histogram_names);
     return ok;

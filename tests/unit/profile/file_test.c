@@ -60,7 +60,8 @@ TEST(a_profile_comes_back_as_it_was_written)
                                                           PROFILE_ENDING_EXEC,
                                                           6,
                                                           {1, 99, 9, 4, 5, 6, 7, 8, 9},
-                                                          {10, 11, 12}};
+                                                          {10, 11, 12},
+                                                          1};
     write_afresh(&written);
     assert_true(profile_read(&read, path, &error));
 
