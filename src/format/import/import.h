@@ -1,0 +1,14 @@
+/* Opens a profile of any format, which its content tells. docs/import.md describes them. */
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+struct import_options {
+    const char *binary; /* the program, for files that hold only addresses; or NULL */
+};
+
+/* `path` may be a pipe, and the content may be gzipped. On success the profile is valid and the
+ * caller frees it; on failure there is nothing to free. */
+bool profile_load(struct profile *profile, const char *path, const struct import_options *options,
+                  struct error *error);
