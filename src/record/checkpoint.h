@@ -1,11 +1,10 @@
 /* The thread that saves the profile so far at intervals, in case the recorder is killed. */
 #pragma once
 
-#include "record/collector.h"
+#include "record/ongoing.h"
 
 struct checkpoints {
-    struct collector *collector;
-    char *const *command;
+    const struct ongoing *ongoing;
     const char *path;
     uint64_t interval_ns; /* 0: none */
 
@@ -13,11 +12,8 @@ struct checkpoints {
     _Atomic uint32_t is_stopping; /* a futex */
 };
 
-/* Set the first four members beforehand. */
+/* Set the first three members beforehand. */
 void checkpoints_start(struct checkpoints *checkpoints);
 
 /* Waits for one that is being written. */
 void checkpoints_stop(struct checkpoints *checkpoints);
-
-/* Gives a snapshot its command and the names found so far. */
-void snapshot_complete(struct snapshot *snapshot, struct namer *namer, char *const *command);

@@ -61,8 +61,8 @@ static bool record_program(struct session *session, struct supervisor *superviso
     bool is_system = options->whole_system, follows_children = options->settings.follows_children;
     session_begin(session, &started, is_system ? "system" : basename(options->command[0]),
                   is_system ? 0 : started.pid);
-    bool is_over = supervisor_run(supervisor, &session->channel, pid, follows_children,
-                                  session_deadline(session), options->on_waiting);
+    bool is_over = supervisor_run(supervisor, &session->channel, session->control, pid,
+                                  follows_children, session_deadline(session), options->on_waiting);
 
     struct snapshot snapshot;
     session_end(session, is_over && !supervisor->left_descendants ? supervisor->cpu_ns : 0,
@@ -73,7 +73,8 @@ static bool record_program(struct session *session, struct supervisor *superviso
         snapshot.profile.ending = PROFILE_ENDING_RUNNING;
     bool is_saved = save(session, &snapshot, recording, error);
     if (!supervisor->has_ended)
-        supervisor_run(supervisor, &session->channel, pid, false, 0, options->on_waiting);
+        supervisor_run(supervisor, &session->channel, session->control, pid, false, 0,
+                       options->on_waiting);
     int status = supervisor->wait_status;
     if (is_saved)
         recording->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
@@ -98,7 +99,7 @@ static bool launch_and_record(const struct record_options *options, struct recor
     return succeeded;
 }
 
-/* Returns at the deadline, at one of the signals, or when the process ends. */
+/* Returns at the deadline, at one of the signals but SIGCONT, or when the process ends. */
 static void wait_for_end(const struct session *session, const sigset_t *signals)
 {
     uint32_t pid = session->options->pid;
@@ -106,9 +107,19 @@ static void wait_for_end(const struct session *session, const sigset_t *signals)
     struct pollfd events[] = {{signalfd(-1, signals, SFD_CLOEXEC), POLLIN, 0},
                               {pid ? (int)syscall(SYS_pidfd_open, pid, 0) : -1, POLLIN, 0}};
     bool is_gone = pid && events[1].fd < 0 && !procfs_parent((pid_t)pid);
-    while (!is_gone && milliseconds_until(deadline) &&
-           poll(events, 2, milliseconds_until(deadline)) <= 0)
-        ;
+    while (!is_gone && milliseconds_until(deadline)) {
+        poll(events, 2, milliseconds_until(deadline));
+        is_gone = events[1].revents;
+        struct signalfd_siginfo info;
+        if (!events[0].revents || read(events[0].fd, &info, sizeof info) != sizeof info)
+            continue;
+        if (info.ssi_signo != SIGCONT)
+            break;
+        if (control_is_wake(&info)) {
+            control_answer_waiting(session->control);
+            raise(SIGSTOP);
+        }
+    }
     close(events[0].fd);
     close(events[1].fd);
 }
@@ -121,6 +132,7 @@ static bool attach_and_record(const struct record_options *options, struct recor
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGHUP);
+    sigaddset(&signals, SIGCONT);
     sigprocmask(SIG_BLOCK, &signals, NULL);
 
     struct session session;
@@ -132,7 +144,7 @@ static bool attach_and_record(const struct record_options *options, struct recor
             procfs_thread_name((pid_t)options->pid, (pid_t)options->pid, name);
         for (char *slash; (slash = strchr(name, '/'));)
             *slash = '_';
-        session.command = options->pid ? of_process : of_system;
+        session.ongoing.command = options->pid ? of_process : of_system;
         session_begin(&session, NULL, name, options->pid);
         options->on_attached();
         wait_for_end(&session, &signals);

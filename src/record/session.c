@@ -75,7 +75,7 @@ bool session_open(struct session *session, const struct record_options *options,
                   struct error *error)
 {
     *session = (struct session){options, options->settings, .channel = {.file = -1, .listener = -1},
-                                .command = options->command};
+                                .ongoing.command = options->command};
     if (!(options->output ? output_file_check(options->output, error)
                           : output_file_check_folder(".", error)) ||
         !open_samples(session, error))
@@ -89,7 +89,8 @@ bool session_open(struct session *session, const struct record_options *options,
     session->channel.control->records_heap = settings->heap;
     session->channel.control->timer_hz = settings->cpu == PROFILE_CPU_TIMER ? settings->hz : 0;
     channel_seal(&session->channel);
-    return true;
+    session->control = control_open(options->pid, error);
+    return session->control;
 }
 
 /* One process may be recorded twice, and pids repeat in containers. */
@@ -107,17 +108,20 @@ void session_begin(struct session *session, const struct wire_exec *program, con
                    uint32_t pid)
 {
     const struct record_options *options = session->options;
-    session->path = options->output ? xstrdup(options->output)
-                                    : default_path(name, pid ? pid : (uint32_t)getpid());
+    session->ongoing.name = name;
+    session->ongoing.pid = pid ? pid : (uint32_t)getpid();
+    session->path =
+        options->output ? xstrdup(options->output) : default_path(name, session->ongoing.pid);
     session->is_ordinary_file = leave_streams_to_program(session->path);
     raise_descriptor_limit();
-    session->collector = collector_start(&(struct collector_inputs){
+    session->ongoing.collector = collector_start(&(struct collector_inputs){
         session->clock, session->settings, &session->channel, session->agent_path, program,
         session->settings.cpu == PROFILE_CPU_PERF ? &session->events : NULL, pid});
     session->checkpoints =
-        (struct checkpoints){session->collector, session->command, session->path,
+        (struct checkpoints){&session->ongoing, session->path,
                              .interval_ns = session->is_ordinary_file ? options->checkpoint_ns : 0};
     checkpoints_start(&session->checkpoints);
+    control_start(session->control, &session->ongoing, session->settings.follows_children);
 }
 
 uint64_t session_deadline(const struct session *session)
@@ -130,8 +134,9 @@ void session_end(struct session *session, uint64_t kernel_cpu_ns, struct snapsho
 {
     session->options->on_finishing("adding up");
     perf_events_stop(&session->events);
+    control_close(&session->control);
     checkpoints_stop(&session->checkpoints);
-    collector_finish(session->collector, kernel_cpu_ns, snapshot);
+    collector_finish(session->ongoing.collector, kernel_cpu_ns, snapshot);
 }
 
 static bool take_interrupt(void)
@@ -146,12 +151,12 @@ bool session_save(struct session *session, struct snapshot *snapshot, struct err
 {
     const struct record_options *options = session->options;
     options->on_finishing("reading symbols (Ctrl-C skips the rest)");
-    struct namer *namer = collector_namer(session->collector);
+    struct namer *namer = collector_namer(session->ongoing.collector);
     take_interrupt(); /* one from before now was meant for the program */
     while (!namer_wait(namer, snapshot->location_count, INTERRUPT_POLL_NS) && !take_interrupt())
         ;
-    snapshot_complete(snapshot, namer, session->command);
-    collector_free(session->collector);
+    ongoing_complete(&session->ongoing, snapshot);
+    collector_free(session->ongoing.collector);
 
     options->on_finishing("writing the profile");
     if (!session->is_ordinary_file) { /* a FIFO may never get a reader */
@@ -172,6 +177,7 @@ bool session_save(struct session *session, struct snapshot *snapshot, struct err
 
 void session_close(struct session *session)
 {
+    control_close(&session->control);
     perf_events_close(&session->events);
     channel_close(&session->channel);
     free(session->agent_path);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/checkpoint.h"
+#include "record/control/server.h"
 #include "record/options.h"
 
 struct session {
@@ -12,19 +13,19 @@ struct session {
     struct perf_events events;
     char *agent_path; /* NULL if no agent is needed */
 
-    char *const *command; /* as the profile gives it */
+    struct ongoing ongoing;
     char *path;
     bool is_ordinary_file;
-    struct collector *collector;
     struct checkpoints checkpoints;
+    struct control *control;
 };
 
 /* Call before the program is started, and before any thread. */
 bool session_open(struct session *session, const struct record_options *options,
                   struct error *error);
 
-/* Starts the recorder's threads. `program` is what was given the agent; `name` and `pid` are those
- * of the first process, or for the whole system "system" and 0. */
+/* Starts the recorder's threads. `program` is what was given the agent; `name`, which must last,
+ * and `pid` are those of the first process, or for the whole system "system" and 0. */
 void session_begin(struct session *session, const struct wire_exec *program, const char *name,
                    uint32_t pid);
 

@@ -152,14 +152,27 @@ static bool reap(struct supervisor *supervisor)
     return pid == 0 && !has_only_strangers(supervisor);
 }
 
+/* The shell has seen its job go on, and must see it stop again, unless the user resumed it. */
+static void answer_while_stopped(struct supervisor *supervisor, struct control *control)
+{
+    if (control)
+        control_answer_waiting(control);
+    if (!is_overtaken(SIGTSTP) && (supervisor->has_ended || procfs_is_stopped(supervisor->program)))
+        stop_with_program(supervisor, SIGSTOP);
+}
+
 /* Returns false if one of them ends the wait for descendants. */
-static bool handle_signals(struct supervisor *supervisor)
+static bool handle_signals(struct supervisor *supervisor, struct control *control)
 {
     struct signalfd_siginfo info;
     while (read(supervisor->signals, &info, sizeof info) == sizeof info) {
         int signal = (int)info.ssi_signo;
         if (signal == SIGCHLD)
             continue;
+        if (control_is_wake(&info)) {
+            answer_while_stopped(supervisor, control);
+            continue;
+        }
         if (supervisor->has_ended && is_ending_signal(signal))
             return false;
         supervisor->was_told_to_end |= is_ending_signal(signal);
@@ -172,8 +185,9 @@ static bool handle_signals(struct supervisor *supervisor)
     return true;
 }
 
-bool supervisor_run(struct supervisor *supervisor, struct channel *channel, pid_t program,
-                    bool follows_children, uint64_t deadline_ns, void (*on_waiting)(void))
+bool supervisor_run(struct supervisor *supervisor, struct channel *channel, struct control *control,
+                    pid_t program, bool follows_children, uint64_t deadline_ns,
+                    void (*on_waiting)(void))
 {
     supervisor->program = program;
     uint64_t rss;
@@ -188,7 +202,7 @@ bool supervisor_run(struct supervisor *supervisor, struct channel *channel, pid_
         if (events[0].revents)
             channel_admit(channel, follows_children ? 0 : program);
         if (events[1].revents) {
-            bool goes_on = handle_signals(supervisor), has_children = reap(supervisor);
+            bool goes_on = handle_signals(supervisor, control), has_children = reap(supervisor);
             supervisor->left_descendants = follows_children && has_children;
             if (supervisor->has_ended && !(goes_on && supervisor->left_descendants))
                 return true;

@@ -2,6 +2,7 @@
  * the program is stopped, and reaps the program and the descendants that outlive it. */
 #pragma once
 
+#include "record/control/server.h"
 #include "record/program/launch.h"
 #include "record/program/witness.h"
 #include "record/system/channel.h"
@@ -30,8 +31,9 @@ bool supervisor_prepare(struct supervisor *supervisor, char *last_argument, stru
 
 /* Returns true when the recording is over, or false at `deadline_ns` (CLOCK_MONOTONIC, or 0 for
  * none), after which it can be called again. `on_waiting` is called once if descendants keep the
- * recording going. */
-bool supervisor_run(struct supervisor *supervisor, struct channel *channel, pid_t program,
-                    bool follows_children, uint64_t deadline_ns, void (*on_waiting)(void));
+ * recording going. `control` is NULL once it is closed. */
+bool supervisor_run(struct supervisor *supervisor, struct channel *channel, struct control *control,
+                    pid_t program, bool follows_children, uint64_t deadline_ns,
+                    void (*on_waiting)(void));
 
 void supervisor_close(struct supervisor *supervisor);

@@ -1,6 +1,7 @@
 #include "record/system/channel.h"
 
 #include "base/memory.h"
+#include "record/system/descriptor_message.h"
 #include "record/system/procfs.h"
 
 #include <errno.h>
@@ -117,16 +118,7 @@ static bool may_enter(struct ucred peer)
 static void welcome(const struct channel *channel, int client, pid_t pid, int file)
 {
     struct wire_welcome body = {channel->ticket.secret, (uint64_t)pid};
-    struct iovec part = {&body, sizeof body};
-    union {
-        struct cmsghdr header;
-        char space[CMSG_SPACE(sizeof(int))];
-    } rights = {.space = {0}};
-    rights.header = (struct cmsghdr){CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
-    memcpy(CMSG_DATA(&rights.header), &file, sizeof(int));
-    struct msghdr message = {
-        .msg_iov = &part, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = sizeof rights};
-    sendmsg(client, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+    descriptor_message_send(client, &body, sizeof body, file);
 }
 
 /* An agent that gets no answer takes the shared file from /proc, so it gets one it cannot map. */

@@ -1,0 +1,16 @@
+#include "cli/running.h"
+
+#include <ctype.h>
+
+int running_find(struct remote *remote, const struct arguments *arguments, struct error *error)
+{
+    const char *text = arguments->operands[0];
+    char *end;
+    long pid = strtol(text, &end, 10);
+    if (!isdigit((unsigned char)*text) || *end || pid < 1 || pid > INT32_MAX) {
+        error_format(error, "PID is the number of a process, not '%s'; 'pgrep NAME' finds it",
+                     text);
+        return STATUS_USAGE;
+    }
+    return remote_find(remote, (pid_t)pid, error) ? STATUS_OK : STATUS_FAILURE;
+}

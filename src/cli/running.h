@@ -1,0 +1,12 @@
+/* What the commands that talk to a running recording share. */
+#pragma once
+
+#include "cli/arguments.h"
+#include "record/control/client.h"
+
+#define ABOUT_PID                                                                             \
+    "\n\nPID is that of 'cairn record' or of any process that it records. Only the user who " \
+    "started the recording, or root, may ask."
+
+/* Finds the recording that the first operand names. Returns an exit status. */
+int running_find(struct remote *remote, const struct arguments *arguments, struct error *error);

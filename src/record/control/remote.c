@@ -1,0 +1,126 @@
+#include "record/control/remote.h"
+
+#include "record/control/protocol.h"
+#include "record/system/procfs.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Returns the socket, or -1. It never waits, since anyone can make a listener of such a name. */
+static int connect_to(const struct remote *remote, struct ucred *peer)
+{
+    int client = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    socklen_t size = sizeof *peer;
+    if (client >= 0 &&
+        (connect(client, (const struct sockaddr *)&remote->address, remote->address_size) != 0 ||
+         getsockopt(client, SOL_SOCKET, SO_PEERCRED, peer, &size) != 0)) {
+        close(client);
+        return -1;
+    }
+    return client;
+}
+
+/* A process whose recorder is sought. */
+struct candidate {
+    pid_t pid;
+    uint32_t inner_pid; /* in its own namespace, as sockets are named */
+    uid_t owner;
+};
+
+enum finding { NOT_FOUND, OUT_OF_REACH, FOUND };
+
+/* A name proves nothing. The kernel must say that the listener is the candidate itself or, if it
+ * only claims to record the candidate, that it has the right to. */
+static enum finding try_socket(struct remote *remote, const char *name, struct candidate candidate)
+{
+    char *rest;
+    bool is_recorder = strtoul(name + strlen(CONTROL_NAME_START), &rest, 10) == candidate.inner_pid;
+    bool is_subject = *rest && strtoul(rest + 1, NULL, 10) == candidate.inner_pid;
+    size_t length = strcspn(name, "\n");
+    if ((!is_recorder && !is_subject) || length >= sizeof remote->address.sun_path)
+        return NOT_FOUND;
+    remote->address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    memcpy(remote->address.sun_path + 1, name, length);
+    remote->address_size = offsetof(struct sockaddr_un, sun_path) + 1 + length;
+
+    struct ucred peer;
+    int client = connect_to(remote, &peer);
+    if (client < 0)
+        return errno == ECONNREFUSED ? OUT_OF_REACH : NOT_FOUND;
+    close(client);
+    remote->recorder = peer.pid;
+    bool has_right = peer.uid == candidate.owner || peer.uid == 0 || peer.uid == geteuid();
+    return peer.pid == candidate.pid || (is_subject && has_right) ? FOUND : NOT_FOUND;
+}
+
+static enum finding try_process(struct remote *remote, pid_t pid)
+{
+    FILE *sockets = procfs_open_stream(pid, "net/unix");
+    if (!sockets)
+        return NOT_FOUND;
+    struct candidate candidate = {pid, (uint32_t)pid, 0};
+    procfs_identity(pid, &candidate.inner_pid, &candidate.owner);
+    enum finding best = NOT_FOUND;
+    char *line = NULL;
+    for (size_t capacity = 0; best != FOUND && getline(&line, &capacity, sockets) > 0;) {
+        const char *name = strstr(line, " @" CONTROL_NAME_START);
+        enum finding finding = name ? try_socket(remote, name + 2, candidate) : NOT_FOUND;
+        best = finding > best ? finding : best;
+    }
+    free(line);
+    fclose(sockets);
+    return best;
+}
+
+bool remote_find(struct remote *remote, pid_t pid, struct error *error)
+{
+    *remote = (struct remote){.pid = pid};
+    if (kill(pid, 0) != 0 && errno == ESRCH)
+        return FAIL(error,
+                    "there is no process %d; if its recording has ended, 'cairn report' "
+                    "reads the profile",
+                    pid);
+    /* A recorder adopts orphans, so it stays an ancestor of all that it started. */
+    bool is_out_of_reach = false;
+    for (pid_t ancestor = pid; ancestor; ancestor = procfs_parent(ancestor)) {
+        enum finding finding = try_process(remote, ancestor);
+        if (finding == FOUND)
+            return true;
+        is_out_of_reach |= finding == OUT_OF_REACH;
+    }
+    if (is_out_of_reach)
+        return FAIL(error,
+                    "the recorder of process %d is in another network namespace; run this command "
+                    "in its container, or after 'nsenter --net --target %d'",
+                    pid, pid);
+    return FAIL(error,
+                "process %d is not being recorded; start the program with 'cairn record PROGRAM', "
+                "or sample its CPU time now with 'cairn record -p %d'",
+                pid, pid);
+}
+
+int remote_connect(const struct remote *remote)
+{
+    struct ucred peer;
+    int client = connect_to(remote, &peer);
+    if (client < 0 || peer.pid == remote->recorder)
+        return client;
+    close(client); /* the name is free for anyone once the recording ends */
+    errno = ECONNREFUSED;
+    return -1;
+}
+
+bool remote_is_stopped(const struct remote *remote)
+{
+    return procfs_is_stopped(remote->recorder);
+}
+
+bool remote_has_ended(const struct remote *remote)
+{
+    int client = remote_connect(remote);
+    if (client >= 0)
+        close(client);
+    return client < 0 && errno == ECONNREFUSED;
+}

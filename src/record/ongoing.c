@@ -1,0 +1,36 @@
+#include "record/ongoing.h"
+
+#define NAMING_PATIENCE_NS 2000000000u
+
+void snapshot_complete(struct snapshot *snapshot, struct namer *namer, char *const *command)
+{
+    struct profile *profile = &snapshot->profile;
+    for (; *command; command++)
+        VEC_PUSH(profile->command, string_table_add(&profile->strings, *command));
+    if (!namer_wait(namer, snapshot->location_count, 0))
+        profile_warn(profile, "Some functions have no names: their symbols were still being read.");
+    namer_fill(namer, snapshot->location_count, profile);
+}
+
+void ongoing_complete(const struct ongoing *ongoing, struct snapshot *snapshot)
+{
+    snapshot_complete(snapshot, collector_namer(ongoing->collector), ongoing->command);
+    if (ongoing->held_ns)
+        profile_warn(&snapshot->profile,
+                     "A debugger kept the program stopped for about %.1f s. That counts in "
+                     "durations, lifetimes, spacetime and wall time, but not in CPU time.",
+                     (double)ongoing->held_ns / 1e9);
+}
+
+void ongoing_profile(const struct ongoing *ongoing, struct profile *profile)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* namer_fill takes one at a time */
+    struct snapshot snapshot;
+    pthread_mutex_lock(&lock);
+    collector_snapshot(ongoing->collector, &snapshot);
+    namer_wait(collector_namer(ongoing->collector), snapshot.location_count, NAMING_PATIENCE_NS);
+    ongoing_complete(ongoing, &snapshot);
+    pthread_mutex_unlock(&lock);
+    *profile = snapshot.profile;
+    profile->ending = PROFILE_ENDING_RUNNING;
+}
