@@ -149,7 +149,7 @@ static bool point_is_sound(const struct profile *profile, const struct profile_p
            point->allocated_bytes >= before->allocated_bytes && point->cpu_ns >= before->cpu_ns;
 }
 
-static bool changes_fit(const int64_t *changes, size_t count)
+bool profile_changes_fit(const int64_t *changes, size_t count)
 {
     uint64_t sum = 0;
     for (size_t i = 0; i < count; i++)
@@ -173,7 +173,7 @@ static bool validate_timeline(const struct profile *profile, struct error *error
         "change %zu has a bad row or point")
     REQUIRE_EACH(profile->columns,
                  !entry->history || ((unsigned)entry->history <= HISTORY_SPACETIME &&
-                                     changes_fit(entry->changes, profile->changes.count)),
+                                     profile_changes_fit(entry->changes, profile->changes.count)),
                  "metric %zu has a bad kind of history or too large changes")
     REQUIRE_EACH(profile->sightings,
                  IS_IN_ORDER_OF_POINT && entry->thread < profile->threads.count &&

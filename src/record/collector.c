@@ -14,6 +14,12 @@ enum {
     LONGEST_SLEEP_NS = 16000000,
 };
 
+/* For the draining thread, once it has applied every event from before. */
+struct request {
+    struct snapshot *snapshot;
+    const char *mark;
+};
+
 struct collector {
     struct ledger ledger;
     struct drain drain;
@@ -24,8 +30,9 @@ struct collector {
     uint32_t command_pid;
     pthread_t thread;
 
-    _Atomic(struct snapshot *) wanted;
-    sem_t taken;
+    pthread_mutex_t asking; /* held by the one thread whose request is under way */
+    _Atomic(const struct request *) request;
+    sem_t answered;
     _Atomic bool is_finishing;
 };
 
@@ -56,6 +63,15 @@ static void take_snapshot(struct collector *collector, struct snapshot *snapshot
     namer_feed(collector->namer, &collector->ledger.stacks);
 }
 
+static void answer(struct collector *collector, const struct request *request)
+{
+    if (request->mark)
+        ledger_mark(&collector->ledger, request->mark);
+    else
+        take_snapshot(collector, request->snapshot, false, 0);
+    sem_post(&collector->answered);
+}
+
 static void *run(void *argument)
 {
     struct collector *collector = argument;
@@ -64,12 +80,10 @@ static void *run(void *argument)
         control->doorbell = DOORBELL_AWAKE;
         if (collector->is_finishing)
             return NULL;
-        struct snapshot *wanted = atomic_exchange(&collector->wanted, NULL);
+        const struct request *request = atomic_exchange(&collector->request, NULL);
         size_t bytes = run_round(collector);
-        if (wanted) {
-            take_snapshot(collector, wanted, false, 0);
-            sem_post(&collector->taken);
-        }
+        if (request)
+            answer(collector, request);
         if (bytes)
             sleep_ns = SHORTEST_SLEEP_NS;
         else if (sleep_ns < LONGEST_SLEEP_NS)
@@ -84,27 +98,42 @@ struct collector *collector_start(const struct collector_inputs *inputs)
     struct collector *collector = xcalloc(1, sizeof *collector);
     struct channel *channel = collector->channel = inputs->channel;
     collector->command_pid = inputs->pid;
-    sem_init(&collector->taken, 0, 0);
+    pthread_mutex_init(&collector->asking, NULL);
+    sem_init(&collector->answered, 0, 0);
     ledger_init(&collector->ledger, &inputs->clock, inputs->agent_path ? inputs->agent_path : "");
     collector->ledger.settings = inputs->settings;
     if (inputs->agent_path)
         roster_expect(&collector->ledger.roster, NULL, inputs->program, false, 0);
     if (inputs->events)
-        collector->sampler = sampler_start(inputs->events, &collector->ledger.stacks, inputs->pid,
-                                           inputs->settings.follows_children);
-    collector->monitor = monitor_start(channel->control, collector->ledger.settings.heap);
+        collector->sampler =
+            sampler_start(inputs->events, &collector->ledger.stacks, inputs->pid,
+                          inputs->settings.follows_children, inputs->clock.start_ns);
+    collector->monitor =
+        monitor_start(channel->control, collector->ledger.settings.heap, inputs->clock.start_ns);
     collector->namer = namer_start();
     drain_init(&collector->drain, &collector->ledger, channel, collector->monitor);
     collector->thread = start_thread("cairn-drain", run, collector);
     return collector;
 }
 
+static void ask(struct collector *collector, struct request request)
+{
+    pthread_mutex_lock(&collector->asking);
+    collector->request = &request;
+    wire_wake_recorder(collector->channel->control);
+    while (sem_wait(&collector->answered) < 0)
+        ;
+    pthread_mutex_unlock(&collector->asking);
+}
+
 void collector_snapshot(struct collector *collector, struct snapshot *snapshot)
 {
-    collector->wanted = snapshot;
-    wire_wake_recorder(collector->channel->control);
-    while (sem_wait(&collector->taken) < 0)
-        ;
+    ask(collector, (struct request){.snapshot = snapshot});
+}
+
+void collector_mark(struct collector *collector, const char *name)
+{
+    ask(collector, (struct request){.mark = name});
 }
 
 void collector_finish(struct collector *collector, uint64_t kernel_cpu_ns,
@@ -132,6 +161,6 @@ struct namer *collector_namer(const struct collector *collector)
 void collector_free(struct collector *collector)
 {
     namer_stop(collector->namer);
-    sem_destroy(&collector->taken);
+    sem_destroy(&collector->answered);
     free(collector);
 }

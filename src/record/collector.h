@@ -22,8 +22,10 @@ struct collector_inputs {
 /* The channel and the events must outlast the collector. */
 struct collector *collector_start(const struct collector_inputs *inputs);
 
-/* The totals so far, from any one thread at a time. */
+/* The totals so far, and a name for the present instant. Any threads may call these two, but not
+ * once collector_finish has begun. */
 void collector_snapshot(struct collector *collector, struct snapshot *snapshot);
+void collector_mark(struct collector *collector, const char *name);
 
 /* Applies every event written so far and ends the draining thread. `kernel_cpu_ns` is as in
  * struct snapshot_sources. */

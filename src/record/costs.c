@@ -1,5 +1,7 @@
 #include "record/costs.h"
 
+#include <math.h>
+
 enum column {
     COLUMN_PEAK,
     COLUMN_OWN_PEAK,
@@ -17,6 +19,7 @@ enum column {
     COLUMN_SAMPLES,
     COLUMN_OVERHEAD,
     COLUMN_FAULTS,
+    COLUMN_WALL,
     COLUMNS,
 };
 
@@ -41,6 +44,7 @@ static const struct {
     {METRIC_SAMPLES, PROFILE_UNIT_COUNT},
     {METRIC_OVERHEAD, PROFILE_UNIT_MICROSECONDS},
     {METRIC_FAULTS, PROFILE_UNIT_COUNT},
+    {METRIC_WALL, PROFILE_UNIT_MICROSECONDS},
 };
 
 struct builder {
@@ -100,17 +104,23 @@ static void fill_row(struct builder *builder, size_t row, const struct tally *ta
         add_cell(&builder->lifetimes, row, bin, site->lifetime_counts[bin]);
 }
 
+const char *costs_sampled_name(enum sampled kind)
+{
+    return column_kinds[COLUMN_CPU + kind].name;
+}
+
+uint64_t costs_in_unit(enum sampled kind, uint64_t value, double fault_factor)
+{
+    if (column_kinds[COLUMN_CPU + kind].unit == PROFILE_UNIT_MICROSECONDS)
+        return (value + 500) / 1000;
+    return kind == SAMPLED_FAULTS ? (uint64_t)llrint((double)value * fault_factor) : value;
+}
+
 static void fill_sampled_row(struct builder *builder, size_t row, const struct sampled_site *site)
 {
-    for (enum sampled kind = 0; kind < SAMPLED_KINDS; kind++) {
-        enum column column = COLUMN_CPU + kind;
-        uint64_t value = site->values[kind];
-        if (column_kinds[column].unit == PROFILE_UNIT_MICROSECONDS)
-            value = (value + 500) / 1000;
-        else if (kind == SAMPLED_FAULTS)
-            value = (uint64_t)((double)value * builder->fault_factor + 0.5);
-        set_value(builder, column, row, value);
-    }
+    for (enum sampled kind = 0; kind < SAMPLED_KINDS; kind++)
+        set_value(builder, COLUMN_CPU + kind, row,
+                  costs_in_unit(kind, site->values[kind], builder->fault_factor));
 }
 
 /* A thread that both the agent and perf events saw gets one entry. */
@@ -154,6 +164,8 @@ static bool was_recorded(enum column column, const struct record_settings *setti
 {
     if (column < COLUMN_CPU)
         return settings->heap;
+    if (column == COLUMN_WALL)
+        return false;
     return column == COLUMN_FAULTS ? settings->cpu == PROFILE_CPU_PERF
                                    : settings->cpu != PROFILE_CPU_OFF;
 }

@@ -15,3 +15,7 @@ typedef VEC(struct part) part_list;
 
 void costs_add(const struct ledger *ledger, const part_list *parts, double fault_factor,
                struct profile *profile);
+
+/* The metric that a kind of sampled figure becomes, and a figure in that metric's unit. */
+const char *costs_sampled_name(enum sampled kind);
+uint64_t costs_in_unit(enum sampled kind, uint64_t value, double fault_factor);

@@ -1,6 +1,7 @@
 #include "record/snapshot.h"
 
 #include "base/memory.h"
+#include "record/changes.h"
 #include "record/perf/join.h"
 
 #include <string.h>
@@ -27,6 +28,7 @@ static struct profile_process describe_entry(const struct ledger *ledger,
             entry->ending == PROFILE_ENDING_EXEC ? PROFILE_ENDING_EXEC : PROFILE_ENDING_UNKNOWN,
         .account = entry->residency.account,
         .cross_check = entry->residency.cross_check,
+        .peak_stack = entry->tally.levels[SPACE_HEAP].peak_stack,
     };
 }
 
@@ -119,12 +121,24 @@ static double add_remainder(const struct snapshot_sources *sources, const struct
         return fault_factor;
     VEC_PUSH(remainder->threads,
              (struct thread_tally){.tid = profile->processes.items[0].pid, .count = 1});
-    uint64_t *values =
-        tally_sampled(remainder, 0, stacks_labelled(&sources->ledger->stacks, 0, LABEL_UNSAMPLED));
+    uint64_t *values = tally_sampled(
+        remainder, 0, stacks_labelled(&sources->ledger->stacks, 0, LABEL_UNSAMPLED), TALLY_UNTIMED);
     values[SAMPLED_CPU_NS] = sources->kernel_cpu_ns > cpu_ns ? sources->kernel_cpu_ns - cpu_ns : 0;
     values[SAMPLED_FAULTS] = all_faults > faults ? all_faults - faults : 0;
     VEC_PUSH(*parts, (struct part){remainder, 0, NULL});
     return fault_factor;
+}
+
+static void add_peak_stack(const struct ledger *ledger, const part_list *parts,
+                           struct profile *profile)
+{
+    const struct level *heap = &ledger->tree[SPACE_HEAP];
+    VEC_EACH (part, *parts) {
+        if (heap->peak && part->tally->number == heap->peak_tally) {
+            profile->peak_stack = heap->peak_stack;
+            profile->peak_process = part->process;
+        }
+    }
 }
 
 void snapshot_take(struct snapshot *snapshot, const struct snapshot_sources *sources)
@@ -135,7 +149,8 @@ void snapshot_take(struct snapshot *snapshot, const struct snapshot_sources *sou
     profile_init(profile);
     snapshot->command_process = PROFILE_NONE;
     profile->start_unix_ns = ledger->clock.start_unix_ns;
-    profile->duration_ns = clock_to_ns(&ledger->clock, ledger->now);
+    changes_add_points(ledger, profile);
+    monitor_add_usage(sources->monitor, profile);
     profile->peak_ns = clock_to_ns(&ledger->clock, ledger->tree[SPACE_HEAP].peak_time);
     profile->lost_events = ledger->lost_events;
     profile->cpu_source = ledger->settings.cpu;
@@ -173,6 +188,8 @@ void snapshot_take(struct snapshot *snapshot, const struct snapshot_sources *sou
     struct tally remainder = {0};
     double fault_factor = add_remainder(sources, profile, &parts, &remainder);
     costs_add(ledger, &parts, fault_factor, profile);
+    changes_add(ledger, &parts, fault_factor, profile);
+    add_peak_stack(ledger, &parts, profile);
     tally_free(&remainder);
     free(sampled_stacks);
     copy_stacks(snapshot, ledger);

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/epoll.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 /* Between processors, and between the reading of a ring's head and of the clock. */
@@ -176,8 +177,9 @@ static void end_image(struct drain *drain, struct producer *producer)
         image->ending != PROFILE_ENDING_EXEC)
         concerns_add(&ledger->concerns, CONCERN_UNWATCHED, image->name, 1);
     ledger_note_concerns(image, &ledger->concerns);
-    tally_end(&image->tally, ledger->tree, image->last_time);
-    roster_retire(&ledger->roster, image, &residency, ledger->tree);
+    tally_end(&image->tally, ledger->tree, &ledger->timeline, image->last_time);
+    roster_retire(&ledger->roster, image, &residency, ledger->tree, &ledger->timeline);
+    ledger_count_traffic(ledger, 0);
     producer->image = NULL;
 }
 
@@ -237,11 +239,13 @@ static void take_turn(struct drain *drain, uint64_t last_rank, uint64_t latest)
 {
     struct ranked_feed *heap = drain->queue.items;
     struct source *source = &heap->feed->source;
-    uint64_t limit = last_rank;
+    uint64_t start = drain->ledger->clock.start_ticks, ticks = heap->rank >> 1;
+    uint64_t next_point = start + ledger_advance(drain->ledger, ticks > start ? ticks - start : 0);
+    uint64_t limit = MIN(last_rank, rank_of(next_point - 1, true));
     for (size_t i = 1; i <= 2 && i < drain->queue.count; i++)
         limit = heap[i].rank < limit ? heap[i].rank : limit;
     if (source->image->code_time_ns) {
-        uint64_t unchanged = follow_generated_code(drain->ledger, source->image, heap->rank >> 1);
+        uint64_t unchanged = follow_generated_code(drain->ledger, source->image, ticks);
         limit = unchanged < limit ? unchanged : limit;
     }
     source_apply(source, drain->ledger, limit);
@@ -326,7 +330,8 @@ size_t drain_round(struct drain *drain)
     build_queue(drain, latest);
     while (drain->queue.count && drain->queue.items[0].rank <= last_rank)
         take_turn(drain, last_rank, latest);
-    ledger->now = drain->previous_horizon = horizon - ledger->clock.start_ticks;
+    drain->previous_horizon = horizon - ledger->clock.start_ticks;
+    ledger_advance(ledger, drain->previous_horizon);
     return release_rings(drain);
 }
 

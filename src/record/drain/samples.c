@@ -1,9 +1,11 @@
 #include "record/drain/samples.h"
 
-static void charge(struct source *source, uint32_t stack, enum sampled kind, uint64_t amount)
+static void charge(struct source *source, const struct ledger *ledger, uint32_t stack,
+                   enum sampled kind, uint64_t amount)
 {
     if (amount)
-        tally_sampled(&source->image->tally, source->thread, stack)[kind] += amount;
+        tally_sampled(&source->image->tally, source->thread, stack,
+                      clock_to_ns(&ledger->clock, ledger->now))[kind] += amount;
 }
 
 void samples_apply(struct source *source, struct ledger *ledger, enum wire_kind kind,
@@ -11,17 +13,17 @@ void samples_apply(struct source *source, struct ledger *ledger, enum wire_kind 
 {
     struct stacks *stacks = &ledger->stacks;
     if (kind == WIRE_UNSAMPLED) {
-        charge(source, stacks_labelled(stacks, 0, LABEL_UNSAMPLED), SAMPLED_CPU_NS, value);
+        charge(source, ledger, stacks_labelled(stacks, 0, LABEL_UNSAMPLED), SAMPLED_CPU_NS, value);
         return;
     }
     uint32_t stack = trail_stack(&source->trail, stacks, source->image);
     if (kind == WIRE_OVERHEAD) {
-        charge(source, stack, SAMPLED_OVERHEAD_NS, size);
+        charge(source, ledger, stack, SAMPLED_OVERHEAD_NS, size);
         return;
     }
     source->image->cpu_ns += size + value;
     uint32_t in_kernel = value ? stacks_labelled(stacks, stack, LABEL_KERNEL) : stack;
-    charge(source, stack, SAMPLED_CPU_NS, size);
-    charge(source, in_kernel, SAMPLED_CPU_NS, value);
-    charge(source, value > size ? in_kernel : stack, SAMPLED_COUNT, 1);
+    charge(source, ledger, stack, SAMPLED_CPU_NS, size);
+    charge(source, ledger, in_kernel, SAMPLED_CPU_NS, value);
+    charge(source, ledger, value > size ? in_kernel : stack, SAMPLED_COUNT, 1);
 }

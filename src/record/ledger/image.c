@@ -12,6 +12,7 @@ struct image *image_create(struct wire_identity identity)
 {
     struct image *image = xcalloc(1, sizeof *image);
     image->identity = identity;
+    image->tally.number = (uint32_t)identity.image_id;
     image->entry = image->parent_entry = PROFILE_NONE;
     return image;
 }

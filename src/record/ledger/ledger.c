@@ -1,9 +1,12 @@
 #include "record/ledger/ledger.h"
 
+#include <sys/param.h>
+
 void ledger_init(struct ledger *ledger, const struct clock *clock, const char *agent_path)
 {
     *ledger = (struct ledger){.clock = *clock, .agent_path = agent_path, .settings.heap = true};
     stacks_init(&ledger->stacks);
+    timeline_init(&ledger->timeline);
 }
 
 void ledger_free(struct ledger *ledger)
@@ -11,6 +14,7 @@ void ledger_free(struct ledger *ledger)
     roster_free(&ledger->roster);
     stacks_free(&ledger->stacks);
     concerns_free(&ledger->concerns);
+    timeline_free(&ledger->timeline);
 }
 
 uint64_t lifetime_limit_ns(unsigned bin)
@@ -33,6 +37,34 @@ void ledger_calibrate(struct ledger *ledger)
             bin++;
         ledger->lifetime_bins[63 - bit] = (uint8_t)bin;
     }
+}
+
+uint64_t ledger_advance(struct ledger *ledger, uint64_t time)
+{
+    ledger->now = MAX(ledger->now, time);
+    return timeline_pass_time(&ledger->timeline, ledger->tree, &ledger->clock, ledger->now);
+}
+
+/* No figure changes faster than the traffic. */
+static uint64_t bytes_to_limit(struct heap_figures figures, struct heap_figures limits)
+{
+    if (figures.allocated >= limits.allocated || figures.freed >= limits.freed ||
+        figures.live >= limits.live)
+        return 0;
+    return MIN(MIN(limits.allocated - figures.allocated, limits.freed - figures.freed),
+               limits.live - figures.live);
+}
+
+void ledger_pass_bytes(struct ledger *ledger)
+{
+    struct trigger *trigger = ledger->trigger;
+    uint64_t live = ledger->tree[SPACE_HEAP].live,
+             freed = (timeline_traffic(&ledger->timeline) - live) / 2;
+    struct heap_figures figures = {freed + live, freed, live};
+    if (trigger && !bytes_to_limit(figures, trigger->limits))
+        trigger->reached(trigger, figures);
+    timeline_pass_bytes(&ledger->timeline, ledger->tree, &ledger->clock, ledger->now,
+                        trigger ? bytes_to_limit(figures, trigger->limits) : UINT64_MAX);
 }
 
 void ledger_replace(struct ledger *ledger, struct image *image, uint64_t address,
@@ -73,9 +105,9 @@ static void count_mapping(struct ledger *ledger, struct image *image, struct map
     if (mapping.kind != MAPPING_ANONYMOUS && mapping.kind != MAPPING_FILE)
         return;
     struct site *site = &image->tally.sites.items[mapping.site];
-    (is_new ? site_grow : site_shrink)(site, &image->tally.levels[site->space],
-                                       &ledger->tree[site->space], mapping.end - mapping.start,
-                                       ledger->now);
+    site_touch(site, &ledger->timeline);
+    (is_new ? site_grow : site_shrink)(site, site->space, &image->tally, ledger->tree,
+                                       mapping.end - mapping.start, ledger->now);
 }
 
 void ledger_unmap(struct ledger *ledger, struct image *image, uint64_t start, uint64_t end,

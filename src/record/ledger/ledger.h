@@ -9,9 +9,23 @@
 #include "record/settings.h"
 #include "record/system/clock.h"
 
+/* Figures of the tree's heap, in bytes. */
+struct heap_figures {
+    uint64_t allocated, freed, live;
+};
+
+/* Calls `reached`, right after the event that takes any figure to its limit, until it raises that.
+ * It may take a snapshot. */
+struct trigger {
+    struct heap_figures limits;
+    void (*reached)(struct trigger *trigger, struct heap_figures figures);
+};
+
 struct ledger {
-    struct level tree[SPACES];
     uint64_t now;
+    struct timeline timeline;
+    struct level tree[SPACES];
+    struct trigger *trigger; /* or NULL */
     uint64_t lifetime_limits[LIFETIME_BINS];
     uint8_t lifetime_bins[64]; /* by a lifetime's leading zeros: its bin, or the one before */
     struct clock clock;
@@ -31,17 +45,36 @@ void ledger_calibrate(struct ledger *ledger);
 
 uint64_t lifetime_limit_ns(unsigned bin);
 
+/* Moves on to a time, if that is later, and returns the time of the timeline's next point. Call
+ * again before applying an event of that time. */
+uint64_t ledger_advance(struct ledger *ledger, uint64_t time);
+
+static inline void ledger_mark(struct ledger *ledger, const char *name)
+{
+    timeline_mark(&ledger->timeline, ledger->tree, &ledger->clock, ledger->now, name);
+}
+
+/* Looks at the timeline's axis of bytes and at the trigger. Call it after changing the trigger. */
+void ledger_pass_bytes(struct ledger *ledger);
+
+static inline void ledger_count_traffic(struct ledger *ledger, uint64_t bytes)
+{
+    if (__builtin_expect((ledger->timeline.bytes_left -= (int64_t)bytes) <= 0, 0))
+        ledger_pass_bytes(ledger);
+}
+
 static inline __attribute__((always_inline)) void
 ledger_count_free(struct ledger *ledger, struct image *image, uint64_t address, struct block block)
 {
     struct site *site = &image->tally.sites.items[block.site];
-    site_shrink(site, &image->tally.levels[SPACE_HEAP], &ledger->tree[SPACE_HEAP], block.size,
-                ledger->now);
+    site_touch(site, &ledger->timeline);
+    site_shrink(site, SPACE_HEAP, &image->tally, ledger->tree, block.size, ledger->now);
 
     uint64_t lifetime = ledger->now - block.born;
     unsigned bin = ledger->lifetime_bins[__builtin_clzll(lifetime | 1)];
     site->lifetime_counts[bin + (lifetime > ledger->lifetime_limits[bin])]++;
     site->temporary += image->tally.threads.items[site->thread].last_block == address;
+    ledger_count_traffic(ledger, block.size);
 }
 
 static inline __attribute__((always_inline)) void
@@ -68,7 +101,8 @@ static inline __attribute__((always_inline)) void ledger_allocate(struct ledger 
         ledger_replace(ledger, image, address, block);
 
     struct site *site = &image->tally.sites.items[site_index];
-    site_grow(site, &image->tally.levels[SPACE_HEAP], &ledger->tree[SPACE_HEAP], size, ledger->now);
+    site_touch(site, &ledger->timeline);
+    site_grow(site, SPACE_HEAP, &image->tally, ledger->tree, size, ledger->now);
     unsigned bin = size_bin(size);
     if (site->size_counts)
         site->size_counts[bin]++;
@@ -77,6 +111,8 @@ static inline __attribute__((always_inline)) void ledger_allocate(struct ledger 
     site->allocs++;
     site->bytes += size;
     image->tally.threads.items[site->thread].last_block = address;
+    ledger->timeline.allocs++;
+    ledger_count_traffic(ledger, size);
 }
 
 /* realloc in a program with threads. The old block counts until the move ends. */

@@ -154,7 +154,8 @@ static uint32_t entry_for_ending(struct roster *roster, struct image *image)
 }
 
 static void take_totals(struct roster *roster, struct image *image,
-                        const struct residency *residency, const struct level tree[SPACES])
+                        const struct residency *residency, const struct level tree[SPACES],
+                        const struct timeline *timeline)
 {
     uint32_t index = entry_for_ending(roster, image);
     struct roster_entry *entry = &roster->entries.items[index];
@@ -166,7 +167,7 @@ static void take_totals(struct roster *roster, struct image *image,
     if (residency->max_rss_bytes > entry->residency.max_rss_bytes)
         entry->residency = *residency;
     if (entry->is_group) {
-        tally_fold(&entry->tally, &image->tally, tree);
+        tally_fold(&entry->tally, &image->tally, tree, timeline);
     } else {
         roster->ended_sites += image->tally.sites.count;
         entry->tally = image->tally;
@@ -175,10 +176,10 @@ static void take_totals(struct roster *roster, struct image *image,
 }
 
 void roster_retire(struct roster *roster, struct image *image, const struct residency *residency,
-                   const struct level tree[SPACES])
+                   const struct level tree[SPACES], const struct timeline *timeline)
 {
     if (roster_is_worth_a_row(image))
-        take_totals(roster, image, residency, tree);
+        take_totals(roster, image, residency, tree, timeline);
     roster->history[roster->history_count++ % ROSTER_HISTORY] = (struct ended_image){
         image->identity, image->entry != PROFILE_NONE ? image->entry : image->parent_entry,
         image->ending == PROFILE_ENDING_EXEC};

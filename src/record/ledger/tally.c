@@ -1,10 +1,56 @@
 #include "record/ledger/tally.h"
 
 #include "base/memory.h"
+#include "record/timeline/grid.h"
 
 #include <string.h>
+#include <sys/param.h>
 
-enum { MAX_GROUP_THREADS = 128 };
+enum { MAX_GROUP_THREADS = 128, SPACETIME_LOW_BITS = 48 };
+
+struct history_entry site_entry(const struct site *site)
+{
+    /* The low part keeps its sign, so that the high one is nearly always 0. */
+    int64_t low = (int64_t)((uint64_t)site->spacetime << (64 - SPACETIME_LOW_BITS)) >>
+                  (64 - SPACETIME_LOW_BITS);
+    return (struct history_entry){
+        site->stamp,
+        {(int64_t)site->live, (int64_t)site->allocs, (int64_t)site->bytes, (int64_t)site->temporary,
+         (int64_t)((site->spacetime - (__uint128_t)low) >> SPACETIME_LOW_BITS), low}};
+}
+
+__uint128_t site_entry_spacetime(const struct history_entry *entry, uint64_t time)
+{
+    return ((__uint128_t)entry->values[SITE_SPACETIME_HIGH] << SPACETIME_LOW_BITS) +
+           (__uint128_t)entry->values[SITE_SPACETIME_LOW] +
+           (__uint128_t)entry->values[SITE_LIVE] * time;
+}
+
+static uint64_t cell_of_epoch(const void *timeline, uint64_t epoch)
+{
+    return timeline_find(timeline, epoch, POINT_HAS_HEAP);
+}
+
+void site_begin_epoch(struct site *site, const struct timeline *timeline)
+{
+    struct history_entry entry = site_entry(site);
+    if (site->stamp)
+        history_add(&site->history, &(struct history_kind){SITE_VALUES, cell_of_epoch, timeline},
+                    &entry);
+    site->stamp = timeline->epoch;
+}
+
+struct history_entry sampled_site_entry(const struct sampled_site *site)
+{
+    struct history_entry entry = {.stamp = site->stamp};
+    memcpy(entry.values, site->values, sizeof site->values);
+    return entry;
+}
+
+static uint64_t cell_of_time(const void *step_ns, uint64_t stamp)
+{
+    return (stamp * GRID_LEAST_STEP_NS - 1) / *(const uint64_t *)step_ns;
+}
 
 void site_count_sizes(struct site *site, unsigned bin, uint64_t count)
 {
@@ -40,7 +86,7 @@ uint32_t tally_site(struct tally *tally, uint32_t thread, uint32_t stack, enum s
     return (uint32_t)number - 1;
 }
 
-uint64_t *tally_sampled(struct tally *tally, uint32_t thread, uint32_t stack)
+static struct sampled_site *find_sampled(struct tally *tally, uint32_t thread, uint32_t stack)
 {
     uint64_t number = map_get(&tally->sampled_by_key, map_pair(thread, stack));
     if (!number) {
@@ -48,14 +94,32 @@ uint64_t *tally_sampled(struct tally *tally, uint32_t thread, uint32_t stack)
             VEC_PUSH(tally->sampled, (struct sampled_site){.thread = thread, .stack = stack}) + 1;
         map_put(&tally->sampled_by_key, map_pair(thread, stack), number);
     }
-    return tally->sampled.items[number - 1].values;
+    return &tally->sampled.items[number - 1];
 }
 
-void tally_end(struct tally *tally, struct level tree[SPACES], uint64_t time)
+uint64_t *tally_sampled(struct tally *tally, uint32_t thread, uint32_t stack, uint64_t time_ns)
 {
+    struct sampled_site *site = find_sampled(tally, thread, stack);
+    if (time_ns == TALLY_UNTIMED || time_ns < site->stamp * GRID_LEAST_STEP_NS)
+        return site->values;
+    uint64_t step_ns = grid_detail_step_ns(time_ns);
+    struct history_entry entry = sampled_site_entry(site);
+    if (site->stamp)
+        history_add(&site->history, &(struct history_kind){SAMPLED_KINDS, cell_of_time, &step_ns},
+                    &entry);
+    site->stamp = grid_next_ns(time_ns, step_ns) / GRID_LEAST_STEP_NS;
+    return site->values;
+}
+
+void tally_end(struct tally *tally, struct level tree[SPACES], struct timeline *timeline,
+               uint64_t time)
+{
+    timeline->bytes_left -= (int64_t)tally->levels[SPACE_HEAP].live;
     VEC_EACH (site, tally->sites) {
-        site->leaked = site->live;
-        site_shrink(site, &tally->levels[site->space], &tree[site->space], site->live, time);
+        if (!(site->leaked = site->live))
+            continue;
+        site_touch(site, timeline);
+        site_shrink(site, site->space, tally, tree, site->live, time);
     }
     map_free(&tally->sites_by_key);
 }
@@ -75,8 +139,14 @@ static uint32_t fold_thread(struct tally *group, const struct thread_tally *thre
     return (uint32_t)index;
 }
 
-static void fold_counts(struct site *sum, const struct site *site)
+static void fold_counts(struct site *sum, const struct site *site, const struct timeline *timeline)
 {
+    struct history_entry present = site_entry(sum), added = site_entry(site);
+    if (site->stamp)
+        history_merge(&sum->history, &present,
+                      &(struct history_kind){SITE_VALUES, cell_of_epoch, timeline},
+                      history_open(site->history, SITE_VALUES, &added));
+    sum->stamp = present.stamp;
     for (unsigned bin = 0; bin < SIZE_BINS; bin++) {
         uint64_t count = site_sizes_in(site, bin);
         if (count)
@@ -89,6 +159,22 @@ static void fold_counts(struct site *sum, const struct site *site)
     sum->temporary += site->temporary;
     sum->spacetime += site->spacetime;
     sum->leaked += site->leaked;
+    sum->reallocs += site->reallocs;
+    sum->realloc_bytes += site->realloc_bytes;
+}
+
+static void fold_sampled(struct sampled_site *sum, const struct sampled_site *site)
+{
+    struct history_entry present = sampled_site_entry(sum), added = sampled_site_entry(site);
+    /* The run has lasted at least half as long as either stamp says. */
+    uint64_t step_ns = grid_detail_step_ns(MAX(sum->stamp, site->stamp) * GRID_LEAST_STEP_NS / 2);
+    if (site->stamp)
+        history_merge(&sum->history, &present,
+                      &(struct history_kind){SAMPLED_KINDS, cell_of_time, &step_ns},
+                      history_open(site->history, SAMPLED_KINDS, &added));
+    sum->stamp = present.stamp;
+    for (enum sampled kind = 0; kind < SAMPLED_KINDS; kind++)
+        sum->values[kind] += site->values[kind];
 }
 
 static void add_share(struct peak_share *sum, struct peak_share share, const struct level *level)
@@ -97,8 +183,11 @@ static void add_share(struct peak_share *sum, struct peak_share share, const str
                                                 peak_share_bytes(share, 0, level)};
 }
 
-void tally_fold(struct tally *group, const struct tally *member, const struct level tree[SPACES])
+void tally_fold(struct tally *group, const struct tally *member, const struct level tree[SPACES],
+                const struct timeline *timeline)
 {
+    if (member->number == tree[SPACE_HEAP].peak_tally)
+        group->number = member->number;
     bool is_highest[SPACES];
     for (enum space space = 0; space < SPACES; space++)
         if ((is_highest[space] = member->levels[space].peak > group->levels[space].peak))
@@ -110,23 +199,24 @@ void tally_fold(struct tally *group, const struct tally *member, const struct le
     VEC_EACH (site, member->sites) {
         uint32_t index = tally_site(group, threads[site->thread], site->stack, site->space);
         struct site *sum = &group->sites.items[index];
-        fold_counts(sum, site);
+        fold_counts(sum, site, timeline);
         add_share(&sum->tree_share, site->tree_share, &tree[site->space]);
         if (is_highest[site->space])
             add_share(&sum->own_share, site->own_share, &group->levels[site->space]);
     }
-    VEC_EACH (site, member->sampled) {
-        uint64_t *sums = tally_sampled(group, threads[site->thread], site->stack);
-        for (enum sampled kind = 0; kind < SAMPLED_KINDS; kind++)
-            sums[kind] += site->values[kind];
-    }
+    VEC_EACH (site, member->sampled)
+        fold_sampled(find_sampled(group, threads[site->thread], site->stack), site);
     free(threads);
 }
 
 void tally_free(struct tally *tally)
 {
-    VEC_EACH (site, tally->sites)
+    VEC_EACH (site, tally->sites) {
         free(site->size_counts);
+        free(site->history);
+    }
+    VEC_EACH (site, tally->sampled)
+        free(site->history);
     VEC_FREE(tally->sites);
     VEC_FREE(tally->threads);
     VEC_FREE(tally->sampled);

@@ -4,16 +4,9 @@
 
 #include "base/map.h"
 #include "base/vec.h"
+#include "record/timeline/timeline.h"
 
 #include <stdbool.h>
-
-/* Kinds of memory, each with a peak of its own. */
-enum space { SPACE_HEAP, SPACE_MAPPED, SPACE_FILES, SPACES };
-
-struct level {
-    uint64_t live, peak;
-    uint64_t peak_time;
-};
 
 /* What a site held at a level's peak. A new peak touches no site: one that has not changed since
  * still holds that amount, and it saves it on its first change. A peak's height names it. */
@@ -33,19 +26,43 @@ struct site {
     uint8_t space;
     uint8_t first_size_bin; /* holds the allocations that the other bins do not */
     __uint128_t spacetime;  /* byte-ticks: size × time, added at a free and taken off at a birth */
+    uint64_t stamp;         /* the timeline's epoch at its latest change */
     uint64_t allocs, bytes;
     uint64_t *size_counts; /* SIZE_BINS of them; NULL while all sizes are in one bin */
     uint64_t temporary;
     uint64_t lifetime_counts[LIFETIME_BINS];
     uint64_t leaked;
+    uint64_t reallocs, realloc_bytes; /* allocations that replaced a block, and that block's size */
+    struct history *history;
     uint32_t stack;
 };
 
-enum sampled { SAMPLED_CPU_NS, SAMPLED_COUNT, SAMPLED_OVERHEAD_NS, SAMPLED_FAULTS, SAMPLED_KINDS };
+/* A site's figures in its history. Space-time is split so that each part adds up by itself. */
+enum {
+    SITE_LIVE,
+    SITE_ALLOCS,
+    SITE_BYTES,
+    SITE_TEMPORARY,
+    SITE_SPACETIME_HIGH,
+    SITE_SPACETIME_LOW,
+    SITE_VALUES
+};
+
+enum sampled {
+    SAMPLED_CPU_NS,
+    SAMPLED_COUNT,
+    SAMPLED_OVERHEAD_NS,
+    SAMPLED_FAULTS,
+    SAMPLED_WALL_NS,
+    SAMPLED_KINDS
+};
 
 struct sampled_site {
     uint32_t thread, stack;
     uint64_t values[SAMPLED_KINDS];
+    uint64_t
+        stamp; /* the first point with samples after its latest change, in the grid's least steps */
+    struct history *history;
 };
 
 struct thread_tally {
@@ -57,6 +74,7 @@ struct thread_tally {
 
 struct tally {
     struct level levels[SPACES];
+    uint32_t number; /* by which the tree's levels name it */
     VEC(struct site) sites;
     VEC(struct thread_tally) threads;
     struct map sites_by_key;
@@ -79,33 +97,40 @@ static inline void site_save_shares(struct site *site, const struct level *own,
         (struct peak_share){own->peak, peak_share_bytes(site->own_share, site->live, own)};
 }
 
-static inline void level_raise(struct level *level, uint64_t bytes, uint64_t time)
+struct history_entry site_entry(const struct site *site);
+struct history_entry sampled_site_entry(const struct sampled_site *site);
+
+/* Byte-ticks up to a time before the next entry's changes. */
+__uint128_t site_entry_spacetime(const struct history_entry *entry, uint64_t time);
+
+void site_begin_epoch(struct site *site, const struct timeline *timeline);
+
+/* Call before any of its figures changes. */
+static inline void site_touch(struct site *site, const struct timeline *timeline)
 {
-    level->live += bytes;
-    if (level->live > level->peak) {
-        level->peak = level->live;
-        level->peak_time = time;
-    }
+    if (__builtin_expect(site->stamp != timeline->epoch, 0))
+        site_begin_epoch(site, timeline);
 }
 
-static inline void site_grow(struct site *site, struct level *own, struct level *tree,
-                             uint64_t bytes, uint64_t time)
+/* `space` is the site's. */
+static inline void site_grow(struct site *site, enum space space, struct tally *tally,
+                             struct level tree[SPACES], uint64_t bytes, uint64_t time)
 {
-    site_save_shares(site, own, tree);
+    site_save_shares(site, &tally->levels[space], &tree[space]);
     site->live += bytes;
     site->spacetime -= (__uint128_t)bytes * time;
-    level_raise(own, bytes, time);
-    level_raise(tree, bytes, time);
+    level_raise(&tally->levels[space], bytes, time, &site->stack, &tally->number);
+    level_raise(&tree[space], bytes, time, &site->stack, &tally->number);
 }
 
-static inline void site_shrink(struct site *site, struct level *own, struct level *tree,
-                               uint64_t bytes, uint64_t time)
+static inline void site_shrink(struct site *site, enum space space, struct tally *tally,
+                               struct level tree[SPACES], uint64_t bytes, uint64_t time)
 {
-    site_save_shares(site, own, tree);
+    site_save_shares(site, &tally->levels[space], &tree[space]);
     site->live -= bytes;
     site->spacetime += (__uint128_t)bytes * time;
-    own->live -= bytes;
-    tree->live -= bytes;
+    tally->levels[space].live -= bytes;
+    tree[space].live -= bytes;
 }
 
 static inline unsigned size_bin(uint64_t size)
@@ -122,13 +147,20 @@ uint64_t site_sizes_in(const struct site *site, unsigned bin);
 /* The index of a site, which is added if it is new. */
 uint32_t tally_site(struct tally *tally, uint32_t thread, uint32_t stack, enum space space);
 
-/* The values of a sampled site, which is added if it is new. They move on the next call. */
-uint64_t *tally_sampled(struct tally *tally, uint32_t thread, uint32_t stack);
+/* For what is known to have happened, but not when. Such a site takes no other time. */
+#define TALLY_UNTIMED UINT64_MAX
+
+/* The values of a sampled site, which is added if it is new, for adding what happened at a time in
+ * nanoseconds since the recording began. They move on the next call. */
+uint64_t *tally_sampled(struct tally *tally, uint32_t thread, uint32_t stack, uint64_t time_ns);
 
 /* What is still live leaks, and leaves the tree's levels. */
-void tally_end(struct tally *tally, struct level tree[SPACES], uint64_t time);
+void tally_end(struct tally *tally, struct level tree[SPACES], struct timeline *timeline,
+               uint64_t time);
 
-/* Adds an ended tally to a group, whose own peaks are those of its highest member. */
-void tally_fold(struct tally *group, const struct tally *member, const struct level tree[SPACES]);
+/* Adds an ended tally to a group, whose own peaks are those of its highest member. The timeline may
+ * be NULL if it has only sampled sites. */
+void tally_fold(struct tally *group, const struct tally *member, const struct level tree[SPACES],
+                const struct timeline *timeline);
 
 void tally_free(struct tally *tally);

@@ -15,10 +15,12 @@ enum {
 };
 
 void tasks_init(struct tasks *tasks, const struct perf_events *events, struct stacks *stacks,
-                uint32_t first_pid, bool follows_children)
+                uint32_t first_pid, bool follows_children, uint64_t start_ns)
 {
-    *tasks = (struct tasks){events, stacks, first_pid, follows_children,
-                            .running = xcalloc(events->rings.count, sizeof *tasks->running)};
+    *tasks =
+        (struct tasks){events,    stacks,
+                       first_pid, follows_children,
+                       start_ns,  .running = xcalloc(events->rings.count, sizeof *tasks->running)};
     tasks->frames = xcalloc(UNWIND_MAX_DEPTH, sizeof *tasks->frames);
     stack_tree_init(&tasks->tree);
 }
@@ -100,8 +102,8 @@ static void book_labelled(struct tasks *tasks, struct task_process *process,
                           const struct task_thread *thread, enum code_label label, uint64_t ns)
 {
     if (ns)
-        tally_sampled(&process->image->tally, thread->tally,
-                      labelled(tasks, 0, label))[SAMPLED_CPU_NS] += ns;
+        tally_sampled(&process->image->tally, thread->tally, labelled(tasks, 0, label),
+                      tasks->now_ns)[SAMPLED_CPU_NS] += ns;
 }
 
 static void settle_thread(struct tasks *tasks, struct task_process *process,
@@ -112,6 +114,17 @@ static void settle_thread(struct tasks *tasks, struct task_process *process,
     unsampled += take(&thread->unspent_ns, take(&tasks->lost_ns, thread->unspent_ns));
     book_labelled(tasks, process, thread, LABEL_UNSAMPLED, unsampled);
     book_labelled(tasks, process, thread, LABEL_KERNEL, take(&thread->unspent_ns, UINT64_MAX));
+}
+
+/* So that the timeline has it near when it was spent. Late samples may still need the rest. */
+static void book_kernel_time(struct tasks *tasks, struct task_process *process,
+                             struct task_thread *thread)
+{
+    uint64_t period = tasks->events->period_ns,
+             reserve = MAX_SAMPLE_PERIODS * period + thread->spent_ns / DEBT_RATIO;
+    if (thread->unspent_ns > reserve + period && !tasks->lost_ns)
+        book_labelled(tasks, process, thread, LABEL_KERNEL,
+                      take(&thread->unspent_ns, thread->unspent_ns - reserve));
 }
 
 void tasks_settle(struct tasks *tasks)
@@ -144,7 +157,7 @@ static void end_process(struct tasks *tasks, struct task_process *process, uint6
     entry->end_ns = time_ns;
     entry->ending = ending;
     if (entry->is_group) {
-        tally_fold(&entry->tally, &process->image->tally, no_levels);
+        tally_fold(&entry->tally, &process->image->tally, no_levels, NULL);
     } else {
         entry->tally = process->image->tally;
         process->image->tally = (struct tally){0};
@@ -270,11 +283,12 @@ static void apply_sample(struct tasks *tasks, struct task_process *process,
         if (is_overhead)
             tasks->agent_faults += faults;
         else
-            tally_sampled(&process->image->tally, thread->tally, node)[SAMPLED_FAULTS] += faults;
+            tally_sampled(&process->image->tally, thread->tally, node,
+                          tasks->now_ns)[SAMPLED_FAULTS] += faults;
         return;
     }
     uint64_t weight = spend(tasks, process, thread);
-    uint64_t *values = tally_sampled(&process->image->tally, thread->tally, node);
+    uint64_t *values = tally_sampled(&process->image->tally, thread->tally, node, tasks->now_ns);
     values[is_overhead ? SAMPLED_OVERHEAD_NS : SAMPLED_CPU_NS] += weight;
     values[SAMPLED_COUNT] += !is_overhead;
     tasks->samples++;
@@ -298,6 +312,8 @@ static void count_running_time(struct tasks *tasks, struct task_thread *thread,
 void tasks_apply(void *context, struct perf_record *record)
 {
     struct tasks *tasks = context;
+    if (record->time_ns > tasks->start_ns + tasks->now_ns)
+        tasks->now_ns = record->time_ns - tasks->start_ns;
     if (record->kind == PERF_KIND_LOSS) {
         tasks->lost += record->lost;
         tasks->lost_ns += record->lost * tasks->events->period_ns;
@@ -312,6 +328,8 @@ void tasks_apply(void *context, struct perf_record *record)
                                        : map_get_pointer(&tasks->processes, record->running.pid);
     struct task_thread *thread = process ? find_thread(process, record->running) : NULL;
     count_running_time(tasks, thread, record);
+    if (thread && !tasks->events->sees_kernel)
+        book_kernel_time(tasks, process, thread);
     if (record->kind == PERF_KIND_EXEC)
         apply_exec(tasks, record);
     else if (!process)

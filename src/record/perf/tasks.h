@@ -46,6 +46,8 @@ struct tasks {
     struct stacks *stacks;
     uint32_t first_pid; /* 0 for the whole system */
     bool follows_children;
+    uint64_t start_ns; /* of the recording, on CLOCK_MONOTONIC */
+    uint64_t now_ns;   /* since then, by the latest record */
 
     struct stack_tree tree; /* of locations in `stacks` */
     uint64_t *frames;       /* room for one walk */
@@ -59,7 +61,7 @@ struct tasks {
 };
 
 void tasks_init(struct tasks *tasks, const struct perf_events *events, struct stacks *stacks,
-                uint32_t first_pid, bool follows_children);
+                uint32_t first_pid, bool follows_children, uint64_t start_ns);
 
 /* For perf_records_read. */
 void tasks_apply(void *tasks, struct perf_record *record);

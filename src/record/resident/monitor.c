@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/thread.h"
 #include "record/resident/glibc_heap.h"
+#include "record/resident/tree_usage.h"
 
 #include <string.h>
 
@@ -50,6 +51,7 @@ struct monitor {
     pthread_cond_t changed;
     struct map watches; /* image id → struct watch * */
     VEC(struct job) jobs;
+    struct tree_usage usage;
     bool is_stopping;
 };
 
@@ -75,14 +77,12 @@ static thread_names read_thread_names(pid_t pid, const struct heap_facts *facts)
     return names;
 }
 
-static void measure(struct monitor *monitor, pid_t pid, struct job *job,
+static void measure(struct monitor *monitor, pid_t pid, struct job *job, struct process_usage usage,
                     struct residency *residency)
 {
-    uint64_t rss, max_rss;
-    if (!procfs_rss(pid, &rss, &max_rss))
-        return;
-    if (max_rss > residency->max_rss_bytes)
-        residency->max_rss_bytes = max_rss;
+    uint64_t rss = usage.rss;
+    if (usage.max_rss > residency->max_rss_bytes)
+        residency->max_rss_bytes = usage.max_rss;
     if (!monitor->takes_accounts ||
         (rss < SMALL_RSS_BYTES && monitor->small_accounts++ >= SMALL_ACCOUNTS))
         return;
@@ -114,15 +114,21 @@ static void run_job(struct monitor *monitor, struct job job)
     pthread_mutex_unlock(&monitor->lock);
 
     uint64_t start = monotonic_ns();
-    if (pid) {
-        measure(monitor, pid, &job, &residency);
+    struct process_usage usage;
+    bool was_read = pid && process_usage_read(pid, &usage);
+    if (was_read)
+        measure(monitor, pid, &job, usage, &residency);
+    if (pid)
         names = read_thread_names(pid, &job.facts);
-    }
     uint64_t end = monotonic_ns();
     heap_facts_free(&job.facts);
 
     pthread_mutex_lock(&monitor->lock);
     if (pid && (watch = map_get_pointer(&monitor->watches, job.image_id))) {
+        if (was_read && job.held) {
+            tree_usage_update(&monitor->usage, pid, usage);
+            tree_usage_add_reading(&monitor->usage);
+        }
         watch->residency = residency;
         watch->next_account_ns = end + (end - start) * REST_FACTOR;
         thread_names old = watch->names;
@@ -141,14 +147,16 @@ static void poll_image(struct monitor *monitor, uint64_t image_id)
         return;
     pid_t pid = watch->pid;
     pthread_mutex_unlock(&monitor->lock);
-    uint64_t rss, max_rss;
-    bool was_read = procfs_rss(pid, &rss, &max_rss);
+    struct process_usage usage;
+    bool was_read = process_usage_read(pid, &usage);
     pthread_mutex_lock(&monitor->lock);
     if (!was_read || !(watch = map_get_pointer(&monitor->watches, image_id)))
         return;
 
-    if (max_rss > watch->residency.max_rss_bytes)
-        watch->residency.max_rss_bytes = max_rss;
+    tree_usage_update(&monitor->usage, pid, usage);
+    uint64_t rss = usage.rss;
+    if (usage.max_rss > watch->residency.max_rss_bytes)
+        watch->residency.max_rss_bytes = usage.max_rss;
     /* Accounts at every eighth of growth together cost a few times the last, however soon they
      * come. */
     uint64_t accounted = watch->residency.account.rss;
@@ -173,6 +181,7 @@ static uint64_t poll_all(struct monitor *monitor)
     VEC_EACH (id, ids)
         poll_image(monitor, *id);
     VEC_FREE(ids);
+    tree_usage_add_reading(&monitor->usage);
     uint64_t end = monotonic_ns(), rest = (end - start) * REST_FACTOR;
     return end + (rest > POLL_NS ? rest : POLL_NS);
 }
@@ -199,11 +208,12 @@ static void *run(void *argument)
     return NULL;
 }
 
-struct monitor *monitor_start(struct wire_control *control, bool takes_accounts)
+struct monitor *monitor_start(struct wire_control *control, bool takes_accounts, uint64_t start_ns)
 {
     struct monitor *monitor = xmalloc(sizeof *monitor);
     *monitor = (struct monitor){.control = control,
                                 .takes_accounts = takes_accounts,
+                                .usage.start_ns = start_ns,
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .changed = PTHREAD_COND_INITIALIZER};
     monitor->thread = start_thread("cairn-monitor", run, monitor);
@@ -228,6 +238,7 @@ void monitor_stop(struct monitor *monitor)
         free_watch((struct watch *)(uintptr_t)entry->value);
     map_free(&monitor->watches);
     VEC_FREE(monitor->jobs);
+    tree_usage_free(&monitor->usage);
     free(monitor);
 }
 
@@ -295,9 +306,18 @@ struct residency monitor_read(struct monitor *monitor, struct image *image)
     return residency;
 }
 
+void monitor_add_usage(struct monitor *monitor, struct profile *profile)
+{
+    pthread_mutex_lock(&monitor->lock);
+    usage_fill(&monitor->usage.series, profile);
+    pthread_mutex_unlock(&monitor->lock);
+}
+
 void monitor_forget(struct monitor *monitor, const struct image *image)
 {
     pthread_mutex_lock(&monitor->lock);
+    tree_usage_end(&monitor->usage, (pid_t)image->identity.outer_pid,
+                   image->ending == PROFILE_ENDING_EXEC);
     free_watch((struct watch *)(uintptr_t)map_remove(&monitor->watches, image->identity.image_id));
     pthread_mutex_unlock(&monitor->lock);
 }

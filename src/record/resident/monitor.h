@@ -1,5 +1,5 @@
-/* The thread that reads /proc for the running images: their RSS, its account, and thread names.
- * The draining thread calls these functions, none of which waits for /proc. */
+/* The thread that reads /proc for the running images: their RSS, its account, their CPU time and
+ * thread names. The draining thread calls these functions, none of which waits for /proc. */
 #pragma once
 
 #include "record/ledger/ledger.h"
@@ -7,7 +7,8 @@
 
 struct monitor;
 
-struct monitor *monitor_start(struct wire_control *control, bool takes_accounts);
+/* `start_ns` is the recording's, on CLOCK_MONOTONIC. */
+struct monitor *monitor_start(struct wire_control *control, bool takes_accounts, uint64_t start_ns);
 void monitor_stop(struct monitor *monitor);
 
 void monitor_watch(struct monitor *monitor, struct image *image);
@@ -22,5 +23,8 @@ void monitor_farewell(struct monitor *monitor, const struct ledger *ledger, stru
 
 /* What is known so far. Also gives the image's threads their latest names. */
 struct residency monitor_read(struct monitor *monitor, struct image *image);
+
+/* Gives the profile's points their RSS and CPU time. */
+void monitor_add_usage(struct monitor *monitor, struct profile *profile);
 
 void monitor_forget(struct monitor *monitor, const struct image *image);

@@ -34,7 +34,7 @@ static inline void rig_open(struct rig *rig)
     assert_true(channel_open(&rig->channel, WIRE_CLOCK_MONOTONIC, true, &error));
     channel_seal(&rig->channel);
     ledger_init(&rig->ledger, &(struct clock){WIRE_CLOCK_MONOTONIC, start, start, 0, 1}, "agent");
-    rig->monitor = monitor_start(rig->channel.control, true);
+    rig->monitor = monitor_start(rig->channel.control, true, start);
     drain_init(&rig->drain, &rig->ledger, &rig->channel, rig->monitor);
 }
 

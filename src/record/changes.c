@@ -1,0 +1,232 @@
+#include "record/changes.h"
+
+#include "base/memory.h"
+#include "profile/validate.h"
+#include "record/timeline/grid.h"
+#include "record/timeline/usage.h"
+
+#include <math.h>
+
+static void add_readings(const struct timeline *timeline, struct profile *profile)
+{
+    VEC_EACH (counter, timeline->counters) {
+        string_id name = string_table_add(&profile->strings, counter->name);
+        struct history_reader reader = history_open(counter->history, 1, &counter->present);
+        for (struct history_entry entry; history_next(&reader, &entry);) {
+            struct profile_reading reading = {
+                name, (uint32_t)timeline_find(timeline, entry.stamp, 0), entry.values[0]};
+            const struct profile_reading *last =
+                profile->readings.count ? &profile->readings.items[profile->readings.count - 1]
+                                        : NULL;
+            profile->readings.count -=
+                last && last->counter == name && last->point == reading.point;
+            VEC_PUSH(profile->readings, reading);
+        }
+    }
+}
+
+static int compare_readings(const void *first, const void *second)
+{
+    const struct profile_reading *a = first, *b = second;
+    uint64_t a_key = map_pair(a->point, a->counter), b_key = map_pair(b->point, b->counter);
+    return (a_key > b_key) - (a_key < b_key);
+}
+
+void changes_add_points(const struct ledger *ledger, struct profile *profile)
+{
+    const struct timeline *timeline = &ledger->timeline;
+    VEC_EACH (instant, timeline->instants) {
+        uint32_t index = (uint32_t)VEC_PUSH(profile->points, instant->point);
+        if (instant->mark)
+            VEC_PUSH(
+                profile->marks,
+                (struct profile_mark){string_table_add(&profile->strings, instant->mark), index});
+    }
+    VEC_PUSH(profile->points,
+             timeline_present(timeline, ledger->tree, &ledger->clock, ledger->now).point);
+    profile->duration_ns = profile->points.items[timeline->instants.count].time_ns;
+
+    /* A peak is the first time that the heap was so high. */
+    uint64_t peak = ledger->tree[SPACE_HEAP].peak;
+    for (size_t i = 0; peak && i < profile->points.count; i++) {
+        if (profile->points.items[i].heap_bytes == peak) {
+            profile->points.items[i].flags |= POINT_PEAK;
+            break;
+        }
+    }
+
+    add_readings(timeline, profile);
+    if (profile->readings.count)
+        qsort(profile->readings.items, profile->readings.count, sizeof *profile->readings.items,
+              compare_readings);
+    if (timeline->dropped_marks)
+        profile_warn(profile,
+                     "%lu marks were dropped, repeated ones first: a profile keeps at most %d.",
+                     timeline->dropped_marks, TIMELINE_MAX_MARKS);
+    if (timeline->dropped_readings)
+        profile_warn(profile, "Some counters were dropped: a profile keeps the first %d.",
+                     TIMELINE_MAX_COUNTERS);
+}
+
+/* The amounts of the metrics that a kind of site has; NULL for those that it has not. */
+struct site_changes {
+    int64_t *live, *allocs, *bytes, *temporary, *spacetime;
+};
+
+struct builder {
+    const struct ledger *ledger;
+    struct profile *profile;
+    double fault_factor;
+    struct site_changes spaces[SPACES];
+    int64_t *sampled[SAMPLED_KINDS];
+    uint32_t sampled_points[GRID_MAX_POINTS / GRID_STEPS_PER_DETAIL + 1]; /* in order */
+    size_t sampled_point_count;
+};
+
+/* The index of a row's change at a point, which is not before that of its last. */
+static size_t change_at(struct profile *profile, uint32_t row, size_t point)
+{
+    size_t count = profile->changes.count;
+    const struct profile_change *last = count ? &profile->changes.items[count - 1] : NULL;
+    return last && last->row == row && last->point == point
+               ? count - 1
+               : VEC_PUSH(profile->changes, (struct profile_change){row, (uint32_t)point});
+}
+
+static void add_amount(int64_t *amounts, size_t change, int64_t after, int64_t before)
+{
+    if (amounts && after != before) /* leaves the pages of unused columns untouched */
+        amounts[change] = (int64_t)((uint64_t)amounts[change] + (uint64_t)after - (uint64_t)before);
+}
+
+static void add_site(struct builder *builder, uint32_t row, const struct site *site)
+{
+    const struct ledger *ledger = builder->ledger;
+    const struct timeline *timeline = &ledger->timeline;
+    const struct site_changes *amounts = &builder->spaces[site->space];
+    struct history_entry present = site_entry(site), before = {0};
+    struct history_reader reader = history_open(site->history, SITE_VALUES, &present);
+    double spacetime = 0; /* byte-milliseconds beyond holding on, before rounding */
+    for (struct history_entry entry; site->stamp && history_next(&reader, &entry); before = entry) {
+        size_t point = timeline_find(timeline, entry.stamp, POINT_HAS_HEAP),
+               change = change_at(builder->profile, row, point);
+        const int64_t *now = entry.values, *then = before.values;
+        add_amount(amounts->live, change, now[SITE_LIVE], then[SITE_LIVE]);
+        add_amount(amounts->allocs, change, now[SITE_ALLOCS], then[SITE_ALLOCS]);
+        add_amount(amounts->bytes, change, now[SITE_BYTES], then[SITE_BYTES]);
+        add_amount(amounts->temporary, change, now[SITE_TEMPORARY], then[SITE_TEMPORARY]);
+
+        uint64_t ticks =
+            point < timeline->instants.count ? timeline->instants.items[point].ticks : ledger->now;
+        __int128_t byte_ticks = (__int128_t)(site_entry_spacetime(&entry, ticks) -
+                                             site_entry_spacetime(&before, ticks));
+        int64_t rounded = llrint(spacetime);
+        spacetime += (double)byte_ticks * ledger->clock.ns_per_tick / 1e6;
+        add_amount(amounts->spacetime, change, llrint(spacetime), rounded);
+    }
+}
+
+static size_t find_sampled_point(const struct builder *builder, uint64_t stamp)
+{
+    const struct profile *profile = builder->profile;
+    size_t index = (stamp * GRID_LEAST_STEP_NS - 1) /
+                   (builder->ledger->timeline.step_ns * GRID_STEPS_PER_DETAIL);
+    return index < builder->sampled_point_count ? builder->sampled_points[index]
+                                                : profile->points.count - 1;
+}
+
+static void add_sampled_site(struct builder *builder, uint32_t row, const struct sampled_site *site)
+{
+    struct history_entry present = sampled_site_entry(site), before = {0};
+    struct history_reader reader = history_open(site->history, SAMPLED_KINDS, &present);
+    for (struct history_entry entry; site->stamp && history_next(&reader, &entry); before = entry) {
+        size_t change = change_at(builder->profile, row, find_sampled_point(builder, entry.stamp));
+        for (enum sampled kind = 0; kind < SAMPLED_KINDS; kind++) {
+            entry.values[kind] =
+                (int64_t)costs_in_unit(kind, (uint64_t)entry.values[kind], builder->fault_factor);
+            add_amount(builder->sampled[kind], change, entry.values[kind], before.values[kind]);
+        }
+    }
+}
+
+static int64_t *add_history(struct profile *profile, const char *name, enum profile_history history)
+{
+    return profile_find_column(profile, name) ? profile_add_history(profile, name, history) : NULL;
+}
+
+/* Room for as many changes as there can be. The pages that stay unused cost nothing. */
+static void add_columns(struct builder *builder, const part_list *parts)
+{
+    struct profile *profile = builder->profile;
+    VEC_EACH (part, *parts) {
+        VEC_EACH (site, part->tally->sites)
+            profile->changes.count += history_most_entries(site->history, SITE_VALUES);
+        VEC_EACH (site, part->tally->sampled)
+            profile->changes.count += history_most_entries(site->history, SAMPLED_KINDS);
+    }
+    builder->spaces[SPACE_HEAP] =
+        (struct site_changes){add_history(profile, METRIC_LIVE, HISTORY_LEVEL),
+                              add_history(profile, METRIC_ALLOCS, HISTORY_TOTAL),
+                              add_history(profile, METRIC_BYTES, HISTORY_TOTAL),
+                              add_history(profile, METRIC_TEMPORARY, HISTORY_TOTAL),
+                              add_history(profile, METRIC_SPACETIME, HISTORY_SPACETIME)};
+    builder->spaces[SPACE_MAPPED].live = add_history(profile, METRIC_MAPPED, HISTORY_LEVEL);
+    builder->spaces[SPACE_FILES].live = add_history(profile, METRIC_MAPPED_FILES, HISTORY_LEVEL);
+    for (enum sampled kind = 0; kind < SAMPLED_KINDS; kind++)
+        builder->sampled[kind] = add_history(profile, costs_sampled_name(kind), HISTORY_TOTAL);
+    size_t most = profile->changes.count;
+    profile->changes.count = 0;
+    VEC_RESERVE(profile->changes, most);
+}
+
+/* Figures that absurd sizes have made too large for a profile lose their history. */
+static void drop_overflows(struct profile *profile)
+{
+    VEC_EACH (column, profile->columns) {
+        if (column->history && !profile_changes_fit(column->changes, profile->changes.count)) {
+            free(column->changes);
+            column->changes = NULL;
+            column->history = HISTORY_NONE;
+        }
+    }
+}
+
+/* Where no process had an agent, only the samples tell when the CPU was used. */
+static void add_sampled_usage(const struct builder *builder)
+{
+    struct profile *profile = builder->profile;
+    const int64_t *cpu = builder->sampled[SAMPLED_CPU_NS];
+    uint64_t *sums = xcalloc(profile->points.count, sizeof *sums), cpu_ns = 0;
+    for (size_t i = 0; i < profile->changes.count; i++)
+        sums[profile->changes.items[i].point] += (uint64_t)cpu[i] * 1000;
+    usage_series series = {0};
+    for (size_t i = 0; i < profile->points.count; i++) {
+        cpu_ns += sums[i];
+        if (profile->points.items[i].flags & POINT_HAS_SAMPLES)
+            VEC_PUSH(series,
+                     (struct usage_reading){profile->points.items[i].time_ns, .cpu_ns = cpu_ns});
+    }
+    usage_fill(&series, profile);
+    VEC_FREE(series);
+    free(sums);
+}
+
+void changes_add(const struct ledger *ledger, const part_list *parts, double fault_factor,
+                 struct profile *profile)
+{
+    struct builder builder = {.ledger = ledger, .profile = profile, .fault_factor = fault_factor};
+    for (uint32_t i = 0; i + 1 < profile->points.count; i++)
+        if (profile->points.items[i].flags & POINT_HAS_SAMPLES)
+            builder.sampled_points[builder.sampled_point_count++] = i;
+    add_columns(&builder, parts);
+    uint32_t row = 0;
+    VEC_EACH (part, *parts) {
+        VEC_EACH (site, part->tally->sites)
+            add_site(&builder, row++, site);
+        VEC_EACH (site, part->tally->sampled)
+            add_sampled_site(&builder, row++, site);
+    }
+    if (builder.sampled[SAMPLED_CPU_NS] && !profile->points.items[profile->points.count - 1].cpu_ns)
+        add_sampled_usage(&builder);
+    drop_overflows(profile);
+}

@@ -1,0 +1,53 @@
+#include "record/timeline/usage.h"
+
+#include "record/timeline/grid.h"
+
+#include <sys/param.h>
+
+static void append(usage_series *series, struct usage_reading reading, uint64_t step_ns)
+{
+    struct usage_reading *last = series->count ? &series->items[series->count - 1] : NULL;
+    if (last && last->time_ns / step_ns == reading.time_ns / step_ns) {
+        reading.highest_rss = MAX(reading.highest_rss, last->highest_rss);
+        *last = reading;
+    } else {
+        VEC_PUSH(*series, reading);
+    }
+}
+
+void usage_add(usage_series *series, struct usage_reading reading)
+{
+    uint64_t step_ns = grid_step_ns(reading.time_ns);
+    if (series->count > GRID_MAX_POINTS) {
+        size_t count = series->count;
+        series->count = 0;
+        for (size_t i = 0; i < count; i++)
+            append(series, series->items[i], step_ns);
+    }
+    append(series, reading, step_ns);
+}
+
+void usage_fill(const usage_series *series, struct profile *profile)
+{
+    struct usage_reading before = {0};
+    size_t next = 0;
+    for (size_t i = 0; i < profile->points.count; i++) {
+        struct profile_point *point = &profile->points.items[i];
+        uint64_t until_ns = i + 1 < profile->points.count ? point->time_ns : UINT64_MAX,
+                 highest = 0;
+        bool was_read = false;
+        for (; next < series->count && series->items[next].time_ns <= until_ns; next++) {
+            before = series->items[next];
+            highest = MAX(highest, before.highest_rss);
+            was_read = true;
+        }
+        point->rss_bytes = was_read ? highest : before.rss;
+        point->cpu_ns = before.cpu_ns;
+        if (next < series->count) {
+            const struct usage_reading *after = &series->items[next];
+            point->cpu_ns +=
+                (uint64_t)((__uint128_t)(after->cpu_ns - before.cpu_ns) *
+                           (point->time_ns - before.time_ns) / (after->time_ns - before.time_ns));
+        }
+    }
+}
