@@ -45,9 +45,9 @@ static void decode_sample(struct cursor *body, uint16_t misc, struct perf_sample
     sample->stack_size = room ? read_word(body) : 0;
 }
 
-static void decode_mapping(struct cursor *body, uint16_t misc, struct perf_mapping *mapping)
+static void decode_mapping(struct cursor *body, uint16_t misc, struct code_mapping *mapping)
 {
-    *mapping = (struct perf_mapping){.start = read_word(body)};
+    *mapping = (struct code_mapping){.start = read_word(body)};
     mapping->end = mapping->start + read_word(body);
     mapping->offset = read_word(body);
     struct cursor identity = cursor_take(body, 24);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/perf/events.h"
+#include "record/remote/code_file.h"
 #include "unwind/cpu.h"
 
 struct perf_sample {
@@ -12,14 +13,6 @@ struct perf_sample {
     struct unwind_registers registers; /* none are known for a kernel thread */
     const uint8_t *stack;              /* from the stack pointer up */
     size_t stack_size;
-};
-
-/* An executable mapping. */
-struct perf_mapping {
-    uint64_t start, end, offset;
-    const char *path;  /* or a name such as "//anon" or "[vdso]" */
-    char build_id[41]; /* hex; "" if the kernel gave the inode instead */
-    uint64_t inode;
 };
 
 enum perf_record_kind {
@@ -48,7 +41,7 @@ struct perf_record {
     struct perf_task subject; /* differs for a fork, and where one thread names another */
     union {
         struct perf_sample sample;
-        struct perf_mapping mapping;
+        struct code_mapping mapping;
         const char *name;
         uint64_t lost;
     };

@@ -1,7 +1,6 @@
 #include "record/perf/stack_copy.h"
 
 #include <string.h>
-#include <sys/uio.h>
 
 static bool read_copied(const struct perf_sample *sample, uint64_t address, uint64_t *value)
 {
@@ -12,28 +11,12 @@ static bool read_copied(const struct perf_sample *sample, uint64_t address, uint
     return true;
 }
 
-static bool read_live(struct stack_copy *copy, uint64_t address, uint64_t *value)
-{
-    uint64_t offset = address % STACK_COPY_PAGE, page = address - offset;
-    if (!page || offset % sizeof *value)
-        return false;
-    if (page != copy->page_address) {
-        struct iovec local = {copy->page, STACK_COPY_PAGE},
-                     remote = {(void *)(uintptr_t)page, STACK_COPY_PAGE};
-        if (process_vm_readv(copy->tid, &local, 1, &remote, 1, 0) != STACK_COPY_PAGE)
-            return false;
-        copy->page_address = page;
-    }
-    *value = copy->page[offset / sizeof *value];
-    return true;
-}
-
 static bool is_still_in_place(struct stack_copy *copy)
 {
     for (size_t i = 0; i < STACK_COPY_WITNESSES && i < copy->reads; i++) {
         uint64_t then, now;
         if (!read_copied(copy->sample, copy->recent[i], &then) ||
-            !read_live(copy, copy->recent[i], &now) || then != now)
+            !remote_read_word(&copy->live, copy->recent[i], &now) || then != now)
             return false;
     }
     return copy->reads;
@@ -46,9 +29,9 @@ bool stack_copy_read(void *context, uint64_t address, uint64_t *value)
         copy->recent[copy->reads++ % STACK_COPY_WITNESSES] = address;
         return true;
     }
-    if (!copy->tid || address < copy->sample->registers.value[UNWIND_SP] ||
+    if (!copy->live.tid || address < copy->sample->registers.value[UNWIND_SP] ||
         !(copy->went_beyond || is_still_in_place(copy)))
         return false;
     copy->went_beyond = true;
-    return read_live(copy, address, value);
+    return remote_read_word(&copy->live, address, value);
 }

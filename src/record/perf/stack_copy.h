@@ -6,18 +6,17 @@
 #pragma once
 
 #include "record/perf/records.h"
+#include "record/remote/memory.h"
 
-enum { STACK_COPY_WITNESSES = 4, STACK_COPY_PAGE = 4096 };
+enum { STACK_COPY_WITNESSES = 4 };
 
 struct stack_copy {
     const struct perf_sample *sample;
-    pid_t tid; /* 0: the copy alone */
+    struct remote_words live; /* with a tid of 0, the copy alone */
 
     uint64_t recent[STACK_COPY_WITNESSES]; /* addresses read from the copy */
     size_t reads;
     bool went_beyond;
-    uint64_t page_address; /* 0: none yet */
-    uint64_t page[STACK_COPY_PAGE / 8];
 };
 
 /* For struct unwind_memory. */

@@ -270,7 +270,7 @@ static void apply_sample(struct tasks *tasks, struct task_process *process,
     if (!entry->command)
         entry->command = procfs_command(process->space.pid);
 
-    struct walked walked = address_space_walk(&process->space, record, &tasks->tree, tasks->frames);
+    struct walked walked = sample_walk(&process->space, record, &tasks->tree, tasks->frames);
     bool is_overhead = walked.is_overhead;
     uint32_t node = walked.node;
     if (sample->is_in_kernel && (!node || (!sample->faults && !is_overhead)))

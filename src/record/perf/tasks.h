@@ -6,7 +6,7 @@
 #pragma once
 
 #include "record/ledger/image.h"
-#include "record/perf/address_space.h"
+#include "record/perf/sample_walk.h"
 
 /* A process image, or past a limit all later ones of a name. */
 struct task_entry {

@@ -1,4 +1,4 @@
-#include "record/perf/unwind_copy.h"
+#include "record/remote/unwind_copy.h"
 
 #include "base/memory.h"
 #include "base/vec.h"

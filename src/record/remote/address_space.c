@@ -1,11 +1,8 @@
-#include "record/perf/address_space.h"
+#include "record/remote/address_space.h"
 
 #include "base/memory.h"
 #include "record/ledger/generated.h"
-#include "record/perf/stack_copy.h"
 #include "record/system/procfs.h"
-#include "unwind/kept_stack.h"
-#include "unwind/walk.h"
 
 static bool is_file(const char *path)
 {
@@ -24,7 +21,7 @@ static uint32_t place_file(struct address_space *space, struct placed_file place
 }
 
 void address_space_map(struct address_space *space, struct code_files *files,
-                       const struct perf_mapping *mapping)
+                       const struct code_mapping *mapping)
 {
     if (generated_is_dump(mapping->path)) {
         generated_add_dump(space->stacks, (uint32_t)space->pid, mapping->path);
@@ -52,7 +49,7 @@ void address_space_read(struct address_space *space, struct code_files *files)
     VEC_EACH (area, areas)
         if (area->is_executable)
             address_space_map(space, files,
-                              &(struct perf_mapping){area->start, area->end, area->offset,
+                              &(struct code_mapping){area->start, area->end, area->offset,
                                                      area->name, "", area->inode});
     areas_free(&areas);
 }
@@ -114,69 +111,44 @@ static unwind_rule find_rule(void *space, uint64_t return_address)
                                                                        : RULE_FRAME_POINTER;
 }
 
-static enum walk_end walk_in(struct stack_copy *copy, struct walk *walk)
+struct rule_source address_space_rules(struct address_space *space)
 {
-    struct unwind_registers registers = copy->sample->registers;
-    walk->memory = (struct unwind_memory){stack_copy_read, copy};
-    walk->every_register = false;
-    enum walk_end end = walk_stack(walk, &registers, true);
-    if (end != WALK_REGISTER_LOST)
-        return end;
-    walk->every_register = true;
-    registers = copy->sample->registers;
-    return walk_stack(walk, &registers, true);
-}
-
-struct walked address_space_walk(struct address_space *space, const struct perf_record *record,
-                                 struct stack_tree *tree, uint64_t *frames)
-{
-    const struct perf_sample *sample = &record->sample;
-    if (!sample->registers.known)
-        return (struct walked){0};
     if (!space->rules)
         space->rules = xcalloc(1, sizeof *space->rules);
     else if (space->has_changed)
         rule_cache_clear(space->rules);
     space->has_changed = false;
+    return (struct rule_source){space->rules, find_rule, find_tables, space};
+}
 
-    struct rule_source rules = {space->rules, find_rule, find_tables, space};
-    struct walk walk = {&rules, .capacity = UNWIND_MAX_DEPTH};
-    walk.frames = frames;
-    struct stack_copy copy = {sample, .tid = (pid_t)record->running.tid};
-    enum walk_end end = walk_in(&copy, &walk);
-    /* Late frames are believed only if they lead to the root. */
-    if (end != WALK_ROOT && copy.went_beyond) {
-        copy = (struct stack_copy){.sample = sample};
-        end = walk_in(&copy, &walk);
-    }
-    /* Within exec and exit, the registers belong to memory that is gone. */
-    if (sample->is_in_kernel && (!walk.count || (!sample->stack_size && !sample->faults)))
-        return (struct walked){0};
-
-    bool is_overhead = false;
+struct placed_stack address_space_place(struct address_space *space, const struct walk *walk,
+                                        enum walk_end end, uint64_t time_ns,
+                                        struct stack_tree *tree)
+{
+    bool is_in_agent = false;
     struct stacks *stacks = space->stacks;
     uint32_t node = end == WALK_ROOT
                         ? 0
                         : stack_tree_node(tree, 0,
                                           stacks_location(stacks, PROFILE_NONE, LABEL_TRUNCATED)),
              caller = node;
-    for (size_t i = walk.count; i--;) {
-        uint64_t address = frames[i] - 1;
+    for (size_t i = walk->count; i--;) {
+        uint64_t address = walk->frames[i] - 1;
         struct code_address code = look_up(space, address);
         if (code.file && code.file->is_agent) {
-            is_overhead = true;
+            is_in_agent = true;
             caller = node;
             continue;
         }
         /* The agent calls into the loader and the vDSO for itself, and into libc for the program.
          */
-        is_overhead &= code.file && (code.file->is_loader || code.file->path[0] == '[');
+        is_in_agent &= code.file && (code.file->is_loader || code.file->path[0] == '[');
         node = stack_tree_node(
             tree, node,
             code.file ? stacks_location(stacks, code.file->module, address - code.bias)
-                      : generated_location(stacks, (uint32_t)space->pid, address, record->time_ns));
+                      : generated_location(stacks, (uint32_t)space->pid, address, time_ns));
     }
-    return (struct walked){is_overhead ? caller : node, is_overhead, copy.went_beyond};
+    return (struct placed_stack){is_in_agent ? caller : node, is_in_agent};
 }
 
 void address_space_free(struct address_space *space)

@@ -1,9 +1,10 @@
-/* The executable mappings of a sampled process, and the way from a sample to its stack. */
+/* The executable mappings of another process: its unwind rules, and the way from its return
+ * addresses to a stack. */
 #pragma once
 
 #include "record/ledger/mappings.h"
-#include "record/perf/code_file.h"
-#include "unwind/rule.h"
+#include "record/remote/code_file.h"
+#include "unwind/walk.h"
 
 struct placed_file {
     struct code_file *file;
@@ -20,21 +21,24 @@ struct address_space {
 };
 
 void address_space_map(struct address_space *space, struct code_files *files,
-                       const struct perf_mapping *mapping);
+                       const struct code_mapping *mapping);
 
 /* For a process that was running already. */
 void address_space_read(struct address_space *space, struct code_files *files);
 
 void address_space_inherit(struct address_space *child, const struct address_space *parent);
 
-struct walked {
-    uint32_t node;    /* of the user stack; 0 if there is none */
-    bool is_overhead; /* the agent was running, and the node is its caller's */
-    bool is_late;     /* the outer frames come from the live process */
+/* They hold until the mappings change. */
+struct rule_source address_space_rules(struct address_space *space);
+
+struct placed_stack {
+    uint32_t node;    /* 0 if there are no frames */
+    bool is_in_agent; /* the node is then the agent's caller's */
 };
 
-/* `frames` is room for UNWIND_MAX_DEPTH. */
-struct walked address_space_walk(struct address_space *space, const struct perf_record *record,
-                                 struct stack_tree *tree, uint64_t *frames);
+/* Adds the frames of a walk to the tree, without the agent's. `time_ns` is CLOCK_MONOTONIC. */
+struct placed_stack address_space_place(struct address_space *space, const struct walk *walk,
+                                        enum walk_end end, uint64_t time_ns,
+                                        struct stack_tree *tree);
 
 void address_space_free(struct address_space *space);

@@ -1,7 +1,7 @@
-#include "record/perf/code_file.h"
+#include "record/remote/code_file.h"
 
 #include "base/memory.h"
-#include "record/perf/unwind_copy.h"
+#include "record/remote/unwind_copy.h"
 #include "record/system/vdso.h"
 #include "symbol/elf_image.h"
 #include "wire/environment.h"
@@ -14,7 +14,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-struct code_file *code_files_find(struct code_files *files, const struct perf_mapping *mapping)
+struct code_file *code_files_find(struct code_files *files, const struct code_mapping *mapping)
 {
     char *key = xasprintf("%s %" PRIu64 " %s", mapping->build_id, mapping->inode, mapping->path);
     size_t index = string_table_add(&files->keys, key) - 1;

@@ -3,8 +3,15 @@
 #pragma once
 
 #include "record/ledger/stacks.h"
-#include "record/perf/records.h"
 #include "unwind/eh_frame.h"
+
+/* An executable mapping. */
+struct code_mapping {
+    uint64_t start, end, offset;
+    const char *path;  /* or a name such as "//anon" or "[vdso]" */
+    char build_id[41]; /* hex; "" if the kernel gave the inode instead */
+    uint64_t inode;
+};
 
 struct code_segment {
     uint64_t offset, size, address;
@@ -26,7 +33,7 @@ struct code_files {
     VEC(struct code_file *) files;
 };
 
-struct code_file *code_files_find(struct code_files *files, const struct perf_mapping *mapping);
+struct code_file *code_files_find(struct code_files *files, const struct code_mapping *mapping);
 void code_files_free(struct code_files *files);
 
 /* Reads it, if that has not been tried, as process `pid` sees it at [start, end). */
