@@ -49,6 +49,15 @@ static inline void *map_get_pointer(const struct map *map, uint64_t key)
 
 void map_put(struct map *map, uint64_t key, uint64_t value);
 
+/* Numbers keys from 1, in the order in which they are first met. Put nothing else in the map. */
+static inline uint32_t map_number(struct map *map, uint64_t key)
+{
+    uint64_t number = map_get(map, key);
+    if (!number)
+        map_put(map, key, number = map->count + 1);
+    return (uint32_t)number;
+}
+
 /* Returns the value that the key had, or 0. */
 uint64_t map_remove(struct map *map, uint64_t key);
 

@@ -1,53 +1,206 @@
+#include "base/memory.h"
 #include "base/output_file.h"
 #include "cli/reading.h"
+#include "format/callgrind.h"
 #include "format/folded.h"
+#include "format/gperftools.h"
+#include "format/pprof.h"
+#include "format/pprof_types.h"
+#include "query/heap_metrics.h"
+#include "view/figures.h"
 #include "view/labels.h"
 
 #include <string.h>
+#include <unistd.h>
+
+enum format { FOLDED, PPROF, CALLGRIND, GPERFTOOLS_CPU, GPERFTOOLS_HEAP };
+
+static const char *const format_names[] = {
+    [FOLDED] = "folded",
+    [PPROF] = "pprof",
+    [CALLGRIND] = "callgrind",
+    [GPERFTOOLS_CPU] = "gperftools-cpu",
+    [GPERFTOOLS_HEAP] = "gperftools-heap",
+    NULL,
+};
 
 static const struct option_spec option_format = {
-    .name = "format", .value = "NAME", .help = "the format to write", .choices = TEXTS("folded")};
+    .name = "format", .value = "NAME", .help = "the format to write", .choices = format_names};
 static const struct option_spec option_output = {
     .name = "output",
     .letter = 'o',
     .value = "FILE",
     .help = "write to FILE instead of the standard output"};
+static const struct option_spec option_max_samples = {
+    .name = "max-samples",
+    .value = "N",
+    .help = "pprof: write at most N samples, and gather the smallest into one"};
+static const struct option_spec option_max_bytes = {
+    .name = "max-bytes",
+    .value = "SIZE",
+    .help = "pprof: likewise, at most SIZE before compression"};
 
-static bool write_export(const struct query *query, const char *path, struct error *error)
+struct job {
+    enum format format;
+    const char *path; /* NULL: the standard output */
+    struct pprof_limits limits;
+    struct notes notes; /* for the standard error */
+};
+
+static bool check_option(const struct arguments *arguments, const struct option_spec *option,
+                         enum format format, struct error *error)
 {
-    if (!path || strcmp(path, "-") == 0) {
-        folded_write(query, stdout);
+    return !arguments_has(arguments, option) ||
+           arguments_choice(arguments, &option_format) == format ||
+           FAIL(error, "--%s goes with --format %s only", option->name, format_names[format]);
+}
+
+static bool read_limits(const struct arguments *arguments, struct pprof_limits *limits,
+                        struct error *error)
+{
+    uint64_t bytes = 0;
+    if (!check_option(arguments, &option_max_samples, PPROF, error) ||
+        !check_option(arguments, &option_max_bytes, PPROF, error) ||
+        !arguments_count(arguments, &option_max_samples, &limits->samples, error) ||
+        !arguments_size(arguments, &option_max_bytes, &bytes, error))
+        return false;
+    limits->bytes = bytes;
+    return !bytes || bytes >= PPROF_MIN_BYTES ||
+           FAIL(error, "--max-bytes must be at least %s", figure_bytes(PPROF_MIN_BYTES).text);
+}
+
+static bool check_metric(const char *metric, enum format format, struct error *error)
+{
+    if (metric && format == GPERFTOOLS_CPU && strcmp(metric, METRIC_CPU) != 0)
+        return FAIL(error, "gperftools-cpu holds only cpu; use --format pprof for '%s'", metric);
+    if (metric && format == GPERFTOOLS_HEAP && !pprof_is_heap_metric(metric))
+        return FAIL(error,
+                    "gperftools-heap holds only live, allocs and bytes; use --format pprof "
+                    "for '%s'",
+                    metric);
+    return true;
+}
+
+static bool read_job(const struct arguments *arguments, struct job *job, struct error *error)
+{
+    if (!arguments_has(arguments, &option_format)) {
+        char *names = option_list_choices(&option_format);
+        error_format(error, "export needs --format %s", names);
+        free(names);
+        return false;
+    }
+    const char *path = arguments_text(arguments, &option_output);
+    *job = (struct job){.format = (enum format)arguments_choice(arguments, &option_format),
+                        .path = path && strcmp(path, "-") != 0 ? path : NULL};
+    if (!read_limits(arguments, &job->limits, error) ||
+        !check_metric(arguments_text(arguments, &option_metric), job->format, error))
+        return false;
+    bool is_binary = job->format == PPROF || job->format == GPERFTOOLS_CPU;
+    return !is_binary || job->path || !isatty(STDOUT_FILENO) ||
+           FAIL(error, "%s is a binary format; name a file with -o, or redirect the output",
+                format_names[job->format]);
+}
+
+/* For the formats that have no place for the usual default, the peak. NULL keeps that. */
+static const char *default_metric(const struct query *query, enum format format)
+{
+    const struct profile *profile = query->profile;
+    if (format == GPERFTOOLS_CPU)
+        return METRIC_CPU;
+    if (format == GPERFTOOLS_HEAP)
+        return METRIC_LIVE;
+    if (format != PPROF || !profile_find_column(profile, METRIC_BYTES))
+        return NULL;
+    return profile->ending == PROFILE_ENDING_RUNNING ? METRIC_LIVE : METRIC_BYTES;
+}
+
+static bool apply_default_metric(struct query *query, enum format format, struct error *error)
+{
+    struct query_options options = query->options;
+    if (options.metric || !(options.metric = default_metric(query, format)))
+        return true;
+    struct query chosen;
+    if (!query_init(&chosen, query->profile, &options, error))
+        return false;
+    query_free(query);
+    *query = chosen;
+    return true;
+}
+
+static void write_pprof(struct job *job, const struct query *query, FILE *stream)
+{
+    struct pprof_file file = pprof_encode(query, job->limits);
+    fwrite(file.data, 1, file.size, stream);
+    free(file.data);
+    if (file.cut_samples)
+        VEC_PUSH(job->notes.texts,
+                 xasprintf("To keep within the limit, the %s smallest samples became one, "
+                           "\"" PPROF_OTHER "\". The totals are exact.",
+                           figure_count(file.cut_samples).text));
+}
+
+static void write_format(struct job *job, const struct query *query, FILE *stream)
+{
+    switch (job->format) {
+    case FOLDED:
+        folded_write(query, stream);
+        break;
+    case PPROF:
+        write_pprof(job, query, stream);
+        break;
+    case CALLGRIND:
+        callgrind_write(query, stream);
+        break;
+    case GPERFTOOLS_CPU:
+        gperftools_write_cpu(query, stream);
+        break;
+    case GPERFTOOLS_HEAP:
+        gperftools_write_heap(query, stream);
+        break;
+    }
+}
+
+static bool write_output(struct job *job, const struct query *query, struct error *error)
+{
+    if (!job->path) {
+        write_format(job, query, stdout);
         return output_flush(stdout, "the standard output", error);
     }
     struct output_file file;
-    if (!output_file_open(&file, path, error))
+    if (!output_file_open(&file, job->path, error))
         return false;
-    folded_write(query, file.stream);
+    write_format(job, query, file.stream);
     return output_file_commit(&file, error);
 }
 
-/* The format has no room for them. */
-static void print_notes_aside(const struct query *query)
+static bool export_query(struct job *job, const struct query *query, struct error *error)
 {
-    struct terminal terminal = terminal_open(stderr);
-    struct notes notes = notes_collect(query);
-    print_notes(&terminal, &notes);
-    notes_free(&notes);
+    job->notes = notes_collect(query);
+    if (job->format == GPERFTOOLS_CPU || job->format == GPERFTOOLS_HEAP)
+        gperftools_add_notes(&job->notes, query);
+    if ((job->format == PPROF || job->format == GPERFTOOLS_HEAP) &&
+        pprof_is_heap_metric(query->metric.name))
+        heap_metrics_add_notes(&job->notes, query);
+    bool ok = write_output(job, query, error);
+    if (ok) {
+        struct terminal terminal = terminal_open(stderr);
+        print_notes(&terminal, &job->notes);
+    }
+    notes_free(&job->notes);
+    return ok;
 }
 
 static int run_export(const struct arguments *arguments, struct error *error)
 {
-    if (!arguments_has(arguments, &option_format)) {
-        error_format(error, "export needs a format, as in 'cairn export --format folded'");
+    struct job job;
+    if (!read_job(arguments, &job, error))
         return STATUS_USAGE;
-    }
     struct reading reading;
     int status = reading_open(&reading, arguments, true, error);
     if (status != STATUS_OK)
         return status;
-    if (write_export(&reading.query, arguments_text(arguments, &option_output), error))
-        print_notes_aside(&reading.query);
-    else
+    if (!apply_default_metric(&reading.query, job.format, error) ||
+        !export_query(&job, &reading.query, error))
         status = STATUS_FAILURE;
     reading_close(&reading);
     return status;
@@ -59,9 +212,17 @@ const struct command export_command = {
     .max_operands = 1,
     .summary = "write a profile for another tool",
     .description =
-        "Writes one metric as folded stacks, which flame graph tools and speedscope read. "
-        "Every frame is kept, except those that --alloc-fn removes." ABOUT_FILE,
-    .examples = TEXTS("cairn export --format folded --metric allocs -o allocs.folded"),
-    .options = OPTIONS(&option_format, &option_output, QUERY_OPTIONS),
+        "Writes folded stacks for flame graph tools and speedscope, pprof for go tool pprof, "
+        "Parca and Pyroscope, callgrind for KCachegrind, massif for ms_print and "
+        "massif-visualizer, or gperftools' own files. Every frame is kept, except those that "
+        "--alloc-fn removes.\n\n"
+        "Without --metric, pprof gets the standard heap profile: blocks and bytes, allocated and "
+        "live." ABOUT_FILE,
+    .examples = TEXTS("cairn export --format folded --metric allocs -o allocs.folded",
+                      "cairn export --format pprof --metric cpu -o cpu.pb.gz",
+                      "cairn export --format callgrind -o callgrind.out.app",
+                      "cairn export --format massif -o massif.out.app"),
+    .options = OPTIONS(&option_format, &option_output, QUERY_OPTIONS, &option_max_samples,
+                       &option_max_bytes),
     .run = run_export,
 };

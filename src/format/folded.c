@@ -1,23 +1,10 @@
 #include "format/folded.h"
 
 #include "base/memory.h"
-#include "base/text.h"
+#include "format/escape.h"
 #include "query/paths.h"
 
 #include <inttypes.h>
-#include <string.h>
-
-/* The format has no quoting, so a semicolon is spelled like a control character. */
-static char *escape_name(const char *name)
-{
-    char *printable = text_printable(name, "");
-    char *escaped = xmalloc(strlen(printable) * strlen("\\x3b") + 1), *end = escaped;
-    for (const char *at = printable; *at; at++)
-        end = *at == ';' ? stpcpy(end, "\\x3b") : mempcpy(end, at, 1);
-    *end = 0;
-    free(printable);
-    return escaped;
-}
 
 void folded_write(const struct query *query, FILE *stream)
 {
@@ -27,7 +14,7 @@ void folded_write(const struct query *query, FILE *stream)
     int64_t *values = paths_sum_rows(&paths, query->metric.values);
     char **names = xcalloc(places.all.count, sizeof *names);
     for (size_t i = 0; i < places.all.count; i++)
-        names[i] = escape_name(places.all.items[i].name);
+        names[i] = escape_text(places.all.items[i].name, ";");
 
     VEC(uint32_t) line = {0}; /* places from the leaf */
     for (uint32_t leaf = 1; leaf < paths.all.count && !ferror(stream); leaf++) {

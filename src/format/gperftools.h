@@ -5,7 +5,7 @@
  * kind was recorded. They leave write errors in the stream. */
 #pragma once
 
-#include "query/query.h"
+#include "query/notes.h"
 
 #include <stdio.h>
 
@@ -15,3 +15,6 @@ void gperftools_write_cpu(const struct query *query, FILE *stream);
 
 /* The blocks and bytes that are live, and those that were ever allocated. */
 void gperftools_write_heap(const struct query *query, FILE *stream);
+
+/* Adds a note for each file of the query's stacks that is not the build that was recorded. */
+void gperftools_add_notes(struct notes *notes, const struct query *query);

@@ -48,3 +48,12 @@ bool cpu_is_rough(const struct query *query)
         return (double)metric->total * query->profile->cpu_hz / 1e6 < CPU_FEW_SAMPLES;
     return query_total(query, METRIC_SAMPLES) < CPU_FEW_SAMPLES;
 }
+
+uint64_t cpu_period_ns(const struct query *query)
+{
+    if (query->profile->cpu_hz)
+        return 1000000000 / query->profile->cpu_hz;
+    int64_t time = query_total(query, METRIC_CPU), samples = query_total(query, METRIC_SAMPLES);
+    bool is_known = samples && time >= samples && time <= INT64_MAX / 1000;
+    return is_known ? (uint64_t)(time * 1000 / samples) : 1000000;
+}

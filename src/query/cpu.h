@@ -18,3 +18,6 @@ struct cpu_totals cpu_totals_of(const struct query *query);
 
 /* Whether the query's metric is a time or count of samples that rests on few of them. */
 bool cpu_is_rough(const struct query *query);
+
+/* The CPU time between samples: as asked for, or else their mean, or else a millisecond. */
+uint64_t cpu_period_ns(const struct query *query);

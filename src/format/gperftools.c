@@ -1,0 +1,157 @@
+#include "format/gperftools.h"
+
+#include "base/memory.h"
+#include "format/escape.h"
+#include "format/layout.h"
+#include "query/cpu.h"
+#include "query/heap_metrics.h"
+
+#include <inttypes.h>
+
+typedef VEC(uint64_t) word_list;
+
+/* Readers step back by one from every address but the first. Go's does so from a heap profile's
+ * first too, which is safe as no call instruction is shorter than two bytes. */
+static void list_addresses(word_list *words, const struct layout *layout, uint32_t stack)
+{
+    enum { MAX_DEPTH = 1 << 16 }; /* the Perl reader's */
+    words->count = 0;
+    do {
+        VEC_PUSH(*words, layout_address_of(layout, stack) + (words->count > 0));
+        stack = stack ? layout->profile->stacks.items[stack].parent : 0;
+    } while (stack && words->count < MAX_DEPTH);
+}
+
+static void write_mapping(const struct layout_mapping *mapping, FILE *stream)
+{
+    fprintf(stream, "%08" PRIx64 "-%08" PRIx64 " r-xp %08" PRIx64 " 00:00 0 ", mapping->start,
+            mapping->limit, mapping->file_offset);
+    escape_write(mapping->path, "", stream);
+    fputc('\n', stream);
+}
+
+static void write_mappings(const struct layout *layout, FILE *stream)
+{
+    if (layout->mappings.count)
+        write_mapping(&layout->mappings.items[layout->program], stream);
+    for (size_t i = 0; i < layout->mappings.count; i++)
+        if (i != layout->program)
+            write_mapping(&layout->mappings.items[i], stream);
+}
+
+static void write_record(uint64_t count, const uint64_t *addresses, size_t depth, FILE *stream)
+{
+    fwrite((uint64_t[]){count, depth}, sizeof count, 2, stream);
+    fwrite(addresses, sizeof *addresses, depth, stream);
+}
+
+/* Readers take a second frame that all records have, or in Go's case all but one in 32, for the
+ * profiler's signal handler, and delete it. Records of one frame that count nothing prevent that.
+ */
+struct decoys {
+    struct map records_by_caller;
+    uint64_t records, most_with_one_caller;
+    uint64_t address;
+};
+
+static void decoys_note(struct decoys *decoys, word_list addresses)
+{
+    decoys->records++;
+    decoys->address = addresses.items[0];
+    if (addresses.count < 2)
+        return;
+    uint64_t count = map_get(&decoys->records_by_caller, addresses.items[1]) + 1;
+    map_put(&decoys->records_by_caller, addresses.items[1], count);
+    if (count > decoys->most_with_one_caller)
+        decoys->most_with_one_caller = count;
+}
+
+static void decoys_finish(struct decoys *decoys, FILE *stream)
+{
+    for (uint64_t all = decoys->records; all && decoys->most_with_one_caller >= all - all / 32;
+         all++)
+        write_record(0, &decoys->address, 1, stream);
+    map_free(&decoys->records_by_caller);
+}
+
+void gperftools_write_cpu(const struct query *query, FILE *stream)
+{
+    struct metric time = query_metric(query, METRIC_CPU);
+    sample_list samples = samples_gather(query, &time, 1, false);
+    struct layout layout = layout_build(query->profile, samples);
+    uint64_t period = (cpu_period_ns(query) + 500) / 1000;
+    period += !period;
+    write_record(0, (uint64_t[]){0, period, 0}, 3, stream);
+
+    word_list addresses = {0};
+    struct decoys decoys = {0};
+    uint64_t unspent = period / 2; /* carried from stack to stack, so that the total is right */
+    VEC_EACH (sample, samples) {
+        unspent += (uint64_t)sample->values[0];
+        if (unspent < period)
+            continue;
+        list_addresses(&addresses, &layout, sample->site.stack);
+        write_record(unspent / period, addresses.items, addresses.count, stream);
+        decoys_note(&decoys, addresses);
+        unspent %= period;
+    }
+    decoys_finish(&decoys, stream);
+    write_record(0, (uint64_t[]){0}, 1, stream);
+    write_mappings(&layout, stream);
+
+    VEC_FREE(addresses);
+    layout_free(&layout);
+    VEC_FREE(samples);
+    metric_free(&time);
+}
+
+static void write_heap_values(const int64_t *values, FILE *stream)
+{
+    fprintf(stream, "%6" PRId64 ": %8" PRId64 " [%6" PRId64 ": %8" PRId64 "] @",
+            values[HEAP_LIVE_BLOCKS], values[HEAP_LIVE_BYTES], values[HEAP_ALLOCS],
+            values[HEAP_BYTES]);
+}
+
+void gperftools_write_heap(const struct query *query, FILE *stream)
+{
+    struct heap_metrics heap = heap_metrics_of(query);
+    sample_list samples = samples_gather(query, heap.items, HEAP_METRIC_COUNT, false);
+    struct layout layout = layout_build(query->profile, samples);
+    int64_t totals[HEAP_METRIC_COUNT];
+    for (size_t i = 0; i < HEAP_METRIC_COUNT; i++)
+        totals[i] = heap.items[i].total;
+    fputs("heap profile: ", stream);
+    write_heap_values(totals, stream);
+    fputs(" heapprofile\n", stream);
+
+    word_list addresses = {0};
+    VEC_EACH (sample, samples) {
+        write_heap_values(sample->values, stream);
+        list_addresses(&addresses, &layout, sample->site.stack);
+        VEC_EACH (address, addresses)
+            fprintf(stream, " 0x%08" PRIx64, *address);
+        fputc('\n', stream);
+    }
+    fputs("\nMAPPED_LIBRARIES:\n", stream);
+    write_mappings(&layout, stream);
+
+    VEC_FREE(addresses);
+    layout_free(&layout);
+    VEC_FREE(samples);
+    heap_metrics_free(&heap);
+}
+
+void gperftools_add_notes(struct notes *notes, const struct query *query)
+{
+    sample_list samples = samples_gather(query, &query->metric, 1, false);
+    struct layout layout = layout_build(query->profile, samples);
+    VEC_EACH (mapping, layout.mappings)
+        if (mapping->file_differs)
+            VEC_PUSH(notes->texts,
+                     xasprintf("%s is gone or has been rebuilt, so readers of this format will "
+                               "name its code wrongly or not at all. '--format pprof' carries the "
+                               "names with it.",
+                               mapping->path));
+    layout_free(&layout);
+    VEC_FREE(samples);
+}

@@ -1,0 +1,94 @@
+#include "query/heap_metrics.h"
+
+#include "base/memory.h"
+
+#include <string.h>
+
+/* By row, the blocks that are live at the end; NULL if the profile does not tell. */
+static int64_t *count_final_blocks(const struct profile *profile)
+{
+    const struct profile_column *stored = profile_find_column(profile, METRIC_LIVE_BLOCKS);
+    const struct profile_histogram *lifetimes = NULL;
+    VEC_EACH (histogram, profile->histograms)
+        if (strcmp(profile_text(profile, histogram->name), HISTOGRAM_LIFETIMES) == 0)
+            lifetimes = histogram;
+    const struct profile_column *column =
+        stored || !lifetimes ? stored : profile_find_column(profile, METRIC_ALLOCS);
+    if (!column)
+        return NULL;
+
+    int64_t *blocks = xcalloc(profile->rows.count, sizeof *blocks);
+    for (size_t row = 0; row < profile->rows.count; row++)
+        blocks[row] = column->values[row];
+    if (!stored)
+        VEC_EACH (freed, lifetimes->cells)
+            blocks[freed->row] -= (int64_t)freed->count;
+    return blocks;
+}
+
+static int64_t estimate_blocks(int64_t live_bytes, int64_t allocs, int64_t bytes)
+{
+    if (live_bytes >= bytes)
+        return allocs;
+    return (int64_t)(((__int128_t)live_bytes * allocs + bytes / 2) / bytes);
+}
+
+static int64_t stored_value(const struct profile_column *column, size_t row)
+{
+    return column ? column->values[row] : 0;
+}
+
+static void add_live_blocks(struct heap_metrics *heap, const struct query *query)
+{
+    const struct profile *profile = query->profile;
+    const struct profile_column *final_bytes = profile_find_column(profile, METRIC_LIVE);
+    const struct profile_column *allocs = profile_find_column(profile, METRIC_ALLOCS);
+    const struct profile_column *bytes = profile_find_column(profile, METRIC_BYTES);
+    int64_t *final_blocks = count_final_blocks(profile);
+    int64_t *blocks = xcalloc(profile->rows.count, sizeof *blocks), total = 0;
+    for (size_t row = 0; row < profile->rows.count; row++) {
+        if (!query->row_selected[row])
+            continue;
+        int64_t live = heap->items[HEAP_LIVE_BYTES].values[row];
+        if (final_blocks && live == stored_value(final_bytes, row)) {
+            blocks[row] = final_blocks[row];
+        } else if (live) {
+            blocks[row] =
+                estimate_blocks(live, stored_value(allocs, row), stored_value(bytes, row));
+            heap->blocks_estimated = true;
+        }
+        if (blocks[row] < 1)
+            blocks[row] = live > 0;
+        if (__builtin_add_overflow(total, blocks[row], &total))
+            total = INT64_MAX;
+    }
+    free(final_blocks);
+    heap->items[HEAP_LIVE_BLOCKS] = (struct metric){
+        .name = METRIC_LIVE_BLOCKS, .values = blocks, .copy = blocks, .total = total};
+}
+
+struct heap_metrics heap_metrics_of(const struct query *query)
+{
+    struct heap_metrics heap = {.items = {
+                                    [HEAP_ALLOCS] = query_metric(query, METRIC_ALLOCS),
+                                    [HEAP_BYTES] = query_metric(query, METRIC_BYTES),
+                                    [HEAP_LIVE_BYTES] = query_metric(query, METRIC_LIVE),
+                                }};
+    add_live_blocks(&heap, query);
+    return heap;
+}
+
+void heap_metrics_free(struct heap_metrics *heap)
+{
+    for (size_t i = 0; i < HEAP_METRIC_COUNT; i++)
+        metric_free(&heap->items[i]);
+}
+
+void heap_metrics_add_notes(struct notes *notes, const struct query *query)
+{
+    struct heap_metrics heap = heap_metrics_of(query);
+    if (heap.blocks_estimated)
+        VEC_PUSH(notes->texts, xstrdup("The number of live blocks is an estimate, from the mean "
+                                       "size of each stack's blocks. Their bytes are not."));
+    heap_metrics_free(&heap);
+}
