@@ -208,42 +208,10 @@ bool arguments_share(const struct arguments *arguments, const struct option_spec
 bool arguments_duration(const struct arguments *arguments, const struct option_spec *option,
                         uint64_t *ns, struct error *error)
 {
-    static const struct {
-        const char *name;
-        double ns;
-    } units[] = {{"ms", 1e6}, {"s", 1e9}, {"", 1e9}, {"m", 60e9}, {"h", 3600e9}};
     const char *text = arguments_text(arguments, option);
-    if (!text)
-        return true;
-    char *end;
-    double number = strtod(text, &end);
-    for (size_t i = 0; i < COUNT_OF(units) && end != text; i++) {
-        if (strcmp(end, units[i].name) == 0 && number >= 0 && number * units[i].ns < 0x1p62) {
-            *ns = (uint64_t)(number * units[i].ns);
-            return true;
-        }
-    }
-    return FAIL(error, "--%s takes a time such as 500ms, 30s, 5m or 2h, not '%s'", option->name,
+    return !text || duration_parse(text, ns) ||
+           FAIL(error, "--%s takes a time such as 500ms, 30s, 5m or 2h, not '%s'", option->name,
                 text);
-}
-
-bool size_parse(const char *text, uint64_t *bytes)
-{
-    static const char prefixes[] = "KMGT";
-    char *end;
-    double number = strtod(text, &end);
-    bool has_number = end != text;
-    end += *end == ' ';
-    const char *prefix = *end ? strchr(prefixes, toupper((unsigned char)*end)) : NULL;
-    if (prefix) {
-        number *= (double)((uint64_t)1 << 10 * (prefix - prefixes + 1));
-        end += end[1] == 'i' ? 2 : 1;
-    }
-    end += *end == 'B';
-    if (!has_number || *end || !(number >= 0 && number < 0x1p63))
-        return false;
-    *bytes = (uint64_t)number;
-    return true;
 }
 
 bool arguments_size(const struct arguments *arguments, const struct option_spec *option,

@@ -1,6 +1,7 @@
 /* Reads a command line by the table of commands. Every failure here is a usage error. */
 #pragma once
 
+#include "base/quantity.h"
 #include "cli/commands.h"
 
 /* NULL on failure. */
@@ -37,9 +38,6 @@ bool arguments_duration(const struct arguments *arguments, const struct option_s
                         uint64_t *ns, struct error *error);
 bool arguments_size(const struct arguments *arguments, const struct option_spec *option,
                     uint64_t *bytes, struct error *error);
-
-/* 4096, 512K or 64MiB. Every prefix is a power of 1,024. */
-bool size_parse(const char *text, uint64_t *bytes);
 
 /* "a, b or c". The caller frees it. */
 char *option_list_choices(const struct option_spec *spec);

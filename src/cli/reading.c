@@ -14,7 +14,7 @@ const struct option_spec option_metric = {
     .value = "NAME",
     .help = "peak (the default), live, leaked, allocs, bytes, temporary, "
             "spacetime, mapped, mapped_files, cpu (the default without the "
-            "heap), samples, overhead or faults"};
+            "heap), wall, samples, overhead or faults"};
 const struct option_spec option_process = {
     .name = "process", .value = "PID|NAME", .help = "only this process, with its own peak"};
 const struct option_spec option_thread = {
@@ -32,6 +32,23 @@ const struct option_spec option_keep_wrappers = {
     .name = "keep-wrappers",
     .help = "show operator new, standard containers, xmalloc and the "
             "like instead of their callers"};
+const struct option_spec option_pool = {.name = "pool",
+                                        .value = "NAME",
+                                        .help =
+                                            "one of the program's own pools, in place of the heap"};
+const struct option_spec option_at = {
+    .name = "at",
+    .value = "WHEN",
+    .help = "an instant: a time such as 1.5s, peak, end or a mark; the metric is then live"};
+const struct option_spec option_from = {
+    .name = "from", .value = "WHEN", .help = "only the part of the run after this instant"};
+const struct option_spec option_to = {
+    .name = "to", .value = "WHEN", .help = "only the part of the run up to this instant"};
+const struct option_spec option_time_unit = {
+    .name = "time-unit",
+    .value = "UNIT",
+    .help = "bytes counts what was allocated and freed, and repeats from run to run",
+    .choices = TEXTS("time", "bytes")};
 
 static bool is_later(struct timespec a, struct timespec b)
 {
@@ -107,6 +124,11 @@ int reading_open_path(struct reading *reading, const char *path, const struct ar
         .alloc_fns = reading->alloc_fns.items,
         .alloc_fn_count = reading->alloc_fns.count,
         .keep_wrappers = keep_wrappers || arguments_has(arguments, &option_keep_wrappers),
+        .pool = arguments_text(arguments, &option_pool),
+        .at = arguments_text(arguments, &option_at),
+        .from = arguments_text(arguments, &option_from),
+        .to = arguments_text(arguments, &option_to),
+        .time_unit = (enum time_unit)arguments_choice(arguments, &option_time_unit),
     };
     if (query_init(&reading->query, &reading->profile, &options, error))
         return STATUS_OK;

@@ -1,1 +1,1 @@
-cairn_layer(query cairn_profile)
+cairn_layer(query cairn_profile m)

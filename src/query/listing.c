@@ -29,3 +29,11 @@ const char *listing_finish(const struct listing *listing)
 {
     return listing->length ? listing->text : "none";
 }
+
+struct hint hint_of(const char *near_name)
+{
+    struct hint hint = {";"};
+    if (near_name)
+        snprintf(hint.text, sizeof hint.text, " (did you mean '%s'?);", near_name);
+    return hint;
+}

@@ -15,3 +15,10 @@ void listing_add(struct listing *listing, const char *name);
 
 /* The text, or "none". */
 const char *listing_finish(const struct listing *listing);
+
+struct hint {
+    char text[160];
+};
+
+/* What follows "no such name": " (did you mean 'NAME'?);", or ";" without a near name. */
+struct hint hint_of(const char *near_name);

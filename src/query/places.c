@@ -126,3 +126,28 @@ int compare_costs(int64_t a_value, const struct place *a, int64_t b_value, const
     order = order ? order : COMPARE((uintptr_t)a->process, (uintptr_t)b->process);
     return order ? order : COMPARE((uintptr_t)a->thread, (uintptr_t)b->thread);
 }
+
+struct ranking {
+    const struct place *places;
+    const int64_t *values;
+};
+
+static int compare_ranks(const void *left, const void *right, void *context)
+{
+    const struct ranking *ranking = context;
+    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+    return compare_costs(ranking->values[a], &ranking->places[a], ranking->values[b],
+                         &ranking->places[b]);
+}
+
+uint32_t *places_rank(const struct places *places, const int64_t *values, size_t *count)
+{
+    uint32_t *order = xcalloc(places->all.count, sizeof *order);
+    *count = 0;
+    for (uint32_t place = 0; place < places->all.count; place++)
+        if (values[place])
+            order[(*count)++] = place;
+    qsort_r(order, *count, sizeof *order, compare_ranks,
+            &(struct ranking){places->all.items, values});
+    return order;
+}

@@ -46,3 +46,6 @@ void places_free(struct places *places);
 
 /* The order of every table and tree: the costliest first, and equals by their names. */
 int compare_costs(int64_t a_value, const struct place *a, int64_t b_value, const struct place *b);
+
+/* The numbers of the places whose value is not 0, in that order. The caller frees the result. */
+uint32_t *places_rank(const struct places *places, const int64_t *values, size_t *count);

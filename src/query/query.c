@@ -1,9 +1,10 @@
 #include "query/query.h"
 
 #include "base/memory.h"
-#include "query/listing.h"
 #include "query/pattern.h"
 #include "query/selection.h"
+#include "query/span.h"
+#include "query/span_values.h"
 #include "query/wrappers.h"
 
 #include <string.h>
@@ -11,23 +12,25 @@
 int64_t *query_sum_by_process(const struct query *query, const char *column_name)
 {
     const struct profile *profile = query->profile;
-    const struct profile_column *column = profile_find_column(profile, column_name);
+    const struct profile_column *column = query_column(query, column_name);
+    struct span_values all = column ? span_values_of(query, column) : (struct span_values){0};
     int64_t *sums = xcalloc(profile->processes.count, sizeof *sums);
-    for (size_t row = 0; column && row < profile->rows.count; row++)
-        if (column->values[row] && query->row_selected[row])
-            sums[row_process(profile, row)] += column->values[row];
+    for (size_t row = 0; all.values && row < profile->rows.count; row++)
+        if (all.values[row] && query->row_selected[row])
+            sums[row_process(profile, row)] += all.values[row];
+    span_values_free(&all);
     return sums;
 }
 
 /* The image whose own instant is that of the selected processes too, or PROFILE_NONE. The images of
  * one process follow each other in time, so its highest point is that of its highest image. */
-static uint32_t find_own_instant(const struct query *query, const struct profile_column *twin)
+static uint32_t find_own_instant(const struct query *query, const int64_t *twin_values)
 {
     const struct profile *profile = query->profile;
     const struct profile_process *processes = profile->processes.items;
     int64_t *sums = xcalloc(profile->processes.count, sizeof *sums);
     for (size_t row = 0; row < profile->rows.count; row++)
-        sums[row_process(profile, row)] += twin->values[row];
+        sums[row_process(profile, row)] += twin_values[row];
 
     uint32_t highest = PROFILE_NONE;
     for (uint32_t i = 0; i < profile->processes.count; i++) {
@@ -44,53 +47,75 @@ static uint32_t find_own_instant(const struct query *query, const struct profile
     return highest;
 }
 
-static const struct profile_column *find_twin(const struct profile *profile, const char *name)
+static const struct profile_column *find_twin(const struct query *query, const char *name)
 {
     char *twin_name = xasprintf(METRIC_PER_PROCESS("%s"), name);
-    const struct profile_column *twin = profile_find_column(profile, twin_name);
+    const struct profile_column *twin = query_column(query, twin_name);
     free(twin_name);
     return twin;
 }
 
-static int64_t sum_column(const struct profile *profile, const struct profile_column *column)
+uint32_t query_own_instant(const struct query *query, const char *metric_name)
 {
-    int64_t sum = 0;
-    for (size_t row = 0; column && row < profile->rows.count; row++)
-        sum += column->values[row];
-    return sum;
+    const struct profile_column *twin =
+        query->options.process ? find_twin(query, metric_name) : NULL;
+    return twin ? find_own_instant(query, twin->values) : PROFILE_NONE;
+}
+
+/* Gives a metric the selected rows of `all`, or of its own instant's image. */
+static void take_selected(struct metric *metric, const struct query *query,
+                          const struct span_values *all)
+{
+    const struct profile *profile = query->profile;
+    bool own = metric->own_instant != PROFILE_NONE;
+    if (all->instants)
+        metric->instant = all->instants[own ? metric->own_instant : 0];
+    if (all->values && !all->copy && !query_is_filtered(query)) {
+        metric->values = all->values;
+        metric->total = metric->whole;
+        return;
+    }
+    metric->values = metric->copy = xcalloc(profile->rows.count, sizeof *metric->copy);
+    for (size_t row = 0; all->values && row < profile->rows.count; row++)
+        if (query->row_selected[row] && (!own || row_process(profile, row) == metric->own_instant))
+            metric->total += metric->copy[row] = all->values[row];
 }
 
 struct metric query_metric(const struct query *query, const char *name)
 {
-    const struct profile *profile = query->profile;
-    const struct profile_column *column = profile_find_column(profile, name);
-    const struct profile_column *twin = column ? find_twin(profile, name) : NULL;
+    bool live_at_peak = query->span.at_peak && strcmp(name, METRIC_LIVE) == 0;
+    const char *column_name = live_at_peak ? METRIC_PEAK : name;
+    const struct profile_column *column = query_column(query, column_name);
+    const struct profile_column *twin = column ? find_twin(query, column_name) : NULL;
+    struct span_values all = column ? span_values_of(query, column) : (struct span_values){0};
+    bool is_peak = strcmp(metric_base_name(column_name), METRIC_PEAK) == 0;
     struct metric metric = {
         .name = name,
         .unit = column ? column->unit : PROFILE_UNIT_COUNT,
-        .whole = sum_column(profile, column),
-        .at_instant = twin,
-        .own_instant =
-            twin && query->options.process ? find_own_instant(query, twin) : PROFILE_NONE,
+        .at_instant = is_peak || (twin && query->span.kind != SPAN_INSTANT),
+        .own_instant = PROFILE_NONE,
+        .instant = {TIME_UNKNOWN},
+        .unknown = column && !all.values,
     };
-    if (column && !query_is_filtered(query)) {
-        metric.values = column->values;
-        metric.total = metric.whole;
-        return metric;
-    }
+    for (size_t row = 0; all.values && row < query->profile->rows.count; row++)
+        metric.whole += all.values[row];
 
-    int64_t *values = xcalloc(profile->rows.count, sizeof *values);
-    for (size_t row = 0; column && row < profile->rows.count; row++) {
-        if (!query->row_selected[row])
-            continue;
-        if (!twin || metric.own_instant == PROFILE_NONE)
-            values[row] = column->values[row];
-        else if (row_process(profile, row) == metric.own_instant)
-            values[row] = twin->values[row];
-        metric.total += values[row];
-    }
-    metric.values = metric.copy = values;
+    struct span_values own = {0};
+    if (twin && metric.at_instant && query->options.process)
+        own = span_values_of(query, twin);
+    if (own.values)
+        metric.own_instant = find_own_instant(query, own.values);
+    take_selected(&metric, query, metric.own_instant == PROFILE_NONE ? &all : &own);
+    span_values_free(&own);
+    span_values_free(&all);
     return metric;
+}
+
+struct metric query_metric_of_run(const struct query *query, const char *name)
+{
+    struct query whole = *query;
+    whole.span = (struct span){0};
+    return query_metric(&whole, name);
 }
 
 void metric_free(struct metric *metric)
@@ -105,63 +130,44 @@ int64_t query_total(const struct query *query, const char *metric_name)
     return metric.total;
 }
 
-static bool is_among(const char *name, const char *const *names, size_t count)
+/* Without a wish: what is live at --at, the peak, CPU time, or else the first metric. */
+static const char *choose_metric(const struct query *query)
 {
-    while (count--)
-        if (strcmp(name, names[count]) == 0)
-            return true;
-    return false;
+    const struct profile *profile = query->profile;
+    if (query->options.metric)
+        return query->options.metric;
+    if (query->options.at && query_column(query, METRIC_LIVE))
+        return METRIC_LIVE;
+    if (query_column(query, METRIC_PEAK) || !profile->columns.count)
+        return METRIC_PEAK;
+    return recorded_cpu(profile) ? METRIC_CPU
+                                 : profile_text(profile, profile->columns.items[0].name);
 }
 
-bool metric_is_sampled(const char *name)
+/* Every profile that has a peak knows what was live then, even without a timeline. */
+static void ask_for_peak_directly(struct query *query)
 {
-    static const char *const names[] = {METRIC_CPU, METRIC_SAMPLES, METRIC_OVERHEAD, METRIC_FAULTS};
-    return is_among(name, names, COUNT_OF(names));
-}
-
-static bool is_memory_metric(const char *name)
-{
-    static const char *const names[] = {METRIC_PEAK,      METRIC_LIVE,   METRIC_LEAKED,
-                                        METRIC_ALLOCS,    METRIC_BYTES,  METRIC_TEMPORARY,
-                                        METRIC_SPACETIME, METRIC_MAPPED, METRIC_MAPPED_FILES};
-    return is_among(name, names, COUNT_OF(names));
-}
-
-/* Why the recording left a metric out, or "". */
-static const char *explain_absence(const struct profile *profile, const char *name)
-{
-    if (is_memory_metric(name) && !recorded_heap(profile))
-        return ": --heap off, -p and --system leave it out";
-    if (metric_is_sampled(name) && !recorded_cpu(profile))
-        return ": --cpu off left it out";
-    if (strcmp(name, METRIC_FAULTS) == 0 && profile->cpu_source == PROFILE_CPU_TIMER)
-        return ": it needs --cpu perf, and timers were used";
-    return "";
-}
-
-static bool is_twin(const char *name)
-{
-    return strncmp(name, METRIC_PER_PROCESS(""), strlen(METRIC_PER_PROCESS(""))) == 0;
-}
-
-/* Without a wish, the peak, or else CPU time, or else the first metric. */
-static bool choose_metric(const struct profile *profile, const char **name, struct error *error)
-{
-    if (!*name) {
-        bool has_peak = profile_find_column(profile, METRIC_PEAK) || !profile->columns.count;
-        *name = has_peak                ? METRIC_PEAK
-                : recorded_cpu(profile) ? METRIC_CPU
-                                        : profile_text(profile, profile->columns.items[0].name);
-        return true;
+    struct query_options *options = &query->options;
+    if (!options->at || strcmp(options->at, "peak") != 0 || query->profile->points.count ||
+        !query_column(query, METRIC_PEAK))
+        return;
+    const char *metric = choose_metric(query);
+    if (strcmp(metric, METRIC_LIVE) == 0 || strcmp(metric, METRIC_PEAK) == 0) {
+        options->at = NULL;
+        options->metric = METRIC_PEAK;
     }
-    if (profile_find_column(profile, *name))
+}
+
+static bool check_known(const struct metric *metric, struct error *error)
+{
+    if (!metric->unknown)
         return true;
-    struct listing listing = {0};
-    VEC_EACH (column, profile->columns)
-        if (!is_twin(profile_text(profile, column->name)))
-            listing_add(&listing, profile_text(profile, column->name));
-    return FAIL(error, "no metric '%s'%s; this profile has %s", *name,
-                explain_absence(profile, *name), listing_finish(&listing));
+    if (strcmp(metric_base_name(metric->name), METRIC_LEAKED) == 0)
+        return FAIL(error,
+                    "'leaked' is known for the whole run only, since blocks do not keep their "
+                    "times; '--metric live --at' shows what was held at an instant");
+    return FAIL(error, "'%s' is known for the whole run only; leave out --at, --from and --to",
+                metric->name);
 }
 
 static bool *find_truncated_rows(const struct profile *profile)
@@ -185,20 +191,25 @@ bool query_init(struct query *query, const struct profile *profile,
                 const struct query_options *options, struct error *error)
 {
     *query = (struct query){.profile = profile, .options = *options};
-    const char *metric = options->metric;
-    if (!choose_metric(profile, &metric, error) || !select_rows(query, error) ||
-        (!metric_is_sampled(metric) && !fold_wrappers(query, error))) {
-        query_free(query);
-        return false;
+    ask_for_peak_directly(query);
+    const char *metric = choose_metric(query);
+    bool ok = metric_check(profile, options->pool, options->metric, error) &&
+              select_rows(query, error) && select_span(query, error) &&
+              (metric_is_sampled(metric) || fold_wrappers(query, error));
+    if (ok) {
+        query->row_truncated = find_truncated_rows(profile);
+        query->metric = query_metric(query, metric);
+        ok = check_known(&query->metric, error);
     }
-    query->row_truncated = find_truncated_rows(profile);
-    query->metric = query_metric(query, metric);
-    return true;
+    if (!ok)
+        query_free(query);
+    return ok;
 }
 
 void query_free(struct query *query)
 {
     free(query->process_selected);
+    free(query->thread_selected);
     free(query->row_selected);
     free(query->row_truncated);
     free(query->sites);

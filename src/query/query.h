@@ -2,8 +2,9 @@
  * this folder answer it. */
 #pragma once
 
-#include "base/error.h"
-#include "profile/profile.h"
+#include "query/metric_names.h"
+
+enum time_unit { TIME_UNIT_TIME, TIME_UNIT_BYTES /* allocated plus freed */ };
 
 /* Zeroed options ask for the whole run, by the default metric. */
 struct query_options {
@@ -12,7 +13,32 @@ struct query_options {
     const char *focus, *ignore;   /* patterns */
     const char *const *alloc_fns; /* patterns */
     size_t alloc_fn_count;
-    bool keep_wrappers; /* fold only what alloc_fns match */
+    bool keep_wrappers;         /* fold only what alloc_fns match */
+    const char *pool;           /* one of the program's own, in place of the heap */
+    const char *at, *from, *to; /* a position in time_unit, "peak", "end" or a mark */
+    enum time_unit time_unit;
+};
+
+/* The points of the timeline after `from`, which may be POINT_START, up to and including `to`. */
+struct stretch {
+    uint32_t from, to;
+};
+
+enum span_kind { SPAN_RUN, SPAN_INSTANT, SPAN_RANGE };
+
+/* The stored instants that stand for --at, which counts from the start, or for --from and --to. */
+struct span {
+    enum span_kind kind;
+    bool at_peak;                 /* so "live" is the exact peak */
+    struct stretch heap, samples; /* the two kinds of metric are not always stored together */
+};
+
+#define TIME_UNKNOWN UINT64_MAX
+
+/* When a level was taken. */
+struct instant {
+    uint64_t time_ns;    /* or TIME_UNKNOWN */
+    bool highest_stored; /* the true highest of the span may lie between stored instants */
 };
 
 /* One frame of one stack; `frame` indexes profile.frames. Stack 0 has no frame. */
@@ -27,15 +53,18 @@ struct metric {
     const int64_t *values; /* by row; 0 outside the selection */
     int64_t *copy;         /* what holds them, unless the profile's column does */
     int64_t total;         /* of `values` */
-    int64_t whole;         /* of the whole run */
+    int64_t whole;         /* of all rows, in the same span */
     bool at_instant;       /* it is taken when some total was highest, as "peak" is */
     uint32_t own_instant;  /* the image whose instant that is, or PROFILE_NONE for the tree's */
+    struct instant instant;
+    bool unknown; /* it has no history, and the span is not the whole run; the values are 0 */
 };
 
 struct query {
     const struct profile *profile;
     struct query_options options;
-    bool *process_selected, *row_selected;
+    bool *process_selected, *thread_selected, *row_selected;
+    struct span span;
     bool *row_truncated; /* its stack is under PROFILE_TRUNCATED */
     /* By row, its innermost call once allocator wrappers are folded. NULL if the metric is one of
      * the CPU's, since a function's time is its own. */
@@ -57,8 +86,17 @@ struct metric query_metric(const struct query *query, const char *name);
 void metric_free(struct metric *metric);
 int64_t query_total(const struct query *query, const char *metric_name);
 
-/* Whether a metric comes from CPU samples. */
-bool metric_is_sampled(const char *name);
+/* The same for the whole run, whatever the span. */
+struct metric query_metric_of_run(const struct query *query, const char *name);
+
+/* The image at whose own instant the whole run's metric is taken, or PROFILE_NONE. */
+uint32_t query_own_instant(const struct query *query, const char *metric_name);
+
+/* As stored, so neither the span nor a filter applies. NULL if there is none. */
+static inline const struct profile_column *query_column(const struct query *query, const char *name)
+{
+    return metric_find_column(query->profile, query->options.pool, name);
+}
 
 static inline bool recorded_cpu(const struct profile *profile)
 {
@@ -71,7 +109,8 @@ static inline bool recorded_heap(const struct profile *profile)
     return profile_find_column(profile, METRIC_PEAK) || !recorded_cpu(profile);
 }
 
-/* Sums, by process image, the selected rows of a column. The caller frees the result. */
+/* Sums, by process image, the selected rows of a column in the span. The caller frees the result.
+ */
 int64_t *query_sum_by_process(const struct query *query, const char *column_name);
 
 static inline uint32_t row_process(const struct profile *profile, size_t row)

@@ -1,6 +1,7 @@
 #include "query/selection.h"
 
 #include "base/memory.h"
+#include "base/suggestion.h"
 #include "query/listing.h"
 #include "query/pattern.h"
 
@@ -10,6 +11,7 @@
 /* The search for processes or threads by id or name. */
 struct search {
     const char *wanted; /* NULL: all */
+    struct suggestion suggestion;
     bool found;
     struct listing names, ids;
 };
@@ -20,6 +22,8 @@ static bool consider(struct search *search, uint32_t id, const char *name)
         return true;
     char number[16];
     snprintf(number, sizeof number, "%u", id);
+    search->suggestion.typed = search->wanted;
+    suggestion_consider(&search->suggestion, name);
     listing_add(&search->names, name);
     listing_add(&search->ids, number);
     bool matches = strcmp(search->wanted, number) == 0 || strcmp(search->wanted, name) == 0;
@@ -30,8 +34,9 @@ static bool consider(struct search *search, uint32_t id, const char *name)
 static bool conclude(const struct search *search, const char *kind, struct error *error)
 {
     return !search->wanted || search->found ||
-           FAIL(error, "no %s '%s'; names: %s; ids: %s", kind, search->wanted,
-                listing_finish(&search->names), listing_finish(&search->ids));
+           FAIL(error, "no %s '%s'%s names: %s; ids: %s", kind, search->wanted,
+                hint_of(search->suggestion.best).text, listing_finish(&search->names),
+                listing_finish(&search->ids));
 }
 
 static bool select_processes(struct query *query, struct error *error)
@@ -50,7 +55,7 @@ static bool select_threads(struct query *query, struct error *error)
 {
     const struct profile *profile = query->profile;
     struct search search = {.wanted = query->options.thread};
-    bool *selected = xcalloc(profile->threads.count, sizeof *selected);
+    bool *selected = query->thread_selected = xcalloc(profile->threads.count, sizeof *selected);
     for (size_t i = 0; i < profile->threads.count; i++) {
         const struct profile_thread *thread = &profile->threads.items[i];
         selected[i] = query->process_selected[thread->process] &&
@@ -58,7 +63,6 @@ static bool select_threads(struct query *query, struct error *error)
     }
     for (size_t row = 0; row < profile->rows.count; row++)
         query->row_selected[row] = selected[profile->rows.items[row].thread];
-    free(selected);
     return conclude(&search, "thread", error);
 }
 

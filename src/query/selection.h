@@ -3,5 +3,5 @@
 
 #include "query/query.h"
 
-/* Fills in process_selected and row_selected. */
+/* Fills in process_selected, thread_selected and row_selected. */
 bool select_rows(struct query *query, struct error *error);

@@ -141,31 +141,14 @@ static void add_callers(struct table_row *table_row, uint32_t place,
     VEC_FREE(climbers);
 }
 
-struct ranking {
-    const struct place *places;
-    const int64_t *values;
-};
-
-static int compare_ranks(const void *left, const void *right, void *context)
-{
-    const struct ranking *ranking = context;
-    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    return compare_costs(ranking->values[a], &ranking->places[a], ranking->values[b],
-                         &ranking->places[b]);
-}
-
 /* Adds the rows, and returns the numbers of all places in order. */
 static uint32_t *add_rows(struct table *table, const struct attribution *attribution,
                           const int64_t *values)
 {
     const struct place *places = attribution->places.all.items;
     int64_t *self = sum_self(attribution, values), *ranked = sum_ranked(attribution, values);
-    uint32_t *order = xcalloc(attribution->places.all.count, sizeof *order);
-    size_t count = 0;
-    for (uint32_t place = 0; place < attribution->places.all.count; place++)
-        if (ranked[place])
-            order[count++] = place;
-    qsort_r(order, count, sizeof *order, compare_ranks, &(struct ranking){places, ranked});
+    size_t count;
+    uint32_t *order = places_rank(&attribution->places, ranked, &count);
 
     for (size_t rank = 0; rank < count; rank++) {
         uint32_t place = order[rank];

@@ -1,0 +1,11 @@
+/* Sizes and times as users type them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* 4096, 512K or 64MiB. Every prefix is a power of 1,024. */
+bool size_parse(const char *text, uint64_t *bytes);
+
+/* 250us, 500ms, 30s, 5m or 2h. A bare number is seconds. */
+bool duration_parse(const char *text, uint64_t *ns);

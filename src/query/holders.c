@@ -1,0 +1,196 @@
+#include "query/holders.h"
+
+#include "base/memory.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+struct builder {
+    struct holders holders;
+    const struct timeline *timeline;
+    const struct profile_column *column;
+    struct metric peak; /* its total is 0 unless it is among the instants */
+    struct places places;
+    uint32_t *place_of_row;
+};
+
+/* The exact peak is no stored point, but its column gives every row's value. */
+static void find_peak(struct builder *builder)
+{
+    if (strcmp(builder->holders.metric, METRIC_LIVE) != 0)
+        return;
+    builder->peak = query_metric_of_run(builder->timeline->query, METRIC_PEAK);
+    const struct timeline *timeline = builder->timeline;
+    uint64_t time_ns = builder->peak.instant.time_ns;
+    if (time_ns == TIME_UNKNOWN ||
+        time_ns < point_time(timeline->query->profile, timeline->origin) ||
+        time_ns > timeline->points.items[timeline->points.count - 1].time_ns)
+        builder->peak.total = 0;
+}
+
+static void add_instants(struct builder *builder)
+{
+    const struct timeline *timeline = builder->timeline;
+    const struct profile *profile = timeline->query->profile;
+    struct holders *holders = &builder->holders;
+    uint32_t flag = history_flag(profile, builder->column);
+    struct holders_instant peak = {PROFILE_NONE, .time_ns = builder->peak.instant.time_ns};
+    peak.position = timeline_position_of_time(timeline, peak.time_ns);
+    bool peak_due = builder->peak.total;
+    if (!holders->amounts && timeline->origin != POINT_START)
+        VEC_PUSH(holders->instants,
+                 (struct holders_instant){timeline->origin, timeline->start,
+                                          point_time(profile, timeline->origin), 0});
+    VEC_EACH (point, timeline->points) {
+        if (peak_due && point->position >= peak.position) {
+            VEC_PUSH(holders->instants, peak);
+            peak_due = false;
+        }
+        if (profile->points.items[point->stored].flags & flag)
+            VEC_PUSH(holders->instants,
+                     (struct holders_instant){point->stored, point->position, point->time_ns, 0});
+    }
+}
+
+static void place_rows(struct builder *builder)
+{
+    const struct query *query = builder->timeline->query;
+    const struct profile *profile = query->profile;
+    bool *changes = xcalloc(profile->rows.count, sizeof *changes);
+    for (size_t i = 0; i < profile->changes.count; i++)
+        changes[profile->changes.items[i].row] |= builder->column->changes[i] != 0;
+    builder->place_of_row = xcalloc(profile->rows.count, sizeof(uint32_t));
+    for (size_t row = 0; row < profile->rows.count; row++) {
+        bool counts = changes[row] || (builder->peak.total && builder->peak.values[row]);
+        builder->place_of_row[row] = counts && query->row_selected[row]
+                                         ? places_of_row(&builder->places, query, row)
+                                         : PROFILE_NONE;
+    }
+    free(changes);
+}
+
+static int64_t *sum_peak(const struct builder *builder, const uint32_t *group_of_row, size_t count)
+{
+    int64_t *sums = xcalloc(count, sizeof *sums);
+    for (size_t row = 0; builder->peak.total && row < builder->places.profile->rows.count; row++)
+        if (group_of_row[row] != PROFILE_NONE)
+            sums[group_of_row[row]] += builder->peak.values[row];
+    return sums;
+}
+
+static int64_t *weigh_places(const struct builder *builder)
+{
+    size_t count = builder->places.all.count;
+    int64_t *weights = sum_peak(builder, builder->place_of_row, count);
+    struct history_walk walk =
+        history_walk_begin(builder->places.profile, builder->column, builder->place_of_row, count);
+    if (builder->holders.amounts) {
+        history_walk_to(&walk, builder->timeline->origin);
+        memset(walk.sums, 0, count * sizeof *walk.sums);
+    }
+    VEC_EACH (instant, builder->holders.instants) {
+        history_walk_to(&walk, instant->stored);
+        VEC_EACH (place, walk.changed)
+            weights[*place] = MAX(weights[*place], walk.sums[*place]);
+    }
+    history_walk_free(&walk);
+    return weights;
+}
+
+/* Chooses the largest places, and returns each row's series: its holder's index, or the next one
+ * for all others. */
+static uint32_t *choose_largest(struct builder *builder, size_t max_count)
+{
+    struct holders *holders = &builder->holders;
+    size_t count = builder->places.all.count, row_count = builder->places.profile->rows.count;
+    int64_t *weights = weigh_places(builder);
+    uint32_t *order = places_rank(&builder->places, weights, &holders->other_count);
+    size_t kept = MIN(max_count, holders->other_count);
+    holders->other_count -= kept;
+    uint32_t *series_of_place = xcalloc(count, sizeof *series_of_place);
+    for (size_t place = 0; place < count; place++)
+        series_of_place[place] = (uint32_t)kept;
+    for (uint32_t rank = 0; rank < kept; rank++) {
+        series_of_place[order[rank]] = rank;
+        VEC_PUSH(holders->largest,
+                 (struct holder){builder->places.all.items[order[rank]], weights[order[rank]],
+                                 xcalloc(holders->instants.count, sizeof(int64_t))});
+    }
+    uint32_t *series_of_row = xcalloc(row_count, sizeof *series_of_row);
+    for (size_t row = 0; row < row_count; row++) {
+        uint32_t place = builder->place_of_row[row];
+        series_of_row[row] = place == PROFILE_NONE ? place : series_of_place[place];
+    }
+    free(series_of_place);
+    free(order);
+    free(weights);
+    return series_of_row;
+}
+
+static void fill_series(struct builder *builder, const uint32_t *series_of_row)
+{
+    struct holders *holders = &builder->holders;
+    size_t count = holders->largest.count + 1;
+    struct holder *other = &holders->other;
+    other->values = xcalloc(holders->instants.count, sizeof(int64_t));
+    int64_t *at_peak = sum_peak(builder, series_of_row, count);
+    struct history_walk walk =
+        history_walk_begin(builder->places.profile, builder->column, series_of_row, count);
+    history_walk_to(&walk, builder->timeline->origin);
+    for (size_t i = 0; i < holders->instants.count; i++) {
+        struct holders_instant *instant = &holders->instants.items[i];
+        if (holders->amounts)
+            memset(walk.sums, 0, count * sizeof *walk.sums);
+        history_walk_to(&walk, instant->stored);
+        const int64_t *sums = instant->stored == PROFILE_NONE ? at_peak : walk.sums;
+        for (size_t series = 0; series < count; series++) {
+            struct holder *holder = series + 1 < count ? &holders->largest.items[series] : other;
+            holder->values[i] = MAX(sums[series], 0);
+            instant->total += holder->values[i];
+        }
+        other->weight = holders->amounts ? other->weight + other->values[i]
+                                         : MAX(other->weight, other->values[i]);
+    }
+    history_walk_free(&walk);
+    free(at_peak);
+}
+
+struct holders holders_build(const struct timeline *timeline, enum grouping by, size_t max_count)
+{
+    const struct query *query = timeline->query;
+    const struct profile *profile = query->profile;
+    const char *name = query->metric.name;
+    name = strcmp(name, METRIC_PEAK) == 0 ? METRIC_LIVE : name;
+    const struct profile_column *column = query_column(query, name);
+    struct builder builder = {
+        .holders = {.metric = name, .unit = query->metric.unit, .by = by},
+        .timeline = timeline,
+        .column = column,
+        .places = {.profile = profile, .by = by},
+    };
+    if (!timeline->points.count || !column ||
+        (column->history != HISTORY_LEVEL && column->history != HISTORY_TOTAL))
+        return builder.holders;
+    builder.holders.amounts = column->history == HISTORY_TOTAL;
+    builder.holders.is_whole_heap =
+        column == profile_find_column(profile, METRIC_LIVE) && !query_is_filtered(query);
+    find_peak(&builder);
+    add_instants(&builder);
+    place_rows(&builder);
+    uint32_t *series_of_row = choose_largest(&builder, max_count);
+    fill_series(&builder, series_of_row);
+    free(series_of_row);
+    free(builder.place_of_row);
+    places_free(&builder.places);
+    metric_free(&builder.peak);
+    return builder.holders;
+}
+
+void holders_free(struct holders *holders)
+{
+    VEC_EACH (holder, holders->largest)
+        free(holder->values);
+    free(holders->other.values);
+    VEC_FREE(holders->largest);
+    VEC_FREE(holders->instants);
+}

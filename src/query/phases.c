@@ -1,0 +1,201 @@
+/* Each point's stack offers several names, from main down. A name says more the less of the run it
+ * covers, and a change of name has a price. The best sequence is found by dynamic programming. */
+#include "query/phases.h"
+
+#include "base/memory.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Weights are shares of the axis. */
+#define MIN_COVERAGE 0.02 /* of a function that may name a phase */
+#define PRICE_OF_CHANGE 0.04
+#define PRICE_OF_MISS 1.0 /* per weight of the points in a phase that lack its function */
+#define BASE_WORTH 0.05   /* per weight, of a function that is always there */
+#define SAME_COVERAGE 0.9 /* of a callee that may name the phase in its caller's place */
+
+/* A function in the processes of one name. */
+struct candidate {
+    const char *name;
+    uint32_t process;
+    bool has_symbol;
+    double coverage;
+    size_t last_point_plus_1;
+};
+
+struct builder {
+    const struct timeline *timeline;
+    VEC(struct candidate) candidates;
+    struct map numbers;
+    VEC(uint32_t) offers; /* each point's candidates, the innermost first */
+    size_t *starts;       /* by point, and one more: where its offers begin */
+    double *weights;      /* by point */
+};
+
+/* The C library and the kernel say how a program waits or starts, not what it is doing. */
+static bool is_system(const struct profile *profile, struct call call)
+{
+    static const char *const prefixes[] = {"libc.so", "libc-", "ld-linux", "libpthread", "["};
+    uint32_t module = stack_location(profile, call.stack)->module;
+    const char *file = module == PROFILE_NONE
+                           ? ""
+                           : basename(profile_text(profile, profile->modules.items[module].path));
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (strncmp(file, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    const char *name = call_name(profile, call);
+    return !*name || *name == '[' || strcmp(name, "_start") == 0;
+}
+
+static void add_offers(struct builder *builder, size_t point, struct whereabouts where)
+{
+    const struct profile *profile = builder->timeline->query->profile;
+    for (struct call call = innermost_call(profile, where.stack); call.stack;
+         call = caller_of(profile, call)) {
+        if (is_system(profile, call))
+            continue;
+        const struct profile_function *function =
+            &profile->functions.items[profile->frames.items[call.frame].function];
+        uint64_t key = map_pair(function->name, profile->processes.items[where.process].name);
+        uint64_t number = map_get(&builder->numbers, key);
+        if (!number) {
+            number = 1 + VEC_PUSH(builder->candidates,
+                                  (struct candidate){call_name(profile, call), where.process,
+                                                     .has_symbol = function->linkage_name});
+            map_put(&builder->numbers, key, number);
+        }
+        struct candidate *candidate = &builder->candidates.items[number - 1];
+        if (candidate->last_point_plus_1 == point + 1)
+            continue;
+        candidate->last_point_plus_1 = point + 1;
+        candidate->coverage += builder->weights[point];
+        VEC_PUSH(builder->offers, (uint32_t)number - 1);
+    }
+}
+
+static uint64_t start_of(const struct timeline *timeline, size_t point)
+{
+    return point ? timeline->points.items[point - 1].position : timeline->start;
+}
+
+static void collect_offers(struct builder *builder, const struct whereabouts *along)
+{
+    const struct timeline *timeline = builder->timeline;
+    size_t count = timeline->points.count;
+    builder->starts = xcalloc(count + 1, sizeof *builder->starts);
+    builder->weights = xcalloc(count, sizeof *builder->weights);
+    for (size_t i = 0; i < count; i++) {
+        builder->weights[i] = (double)(start_of(timeline, i + 1) - start_of(timeline, i)) /
+                              (double)(timeline->end - timeline->start);
+        add_offers(builder, i, along[i]);
+        builder->starts[i + 1] = builder->offers.count;
+    }
+}
+
+static double worth_of(const struct candidate *candidate)
+{
+    return (BASE_WORTH - log(candidate->coverage)) * (candidate->has_symbol ? 1 : 0.25);
+}
+
+/* The best naming of the points so far that ends in some candidate. */
+struct naming {
+    double score;
+    uint32_t candidate;
+    size_t since; /* the point at which its last phase starts */
+};
+
+/* By point, the best naming of all up to it. */
+static struct naming *find_best_namings(const struct builder *builder)
+{
+    size_t count = builder->timeline->points.count;
+    VEC(struct naming) namings = {0};
+    for (uint32_t i = 0; i < builder->candidates.count; i++)
+        if (builder->candidates.items[i].coverage >= MIN_COVERAGE)
+            VEC_PUSH(namings, (struct naming){0, i, 0});
+    struct naming *best = namings.count ? xcalloc(count, sizeof *best) : NULL;
+    size_t *offered_at = xcalloc(builder->candidates.count, sizeof *offered_at);
+    for (size_t point = 0; best && point < count; point++) {
+        size_t first = builder->starts[point], end = builder->starts[point + 1];
+        for (size_t i = first; i < end; i++)
+            offered_at[builder->offers.items[i]] = point + 1;
+        double after_change = point ? best[point - 1].score - PRICE_OF_CHANGE : 0;
+        VEC_EACH (naming, namings) {
+            if (naming->score <= after_change)
+                *naming = (struct naming){after_change, naming->candidate, point};
+            if (offered_at[naming->candidate] == point + 1)
+                naming->score += builder->weights[point] *
+                                 worth_of(&builder->candidates.items[naming->candidate]);
+            else if (first < end)
+                naming->score -= builder->weights[point] * PRICE_OF_MISS;
+            if (naming == namings.items || naming->score > best[point].score)
+                best[point] = *naming;
+        }
+    }
+    free(offered_at);
+    VEC_FREE(namings);
+    return best;
+}
+
+/* The innermost function that covers nearly as much of the points as `chosen`, and little else. */
+static const struct candidate *narrow(const struct builder *builder, uint32_t chosen, size_t first,
+                                      size_t end)
+{
+    const struct candidate *candidates = builder->candidates.items, *best = &candidates[chosen];
+    double *within = xcalloc(builder->candidates.count, sizeof *within);
+    double *heights = xcalloc(builder->candidates.count, sizeof *heights);
+    for (size_t point = first; point < end; point++) {
+        for (size_t i = builder->starts[point]; i < builder->starts[point + 1]; i++) {
+            within[builder->offers.items[i]] += builder->weights[point];
+            heights[builder->offers.items[i]] +=
+                builder->weights[point] * (double)(builder->starts[point + 1] - i);
+        }
+    }
+    double best_height = 0;
+    for (size_t i = 0; i < builder->candidates.count; i++) {
+        if (within[i] > SAME_COVERAGE * within[chosen] && candidates[i].has_symbol &&
+            SAME_COVERAGE * candidates[i].coverage <= candidates[chosen].coverage &&
+            heights[i] / within[i] > best_height) {
+            best = &candidates[i];
+            best_height = heights[i] / within[i];
+        }
+    }
+    free(heights);
+    free(within);
+    return best;
+}
+
+/* Adds a phase before the others, over those of the points at whose ends something was seen. */
+static void prepend(struct phases *phases, const struct builder *builder, uint32_t chosen,
+                    size_t first, size_t end)
+{
+    const struct candidate *candidate = narrow(builder, chosen, first, end);
+    struct phase phase = {start_of(builder->timeline, first), start_of(builder->timeline, end),
+                          candidate->name, candidate->process};
+    struct phase *next = phases->all.count ? phases->all.items : NULL;
+    if (next && next->function == phase.function && next->process == phase.process) {
+        next->start = phase.start;
+        return;
+    }
+    size_t others = VEC_PUSH(phases->all, phase);
+    memmove(phases->all.items + 1, phases->all.items, others * sizeof phase);
+    phases->all.items[0] = phase;
+}
+
+struct phases phases_find(const struct timeline *timeline, const struct whereabouts *along)
+{
+    struct phases phases = {0};
+    if (timeline->end == timeline->start)
+        return phases;
+    struct builder builder = {.timeline = timeline};
+    collect_offers(&builder, along);
+    struct naming *best = find_best_namings(&builder);
+    for (size_t end = best ? timeline->points.count : 0; end; end = best[end - 1].since)
+        prepend(&phases, &builder, best[end - 1].candidate, best[end - 1].since, end);
+    free(best);
+    free(builder.weights);
+    free(builder.starts);
+    VEC_FREE(builder.offers);
+    VEC_FREE(builder.candidates);
+    map_free(&builder.numbers);
+    return phases;
+}

@@ -1,0 +1,148 @@
+#include "query/sightings.h"
+
+#include "base/memory.h"
+
+/* Each thread's latest sighting, up to some point. */
+struct watch {
+    const struct query *query;
+    struct profile_sighting *latest; /* by thread */
+    size_t done;
+};
+
+static struct watch watch_begin(const struct query *query)
+{
+    return (struct watch){
+        query, xcalloc(query->profile->threads.count, sizeof(struct profile_sighting)), 0};
+}
+
+static void watch_until(struct watch *watch, uint32_t point)
+{
+    const struct profile *profile = watch->query->profile;
+    for (; point != POINT_START && watch->done < profile->sightings.count; watch->done++) {
+        const struct profile_sighting *sighting = &profile->sightings.items[watch->done];
+        if (sighting->point > point)
+            break;
+        if (watch->query->thread_selected[sighting->thread])
+            watch->latest[sighting->thread] = *sighting;
+    }
+}
+
+struct sightings sightings_at(const struct query *query, uint32_t point)
+{
+    struct watch watch = watch_begin(query);
+    watch_until(&watch, point);
+    struct sightings sightings = {0};
+    for (enum profile_activity activity = ACTIVITY_RUNNING; activity <= ACTIVITY_BLOCKED;
+         activity++)
+        for (size_t thread = 0; thread < query->profile->threads.count; thread++)
+            if (watch.latest[thread].activity == activity)
+                VEC_PUSH(sightings.threads, watch.latest[thread]);
+    free(watch.latest);
+    return sightings;
+}
+
+static bool is_seen(const struct profile_sighting *sighting)
+{
+    return sighting->activity != ACTIVITY_GONE && sighting->stack;
+}
+
+/* The recorder's choice, or else a thread that runs, or else the last one that moved. */
+static const struct profile_sighting *find_busiest(const struct watch *watch, uint32_t point)
+{
+    const struct profile *profile = watch->query->profile;
+    uint32_t busiest = profile->points.items[point].busiest_thread;
+    if (busiest != PROFILE_NONE && is_seen(&watch->latest[busiest]))
+        return &watch->latest[busiest];
+    const struct profile_sighting *best = NULL;
+    for (size_t thread = 0; thread < profile->threads.count; thread++) {
+        const struct profile_sighting *seen = &watch->latest[thread];
+        if (is_seen(seen) &&
+            (!best || (seen->activity == best->activity ? seen->point > best->point
+                                                        : seen->activity == ACTIVITY_RUNNING)))
+            best = seen;
+    }
+    return best;
+}
+
+/* The order of rows differs from run to run, so equals are told apart by their code. */
+static bool precedes(const struct profile *profile, uint32_t a, uint32_t b)
+{
+    for (; a && b; a = profile->stacks.items[a].parent, b = profile->stacks.items[b].parent)
+        if (stack_location(profile, a)->address != stack_location(profile, b)->address)
+            return stack_location(profile, a)->address < stack_location(profile, b)->address;
+    return b;
+}
+
+/* The row that gained most in the walk's last step, or PROFILE_NONE. */
+static uint32_t take_largest(struct history_walk *walk)
+{
+    const struct profile_row *rows = walk->profile->rows.items;
+    uint32_t best = PROFILE_NONE;
+    VEC_EACH (row, walk->changed) {
+        int64_t most = best == PROFILE_NONE ? 0 : walk->sums[best];
+        if (walk->sums[*row] > most ||
+            (most && walk->sums[*row] == most &&
+             precedes(walk->profile, rows[*row].stack, rows[best].stack)))
+            best = *row;
+    }
+    VEC_EACH (row, walk->changed)
+        walk->sums[*row] = 0;
+    return best;
+}
+
+static void follow_allocations(const struct timeline *timeline, struct whereabouts *along)
+{
+    const struct query *query = timeline->query;
+    const struct profile *profile = query->profile;
+    const struct profile_column *column = query_column(query, METRIC_BYTES);
+    column = column && column->history ? column : query_column(query, METRIC_LIVE);
+    if (!column || !column->history)
+        return;
+    uint32_t *rows = xcalloc(profile->rows.count, sizeof *rows);
+    for (uint32_t row = 0; row < profile->rows.count; row++)
+        rows[row] = query->row_selected[row] ? row : PROFILE_NONE;
+    struct history_walk walk = history_walk_begin(profile, column, rows, profile->rows.count);
+    history_walk_to(&walk, timeline->origin);
+    take_largest(&walk);
+    for (size_t i = 0; i < timeline->points.count; i++) {
+        history_walk_to(&walk, timeline->points.items[i].stored);
+        uint32_t row = take_largest(&walk);
+        if (row != PROFILE_NONE)
+            along[i] =
+                (struct whereabouts){profile->rows.items[row].stack, row_process(profile, row)};
+    }
+    history_walk_free(&walk);
+    free(rows);
+}
+
+struct whereabouts *sightings_along(const struct timeline *timeline)
+{
+    const struct profile *profile = timeline->query->profile;
+    struct whereabouts *along = xcalloc(timeline->points.count, sizeof *along);
+    for (size_t i = 0; i < timeline->points.count; i++)
+        along[i].process = PROFILE_NONE;
+    follow_allocations(timeline, along);
+    if (timeline->unit == TIME_UNIT_BYTES)
+        return along;
+    struct watch watch = watch_begin(timeline->query);
+    for (size_t i = 0; i < timeline->points.count; i++) {
+        uint32_t point = timeline->points.items[i].stored;
+        watch_until(&watch, point);
+        const struct profile_sighting *seen = find_busiest(&watch, point);
+        if (seen)
+            along[i] =
+                (struct whereabouts){seen->stack, profile->threads.items[seen->thread].process};
+    }
+    free(watch.latest);
+    return along;
+}
+
+struct whereabouts sightings_of_peak(const struct query *query)
+{
+    const struct profile *profile = query->profile;
+    uint32_t own = query_own_instant(query, METRIC_PEAK);
+    if (own != PROFILE_NONE)
+        return (struct whereabouts){profile->processes.items[own].peak_stack, own};
+    return (struct whereabouts){profile->peak_stack,
+                                profile->peak_stack ? profile->peak_process : PROFILE_NONE};
+}

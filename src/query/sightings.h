@@ -1,0 +1,26 @@
+/* Where the program was at the points of a timeline. */
+#pragma once
+
+#include "query/timeline.h"
+
+struct sightings {
+    VEC(struct profile_sighting) threads;
+};
+
+/* The latest sighting, at a stored point, of each selected thread that was there then; running ones
+ * come first. The caller frees the list. */
+struct sightings sightings_at(const struct query *query, uint32_t point);
+
+/* One stack that stands for a stretch. */
+struct whereabouts {
+    uint32_t stack;   /* 0: unknown */
+    uint32_t process; /* or PROFILE_NONE */
+};
+
+/* By point of the timeline: the stack of the busiest selected thread. Where no thread was seen, and
+ * on the axis of bytes, which has to repeat, it is the stack that allocated most in the stretch.
+ * The caller frees the result. */
+struct whereabouts *sightings_along(const struct timeline *timeline);
+
+/* The allocation that took the heap to its peak: the tree's, or with --process that one's own. */
+struct whereabouts sightings_of_peak(const struct query *query);

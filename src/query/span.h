@@ -1,0 +1,29 @@
+/* The part of the run that --at, --from and --to choose. */
+#pragma once
+
+#include "query/history.h"
+#include "query/query.h"
+
+/* Fails, saying why, if the profile has no timeline. */
+bool timeline_require(const struct profile *profile, struct error *error);
+
+/* Fills in query.span. The processes must be selected already. */
+bool select_span(struct query *query, struct error *error);
+
+/* The points that a metric's figures are taken between, unless the span is the whole run. */
+static inline struct stretch span_stretch(const struct query *query, const char *metric_name)
+{
+    return metric_is_sampled(metric_name) ? query->span.samples : query->span.heap;
+}
+
+static inline bool stretch_contains(struct stretch stretch, uint32_t point)
+{
+    return point != PROFILE_NONE && point >= stretch.from + 1 && point < stretch.to + 1;
+}
+
+/* The point whose stretch has the peak of an image's heap, or with PROFILE_NONE of the tree's.
+ * PROFILE_NONE if there is none. */
+uint32_t point_of_peak(const struct profile *profile, uint32_t process);
+
+/* What chooses a mark: its name, or NAME#2 for the second of that name. The caller frees it. */
+char *mark_label(const struct profile *profile, size_t mark);

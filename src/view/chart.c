@@ -1,0 +1,179 @@
+#include "view/chart.h"
+
+#include "base/memory.h"
+
+#include <sys/param.h>
+
+/* By series, what it adds to a column's height. */
+struct pile {
+    double parts[CHART_EMPTY];
+    double total;
+};
+
+const char *chart_glyph(unsigned series)
+{
+    static const char *const glyphs[] = {
+        "█", "▒", "▓", "▚", "#", [CHART_OTHER] = "░", [CHART_BETWEEN] = "│", [CHART_EMPTY] = " "};
+    return glyphs[series];
+}
+
+const char *chart_bar(double share)
+{
+    static const char *const bars[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+    return bars[share > 0 ? MAX(1, (int)(8 * MIN(share, 1) + 0.5)) : 0];
+}
+
+static double place_on_chart(const struct timeline *timeline, size_t width, uint64_t position)
+{
+    if (position <= timeline->start || timeline->end == timeline->start)
+        return 0;
+    return (double)(position - timeline->start) / (double)(timeline->end - timeline->start) *
+           (double)width;
+}
+
+size_t chart_column(const struct timeline *timeline, size_t width, uint64_t position)
+{
+    return (size_t)MIN(place_on_chart(timeline, width, position), (double)width - 1);
+}
+
+static void add_instant(struct pile *pile, const struct holders *holders, size_t instant,
+                        double factor)
+{
+    for (size_t i = 0; i < holders->largest.count; i++)
+        pile->parts[MIN(i, CHART_OTHER)] +=
+            factor * (double)holders->largest.items[i].values[instant];
+    pile->parts[CHART_OTHER] += factor * (double)holders->other.values[instant];
+    pile->total += factor * (double)holders->instants.items[instant].total;
+}
+
+/* What arose in a stretch is spread over the columns that it covers. */
+static void pile_amounts(struct pile *piles, size_t width, const struct timeline *timeline,
+                         const struct holders *holders)
+{
+    double left = 0, per_column = (double)MAX(timeline->end - timeline->start, 1) / (double)width;
+    for (size_t i = 0; i < holders->instants.count; i++) {
+        double right = place_on_chart(timeline, width, holders->instants.items[i].position);
+        size_t first = MIN((size_t)left, width - 1);
+        for (size_t column = first; column == first || (double)column < right; column++) {
+            double overlap = MIN(right, (double)column + 1) - MAX(left, (double)column);
+            add_instant(&piles[column], holders, i,
+                        (right > left ? overlap / (right - left) : 1) / per_column);
+        }
+        left = right;
+    }
+}
+
+/* A column takes its highest instant. One that has none keeps the last level before it. */
+static void pile_levels(struct pile *piles, size_t width, const struct timeline *timeline,
+                        const struct holders *holders)
+{
+    const struct holders_instant *instants = holders->instants.items;
+    size_t next = 0, kept = SIZE_MAX;
+    for (size_t column = 0; column < width; column++) {
+        size_t best = kept;
+        for (; next < holders->instants.count &&
+               chart_column(timeline, width, instants[next].position) <= column;
+             next++) {
+            if (best == SIZE_MAX || instants[next].total >= instants[best].total)
+                best = next;
+            if (instants[next].stored != PROFILE_NONE)
+                kept = next;
+        }
+        if (best != SIZE_MAX)
+            add_instant(&piles[column], holders, best, 1);
+    }
+}
+
+/* Every point knows the highest total of its stretch, though not always who held it. */
+static void fit_to_envelope(struct pile *piles, size_t width, const struct timeline *timeline)
+{
+    const struct profile *profile = timeline->query->profile;
+    double *envelope = xcalloc(width, sizeof *envelope);
+    uint64_t level =
+        timeline->origin == POINT_START ? 0 : profile->points.items[timeline->origin].live_bytes;
+    size_t column = 0;
+    VEC_EACH (point, timeline->points) {
+        size_t last = chart_column(timeline, width, point->position), highest = last;
+        if (point->peak)
+            highest = chart_column(timeline, width,
+                                   timeline_position_of_time(timeline, profile->peak_ns));
+        for (; column <= last; column++)
+            envelope[column] = MAX(envelope[column], (double)level);
+        column = last;
+        envelope[highest] = MAX(envelope[highest], (double)point->heap_bytes);
+        level = point->live_bytes;
+    }
+    for (column = 0; column < width; column++) {
+        struct pile *pile = &piles[column];
+        for (size_t series = 0; pile->total > envelope[column] && series < CHART_BETWEEN; series++)
+            pile->parts[series] *= envelope[column] / pile->total;
+        pile->parts[CHART_BETWEEN] = MAX(envelope[column] - pile->total, 0);
+        pile->total = envelope[column];
+    }
+    free(envelope);
+}
+
+/* The series that fills most of the heights from `low` to `high`. */
+static unsigned find_series(const struct pile *pile, double low, double high)
+{
+    unsigned best = CHART_EMPTY;
+    double bottom = 0, most = 0;
+    for (unsigned series = 0; series < CHART_EMPTY; series++) {
+        double overlap = MIN(high, bottom + pile->parts[series]) - MAX(low, bottom);
+        if (overlap > most) {
+            most = overlap;
+            best = series;
+        }
+        bottom += pile->parts[series];
+    }
+    return best;
+}
+
+static struct chart_cell draw_cell(const struct pile *pile, double low, double step, bool solid)
+{
+    double share = step > 0 ? (pile->total - low) / step : 0;
+    if (share <= 0 || (low > 0 && share < 1.0 / 16))
+        return (struct chart_cell){chart_glyph(CHART_EMPTY), CHART_EMPTY};
+    /* A sliver above the stored level is only growth since, and is drawn as the series below. */
+    struct pile shown = *pile;
+    if (pile->parts[CHART_BETWEEN] < step && pile->total > pile->parts[CHART_BETWEEN]) {
+        for (unsigned series = 0; series < CHART_BETWEEN; series++)
+            shown.parts[series] *= pile->total / (pile->total - pile->parts[CHART_BETWEEN]);
+        shown.parts[CHART_BETWEEN] = 0;
+    }
+    unsigned series = solid ? 0 : find_series(&shown, low, low + step);
+    bool full = share >= (solid ? 1 : 0.75);
+    return (struct chart_cell){full ? chart_glyph(series) : chart_bar(share), series};
+}
+
+struct chart chart_draw(const struct timeline *timeline, const struct holders *holders,
+                        size_t width, size_t height)
+{
+    struct chart chart = {width, height, .cells = xcalloc(width * height, sizeof *chart.cells)};
+    struct pile *piles = xcalloc(width, sizeof *piles);
+    (holders->amounts ? pile_amounts : pile_levels)(piles, width, timeline, holders);
+    if (holders->is_whole_heap)
+        fit_to_envelope(piles, width, timeline);
+    for (size_t column = 0; column < width; column++) {
+        if (piles[column].total > chart.top) {
+            chart.top = piles[column].total;
+            chart.top_column = column;
+        }
+    }
+    double step = chart.top / (double)height;
+    for (size_t row = 0; row < height; row++) {
+        for (size_t column = 0; column < width; column++) {
+            struct chart_cell cell = draw_cell(&piles[column], (double)(height - 1 - row) * step,
+                                               step, !holders->largest.count);
+            chart.cells[row * width + column] = cell;
+            chart.has_between |= cell.series == CHART_BETWEEN;
+        }
+    }
+    free(piles);
+    return chart;
+}
+
+void chart_free(struct chart *chart)
+{
+    free(chart->cells);
+}
