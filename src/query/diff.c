@@ -1,0 +1,177 @@
+#include "query/diff.h"
+
+#include "base/memory.h"
+#include "query/diff_notes.h"
+#include "query/matching.h"
+#include "query/paths.h"
+
+#include <math.h>
+#include <string.h>
+#include <sys/param.h>
+
+/* A table has hundreds of rows, so at two deviations several would stand out by chance. */
+enum { NOISE_DEVIATIONS = 3 };
+
+/* By match, one side's costs. */
+struct costs {
+    int64_t *self, *ranked;
+    double per_sample; /* what one sample adds to the metric; 0 if it is exact */
+};
+
+static double find_sample_size(const struct query *query)
+{
+    const struct profile *profile = query->profile;
+    const char *name = query->metric.name;
+    if (!metric_is_sampled(name))
+        return 0;
+    if (strcmp(name, METRIC_SAMPLES) == 0)
+        return 1;
+    /* Where samples were not counted, each row has at least one. */
+    const struct profile_column *samples =
+        strcmp(name, METRIC_CPU) == 0 ? profile_find_column(profile, METRIC_SAMPLES) : NULL;
+    const int64_t *values = profile_find_column(profile, name)->values;
+    int64_t sum = 0, count = 0, least = INT64_MAX;
+    for (size_t row = 0; row < profile->rows.count; row++) {
+        int64_t own = samples ? samples->values[row] : values[row] != 0;
+        sum += own ? values[row] : 0;
+        least = values[row] ? MIN(least, values[row]) : least;
+        count += own;
+    }
+    if (!count)
+        return least == INT64_MAX ? 0 : (double)least;
+    bool is_time = query->metric.unit == PROFILE_UNIT_MICROSECONDS;
+    return !samples && is_time && profile->cpu_hz ? 1e6 / profile->cpu_hz : share_of(sum, count);
+}
+
+static void sum_cumulative(const struct query *query, struct matching *matching, enum side side,
+                           int64_t *sums)
+{
+    struct paths paths = paths_build(query, &matching->places[side],
+                                     (struct path_options){query->metric.values, true});
+    for (size_t i = 1; i < paths.all.count; i++)
+        paths.all.items[i].place = matching->match_of_place[side][paths.all.items[i].place];
+    bool *outermost = paths_find_outermost(&paths, matching->all.count);
+    int64_t *by_path = paths_sum_rows(&paths, query->metric.values);
+    paths_accumulate(&paths, by_path);
+    for (size_t i = 1; i < paths.all.count; i++)
+        if (outermost[i])
+            sums[paths.all.items[i].place] += by_path[i];
+    free(by_path);
+    free(outermost);
+    paths_free(&paths);
+}
+
+static struct costs sum_costs(const struct query *query, struct matching *matching, enum side side,
+                              bool cumulative)
+{
+    struct costs costs = {xcalloc(matching->all.count, sizeof(int64_t)),
+                          xcalloc(matching->all.count, sizeof(int64_t)), find_sample_size(query)};
+    for (size_t row = 0; row < query->profile->rows.count; row++) {
+        if (query->metric.values[row]) {
+            uint32_t place = places_of_row(&matching->places[side], query, row);
+            costs.self[matching->match_of_place[side][place]] += query->metric.values[row];
+        }
+    }
+    if (cumulative)
+        sum_cumulative(query, matching, side, costs.ranked);
+    else
+        memcpy(costs.ranked, costs.self, matching->all.count * sizeof(int64_t));
+    return costs;
+}
+
+/* The number of samples in a place is a Poisson variable: its variance is its mean. */
+static struct change make_change(const struct costs costs[SIDES], int64_t old, int64_t new)
+{
+    double variance =
+        (double)old * costs[SIDE_OLD].per_sample + (double)new * costs[SIDE_NEW].per_sample;
+    return (struct change){old, new, (int64_t)fmin(NOISE_DEVIATIONS * sqrt(variance), 0x1p62)};
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct diff_row *a = left, *b = right;
+    int order = change_is_noise(a->value) - change_is_noise(b->value);
+    return order ? order
+                 : compare_costs(llabs(change_amount(a->value)), &a->place,
+                                 llabs(change_amount(b->value)), &b->place);
+}
+
+static void add_rows(struct diff *diff, const struct matching *matching,
+                     const struct costs costs[SIDES])
+{
+    const struct costs *old = &costs[SIDE_OLD], *new = &costs[SIDE_NEW];
+    VEC_RESERVE(diff->rows, 1);
+    for (size_t i = 0; i < matching->all.count; i++) {
+        const struct place *sides = matching->all.items[i].sides;
+        struct diff_row row = {sides[sides[SIDE_NEW].name ? SIDE_NEW : SIDE_OLD], sides[SIDE_OLD],
+                               make_change(costs, old->ranked[i], new->ranked[i]),
+                               make_change(costs, old->self[i], new->self[i])};
+        if (change_amount(row.value) || change_amount(row.self)) {
+            VEC_PUSH(diff->rows, row);
+        } else if (row.value.new) {
+            diff->unchanged_count++;
+            diff->unchanged_self += row.self.new;
+        }
+    }
+    qsort(diff->rows.items, diff->rows.count, sizeof *diff->rows.items, compare_rows);
+}
+
+static void cut_rows(struct diff *diff, const struct costs costs[SIDES])
+{
+    size_t kept = 0;
+    int64_t old = 0, new = 0, larger = MAX(diff->total.old, diff->total.new);
+    VEC_EACH (row, diff->rows) {
+        if ((!diff->options.max_rows || kept < diff->options.max_rows) &&
+            share_of(llabs(change_amount(row->value)), larger) >= diff->options.threshold) {
+            diff->rows.items[kept++] = *row;
+        } else {
+            old += row->self.old;
+            new += row->self.new;
+        }
+    }
+    diff->other_count = diff->rows.count - kept;
+    diff->other_self = make_change(costs, old, new);
+    diff->rows.count = kept;
+}
+
+struct diff diff_build(const struct query queries[SIDES], struct table_options options)
+{
+    const struct query *old = &queries[SIDE_OLD], *new = &queries[SIDE_NEW];
+    options.cumulative &= grouping_follows_stacks(options.by);
+    struct matching matching = matching_build(queries, options.by);
+    struct costs costs[SIDES];
+    EACH_SIDE (side) {
+        costs[side] = sum_costs(&queries[side], &matching, side, options.cumulative);
+        /* A later snapshot has the very samples of an earlier one. */
+        if (is_one_run(old->profile, new->profile))
+            costs[side].per_sample = 0;
+    }
+    struct diff diff = {
+        .options = options,
+        .total = make_change(costs, old->metric.total, new->metric.total),
+        .metric = new->metric.name,
+        .unit = new->metric.unit,
+        .notes = diff_notes_collect(queries),
+    };
+    add_rows(&diff, &matching, costs);
+    cut_rows(&diff, costs);
+    bool shows_nameless = false;
+    VEC_EACH (row, diff.rows)
+        shows_nameless |= strcmp(row->place.name, MATCHING_NAMELESS) == 0;
+    if (shows_nameless)
+        VEC_PUSH(diff.notes.texts,
+                 xstrdup("Addresses in a rebuilt module cannot be matched, so its code without "
+                         "symbols is one place."));
+    EACH_SIDE (side) {
+        free(costs[side].self);
+        free(costs[side].ranked);
+    }
+    matching_free(&matching);
+    return diff;
+}
+
+void diff_free(struct diff *diff)
+{
+    VEC_FREE(diff->rows);
+    notes_free(&diff->notes);
+}

@@ -1,0 +1,21 @@
+/* Adds up profiles, one at a time, into an ordinary profile. Equal stacks are stored once and
+ * processes and threads fold by name, so the result grows only with what is new. It has no
+ * timeline, and its warnings say what its figures mean. */
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+/* Begins the warning that lists the metrics which only some of the profiles had. */
+#define MERGE_PARTIAL_METRICS "These cover only some of the merged profiles: "
+
+struct merger;
+
+struct merger *merger_new(void);
+
+/* The profile must be valid, and may be freed afterwards. It is refused, and nothing changes, if a
+ * metric has another unit than before or a total would overflow. */
+bool merger_add(struct merger *merger, const struct profile *profile, struct error *error);
+
+/* Frees the merger. The caller frees the profile, which is valid. */
+void merger_finish(struct merger *merger, struct profile *result);
