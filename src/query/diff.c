@@ -83,7 +83,7 @@ static struct costs sum_costs(const struct query *query, struct matching *matchi
 static struct change make_change(const struct costs costs[SIDES], int64_t old, int64_t new)
 {
     double variance =
-        (double)old * costs[SIDE_OLD].per_sample + (double)new * costs[SIDE_NEW].per_sample;
+        (double)old * costs[SIDE_OLD].per_sample + (double)new *costs[SIDE_NEW].per_sample;
     return (struct change){old, new, (int64_t)fmin(NOISE_DEVIATIONS * sqrt(variance), 0x1p62)};
 }
 

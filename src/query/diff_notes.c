@@ -97,8 +97,8 @@ static void add_own_notes(struct notes *notes, const struct query queries[SIDES]
     struct notes own[SIDES] = {0};
     EACH_SIDE (side) {
         if (query_is_filtered(&queries[side]) && !selects_any_row(&queries[side]))
-            VEC_PUSH(notes->texts, xasprintf("The filters match nothing in the %s profile.",
-                                             side_name(side)));
+            VEC_PUSH(notes->texts,
+                     xasprintf("The filters match nothing in the %s profile.", side_name(side)));
         else
             own[side] = notes_collect(&queries[side]);
     }

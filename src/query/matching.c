@@ -25,7 +25,7 @@ struct matcher {
     const struct query *queries;
     struct matching *matching;
     struct stable_names names;
-    VEC(struct line) lines; /* the old side's, then the new side's, each in the order of places */
+    VEC(struct line) lines;   /* the old side's, then the new side's, each in the order of places */
     struct map builds[SIDES]; /* by module: the id of its build in `names` */
     struct map parts, keys;
 };
@@ -95,7 +95,8 @@ static const char *offset_in(const struct place *place)
 static void note_build(struct matcher *matcher, const struct line *line)
 {
     const struct profile *profile = matcher->queries[line->side].profile;
-    uint32_t module = line->module ? stack_location(profile, line->call.stack)->module : PROFILE_NONE;
+    uint32_t module =
+        line->module ? stack_location(profile, line->call.stack)->module : PROFILE_NONE;
     if (module == PROFILE_NONE || !profile->modules.items[module].build_id ||
         map_get(&matcher->builds[line->side], line->module))
         return;
@@ -109,7 +110,7 @@ static bool is_rebuilt(const struct matcher *matcher, uint32_t module)
 {
     uint64_t old = map_get(&matcher->builds[SIDE_OLD], module);
     uint64_t new = map_get(&matcher->builds[SIDE_NEW], module);
-    return old && new && old != new;
+    return old && new &&old != new;
 }
 
 static bool is_same_build(const struct matcher *matcher, uint32_t module)
@@ -265,7 +266,8 @@ static void match_code(struct matcher *matcher, enum grouping by)
         matching->places[side] = (struct places){.profile = profile, .by = BY_LINE};
         shown[side] = (struct places){.profile = profile, .by = by};
         collect_lines(matcher, side);
-        matching->match_of_place[side] = xcalloc(matching->places[side].all.count, sizeof(uint32_t));
+        matching->match_of_place[side] =
+            xcalloc(matching->places[side].all.count, sizeof(uint32_t));
     }
     pair_files_and_modules(matcher);
     pair_functions(matcher);

@@ -94,7 +94,7 @@ static void add_run(struct merger *merger, const struct profile *profile)
         shared++;
     if (shared < MAX(sum->command.count, profile->command.count)) {
         sum->command.count = shared;
-        VEC_PUSH(sum->command, string_table_add(&sum->strings, "..."));
+        VEC_PUSH(sum->command, string_table_add(&sum->strings, shared ? "..." : "[several]"));
     }
 
     if (!merger->inputs ||

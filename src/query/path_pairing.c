@@ -112,7 +112,8 @@ static void propose_by_name(struct solver *solver, bool whole_path)
     EACH_SIDE (side) {
         for (string_id id = 1; id < solver->counts[side]; id++) {
             const char *path = string_table_get(&paths[side], id);
-            string_id name = whole_path ? string_table_add(&names, path) : number_name(&names, path);
+            string_id name =
+                whole_path ? string_table_add(&names, path) : number_name(&names, path);
             if (side == SIDE_OLD && !solver->taken[id])
                 lists_add(&lists, name, id);
             string_id olds[MAX_SHARERS];
@@ -143,11 +144,13 @@ static void propose_by_content(struct solver *solver)
             if (side == SIDE_OLD || pairing->keys[SIDE_NEW][id])
                 continue;
             for (size_t i = lists_get(&lists, function, olds); i--;)
-                map_put(&shared, map_pair(olds[i], id), map_get(&shared, map_pair(olds[i], id)) + 1);
+                map_put(&shared, map_pair(olds[i], id),
+                        map_get(&shared, map_pair(olds[i], id)) + 1);
         }
     }
     MAP_EACH (entry, shared) {
-        struct candidate pair = {entry->value, (string_id)(entry->key >> 32), (string_id)entry->key};
+        struct candidate pair = {entry->value, (string_id)(entry->key >> 32),
+                                 (string_id)entry->key};
         if (2 * pair.score >= MIN(sizes[SIDE_OLD][pair.old], sizes[SIDE_NEW][pair.new]))
             VEC_PUSH(solver->candidates, pair);
     }

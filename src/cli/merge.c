@@ -1,0 +1,76 @@
+#include "query/merge.h"
+#include "base/output_file.h"
+#include "cli/reading.h"
+#include "format/import/import.h"
+#include "profile/file.h"
+#include "view/labels.h"
+#include "view/progress.h"
+
+static const struct option_spec option_output = {
+    .name = "output", .letter = 'o', .value = "FILE", .help = "write the sum to FILE"};
+
+static bool add_file(struct merger *merger, const char *path, const struct import_options *options,
+                     struct error *error)
+{
+    struct profile profile;
+    if (!profile_load(&profile, path, options, error))
+        return false;
+    bool ok = merger_add(merger, &profile, error);
+    if (!ok)
+        error_add_context(error, "cannot merge %s", path);
+    profile_free(&profile);
+    return ok;
+}
+
+static void print_outcome(const struct profile *sum, size_t count, const char *path)
+{
+    struct terminal terminal = terminal_open(stderr);
+    terminal_print(&terminal, STYLE_PLAIN, "Merged %s profile%s into %s.", figure_count(count).text,
+                   count == 1 ? "" : "s", path);
+    terminal_end_line(&terminal);
+    struct notes notes = {0};
+    VEC_EACH (warning, sum->warnings)
+        VEC_PUSH(notes.texts, (char *)profile_text(sum, *warning));
+    print_notes(&terminal, &notes);
+    VEC_FREE(notes.texts);
+}
+
+static int run_merge(const struct arguments *arguments, struct error *error)
+{
+    const char *path = arguments_text(arguments, &option_output);
+    if (!path) {
+        error_format(error,
+                     "merge needs a file to write, as in 'cairn merge *.cairn -o all.cairn'");
+        return STATUS_USAGE;
+    }
+    if (!output_file_check(path, error))
+        return STATUS_FAILURE;
+    struct import_options options = {0};
+    struct merger *merger = merger_new();
+    bool ok = true;
+    for (size_t i = 0; ok && i < arguments->operand_count; i++) {
+        progress_show("Merging");
+        ok = add_file(merger, arguments->operands[i], &options, error);
+    }
+    struct profile sum;
+    merger_finish(merger, &sum);
+    ok = ok && profile_write(&sum, path, error);
+    progress_show(NULL);
+    if (ok)
+        print_outcome(&sum, arguments->operand_count, path);
+    profile_free(&sum);
+    return ok ? STATUS_OK : STATUS_FAILURE;
+}
+
+const struct command merge_command = {
+    .name = "merge",
+    .operands = "FILES...",
+    .min_operands = 1,
+    .max_operands = SIZE_MAX,
+    .summary = "add profiles up into one",
+    .description = "Writes an ordinary profile in which every metric is the sum over the files. "
+                   "Processes and threads of one name become one, and the timeline is left out.",
+    .examples = TEXTS("cairn merge tests/*.cairn -o all.cairn"),
+    .options = OPTIONS(&option_output),
+    .run = run_merge,
+};

@@ -1,0 +1,74 @@
+#include "cli/reading_pair.h"
+
+#include "query/pattern.h"
+
+#include <string.h>
+
+static bool is_pattern(const struct option_spec *option)
+{
+    return option == &option_focus || option == &option_ignore || option == &option_alloc_fn;
+}
+
+static int open_unfiltered(struct reading *reading, const char *path,
+                           const struct arguments *arguments, bool keep_wrappers,
+                           struct error *error)
+{
+    struct arguments rest = {0};
+    bool ok = true;
+    VEC_EACH (use, arguments->uses) {
+        if (is_pattern(use->option))
+            ok = ok && pattern_check(use->value, error);
+        else if (use->option != &option_process && use->option != &option_thread)
+            VEC_PUSH(rest.uses, *use);
+    }
+    int status = ok ? reading_open_path(reading, path, &rest, keep_wrappers, error) : STATUS_USAGE;
+    if (status == STATUS_FAILURE && path && !strstr(error->message, path))
+        error_add_context(error, "%s", path);
+    arguments_free(&rest);
+    return status;
+}
+
+static bool apply_filters(struct reading_pair *pair, const struct arguments *arguments,
+                          struct error *error)
+{
+    const struct reading *old = &pair->readings[SIDE_OLD], *new = &pair->readings[SIDE_NEW];
+    struct query_options options = new->query.options;
+    if (strcmp(old->query.metric.name, new->query.metric.name) == 0)
+        options.metric = new->query.metric.name;
+    options.process = arguments_text(arguments, &option_process);
+    options.thread = arguments_text(arguments, &option_thread);
+    options.focus = arguments_text(arguments, &option_focus);
+    options.ignore = arguments_text(arguments, &option_ignore);
+    options.alloc_fns = pair->alloc_fns.items;
+    options.alloc_fn_count = pair->alloc_fns.count;
+    return query_pair_init(pair->queries, &old->profile, &new->profile, &options, error);
+}
+
+int reading_pair_open(struct reading_pair *pair, const char *old_path, const char *new_path,
+                      const struct arguments *arguments, bool keep_wrappers, struct error *error)
+{
+    struct reading *old = &pair->readings[SIDE_OLD], *new = &pair->readings[SIDE_NEW];
+    int status = open_unfiltered(old, old_path, arguments, keep_wrappers, error);
+    if (status != STATUS_OK)
+        return status;
+    status = open_unfiltered(new, new_path, arguments, keep_wrappers, error);
+    if (status == STATUS_OK) {
+        pair->alloc_fns = arguments_all(arguments, &option_alloc_fn);
+        if (apply_filters(pair, arguments, error))
+            return STATUS_OK;
+        status = STATUS_FAILURE;
+        VEC_FREE(pair->alloc_fns);
+        reading_close(new);
+    }
+    reading_close(old);
+    return status;
+}
+
+void reading_pair_close(struct reading_pair *pair)
+{
+    EACH_SIDE (side) {
+        query_free(&pair->queries[side]);
+        reading_close(&pair->readings[side]);
+    }
+    VEC_FREE(pair->alloc_fns);
+}
