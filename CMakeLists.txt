@@ -13,7 +13,7 @@ option(CAIRN_TESTS "Build the unit tests and the checking agent" OFF)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes $<$<BOOL:${CAIRN_WERROR}>:-Werror>)
 add_compile_definitions(_GNU_SOURCE CAIRN_VERSION="${PROJECT_VERSION}")
-include_directories(src)
+include_directories(src include)
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)

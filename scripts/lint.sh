@@ -33,11 +33,11 @@ check_c() {
 }
 
 check_standalone_c() {
-    files "${standalone[@]/%//*.c}" | tidy -- -std=gnu17 -Isrc
+    files "${standalone[@]/%//*.c}" | tidy -- -std=gnu17 -Isrc -Iinclude
 }
 
 check_standalone_cxx() {
-    files "${standalone[@]/%//*.cpp}" | tidy -- -std=gnu++17 -fsized-deallocation
+    files "${standalone[@]/%//*.cpp}" | tidy -- -std=gnu++17 -fsized-deallocation -Iinclude
 }
 
 check_python_layout() {

@@ -56,11 +56,15 @@ ALWAYS_INLINE bool before_move(uintptr_t old)
     return true;
 }
 
-ALWAYS_INLINE void after_move(uintptr_t old, bool announced, bool freed)
+ALWAYS_INLINE void after_move(uintptr_t old, bool announced, bool freed, uintptr_t block)
 {
-    if (announced)
+    if (!old)
+        return;
+    if (block && !process.image->pauses)
+        report_event(CALLER(), announced ? WIRE_MOVE_REPLACE : WIRE_REPLACE, old);
+    else if (announced)
         report_event(CALLER(), freed ? WIRE_MOVE_END : WIRE_MOVE_FAILED, old);
-    else if (old && freed)
+    else if (freed)
         report_free(CALLER(), old);
 }
 
@@ -84,17 +88,17 @@ ALWAYS_INLINE void after_move(uintptr_t old, bool announced, bool freed)
         return error;                                            \
     }
 
-#define DEFINE_MOVE(id, old, size, failure_frees)                       \
-    static uintptr_t id##_hook(PARAMETERS)                              \
-    {                                                                   \
-        if (!enter_allocator())                                         \
-            return REAL(HOOK_##id)(a, b, c, d, e);                      \
-        size_t asked = size;                                            \
-        bool announced = before_move(old);                              \
-        uintptr_t block = REAL(HOOK_##id)(a, b, c, d, e);               \
-        after_move(old, announced, block || !asked || (failure_frees)); \
-        leave_allocator(block, asked);                                  \
-        return block;                                                   \
+#define DEFINE_MOVE(id, old, size, failure_frees)                              \
+    static uintptr_t id##_hook(PARAMETERS)                                     \
+    {                                                                          \
+        if (!enter_allocator())                                                \
+            return REAL(HOOK_##id)(a, b, c, d, e);                             \
+        size_t asked = size;                                                   \
+        bool announced = before_move(old);                                     \
+        uintptr_t block = REAL(HOOK_##id)(a, b, c, d, e);                      \
+        after_move(old, announced, block || !asked || (failure_frees), block); \
+        leave_allocator(block, asked);                                         \
+        return block;                                                          \
     }
 
 #define DEFINE_FREE(id)                            \

@@ -28,7 +28,7 @@
     F(clock_gettime) F(pthread_key_create) F(pthread_setspecific) F(pthread_attr_getstacksize) \
     F(pthread_mutexattr_init) F(pthread_mutexattr_setrobust) F(pthread_mutex_init) \
     F(pthread_mutex_lock) F(pthread_mutex_unlock) F(prctl) F(syscall) F(sigaction) \
-    F(pthread_sigmask)
+    F(pthread_sigmask) F(confstr)
 
 // clang-format on
 

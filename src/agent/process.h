@@ -15,6 +15,7 @@ struct image {
     _Atomic uint64_t generation;
     _Atomic bool is_recording;
     _Atomic bool is_introduced;
+    _Atomic uint32_t pauses;          /* cairn_pause less cairn_resume */
     _Atomic(struct thread *) threads; /* every thread state, in use or not */
     _Atomic uint32_t spare_threads;
     _Atomic uint32_t module_count;

@@ -47,7 +47,8 @@ static __attribute__((noinline)) void report_unknown_allocation(struct caller ca
                                                                 struct thread *thread,
                                                                 unsigned slot)
 {
-    if (walk_and_send(thread, caller, WIRE_ALLOCATE, block, size) &&
+    if (LIKELY(!atomic_load_explicit(&process.image->pauses, memory_order_relaxed)) &&
+        walk_and_send(thread, caller, WIRE_ALLOCATE, block, size) &&
         UNLIKELY(known_stacks_count_miss(&thread->known)) &&
         known_stacks_learn(&thread->known, slot, &thread->stack))
         send_event(thread, WIRE_REMEMBER, slot);
@@ -81,12 +82,18 @@ void report_allocation(struct caller caller, uintptr_t block, size_t size)
     thread_leave(thread);
 }
 
+void report_entered_call(struct thread *thread, struct caller caller, enum wire_kind kind,
+                         uintptr_t address, size_t size)
+{
+    walk_and_send(thread, caller, kind, address, size);
+}
+
 void report_call(struct caller caller, enum wire_kind kind, uintptr_t address, size_t size)
 {
     struct thread *thread = process.records_heap ? thread_enter(caller) : NULL;
     if (!thread)
         return;
-    walk_and_send(thread, caller, kind, address, size);
+    report_entered_call(thread, caller, kind, address, size);
     thread_leave(thread);
 }
 

@@ -22,5 +22,9 @@ void report_event(struct caller caller, enum wire_kind kind, uint64_t value);
 void report_call(struct caller caller, enum wire_kind kind, uintptr_t address, size_t size);
 void report_range(struct caller caller, enum wire_kind kind, uintptr_t address, size_t size);
 
+/* As report_call, for a thread that has been entered. */
+void report_entered_call(struct thread *thread, struct caller caller, enum wire_kind kind,
+                         uintptr_t address, size_t size);
+
 /* Only the checking agent has this: compares a stack, root first, with another unwinder's. */
 void check_stack(const uint64_t *frames, size_t depth, struct caller caller, enum wire_kind kind);

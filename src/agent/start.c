@@ -1,4 +1,5 @@
 #include "agent/allocator.h"
+#include "agent/api.h"
 #include "agent/connection.h"
 #include "agent/introduction.h"
 #include "agent/modules.h"
@@ -38,6 +39,7 @@ void agent_start(void)
     if (process.records_heap)
         allocator_hook();
     sandbox_hook();
+    api_hook();
     introduction_prepare();
     thread_start_main(CALLER(), main_stack());
     timer_start_process();

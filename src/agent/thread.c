@@ -129,6 +129,7 @@ static bool make_ready(struct thread *thread)
     if (!atomic_exchange(&process.image->is_introduced, true))
         introduce_image(thread);
     thread->rules = modules_rule_source(thread);
+    thread->pool = 0;
     kept_stack_forget(&thread->stack);
     known_stacks_forget(&thread->known);
     thread->generation = generation;

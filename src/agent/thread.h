@@ -18,6 +18,7 @@ struct thread {
     struct rule_source rules;
 
     uint64_t image_id; /* that the ring belongs to */
+    uint64_t pool;     /* that the ring last named, or 0 */
     uint32_t tid;
     bool has_begun; /* the ring has told whose it is */
     bool is_inner;

@@ -136,6 +136,8 @@ enum profile_unit {
 #define METRIC_ALLOCS "allocs"
 #define METRIC_BYTES "bytes"
 #define METRIC_TEMPORARY "temporary"
+#define METRIC_REALLOCS "reallocs"           /* allocations by realloc that replaced a block */
+#define METRIC_REALLOC_BYTES "realloc_bytes" /* the sizes of the blocks that they replaced */
 #define METRIC_SPACETIME "spacetime"
 #define METRIC_MAPPED "mapped"
 #define METRIC_MAPPED_FILES "mapped_files"
@@ -145,7 +147,7 @@ enum profile_unit {
 #define METRIC_FAULTS "faults"
 #define METRIC_WALL "wall"
 #define METRIC_PER_PROCESS(metric) "process:" metric
-/* Each of the program's own pools has the metrics of the heap, from peak to spacetime. */
+/* Each of the program's own pools has peak, live, leaked, allocs, bytes and spacetime. */
 #define METRIC_OF_POOL(pool, metric) "pool:" pool ":" metric
 
 /* One metric. Totals are never stored: they are sums of columns, which fit in int64_t. */

@@ -154,6 +154,15 @@ static int64_t *add_history(struct profile *profile, const char *name, enum prof
     return profile_find_column(profile, name) ? profile_add_history(profile, name, history) : NULL;
 }
 
+static int64_t *add_pool_history(struct profile *profile, const char *pool, const char *metric,
+                                 enum profile_history history)
+{
+    char *name = xasprintf(METRIC_OF_POOL("%s", "%s"), pool, metric);
+    int64_t *changes = profile_add_history(profile, name, history);
+    free(name);
+    return changes;
+}
+
 /* Room for as many changes as there can be. The pages that stay unused cost nothing. */
 static void add_columns(struct builder *builder, const part_list *parts)
 {
@@ -172,6 +181,14 @@ static void add_columns(struct builder *builder, const part_list *parts)
                               add_history(profile, METRIC_SPACETIME, HISTORY_SPACETIME)};
     builder->spaces[SPACE_MAPPED].live = add_history(profile, METRIC_MAPPED, HISTORY_LEVEL);
     builder->spaces[SPACE_FILES].live = add_history(profile, METRIC_MAPPED_FILES, HISTORY_LEVEL);
+    for (unsigned i = 0; i < builder->ledger->pool_names.count; i++) {
+        const char *pool = builder->ledger->pool_names.names[i];
+        builder->spaces[SPACE_FIRST_POOL + i] = (struct site_changes){
+            add_pool_history(profile, pool, METRIC_LIVE, HISTORY_LEVEL),
+            add_pool_history(profile, pool, METRIC_ALLOCS, HISTORY_TOTAL),
+            add_pool_history(profile, pool, METRIC_BYTES, HISTORY_TOTAL),
+            .spacetime = add_pool_history(profile, pool, METRIC_SPACETIME, HISTORY_SPACETIME)};
+    }
     for (enum sampled kind = 0; kind < SAMPLED_KINDS; kind++)
         builder->sampled[kind] = add_history(profile, costs_sampled_name(kind), HISTORY_TOTAL);
     size_t most = profile->changes.count;

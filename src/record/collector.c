@@ -106,12 +106,13 @@ struct collector *collector_start(const struct collector_inputs *inputs)
         roster_expect(&collector->ledger.roster, NULL, inputs->program, false, 0);
     if (inputs->events)
         collector->sampler =
-            sampler_start(inputs->events, &collector->ledger.stacks, inputs->pid,
-                          inputs->settings.follows_children, inputs->clock.start_ns);
+            sampler_start(inputs->events, &collector->ledger.stacks, &collector->ledger.pauses,
+                          inputs->pid, inputs->settings.follows_children, inputs->clock.start_ns);
     collector->monitor =
         monitor_start(channel->control, collector->ledger.settings.heap, inputs->clock.start_ns);
     collector->namer = namer_start();
     drain_init(&collector->drain, &collector->ledger, channel, collector->monitor);
+    collector->drain.requests.server = inputs->server;
     collector->thread = start_thread("cairn-drain", run, collector);
     return collector;
 }
@@ -139,6 +140,7 @@ void collector_mark(struct collector *collector, const char *name)
 void collector_finish(struct collector *collector, uint64_t kernel_cpu_ns,
                       struct snapshot *snapshot)
 {
+    requests_close(&collector->drain.requests);
     collector->is_finishing = true;
     wire_wake_recorder(collector->channel->control);
     pthread_join(collector->thread, NULL);

@@ -2,6 +2,7 @@
  * drains: /proc, symbols and files are for the others. */
 #pragma once
 
+#include "record/drain/requests.h"
 #include "record/namer.h"
 #include "record/snapshot.h"
 #include "record/system/channel.h"
@@ -17,6 +18,7 @@ struct collector_inputs {
     const struct wire_exec *program;  /* that was given it */
     const struct perf_events *events; /* or NULL */
     uint32_t pid;                     /* of the first process; 0 for the whole system */
+    struct request_server server;
 };
 
 /* The channel and the events must outlast the collector. */

@@ -1,45 +1,52 @@
 #include "record/costs.h"
 
+#include "base/memory.h"
+
 #include <math.h>
 
 enum column {
     COLUMN_PEAK,
     COLUMN_OWN_PEAK,
-    COLUMN_MAPPED,
-    COLUMN_OWN_MAPPED,
-    COLUMN_FILES,
-    COLUMN_OWN_FILES,
     COLUMN_LIVE,
     COLUMN_LEAKED,
     COLUMN_ALLOCS,
     COLUMN_BYTES,
-    COLUMN_TEMPORARY,
     COLUMN_SPACETIME,
+    POOL_COLUMNS, /* each pool has those up to here again */
+    COLUMN_TEMPORARY = POOL_COLUMNS,
+    COLUMN_REALLOCS,
+    COLUMN_REALLOC_BYTES,
+    COLUMN_MAPPED,
+    COLUMN_OWN_MAPPED,
+    COLUMN_FILES,
+    COLUMN_OWN_FILES,
     COLUMN_CPU, /* from here on as in enum sampled */
     COLUMN_SAMPLES,
     COLUMN_OVERHEAD,
     COLUMN_FAULTS,
     COLUMN_WALL,
-    COLUMNS,
+    COLUMN_FIRST_POOL,
+    COLUMNS = COLUMN_FIRST_POOL + MAX_POOL_NAMES * POOL_COLUMNS,
 };
 
-/* The first six are a pair for each space. */
 static const struct {
     const char *name;
     enum profile_unit unit;
-} column_kinds[COLUMNS] = {
+} column_kinds[COLUMN_FIRST_POOL] = {
     {METRIC_PEAK, PROFILE_UNIT_BYTES},
     {METRIC_PER_PROCESS(METRIC_PEAK), PROFILE_UNIT_BYTES},
-    {METRIC_MAPPED, PROFILE_UNIT_BYTES},
-    {METRIC_PER_PROCESS(METRIC_MAPPED), PROFILE_UNIT_BYTES},
-    {METRIC_MAPPED_FILES, PROFILE_UNIT_BYTES},
-    {METRIC_PER_PROCESS(METRIC_MAPPED_FILES), PROFILE_UNIT_BYTES},
     {METRIC_LIVE, PROFILE_UNIT_BYTES},
     {METRIC_LEAKED, PROFILE_UNIT_BYTES},
     {METRIC_ALLOCS, PROFILE_UNIT_COUNT},
     {METRIC_BYTES, PROFILE_UNIT_BYTES},
-    {METRIC_TEMPORARY, PROFILE_UNIT_COUNT},
     {METRIC_SPACETIME, PROFILE_UNIT_BYTE_MILLISECONDS},
+    {METRIC_TEMPORARY, PROFILE_UNIT_COUNT},
+    {METRIC_REALLOCS, PROFILE_UNIT_COUNT},
+    {METRIC_REALLOC_BYTES, PROFILE_UNIT_BYTES},
+    {METRIC_MAPPED, PROFILE_UNIT_BYTES},
+    {METRIC_PER_PROCESS(METRIC_MAPPED), PROFILE_UNIT_BYTES},
+    {METRIC_MAPPED_FILES, PROFILE_UNIT_BYTES},
+    {METRIC_PER_PROCESS(METRIC_MAPPED_FILES), PROFILE_UNIT_BYTES},
     {METRIC_CPU, PROFILE_UNIT_MICROSECONDS},
     {METRIC_SAMPLES, PROFILE_UNIT_COUNT},
     {METRIC_OVERHEAD, PROFILE_UNIT_MICROSECONDS},
@@ -47,12 +54,20 @@ static const struct {
     {METRIC_WALL, PROFILE_UNIT_MICROSECONDS},
 };
 
+/* That of its peak, which its twin follows. */
+static enum column first_column(enum space space)
+{
+    static const enum column columns[] = {COLUMN_PEAK, COLUMN_MAPPED, COLUMN_FILES};
+    return space < SPACE_FIRST_POOL ? columns[space]
+                                    : COLUMN_FIRST_POOL + (space - SPACE_FIRST_POOL) * POOL_COLUMNS;
+}
+
 struct builder {
     const struct ledger *ledger;
     struct profile *profile;
     int64_t *values[COLUMNS]; /* NULL for what was not recorded */
     uint64_t sums[COLUMNS];
-    bool overflowed[COLUMNS];
+    struct map overflowed; /* the addresses of such columns' values */
     double fault_factor;
     struct profile_histogram sizes, lifetimes;
 };
@@ -62,7 +77,8 @@ static void set_value(struct builder *builder, enum column column, size_t row, u
     if (!value || !builder->values[column])
         return; /* leaves the pages of unused columns untouched */
     uint64_t room = INT64_MAX - builder->sums[column];
-    builder->overflowed[column] |= value > room;
+    if (value > room)
+        map_put(&builder->overflowed, (uintptr_t)builder->values[column], true);
     builder->values[column][row] = (int64_t)(value < room ? value : room);
     builder->sums[column] += (uint64_t)builder->values[column][row];
 }
@@ -84,18 +100,23 @@ static void fill_row(struct builder *builder, size_t row, const struct tally *ta
                      const struct site *site)
 {
     enum space space = site->space;
-    set_value(builder, COLUMN_PEAK + 2 * space, row,
+    enum column first = first_column(space);
+    set_value(builder, first + COLUMN_PEAK, row,
               peak_share_bytes(site->tree_share, site->live, &builder->ledger->tree[space]));
-    set_value(builder, COLUMN_OWN_PEAK + 2 * space, row,
+    set_value(builder, first + COLUMN_OWN_PEAK, row,
               peak_share_bytes(site->own_share, site->live, &tally->levels[space]));
+    if (space == SPACE_MAPPED || space == SPACE_FILES)
+        return;
+    set_value(builder, first + COLUMN_LIVE, row, site->live + site->leaked);
+    set_value(builder, first + COLUMN_LEAKED, row, site->leaked);
+    set_value(builder, first + COLUMN_ALLOCS, row, site->allocs);
+    set_value(builder, first + COLUMN_BYTES, row, site->bytes);
+    set_value(builder, first + COLUMN_SPACETIME, row, byte_milliseconds(builder->ledger, site));
     if (space != SPACE_HEAP)
         return;
-    set_value(builder, COLUMN_LIVE, row, site->live + site->leaked);
-    set_value(builder, COLUMN_LEAKED, row, site->leaked);
-    set_value(builder, COLUMN_ALLOCS, row, site->allocs);
-    set_value(builder, COLUMN_BYTES, row, site->bytes);
     set_value(builder, COLUMN_TEMPORARY, row, site->temporary);
-    set_value(builder, COLUMN_SPACETIME, row, byte_milliseconds(builder->ledger, site));
+    set_value(builder, COLUMN_REALLOCS, row, site->reallocs);
+    set_value(builder, COLUMN_REALLOC_BYTES, row, site->realloc_bytes);
     for (unsigned bin = 0; site->size_counts && bin < SIZE_BINS; bin++)
         add_cell(&builder->sizes, row, bin, site_sizes_in(site, bin));
     if (!site->size_counts)
@@ -170,6 +191,27 @@ static bool was_recorded(enum column column, const struct record_settings *setti
                                    : settings->cpu != PROFILE_CPU_OFF;
 }
 
+static void add_columns(struct builder *builder)
+{
+    const struct ledger *ledger = builder->ledger;
+    for (enum column column = 0; column < COLUMN_FIRST_POOL; column++)
+        if (was_recorded(column, &ledger->settings))
+            builder->values[column] = profile_add_column(
+                builder->profile, column_kinds[column].name, column_kinds[column].unit);
+    for (unsigned pool = 0; pool < ledger->pool_names.count; pool++) {
+        const char *pool_name = ledger->pool_names.names[pool];
+        for (enum column column = 0; column < POOL_COLUMNS; column++) {
+            char *name =
+                column == COLUMN_OWN_PEAK
+                    ? xasprintf(METRIC_PER_PROCESS(METRIC_OF_POOL("%s", METRIC_PEAK)), pool_name)
+                    : xasprintf(METRIC_OF_POOL("%s", "%s"), pool_name, column_kinds[column].name);
+            builder->values[first_column(SPACE_FIRST_POOL + pool) + column] =
+                profile_add_column(builder->profile, name, column_kinds[column].unit);
+            free(name);
+        }
+    }
+}
+
 static void add_histograms(struct builder *builder)
 {
     struct profile *profile = builder->profile;
@@ -188,10 +230,7 @@ void costs_add(const struct ledger *ledger, const part_list *parts, double fault
 {
     struct builder builder = {.ledger = ledger, .profile = profile, .fault_factor = fault_factor};
     add_rows(profile, parts);
-    for (enum column column = 0; column < COLUMNS; column++)
-        if (was_recorded(column, &ledger->settings))
-            builder.values[column] =
-                profile_add_column(profile, column_kinds[column].name, column_kinds[column].unit);
+    add_columns(&builder);
     size_t row = 0;
     VEC_EACH (part, *parts) {
         VEC_EACH (site, part->tally->sites)
@@ -199,10 +238,11 @@ void costs_add(const struct ledger *ledger, const part_list *parts, double fault
         VEC_EACH (site, part->tally->sampled)
             fill_sampled_row(&builder, row++, site);
     }
-    for (enum column column = 0; column < COLUMNS; column++)
-        if (builder.overflowed[column])
+    VEC_EACH (column, profile->columns)
+        if (map_get(&builder.overflowed, (uintptr_t)column->values))
             profile_warn(profile, "The metric %s is too low: its total does not fit in 63 bits.",
-                         column_kinds[column].name);
+                         profile_text(profile, column->name));
+    map_free(&builder.overflowed);
     if (ledger->settings.heap) {
         add_histograms(&builder);
     } else {

@@ -114,9 +114,12 @@ void session_begin(struct session *session, const struct wire_exec *program, con
         options->output ? xstrdup(options->output) : default_path(name, session->ongoing.pid);
     session->is_ordinary_file = leave_streams_to_program(session->path);
     raise_descriptor_limit();
+    session->asked = (struct asked_snapshots){
+        &session->ongoing, .final_path = session->is_ordinary_file ? session->path : NULL};
     session->ongoing.collector = collector_start(&(struct collector_inputs){
         session->clock, session->settings, &session->channel, session->agent_path, program,
-        session->settings.cpu == PROFILE_CPU_PERF ? &session->events : NULL, pid});
+        session->settings.cpu == PROFILE_CPU_PERF ? &session->events : NULL, pid,
+        .server = {asked_snapshots_serve, &session->asked}});
     session->checkpoints =
         (struct checkpoints){&session->ongoing, session->path,
                              .interval_ns = session->is_ordinary_file ? options->checkpoint_ns : 0};
@@ -137,6 +140,7 @@ void session_end(struct session *session, uint64_t kernel_cpu_ns, struct snapsho
     control_close(&session->control);
     checkpoints_stop(&session->checkpoints);
     collector_finish(session->ongoing.collector, kernel_cpu_ns, snapshot);
+    asked_snapshots_finish(&session->asked, &snapshot->profile);
 }
 
 static bool take_interrupt(void)

@@ -1,6 +1,7 @@
 /* One recording, from its sources to its file, whoever is being recorded. */
 #pragma once
 
+#include "record/asked_snapshots.h"
 #include "record/checkpoint.h"
 #include "record/control/server.h"
 #include "record/options.h"
@@ -17,6 +18,7 @@ struct session {
     char *path;
     bool is_ordinary_file;
     struct checkpoints checkpoints;
+    struct asked_snapshots asked;
     struct control *control;
 };
 

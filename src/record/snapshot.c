@@ -106,14 +106,16 @@ static void copy_stacks(struct snapshot *snapshot, struct ledger *ledger)
 static double add_remainder(const struct snapshot_sources *sources, const struct profile *profile,
                             part_list *parts, struct tally *remainder)
 {
-    uint64_t cpu_ns = 0, faults = sources->tasks ? sources->tasks->agent_faults : 0;
+    const struct tasks *tasks = sources->tasks;
+    uint64_t cpu_ns = tasks ? tasks->paused_ns : sources->ledger->paused_cpu_ns;
+    uint64_t faults = tasks ? tasks->agent_faults + tasks->paused_faults : 0;
     VEC_EACH (part, *parts) {
         VEC_EACH (site, part->tally->sampled) {
             cpu_ns += site->values[SAMPLED_CPU_NS] + site->values[SAMPLED_OVERHEAD_NS];
             faults += site->values[SAMPLED_FAULTS];
         }
     }
-    uint64_t all_faults = sources->tasks ? perf_events_count_faults(sources->tasks->events) : 0;
+    uint64_t all_faults = tasks ? perf_events_count_faults(tasks->events) : 0;
     double fault_factor = faults > all_faults ? (double)all_faults / (double)faults : 1;
     const struct record_settings *settings = &sources->ledger->settings;
     if (settings->cpu == PROFILE_CPU_OFF || !settings->follows_children || !sources->command_pid ||

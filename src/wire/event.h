@@ -12,20 +12,28 @@ enum wire_kind {
 
     /* struct wire_event; the value is an address. */
     WIRE_FREE,
-    WIRE_MOVE_BEGIN,  /* realloc is about to run: the block's address may be reused from now on */
-    WIRE_MOVE_END,    /* it freed the block; a WIRE_ALLOCATE follows if it returned one */
-    WIRE_MOVE_FAILED, /* the block is still there */
-    WIRE_REMEMBER,    /* the ring's latest stack is from now on known by the value */
-    WIRE_UNLOAD,      /* the module that holds the address is gone */
-    WIRE_NO_TABLES,   /* no unwind table covers this return address in a module */
+    WIRE_REPLACE,      /* realloc freed it, and the block that it returned is the ring's next */
+    WIRE_MOVE_BEGIN,   /* realloc is about to run: the block's address may be reused from now on */
+    WIRE_MOVE_END,     /* it freed the block */
+    WIRE_MOVE_REPLACE, /* as WIRE_REPLACE */
+    WIRE_MOVE_FAILED,  /* the block is still there */
+    WIRE_REMEMBER,     /* the ring's latest stack is from now on known by the value */
+    WIRE_UNLOAD,       /* the module that holds the address is gone */
+    WIRE_NO_TABLES,    /* no unwind table covers this return address in a module */
     WIRE_EXIT, /* bytes in use by the allocator's count, or 0; the thread waits for release */
     WIRE_EXEC_FAILED, /* the value is the pid of the WIRE_EXEC */
     WIRE_UNSEEN,      /* the value is an enum wire_unseen */
     WIRE_UNSAMPLED,   /* nanoseconds of CPU time that no stack is known for */
+    WIRE_PAUSE,       /* these two nest */
+    WIRE_RESUME,
+    WIRE_POOL, /* the value is the id of the pool that the ring's events are about from now on */
+    WIRE_POOL_FREE,
+    WIRE_POOL_RESET,
 
     /* struct wire_call; the value is an address. */
     WIRE_ALLOCATE,
     WIRE_ALLOCATE_KNOWN, /* but a struct wire_known_call */
+    WIRE_POOL_ALLOCATE,
     WIRE_MAP_ANONYMOUS,
     WIRE_MAP_RESERVED, /* anonymous, and PROT_NONE */
     WIRE_MAP_FILE,
@@ -48,8 +56,12 @@ enum wire_kind {
     WIRE_THREAD_END,
     WIRE_MODULE,
     WIRE_JITDUMP,
-    WIRE_EXEC,    /* about to happen; the thread waits for release if the pid is its image's */
-    WIRE_SPAWNED, /* a struct wire_exec too, for a child that is already running */
+    WIRE_MARK, /* these four have a struct wire_message */
+    WIRE_COUNTER,
+    WIRE_POOL_NAME, /* its value is a pool's id */
+    WIRE_REQUEST,   /* its value is an enum wire_request; the thread waits for the ring's answer */
+    WIRE_EXEC,      /* about to happen; the thread waits for release if the pid is its image's */
+    WIRE_SPAWNED,   /* a struct wire_exec too, for a child that is already running */
 };
 
 struct wire_event {
@@ -125,7 +137,26 @@ struct wire_exec {
     char path[WIRE_MAX_TEXT];
 };
 
+struct wire_message {
+    int64_t value;
+    char text[WIRE_MAX_TEXT];
+};
+
+enum wire_request { WIRE_REQUEST_SNAPSHOT };
+
+/* A pool's id is never 0, and holds a hash of its name and a number within its process. */
+static inline uint64_t wire_pool_id(uint32_t name_hash, uint32_t number)
+{
+    return (uint64_t)(name_hash % 0xffffff + 1) << 32 | number;
+}
+
+static inline uint32_t wire_pool_name(uint64_t id)
+{
+    return (uint32_t)(id >> 32);
+}
+
 union wire_note {
+    struct wire_message message;
     struct wire_image image;
     struct wire_thread thread;
     struct wire_module module;

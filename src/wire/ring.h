@@ -16,11 +16,16 @@ struct wire_identity {
     uint32_t outer_pid;   /* in the recorder's PID namespace; 0 if unknown */
 };
 
+/* Before the recorder has read a request, and while it serves it. Answers are lower. */
+#define WIRE_NO_ANSWER UINT32_MAX
+#define WIRE_ANSWER_PENDING (UINT32_MAX - 1)
+
 struct wire_ring {
     _Alignas(128) _Atomic uint64_t head; /* stored by the writer */
     _Alignas(128) _Atomic uint64_t tail; /* stored by the reader */
     _Atomic uint32_t wants_room;         /* a futex: the writer waits for `tail` to move */
     _Atomic uint32_t wants_release;      /* a futex: it waits while the recorder reads /proc */
+    _Atomic uint32_t answer;             /* a futex: to its WIRE_REQUEST */
     struct wire_identity identity;
     pthread_mutex_t exec_lock; /* robust, and held across exec: the kernel marks a success */
     _Alignas(128) uint8_t bytes[WIRE_RING_BYTES];

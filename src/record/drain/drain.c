@@ -90,7 +90,7 @@ static void adopt_ring(struct drain *drain, uint32_t slot)
     if (!producer)
         producer = add_producer(drain, identity);
     struct feed *feed = xmalloc(sizeof *feed);
-    source_init(&feed->source, ring, producer->image);
+    source_init(&feed->source, ring, producer->image, &drain->requests);
     feed->slot = slot;
     VEC_PUSH(producer->feeds, feed);
 }
@@ -140,6 +140,7 @@ static void notice_endings(struct drain *drain)
 static void free_producer(struct drain *drain, struct producer *producer)
 {
     VEC_EACH (feed, producer->feeds) {
+        requests_forget(&drain->requests, (*feed)->source.reader.ring);
         /* A damaged header may have named the wrong process, and the writer may live on. */
         if ((*feed)->source.is_damaged) {
             VEC_PUSH(drain->strays, (*feed)->source.reader);
@@ -176,6 +177,8 @@ static void end_image(struct drain *drain, struct producer *producer)
     if (ledger->settings.heap && !image->identity.outer_pid && image->name &&
         image->ending != PROFILE_ENDING_EXEC)
         concerns_add(&ledger->concerns, CONCERN_UNWATCHED, image->name, 1);
+    while (image->pauses)
+        ledger_resume(ledger, image);
     ledger_note_concerns(image, &ledger->concerns);
     tally_end(&image->tally, ledger->tree, &ledger->timeline, image->last_time);
     roster_retire(&ledger->roster, image, &residency, ledger->tree, &ledger->timeline);

@@ -22,6 +22,7 @@ struct drain {
     bool *slots_in_use;
     VEC(struct ranked_feed) queue;  /* a heap, within a round */
     VEC(struct ring_reader) strays; /* damaged rings of ended images, whose writers may live on */
+    struct requests requests;
     uint64_t previous_horizon;
     bool nobody_is_left; /* set this when it is known, for processes whose end cannot be watched */
     bool is_control_damaged;

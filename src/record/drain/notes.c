@@ -57,6 +57,23 @@ static bool apply_exec(struct source *source, struct ledger *ledger, struct wire
     return true;
 }
 
+static void apply_message(struct source *source, struct ledger *ledger, enum wire_kind kind,
+                          struct wire_message *note)
+{
+    TERMINATE(note->text);
+    if (kind == WIRE_MARK)
+        ledger_mark(ledger, *note->text ? note->text : "mark");
+    else if (kind == WIRE_COUNTER)
+        timeline_count(&ledger->timeline, *note->text ? note->text : "counter", note->value);
+    else if (kind == WIRE_POOL_NAME)
+        pool_names_find(&ledger->pool_names, (uint64_t)note->value, note->text);
+    else
+        requests_add(source->requests,
+                     (struct program_request){source->image->identity.outer_pid,
+                                              (uint32_t)note->value, xstrdup(note->text)},
+                     source->reader.ring);
+}
+
 bool notes_apply(struct source *source, struct ledger *ledger, enum wire_kind kind,
                  const void *bytes, size_t size)
 {
@@ -87,6 +104,12 @@ bool notes_apply(struct source *source, struct ledger *ledger, enum wire_kind ki
         generated_add_dump(&ledger->stacks, source->image->identity.outer_pid, note.jitdump.path);
         source->image->code_time_ns = ledger->clock.start_ns;
         source->image->code_until_ticks = 0;
+        return true;
+    case WIRE_MARK:
+    case WIRE_COUNTER:
+    case WIRE_POOL_NAME:
+    case WIRE_REQUEST:
+        apply_message(source, ledger, kind, &note.message);
         return true;
     case WIRE_EXEC:
     case WIRE_SPAWNED:
@@ -132,6 +155,21 @@ bool notes_apply_value(struct source *source, struct ledger *ledger, enum wire_k
             image->ending = PROFILE_ENDING_UNKNOWN;
             source->wants_farewell = true;
         }
+        return true;
+    case WIRE_PAUSE:
+        ledger_pause(ledger, image);
+        return true;
+    case WIRE_RESUME:
+        ledger_resume(ledger, image);
+        return true;
+    case WIRE_POOL:
+        source->pool = value;
+        return true;
+    case WIRE_POOL_FREE:
+        pools_release(ledger, image, source->pool, value);
+        return true;
+    case WIRE_POOL_RESET:
+        pools_reset(ledger, image, source->pool);
         return true;
     case WIRE_UNSEEN:
         if (value >= WIRE_UNSEEN_KINDS || !image->name)

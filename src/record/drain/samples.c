@@ -12,6 +12,10 @@ void samples_apply(struct source *source, struct ledger *ledger, enum wire_kind 
                    uint64_t value, uint64_t size)
 {
     struct stacks *stacks = &ledger->stacks;
+    if (source->image->pauses) {
+        ledger->paused_cpu_ns += value + size;
+        return;
+    }
     if (kind == WIRE_UNSAMPLED) {
         charge(source, ledger, stacks_labelled(stacks, 0, LABEL_UNSAMPLED), SAMPLED_CPU_NS, value);
         return;

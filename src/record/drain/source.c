@@ -9,9 +9,14 @@ enum { MAX_SIZE_BITS = 56, BYTES_PER_TURN = 64 << 10 };
 
 #define READ_ONCE(place) (*(const volatile __typeof__(place) *)&(place))
 
-void source_init(struct source *source, struct wire_ring *ring, struct image *image)
+void source_init(struct source *source, struct wire_ring *ring, struct image *image,
+                 struct requests *requests)
 {
-    *source = (struct source){.reader.ring = ring, .image = image, .thread = PROFILE_NONE};
+    *source = (struct source){.reader.ring = ring,
+                              .image = image,
+                              .thread = PROFILE_NONE,
+                              .replaced = LEDGER_NO_BLOCK,
+                              .requests = requests};
     trail_init(&source->trail);
 }
 
@@ -27,8 +32,7 @@ void source_free(struct source *source)
 static void give_up(struct source *source, struct ledger *ledger)
 {
     if (!source->is_damaged) {
-        const char *name = source->image->name;
-        concerns_add(&ledger->concerns, CONCERN_DAMAGED_RING, name ? name : "a process", 1);
+        concerns_add(&ledger->concerns, CONCERN_DAMAGED_RING, image_name(source->image), 1);
         ledger->lost_events++;
     }
     source->is_damaged = true;
@@ -125,6 +129,34 @@ static bool remember(struct source *source, uint64_t slot)
     return true;
 }
 
+static inline __attribute__((always_inline)) void allocate(struct source *source,
+                                                           struct ledger *ledger, uint32_t site,
+                                                           uint64_t address, uint64_t size)
+{
+    if (__builtin_expect(source->replaced != LEDGER_NO_BLOCK, 0)) {
+        source->image->tally.sites.items[site].reallocs++;
+        source->image->tally.sites.items[site].realloc_bytes += source->replaced;
+        source->replaced = LEDGER_NO_BLOCK;
+    }
+    ledger_allocate(ledger, source->image, site, address, size);
+}
+
+static void allocate_in_pool(struct source *source, struct ledger *ledger, uint64_t address,
+                             uint64_t size)
+{
+    enum space space = pool_names_find(&ledger->pool_names, source->pool, NULL);
+    pools_allocate(ledger, source->image, source->pool, site_in(source, ledger, space), address,
+                   size);
+}
+
+static void end_move(struct source *source, struct ledger *ledger, enum wire_kind kind,
+                     uint64_t address)
+{
+    uint64_t size =
+        ledger_end_move(ledger, source->image, source->thread, address, kind != WIRE_MOVE_FAILED);
+    source->replaced = kind == WIRE_MOVE_REPLACE ? size : LEDGER_NO_BLOCK;
+}
+
 /* Each of these returns the event's size, or 0 for junk. */
 
 static inline __attribute__((always_inline)) size_t apply_call(struct source *source,
@@ -143,11 +175,15 @@ static inline __attribute__((always_inline)) size_t apply_call(struct source *so
     trail_update(&source->trail, shared, call->frames, fresh);
 
     enum wire_kind kind = (uint8_t)head;
+    if (kind == WIRE_POOL_ALLOCATE) {
+        allocate_in_pool(source, ledger, address, size);
+        return bytes;
+    }
     /* Only a call that is going to fail asks for that much. */
     if (__builtin_expect(size >> MAX_SIZE_BITS != 0, 0))
         return kind == WIRE_REMAP_BEGIN || kind == WIRE_REMAP_FAILED ? bytes : 0;
     if (kind == WIRE_ALLOCATE)
-        ledger_allocate(ledger, source->image, site_in(source, ledger, SPACE_HEAP), address, size);
+        allocate(source, ledger, site_in(source, ledger, SPACE_HEAP), address, size);
     else if (kind >= WIRE_SAMPLE)
         samples_apply(source, ledger, kind, address, size);
     else
@@ -167,7 +203,7 @@ apply_known_call(struct source *source, struct ledger *ledger, uint64_t head,
     if (!trail->depth)
         return 0;
     uint32_t site = trail_site(trail, &ledger->stacks, source->image, source->thread, SPACE_HEAP);
-    ledger_allocate(ledger, source->image, site, head >> 8, size_and_stack >> 8);
+    allocate(source, ledger, site, head >> 8, size_and_stack >> 8);
     return sizeof *call;
 }
 
@@ -188,10 +224,12 @@ static __attribute__((noinline)) size_t apply_rare(struct source *source, struct
         return apply_call(source, ledger, head, (const struct wire_call *)event, available);
     if (kind == WIRE_REMEMBER)
         return remember(source, value) ? sizeof *event : 0;
-    if (kind == WIRE_MOVE_BEGIN)
+    if (kind == WIRE_REPLACE)
+        source->replaced = ledger_release(ledger, source->image, value);
+    else if (kind == WIRE_MOVE_BEGIN)
         ledger_begin_move(source->image, source->thread, value);
-    else if (kind == WIRE_MOVE_END || kind == WIRE_MOVE_FAILED)
-        ledger_end_move(ledger, source->image, source->thread, value, kind == WIRE_MOVE_END);
+    else if (kind == WIRE_MOVE_END || kind == WIRE_MOVE_REPLACE || kind == WIRE_MOVE_FAILED)
+        end_move(source, ledger, kind, value);
     else if (kind == WIRE_UNSAMPLED)
         samples_apply(source, ledger, kind, value, 0);
     else if (!notes_apply_value(source, ledger, kind, value))

@@ -2,6 +2,7 @@
  * checked before it is used as a size or an index. */
 #pragma once
 
+#include "record/drain/requests.h"
 #include "record/ledger/ledger.h"
 #include "record/ledger/trail.h"
 
@@ -15,12 +16,18 @@ struct source {
     bool is_damaged;     /* it held junk, and all that follows is dropped */
     bool wants_farewell; /* the image's `ending` has changed; the drain clears this */
 
+    uint64_t
+        replaced;  /* the size of the block that its next allocation replaces, or LEDGER_NO_BLOCK */
+    uint64_t pool; /* the id that it last named */
+    struct requests *requests;
+
     /* Between the two halves of an mremap. */
     mapping_list remapped;
     struct mapping remap_origin; /* empty if the old address was unknown */
 };
 
-void source_init(struct source *source, struct wire_ring *ring, struct image *image);
+void source_init(struct source *source, struct wire_ring *ring, struct image *image,
+                 struct requests *requests);
 void source_free(struct source *source);
 
 #define SOURCE_EMPTY UINT64_MAX

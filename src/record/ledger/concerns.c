@@ -63,6 +63,18 @@ static const struct {
                               ": its allocator reused blocks "
                               "whose release Cairn did not see.",
                               "blocks"},
+    [CONCERN_PAUSED] = {"The allocations and CPU time of ",
+                        " are left out from cairn_pause to cairn_resume. RSS, mappings and the "
+                        "allocator's own figures take in those stretches.",
+                        NULL},
+    [CONCERN_UNKNOWN_POOL_FREES] = {"Figures of pools may be wrong in ",
+                                    ": cairn_pool_free named blocks that the pool did not hold. "
+                                    "Call cairn_pool_alloc for each block.",
+                                    "frees"},
+    [CONCERN_POOL_OVERFLOW] =
+        {"Figures of pools are too low in ",
+         ": blocks of 1 TiB or more are left out. Check the sizes given to cairn_pool_alloc.",
+         "blocks"},
     [CONCERN_NO_TABLES] =
         {"Stacks through ",
          " may lack frames: it has code without unwind tables, where "

@@ -22,6 +22,11 @@ void image_free(struct image *image)
     tally_free(&image->tally);
     blocks_free(&image->blocks);
     mappings_free(&image->mappings);
+    MAP_EACH (pool, image->pools) {
+        map_free((struct map *)(uintptr_t)pool->value);
+        free((void *)(uintptr_t)pool->value);
+    }
+    map_free(&image->pools);
     map_free(&image->sites_by_hash);
     map_free(&image->locations_by_address);
     map_free(&image->thread_stacks);

@@ -31,6 +31,7 @@ struct image {
     struct map sites_by_hash; /* of a stack's addresses, its thread and its space → site + 1 */
     VEC(struct moving_block) moving;
     struct mappings mappings;
+    struct map pools; /* id → struct map * of its blocks, while it has any (pools.h) */
 
     VEC(struct loaded_module) modules;
     struct map locations_by_address; /* return address → location + 1 */
@@ -53,11 +54,18 @@ struct image {
     bool has_own_malloc;
     uint64_t allocator_bytes; /* in use at exit, by the allocator's own count; or 0 */
     uint64_t cpu_ns;          /* that its timers have sampled */
-    uint64_t unknown_frees, missed_frees;
+    uint64_t unknown_frees, missed_frees, unknown_pool_frees;
+    uint32_t pauses; /* under way */
+    bool has_paused;
 };
 
 struct image *image_create(struct wire_identity identity);
 void image_free(struct image *image);
+
+static inline const char *image_name(const struct image *image)
+{
+    return image->name ? image->name : "a process";
+}
 
 void image_add_agent_memory(struct image *image, uint64_t start, uint64_t end);
 

@@ -14,6 +14,8 @@ void ledger_free(struct ledger *ledger)
     roster_free(&ledger->roster);
     stacks_free(&ledger->stacks);
     concerns_free(&ledger->concerns);
+    pool_names_free(&ledger->pool_names);
+    pauses_free(&ledger->pauses);
     timeline_free(&ledger->timeline);
 }
 
@@ -82,8 +84,8 @@ void ledger_begin_move(struct image *image, uint32_t thread, uint64_t address)
         VEC_PUSH(image->moving, (struct moving_block){address, thread, block});
 }
 
-void ledger_end_move(struct ledger *ledger, struct image *image, uint32_t thread, uint64_t address,
-                     bool succeeded)
+uint64_t ledger_end_move(struct ledger *ledger, struct image *image, uint32_t thread,
+                         uint64_t address, bool succeeded)
 {
     for (size_t i = image->moving.count; i--;) {
         struct moving_block moving = image->moving.items[i];
@@ -94,9 +96,10 @@ void ledger_end_move(struct ledger *ledger, struct image *image, uint32_t thread
             ledger_count_free(ledger, image, address, moving.block);
         else if (!blocks_put(&image->blocks, address, moving.block))
             ledger_replace(ledger, image, address, moving.block);
-        return;
+        return moving.block.size;
     }
     image->unknown_frees += succeeded;
+    return LEDGER_NO_BLOCK;
 }
 
 static void count_mapping(struct ledger *ledger, struct image *image, struct mapping mapping,
@@ -146,12 +149,33 @@ void ledger_protect(struct ledger *ledger, struct image *image, enum mapping_kin
     VEC_FREE(pieces);
 }
 
+static uint64_t monotonic_now(const struct ledger *ledger)
+{
+    return ledger->clock.start_ns + clock_to_ns(&ledger->clock, ledger->now);
+}
+
+void ledger_pause(struct ledger *ledger, struct image *image)
+{
+    image->has_paused = true;
+    if (!image->pauses++)
+        pauses_begin(&ledger->pauses, image->identity.outer_pid, monotonic_now(ledger));
+}
+
+void ledger_resume(struct ledger *ledger, struct image *image)
+{
+    if (image->pauses && !--image->pauses)
+        pauses_end(&ledger->pauses, image->identity.outer_pid, monotonic_now(ledger));
+}
+
 void ledger_note_concerns(const struct image *image, struct concerns *concerns)
 {
     if (!image->name)
         return;
+    concerns_add(concerns, CONCERN_PAUSED, image->name, image->has_paused);
     /* A forked child frees blocks that count in its parent. */
-    if (!image->identity.forked_from)
+    if (!image->identity.forked_from && !image->has_paused) {
         concerns_add(concerns, CONCERN_UNKNOWN_FREES, image->name, image->unknown_frees);
+        concerns_add(concerns, CONCERN_UNKNOWN_POOL_FREES, image->name, image->unknown_pool_frees);
+    }
     concerns_add(concerns, CONCERN_MISSED_FREES, image->name, image->missed_frees);
 }

@@ -4,6 +4,8 @@
 
 #include "record/ledger/concerns.h"
 #include "record/ledger/image.h"
+#include "record/ledger/pauses.h"
+#include "record/ledger/pools.h"
 #include "record/ledger/roster.h"
 #include "record/ledger/stacks.h"
 #include "record/settings.h"
@@ -32,6 +34,9 @@ struct ledger {
     struct stacks stacks;
     struct roster roster;
     struct concerns concerns;
+    struct pool_names pool_names;
+    struct pauses pauses;   /* any thread may ask these */
+    uint64_t paused_cpu_ns; /* that timers sampled */
     uint64_t lost_events;
     const char *agent_path;
     struct record_settings settings; /* the heap alone, unless they are set */
@@ -77,14 +82,19 @@ ledger_count_free(struct ledger *ledger, struct image *image, uint64_t address, 
     ledger_count_traffic(ledger, block.size);
 }
 
-static inline __attribute__((always_inline)) void
+#define LEDGER_NO_BLOCK UINT64_MAX
+
+/* Returns the block's size, or LEDGER_NO_BLOCK. */
+static inline __attribute__((always_inline)) uint64_t
 ledger_release(struct ledger *ledger, struct image *image, uint64_t address)
 {
     struct block block;
-    if (blocks_take(&image->blocks, address, &block))
-        ledger_count_free(ledger, image, address, block);
-    else
+    if (!blocks_take(&image->blocks, address, &block)) {
         image->unknown_frees++;
+        return LEDGER_NO_BLOCK;
+    }
+    ledger_count_free(ledger, image, address, block);
+    return block.size;
 }
 
 /* For an address that already has a block, whose free was missed. */
@@ -115,10 +125,11 @@ static inline __attribute__((always_inline)) void ledger_allocate(struct ledger 
     ledger_count_traffic(ledger, size);
 }
 
-/* realloc in a program with threads. The old block counts until the move ends. */
+/* realloc in a program with threads. The old block counts until the move ends, which
+ * returns as ledger_release does. */
 void ledger_begin_move(struct image *image, uint32_t thread, uint64_t address);
-void ledger_end_move(struct ledger *ledger, struct image *image, uint32_t thread, uint64_t address,
-                     bool succeeded);
+uint64_t ledger_end_move(struct ledger *ledger, struct image *image, uint32_t thread,
+                         uint64_t address, bool succeeded);
 
 /* Replaces whatever was in the range. */
 void ledger_map(struct ledger *ledger, struct image *image, struct mapping mapping);
@@ -130,6 +141,10 @@ void ledger_unmap(struct ledger *ledger, struct image *image, uint64_t start, ui
 /* Turns what is of one kind in the range of `change` into its kind and site. */
 void ledger_protect(struct ledger *ledger, struct image *image, enum mapping_kind from,
                     struct mapping change);
+
+/* cairn_pause and cairn_resume. */
+void ledger_pause(struct ledger *ledger, struct image *image);
+void ledger_resume(struct ledger *ledger, struct image *image);
 
 /* Adds what an image's own events show to have been missed. */
 void ledger_note_concerns(const struct image *image, struct concerns *concerns);

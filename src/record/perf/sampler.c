@@ -50,11 +50,12 @@ static void *run(void *argument)
 }
 
 struct sampler *sampler_start(const struct perf_events *events, struct stacks *stacks,
-                              uint32_t first_pid, bool follows_children, uint64_t start_ns)
+                              struct pauses *pauses, uint32_t first_pid, bool follows_children,
+                              uint64_t start_ns)
 {
     struct sampler *sampler = xmalloc(sizeof *sampler);
     *sampler = (struct sampler){.stop = eventfd(0, EFD_CLOEXEC), .lock = PTHREAD_MUTEX_INITIALIZER};
-    tasks_init(&sampler->tasks, events, stacks, first_pid, follows_children, start_ns);
+    tasks_init(&sampler->tasks, events, stacks, pauses, first_pid, follows_children, start_ns);
     sampler->thread = start_thread("cairn-sampler", run, sampler);
     return sampler;
 }

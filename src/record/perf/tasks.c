@@ -15,12 +15,15 @@ enum {
 };
 
 void tasks_init(struct tasks *tasks, const struct perf_events *events, struct stacks *stacks,
-                uint32_t first_pid, bool follows_children, uint64_t start_ns)
+                struct pauses *pauses, uint32_t first_pid, bool follows_children, uint64_t start_ns)
 {
-    *tasks =
-        (struct tasks){events,    stacks,
-                       first_pid, follows_children,
-                       start_ns,  .running = xcalloc(events->rings.count, sizeof *tasks->running)};
+    *tasks = (struct tasks){events,
+                            stacks,
+                            pauses,
+                            first_pid,
+                            follows_children,
+                            start_ns,
+                            .running = xcalloc(events->rings.count, sizeof *tasks->running)};
     tasks->frames = xcalloc(UNWIND_MAX_DEPTH, sizeof *tasks->frames);
     stack_tree_init(&tasks->tree);
 }
@@ -266,6 +269,11 @@ static void apply_sample(struct tasks *tasks, struct task_process *process,
                          struct task_thread *thread, const struct perf_record *record)
 {
     const struct perf_sample *sample = &record->sample;
+    if (pauses_cover(tasks->pauses, record->running.pid, record->time_ns)) {
+        tasks->paused_faults += sample->faults;
+        tasks->paused_ns += sample->faults ? 0 : take(&thread->unspent_ns, UINT64_MAX);
+        return;
+    }
     struct task_entry *entry = &tasks->entries.items[process->entry];
     if (!entry->command)
         entry->command = procfs_command(process->space.pid);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "record/ledger/image.h"
+#include "record/ledger/pauses.h"
 #include "record/perf/sample_walk.h"
 
 /* A process image, or past a limit all later ones of a name. */
@@ -44,6 +45,7 @@ struct running_task {
 struct tasks {
     const struct perf_events *events;
     struct stacks *stacks;
+    struct pauses *pauses;
     uint32_t first_pid; /* 0 for the whole system */
     bool follows_children;
     uint64_t start_ns; /* of the recording, on CLOCK_MONOTONIC */
@@ -57,11 +59,13 @@ struct tasks {
     VEC(uint32_t) groups;         /* entries */
     struct running_task *running; /* by ring */
     uint64_t samples, late_samples, kernel_samples, agent_faults, lost;
+    uint64_t paused_ns, paused_faults;
     uint64_t lost_ns; /* unspent time that lost samples may account for */
 };
 
 void tasks_init(struct tasks *tasks, const struct perf_events *events, struct stacks *stacks,
-                uint32_t first_pid, bool follows_children, uint64_t start_ns);
+                struct pauses *pauses, uint32_t first_pid, bool follows_children,
+                uint64_t start_ns);
 
 /* For perf_records_read. */
 void tasks_apply(void *tasks, struct perf_record *record);

@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 /* Kinds of memory, each with a peak of its own. */
-enum space { SPACE_HEAP, SPACE_MAPPED, SPACE_FILES, SPACES };
+enum space { SPACE_HEAP, SPACE_MAPPED, SPACE_FILES, SPACE_FIRST_POOL, SPACES = 32 };
 
 struct level {
     uint64_t live, peak;

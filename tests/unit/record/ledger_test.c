@@ -30,7 +30,7 @@ static const uint64_t stacks[STACKS][MAX_DEPTH + 1] = {
 enum figure {
     PEAK,
     OWN_PEAK,
-    LIVE = 2 * SPACES,
+    LIVE = 2 * SPACE_FIRST_POOL,
     LEAKED,
     ALLOCS,
     BYTES,
@@ -48,7 +48,7 @@ static const char *const column_names[SIZES] = {
 struct figures {
     const char *name;
     bool has_execed;
-    uint64_t own_peaks[SPACES];
+    uint64_t own_peaks[SPACE_FIRST_POOL];
     __uint128_t cells[CELLS][FIGURES]; /* spacetime is in byte-nanoseconds */
 };
 
@@ -84,7 +84,7 @@ struct model {
     uint64_t seed, last_serial;
     struct model_process processes[PROCESSES];
     VEC(struct figures) images;
-    uint64_t peaks[SPACES], peak_time;
+    uint64_t peaks[SPACE_FIRST_POOL], peak_time;
 };
 
 /* Close together, on odd bytes, or far apart. */

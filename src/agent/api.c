@@ -1,0 +1,173 @@
+#include "agent/api.h"
+
+#include "agent/connection.h"
+#include "agent/next.h"
+#include "agent/redirect.h"
+#include "agent/report.h"
+#include "agent/send.h"
+#include "agent/text.h"
+
+#include <cairn.h>
+
+enum { MAX_NAME_BYTES = 128, POLL_NS = 100000000 };
+
+static void send_message(struct thread *thread, enum wire_kind kind, int64_t value,
+                         const char *text)
+{
+    struct wire_message *message = &thread->note.message;
+    size_t room = kind == WIRE_REQUEST ? sizeof message->text : MAX_NAME_BYTES;
+    message->value = value;
+    send_note(thread, kind, text_append(message->text, message->text + room, text ? text : ""));
+}
+
+static void report_message(struct caller caller, enum wire_kind kind, int64_t value,
+                           const char *text)
+{
+    struct thread *thread = thread_enter(caller);
+    if (!thread)
+        return;
+    send_message(thread, kind, value, text);
+    thread_leave(thread);
+}
+
+uint32_t api_request(struct caller caller, uint32_t request, const char *text)
+{
+    struct thread *thread = thread_enter(caller);
+    if (!thread)
+        return 0;
+    struct wire_ring *ring = thread->writer.ring;
+    ring->answer = WIRE_NO_ANSWER;
+    send_message(thread, WIRE_REQUEST, request, text);
+    wire_wake_recorder(connection.control);
+    /* A recorder that has read the request says so. One that reads on without that has given up on
+     * this ring, and will never answer. */
+    uint32_t answer;
+    while ((answer = ring->answer) >= WIRE_ANSWER_PENDING && !thread->writer.abandoned &&
+           !wire_recorder_is_gone(connection.control)) {
+        if (ring->tail == thread->writer.head && ring->answer == WIRE_NO_ANSWER)
+            break;
+        futex_wait(&ring->answer, answer, POLL_NS);
+    }
+    thread_leave(thread);
+    return answer < WIRE_ANSWER_PENDING ? answer : 0;
+}
+
+static void api_mark(const char *name)
+{
+    report_message(CALLER(), WIRE_MARK, 0, name);
+}
+
+static int api_snapshot(const char *name)
+{
+    return api_request(CALLER(), WIRE_REQUEST_SNAPSHOT, name) != 0;
+}
+
+static void api_counter(const char *name, int64_t value)
+{
+    report_message(CALLER(), WIRE_COUNTER, value, name);
+}
+
+static void api_pause(void)
+{
+    if (!thread_is_recording())
+        return;
+    report_event(CALLER(), WIRE_PAUSE, 0);
+    /* Only an unknown stack looks at this, so every thread must forget those that it knows. */
+    if (!process.image->pauses++)
+        process_advance_generation();
+    wire_wake_recorder(connection.control);
+}
+
+static void api_resume(void)
+{
+    uint32_t pauses = thread_is_recording() ? process.image->pauses : 0;
+    while (pauses && !atomic_compare_exchange_weak(&process.image->pauses, &pauses, pauses - 1))
+        ;
+    if (!pauses)
+        return;
+    report_event(CALLER(), WIRE_RESUME, 0);
+    wire_wake_recorder(connection.control);
+}
+
+/* FNV-1a. */
+static uint32_t hash_name(const char *name)
+{
+    uint32_t hash = 2166136261u;
+    for (size_t i = 0; name && name[i] && i + 1 < MAX_NAME_BYTES; i++)
+        hash = (hash ^ (uint8_t)name[i]) * 16777619u;
+    return hash;
+}
+
+/* Its name is sent before any thread can see its id. A forked child goes on with both. */
+static uint64_t identify_pool(struct thread *thread, cairn_pool *pool)
+{
+    static _Atomic uint32_t last_number;
+    uint64_t id = __atomic_load_n(&pool->id_, __ATOMIC_ACQUIRE);
+    if (id)
+        return id;
+    uint64_t fresh = wire_pool_id(hash_name(pool->name), ++last_number);
+    send_message(thread, WIRE_POOL_NAME, (int64_t)fresh, pool->name);
+    return __atomic_compare_exchange_n(&pool->id_, &id, fresh, false, __ATOMIC_ACQ_REL,
+                                       __ATOMIC_ACQUIRE)
+               ? fresh
+               : id;
+}
+
+/* NULL if there is nothing to report. */
+static struct thread *enter_pool(struct caller caller, cairn_pool *pool)
+{
+    struct thread *thread = pool && process.records_heap ? thread_enter(caller) : NULL;
+    uint64_t id = thread ? identify_pool(thread, pool) : 0;
+    if (thread && thread->pool != id)
+        send_event(thread, WIRE_POOL, thread->pool = id);
+    return thread;
+}
+
+static void api_pool_alloc(cairn_pool *pool, const void *block, size_t size)
+{
+    struct thread *thread = block && !process.image->pauses ? enter_pool(CALLER(), pool) : NULL;
+    if (!thread)
+        return;
+    report_entered_call(thread, CALLER(), WIRE_POOL_ALLOCATE, (uintptr_t)block, size);
+    thread_leave(thread);
+}
+
+static void report_to_pool(struct caller caller, cairn_pool *pool, enum wire_kind kind,
+                           const void *block)
+{
+    struct thread *thread =
+        pool && __atomic_load_n(&pool->id_, __ATOMIC_RELAXED) ? enter_pool(caller, pool) : NULL;
+    if (!thread)
+        return;
+    send_event(thread, kind, (uintptr_t)block);
+    thread_leave(thread);
+}
+
+static void api_pool_free(cairn_pool *pool, const void *block)
+{
+    if (block)
+        report_to_pool(CALLER(), pool, WIRE_POOL_FREE, block);
+}
+
+static void api_pool_reset(cairn_pool *pool)
+{
+    report_to_pool(CALLER(), pool, WIRE_POOL_RESET, NULL);
+}
+
+static size_t confstr_hook(int name, char *buffer, size_t size)
+{
+    static const struct cairn_entries_ entries = {sizeof entries, api_mark,      api_snapshot,
+                                                  api_pause,      api_resume,    api_counter,
+                                                  api_pool_alloc, api_pool_free, api_pool_reset};
+    if (name != CAIRN_QUESTION_ || size != sizeof(void *))
+        return libc.confstr(name, buffer, size);
+    *(const struct cairn_entries_ **)(void *)buffer = &entries;
+    return size;
+}
+
+void api_hook(void)
+{
+    const struct redirection hook = {"confstr", confstr_hook, libc.confstr};
+    redirect_symbols(libc_module, &hook, 1);
+    redirect_slots(&hook, 1);
+}

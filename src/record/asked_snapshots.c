@@ -1,0 +1,57 @@
+#include "record/asked_snapshots.h"
+
+#include "base/memory.h"
+#include "profile/file.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+enum { MAX_NAME_BYTES = 40 };
+
+#define SUFFIX ".cairn"
+
+/* STEM.NAME.cairn, then STEM.NAME.2.cairn and so on. A name has no dot, so none can clash. */
+static char *choose_path(struct asked_snapshots *snapshots, const char *wanted)
+{
+    char name[MAX_NAME_BYTES + 1];
+    snprintf(name, sizeof name, "%s", *wanted ? wanted : "snapshot");
+    for (char *at = name; *at; at++)
+        *at = isalnum((unsigned char)*at) || *at == '-' ? *at : '_';
+    string_id id = string_table_add(&snapshots->names, name);
+    uint64_t use = map_get(&snapshots->uses, id) + 1;
+    map_put(&snapshots->uses, id, use);
+
+    char *stem = snapshots->final_path
+                     ? xstrdup(snapshots->final_path)
+                     : xasprintf("%s.%u", snapshots->ongoing->name, snapshots->ongoing->pid);
+    char *suffix = strrchr(stem, '.');
+    if (suffix && strcmp(suffix, SUFFIX) == 0)
+        *suffix = '\0';
+    char *path = use == 1 ? xasprintf("%s.%s" SUFFIX, stem, name)
+                          : xasprintf("%s.%s.%" PRIu64 SUFFIX, stem, name, use);
+    free(stem);
+    return path;
+}
+
+uint32_t asked_snapshots_serve(void *context, const struct program_request *request)
+{
+    struct asked_snapshots *snapshots = context;
+    if (request->kind != WIRE_REQUEST_SNAPSHOT)
+        return false;
+    struct profile profile;
+    ongoing_profile(snapshots->ongoing, &profile);
+    char *path = choose_path(snapshots, request->text);
+    bool is_written = profile_write(&profile, path, &snapshots->failure);
+    free(path);
+    profile_free(&profile);
+    return is_written;
+}
+
+void asked_snapshots_finish(struct asked_snapshots *snapshots, struct profile *final)
+{
+    if (*snapshots->failure.message)
+        profile_warn(final, "A snapshot that the program asked for is missing: %s",
+                     snapshots->failure.message);
+    string_table_free(&snapshots->names);
+    map_free(&snapshots->uses);
+}

@@ -1,0 +1,73 @@
+#include "record/drain/requests.h"
+
+#include "base/thread.h"
+
+#include <string.h>
+
+static void give_answer(struct wire_ring *ring, uint32_t answer)
+{
+    ring->answer = answer;
+    futex_wake(&ring->answer);
+}
+
+static void *run(void *argument)
+{
+    struct requests *requests = argument;
+    pthread_mutex_lock(&requests->lock);
+    while (requests->queue.count || !requests->is_closed) {
+        if (!requests->queue.count) {
+            pthread_cond_wait(&requests->changed, &requests->lock);
+            continue;
+        }
+        struct program_request request = requests->queue.items[0].request;
+        pthread_mutex_unlock(&requests->lock);
+        uint32_t answer = requests->server.serve(requests->server.context, &request);
+        free(request.text);
+        pthread_mutex_lock(&requests->lock);
+        struct waiting_request *first = requests->queue.items;
+        if (first->ring)
+            give_answer(first->ring, answer);
+        memmove(first, first + 1, --requests->queue.count * sizeof *first);
+    }
+    VEC_FREE(requests->queue);
+    pthread_mutex_unlock(&requests->lock);
+    return NULL;
+}
+
+void requests_add(struct requests *requests, struct program_request request, struct wire_ring *ring)
+{
+    pthread_mutex_lock(&requests->lock);
+    /* A sound writer waits for its answer, so no more than one for each ring can be queued. */
+    if (requests->is_closed || !requests->server.serve || requests->queue.count >= WIRE_MAX_SLOTS) {
+        free(request.text);
+        give_answer(ring, 0);
+    } else {
+        ring->answer = WIRE_ANSWER_PENDING;
+        VEC_PUSH(requests->queue, (struct waiting_request){request, ring});
+        if (!requests->has_thread)
+            requests->thread = start_thread("cairn-requests", run, requests);
+        requests->has_thread = true;
+        pthread_cond_signal(&requests->changed);
+    }
+    pthread_mutex_unlock(&requests->lock);
+}
+
+void requests_forget(struct requests *requests, const struct wire_ring *ring)
+{
+    pthread_mutex_lock(&requests->lock);
+    VEC_EACH (waiting, requests->queue)
+        if (waiting->ring == ring)
+            waiting->ring = NULL;
+    pthread_mutex_unlock(&requests->lock);
+}
+
+void requests_close(struct requests *requests)
+{
+    pthread_mutex_lock(&requests->lock);
+    requests->is_closed = true;
+    bool has_thread = requests->has_thread;
+    pthread_cond_signal(&requests->changed);
+    pthread_mutex_unlock(&requests->lock);
+    if (has_thread)
+        pthread_join(requests->thread, NULL);
+}
