@@ -12,3 +12,7 @@ struct import_options {
  * caller frees it; on failure there is nothing to free. */
 bool profile_load(struct profile *profile, const char *path, const struct import_options *options,
                   struct error *error);
+
+/* The same for a foreign profile in memory, which is not compressed. */
+bool profile_import(struct profile *profile, const void *content, size_t size,
+                    const struct import_options *options, struct error *error);

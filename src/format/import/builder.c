@@ -1,0 +1,314 @@
+#include "format/import/builder.h"
+
+#include "base/memory.h"
+#include "profile/validate.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+/* The index of `key` in a table, to which the value is added if the key is new. */
+#define INTERN(map, key, table, ...)                                           \
+    __extension__({                                                            \
+        uint64_t key_ = (key), number_ = map_get(&(map), key_);                \
+        if (!number_)                                                          \
+            map_put(&(map), key_, number_ = VEC_PUSH(table, __VA_ARGS__) + 1); \
+        (uint32_t)(number_ - 1);                                               \
+    })
+
+void builder_begin(struct builder *builder, struct profile *profile)
+{
+    profile_init(profile);
+    *builder = (struct builder){.profile = profile};
+    VEC_PUSH(builder->depths, 0);
+}
+
+bool builder_check(const struct builder *builder, struct error *error)
+{
+    return !builder->refusal || FAIL(error, "%s", builder->refusal);
+}
+
+void builder_warn(struct builder *builder, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = xvasprintf(format, arguments);
+    va_end(arguments);
+    VEC_PUSH(builder->profile->warnings, builder_text(builder, text));
+    free(text);
+}
+
+void builder_command(struct builder *builder, const char *command)
+{
+    if (builder->profile->command.count)
+        return;
+    char *copy = xstrdup(command), *rest;
+    for (char *word = strtok_r(copy, " ", &rest); word; word = strtok_r(NULL, " ", &rest))
+        VEC_PUSH(builder->profile->command, builder_text(builder, word));
+    free(copy);
+}
+
+uint32_t builder_module(struct builder *builder, const char *path, const char *build_id)
+{
+    if (!*path)
+        return PROFILE_NONE;
+    struct profile_module module = {builder_text(builder, path), builder_text(builder, build_id),
+                                    PROFILE_SYMBOLS_NAMES};
+    return INTERN(builder->modules, map_pair(module.path, module.build_id),
+                  builder->profile->modules, module);
+}
+
+uint32_t builder_function(struct builder *builder, const char *name, const char *linkage_name)
+{
+    struct profile_function function = {builder_text(builder, name),
+                                        builder_text(builder, linkage_name)};
+    return INTERN(builder->functions, map_pair(function.name, function.linkage_name),
+                  builder->profile->functions, function);
+}
+
+static uint32_t add_frame(struct builder *builder, uint32_t module, struct profile_frame frame)
+{
+    if (frame.line && module != PROFILE_NONE)
+        builder->profile->modules.items[module].symbols = PROFILE_SYMBOLS_LINES;
+    if (builder->profile->frames.count >= IMPORT_MAX_STACKS)
+        builder->refusal = "it is over the limit of 16,777,216 places in the code";
+    return (uint32_t)VEC_PUSH(builder->profile->frames, frame);
+}
+
+uint32_t builder_location(struct builder *builder, uint32_t module, struct profile_frame frame)
+{
+    uint32_t source = map_number(&builder->sources, map_pair(frame.file, frame.line));
+    uint32_t code = map_number(&builder->frames, map_pair(module, frame.function));
+    return INTERN(builder->locations, map_pair(code, source), builder->profile->locations,
+                  (struct profile_location){module, 0, add_frame(builder, module, frame), 1});
+}
+
+uint32_t builder_label(struct builder *builder, const char *name)
+{
+    struct profile_frame frame = {.function = builder_function(builder, name, "")};
+    return builder_location(builder, PROFILE_NONE, frame);
+}
+
+uint32_t builder_code(struct builder *builder, uint32_t module, uint64_t address,
+                      const struct symbol_frame *frames, size_t count)
+{
+    struct profile *profile = builder->profile;
+    if (!count) {
+        const char *path = module == PROFILE_NONE
+                               ? ""
+                               : profile_text(profile, profile->modules.items[module].path);
+        char name[300];
+        snprintf(name, sizeof name, "%.255s%s0x%" PRIx64, basename(path), *path ? "+" : "",
+                 address);
+        return builder_code(builder, module, address, &(struct symbol_frame){name, "", "", 0}, 1);
+    }
+    struct profile_location location = {module, address, (uint32_t)profile->frames.count,
+                                        (uint32_t)count};
+    for (const struct symbol_frame *frame = frames; frame < frames + count; frame++)
+        add_frame(
+            builder, module,
+            (struct profile_frame){builder_function(builder, frame->name, frame->linkage_name),
+                                   builder_text(builder, frame->file), frame->line});
+    return (uint32_t)VEC_PUSH(profile->locations, location);
+}
+
+uint32_t builder_stack(struct builder *builder, uint32_t parent, uint32_t location)
+{
+    struct profile *profile = builder->profile;
+    uint32_t depth = builder->depths.items[parent] + profile->locations.items[location].frame_count;
+    if (depth > IMPORT_MAX_DEPTH)
+        builder->refusal = "a stack is over the limit of 65,536 frames";
+    else if (profile->stacks.count >= IMPORT_MAX_STACKS)
+        builder->refusal = "it is over the limit of 16,777,216 different stacks";
+    if (builder->refusal)
+        return parent;
+    uint32_t stack = INTERN(builder->stacks, map_pair(parent, location), profile->stacks,
+                            (struct profile_stack){parent, location});
+    if (stack == builder->depths.count)
+        VEC_PUSH(builder->depths, depth);
+    return stack;
+}
+
+uint32_t builder_process(struct builder *builder, uint32_t pid, const char *name)
+{
+    struct profile_process process = {
+        .pid = pid, .parent = PROFILE_NONE, .count = 1, .name = builder_text(builder, name)};
+    return INTERN(builder->processes, map_pair(pid, process.name), builder->profile->processes,
+                  process);
+}
+
+uint32_t builder_thread(struct builder *builder, uint32_t process, uint32_t tid, const char *name)
+{
+    struct profile_thread thread = {process, tid, 1, builder_text(builder, name)};
+    uint32_t identity = map_number(&builder->sources, map_pair(thread.name, tid));
+    return INTERN(builder->threads, map_pair(process, identity), builder->profile->threads, thread);
+}
+
+uint32_t builder_sole_thread(struct builder *builder)
+{
+    return builder_thread(builder, builder_process(builder, 0, ""), 0, "");
+}
+
+uint32_t builder_row(struct builder *builder, uint32_t thread, uint32_t stack)
+{
+    return INTERN(builder->rows, map_pair(thread, stack), builder->profile->rows,
+                  (struct profile_row){thread, stack});
+}
+
+static enum profile_unit unit_of_metric(const char *name, enum profile_unit otherwise)
+{
+    static const struct {
+        const char *name;
+        enum profile_unit unit;
+    } own[] = {
+        {METRIC_PEAK, PROFILE_UNIT_BYTES},
+        {METRIC_LIVE, PROFILE_UNIT_BYTES},
+        {METRIC_LEAKED, PROFILE_UNIT_BYTES},
+        {METRIC_BYTES, PROFILE_UNIT_BYTES},
+        {METRIC_MAPPED, PROFILE_UNIT_BYTES},
+        {METRIC_MAPPED_FILES, PROFILE_UNIT_BYTES},
+        {METRIC_ALLOCS, PROFILE_UNIT_COUNT},
+        {METRIC_TEMPORARY, PROFILE_UNIT_COUNT},
+        {METRIC_SAMPLES, PROFILE_UNIT_COUNT},
+        {METRIC_FAULTS, PROFILE_UNIT_COUNT},
+        {METRIC_SPACETIME, PROFILE_UNIT_BYTE_MILLISECONDS},
+        {METRIC_CPU, PROFILE_UNIT_MICROSECONDS},
+        {METRIC_OVERHEAD, PROFILE_UNIT_MICROSECONDS},
+        {METRIC_WALL, PROFILE_UNIT_MICROSECONDS},
+    };
+    for (size_t i = 0; i < COUNT_OF(own); i++)
+        if (strcmp(name, own[i].name) == 0)
+            return own[i].unit;
+    return otherwise;
+}
+
+uint32_t builder_metric(struct builder *builder, const char *name, enum profile_unit unit)
+{
+    char *safe_name = xasprintf("%s%s", name, unit_of_metric(name, unit) == unit ? "" : "_value");
+    string_id id = builder_text(builder, safe_name);
+    free(safe_name);
+    for (uint32_t i = 0; i < builder->metrics.count; i++)
+        if (builder->metrics.items[i].name == id)
+            return i;
+    if (builder->metrics.count == IMPORT_MAX_METRICS) {
+        builder->refusal = "it is over the limit of 128 metrics";
+        return 0;
+    }
+    return (uint32_t)VEC_PUSH(
+        builder->metrics,
+        (struct builder_metric){.name = id, .unit = unit, .factor = 1, .divisor = 1});
+}
+
+uint32_t builder_metric_in(struct builder *builder, const char *name, const char *unit_name)
+{
+    static const struct {
+        const char *name;
+        enum profile_unit unit;
+        int64_t factor, divisor;
+    } units[] = {
+        {"count", PROFILE_UNIT_COUNT, 1, 1}, /* and any that is not listed */
+        {"bytes", PROFILE_UNIT_BYTES, 1, 1},
+        {"kilobytes", PROFILE_UNIT_BYTES, 1 << 10, 1},
+        {"megabytes", PROFILE_UNIT_BYTES, 1 << 20, 1},
+        {"nanoseconds", PROFILE_UNIT_MICROSECONDS, 1, 1000},
+        {"microseconds", PROFILE_UNIT_MICROSECONDS, 1, 1},
+        {"milliseconds", PROFILE_UNIT_MICROSECONDS, 1000, 1},
+        {"seconds", PROFILE_UNIT_MICROSECONDS, 1000000, 1},
+        {"byte_milliseconds", PROFILE_UNIT_BYTE_MILLISECONDS, 1, 1},
+        {"byte-milliseconds", PROFILE_UNIT_BYTE_MILLISECONDS, 1, 1},
+    };
+    size_t i = COUNT_OF(units) - 1;
+    while (i && strcmp(units[i].name, unit_name) != 0)
+        i--;
+    size_t known = builder->metrics.count;
+    uint32_t index = builder_metric(builder, name, units[i].unit);
+    if (index == known) {
+        builder->metrics.items[index].factor = units[i].factor;
+        builder->metrics.items[index].divisor = units[i].divisor;
+    }
+    return index;
+}
+
+static void check_size(struct builder *builder)
+{
+    if (builder->profile->rows.count * builder->metrics.count > IMPORT_MAX_VALUES)
+        builder->refusal = "its stacks times its metrics are over the limit of 134,217,728";
+}
+
+void builder_add(struct builder *builder, uint32_t row, uint32_t index, uint64_t value)
+{
+    struct builder_metric *metric = &builder->metrics.items[index];
+    check_size(builder);
+    if (__builtin_mul_overflow(value, metric->factor, &value) ||
+        __builtin_add_overflow(metric->sum, value, &metric->sum))
+        builder->refusal = "the values add up to more than the limit of 2^63 - 1";
+    if (builder->refusal || !value)
+        return;
+    while (metric->values.count <= row)
+        VEC_PUSH(metric->values, 0);
+    metric->values.items[row] += (int64_t)value;
+}
+
+/* What one row loses by rounding goes to the next, so that the total is rounded only once. */
+static void add_column(struct profile *profile, const struct builder_metric *metric)
+{
+    const char *name = profile_text(profile, metric->name);
+    int64_t *values = profile_add_column(profile, name, metric->unit);
+    if (metric->levels.count)
+        memcpy(profile_add_history(profile, name, HISTORY_LEVEL), metric->levels.items,
+               metric->levels.count * sizeof *values);
+    uint64_t divisor = (uint64_t)metric->divisor, carried = divisor / 2;
+    for (size_t row = 0; row < metric->values.count; row++) {
+        carried += (uint64_t)metric->values.items[row];
+        values[row] = (int64_t)(carried / divisor);
+        carried %= divisor;
+    }
+}
+
+static void describe_processes(struct builder *builder)
+{
+    struct profile *profile = builder->profile;
+    if (!profile->processes.count)
+        builder_sole_thread(builder);
+    const char *program =
+        profile->command.count ? profile_text(profile, profile->command.items[0]) : "";
+    bool has_heap = profile_find_column(profile, METRIC_PEAK) ||
+                    profile_find_column(profile, METRIC_LIVE) ||
+                    profile_find_column(profile, METRIC_ALLOCS);
+    VEC_EACH (process, profile->processes) {
+        if (!process->name)
+            process->name = builder_text(builder, *program ? basename(program) : "program");
+        process->command = process->name;
+        process->allocator = builder_text(builder, has_heap ? "unknown" : "");
+        process->end_ns = profile->duration_ns;
+        process->peak_ns = profile->peak_ns;
+    }
+    VEC_EACH (thread, profile->threads)
+        if (!thread->name)
+            thread->name = profile->processes.items[thread->process].name;
+}
+
+bool builder_finish(struct builder *builder, bool parsed, struct error *error)
+{
+    struct map *maps[] = {&builder->modules,   &builder->functions, &builder->sources,
+                          &builder->frames,    &builder->locations, &builder->stacks,
+                          &builder->processes, &builder->threads,   &builder->rows};
+    check_size(builder);
+    bool ok = parsed && builder_check(builder, error);
+    VEC_EACH (metric, builder->metrics) {
+        if (ok)
+            add_column(builder->profile, metric);
+        VEC_FREE(metric->values);
+        VEC_FREE(metric->levels);
+    }
+    if (ok)
+        describe_processes(builder);
+    ok = ok && profile_validate(builder->profile, error);
+    for (size_t i = 0; i < COUNT_OF(maps); i++)
+        map_free(maps[i]);
+    VEC_FREE(builder->metrics);
+    VEC_FREE(builder->depths);
+    if (!ok)
+        profile_free(builder->profile);
+    return ok;
+}

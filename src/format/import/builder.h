@@ -1,0 +1,81 @@
+/* Fills a profile for an importer, storing each function, location, stack and row once.
+ * No call fails. Past a limit the builder keeps the cause, which builder_check reports. */
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+#include "symbol/symbol_file.h"
+
+enum {
+    IMPORT_MAX_DEPTH = 1 << 16,
+    IMPORT_MAX_STACKS = 1 << 24,
+    IMPORT_MAX_METRICS = 128,
+    IMPORT_MAX_VALUES = 1 << 27, /* rows times metrics */
+};
+
+struct builder_metric {
+    string_id name;
+    enum profile_unit unit;
+    int64_t factor, divisor; /* from the file's unit to `unit` */
+    int64_t sum;             /* like `values`, not yet divided */
+    VEC(int64_t) values;
+    VEC(int64_t) levels; /* one per entry of profile.changes, if the metric has such a history */
+};
+
+struct builder {
+    struct profile *profile;
+    VEC(struct builder_metric) metrics; /* without an order from the user, the first is shown */
+    const char *refusal;
+    VEC(uint32_t) depths; /* by stack */
+    struct map modules, functions, sources, frames, locations, stacks, processes, threads, rows;
+};
+
+void builder_begin(struct builder *builder, struct profile *profile);
+bool builder_check(const struct builder *builder, struct error *error);
+
+/* Ends the builder. Unless `parsed` is true and the profile is valid, it frees that too. */
+bool builder_finish(struct builder *builder, bool parsed, struct error *error);
+
+static inline string_id builder_text(struct builder *builder, const char *text)
+{
+    return string_table_add(&builder->profile->strings, text);
+}
+
+void builder_warn(struct builder *builder, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* Words are split at spaces. The first command that is given counts. */
+void builder_command(struct builder *builder, const char *command);
+
+/* PROFILE_NONE for an empty path. */
+uint32_t builder_module(struct builder *builder, const char *path, const char *build_id);
+uint32_t builder_function(struct builder *builder, const char *name, const char *linkage_name);
+
+/* A location of one frame and no address. */
+uint32_t builder_location(struct builder *builder, uint32_t module, struct profile_frame frame);
+
+/* A location that stands for no code. Its name is in brackets. */
+uint32_t builder_label(struct builder *builder, const char *name);
+
+/* A new location on each call. Without frames it is named after the module and the address. */
+uint32_t builder_code(struct builder *builder, uint32_t module, uint64_t address,
+                      const struct symbol_frame *frames, size_t count);
+
+uint32_t builder_stack(struct builder *builder, uint32_t parent, uint32_t location);
+
+/* A process without a name takes the program's. */
+uint32_t builder_process(struct builder *builder, uint32_t pid, const char *name);
+uint32_t builder_thread(struct builder *builder, uint32_t process, uint32_t tid, const char *name);
+
+/* The thread of a file that names none. */
+uint32_t builder_sole_thread(struct builder *builder);
+
+uint32_t builder_row(struct builder *builder, uint32_t thread, uint32_t stack);
+
+/* The same name gives the same metric. One of Cairn's names with another unit gets a suffix. */
+uint32_t builder_metric(struct builder *builder, const char *name, enum profile_unit unit);
+
+/* Likewise, for values in a unit that the file names, such as "nanoseconds". */
+uint32_t builder_metric_in(struct builder *builder, const char *name, const char *unit_name);
+
+void builder_add(struct builder *builder, uint32_t row, uint32_t metric, uint64_t value);

@@ -1,0 +1,42 @@
+/* Turns a graph of calls into stacks.
+ *
+ * Costs are a flow: what enters a function by its callers leaves by its own lines and its calls.
+ * Any set of paths that uses up that flow has the right cost for every line and every call. The
+ * graph does not say which caller's share went where, so it is shared out in proportion, down to a
+ * grain. Below that a share goes one way whole, which keeps the number of stacks near the size of
+ * the graph. */
+#pragma once
+
+#include "format/import/builder.h"
+
+struct graph_node {
+    uint32_t thread;
+    uint32_t function; /* a number from 1 that the nodes of one function share */
+    bool is_repeat;    /* it stands for calls made while the function was already running */
+};
+
+/* A line of a function: its own cost, or that of the calls from there to one callee. */
+struct graph_arc {
+    uint32_t from, to; /* nodes; `to` is PROFILE_NONE for the line's own cost */
+    uint32_t location;
+    uint32_t entry; /* the location that is called */
+    uint64_t calls;
+};
+
+struct graph_event {
+    uint32_t metric;
+    VEC(int64_t) costs; /* by arc, as far as it goes; their sum fits */
+};
+
+struct call_graph {
+    VEC(struct graph_node) nodes;
+    VEC(struct graph_arc) arcs;
+    VEC(struct graph_event) events;
+    size_t function_count;
+};
+
+/* Counts of calls are charged to the entry of the callee, unless `calls_metric` is PROFILE_NONE. */
+void call_graph_add_stacks(const struct call_graph *graph, uint32_t calls_metric,
+                           struct builder *builder);
+
+void call_graph_free(struct call_graph *graph);

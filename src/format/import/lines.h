@@ -1,0 +1,44 @@
+/* Reads text as people save it: a byte-order mark, CRLF, blank lines and trailing spaces are
+ * passed over, and the last line needs no newline. */
+#pragma once
+
+#include "base/error.h"
+#include "base/vec.h"
+#include "symbol/elf_image.h"
+
+struct lines {
+    struct bytes rest;
+    size_t number; /* of the latest line, from 1 */
+    VEC(char) copy;
+    bool met_zero_byte;
+};
+
+struct lines lines_begin(struct bytes text);
+
+/* The caller may change the line, which lasts until the next call. NULL at the end of the text,
+ * and at a zero byte. */
+char *lines_next(struct lines *lines);
+
+/* Frees the reader. Fails if `ok` is false or it met a zero byte, and adds the line to the error.
+ */
+bool lines_end(struct lines *lines, bool ok, struct error *error);
+
+/* Those below move `*at` past spaces and what they take. If they fail, it stays. */
+
+bool take_word(char **at, const char *word);
+
+/* Decimal, or hexadecimal after "0x". It has to fit in 64 bits. */
+bool take_number(char **at, uint64_t *number);
+
+/* Like take_number, but a failure has a message, and a value must be below 2^63. */
+bool take_value(char **at, uint64_t *value, struct error *error);
+
+/* Fails with a message that shows the start of what is at `at`. */
+bool expected(const char *what, const char *at, struct error *error);
+
+static inline char *skip_spaces(char *at)
+{
+    while (*at == ' ' || *at == '\t')
+        at++;
+    return at;
+}
