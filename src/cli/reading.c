@@ -2,6 +2,7 @@
 
 #include "base/bulk_memory.h"
 #include "base/memory.h"
+#include "format/import/import.h"
 #include "profile/file.h"
 #include "query/pattern.h"
 #include "view/terminal.h"
@@ -32,6 +33,10 @@ const struct option_spec option_keep_wrappers = {
     .name = "keep-wrappers",
     .help = "show operator new, standard containers, xmalloc and the "
             "like instead of their callers"};
+const struct option_spec option_binary = {
+    .name = "binary",
+    .value = "PROGRAM",
+    .help = "where to find the names for a gperftools or pprof file that has only addresses"};
 const struct option_spec option_pool = {.name = "pool",
                                         .value = "NAME",
                                         .help =
@@ -105,13 +110,23 @@ static bool check_patterns(const struct arguments *arguments, struct error *erro
     return true;
 }
 
+/* Elsewhere, as in a count of instructions, a cost in malloc is malloc's own. */
+static bool has_allocations(const struct profile *profile)
+{
+    VEC_EACH (process, profile->processes)
+        if (process->allocator)
+            return true;
+    return profile_find_column(profile, METRIC_PEAK);
+}
+
 int reading_open_path(struct reading *reading, const char *path, const struct arguments *arguments,
                       bool keep_wrappers, struct error *error)
 {
     if (!check_patterns(arguments, error))
         return STATUS_USAGE;
     bulk_memory_begin();
-    if (!(path ? profile_read(&reading->profile, path, error)
+    struct import_options import = {.binary = arguments_text(arguments, &option_binary)};
+    if (!(path ? profile_load(&reading->profile, path, &import, error)
                : read_newest(&reading->profile, error)))
         return STATUS_FAILURE;
     reading->alloc_fns = arguments_all(arguments, &option_alloc_fn);
@@ -123,7 +138,8 @@ int reading_open_path(struct reading *reading, const char *path, const struct ar
         .ignore = arguments_text(arguments, &option_ignore),
         .alloc_fns = reading->alloc_fns.items,
         .alloc_fn_count = reading->alloc_fns.count,
-        .keep_wrappers = keep_wrappers || arguments_has(arguments, &option_keep_wrappers),
+        .keep_wrappers = keep_wrappers || arguments_has(arguments, &option_keep_wrappers) ||
+                         !has_allocations(&reading->profile),
         .pool = arguments_text(arguments, &option_pool),
         .at = arguments_text(arguments, &option_at),
         .from = arguments_text(arguments, &option_from),

@@ -7,12 +7,13 @@
 
 extern const struct option_spec option_metric, option_process, option_thread, option_focus,
     option_ignore, option_alloc_fn, option_keep_wrappers, option_pool, option_at, option_from,
-    option_to, option_time_unit;
+    option_to, option_time_unit, option_binary;
 
 /* What every command that reads a profile takes. */
-#define QUERY_OPTIONS                                                               \
-    &option_metric, &option_process, &option_thread, &option_focus, &option_ignore, \
-        &option_alloc_fn, &option_pool, &option_at, &option_from, &option_to, &option_time_unit
+#define QUERY_OPTIONS                                                                            \
+    &option_metric, &option_process, &option_thread, &option_focus, &option_ignore,              \
+        &option_alloc_fn, &option_pool, &option_at, &option_from, &option_to, &option_time_unit, \
+        &option_binary
 #define VIEW_OPTIONS QUERY_OPTIONS, &option_keep_wrappers, &option_threshold, &option_json
 #define ABOUT_FILE "\n\nWithout FILE, it reads the newest *.cairn in the current folder."
 

@@ -93,7 +93,7 @@ def test_the_schema_describes_the_message():
 BOMB = b"\x28\xb5\x2f\xfd\xe4" + struct.pack("<Q", 1 << 40) + b"\x03\x00\x10\x00" + bytes(4)
 BAD_FILES = {
     "empty": (lambda good: b"", "is empty"),
-    "text": (lambda good: b"main;grow 12\n", "not a Cairn profile"),
+    "text": (lambda good: b"some notes\n", "not a Cairn profile"),
     "other zstd": (lambda good: good[20:], "not a Cairn profile"),
     "cut in the header": (lambda good: good[:11], "cut short"),
     "cut": (lambda good: good[:-9], "cut short"),

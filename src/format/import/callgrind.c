@@ -1,6 +1,6 @@
 /* The Callgrind format, of which Cachegrind's is a part: the cost of each line and each call. */
 #include "base/memory.h"
-#include "format/import/call_graph.h"
+#include "format/import/cost_graph.h"
 #include "format/import/lines.h"
 #include "format/import/parsers.h"
 #include "format/import/signature.h"
@@ -30,7 +30,7 @@ struct event_sums {
 
 struct callgrind {
     struct builder *builder;
-    struct call_graph graph;
+    struct cost_graph graph;
     VEC(struct code) code; /* by node */
     struct event_sums sums[IMPORT_MAX_METRICS];
     struct map names[NAME_KINDS], units, scopes, functions, identities, nodes, lines, arcs;
@@ -430,7 +430,7 @@ bool parse_callgrind(struct builder *builder, struct bytes content,
         uint32_t calls = reader.has_calls && !reader.is_by_cairn
                              ? builder_metric(builder, METRIC_CALLS, PROFILE_UNIT_COUNT)
                              : PROFILE_NONE;
-        call_graph_add_stacks(&reader.graph,
+        cost_graph_add_stacks(&reader.graph,
                               calls < reader.graph.events.count ? PROFILE_NONE : calls, builder);
         add_warnings(&reader);
     }
@@ -440,7 +440,7 @@ bool parse_callgrind(struct builder *builder, struct bytes content,
         &reader.lines,          &reader.arcs};
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         map_free(maps[i]);
-    call_graph_free(&reader.graph);
+    cost_graph_free(&reader.graph);
     VEC_FREE(reader.code);
     VEC_FREE(reader.columns);
     return ok;

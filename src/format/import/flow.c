@@ -37,7 +37,7 @@ enum visit { UNSEEN, ON_PATH, FINISHED };
 
 /* A depth-first search. Each node on the path is left by the channel that it has reached. */
 struct search {
-    const struct call_graph *graph;
+    const struct cost_graph *graph;
     const struct flow *flow;
     bool repeats_only;
     enum visit *visits;
@@ -87,7 +87,7 @@ static void advance(struct search *search)
     }
 }
 
-static void cancel_cycles(const struct call_graph *graph, struct flow *flow, bool repeats_only,
+static void cancel_cycles(const struct cost_graph *graph, struct flow *flow, bool repeats_only,
                           int64_t *steps)
 {
     size_t count = graph->nodes.count;
@@ -112,7 +112,7 @@ static void cancel_cycles(const struct call_graph *graph, struct flow *flow, boo
 }
 
 /* Moves the cost that runs in cycles to channels of its own. */
-static void split_loops(const struct call_graph *graph, struct flow *flow, int64_t *steps)
+static void split_loops(const struct cost_graph *graph, struct flow *flow, int64_t *steps)
 {
     size_t count = flow->channels.count;
     int64_t *before = xcalloc(count, sizeof *before);
@@ -129,7 +129,7 @@ static void split_loops(const struct call_graph *graph, struct flow *flow, int64
     free(before);
 }
 
-struct flow flow_build(const struct call_graph *graph, const struct graph_event *event,
+struct flow flow_build(const struct cost_graph *graph, const struct graph_event *event,
                        int64_t *steps)
 {
     struct flow flow = {.nodes = xcalloc(graph->nodes.count, sizeof *flow.nodes)};

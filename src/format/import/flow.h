@@ -1,7 +1,7 @@
 /* One event's costs in a call graph, as channels that stacks use up. */
 #pragma once
 
-#include "format/import/call_graph.h"
+#include "format/import/cost_graph.h"
 
 struct channel {
     uint32_t from, to; /* `to` is PROFILE_NONE where the cost ends */
@@ -28,6 +28,6 @@ struct flow {
 };
 
 /* `*steps` is the work that may be spent on cycles. If it runs out, the flow is not to be used. */
-struct flow flow_build(const struct call_graph *graph, const struct graph_event *event,
+struct flow flow_build(const struct cost_graph *graph, const struct graph_event *event,
                        int64_t *steps);
 void flow_free(struct flow *flow);

@@ -1,9 +1,9 @@
 /* gperftools' CPU and heap profiles: stacks of addresses, then the process's memory map. */
 #include "base/cursor.h"
 #include "base/memory.h"
-#include "format/import/address_space.h"
 #include "format/import/lines.h"
 #include "format/import/parsers.h"
+#include "format/import/resolver.h"
 #include "query/heap_metrics.h"
 
 #include <inttypes.h>
@@ -18,7 +18,7 @@ struct record {
 
 struct stacks {
     struct builder *builder;
-    struct address_space space;
+    struct resolver resolver;
     VEC(struct record) records;
     VEC(uint64_t) addresses;
     bool is_heap; /* then the leaf is a return address too */
@@ -32,7 +32,7 @@ static void add_metric(struct stacks *stacks, const char *name, enum profile_uni
 }
 
 /* Like the tools that own the format, it passes over lines that are no mapping. */
-static void parse_mapping(struct address_space *space, char *line)
+static void parse_mapping(struct resolver *resolver, char *line)
 {
     struct mapping mapping = {.build_id = ""};
     char *at;
@@ -50,7 +50,7 @@ static void parse_mapping(struct address_space *space, char *line)
     }
     mapping.path = skip_spaces(at);
     if (*mapping.path)
-        address_space_map(space, mapping);
+        resolver_map(resolver, mapping);
 }
 
 /* The sampler's stacks begin inside tcmalloc. */
@@ -69,7 +69,7 @@ static bool is_in_allocator(const struct profile *profile, uint32_t index)
 static uint32_t locate(struct stacks *stacks, const struct record *record, size_t level)
 {
     uint64_t address = stacks->addresses.items[record->first + level];
-    return address_space_locate(&stacks->space, address - (level || stacks->is_heap));
+    return resolver_locate(&stacks->resolver, address - (level || stacks->is_heap));
 }
 
 static void check_returns(struct stacks *stacks)
@@ -79,7 +79,7 @@ static void check_returns(struct stacks *stacks)
         for (size_t level = !stacks->is_heap; level < record->depth; level++) {
             uint64_t address = stacks->addresses.items[record->first + level];
             if (!map_get(&seen, address))
-                address_space_check_return(&stacks->space, address);
+                resolver_check_return(&stacks->resolver, address);
             map_put(&seen, address, true);
         }
     }
@@ -104,13 +104,13 @@ static void add_record(struct stacks *stacks, const struct record *record)
 
 static bool finish(struct stacks *stacks, bool parsed, struct error *error)
 {
-    bool ok = parsed && address_space_seal(&stacks->space, error);
+    bool ok = parsed && resolver_seal(&stacks->resolver, error);
     if (ok) {
         check_returns(stacks);
         VEC_EACH (record, stacks->records)
             add_record(stacks, record);
     }
-    address_space_end(&stacks->space);
+    resolver_end(&stacks->resolver);
     VEC_FREE(stacks->records);
     VEC_FREE(stacks->addresses);
     return ok;
@@ -171,7 +171,7 @@ bool parse_gperftools_cpu(struct builder *builder, struct bytes content,
                           const struct import_options *options, struct error *error)
 {
     struct stacks stacks = {.builder = builder,
-                            .space = {.builder = builder, .binary = options->binary}};
+                            .resolver = {.builder = builder, .binary = options->binary}};
     add_metric(&stacks, METRIC_SAMPLES, PROFILE_UNIT_COUNT);
     add_metric(&stacks, METRIC_CPU, PROFILE_UNIT_MICROSECONDS);
     struct cursor cursor = {content.data, content.data + content.size, false};
@@ -180,7 +180,7 @@ bool parse_gperftools_cpu(struct builder *builder, struct bytes content,
         struct lines lines =
             lines_begin((struct bytes){cursor.at, (size_t)(cursor.end - cursor.at)});
         for (char *line; (line = lines_next(&lines));)
-            parse_mapping(&stacks.space, line);
+            parse_mapping(&stacks.resolver, line);
         if (!(ok = lines_end(&lines, true, error)))
             error_add_context(error, "the memory map");
     }
@@ -299,7 +299,7 @@ static bool parse_heap_text(struct stacks *stacks, struct lines *lines, struct e
         builder_warn(stacks->builder, "The stacks do not add up to the totals on the file's first "
                                       "line, so some are missing. The figures are their sums.");
     while ((at = lines_next(lines)))
-        parse_mapping(&stacks->space, at);
+        parse_mapping(&stacks->resolver, at);
     return true;
 }
 
@@ -307,7 +307,7 @@ bool parse_gperftools_heap(struct builder *builder, struct bytes content,
                            const struct import_options *options, struct error *error)
 {
     struct stacks stacks = {.builder = builder,
-                            .space = {.builder = builder, .binary = options->binary},
+                            .resolver = {.builder = builder, .binary = options->binary},
                             .is_heap = true};
     struct lines lines = lines_begin(content);
     return finish(&stacks, lines_end(&lines, parse_heap_text(&stacks, &lines, error), error),

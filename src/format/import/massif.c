@@ -97,11 +97,12 @@ static uint32_t parse_label(struct builder *builder, char *label)
     const char *object = "";
     cut_origin(label, &frame, &object);
     uint32_t module = builder_module(builder, object, "");
-    if (!*label || strcmp(label, "???") == 0)
-        return builder_code(builder, module, address, NULL, 0);
-    char *name = name_in_signature(label);
-    struct profile_frame place = {builder_function(builder, name, *label == '[' ? "" : label),
-                                  builder_text(builder, frame.file), frame.line};
+    /* The address is that of the run, and no offset in the module. */
+    bool is_named = *label && strcmp(label, "???") != 0;
+    char *name = is_named ? name_in_signature(label) : xasprintf("0x%" PRIx64, address);
+    struct profile_frame place = {
+        builder_function(builder, name, is_named && *label != '[' ? label : ""),
+        builder_text(builder, frame.file), frame.line};
     free(name);
     return builder_location(builder, module, place);
 }

@@ -1,8 +1,8 @@
 /* A pprof file, after gunzipping: one message of pprof.proto. */
 #include "base/cursor.h"
 #include "base/memory.h"
-#include "format/import/address_space.h"
 #include "format/import/parsers.h"
+#include "format/import/resolver.h"
 #include "pprof.pb-c.h"
 #include "query/heap_metrics.h"
 #include "symbol/demangle.h"
@@ -33,7 +33,7 @@ struct pprof {
     bool has_bad_text;
     VEC(struct sample_type) types;
     struct map mappings, functions, locations; /* by id: two messages, and an index + 1 */
-    struct address_space space;
+    struct resolver resolver;
 };
 
 /* Whether the fields are a Profile's as far as they go, and one holds a message of numbers. */
@@ -170,16 +170,16 @@ static bool read_mappings_and_functions(struct pprof *pprof, struct error *error
         const Pprof__Mapping *entry = message->mapping[i];
         if (!index_entry(&pprof->mappings, "mapping", entry->id, (uintptr_t)entry, error))
             return false;
-        address_space_map(&pprof->space,
-                          (struct mapping){entry->memory_start, entry->memory_limit,
-                                           entry->file_offset, text(pprof, entry->filename),
-                                           text(pprof, entry->build_id), NULL});
+        resolver_map(&pprof->resolver,
+                     (struct mapping){entry->memory_start, entry->memory_limit, entry->file_offset,
+                                      text(pprof, entry->filename), text(pprof, entry->build_id),
+                                      NULL});
     }
     for (size_t i = 0; i < message->n_function; i++)
         if (!index_entry(&pprof->functions, "function", message->function[i]->id,
                          (uintptr_t)message->function[i], error))
             return false;
-    return address_space_seal(&pprof->space, error);
+    return resolver_seal(&pprof->resolver, error);
 }
 
 static struct symbol_frame describe_line(struct pprof *pprof, const Pprof__Function *function,
@@ -201,7 +201,7 @@ static bool read_location(struct pprof *pprof, const Pprof__Location *entry, uin
                           struct error *error)
 {
     if (!entry->n_line) {
-        *location = address_space_locate(&pprof->space, entry->address);
+        *location = resolver_locate(&pprof->resolver, entry->address);
         return true;
     }
     struct symbol_frame *frames = xcalloc(entry->n_line, sizeof *frames);
@@ -344,11 +344,11 @@ bool parse_pprof(struct builder *builder, struct bytes content,
     ProtobufCAllocator allocator = {arena_allocate, arena_keep, &arena};
     struct pprof pprof = {.builder = builder,
                           .message = pprof__profile__unpack(&allocator, content.size, content.data),
-                          .space = {.builder = builder, .binary = options->binary}};
+                          .resolver = {.builder = builder, .binary = options->binary}};
     bool ok = pprof.message   ? read_message(&pprof, error)
               : arena.is_full ? FAIL(error, "it unpacks to more than the limit of 1 GiB")
                               : FAIL(error, "the message is cut short or damaged; copy it again");
-    address_space_end(&pprof.space);
+    resolver_end(&pprof.resolver);
     map_free(&pprof.mappings);
     map_free(&pprof.functions);
     map_free(&pprof.locations);

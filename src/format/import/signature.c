@@ -6,13 +6,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool cut_suffix(char *text, const char *suffix)
+static bool has_suffix(const char *text, const char *suffix)
 {
     size_t length = strlen(text), size = strlen(suffix);
-    if (length <= size || strcmp(text + length - size, suffix) != 0)
-        return false;
-    text[length - size] = '\0';
-    return true;
+    return length >= size && strcmp(text + length - size, suffix) == 0;
+}
+
+static void cut_qualifiers(char *text)
+{
+    static const char *const suffixes[] = {" &", " &&", " volatile", " const"};
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++)
+        if (has_suffix(text, suffixes[i]))
+            text[strlen(text) - strlen(suffixes[i])] = '\0';
 }
 
 /* Whether there was a parameter list. "(below main)" is none. */
@@ -21,11 +26,9 @@ static bool cut_parameters(char *text)
     char *clone = strstr(text, " [clone ");
     if (clone)
         *clone = '\0';
-    (void)(cut_suffix(text, " &") || cut_suffix(text, " &&"));
-    cut_suffix(text, " volatile");
-    cut_suffix(text, " const");
+    cut_qualifiers(text);
     size_t length = strlen(text);
-    if (!length || text[length - 1] != ')')
+    if (!length || text[length - 1] != ')' || has_suffix(text, "operator()"))
         return false;
     for (size_t depth = 0; --length;) {
         depth += (size_t)((text[length] == ')') - (text[length] == '('));

@@ -1,4 +1,4 @@
-#include "format/import/address_space.h"
+#include "format/import/resolver.h"
 
 #include "base/memory.h"
 #include "symbol/elf_image.h"
@@ -20,21 +20,21 @@ struct mapped_file {
     uint32_t module;
 };
 
-void address_space_map(struct address_space *space, struct mapping mapping)
+void resolver_map(struct resolver *resolver, struct mapping mapping)
 {
-    struct builder *builder = space->builder;
+    struct builder *builder = resolver->builder;
     string_id path = builder_text(builder, mapping.path);
     string_id build_id = builder_text(builder, mapping.build_id);
     mapping.path = profile_text(builder->profile, path);
     mapping.build_id = profile_text(builder->profile, build_id);
-    mapping.file = map_get_pointer(&space->files_by_name, map_pair(path, build_id));
+    mapping.file = map_get_pointer(&resolver->files_by_name, map_pair(path, build_id));
     if (!mapping.file) {
         mapping.file = xcalloc(1, sizeof *mapping.file);
         *mapping.file = (struct mapped_file){.path = mapping.path, .build_id = mapping.build_id};
-        map_put(&space->files_by_name, map_pair(path, build_id), (uintptr_t)mapping.file);
-        VEC_PUSH(space->files, mapping.file);
+        map_put(&resolver->files_by_name, map_pair(path, build_id), (uintptr_t)mapping.file);
+        VEC_PUSH(resolver->files, mapping.file);
     }
-    VEC_PUSH(space->mappings, mapping);
+    VEC_PUSH(resolver->mappings, mapping);
 }
 
 static void read_image(struct mapped_file *file)
@@ -75,12 +75,12 @@ static bool is_library(const char *path)
 }
 
 /* The file that is called like the binary, or else the first that is no library. */
-static struct mapped_file *find_program(const struct address_space *space)
+static struct mapped_file *find_program(const struct resolver *resolver)
 {
-    VEC_EACH (file, space->files)
-        if (space->binary && strcmp(basename((*file)->path), basename(space->binary)) == 0)
+    VEC_EACH (file, resolver->files)
+        if (resolver->binary && strcmp(basename((*file)->path), basename(resolver->binary)) == 0)
             return *file;
-    VEC_EACH (file, space->files)
+    VEC_EACH (file, resolver->files)
         if (!is_library((*file)->path))
             return *file;
     return NULL;
@@ -92,44 +92,45 @@ static int compare_mappings(const void *a, const void *b)
     return (left->start > right->start) - (left->start < right->start);
 }
 
-bool address_space_seal(struct address_space *space, struct error *error)
+bool resolver_seal(struct resolver *resolver, struct error *error)
 {
-    struct mapped_file *program = find_program(space);
-    if (!program && space->binary) {
-        address_space_map(space, (struct mapping){.path = space->binary, .build_id = ""});
-        program = space->mappings.items[--space->mappings.count].file;
+    struct mapped_file *program = find_program(resolver);
+    if (!program && resolver->binary) {
+        resolver_map(resolver, (struct mapping){.path = resolver->binary, .build_id = ""});
+        program = resolver->mappings.items[--resolver->mappings.count].file;
         read_image(program);
         VEC_EACH (segment, program->segments)
-            address_space_map(space, (struct mapping){segment->p_vaddr,
-                                                      segment->p_vaddr + segment->p_filesz,
-                                                      segment->p_offset, space->binary, "", NULL});
+            resolver_map(resolver,
+                         (struct mapping){segment->p_vaddr, segment->p_vaddr + segment->p_filesz,
+                                          segment->p_offset, resolver->binary, "", NULL});
     }
-    if (space->mappings.count)
-        qsort(space->mappings.items, space->mappings.count, sizeof(struct mapping),
+    if (resolver->mappings.count)
+        qsort(resolver->mappings.items, resolver->mappings.count, sizeof(struct mapping),
               compare_mappings);
     if (!program)
         return true;
     program->is_program = true;
-    if (*program->path && !space->builder->profile->command.count)
-        VEC_PUSH(space->builder->profile->command, builder_text(space->builder, program->path));
-    if (!space->binary)
+    if (*program->path && !resolver->builder->profile->command.count)
+        VEC_PUSH(resolver->builder->profile->command,
+                 builder_text(resolver->builder, program->path));
+    if (!resolver->binary)
         return true;
-    program->path = space->binary;
+    program->path = resolver->binary;
     read_image(program);
     return program->image || FAIL(error, "--binary: %s", program->problem);
 }
 
-static const struct mapping *find_mapping(const struct address_space *space, uint64_t address)
+static const struct mapping *find_mapping(const struct resolver *resolver, uint64_t address)
 {
-    size_t low = 0, high = space->mappings.count;
+    size_t low = 0, high = resolver->mappings.count;
     while (low < high) {
         size_t middle = (low + high) / 2;
-        if (space->mappings.items[middle].start <= address)
+        if (resolver->mappings.items[middle].start <= address)
             low = middle + 1;
         else
             high = middle;
     }
-    const struct mapping *mapping = low ? &space->mappings.items[low - 1] : NULL;
+    const struct mapping *mapping = low ? &resolver->mappings.items[low - 1] : NULL;
     return mapping && address < mapping->end && *mapping->file->path ? mapping : NULL;
 }
 
@@ -158,10 +159,10 @@ static bool follows_call(const uint8_t *at)
     return false;
 }
 
-void address_space_check_return(struct address_space *space, uint64_t return_address)
+void resolver_check_return(struct resolver *resolver, uint64_t return_address)
 {
     enum { MARGIN = 8 };
-    const struct mapping *mapping = find_mapping(space, return_address - 1);
+    const struct mapping *mapping = find_mapping(resolver, return_address - 1);
     if (!mapping)
         return;
     struct mapped_file *file = mapping->file;
@@ -187,7 +188,7 @@ static bool returns_fit(const struct mapped_file *file)
     return file->odd_returns * 4 <= file->returns || (file->odd_returns == 1 && file->returns > 2);
 }
 
-static void prepare(struct address_space *space, struct mapped_file *file)
+static void prepare(struct resolver *resolver, struct mapped_file *file)
 {
     file->is_needed = true;
     read_image(file);
@@ -198,61 +199,63 @@ static void prepare(struct address_space *space, struct mapped_file *file)
     struct error error;
     if (!file->problem && !(file->symbols = symbol_file_open(file->path, file->build_id, &error)))
         file->problem = xstrdup(error.message);
-    file->module = builder_module(space->builder, file->path,
+    file->module = builder_module(resolver->builder, file->path,
                                   file->symbols ? file->image->build_id : file->build_id);
     if (!file->symbols)
-        space->builder->profile->modules.items[file->module].symbols = PROFILE_SYMBOLS_NONE;
+        resolver->builder->profile->modules.items[file->module].symbols = PROFILE_SYMBOLS_NONE;
 }
 
-static uint32_t add_location(struct address_space *space, uint64_t address)
+static uint32_t add_location(struct resolver *resolver, uint64_t address)
 {
-    const struct mapping *mapping = find_mapping(space, address);
+    const struct mapping *mapping = find_mapping(resolver, address);
     if (!mapping) {
-        space->unmapped++;
-        return builder_code(space->builder, PROFILE_NONE, address, NULL, 0);
+        resolver->unmapped++;
+        return builder_code(resolver->builder, PROFILE_NONE, address, NULL, 0);
     }
     struct mapped_file *file = mapping->file;
     if (!file->is_needed)
-        prepare(space, file);
+        prepare(resolver, file);
     uint64_t offset = file_offset(mapping, address);
     const GElf_Phdr *segment = file->symbols ? find_segment(file, offset) : NULL;
     if (!segment)
-        return builder_code(space->builder, file->module, offset, NULL, 0);
+        return builder_code(resolver->builder, file->module, offset, NULL, 0);
     const struct symbol_frame *frames;
     address = offset - segment->p_offset + segment->p_vaddr;
     size_t count = symbol_file_resolve(file->symbols, address, &frames);
-    return builder_code(space->builder, file->module, address, frames, count);
+    return builder_code(resolver->builder, file->module, address, frames, count);
 }
 
-uint32_t address_space_locate(struct address_space *space, uint64_t address)
+uint32_t resolver_locate(struct resolver *resolver, uint64_t address)
 {
-    uint64_t number = map_get(&space->locations, address);
+    uint64_t number = map_get(&resolver->locations, address);
     if (!number)
-        map_put(&space->locations, address, number = (uint64_t)add_location(space, address) + 1);
+        map_put(&resolver->locations, address,
+                number = (uint64_t)add_location(resolver, address) + 1);
     return (uint32_t)(number - 1);
 }
 
-void address_space_end(struct address_space *space)
+void resolver_end(struct resolver *resolver)
 {
     size_t problems = 0;
-    VEC_EACH (entry, space->files) {
+    VEC_EACH (entry, resolver->files) {
         struct mapped_file *file = *entry;
         bool is_notable = file->is_needed && file->problem && *file->path != '[';
         if (is_notable && (file->is_program || ++problems <= MAX_FILE_WARNINGS))
-            builder_warn(space->builder, "No names for %s: %s.%s", basename(file->path),
+            builder_warn(resolver->builder, "No names for %s: %s.%s", basename(file->path),
                          file->problem,
                          file->is_program ? " Give the program that ran to --binary." : "");
         free_file(file);
     }
     if (problems > MAX_FILE_WARNINGS)
-        builder_warn(space->builder, "No names for %zu more files.", problems - MAX_FILE_WARNINGS);
-    if (space->unmapped && space->unmapped == space->locations.count)
-        builder_warn(space->builder,
+        builder_warn(resolver->builder, "No names for %zu more files.",
+                     problems - MAX_FILE_WARNINGS);
+    if (resolver->unmapped && resolver->unmapped == resolver->locations.count)
+        builder_warn(resolver->builder,
                      "The profile does not say which files its addresses are in, so "
                      "they have no names. --binary helps if the program is not "
                      "position-independent.");
-    VEC_FREE(space->mappings);
-    VEC_FREE(space->files);
-    map_free(&space->files_by_name);
-    map_free(&space->locations);
+    VEC_FREE(resolver->mappings);
+    VEC_FREE(resolver->files);
+    map_free(&resolver->files_by_name);
+    map_free(&resolver->locations);
 }

@@ -8,10 +8,10 @@ struct mapped_file;
 struct mapping {
     uint64_t start, end, offset;
     const char *path, *build_id; /* either may be "" */
-    struct mapped_file *file;    /* set by the address space */
+    struct mapped_file *file;    /* set by the resolver */
 };
 
-struct address_space {
+struct resolver {
     struct builder *builder;
     const char *binary; /* stands in for the program's own file; or NULL */
     VEC(struct mapping) mappings;
@@ -21,16 +21,16 @@ struct address_space {
 };
 
 /* Add the mappings of code, the program's first; then seal; then ask. */
-void address_space_map(struct address_space *space, struct mapping mapping);
+void resolver_map(struct resolver *resolver, struct mapping mapping);
 
 /* Fails if the binary cannot be read. Without mappings, the binary is at its own addresses. */
-bool address_space_seal(struct address_space *space, struct error *error);
+bool resolver_seal(struct resolver *resolver, struct error *error);
 
 /* Evidence on whether a file is the build that ran. Give all of it before the first look-up. */
-void address_space_check_return(struct address_space *space, uint64_t return_address);
+void resolver_check_return(struct resolver *resolver, uint64_t return_address);
 
 /* The location of an address within an instruction. */
-uint32_t address_space_locate(struct address_space *space, uint64_t address);
+uint32_t resolver_locate(struct resolver *resolver, uint64_t address);
 
-/* Warns of the files that were needed and gave no names, and frees the space. */
-void address_space_end(struct address_space *space);
+/* Warns of the files that were needed and gave no names, and frees the resolver. */
+void resolver_end(struct resolver *resolver);

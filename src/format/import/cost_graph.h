@@ -28,7 +28,7 @@ struct graph_event {
     VEC(int64_t) costs; /* by arc, as far as it goes; their sum fits */
 };
 
-struct call_graph {
+struct cost_graph {
     VEC(struct graph_node) nodes;
     VEC(struct graph_arc) arcs;
     VEC(struct graph_event) events;
@@ -36,7 +36,7 @@ struct call_graph {
 };
 
 /* Counts of calls are charged to the entry of the callee, unless `calls_metric` is PROFILE_NONE. */
-void call_graph_add_stacks(const struct call_graph *graph, uint32_t calls_metric,
+void cost_graph_add_stacks(const struct cost_graph *graph, uint32_t calls_metric,
                            struct builder *builder);
 
-void call_graph_free(struct call_graph *graph);
+void cost_graph_free(struct cost_graph *graph);

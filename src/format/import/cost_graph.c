@@ -1,4 +1,4 @@
-#include "format/import/call_graph.h"
+#include "format/import/cost_graph.h"
 
 #include "base/memory.h"
 #include "format/import/flow.h"
@@ -18,7 +18,7 @@ struct home {
 };
 
 struct spreader {
-    const struct call_graph *graph;
+    const struct cost_graph *graph;
     struct builder *builder;
     struct home *homes;   /* by node */
     uint32_t *running;    /* by function: how often it is on the current stack */
@@ -197,7 +197,7 @@ static void add_calls(struct spreader *spreader, uint32_t metric)
     }
 }
 
-void call_graph_add_stacks(const struct call_graph *graph, uint32_t calls_metric,
+void cost_graph_add_stacks(const struct cost_graph *graph, uint32_t calls_metric,
                            struct builder *builder)
 {
     struct spreader spreader = {
@@ -220,7 +220,7 @@ void call_graph_add_stacks(const struct call_graph *graph, uint32_t calls_metric
     free(spreader.homes);
 }
 
-void call_graph_free(struct call_graph *graph)
+void cost_graph_free(struct cost_graph *graph)
 {
     VEC_EACH (event, graph->events)
         VEC_FREE(event->costs);
