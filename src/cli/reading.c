@@ -97,6 +97,20 @@ static bool read_newest(struct profile *profile, struct error *error)
     return ok;
 }
 
+static bool check_combinations(const struct arguments *arguments, struct error *error)
+{
+    bool at = arguments_has(arguments, &option_at);
+    bool range = arguments_has(arguments, &option_from) || arguments_has(arguments, &option_to);
+    if (at && range)
+        return FAIL(error,
+                    "--at is one instant and --from and --to are a range; give one or the other");
+    if (arguments_has(arguments, &option_histograms) &&
+        (at || range || arguments_has(arguments, &option_pool)))
+        return FAIL(error, "histograms are kept for the whole run's heap only; leave out --at, "
+                           "--from, --to and --pool");
+    return true;
+}
+
 static bool check_patterns(const struct arguments *arguments, struct error *error)
 {
     VEC_EACH (use, arguments->uses) {
@@ -122,7 +136,7 @@ static bool has_allocations(const struct profile *profile)
 int reading_open_path(struct reading *reading, const char *path, const struct arguments *arguments,
                       bool keep_wrappers, struct error *error)
 {
-    if (!check_patterns(arguments, error))
+    if (!check_patterns(arguments, error) || !check_combinations(arguments, error))
         return STATUS_USAGE;
     bulk_memory_begin();
     struct import_options import = {.binary = arguments_text(arguments, &option_binary)};

@@ -19,7 +19,7 @@ struct cpu_totals cpu_totals_of(const struct query *query)
         .overhead_microseconds = query_total(query, METRIC_OVERHEAD),
         .samples = samples.total,
         .faults = query_total(query, METRIC_FAULTS),
-        .has_faults = profile_find_column(profile, METRIC_FAULTS),
+        .has_faults = query_knows(query, METRIC_FAULTS),
     };
 
     /* Where the kernel may not be sampled its time comes from clocks, and is no missed sample. */
@@ -41,7 +41,8 @@ bool cpu_is_rough(const struct query *query)
 {
     const struct metric *metric = &query->metric;
     if (!metric->total || !metric_is_sampled(metric->name) ||
-        strcmp(metric->name, METRIC_FAULTS) == 0)
+        strcmp(metric->name, METRIC_FAULTS) == 0 || strcmp(metric->name, METRIC_WALL) == 0 ||
+        !query_knows(query, METRIC_SAMPLES))
         return false;
     /* The samples behind the overhead are not counted, but each stands for a period or more. */
     if (strcmp(metric->name, METRIC_OVERHEAD) == 0)

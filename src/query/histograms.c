@@ -20,7 +20,7 @@ struct histograms histograms_empty(const struct profile *profile)
 struct histograms histograms_of_selection(const struct query *query)
 {
     struct histograms histograms = histograms_empty(query->profile);
-    for (size_t kind = 0; kind < histograms.count; kind++)
+    for (size_t kind = 0; histograms_apply(query) && kind < histograms.count; kind++)
         VEC_EACH (cell, query->profile->histograms.items[kind].cells)
             if (query->row_selected[cell->row])
                 histogram_add(&histograms.items[kind], cell->bin, (int64_t)cell->count);

@@ -17,6 +17,12 @@ struct histograms {
     size_t count;
 };
 
+/* They are kept for the heap and the whole run; for anything else they are empty. */
+static inline bool histograms_apply(const struct query *query)
+{
+    return query->span.kind == SPAN_RUN && !query->options.pool;
+}
+
 struct histograms histograms_empty(const struct profile *profile);
 struct histograms histograms_of_selection(const struct query *query);
 void histograms_free(struct histograms *histograms);

@@ -11,6 +11,11 @@ static inline uint64_t point_time(const struct profile *profile, uint32_t point)
     return point == POINT_START ? 0 : profile->points.items[point].time_ns;
 }
 
+static inline uint64_t point_cpu_time(const struct profile *profile, uint32_t point)
+{
+    return point == POINT_START ? 0 : profile->points.items[point].cpu_ns;
+}
+
 /* The bytes allocated plus those freed so far: a clock that repeats from run to run. */
 uint64_t point_traffic(const struct profile *profile, uint32_t point);
 

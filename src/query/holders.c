@@ -127,6 +127,11 @@ static uint32_t *choose_largest(struct builder *builder, size_t max_count)
     return series_of_row;
 }
 
+static int64_t weigh(const struct holders *holders, int64_t weight, int64_t next)
+{
+    return holders->amounts ? weight + next : MAX(weight, next);
+}
+
 static void fill_series(struct builder *builder, const uint32_t *series_of_row)
 {
     struct holders *holders = &builder->holders;
@@ -148,28 +153,36 @@ static void fill_series(struct builder *builder, const uint32_t *series_of_row)
             holder->values[i] = MAX(sums[series], 0);
             instant->total += holder->values[i];
         }
-        other->weight = holders->amounts ? other->weight + other->values[i]
-                                         : MAX(other->weight, other->values[i]);
+        other->weight = weigh(holders, other->weight, other->values[i]);
     }
     history_walk_free(&walk);
     free(at_peak);
+}
+
+static const char *name_of_history(const struct query *query)
+{
+    return strcmp(query->metric.name, METRIC_PEAK) == 0 ? METRIC_LIVE : query->metric.name;
+}
+
+const struct profile_column *holders_find_column(const struct query *query)
+{
+    const struct profile_column *column = query_column(query, name_of_history(query));
+    return column && (column->history == HISTORY_LEVEL || column->history == HISTORY_TOTAL) ? column
+                                                                                            : NULL;
 }
 
 struct holders holders_build(const struct timeline *timeline, enum grouping by, size_t max_count)
 {
     const struct query *query = timeline->query;
     const struct profile *profile = query->profile;
-    const char *name = query->metric.name;
-    name = strcmp(name, METRIC_PEAK) == 0 ? METRIC_LIVE : name;
-    const struct profile_column *column = query_column(query, name);
+    const struct profile_column *column = holders_find_column(query);
     struct builder builder = {
-        .holders = {.metric = name, .unit = query->metric.unit, .by = by},
+        .holders = {.metric = name_of_history(query), .unit = query->metric.unit, .by = by},
         .timeline = timeline,
         .column = column,
         .places = {.profile = profile, .by = by},
     };
-    if (!timeline->points.count || !column ||
-        (column->history != HISTORY_LEVEL && column->history != HISTORY_TOTAL))
+    if (!timeline->points.count || !column)
         return builder.holders;
     builder.holders.amounts = column->history == HISTORY_TOTAL;
     builder.holders.is_whole_heap =
@@ -184,6 +197,26 @@ struct holders holders_build(const struct timeline *timeline, enum grouping by, 
     places_free(&builder.places);
     metric_free(&builder.peak);
     return builder.holders;
+}
+
+void holders_gather_small(struct holders *holders, double threshold)
+{
+    int64_t whole = 0;
+    VEC_EACH (instant, holders->instants)
+        whole = weigh(holders, whole, instant->total);
+    while (holders->largest.count) {
+        struct holder *last = &holders->largest.items[holders->largest.count - 1];
+        if (share_of(last->weight, whole) >= threshold)
+            break;
+        holders->other.weight = 0;
+        for (size_t i = 0; i < holders->instants.count; i++) {
+            holders->other.values[i] += last->values[i];
+            holders->other.weight = weigh(holders, holders->other.weight, holders->other.values[i]);
+        }
+        free(last->values);
+        holders->largest.count--;
+        holders->other_count++;
+    }
 }
 
 void holders_free(struct holders *holders)

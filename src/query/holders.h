@@ -29,6 +29,13 @@ struct holders {
     size_t other_count;
 };
 
-/* For the query's metric. There are no instants if that has no history of levels or totals. */
+/* The column that follows the query's metric through time, as levels or totals; or NULL. */
+const struct profile_column *holders_find_column(const struct query *query);
+
+/* There are no instants without such a column. */
 struct holders holders_build(const struct timeline *timeline, enum grouping by, size_t max_count);
+
+/* Those whose weight is below a share of the highest total, or of the sum of amounts, join `other`.
+ */
+void holders_gather_small(struct holders *holders, double threshold);
 void holders_free(struct holders *holders);

@@ -38,6 +38,11 @@ bool metric_is_of_heap(const char *name)
     return is_among(name, names, COUNT_OF(names));
 }
 
+bool metric_is_of_mappings(const char *name)
+{
+    return strcmp(name, METRIC_MAPPED) == 0 || strcmp(name, METRIC_MAPPED_FILES) == 0;
+}
+
 bool metric_is_twin(const char *name)
 {
     return starts_with(name, TWIN_PREFIX);
@@ -103,8 +108,7 @@ static bool fail_for_pool(const struct profile *profile, const char *pool, struc
 /* Why the recording left a metric out, or "". */
 static const char *explain_absence(const struct profile *profile, const char *name)
 {
-    bool is_mapped = strcmp(name, METRIC_MAPPED) == 0 || strcmp(name, METRIC_MAPPED_FILES) == 0;
-    if ((metric_is_of_heap(name) || is_mapped) && !recorded_heap(profile))
+    if ((metric_is_of_heap(name) || metric_is_of_mappings(name)) && !recorded_heap(profile))
         return ": --heap off, -p and --system leave it out";
     if (strcmp(name, METRIC_WALL) == 0)
         return ": it needs --wall on";

@@ -10,6 +10,8 @@ bool metric_is_sampled(const char *name);
 /* Whether it is one of the heap's, from peak to spacetime, which each pool has too. */
 bool metric_is_of_heap(const char *name);
 
+bool metric_is_of_mappings(const char *name);
+
 /* Whether a column holds each process's values at that process's own instant. */
 bool metric_is_twin(const char *name);
 

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "query/listing.h"
+#include "query/span.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -10,6 +11,7 @@
 #define NOTABLE_SHARE 0.05
 /* Some samples always land where no walk can start, so less than this is no news. */
 #define NOTABLE_TRUNCATED_SAMPLES 0.01
+#define NOTABLE_TIMELESS_SHARE 0.01
 
 static bool recorder_mentions(const struct profile *profile, const char *name)
 {
@@ -36,18 +38,37 @@ static void note_unseen_heaps(struct notes *notes, const struct query *query)
                            listing_finish(&names)));
 }
 
+/* Points know the highest heap between them, which can show that a stored instant missed nothing.
+ */
+static bool is_highest_of_span(const struct query *query)
+{
+    if (strcmp(query->metric.name, METRIC_PEAK) != 0 || query->options.pool ||
+        query->options.process)
+        return false;
+    for (uint32_t point = query->span.heap.from + 1; point < query->span.heap.to + 1; point++)
+        if (query->profile->points.items[point].heap_bytes > (uint64_t)query->metric.whole)
+            return false;
+    return true;
+}
+
 static void note_instant(struct notes *notes, const struct query *query)
 {
     const struct metric *metric = &query->metric;
     const struct query_options *options = &query->options;
+    if (metric->instant.highest_stored && !is_highest_of_span(query))
+        VEC_PUSH(notes->texts,
+                 xasprintf("'%s' is the highest of the instants stored in this part of the run; "
+                           "it may have been higher between two of them.",
+                           metric->name));
     if (!metric->at_instant || !query_is_filtered(query))
         return;
     if (metric->own_instant == PROFILE_NONE) {
         VEC_PUSH(
             notes->texts,
-            xasprintf("'%s' is what this selection held when the whole run's total was "
+            xasprintf("'%s' is what this selection held when %s total was "
                       "highest; its own highest may be more.%s",
                       metric->name,
+                      query->span.kind == SPAN_RANGE ? "the range's" : "the whole run's",
                       options->process ? " Give --process one PID for that process's own." : ""));
         return;
     }
@@ -67,6 +88,27 @@ static char *describe_share(int64_t part, const struct metric *metric)
     double percent = 100 * share_of(part, metric->total);
     return percent < 0.1 ? xasprintf("Under 0.1%% of '%s'", metric->name)
                          : xasprintf("%.1f%% of '%s'", percent, metric->name);
+}
+
+static void note_timeless_share(struct notes *notes, const struct query *query)
+{
+    const struct profile *profile = query->profile;
+    const struct profile_column *column = query_column(query, query->metric.name);
+    if (query->span.kind == SPAN_RUN || !column || column->history != HISTORY_TOTAL)
+        return;
+    int64_t *timed = history_at(profile, column, (uint32_t)profile->points.count - 1), sum = 0;
+    struct metric whole = query_metric_of_run(query, query->metric.name);
+    for (size_t row = 0; row < profile->rows.count; row++)
+        sum += query->row_selected[row] ? whole.values[row] - timed[row] : 0;
+    if (share_of(sum, whole.total) >= NOTABLE_TIMELESS_SHARE) {
+        char *share = describe_share(sum, &whole);
+        VEC_PUSH(notes->texts,
+                 xasprintf("%s in the whole run has no known time, and counts in no part of it.",
+                           share));
+        free(share);
+    }
+    metric_free(&whole);
+    free(timed);
 }
 
 static bool note_truncated_share(struct notes *notes, const struct query *query,
@@ -98,7 +140,7 @@ static bool note_truncated_share(struct notes *notes, const struct query *query,
 static void note_truncated_stacks(struct notes *notes, const struct query *query)
 {
     if (!note_truncated_share(notes, query, &query->metric) && !query->options.metric &&
-        !metric_is_sampled(query->metric.name)) {
+        query_is_of_memory(query, query->metric.name)) {
         struct metric allocs = query_metric(query, METRIC_ALLOCS);
         note_truncated_share(notes, query, &allocs);
         metric_free(&allocs);
@@ -160,6 +202,7 @@ static void note_missing_symbols(struct notes *notes, const struct query *query)
 void notes_add_for_metric(struct notes *notes, const struct query *query)
 {
     note_instant(notes, query);
+    note_timeless_share(notes, query);
     if (strcmp(query->metric.name, METRIC_FAULTS) == 0)
         VEC_PUSH(notes->texts, xstrdup("Page faults are sampled, so each stack's is an estimate."));
     note_truncated_stacks(notes, query);
@@ -182,7 +225,7 @@ struct notes notes_collect(const struct query *query)
                  xasprintf("CPU samples lost: %" PRIu64
                            ". Shares of CPU time may be skewed; a lower --hz loses fewer.",
                            profile->lost_samples));
-    if (!sampled)
+    if (query_is_of_memory(query, query->metric.name))
         note_unseen_heaps(&notes, query);
     notes_add_for_metric(&notes, query);
     return notes;

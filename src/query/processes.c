@@ -1,39 +1,72 @@
 #include "query/processes.h"
 
 #include "base/memory.h"
+#include "query/span.h"
+#include "query/span_values.h"
 
 #include <string.h>
 #include <sys/param.h>
 
 enum { MAX_FOLDED_ROWS = 4, MAX_EXEC_MICROSECONDS = 10000 };
 
+bool process_ran_within(const struct profile_process *process, const struct bounds *bounds)
+{
+    return !bounds->limited ||
+           (process->start_ns <= bounds->to_ns && process->end_ns >= bounds->from_ns);
+}
+
+/* An image's own figure is for its whole life, and the timeline's is for all images together. */
+static int64_t find_max_rss(const struct query *query, const struct profile_process *process,
+                            const struct bounds *bounds)
+{
+    if (!bounds->limited ||
+        (process->start_ns >= bounds->from_ns && process->end_ns <= bounds->to_ns))
+        return (int64_t)process->max_rss_bytes;
+    uint64_t most = 0;
+    for (uint32_t point = query->span.heap.from + 1;
+         query->profile->processes.count == 1 && point < query->span.heap.to + 1; point++)
+        most = MAX(most, query->profile->points.items[point].rss_bytes);
+    return (int64_t)most;
+}
+
 struct process_list processes_list(const struct query *query)
 {
     const struct profile *profile = query->profile;
     int64_t *peak = query_sum_by_process(query, METRIC_PER_PROCESS(METRIC_PEAK));
-    int64_t *mapped = query_sum_by_process(query, METRIC_PER_PROCESS(METRIC_MAPPED));
+    struct query ranged = span_as_range(query);
+    int64_t *mapped = query_sum_by_process(&ranged, METRIC_PER_PROCESS(METRIC_MAPPED));
     int64_t *allocs = query_sum_by_process(query, METRIC_ALLOCS);
     int64_t *bytes = query_sum_by_process(query, METRIC_BYTES);
     int64_t *leaked = query_sum_by_process(query, METRIC_LEAKED);
     int64_t *cpu = query_sum_by_process(query, METRIC_CPU);
+    const struct profile_column *twin = query_column(query, METRIC_PER_PROCESS(METRIC_PEAK));
+    struct span_values peaks = twin ? span_values_of(query, twin) : (struct span_values){0};
+    struct bounds bounds = span_bounds(query, METRIC_LIVE);
     struct process_list list = {0};
     for (size_t i = 0; i < profile->processes.count; i++) {
         const struct profile_process *process = &profile->processes.items[i];
-        if (query->process_selected[i])
-            VEC_PUSH(list.rows, (struct process_row){
-                                    .process = process,
-                                    .name = profile_text(profile, process->name),
-                                    .count = process->count,
-                                    .heap_seen = process->allocator,
-                                    .peak_bytes = peak[i],
-                                    .mapped_peak_bytes = mapped[i],
-                                    .max_rss_bytes = (int64_t)process->max_rss_bytes,
-                                    .allocations = allocs[i],
-                                    .allocated_bytes = bytes[i],
-                                    .leaked_bytes = leaked[i],
-                                    .cpu_microseconds = cpu[i],
-                                });
+        if (query->process_selected[i] && (process_ran_within(process, &bounds) || cpu[i]))
+            VEC_PUSH(list.rows,
+                     (struct process_row){
+                         .process = process,
+                         .name = profile_text(profile, process->name),
+                         .count = process->count,
+                         .heap_seen = process->allocator,
+                         .peak_bytes = peak[i],
+                         .peak_ns = peaks.instants ? peaks.instants[i].time_ns : process->peak_ns,
+                         .mapped_peak_bytes = mapped[i],
+                         .max_rss_bytes = find_max_rss(query, process, &bounds),
+                         .has_account =
+                             process->account.rss &&
+                             (!bounds.limited || (process->account.time_ns >= bounds.from_ns &&
+                                                  process->account.time_ns <= bounds.to_ns)),
+                         .allocations = allocs[i],
+                         .allocated_bytes = bytes[i],
+                         .leaked_bytes = leaked[i],
+                         .cpu_microseconds = cpu[i],
+                     });
     }
+    span_values_free(&peaks);
     free(cpu);
     free(leaked);
     free(bytes);

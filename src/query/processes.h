@@ -9,6 +9,8 @@ struct process_row {
     const char *name;                      /* NULL if their names differ */
     uint64_t count;
     bool heap_seen;
+    bool has_account; /* of its resident memory, taken within the span */
+    uint64_t peak_ns; /* or TIME_UNKNOWN */
     int64_t peak_bytes, mapped_peak_bytes, max_rss_bytes; /* each at its own highest */
     int64_t allocations, allocated_bytes, leaked_bytes;
     int64_t cpu_microseconds;
@@ -19,7 +21,9 @@ struct process_list {
     VEC(struct process_row) rows;
 };
 
-/* A row for each selected image, in the profile's order. */
+bool process_ran_within(const struct profile_process *process, const struct bounds *bounds);
+
+/* A row for each selected image that ran in the span, in the profile's order. */
 struct process_list processes_list(const struct query *query);
 
 /* At most `max_rows` rows (6 or more), each parent before its children: the first image and the

@@ -95,6 +95,7 @@ struct metric query_metric(const struct query *query, const char *name)
         .at_instant = is_peak || (twin && query->span.kind != SPAN_INSTANT),
         .own_instant = PROFILE_NONE,
         .instant = {TIME_UNKNOWN},
+        .bounds = span_bounds(query, name),
         .unknown = column && !all.values,
     };
     for (size_t row = 0; all.values && row < query->profile->rows.count; row++)
@@ -109,6 +110,27 @@ struct metric query_metric(const struct query *query, const char *name)
     span_values_free(&own);
     span_values_free(&all);
     return metric;
+}
+
+bool query_knows(const struct query *query, const char *metric_name)
+{
+    const struct profile_column *column = query_column(query, metric_name);
+    return column && (query->span.kind == SPAN_RUN || history_source(query->profile, column));
+}
+
+bool recorded_heap(const struct profile *profile)
+{
+    VEC_EACH (column, profile->columns)
+        if (metric_is_of_heap(profile_text(profile, column->name)))
+            return true;
+    return !profile->columns.count;
+}
+
+bool query_is_of_memory(const struct query *query, const char *metric_name)
+{
+    const struct profile_column *column = query_column(query, metric_name);
+    return !metric_is_sampled(metric_name) &&
+           (recorded_heap(query->profile) || (column && column->unit == PROFILE_UNIT_BYTES));
 }
 
 struct metric query_metric_of_run(const struct query *query, const char *name)
@@ -130,7 +152,8 @@ int64_t query_total(const struct query *query, const char *metric_name)
     return metric.total;
 }
 
-/* Without a wish: what is live at --at, the peak, CPU time, or else the first metric. */
+/* Without a wish: what is live at --at, the peak, what is live, CPU time, or else the first metric.
+ */
 static const char *choose_metric(const struct query *query)
 {
     const struct profile *profile = query->profile;
@@ -140,6 +163,8 @@ static const char *choose_metric(const struct query *query)
         return METRIC_LIVE;
     if (query_column(query, METRIC_PEAK) || !profile->columns.count)
         return METRIC_PEAK;
+    if (query_column(query, METRIC_LIVE))
+        return METRIC_LIVE;
     return recorded_cpu(profile) ? METRIC_CPU
                                  : profile_text(profile, profile->columns.items[0].name);
 }
@@ -195,7 +220,7 @@ bool query_init(struct query *query, const struct profile *profile,
     const char *metric = choose_metric(query);
     bool ok = metric_check(profile, options->pool, options->metric, error) &&
               select_rows(query, error) && select_span(query, error) &&
-              (metric_is_sampled(metric) || fold_wrappers(query, error));
+              (!query_is_of_memory(query, metric) || fold_wrappers(query, error));
     if (ok) {
         query->row_truncated = find_truncated_rows(profile);
         query->metric = query_metric(query, metric);

@@ -13,9 +13,10 @@ struct query_options {
     const char *focus, *ignore;   /* patterns */
     const char *const *alloc_fns; /* patterns */
     size_t alloc_fn_count;
-    bool keep_wrappers;         /* fold only what alloc_fns match */
-    const char *pool;           /* one of the program's own, in place of the heap */
-    const char *at, *from, *to; /* a position in time_unit, "peak", "end" or a mark */
+    bool keep_wrappers; /* fold only what alloc_fns match */
+    const char *pool;   /* one of the program's own, in place of the heap */
+    const char *at, *from,
+        *to; /* a position in time_unit, "peak", "end" or a mark; `at` excludes the others */
     enum time_unit time_unit;
 };
 
@@ -31,6 +32,12 @@ struct span {
     enum span_kind kind;
     bool at_peak;                 /* so "live" is the exact peak */
     struct stretch heap, samples; /* the two kinds of metric are not always stored together */
+};
+
+/* Where a stretch lies on both axes. All 0 for the whole run. */
+struct bounds {
+    bool limited;
+    uint64_t from_ns, to_ns, from_bytes, to_bytes;
 };
 
 #define TIME_UNKNOWN UINT64_MAX
@@ -57,6 +64,7 @@ struct metric {
     bool at_instant;       /* it is taken when some total was highest, as "peak" is */
     uint32_t own_instant;  /* the image whose instant that is, or PROFILE_NONE for the tree's */
     struct instant instant;
+    struct bounds bounds;
     bool unknown; /* it has no history, and the span is not the whole run; the values are 0 */
 };
 
@@ -66,8 +74,8 @@ struct query {
     bool *process_selected, *thread_selected, *row_selected;
     struct span span;
     bool *row_truncated; /* its stack is under PROFILE_TRUNCATED */
-    /* By row, its innermost call once allocator wrappers are folded. NULL if the metric is one of
-     * the CPU's, since a function's time is its own. */
+    /* By row, its innermost call once allocator wrappers are folded. NULL unless the metric counts
+     * memory, since a function's time is its own. */
     struct call *sites;
     struct metric metric;
 };
@@ -86,7 +94,10 @@ struct metric query_metric(const struct query *query, const char *name);
 void metric_free(struct metric *metric);
 int64_t query_total(const struct query *query, const char *metric_name);
 
-/* The same for the whole run, whatever the span. */
+/* Whether the profile has a metric, and can give it for the span. */
+bool query_knows(const struct query *query, const char *metric_name);
+
+/* A metric for the whole run, whatever the span. */
 struct metric query_metric_of_run(const struct query *query, const char *name);
 
 /* The image at whose own instant the whole run's metric is taken, or PROFILE_NONE. */
@@ -104,10 +115,10 @@ static inline bool recorded_cpu(const struct profile *profile)
 }
 
 /* Whether it was asked for; a process's heap may still not have been seen. */
-static inline bool recorded_heap(const struct profile *profile)
-{
-    return profile_find_column(profile, METRIC_PEAK) || !recorded_cpu(profile);
-}
+bool recorded_heap(const struct profile *profile);
+
+/* Whether a metric counts memory, so that allocator wrappers are folded for it. */
+bool query_is_of_memory(const struct query *query, const char *metric_name);
 
 /* Sums, by process image, the selected rows of a column in the span. The caller frees the result.
  */

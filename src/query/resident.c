@@ -36,7 +36,8 @@ size_t resident_choose(const struct process_list *list,
         uint64_t most = count ? chosen[0]->process->account.rss / TINY_RATIO : 0;
         chosen[count] = NULL;
         VEC_EACH (row, list->rows) {
-            if (row->process->account.rss > most && !has_name_of(row, chosen, count)) {
+            if (row->has_account && row->process->account.rss > most &&
+                !has_name_of(row, chosen, count)) {
                 most = row->process->account.rss;
                 chosen[count] = row;
             }

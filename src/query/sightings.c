@@ -140,9 +140,19 @@ struct whereabouts *sightings_along(const struct timeline *timeline)
 struct whereabouts sightings_of_peak(const struct query *query)
 {
     const struct profile *profile = query->profile;
+    if (query->options.pool)
+        return (struct whereabouts){0, PROFILE_NONE};
     uint32_t own = query_own_instant(query, METRIC_PEAK);
     if (own != PROFILE_NONE)
         return (struct whereabouts){profile->processes.items[own].peak_stack, own};
     return (struct whereabouts){profile->peak_stack,
                                 profile->peak_stack ? profile->peak_process : PROFILE_NONE};
+}
+
+struct call sightings_site(const struct query *query, struct whereabouts where)
+{
+    for (size_t row = 0; row < query->profile->rows.count; row++)
+        if (query->profile->rows.items[row].stack == where.stack)
+            return row_site(query, row);
+    return innermost_call(query->profile, where.stack);
 }

@@ -24,3 +24,6 @@ struct whereabouts *sightings_along(const struct timeline *timeline);
 
 /* The allocation that took the heap to its peak: the tree's, or with --process that one's own. */
 struct whereabouts sightings_of_peak(const struct query *query);
+
+/* The call that an allocating stack is charged to, once wrappers are folded. */
+struct call sightings_site(const struct query *query, struct whereabouts where);

@@ -32,19 +32,15 @@ uint32_t point_of_peak(const struct profile *profile, uint32_t process)
     return PROFILE_NONE;
 }
 
-static size_t count_namesakes_before(const struct profile *profile, size_t mark)
+struct bounds span_bounds(const struct query *query, const char *metric_name)
 {
-    size_t count = 0;
-    for (size_t i = 0; i < mark; i++)
-        count += profile->marks.items[i].name == profile->marks.items[mark].name;
-    return count;
-}
-
-char *mark_label(const struct profile *profile, size_t mark)
-{
-    const char *name = profile_text(profile, profile->marks.items[mark].name);
-    size_t before = count_namesakes_before(profile, mark);
-    return before ? xasprintf("%s#%zu", name, before + 1) : xstrdup(name);
+    if (query->span.kind == SPAN_RUN)
+        return (struct bounds){0};
+    const struct profile *profile = query->profile;
+    struct stretch stretch = span_stretch(query, metric_name);
+    return (struct bounds){true, point_time(profile, stretch.from), point_time(profile, stretch.to),
+                           point_traffic(profile, stretch.from),
+                           point_traffic(profile, stretch.to)};
 }
 
 /* Counts the marks of a name up to the one wanted, from 1, and gives its point. */
@@ -198,9 +194,6 @@ bool select_span(struct query *query, struct error *error)
 {
     const struct profile *profile = query->profile;
     const struct query_options *options = &query->options;
-    if (options->at && (options->from || options->to))
-        return FAIL(error,
-                    "--at is one instant and --from and --to are a range; give one or the other");
     bool at_peak = options->at && strcmp(options->at, "peak") == 0;
     if (options->at ? strcmp(options->at, "end") == 0 : !options->from && !options->to)
         return true;

@@ -16,6 +16,17 @@ static inline struct stretch span_stretch(const struct query *query, const char 
     return metric_is_sampled(metric_name) ? query->span.samples : query->span.heap;
 }
 
+/* A borrowed copy in which --at is a range from the start, so that levels give their highest so
+ * far. */
+static inline struct query span_as_range(const struct query *query)
+{
+    struct query ranged = *query;
+    ranged.span.kind = query->span.kind == SPAN_RUN ? SPAN_RUN : SPAN_RANGE;
+    return ranged;
+}
+
+struct bounds span_bounds(const struct query *query, const char *metric_name);
+
 static inline bool stretch_contains(struct stretch stretch, uint32_t point)
 {
     return point != PROFILE_NONE && point >= stretch.from + 1 && point < stretch.to + 1;
@@ -24,6 +35,3 @@ static inline bool stretch_contains(struct stretch stretch, uint32_t point)
 /* The point whose stretch has the peak of an image's heap, or with PROFILE_NONE of the tree's.
  * PROFILE_NONE if there is none. */
 uint32_t point_of_peak(const struct profile *profile, uint32_t process);
-
-/* What chooses a mark: its name, or NAME#2 for the second of that name. The caller frees it. */
-char *mark_label(const struct profile *profile, size_t mark);

@@ -3,28 +3,74 @@
 #include "base/memory.h"
 #include "query/listing.h"
 
+#include <string.h>
+
 static void add_totals(struct summary *summary)
 {
     const struct query *query = summary->query;
     struct metric peak = query_metric(query, METRIC_PEAK);
     summary->peak_bytes = peak.total;
-    summary->peak_ns = peak.own_instant == PROFILE_NONE
-                           ? query->profile->peak_ns
-                           : query->profile->processes.items[peak.own_instant].peak_ns;
+    summary->peak = peak.instant;
     metric_free(&peak);
     summary->allocations = query_total(query, METRIC_ALLOCS);
     summary->allocated_bytes = query_total(query, METRIC_BYTES);
     summary->temporary_allocations = query_total(query, METRIC_TEMPORARY);
     summary->leaked_bytes = query_total(query, METRIC_LEAKED);
     summary->live_bytes = query_total(query, METRIC_LIVE);
-    summary->mapped_peak_bytes = query_total(query, METRIC_MAPPED);
+    struct query ranged = span_as_range(query);
+    summary->mapped_peak_bytes = query_total(&ranged, METRIC_MAPPED);
+}
+
+static void add_times(struct summary *summary)
+{
+    const struct query *query = summary->query;
+    const struct profile *profile = query->profile;
+    summary->duration_ns = profile->duration_ns;
+    summary->cpu_ns = profile->cpu_ns;
+    if (query->span.kind == SPAN_RUN)
+        return;
+    struct stretch stretch = query->span.heap;
+    summary->duration_ns = point_time(profile, stretch.to) - point_time(profile, stretch.from);
+    summary->cpu_ns = point_cpu_time(profile, stretch.to) - point_cpu_time(profile, stretch.from);
+}
+
+static void add_pools(struct summary *summary)
+{
+    struct query query = *summary->query;
+    pool_names names = pools_list(query.profile);
+    query.span.at_peak = false; /* the heap's peak is not theirs */
+    VEC_EACH (name, names) {
+        query.options.pool = *name;
+        VEC_PUSH(summary->pools,
+                 (struct summary_pool){xstrdup(*name), query_total(&query, METRIC_PEAK),
+                                       query_total(&query, METRIC_ALLOCS),
+                                       query_total(&query, METRIC_BYTES),
+                                       query_total(&query, METRIC_LIVE)});
+    }
+    pools_free(&names);
+}
+
+static void add_foreign_totals(struct summary *summary)
+{
+    const struct profile *profile = summary->query->profile;
+    VEC_EACH (column, profile->columns) {
+        const char *name = profile_text(profile, column->name);
+        if (metric_base_name(name) == name && !metric_is_of_heap(name) &&
+            !metric_is_of_mappings(name) && !metric_is_sampled(name) &&
+            query_knows(summary->query, name))
+            VEC_PUSH(summary->foreign_totals,
+                     (struct summary_total){name, column->unit, query_total(summary->query, name)});
+    }
 }
 
 static void add_processes(struct summary *summary)
 {
     const struct profile *profile = summary->query->profile;
+    struct bounds bounds = span_bounds(summary->query, METRIC_LIVE);
     VEC_EACH (process, profile->processes)
-        if (process->ending != PROFILE_ENDING_EXEC)
+        if (process_ran_within(process, &bounds) &&
+            (process->ending != PROFILE_ENDING_EXEC ||
+             (bounds.limited && process->end_ns > bounds.to_ns)))
             summary->process_count += process->count;
     summary->processes = processes_list(summary->query);
     struct listing allocators = {0};
@@ -42,16 +88,23 @@ static void add_table(struct summary *summary, const char *name, size_t rows, do
     metric_free(&metric);
 }
 
+const char *summary_remainder(const struct query *query)
+{
+    bool ended =
+        query->profile->ending != PROFILE_ENDING_RUNNING && query_knows(query, METRIC_LEAKED);
+    return ended ? METRIC_LEAKED : METRIC_LIVE;
+}
+
 static void add_heap_tables(struct summary *summary, struct summary_options options)
 {
     const struct query *query = summary->query;
     add_table(summary, query->metric.name, options.places, options.threshold);
     if (query->options.metric)
         return;
-    bool running = query->profile->ending == PROFILE_ENDING_RUNNING;
-    add_table(summary, running ? METRIC_LIVE : METRIC_LEAKED, options.minor_places,
-              options.threshold);
-    add_table(summary, METRIC_ALLOCS, options.minor_places, options.threshold);
+    if (strcmp(query->metric.name, summary_remainder(query)) != 0)
+        add_table(summary, summary_remainder(query), options.minor_places, options.threshold);
+    if (strcmp(query->metric.name, METRIC_ALLOCS) != 0)
+        add_table(summary, METRIC_ALLOCS, options.minor_places, options.threshold);
 }
 
 static struct table build_cpu_table(const struct query *query, struct summary_options options)
@@ -78,17 +131,23 @@ struct summary summary_build(const struct query *query, struct summary_options o
 {
     struct summary summary = {.query = query, .notes = notes_collect(query)};
     add_totals(&summary);
+    add_times(&summary);
     add_processes(&summary);
+    add_foreign_totals(&summary);
+    if (!query->options.pool)
+        add_pools(&summary);
     if (recorded_cpu(query->profile))
         summary.cpu = cpu_totals_of(query);
-    if (metric_is_sampled(query->metric.name)) {
+    if (!query_is_of_memory(query, query->metric.name)) {
         summary.cpu_table = build_cpu_table(query, options);
     } else {
         add_heap_tables(&summary, options);
-        if (!query->options.metric && recorded_cpu(query->profile))
+        if (options.chart && !query->options.metric && holders_find_column(query))
+            summary.chronicle = chronicle_build(query, (struct chronicle_options){0});
+        if (!query->options.metric && !query->options.pool && recorded_cpu(query->profile))
             add_cpu_beside_heap(&summary, options);
     }
-    if (options.histograms)
+    if (options.histograms && histograms_apply(query))
         summary.histograms = histograms_of_selection(query);
     return summary;
 }
@@ -97,6 +156,11 @@ void summary_free(struct summary *summary)
 {
     free(summary->allocators);
     VEC_FREE(summary->processes.rows);
+    VEC_EACH (pool, summary->pools)
+        free(pool->name);
+    VEC_FREE(summary->pools);
+    VEC_FREE(summary->foreign_totals);
+    chronicle_free(&summary->chronicle);
     for (size_t i = 0; i < summary->table_count; i++)
         table_free(&summary->tables[i]);
     table_free(&summary->cpu_table);

@@ -1,6 +1,7 @@
 /* The figures of `cairn report`. */
 #pragma once
 
+#include "query/chronicle.h"
 #include "query/cpu.h"
 #include "query/notes.h"
 #include "query/processes.h"
@@ -12,25 +13,43 @@ struct summary_options {
     size_t places;       /* rows of the first table and of the CPU's */
     size_t minor_places; /* rows of the others */
     double threshold;
-    bool histograms;
+    bool histograms, chart;
 };
 
+/* One of the program's own pools. */
+struct summary_pool {
+    char *name;
+    int64_t peak_bytes, allocations, allocated_bytes, live_bytes;
+};
+
+/* A metric that only imported profiles have. */
+struct summary_total {
+    const char *name;
+    enum profile_unit unit;
+    int64_t value;
+};
+
+/* Figures are those of the query's span. One that query_knows denies is 0. */
 struct summary {
     const struct query *query;
     int64_t peak_bytes, allocations, allocated_bytes, temporary_allocations;
     int64_t leaked_bytes, live_bytes, mapped_peak_bytes;
-    uint64_t peak_ns;
-    uint64_t process_count; /* an exec makes a new image, but no new process */
-    char *allocators;       /* their names; NULL if no heap was seen */
+    struct instant peak;
+    uint64_t duration_ns, cpu_ns; /* the latter by the kernel's count */
+    uint64_t process_count;       /* an exec makes a new image, but no new process */
+    char *allocators;             /* their names; NULL if no heap was seen */
     struct process_list processes;
+    VEC(struct summary_pool) pools;
+    VEC(struct summary_total) foreign_totals;
+    struct chronicle chronicle; /* with no holders; it has no points unless the heap has a chart */
 
     /* By line: the query's metric and, unless it was asked for, what is left and who allocates.
-     * There are none if the query's metric is the CPU's. */
+     * There are none unless the query's metric counts memory. */
     struct table tables[SUMMARY_MAX_TABLES];
     size_t table_count;
 
     struct cpu_totals cpu;
-    struct table cpu_table; /* by function; its metric is NULL if another one was asked for */
+    struct table cpu_table; /* by function, for any other metric; else its metric is NULL */
 
     struct histograms histograms;
     struct notes notes;
@@ -38,3 +57,6 @@ struct summary {
 
 struct summary summary_build(const struct query *query, struct summary_options options);
 void summary_free(struct summary *summary);
+
+/* The metric for what is left: "leaked" of a run that ended, else "live". */
+const char *summary_remainder(const struct query *query);

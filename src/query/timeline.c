@@ -63,8 +63,3 @@ struct timeline timeline_build(const struct query *query)
     }
     return timeline;
 }
-
-void timeline_free(struct timeline *timeline)
-{
-    VEC_FREE(timeline->points);
-}

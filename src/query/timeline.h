@@ -26,7 +26,11 @@ struct timeline {
 /* On the axis of options.time_unit, from options.from to options.to. It has no points if the
  * profile has none. The query must outlast it. */
 struct timeline timeline_build(const struct query *query);
-void timeline_free(struct timeline *timeline);
+
+static inline void timeline_free(struct timeline *timeline)
+{
+    VEC_FREE(timeline->points);
+}
 
 uint64_t timeline_position(const struct timeline *timeline, uint32_t stored_point);
 

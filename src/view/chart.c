@@ -2,6 +2,8 @@
 
 #include "base/memory.h"
 
+#include <math.h>
+#include <string.h>
 #include <sys/param.h>
 
 /* By series, what it adds to a column's height. */
@@ -46,20 +48,41 @@ static void add_instant(struct pile *pile, const struct holders *holders, size_t
     pile->total += factor * (double)holders->instants.items[instant].total;
 }
 
-/* What arose in a stretch is spread over the columns that it covers. */
+/* The columns that a stretch of the axis covers. What arose in it is spread over them. */
+struct spread {
+    double left, right;
+    size_t first, end;
+    double per_column; /* units of the axis */
+};
+
+static struct spread spread_over(const struct timeline *timeline, size_t width, uint64_t start,
+                                 uint64_t end)
+{
+    struct spread spread = {
+        place_on_chart(timeline, width, start), place_on_chart(timeline, width, end),
+        chart_column(timeline, width, start),
+        .per_column = (double)MAX(timeline->end - timeline->start, 1) / (double)width};
+    spread.end = MAX(spread.first, chart_column(timeline, width, end)) + 1;
+    return spread;
+}
+
+/* What turns the stretch's amount into its part of a column's rate. */
+static double spread_factor(const struct spread *spread, size_t column)
+{
+    double overlap = MIN(spread->right, (double)column + 1) - MAX(spread->left, (double)column);
+    return (spread->right > spread->left ? overlap / (spread->right - spread->left) : 1) /
+           spread->per_column;
+}
+
 static void pile_amounts(struct pile *piles, size_t width, const struct timeline *timeline,
                          const struct holders *holders)
 {
-    double left = 0, per_column = (double)MAX(timeline->end - timeline->start, 1) / (double)width;
+    const struct holders_instant *instants = holders->instants.items;
     for (size_t i = 0; i < holders->instants.count; i++) {
-        double right = place_on_chart(timeline, width, holders->instants.items[i].position);
-        size_t first = MIN((size_t)left, width - 1);
-        for (size_t column = first; column == first || (double)column < right; column++) {
-            double overlap = MIN(right, (double)column + 1) - MAX(left, (double)column);
-            add_instant(&piles[column], holders, i,
-                        (right > left ? overlap / (right - left) : 1) / per_column);
-        }
-        left = right;
+        struct spread spread = spread_over(
+            timeline, width, i ? instants[i - 1].position : timeline->start, instants[i].position);
+        for (size_t column = spread.first; column < spread.end; column++)
+            add_instant(&piles[column], holders, i, spread_factor(&spread, column));
     }
 }
 
@@ -176,4 +199,47 @@ struct chart chart_draw(const struct timeline *timeline, const struct holders *h
 void chart_free(struct chart *chart)
 {
     free(chart->cells);
+}
+
+/* By column, or NAN where there is no value. */
+static double *resample(const struct timeline *timeline, const struct gauge *gauge, size_t width)
+{
+    double *values = xcalloc(width, sizeof *values);
+    bool is_rate = gauge->kind == GAUGE_ALLOCS || gauge->kind == GAUGE_CPU;
+    for (size_t column = 0; !is_rate && column < width; column++)
+        values[column] = NAN;
+    const struct timeline_point *points = timeline->points.items;
+    for (size_t i = gauge->first; i < timeline->points.count; i++) {
+        uint64_t before = i ? points[i - 1].position : timeline->start;
+        uint64_t after = i + 1 < timeline->points.count ? points[i + 1].position : timeline->end;
+        struct spread spread = gauge->kind == GAUGE_COUNTER
+                                   ? spread_over(timeline, width, points[i].position, after)
+                                   : spread_over(timeline, width, before, points[i].position);
+        for (size_t column = spread.first; column < spread.end; column++)
+            values[column] =
+                is_rate ? values[column] + (double)gauge->values[i] * spread_factor(&spread, column)
+                        : fmax(values[column], (double)gauge->values[i]);
+    }
+    return values;
+}
+
+struct strip strip_draw(const struct timeline *timeline, const struct gauge *gauge, size_t width)
+{
+    double *values = resample(timeline, gauge, width), bottom = 0;
+    struct strip strip = {xcalloc(width, sizeof "█"), NAN};
+    for (size_t column = 0; column < width; column++) {
+        strip.top = fmax(strip.top, values[column]);
+        bottom = fmin(bottom, values[column]);
+    }
+    if (gauge->kind == GAUGE_CPU) /* a full bar is one core at least, so that idling looks idle */
+        strip.top = fmax(strip.top, 1);
+    char *next = strip.bars, *end = next;
+    for (size_t column = 0; column < width; column++) {
+        double share = strip.top > bottom ? (values[column] - bottom) / (strip.top - bottom) : 0;
+        next = stpcpy(next, chart_bar(share));
+        end = share > 0 ? next : end;
+    }
+    *end = 0;
+    free(values);
+    return strip;
 }

@@ -1,6 +1,7 @@
 /* Stacked series as a grid of cells, which a terminal or an ncurses screen then draws. */
 #pragma once
 
+#include "query/gauges.h"
 #include "query/holders.h"
 
 /* Series below CHART_MAX_HOLDERS are indices of holders.largest, from the bottom up. */
@@ -40,5 +41,13 @@ const char *chart_glyph(unsigned series);
 
 /* A bar for a share of one cell's height. Only nothing is blank. */
 const char *chart_bar(double share);
+
+/* A gauge as one line of bars. */
+struct strip {
+    char *bars; /* the caller frees them */
+    double top; /* the value of a full bar; for what arises in stretches, per unit of the axis */
+};
+
+struct strip strip_draw(const struct timeline *timeline, const struct gauge *gauge, size_t width);
 
 size_t chart_column(const struct timeline *timeline, size_t width, uint64_t position);

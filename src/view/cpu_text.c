@@ -1,5 +1,6 @@
 #include "view/cpu_text.h"
 
+#include "query/span.h"
 #include "view/facts.h"
 #include "view/labels.h"
 
@@ -24,13 +25,30 @@ static void add_samples(struct facts *facts, const struct profile *profile,
                   " of stacks complete");
 }
 
-void print_cpu_headline(const struct terminal *terminal, const struct profile *profile,
+/* The heading gives the heap's instants, which may not be those of the samples. */
+static void add_own_stretch(struct facts *facts, const struct query *query)
+{
+    struct stretch own = query->span.samples, shown = span_stretch(query, query->metric.name);
+    if (own.from == shown.from && own.to == shown.to)
+        return;
+    char text[96];
+    snprintf(text, sizeof text, "from %s to %s", label_point(query, own.from).text,
+             label_point(query, own.to).text);
+    facts_add(facts, text, "", "");
+}
+
+void print_cpu_headline(const struct terminal *terminal, const struct query *query,
                         const struct cpu_totals *cpu)
 {
     struct facts facts = facts_begin(terminal, "CPU");
     if (cpu->microseconds)
         facts_add(&facts, "", figure_value(cpu->microseconds, PROFILE_UNIT_MICROSECONDS).text, "");
-    add_samples(&facts, profile, cpu);
+    if (query->profile->cpu_source != PROFILE_CPU_OFF)
+        add_samples(&facts, query->profile, cpu);
+    else if (cpu->samples)
+        facts_add(&facts, "", figure_count(cpu->samples).text,
+                  cpu->samples == 1 ? " sample" : " samples");
+    add_own_stretch(&facts, query);
     if (cpu->has_faults)
         facts_add(&facts, "", figure_count(cpu->faults).text,
                   cpu->faults == 1 ? " page fault" : " page faults");

@@ -4,5 +4,5 @@
 #include "query/cpu.h"
 #include "view/terminal.h"
 
-void print_cpu_headline(const struct terminal *terminal, const struct profile *profile,
+void print_cpu_headline(const struct terminal *terminal, const struct query *query,
                         const struct cpu_totals *cpu);

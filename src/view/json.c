@@ -43,15 +43,6 @@ static void put_histograms(json_object *object, const struct histograms *histogr
     }
 }
 
-static json_object *new_other(size_t count, int64_t value)
-{
-    struct figure label = label_other_places(count);
-    json_object *object =
-        json_new_place(&(struct place){.name = label.text, .file = "", .module = ""}, value, value);
-    json_put_number(object, "other_places", count);
-    return object;
-}
-
 static void add_rows(json_object *rows, const struct table *table)
 {
     VEC_EACH (row, table->rows) {
@@ -66,7 +57,7 @@ static void add_rows(json_object *rows, const struct table *table)
             put_histograms(object, &row->histograms);
     }
     if (table->other_count)
-        json_append(rows, new_other(table->other_count, table->other_self));
+        json_append(rows, json_new_other(table->other_count, table->other_self));
 }
 
 static json_object *new_account(const struct profile_account *account)
@@ -74,8 +65,6 @@ static json_object *new_account(const struct profile_account *account)
     static const char *const keys[RESIDENT_PARTS] = {
         "heap_bytes",  "allocator_bytes", "mapped_bytes",     "file_bytes",
         "stack_bytes", "cairn_bytes",     "unexplained_bytes"};
-    if (!account->rss)
-        return NULL;
     json_object *object = json_new_object();
     json_put_seconds(object, "seconds", account->time_ns);
     json_put_number(object, "rss_bytes", account->rss);
@@ -97,8 +86,27 @@ static json_object *new_cross_check(const struct profile_cross_check *check)
     return object;
 }
 
-static json_object *new_process(const struct profile *profile, const struct process_row *row)
+/* Null where the heap was recorded, but this figure of it cannot be known. */
+static void put_figure(json_object *object, const char *key, const struct query *query,
+                       const char *metric, int64_t value)
 {
+    if (recorded_heap(query->profile) && !query_knows(query, metric))
+        json_put(object, key, NULL);
+    else
+        json_put_number(object, key, value);
+}
+
+static void put_time(json_object *object, const char *key, uint64_t ns)
+{
+    if (ns == TIME_UNKNOWN)
+        json_put(object, key, NULL);
+    else
+        json_put_seconds(object, key, ns);
+}
+
+static json_object *new_process(const struct query *query, const struct process_row *row)
+{
+    const struct profile *profile = query->profile;
     const struct profile_process *process = row->process;
     json_object *object = json_new_object();
     json_put_number(object, "pid", process->pid);
@@ -112,34 +120,38 @@ static json_object *new_process(const struct profile *profile, const struct proc
     json_put_number(object, "count", row->count);
     json_put_flag(object, "heap_seen", row->heap_seen);
     json_put_text(object, "allocator", profile_text(profile, process->allocator));
-    json_put_number(object, "peak_bytes", row->peak_bytes);
-    json_put_seconds(object, "peak_seconds", process->peak_ns);
-    json_put_number(object, "allocations", row->allocations);
-    json_put_number(object, "allocated_bytes", row->allocated_bytes);
-    json_put_number(object, "leaked_bytes", row->leaked_bytes);
+    put_figure(object, "peak_bytes", query, METRIC_PEAK, row->peak_bytes);
+    put_time(object, "peak_seconds", row->peak_ns);
+    put_figure(object, "allocations", query, METRIC_ALLOCS, row->allocations);
+    put_figure(object, "allocated_bytes", query, METRIC_BYTES, row->allocated_bytes);
+    put_figure(object, "leaked_bytes", query, METRIC_LEAKED, row->leaked_bytes);
     json_put_number(object, "mapped_peak_bytes", row->mapped_peak_bytes);
     json_put_number(object, "max_rss_bytes", row->max_rss_bytes);
     if (recorded_cpu(profile))
         json_put_fraction(object, "cpu_seconds", (double)row->cpu_microseconds / 1e6);
     else
         json_put(object, "cpu_seconds", NULL);
-    json_put(object, "resident", new_account(&process->account));
-    json_put(object, "cross_check", new_cross_check(&process->cross_check));
+    json_put(object, "resident", row->has_account ? new_account(&process->account) : NULL);
+    json_put(object, "cross_check",
+             query->span.kind == SPAN_RUN ? new_cross_check(&process->cross_check) : NULL);
     json_put_seconds(object, "start_seconds", process->start_ns);
     json_put_seconds(object, "end_seconds", process->end_ns);
     put_ending(object, process->ending, process->status);
     return object;
 }
 
-static json_object *new_cpu(const struct profile *profile, const struct cpu_totals *cpu)
+static json_object *new_cpu(const struct query *query, const struct cpu_totals *cpu)
 {
+    static const char *const sources[] = {
+        [PROFILE_CPU_OFF] = "", [PROFILE_CPU_PERF] = "perf", [PROFILE_CPU_TIMER] = "timer"};
+    const struct profile *profile = query->profile;
     if (!recorded_cpu(profile))
         return NULL;
     json_object *object = json_new_object();
     json_put_fraction(object, "seconds", (double)cpu->microseconds / 1e6);
     json_put_number(object, "samples", cpu->samples);
     json_put_fraction(object, "hz", cpu->hz);
-    json_put_text(object, "source", profile->cpu_source == PROFILE_CPU_TIMER ? "timer" : "perf");
+    json_put_text(object, "source", sources[profile->cpu_source]);
     if (cpu->samples)
         json_put_fraction(object, "complete_stacks", share_of(cpu->complete_samples, cpu->samples));
     else
@@ -151,6 +163,8 @@ static json_object *new_cpu(const struct profile *profile, const struct cpu_tota
         json_put_number(object, "faults", cpu->faults);
     else
         json_put(object, "faults", NULL);
+    struct bounds bounds = span_bounds(query, METRIC_CPU);
+    json_put_span(object, "span", &bounds);
     return object;
 }
 
@@ -161,31 +175,61 @@ static void put_places(json_object *places, const struct table *table)
     free(key);
 }
 
+static void put_pools(json_object *document, const struct summary *summary)
+{
+    json_object *pools = json_put_array(document, "pools");
+    VEC_EACH (pool, summary->pools) {
+        json_object *object = json_append(pools, json_new_object());
+        json_put(object, "name", json_new_text(pool->name));
+        json_put_number(object, "peak_bytes", pool->peak_bytes);
+        json_put_number(object, "allocations", pool->allocations);
+        json_put_number(object, "allocated_bytes", pool->allocated_bytes);
+        json_put_number(object, "live_bytes", pool->live_bytes);
+    }
+}
+
+static void put_foreign_totals(json_object *document, const struct summary *summary)
+{
+    json_object *totals = json_put(document, "other_totals", json_new_object());
+    VEC_EACH (total, summary->foreign_totals) {
+        char *key = text_printable(total->name, "");
+        json_put_number(totals, key, total->value);
+        free(key);
+    }
+}
+
 void json_print_summary(FILE *stream, const struct summary *summary)
 {
-    const struct profile *profile = summary->query->profile;
+    const struct query *query = summary->query;
+    const struct profile *profile = query->profile;
     json_object *document = json_new_object(), *command = json_put_array(document, "command");
     VEC_EACH (argument, profile->command)
         json_append(command, json_new_text(profile_text(profile, *argument)));
     put_ending(document, profile->ending, profile->status);
     json_put_seconds(document, "start_unix_seconds", profile->start_unix_ns);
-    json_put_seconds(document, "duration_seconds", profile->duration_ns);
-    json_put_seconds(document, "cpu_seconds", profile->cpu_ns);
+    json_put_seconds(document, "duration_seconds", summary->duration_ns);
+    json_put_seconds(document, "cpu_seconds", summary->cpu_ns);
+    struct bounds bounds = span_bounds(query, METRIC_LIVE);
+    json_put_span(document, "span", &bounds);
     json_put_flag(document, "heap_seen", summary->allocators);
-    json_put_number(document, "peak_bytes", summary->peak_bytes);
-    json_put_seconds(document, "peak_seconds", summary->peak_ns);
-    json_put_number(document, "allocations", summary->allocations);
-    json_put_number(document, "allocated_bytes", summary->allocated_bytes);
-    json_put_number(document, "temporary_allocations", summary->temporary_allocations);
-    json_put_number(document, "leaked_bytes", summary->leaked_bytes);
-    json_put_number(document, "live_bytes", summary->live_bytes);
+    put_figure(document, "peak_bytes", query, METRIC_PEAK, summary->peak_bytes);
+    put_time(document, "peak_seconds", recorded_heap(profile) ? summary->peak.time_ns : 0);
+    json_put_flag(document, "peak_exact", !summary->peak.highest_stored);
+    put_figure(document, "allocations", query, METRIC_ALLOCS, summary->allocations);
+    put_figure(document, "allocated_bytes", query, METRIC_BYTES, summary->allocated_bytes);
+    put_figure(document, "temporary_allocations", query, METRIC_TEMPORARY,
+               summary->temporary_allocations);
+    put_figure(document, "leaked_bytes", query, METRIC_LEAKED, summary->leaked_bytes);
+    put_figure(document, "live_bytes", query, METRIC_LIVE, summary->live_bytes);
     json_put_number(document, "mapped_peak_bytes", summary->mapped_peak_bytes);
     json_put_number(document, "lost_events", profile->lost_events);
-    json_put(document, "cpu", new_cpu(profile, &summary->cpu));
+    json_put(document, "cpu", new_cpu(query, &summary->cpu));
 
     json_object *processes = json_put_array(document, "processes");
     VEC_EACH (row, summary->processes.rows)
-        json_append(processes, new_process(profile, row));
+        json_append(processes, new_process(query, row));
+    put_pools(document, summary);
+    put_foreign_totals(document, summary);
     json_object *places = json_put(document, "places", json_new_object());
     for (size_t i = 0; i < summary->table_count; i++)
         put_places(places, &summary->tables[i]);
@@ -210,7 +254,7 @@ static json_object *new_node(const struct tree_node *node)
     for (size_t i = 0; i < node->child_count; i++)
         json_append(children, new_node(&node->children[i]));
     if (node->other_count)
-        json_put_array(json_append(children, new_other(node->other_count, node->other_value)),
+        json_put_array(json_append(children, json_new_other(node->other_count, node->other_value)),
                        "children");
     return object;
 }

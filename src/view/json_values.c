@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "view/labels.h"
 
 static const char *const unit_names[] = {
     [PROFILE_UNIT_COUNT] = "count",
@@ -91,6 +92,31 @@ json_object *json_new_place(const struct place *place, int64_t value, int64_t se
     return object;
 }
 
+json_object *json_new_other(size_t count, int64_t value)
+{
+    struct figure label = label_other_places(count);
+    json_object *object =
+        json_new_place(&(struct place){.name = label.text, .file = "", .module = ""}, value, value);
+    json_put_number(object, "other_places", count);
+    return object;
+}
+
+void json_put_unit(json_object *object, enum profile_unit unit)
+{
+    json_put_text(object, "unit", unit_names[unit]);
+}
+
+void json_put_span(json_object *object, const char *key, const struct bounds *bounds)
+{
+    json_object *span = json_put(object, key, bounds->limited ? json_new_object() : NULL);
+    if (!span)
+        return;
+    json_put_seconds(span, "from_seconds", bounds->from_ns);
+    json_put_seconds(span, "to_seconds", bounds->to_ns);
+    json_put_number(span, "from_traffic_bytes", bounds->from_bytes);
+    json_put_number(span, "to_traffic_bytes", bounds->to_bytes);
+}
+
 void json_finish(FILE *stream, json_object *document, const struct notes *notes)
 {
     json_object *warnings = json_put_array(document, "warnings");
@@ -106,8 +132,13 @@ json_object *json_new_document(const struct metric *metric)
 {
     json_object *document = json_new_object();
     json_put_text(document, "metric", metric->name);
-    json_put_text(document, "unit", unit_names[metric->unit]);
+    json_put_unit(document, metric->unit);
     json_put_number(document, "total", metric->total);
     json_put_number(document, "unfiltered_total", metric->whole);
+    if (metric->instant.time_ns != TIME_UNKNOWN) {
+        json_put_seconds(document, "instant_seconds", metric->instant.time_ns);
+        json_put_flag(document, "instant_exact", !metric->instant.highest_stored);
+    }
+    json_put_span(document, "span", &metric->bounds);
     return document;
 }

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "query/cpu.h"
+#include "query/span.h"
 #include "view/facts.h"
 #include "view/names.h"
 
@@ -14,24 +15,47 @@ const char *label_metric(const char *name)
     static const struct {
         const char *name, *label;
     } labels[] = {
-        {METRIC_PEAK, "At the peak"},
-        {METRIC_LIVE, "Live at the end"},
-        {METRIC_LEAKED, "Live at exit"},
-        {METRIC_ALLOCS, "Allocations"},
-        {METRIC_BYTES, "Bytes allocated"},
-        {METRIC_TEMPORARY, "Temporary allocations"},
-        {METRIC_SPACETIME, "Size × lifetime"},
-        {METRIC_MAPPED, "Own mappings at their peak"},
-        {METRIC_MAPPED_FILES, "Mapped files at their peak"},
-        {METRIC_CPU, "CPU time"},
-        {METRIC_SAMPLES, "CPU samples"},
-        {METRIC_OVERHEAD, "CPU time in Cairn's hooks"},
-        {METRIC_FAULTS, "Page faults"},
+        {METRIC_PEAK, "At the peak"},          {METRIC_LIVE, "Live"},
+        {METRIC_LEAKED, "Live at exit"},       {METRIC_ALLOCS, "Allocations"},
+        {METRIC_BYTES, "Bytes allocated"},     {METRIC_TEMPORARY, "Temporary allocations"},
+        {METRIC_SPACETIME, "Size × lifetime"}, {METRIC_MAPPED, "Own mappings"},
+        {METRIC_MAPPED_FILES, "Mapped files"}, {METRIC_CPU, "CPU time"},
+        {METRIC_SAMPLES, "CPU samples"},       {METRIC_OVERHEAD, "CPU time in Cairn's hooks"},
+        {METRIC_FAULTS, "Page faults"},        {METRIC_WALL, "Elapsed time of threads"},
     };
     for (size_t i = 0; i < COUNT_OF(labels); i++)
         if (strcmp(labels[i].name, name) == 0)
             return labels[i].label;
     return name;
+}
+
+char *label_metric_in(const struct query *query, const char *name)
+{
+    const struct span *span = &query->span;
+    const char *when = "";
+    if (strcmp(name, METRIC_LIVE) == 0 && span->at_peak)
+        when = " at the peak";
+    else if (strcmp(name, METRIC_LIVE) == 0 &&
+             (span->kind == SPAN_RUN || span->heap.to + 1 == query->profile->points.count))
+        when = " at the end";
+    else if (strcmp(name, METRIC_LIVE) == 0 && span->kind == SPAN_RANGE)
+        when = " at the range's end";
+    else if (metric_is_of_mappings(name) && span->kind != SPAN_INSTANT)
+        when = " at their peak";
+    return xasprintf("%s%s", label_metric(name), when);
+}
+
+struct figure label_position(const struct query *query, uint64_t position)
+{
+    if (query->options.time_unit == TIME_UNIT_BYTES)
+        return figure_bytes(position);
+    return position ? figure_duration(position) : (struct figure){"0 s"};
+}
+
+struct figure label_point(const struct query *query, uint32_t point)
+{
+    bool bytes = query->options.time_unit == TIME_UNIT_BYTES;
+    return label_position(query, (bytes ? point_traffic : point_time)(query->profile, point));
 }
 
 struct figure label_other_places(size_t count)
@@ -71,12 +95,55 @@ char *label_source(const struct place *place, enum grouping by)
     return with_line;
 }
 
-void print_filters(const struct terminal *terminal, const struct query *query)
+/* The instants that were really used. */
+static void print_span(const struct terminal *terminal, const struct query *query)
 {
-    if (!query_is_filtered(query))
+    if (query->span.kind == SPAN_RUN)
+        return;
+    const struct metric *metric = &query->metric;
+    struct stretch stretch = span_stretch(query, metric->name);
+    struct figure from = label_point(query, stretch.from), to = label_point(query, stretch.to);
+    bool bytes = query->options.time_unit == TIME_UNIT_BYTES;
+    bool has_instant = metric->instant.time_ns != TIME_UNKNOWN;
+    const char *axis = bytes ? " allocated and freed" : "";
+    struct facts facts = {terminal, 0};
+    if (query->span.at_peak && metric->at_instant) {
+        facts.used = terminal_print(terminal, STYLE_NOTE, "At the exact peak");
+    } else if (query->span.kind == SPAN_INSTANT) {
+        const struct profile_column *column = query_column(query, metric->name);
+        facts.used = terminal_print(terminal, STYLE_NOTE, "%s %s%s",
+                                    column && column->history == HISTORY_LEVEL ? "At" : "Up to",
+                                    to.text, axis);
+        facts_add(&facts, "the nearest stored instant", "", "");
+    } else {
+        facts.used =
+            terminal_print(terminal, STYLE_NOTE, "From %s to %s%s", from.text, to.text, axis);
+        facts_add(&facts, "the nearest stored instants", "", "");
+    }
+    if (metric->at_instant && has_instant && !bytes)
+        facts_add(&facts,
+                  query->span.at_peak              ? "at "
+                  : metric->instant.highest_stored ? "highest stored at "
+                                                   : "highest at ",
+                  label_position(query, metric->instant.time_ns).text, "");
+    terminal_end_line(terminal);
+}
+
+static const char *label_whole(const struct query *query)
+{
+    return query->span.kind == SPAN_RANGE     ? "the range's"
+           : query->span.kind == SPAN_INSTANT ? "that instant's"
+           : query->options.pool              ? "the pool's"
+                                              : "the run's";
+}
+
+static void print_selection(const struct terminal *terminal, const struct query *query)
+{
+    if (!query_is_filtered(query) && !query->options.pool)
         return;
     const struct query_options *options = &query->options;
-    const char *const filters[][2] = {{"process", options->process},
+    const char *const filters[][2] = {{"pool", options->pool},
+                                      {"process", options->process},
                                       {"thread", options->thread},
                                       {"stacks through", options->focus},
                                       {"stacks that avoid", options->ignore}};
@@ -88,13 +155,19 @@ void print_filters(const struct terminal *terminal, const struct query *query)
         separator = ", ";
     }
     const struct metric *metric = &query->metric;
-    if (metric->own_instant == PROFILE_NONE)
-        terminal_print(terminal, STYLE_FAINT, " · %s of the run's %s",
-                       figure_percent(metric->total, metric->whole).text,
+    if (metric->own_instant == PROFILE_NONE && query_is_filtered(query))
+        terminal_print(terminal, STYLE_FAINT, " · %s of %s %s",
+                       figure_percent(metric->total, metric->whole).text, label_whole(query),
                        figure_value(metric->whole, metric->unit).text);
-    else
+    else if (query_is_filtered(query))
         terminal_print(terminal, STYLE_FAINT, " · at its own highest");
     terminal_end_line(terminal);
+}
+
+void print_filters(const struct terminal *terminal, const struct query *query)
+{
+    print_span(terminal, query);
+    print_selection(terminal, query);
 }
 
 static bool any_heap_seen(const struct query *query)
@@ -108,8 +181,10 @@ static bool any_heap_seen(const struct query *query)
 void print_heading(const struct terminal *terminal, const struct query *query, const char *layout)
 {
     const struct metric *metric = &query->metric;
-    size_t used = terminal_print(terminal, STYLE_STRONG, "%s: ", label_metric(metric->name));
-    if (metric->total || metric_is_sampled(metric->name) || any_heap_seen(query))
+    char *label = label_metric_in(query, metric->name);
+    size_t used = terminal_print(terminal, STYLE_STRONG, "%s: ", label);
+    free(label);
+    if (metric->total || !query_is_of_memory(query, metric->name) || any_heap_seen(query))
         used += terminal_field(terminal, STYLE_FIGURE, 0,
                                figure_value(metric->total, metric->unit).text);
     else

@@ -122,3 +122,9 @@ char *shorten_text(const char *text, size_t width)
 {
     return cut_end(text_printable(text, ""), width);
 }
+
+bool is_main(const char *name)
+{
+    const char *colon = strchr(name, ':');
+    return strcmp(name, "main") == 0 || (colon && strcmp(colon, "::main") == 0);
+}

@@ -41,8 +41,9 @@ static void print_parts(struct facts *facts, const struct process_row *row, cons
 {
     const struct profile_account *account = &row->process->account;
     print_held(facts, account, name);
-    facts_add(facts, "", figure_percent((int64_t)account->rss, row->max_rss_bytes).text,
-              " of its max RSS");
+    if (row->max_rss_bytes >= (int64_t)row->process->max_rss_bytes)
+        facts_add(facts, "", figure_percent((int64_t)account->rss, row->max_rss_bytes).text,
+                  " of its max RSS");
     for (size_t i = 0; i < RESIDENT_PARTS; i++) {
         enum resident_part part = resident->by_size[i];
         if (resident->bytes[part] || part == RESIDENT_UNEXPLAINED)
@@ -116,7 +117,7 @@ void print_resident(const struct terminal *terminal, const struct summary *summa
         else
             print_parts(&facts, chosen[i], name, &resident);
         print_verdict(terminal, chosen[i], name, &resident);
-        if (!i && detail == RESIDENT_FULL)
+        if (!i && detail == RESIDENT_FULL && summary->query->span.kind == SPAN_RUN)
             print_cross_check(terminal, summary->query->profile, chosen[i]->process);
         free(name);
     }

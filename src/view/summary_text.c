@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "view/chart_text.h"
 #include "view/cpu_text.h"
 #include "view/facts.h"
 #include "view/histogram_text.h"
@@ -14,7 +15,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { MIN_COMMAND_WIDTH = 20 };
+enum { MIN_COMMAND_WIDTH = 20, MAX_NAME_WIDTH = 20, MAX_POOLS = 4 };
 
 static char *describe_ending(const struct profile *profile)
 {
@@ -49,15 +50,21 @@ static char *join_command(const struct profile *profile)
 static void print_run(const struct terminal *terminal, const struct summary *summary)
 {
     const struct profile *profile = summary->query->profile;
-    char cpu[64] = "", processes[64] = "";
-    if (profile->cpu_ns)
-        snprintf(cpu, sizeof cpu, " · %s CPU", figure_duration(profile->cpu_ns).text);
+    char duration[64] = "", cpu[64] = "", processes[64] = "";
+    if (summary->duration_ns < profile->duration_ns && summary->query->span.kind != SPAN_RUN)
+        snprintf(duration, sizeof duration, " · %.20s of %.20s",
+                 figure_duration(summary->duration_ns).text,
+                 figure_duration(profile->duration_ns).text);
+    else if (profile->duration_ns)
+        snprintf(duration, sizeof duration, " · %s", figure_duration(profile->duration_ns).text);
+    if (summary->cpu_ns)
+        snprintf(cpu, sizeof cpu, " · %s CPU", figure_duration(summary->cpu_ns).text);
     if (summary->process_count > 1)
         snprintf(processes, sizeof processes, " · %s processes",
                  figure_count(summary->process_count).text);
     char *ending = describe_ending(profile), *command = join_command(profile);
-    char *facts = xasprintf("%s%s%s%s", *ending ? " · " : "",
-                            figure_duration(profile->duration_ns).text, cpu, processes);
+    char *all_facts = xasprintf("%s%s%s", duration, cpu, processes);
+    const char *facts = all_facts + (*ending || !*all_facts ? 0 : strlen(" · "));
     size_t room = terminal_room(terminal, text_width(" · ") + strlen(ending) + text_width(facts));
     bool own_line = room < MIN(text_width(command), MIN_COMMAND_WIDTH);
     char *shortened = shorten_text(command, own_line ? terminal->width : room);
@@ -65,46 +72,98 @@ static void print_run(const struct terminal *terminal, const struct summary *sum
     terminal_field(terminal, STYLE_STRONG, 0, shortened);
     if (own_line)
         terminal_end_line(terminal);
-    else
+    else if (*command && (*ending || *facts))
         terminal_field(terminal, STYLE_PLAIN, 0, " · ");
     bool clean = profile->ending == PROFILE_ENDING_EXIT && !profile->status;
     terminal_field(terminal, clean ? STYLE_PLAIN : STYLE_NOTE, 0, ending);
     terminal_field(terminal, STYLE_PLAIN, 0, facts);
     terminal_end_line(terminal);
     free(shortened);
-    free(facts);
+    free(all_facts);
     free(command);
     free(ending);
 }
 
+static const char *label_remainder(const struct query *query)
+{
+    if (query->span.kind != SPAN_RUN)
+        return query->span.kind == SPAN_INSTANT ? " live then" : " live at its end";
+    if (query->profile->ending == PROFILE_ENDING_RUNNING)
+        return " live now";
+    return query_knows(query, METRIC_LEAKED) ? " live at exit" : " live";
+}
+
 static void print_heap_facts(struct facts *facts, const struct summary *summary)
 {
+    const struct query *query = summary->query;
     char when[64] = "";
-    if (summary->peak_bytes)
-        snprintf(when, sizeof when, " at %s", figure_duration(summary->peak_ns).text);
-    facts_add(facts, "peak ", figure_bytes(summary->peak_bytes).text, when);
-    facts_add(facts, "", figure_count(summary->allocations).text,
-              summary->allocations == 1 ? " allocation" : " allocations");
-    if (summary->query->profile->ending == PROFILE_ENDING_RUNNING)
-        facts_add(facts, "", figure_bytes(summary->live_bytes).text, " live now");
-    else
-        facts_add(facts, "", figure_bytes(summary->leaked_bytes).text, " live at exit");
-    facts_add(facts, "allocator ", "", summary->allocators);
-    facts_add(facts, "", figure_bytes(summary->allocated_bytes).text, " allocated in all");
+    if (summary->peak_bytes && summary->peak.time_ns != TIME_UNKNOWN && query->profile->duration_ns)
+        snprintf(when, sizeof when, " at %s", figure_duration(summary->peak.time_ns).text);
+    if (query_knows(query, METRIC_PEAK))
+        facts_add(facts, summary->peak.highest_stored ? "highest stored " : "peak ",
+                  figure_bytes(summary->peak_bytes).text, when);
+    if (query_knows(query, METRIC_ALLOCS))
+        facts_add(facts, "", figure_count(summary->allocations).text,
+                  summary->allocations == 1 ? " allocation" : " allocations");
+    const char *remainder = summary_remainder(query);
+    int64_t left =
+        strcmp(remainder, METRIC_LIVE) == 0 ? summary->live_bytes : summary->leaked_bytes;
+    if (query_knows(query, remainder))
+        facts_add(facts, "", figure_bytes(left).text, label_remainder(query));
+    if (!query->options.pool)
+        facts_add(facts, "allocator ", "", summary->allocators);
+    if (query_knows(query, METRIC_BYTES))
+        facts_add(facts, "", figure_bytes(summary->allocated_bytes).text, " allocated in all");
 }
 
 static void print_heap_headline(const struct terminal *terminal, const struct summary *summary)
 {
-    struct facts facts = facts_begin(terminal, "Heap");
+    bool is_pool = summary->query->options.pool;
+    struct facts facts = facts_begin(terminal, is_pool ? "Pool" : "Heap");
     if (summary->allocators)
         print_heap_facts(&facts, summary);
     else
         facts.used += terminal_field(terminal, STYLE_NOTE, 0, "not seen");
-    if (summary->mapped_peak_bytes)
+    if (summary->mapped_peak_bytes && !is_pool)
         facts_add(&facts, "own mmaps ", figure_bytes(summary->mapped_peak_bytes).text, "");
     const struct process_row *first = summary->processes.rows.items;
-    if (summary->processes.rows.count == 1 && first->max_rss_bytes)
+    if (summary->processes.rows.count == 1 && first->max_rss_bytes && !is_pool)
         facts_add(&facts, "max RSS ", figure_bytes(first->max_rss_bytes).text, "");
+    terminal_end_line(terminal);
+}
+
+static void print_pools(const struct terminal *terminal, const struct summary *summary)
+{
+    if (summary->pools.count)
+        terminal_end_line(terminal);
+    for (size_t i = 0; i < MIN(summary->pools.count, MAX_POOLS); i++) {
+        const struct summary_pool *pool = &summary->pools.items[i];
+        struct facts facts = facts_begin(terminal, i ? "" : "Pools");
+        char *name = shorten_text(pool->name, MAX_NAME_WIDTH),
+             *before = xasprintf("%s: peak ", name);
+        facts_add(&facts, before, figure_bytes(pool->peak_bytes).text, "");
+        facts_add(&facts, "", figure_count(pool->allocations).text,
+                  pool->allocations == 1 ? " allocation" : " allocations");
+        facts_add(&facts, "", figure_bytes(pool->live_bytes).text, label_remainder(summary->query));
+        terminal_end_line(terminal);
+        free(before);
+        free(name);
+    }
+    if (summary->pools.count > MAX_POOLS)
+        facts_remark(terminal, STYLE_FAINT, "%zu more are in --json",
+                     summary->pools.count - MAX_POOLS);
+}
+
+static void print_foreign_totals(const struct terminal *terminal, const struct summary *summary)
+{
+    terminal_end_line(terminal);
+    struct facts facts = facts_begin(terminal, "Totals");
+    VEC_EACH (total, summary->foreign_totals) {
+        char *name = shorten_text(total->name, MAX_NAME_WIDTH), *before = xasprintf("%s ", name);
+        facts_add(&facts, before, figure_value(total->value, total->unit).text, "");
+        free(before);
+        free(name);
+    }
     terminal_end_line(terminal);
 }
 
@@ -144,7 +203,9 @@ static void print_titled_table(const struct terminal *terminal, const struct sum
         summary->query->options.metric && (summary->allocators || table == &summary->cpu_table);
     if (!table->total && !asked_for)
         return;
-    terminal_print(terminal, STYLE_STRONG, "  %s", label_metric(table->metric));
+    char *label = label_metric_in(summary->query, table->metric);
+    terminal_print(terminal, STYLE_STRONG, "  %s", label);
+    free(label);
     if (asked_for)
         terminal_print(terminal, STYLE_PLAIN, ": %s", figure_value(table->total, table->unit).text);
     terminal_end_line(terminal);
@@ -155,6 +216,8 @@ static void print_heap(const struct terminal *terminal, const struct summary *su
 {
     terminal_end_line(terminal);
     print_heap_headline(terminal, summary);
+    if (summary->chronicle.timeline.points.count > 1)
+        print_small_chart(terminal, &summary->chronicle);
     for (size_t i = 0; i < summary->table_count; i++)
         if (!i || !repeats(&summary->tables[i], &summary->tables[0]))
             print_titled_table(terminal, summary, &summary->tables[i]);
@@ -166,9 +229,12 @@ static void print_heap(const struct terminal *terminal, const struct summary *su
 
 static void print_cpu(const struct terminal *terminal, const struct summary *summary)
 {
+    const struct query *query = summary->query;
+    bool is_cpu = recorded_cpu(query->profile) && metric_is_sampled(summary->cpu_table.metric);
     terminal_end_line(terminal);
-    print_cpu_headline(terminal, summary->query->profile, &summary->cpu);
-    if (summary->query->options.metric)
+    if (is_cpu)
+        print_cpu_headline(terminal, query, &summary->cpu);
+    if (query->options.metric || !is_cpu)
         print_titled_table(terminal, summary, &summary->cpu_table);
     else
         print_table_with_callers(terminal, &summary->cpu_table, measure_values(summary));
@@ -180,14 +246,18 @@ static void print_parts(FILE *stream, const struct summary *summary, enum reside
     struct terminal terminal = terminal_open(stream);
     print_run(&terminal, summary);
     print_filters(&terminal, query);
-    if (summary->processes.rows.count > 1) {
+    if (summary->processes.rows.count > 1 && !query->options.pool) {
         terminal_end_line(&terminal);
         print_processes(&terminal, query->profile, &summary->processes);
     }
     if (summary->table_count)
         print_heap(&terminal, summary);
-    if (summary->table_count && !query->options.metric)
+    if (summary->table_count && !query->options.metric && !query->options.pool) {
+        print_pools(&terminal, summary);
         print_resident(&terminal, summary, detail);
+    }
+    if (summary->foreign_totals.count)
+        print_foreign_totals(&terminal, summary);
     if (summary->cpu_table.metric)
         print_cpu(&terminal, summary);
     print_notes(&terminal, &summary->notes);

@@ -172,13 +172,6 @@ static char *label_caller(const struct table_row *row, size_t index, int64_t bef
     return label;
 }
 
-/* Its callers are the runtime's. Rust's is named after its crate. */
-static bool is_main(const char *name)
-{
-    const char *colon = strchr(name, ':');
-    return strcmp(name, "main") == 0 || (colon && strcmp(colon, "::main") == 0);
-}
-
 static void print_callers(const struct terminal *terminal, const struct table_row *row, size_t used)
 {
     const char *previous = row->place.name;

@@ -13,8 +13,16 @@
 enum { MIN_WIDTH = 60, MAX_WIDTH = 100000, FILE_WIDTH = 160 };
 
 static const char *const style_codes[] = {
-    [STYLE_STRONG] = "1",  [STYLE_FAINT] = "2", [STYLE_FIGURE] = "1;36",
-    [STYLE_SOURCE] = "32", [STYLE_NOTE] = "33",
+    [STYLE_STRONG] = "1",
+    [STYLE_FAINT] = "2",
+    [STYLE_FIGURE] = "1;36",
+    [STYLE_SOURCE] = "32",
+    [STYLE_NOTE] = "33",
+    [STYLE_SERIES] = "36",
+    "33",
+    "35",
+    "32",
+    "34",
 };
 
 static const char *variable(const char *name)

@@ -10,7 +10,15 @@ struct terminal {
     bool colour;
 };
 
-enum style { STYLE_PLAIN, STYLE_STRONG, STYLE_FAINT, STYLE_FIGURE, STYLE_SOURCE, STYLE_NOTE };
+enum style {
+    STYLE_PLAIN,
+    STYLE_STRONG,
+    STYLE_FAINT,
+    STYLE_FIGURE,
+    STYLE_SOURCE,
+    STYLE_NOTE,
+    STYLE_SERIES, /* the first of a chart's five */
+};
 
 /* The width is $COLUMNS, or the terminal's, or a generous one for a file or a pipe. */
 struct terminal terminal_open(FILE *stream);

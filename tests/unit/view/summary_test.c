@@ -32,6 +32,7 @@ TEST(a_tree_of_processes_reads_well)
     sample_row(&profile, 0, "start/main");
     SAMPLE_COLUMN(&profile, METRIC_PEAK, 3 << 20, 1 << 20, 100);
     SAMPLE_COLUMN(&profile, METRIC_PER_PROCESS(METRIC_PEAK), 3 << 20, 1 << 20, 200);
+    SAMPLE_COLUMN(&profile, METRIC_LEAKED, 0, 0, 0);
     SAMPLE_COLUMN(&profile, METRIC_BYTES, 4 << 20, 1 << 20, 200);
     int64_t *allocs = profile_add_column(&profile, METRIC_ALLOCS, PROFILE_UNIT_COUNT);
     allocs[0] = 1000, allocs[1] = 1900, allocs[2] = 100;
@@ -169,7 +170,7 @@ static void print_every_view(FILE *stream, const struct profile *profile, uint64
     struct query query;
     struct error error;
     assert_true(query_init(&query, profile, &(struct query_options){0}, &error));
-    struct summary summary = summary_build(&query, (struct summary_options){3, 3, 0, true});
+    struct summary summary = summary_build(&query, (struct summary_options){3, 3, 0, true, true});
     struct table table = table_build(
         &query, &query.metric, (struct table_options){seed % BY_NAME, seed / 8 % 2, 3, 0, 1, 0});
     struct tree_options options = {BY_LINE, seed % 2, 0.05, 20};

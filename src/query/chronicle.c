@@ -1,0 +1,120 @@
+#include "query/chronicle.h"
+
+#include "base/memory.h"
+#include "query/listing.h"
+
+#include <string.h>
+
+bool chronicle_check(const struct query *query, struct error *error)
+{
+    const struct profile *profile = query->profile;
+    if (!timeline_require(profile, error))
+        return false;
+    if (!query->options.metric || holders_find_column(query))
+        return true;
+    struct listing names = {0};
+    VEC_EACH (column, profile->columns) {
+        const char *name = profile_text(profile, column->name);
+        if (metric_base_name(name) == name &&
+            (column->history == HISTORY_LEVEL || column->history == HISTORY_TOTAL))
+            listing_add(&names, name);
+    }
+    return FAIL(error, "'%s' has no chart; these have one: %s", query->metric.name,
+                listing_finish(&names));
+}
+
+static struct chronicle_peak find_peak(const struct chronicle *chronicle)
+{
+    const struct timeline *timeline = &chronicle->timeline;
+    const struct query *query = timeline->query;
+    if (strcmp(chronicle->holders.metric, METRIC_LIVE) != 0)
+        return (struct chronicle_peak){0};
+    struct metric metric = query->span.kind == SPAN_RANGE ? query_metric(query, METRIC_PEAK)
+                                                          : query_metric_of_run(query, METRIC_PEAK);
+    metric_free(&metric);
+    struct chronicle_peak peak = {metric.total, metric.instant, .where = {0, PROFILE_NONE}};
+    if (peak.instant.time_ns == TIME_UNKNOWN)
+        return peak;
+    peak.position = timeline_position_of_time(timeline, peak.instant.time_ns);
+    if (!peak.instant.highest_stored)
+        peak.where = sightings_of_peak(query);
+    return peak;
+}
+
+static void add_marks(struct chronicle *chronicle)
+{
+    const struct timeline *timeline = &chronicle->timeline;
+    const struct profile *profile = timeline->query->profile;
+    uint32_t last = timeline->points.items[timeline->points.count - 1].stored;
+    struct map counts = {0};
+    VEC_EACH (mark, profile->marks) {
+        uint64_t count = map_get(&counts, mark->name) + 1;
+        map_put(&counts, mark->name, count);
+        if (mark->point + 1 < timeline->origin + 1 || mark->point > last)
+            continue;
+        const char *name = profile_text(profile, mark->name);
+        char *label = count > 1 ? xasprintf("%s#%ju", name, (uintmax_t)count) : xstrdup(name);
+        VEC_PUSH(
+            chronicle->marks,
+            (struct chronicle_mark){label, mark->point, timeline_position(timeline, mark->point)});
+    }
+    map_free(&counts);
+}
+
+/* Threads are seen at every point, so the peak need not wait for one that has the heap. */
+static uint32_t find_at_point(const struct query *query)
+{
+    if (query->span.kind == SPAN_RUN)
+        return (uint32_t)query->profile->points.count - 1;
+    if (query->span.at_peak && !query->options.pool)
+        return point_of_peak(query->profile, query_own_instant(query, METRIC_PEAK));
+    return span_stretch(query, query->metric.name).to;
+}
+
+struct chronicle chronicle_build(const struct query *query, struct chronicle_options options)
+{
+    const struct profile *profile = query->profile;
+    struct chronicle chronicle = {.timeline = timeline_build(query)};
+    const struct timeline *timeline = &chronicle.timeline;
+    chronicle.holders = holders_build(timeline, options.by, options.holders);
+    holders_gather_small(&chronicle.holders, options.threshold);
+    chronicle.along = sightings_along(timeline);
+    chronicle.phases = phases_find(timeline, chronicle.along);
+    for (size_t i = 0; profile->peak_stack && i < timeline->points.count; i++)
+        if (timeline->points.items[i].peak)
+            chronicle.along[i] = (struct whereabouts){profile->peak_stack, profile->peak_process};
+    chronicle.gauges = gauges_build(timeline);
+    chronicle.peak = find_peak(&chronicle);
+    if (timeline->points.count)
+        add_marks(&chronicle);
+    if (query->options.at) {
+        chronicle.at_point = find_at_point(query);
+        chronicle.threads = sightings_at(query, chronicle.at_point);
+    }
+    return chronicle;
+}
+
+void chronicle_free(struct chronicle *chronicle)
+{
+    VEC_EACH (mark, chronicle->marks)
+        free(mark->label);
+    VEC_FREE(chronicle->marks);
+    VEC_FREE(chronicle->threads.threads);
+    VEC_FREE(chronicle->phases.all);
+    gauges_free(&chronicle->gauges);
+    free(chronicle->along);
+    holders_free(&chronicle->holders);
+    timeline_free(&chronicle->timeline);
+}
+
+struct notes chronicle_notes(const struct chronicle *chronicle)
+{
+    const struct query *query = chronicle->timeline.query;
+    struct notes notes = notes_collect(query);
+    if (query_is_filtered(query) || query->options.pool)
+        VEC_PUSH(
+            notes.texts,
+            xstrdup("The chart is the selection's at the stored instants, and may miss a brief "
+                    "spike. The rows under it are the whole run's."));
+    return notes;
+}
