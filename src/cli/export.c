@@ -4,21 +4,24 @@
 #include "format/callgrind.h"
 #include "format/folded.h"
 #include "format/gperftools.h"
+#include "format/massif.h"
 #include "format/pprof.h"
 #include "format/pprof_types.h"
 #include "query/heap_metrics.h"
+#include "query/levels.h"
 #include "view/figures.h"
 #include "view/labels.h"
 
 #include <string.h>
 #include <unistd.h>
 
-enum format { FOLDED, PPROF, CALLGRIND, GPERFTOOLS_CPU, GPERFTOOLS_HEAP };
+enum format { FOLDED, PPROF, CALLGRIND, MASSIF, GPERFTOOLS_CPU, GPERFTOOLS_HEAP };
 
 static const char *const format_names[] = {
     [FOLDED] = "folded",
     [PPROF] = "pprof",
     [CALLGRIND] = "callgrind",
+    [MASSIF] = "massif",
     [GPERFTOOLS_CPU] = "gperftools-cpu",
     [GPERFTOOLS_HEAP] = "gperftools-heap",
     NULL,
@@ -40,10 +43,16 @@ static const struct option_spec option_max_bytes = {
     .value = "SIZE",
     .help = "pprof: likewise, at most SIZE before compression"};
 
+static const struct option_spec option_tree_threshold = {
+    .name = "threshold",
+    .value = "PCT",
+    .help = "massif: gather callers below this share of their snapshot (1)"};
+
 struct job {
     enum format format;
     const char *path; /* NULL: the standard output */
     struct pprof_limits limits;
+    double threshold;
     struct notes notes; /* for the standard error */
 };
 
@@ -71,6 +80,11 @@ static bool read_limits(const struct arguments *arguments, struct pprof_limits *
 
 static bool check_metric(const char *metric, enum format format, struct error *error)
 {
+    if (metric && format == MASSIF && !metric_is_level(metric))
+        return FAIL(
+            error,
+            "massif holds only peak, live, mapped and mapped_files; use --format pprof for '%s'",
+            metric);
     if (metric && format == GPERFTOOLS_CPU && strcmp(metric, METRIC_CPU) != 0)
         return FAIL(error, "gperftools-cpu holds only cpu; use --format pprof for '%s'", metric);
     if (metric && format == GPERFTOOLS_HEAP && !pprof_is_heap_metric(metric))
@@ -91,8 +105,11 @@ static bool read_job(const struct arguments *arguments, struct job *job, struct 
     }
     const char *path = arguments_text(arguments, &option_output);
     *job = (struct job){.format = (enum format)arguments_choice(arguments, &option_format),
-                        .path = path && strcmp(path, "-") != 0 ? path : NULL};
-    if (!read_limits(arguments, &job->limits, error) ||
+                        .path = path && strcmp(path, "-") != 0 ? path : NULL,
+                        .threshold = 0.01};
+    if (!check_option(arguments, &option_tree_threshold, MASSIF, error) ||
+        !arguments_share(arguments, &option_tree_threshold, &job->threshold, error) ||
+        !read_limits(arguments, &job->limits, error) ||
         !check_metric(arguments_text(arguments, &option_metric), job->format, error))
         return false;
     bool is_binary = job->format == PPROF || job->format == GPERFTOOLS_CPU;
@@ -104,14 +121,15 @@ static bool read_job(const struct arguments *arguments, struct job *job, struct 
 /* For the formats that have no place for the usual default, the peak. NULL keeps that. */
 static const char *default_metric(const struct query *query, enum format format)
 {
-    const struct profile *profile = query->profile;
     if (format == GPERFTOOLS_CPU)
         return METRIC_CPU;
     if (format == GPERFTOOLS_HEAP)
         return METRIC_LIVE;
-    if (format != PPROF || !profile_find_column(profile, METRIC_BYTES))
+    if (format == MASSIF && !metric_is_level(query->metric.name))
+        return query_column(query, METRIC_LIVE) ? METRIC_LIVE : METRIC_PEAK;
+    if (format != PPROF || query->options.at || !query_column(query, METRIC_BYTES))
         return NULL;
-    return profile->ending == PROFILE_ENDING_RUNNING ? METRIC_LIVE : METRIC_BYTES;
+    return query->profile->ending == PROFILE_ENDING_RUNNING ? METRIC_LIVE : METRIC_BYTES;
 }
 
 static bool apply_default_metric(struct query *query, enum format format, struct error *error)
@@ -151,6 +169,9 @@ static void write_format(struct job *job, const struct query *query, FILE *strea
     case CALLGRIND:
         callgrind_write(query, stream);
         break;
+    case MASSIF:
+        massif_write(query, job->threshold, stream);
+        break;
     case GPERFTOOLS_CPU:
         gperftools_write_cpu(query, stream);
         break;
@@ -181,6 +202,9 @@ static bool export_query(struct job *job, const struct query *query, struct erro
     if ((job->format == PPROF || job->format == GPERFTOOLS_HEAP) &&
         pprof_is_heap_metric(query->metric.name))
         heap_metrics_add_notes(&job->notes, query);
+    if (job->format == MASSIF && !query->profile->points.count)
+        VEC_PUSH(job->notes.texts, xstrdup("This profile has no timeline, so there are snapshots "
+                                           "only of the peak and of what a single process left."));
     bool ok = write_output(job, query, error);
     if (ok) {
         struct terminal terminal = terminal_open(stderr);
@@ -222,7 +246,7 @@ const struct command export_command = {
                       "cairn export --format pprof --metric cpu -o cpu.pb.gz",
                       "cairn export --format callgrind -o callgrind.out.app",
                       "cairn export --format massif -o massif.out.app"),
-    .options = OPTIONS(&option_format, &option_output, QUERY_OPTIONS, &option_max_samples,
-                       &option_max_bytes),
+    .options = OPTIONS(&option_format, &option_output, QUERY_OPTIONS, &option_tree_threshold,
+                       &option_max_samples, &option_max_bytes),
     .run = run_export,
 };

@@ -9,6 +9,8 @@
 #include "format/pprof_types.h"
 #include "pprof.pb-c.h"
 #include "query/heap_metrics.h"
+#include "query/history.h"
+#include "query/span.h"
 
 #include <libdeflate.h>
 #include <stdio.h>
@@ -238,7 +240,7 @@ static Pprof__ValueType describe_type(struct encoder *encoder, const struct ppro
     return entry;
 }
 
-static void emit_header(struct encoder *encoder)
+static void emit_header(struct encoder *encoder, const struct query *query)
 {
     const struct pprof_types *types = encoder->types;
     add_string(encoder, "");
@@ -248,8 +250,16 @@ static void emit_header(struct encoder *encoder)
     }
     Pprof__ValueType period_type = describe_type(encoder, &types->period_type);
     Pprof__Profile header = PPROF__PROFILE__INIT;
-    header.time_nanos = (int64_t)encoder->profile->start_unix_ns;
-    header.duration_nanos = types->has_duration ? (int64_t)encoder->profile->duration_ns : 0;
+    uint64_t from_ns = 0, to_ns = query->profile->duration_ns;
+    if (query->span.kind != SPAN_RUN) {
+        struct stretch stretch = span_stretch(query, query->metric.name);
+        from_ns = point_time(query->profile, stretch.from);
+        to_ns = point_time(query->profile, stretch.to);
+    }
+    if (query->profile->start_unix_ns)
+        header.time_nanos =
+            (int64_t)(query->profile->start_unix_ns + (types->has_duration ? from_ns : to_ns));
+    header.duration_nanos = types->has_duration ? (int64_t)(to_ns - from_ns) : 0;
     header.period_type = &period_type;
     header.period = types->period;
     header.default_sample_type = add_string(encoder, types->types[types->shown].name);
@@ -336,7 +346,7 @@ struct pprof_file pprof_encode(const struct query *query, struct pprof_limits li
         .location_of_stack = xcalloc(profile->stacks.count, sizeof(uint32_t)),
         .labels = xcalloc(profile->threads.count, sizeof(struct thread_labels)),
     };
-    emit_header(&encoder);
+    emit_header(&encoder, query);
     emit_notes(&encoder, query, limits.bytes ? limits.bytes / 2 : SIZE_MAX);
     struct pprof_file file = {.cut_samples = emit_within_limits(&encoder, samples, limits)};
     compress(&file, encoder.bytes.items, encoder.bytes.count);

@@ -5,8 +5,11 @@
 #include <string.h>
 
 /* By row, the blocks that are live at the end; NULL if the profile does not tell. */
-static int64_t *count_final_blocks(const struct profile *profile)
+static int64_t *count_final_blocks(const struct query *query)
 {
+    const struct profile *profile = query->profile;
+    if (query->options.pool)
+        return NULL;
     const struct profile_column *stored = profile_find_column(profile, METRIC_LIVE_BLOCKS);
     const struct profile_histogram *lifetimes = NULL;
     VEC_EACH (histogram, profile->histograms)
@@ -41,10 +44,10 @@ static int64_t stored_value(const struct profile_column *column, size_t row)
 static void add_live_blocks(struct heap_metrics *heap, const struct query *query)
 {
     const struct profile *profile = query->profile;
-    const struct profile_column *final_bytes = profile_find_column(profile, METRIC_LIVE);
-    const struct profile_column *allocs = profile_find_column(profile, METRIC_ALLOCS);
-    const struct profile_column *bytes = profile_find_column(profile, METRIC_BYTES);
-    int64_t *final_blocks = count_final_blocks(profile);
+    const struct profile_column *final_bytes = query_column(query, METRIC_LIVE);
+    const struct profile_column *allocs = query_column(query, METRIC_ALLOCS);
+    const struct profile_column *bytes = query_column(query, METRIC_BYTES);
+    int64_t *final_blocks = count_final_blocks(query);
     int64_t *blocks = xcalloc(profile->rows.count, sizeof *blocks), total = 0;
     for (size_t row = 0; row < profile->rows.count; row++) {
         if (!query->row_selected[row])
