@@ -220,7 +220,8 @@ static int run_export(const struct arguments *arguments, struct error *error)
     if (!read_job(arguments, &job, error))
         return STATUS_USAGE;
     struct reading reading;
-    int status = reading_open(&reading, arguments, true, error);
+    /* Viewers chart massif's innermost frames, which would otherwise be xmalloc and its kin. */
+    int status = reading_open(&reading, arguments, job.format != MASSIF, error);
     if (status != STATUS_OK)
         return status;
     if (!apply_default_metric(&reading.query, job.format, error) ||
@@ -239,14 +240,14 @@ const struct command export_command = {
         "Writes folded stacks for flame graph tools and speedscope, pprof for go tool pprof, "
         "Parca and Pyroscope, callgrind for KCachegrind, massif for ms_print and "
         "massif-visualizer, or gperftools' own files. Every frame is kept, except those that "
-        "--alloc-fn removes.\n\n"
+        "--alloc-fn removes and, in massif, allocator wrappers.\n\n"
         "Without --metric, pprof gets the standard heap profile: blocks and bytes, allocated and "
         "live." ABOUT_FILE,
     .examples = TEXTS("cairn export --format folded --metric allocs -o allocs.folded",
                       "cairn export --format pprof --metric cpu -o cpu.pb.gz",
                       "cairn export --format callgrind -o callgrind.out.app",
                       "cairn export --format massif -o massif.out.app"),
-    .options = OPTIONS(&option_format, &option_output, QUERY_OPTIONS, &option_tree_threshold,
-                       &option_max_samples, &option_max_bytes),
+    .options = OPTIONS(&option_format, &option_output, QUERY_OPTIONS, &option_keep_wrappers,
+                       &option_tree_threshold, &option_max_samples, &option_max_bytes),
     .run = run_export,
 };

@@ -86,7 +86,7 @@ struct pprof_types pprof_types_of(const struct query *query)
                                : pprof_is_heap_metric(name) ? heap_types(query)
                                                             : own_type(query);
     for (size_t i = 0; i < types.count; i++)
-        if (strcmp(types.metrics[i].name, name) == 0)
+        if (types.metrics[i].name && strcmp(types.metrics[i].name, name) == 0)
             types.shown = i;
     return types;
 }

@@ -31,7 +31,7 @@ static int64_t *count_final_blocks(const struct query *query)
 
 static int64_t estimate_blocks(int64_t live_bytes, int64_t allocs, int64_t bytes)
 {
-    if (live_bytes >= bytes)
+    if (!bytes || live_bytes >= bytes)
         return allocs;
     return (int64_t)(((__int128_t)live_bytes * allocs + bytes / 2) / bytes);
 }

@@ -62,6 +62,16 @@ static bool is_peak_due(const struct levels *levels, const struct timeline_point
            point->mapped_bytes >= (uint64_t)peak->whole;
 }
 
+/* The axis of bytes counts what a process leaves as freed, just after this instant. */
+static uint64_t position_of_end(const struct levels *levels, const struct timeline *timeline,
+                                uint64_t end_ns)
+{
+    uint64_t position = timeline_position_of_time(timeline, end_ns);
+    bool was_freed =
+        levels->unit == TIME_UNIT_BYTES && levels->query->profile->ending != PROFILE_ENDING_RUNNING;
+    return was_freed ? position - MIN(position, (uint64_t)levels->left.total) : position;
+}
+
 static void add_points(struct levels *levels)
 {
     const struct query *query = levels->query;
@@ -93,7 +103,7 @@ static void add_points(struct levels *levels)
                                                has_rows, .point = point->stored});
     }
     if (end_ns != TIME_UNKNOWN)
-        add_exact(levels, &levels->left, timeline_position_of_time(&timeline, end_ns));
+        add_exact(levels, &levels->left, position_of_end(levels, &timeline, end_ns));
     timeline_free(&timeline);
     history_walk_free(&total);
     free(groups);
