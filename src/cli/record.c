@@ -26,11 +26,16 @@ static const struct option_spec option_cpu = {.name = "cpu",
                                               .choices = TEXTS("auto", "perf", "timer", "off")};
 static const struct option_spec option_hz = {
     .name = "hz", .value = "N", .help = "take N samples for each second of CPU time (997)"};
+static const struct option_spec option_wall = {
+    .name = "wall",
+    .value = "STATE",
+    .help = "whether to find where threads wait, for the metric wall and the timeline",
+    .choices = TEXTS("on", "off")};
 static const struct option_spec option_pid = {
     .name = "pid",
     .letter = 'p',
     .value = "PID",
-    .help = "record the CPU time of a process that is running"};
+    .help = "record the CPU and wall time of a process that is running"};
 static const struct option_spec option_system = {
     .name = "system",
     .help = "record the CPU time of every process; with PROGRAM, while that runs"};
@@ -80,6 +85,11 @@ static void print_outcome(const struct recording *recording)
     terminal_end_line(&terminal);
 }
 
+static bool asks_for_wall(const struct arguments *arguments)
+{
+    return arguments_has(arguments, &option_wall) && arguments_choice(arguments, &option_wall) == 0;
+}
+
 static bool read_settings(const struct arguments *arguments, struct record_options *options,
                           struct error *error)
 {
@@ -94,15 +104,18 @@ static bool read_settings(const struct arguments *arguments, struct record_optio
     options->may_use_timers = cpu == 0;
     options->settings = (struct record_settings){
         .heap = arguments_choice(arguments, &option_heap) == 0,
+        .wall = arguments_choice(arguments, &option_wall) == 0,
         .cpu = sources[cpu],
         .hz = (uint32_t)hz,
         .follows_children = !arguments_has(arguments, &option_no_children),
     };
     return options->settings.heap || options->settings.cpu != PROFILE_CPU_OFF ||
-           FAIL(error, "--heap off and --cpu off together leave nothing to record");
+           asks_for_wall(arguments) ||
+           FAIL(error, "--heap off and --cpu off together leave nothing to record; for wall time "
+                       "alone, add --wall on");
 }
 
-/* What is running already has no agent, so only perf events can see it. */
+/* What is running already has no agent, so only perf events and /proc can see it. */
 static bool read_target(const struct arguments *arguments, struct record_options *options,
                         struct error *error)
 {
@@ -127,11 +140,16 @@ static bool read_target(const struct arguments *arguments, struct record_options
             error,
             "%s records CPU time only; for the heap, start the program with 'cairn record PROGRAM'",
             flag);
-    if (options->settings.cpu != PROFILE_CPU_PERF)
+    if (!pid && asks_for_wall(arguments))
+        return FAIL(error,
+                    "--system records CPU time only; for wall time, choose a process with -p PID");
+    bool is_wall_alone = options->settings.cpu == PROFILE_CPU_OFF && asks_for_wall(arguments);
+    if (options->settings.cpu != PROFILE_CPU_PERF && !is_wall_alone)
         return FAIL(error, "%s needs perf events, so it does not go with --cpu %s", flag,
                     arguments_text(arguments, &option_cpu));
     if (!pid && !options->settings.follows_children)
         return FAIL(error, "--system records every process, so it does not go with --no-children");
+    options->settings.wall &= !options->whole_system;
     options->settings.heap = options->may_use_timers = false;
     return true;
 }
@@ -178,8 +196,8 @@ const struct command record_command = {
     .examples =
         TEXTS("cairn record ./server --port 8080", "cairn record -o build.cairn -- make -j8",
               "cairn record -p 4711 --duration 30s"),
-    .options =
-        OPTIONS(&option_output, &option_quiet, &option_heap, &option_cpu, &option_hz, &option_pid,
-                &option_system, &option_duration, &option_no_children, &option_checkpoint),
+    .options = OPTIONS(&option_output, &option_quiet, &option_heap, &option_cpu, &option_hz,
+                       &option_wall, &option_pid, &option_system, &option_duration,
+                       &option_no_children, &option_checkpoint),
     .run = run_record,
 };

@@ -20,6 +20,13 @@
 #define PROFILE_UNSAMPLED "[unsampled]"
 /* Code outside every module, with no name. */
 #define PROFILE_GENERATED "[generated code]"
+/* In wall time and sightings. These two stand for a stack that is not known. */
+#define PROFILE_RUNNING "[running]"
+#define PROFILE_BLOCKED "[blocked]"
+/* These follow one, and say what held the thread there. */
+#define PROFILE_STOPPED "[stopped]"
+#define PROFILE_WAITING_FOR_CPU "[waiting for a CPU]"
+#define PROFILE_WAITING_FOR_CAIRN "[waiting for Cairn]"
 
 enum profile_symbols {
     PROFILE_SYMBOLS_NONE,  /* the file was gone, unreadable or another build */

@@ -4,6 +4,7 @@
 #include "base/thread.h"
 #include "record/drain/drain.h"
 #include "record/perf/sampler.h"
+#include "record/wall/wall_sampler.h"
 
 #include <semaphore.h>
 
@@ -26,7 +27,8 @@ struct collector {
     struct channel *channel;
     struct monitor *monitor;
     struct namer *namer;
-    struct sampler *sampler; /* or NULL */
+    struct sampler *sampler;   /* or NULL */
+    struct wall_sampler *wall; /* or NULL */
     uint32_t command_pid;
     pthread_t thread;
 
@@ -54,12 +56,16 @@ static size_t run_round(struct collector *collector)
 static void take_snapshot(struct collector *collector, struct snapshot *snapshot, bool is_final,
                           uint64_t kernel_cpu_ns)
 {
+    /* First, since it refers to stacks of the other's. */
+    const struct census *census = collector->wall ? wall_sampler_pause(collector->wall) : NULL;
     const struct tasks *tasks = collector->sampler ? sampler_pause(collector->sampler) : NULL;
     snapshot_take(snapshot,
-                  &(struct snapshot_sources){&collector->ledger, collector->monitor, tasks,
+                  &(struct snapshot_sources){&collector->ledger, collector->monitor, tasks, census,
                                              collector->command_pid, is_final, kernel_cpu_ns});
     if (tasks)
         sampler_resume(collector->sampler);
+    if (census)
+        wall_sampler_resume(collector->wall);
     namer_feed(collector->namer, &collector->ledger.stacks);
 }
 
@@ -108,6 +114,9 @@ struct collector *collector_start(const struct collector_inputs *inputs)
         collector->sampler =
             sampler_start(inputs->events, &collector->ledger.stacks, &collector->ledger.pauses,
                           inputs->pid, inputs->settings.follows_children, inputs->clock.start_ns);
+    if (inputs->settings.wall)
+        collector->wall = wall_sampler_start(&collector->ledger.stacks, &inputs->settings,
+                                             (pid_t)inputs->pid, inputs->clock.start_ns);
     collector->monitor =
         monitor_start(channel->control, collector->ledger.settings.heap, inputs->clock.start_ns);
     collector->namer = namer_start();
@@ -141,6 +150,8 @@ void collector_finish(struct collector *collector, uint64_t kernel_cpu_ns,
                       struct snapshot *snapshot)
 {
     requests_close(&collector->drain.requests);
+    if (collector->wall)
+        wall_sampler_finish(collector->wall);
     collector->is_finishing = true;
     wire_wake_recorder(collector->channel->control);
     pthread_join(collector->thread, NULL);
@@ -150,6 +161,8 @@ void collector_finish(struct collector *collector, uint64_t kernel_cpu_ns,
     take_snapshot(collector, snapshot, true, kernel_cpu_ns);
     if (collector->sampler)
         sampler_stop(collector->sampler);
+    if (collector->wall)
+        wall_sampler_free(collector->wall);
     monitor_stop(collector->monitor);
     drain_free(&collector->drain);
     ledger_free(&collector->ledger);

@@ -139,15 +139,17 @@ uint64_t costs_in_unit(enum sampled kind, uint64_t value, double fault_factor)
 
 static void fill_sampled_row(struct builder *builder, size_t row, const struct sampled_site *site)
 {
+    struct history_entry entry = sampled_site_entry(site);
     for (enum sampled kind = 0; kind < SAMPLED_KINDS; kind++)
         set_value(builder, COLUMN_CPU + kind, row,
-                  costs_in_unit(kind, site->values[kind], builder->fault_factor));
+                  costs_in_unit(kind, (uint64_t)entry.values[kind], builder->fault_factor));
 }
 
-/* A thread that both the agent and perf events saw gets one entry. */
-static uint32_t add_thread(struct profile *profile, struct map *known, uint32_t process,
+/* A thread that several sources saw gets one entry. The census may have missed a new name. */
+static uint32_t add_thread(struct profile *profile, struct map *known, const struct part *part,
                            const struct thread_tally *thread)
 {
+    uint32_t process = part->process;
     uint64_t key = map_pair(process, thread->tid),
              number = thread->count == 1 ? map_get(known, key) : 0;
     if (!number)
@@ -155,7 +157,7 @@ static uint32_t add_thread(struct profile *profile, struct map *known, uint32_t 
                               (struct profile_thread){process, thread->tid, thread->count, 0});
     if (thread->count == 1)
         map_put(known, key, number);
-    if (thread->name[0])
+    if (thread->name[0] && !(part->threads && profile->threads.items[number - 1].name))
         profile->threads.items[number - 1].name = string_table_add(&profile->strings, thread->name);
     return (uint32_t)number - 1;
 }
@@ -167,9 +169,11 @@ static void add_rows(struct profile *profile, const part_list *parts)
     VEC_EACH (part, *parts) {
         threads.count = 0;
         VEC_EACH (thread, part->tally->threads)
-            VEC_PUSH(threads, add_thread(profile, &known, part->process, thread));
+            VEC_PUSH(threads, add_thread(profile, &known, part, thread));
         if (!threads.count)
             continue;
+        if (part->threads)
+            memcpy(part->threads, threads.items, threads.count * sizeof *threads.items);
         VEC_EACH (site, part->tally->sites)
             VEC_PUSH(profile->rows, (struct profile_row){threads.items[site->thread], site->stack});
         VEC_EACH (site, part->tally->sampled)
@@ -186,7 +190,7 @@ static bool was_recorded(enum column column, const struct record_settings *setti
     if (column < COLUMN_CPU)
         return settings->heap;
     if (column == COLUMN_WALL)
-        return false;
+        return settings->wall;
     return column == COLUMN_FAULTS ? settings->cpu == PROFILE_CPU_PERF
                                    : settings->cpu != PROFILE_CPU_OFF;
 }

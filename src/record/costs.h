@@ -8,7 +8,8 @@ struct part {
     const struct tally *tally;
     uint32_t process;
     const uint32_t
-        *stacks; /* for a tally with a tree of its own, each stack in the ledger's; or NULL */
+        *stacks;       /* for a tally with a tree of its own, each stack in the ledger's; or NULL */
+    uint32_t *threads; /* for the census, room for each thread's index in the profile; or NULL */
 };
 
 typedef VEC(struct part) part_list;

@@ -14,10 +14,17 @@
 
 enum { BATCH = 256 };
 
-static const char *const label_names[] = {[LABEL_TRUNCATED] = PROFILE_TRUNCATED,
-                                          [LABEL_GENERATED] = PROFILE_GENERATED,
-                                          [LABEL_KERNEL] = PROFILE_KERNEL,
-                                          [LABEL_UNSAMPLED] = PROFILE_UNSAMPLED};
+static const char *const label_names[] = {
+    [LABEL_TRUNCATED] = PROFILE_TRUNCATED,
+    [LABEL_GENERATED] = PROFILE_GENERATED,
+    [LABEL_KERNEL] = PROFILE_KERNEL,
+    [LABEL_UNSAMPLED] = PROFILE_UNSAMPLED,
+    [LABEL_RUNNING] = PROFILE_RUNNING,
+    [LABEL_BLOCKED] = PROFILE_BLOCKED,
+    [LABEL_STOPPED] = PROFILE_STOPPED,
+    [LABEL_WAITING_FOR_CPU] = PROFILE_WAITING_FOR_CPU,
+    [LABEL_WAITING_FOR_CAIRN] = PROFILE_WAITING_FOR_CAIRN,
+};
 
 struct namer_module {
     struct code_module code; /* with texts of its own */

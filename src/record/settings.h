@@ -4,7 +4,7 @@
 
 /* What a recording takes in. */
 struct record_settings {
-    bool heap;
+    bool heap, wall;
     enum profile_cpu_source cpu;
     uint32_t hz;
     bool follows_children;

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "record/changes.h"
 #include "record/perf/join.h"
+#include "record/wall/join.h"
 
 #include <string.h>
 
@@ -55,7 +56,7 @@ static void add_running(const struct ledger *ledger, struct image *image, struct
         index = (uint32_t)VEC_PUSH(profile->processes, process);
     else
         profile->processes.items[index] = process;
-    VEC_PUSH(*parts, (struct part){&image->tally, index, NULL});
+    VEC_PUSH(*parts, (struct part){&image->tally, index, .stacks = NULL});
 }
 
 /* Programs that never reported get a row for each name, with no allocator. */
@@ -127,7 +128,7 @@ static double add_remainder(const struct snapshot_sources *sources, const struct
         remainder, 0, stacks_labelled(&sources->ledger->stacks, 0, LABEL_UNSAMPLED), TALLY_UNTIMED);
     values[SAMPLED_CPU_NS] = sources->kernel_cpu_ns > cpu_ns ? sources->kernel_cpu_ns - cpu_ns : 0;
     values[SAMPLED_FAULTS] = all_faults > faults ? all_faults - faults : 0;
-    VEC_PUSH(*parts, (struct part){remainder, 0, NULL});
+    VEC_PUSH(*parts, (struct part){remainder, 0, .stacks = NULL});
     return fault_factor;
 }
 
@@ -168,7 +169,7 @@ void snapshot_take(struct snapshot *snapshot, const struct snapshot_sources *sou
     VEC_EACH (entry, roster->entries) {
         uint32_t index =
             (uint32_t)VEC_PUSH(profile->processes, describe_entry(ledger, entry, profile));
-        VEC_PUSH(parts, (struct part){&entry->tally, index, NULL});
+        VEC_PUSH(parts, (struct part){&entry->tally, index, .stacks = NULL});
         if (entry->outer_pid == command_pid && !entry->is_group &&
             entry->ending != PROFILE_ENDING_EXEC)
             snapshot->command_process = index;
@@ -185,13 +186,17 @@ void snapshot_take(struct snapshot *snapshot, const struct snapshot_sources *sou
     uint32_t sampled_command =
         sources->tasks ? join_tasks(sources->tasks, sampled_stacks, ledger, profile, &parts)
                        : PROFILE_NONE;
+    struct census_join census =
+        census_join_begin(sources->census, sampled_stacks, ledger, profile, &parts);
     if (snapshot->command_process == PROFILE_NONE)
-        snapshot->command_process = sampled_command;
+        snapshot->command_process =
+            sampled_command != PROFILE_NONE ? sampled_command : census.command_process;
     struct tally remainder = {0};
     double fault_factor = add_remainder(sources, profile, &parts, &remainder);
     costs_add(ledger, &parts, fault_factor, profile);
     changes_add(ledger, &parts, fault_factor, profile);
     add_peak_stack(ledger, &parts, profile);
+    census_join_end(&census, profile);
     tally_free(&remainder);
     free(sampled_stacks);
     copy_stacks(snapshot, ledger);

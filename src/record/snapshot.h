@@ -4,6 +4,7 @@
 #include "record/ledger/ledger.h"
 #include "record/perf/tasks.h"
 #include "record/resident/monitor.h"
+#include "record/wall/census.h"
 
 struct snapshot {
     struct profile profile;   /* all but the modules, functions, frames and locations */
@@ -14,7 +15,8 @@ struct snapshot {
 struct snapshot_sources {
     struct ledger *ledger;
     struct monitor *monitor;
-    const struct tasks *tasks; /* NULL without perf events */
+    const struct tasks *tasks;   /* NULL without perf events */
+    const struct census *census; /* NULL without wall time */
     uint32_t command_pid;
     bool is_final;          /* programs that have not reported by now never will */
     uint64_t kernel_cpu_ns; /* the kernel's total, once every process has ended; until then 0 */

@@ -21,6 +21,10 @@ void samples_apply(struct source *source, struct ledger *ledger, enum wire_kind 
         return;
     }
     uint32_t stack = trail_stack(&source->trail, stacks, source->image);
+    VEC_EACH (thread, source->image->threads)
+        if (thread->tally == source->thread)
+            latest_samples_put(stacks->latest_samples, source->image->identity.outer_pid,
+                               thread->tid, stack);
     if (kind == WIRE_OVERHEAD) {
         charge(source, ledger, stack, SAMPLED_OVERHEAD_NS, size);
         return;

@@ -6,6 +6,7 @@
 void stacks_init(struct stacks *stacks)
 {
     *stacks = (struct stacks){.lock = PTHREAD_MUTEX_INITIALIZER, .generated = generated_create()};
+    stacks->latest_samples = xcalloc(1, sizeof *stacks->latest_samples);
     stack_tree_init(&stacks->tree);
     VEC_PUSH(stacks->locations_by_address, (struct map){0});
 }
@@ -21,6 +22,7 @@ void stacks_free(struct stacks *stacks)
     VEC_FREE(stacks->modules);
     VEC_FREE(stacks->locations);
     VEC_FREE(stacks->locations_by_address);
+    free(stacks->latest_samples);
     generated_release(stacks->generated);
     string_table_free(&stacks->module_keys);
     stack_tree_free(&stacks->tree);

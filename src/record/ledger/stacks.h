@@ -4,6 +4,7 @@
  * The functions here take the lock, so any thread may call them; hold it to read the tables. */
 #pragma once
 
+#include "record/ledger/latest_samples.h"
 #include "record/ledger/stack_tree.h"
 
 #include <pthread.h>
@@ -15,7 +16,18 @@ struct code_module {
     uint64_t start;
 };
 
-enum code_label { LABEL_TRUNCATED, LABEL_GENERATED, LABEL_KERNEL, LABEL_UNSAMPLED, LABEL_COUNT };
+enum code_label {
+    LABEL_TRUNCATED,
+    LABEL_GENERATED,
+    LABEL_KERNEL,
+    LABEL_UNSAMPLED,
+    LABEL_RUNNING,
+    LABEL_BLOCKED,
+    LABEL_STOPPED,
+    LABEL_WAITING_FOR_CPU,
+    LABEL_WAITING_FOR_CAIRN,
+    LABEL_COUNT
+};
 
 struct code_location {
     /* PROFILE_NONE: `address` is an enum code_label, or from LABEL_COUNT on, generated code. */
@@ -33,6 +45,7 @@ struct stacks {
     struct string_table module_keys;      /* a key's id is its module's index plus one */
     VEC(struct map) locations_by_address; /* the labels', then each module's */
     struct generated *generated;
+    struct latest_samples *latest_samples; /* in the tree of whichever thread takes them */
 
     /* The draining thread's alone, and not under the lock: growing it takes long enough for the
      * sampler to lose samples, so that has a tree of its own. */

@@ -44,6 +44,9 @@ struct history_entry sampled_site_entry(const struct sampled_site *site)
 {
     struct history_entry entry = {.stamp = site->stamp};
     memcpy(entry.values, site->values, sizeof site->values);
+    if (site->stamp)
+        entry.values[SAMPLED_WALL_NS] +=
+            entry.values[SAMPLED_CPU_NS] + entry.values[SAMPLED_OVERHEAD_NS];
     return entry;
 }
 

@@ -53,7 +53,7 @@ enum sampled {
     SAMPLED_COUNT,
     SAMPLED_OVERHEAD_NS,
     SAMPLED_FAULTS,
-    SAMPLED_WALL_NS,
+    SAMPLED_WALL_NS, /* that no CPU sample stands for */
     SAMPLED_KINDS
 };
 
@@ -98,6 +98,8 @@ static inline void site_save_shares(struct site *site, const struct level *own,
 }
 
 struct history_entry site_entry(const struct site *site);
+
+/* Its wall time takes in its time on a CPU, unless that is untimed and so of no known thread. */
 struct history_entry sampled_site_entry(const struct sampled_site *site);
 
 /* Byte-ticks up to a time before the next entry's changes. */

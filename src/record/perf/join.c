@@ -105,15 +105,15 @@ uint32_t join_tasks(const struct tasks *tasks, const uint32_t *stacks, const str
             row = add_row(&joiner, entry, parent, joined[i].running);
         joined[i].row = row == PROFILE_NONE ? parent : row;
         if (entry->tally.sampled.count)
-            VEC_PUSH(*parts, (struct part){&entry->tally, joined[i].row, stacks});
+            VEC_PUSH(*parts, (struct part){&entry->tally, joined[i].row, .stacks = stacks});
         if (entry->pid == tasks->first_pid && !entry->is_group)
             first = row;
     }
     MAP_EACH (item, tasks->processes) {
         const struct task_process *process = (const struct task_process *)(uintptr_t)item->value;
         if (process->image->tally.sampled.count)
-            VEC_PUSH(*parts,
-                     (struct part){&process->image->tally, joined[process->entry].row, stacks});
+            VEC_PUSH(*parts, (struct part){&process->image->tally, joined[process->entry].row,
+                                           .stacks = stacks});
     }
     free(joined);
     profile->lost_samples = tasks->lost;

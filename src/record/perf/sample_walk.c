@@ -1,19 +1,14 @@
 #include "record/perf/sample_walk.h"
 
 #include "record/perf/stack_copy.h"
+#include "record/remote/walk.h"
 #include "unwind/kept_stack.h"
 
 static enum walk_end walk_in(struct stack_copy *copy, struct walk *walk)
 {
-    struct unwind_registers registers = copy->sample->registers;
+    struct unwind_registers last;
     walk->memory = (struct unwind_memory){stack_copy_read, copy};
-    walk->every_register = false;
-    enum walk_end end = walk_stack(walk, &registers, true);
-    if (end != WALK_REGISTER_LOST)
-        return end;
-    walk->every_register = true;
-    registers = copy->sample->registers;
-    return walk_stack(walk, &registers, true);
+    return walk_interrupted(walk, &copy->sample->registers, &last);
 }
 
 struct walked sample_walk(struct address_space *space, const struct perf_record *record,

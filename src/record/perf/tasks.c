@@ -74,7 +74,7 @@ static struct task_process *find_process(struct tasks *tasks, uint32_t pid, uint
     char name[16] = "[ended]";
     procfs_thread_name((pid_t)pid, (pid_t)pid, name);
     process = add_process(tasks, (struct task_entry){pid, PROFILE_NONE, .start_ns = time_ns}, name);
-    address_space_read(&process->space, &tasks->files);
+    address_space_read(&process->space, &tasks->files, (pid_t)pid);
     return process;
 }
 
@@ -299,6 +299,9 @@ static void apply_sample(struct tasks *tasks, struct task_process *process,
     uint64_t *values = tally_sampled(&process->image->tally, thread->tally, node, tasks->now_ns);
     values[is_overhead ? SAMPLED_OVERHEAD_NS : SAMPLED_CPU_NS] += weight;
     values[SAMPLED_COUNT] += !is_overhead;
+    if (walked.node)
+        latest_samples_put(tasks->stacks->latest_samples, record->running.pid, record->running.tid,
+                           walked.node);
     tasks->samples++;
     tasks->late_samples += walked.is_late;
 }

@@ -36,6 +36,9 @@ void address_space_map(struct address_space *space, struct code_files *files,
         range.site = place_file(
             space, (struct placed_file){code_files_find(files, mapping), mapping->start - offset});
     }
+    const struct mapping *known = mappings_find(&space->mappings, range.start);
+    if (known && known->end >= range.end && known->kind == range.kind && known->site == range.site)
+        return;
     mapping_list replaced = {0};
     mappings_cut(&space->mappings, range.start, range.end, &replaced);
     mappings_add(&space->mappings, range);
@@ -43,15 +46,23 @@ void address_space_map(struct address_space *space, struct code_files *files,
     space->has_changed = true;
 }
 
-void address_space_read(struct address_space *space, struct code_files *files)
+void address_space_read(struct address_space *space, struct code_files *files, pid_t tid)
 {
-    area_list areas = procfs_areas(space->pid, false);
+    area_list areas = procfs_areas(tid, false);
     VEC_EACH (area, areas)
         if (area->is_executable)
             address_space_map(space, files,
                               &(struct code_mapping){area->start, area->end, area->offset,
                                                      area->name, "", area->inode});
     areas_free(&areas);
+}
+
+bool address_space_has_agent(const struct address_space *space)
+{
+    VEC_EACH (placed, space->files)
+        if (placed->file->is_agent)
+            return true;
+    return false;
 }
 
 void address_space_inherit(struct address_space *child, const struct address_space *parent)

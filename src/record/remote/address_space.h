@@ -23,8 +23,15 @@ struct address_space {
 void address_space_map(struct address_space *space, struct code_files *files,
                        const struct code_mapping *mapping);
 
-/* For a process that was running already. */
-void address_space_read(struct address_space *space, struct code_files *files);
+/* From /proc, through a thread that has not ended. */
+void address_space_read(struct address_space *space, struct code_files *files, pid_t tid);
+
+static inline bool address_space_is_code(const struct address_space *space, uint64_t address)
+{
+    return mappings_find(&space->mappings, address);
+}
+
+bool address_space_has_agent(const struct address_space *space);
 
 void address_space_inherit(struct address_space *child, const struct address_space *parent);
 

@@ -60,6 +60,13 @@ void clock_calibrate(struct clock *clock)
         clock->ns_per_tick = (double)(ns - clock->start_ns) / (double)(ticks - clock->start_ticks);
 }
 
+uint64_t thread_cpu_ns(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return nanoseconds_of(used);
+}
+
 int milliseconds_until(uint64_t deadline_ns)
 {
     uint64_t now = monotonic_ns(), left = deadline_ns > now ? (deadline_ns - now) / 1000000 + 1 : 0;

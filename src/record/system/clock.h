@@ -25,5 +25,8 @@ static inline uint64_t clock_to_ns(const struct clock *clock, uint64_t ticks)
 
 uint64_t monotonic_ns(void);
 
+/* The CPU time that the calling thread has used. */
+uint64_t thread_cpu_ns(void);
+
 /* A timeout for poll, rounded up. A deadline of 0 is none. */
 int milliseconds_until(uint64_t deadline_ns);

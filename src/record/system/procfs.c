@@ -43,7 +43,7 @@ number_list procfs_descriptors(void)
     return numbers_in("/proc/self/fd");
 }
 
-static bool read_text(pid_t pid, const char *name, char *text, size_t size)
+bool procfs_read(pid_t pid, const char *name, char *text, size_t size)
 {
     int file = procfs_open(pid, name);
     if (file < 0)
@@ -57,7 +57,7 @@ static bool read_text(pid_t pid, const char *name, char *text, size_t size)
 /* Gives "STATE PPID ...". The name before them may hold any character. */
 static const char *read_stat(pid_t pid, char text[STAT_BYTES])
 {
-    const char *name_end = read_text(pid, "stat", text, STAT_BYTES) ? strrchr(text, ')') : NULL;
+    const char *name_end = procfs_read(pid, "stat", text, STAT_BYTES) ? strrchr(text, ')') : NULL;
     return name_end && strlen(name_end) > 4 ? name_end + 2 : NULL;
 }
 
@@ -120,7 +120,7 @@ static bool find_kib(const char *text, const char *label, uint64_t *bytes)
 bool procfs_rss(pid_t pid, uint64_t *bytes, uint64_t *max_bytes)
 {
     char text[8192];
-    return read_text(pid, "status", text, sizeof text) && find_kib(text, "\nVmRSS:", bytes) &&
+    return procfs_read(pid, "status", text, sizeof text) && find_kib(text, "\nVmRSS:", bytes) &&
            find_kib(text, "\nVmHWM:", max_bytes);
 }
 
@@ -128,7 +128,7 @@ bool procfs_thread_name(pid_t pid, pid_t tid, char name[16])
 {
     char file[32], text[32];
     snprintf(file, sizeof file, "task/%d/comm", tid);
-    if (!read_text(pid, file, text, sizeof text))
+    if (!procfs_read(pid, file, text, sizeof text))
         return false;
     snprintf(name, 16, "%.*s", (int)strlen(text) - 1, text);
     return true;

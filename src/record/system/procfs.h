@@ -52,6 +52,9 @@ typedef VEC(struct area) area_list;
 area_list procfs_areas(pid_t pid, bool with_rss);
 void areas_free(area_list *areas);
 
+/* The start of /proc/PID/NAME, as a string. False if it is empty. */
+bool procfs_read(pid_t pid, const char *name, char *text, size_t size);
+
 /* Opens /proc/PID/NAME for reading; -1 on failure. */
 int procfs_open(pid_t pid, const char *name);
 FILE *procfs_open_stream(pid_t pid, const char *name); /* or NULL */

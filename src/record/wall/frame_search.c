@@ -1,0 +1,179 @@
+#include "record/wall/frame_search.h"
+
+#include "unwind/cfi.h"
+
+enum {
+    PROLOGUE_BYTES = 64,
+    TAIL_CALLER_BYTES = 2048,
+    SCAN_BYTES = 256 << 10,
+    MAX_TRIAL_WALKS = 8,
+};
+
+/* What the instruction before a return address says of whether it made the frame. */
+enum evidence { NO_CALL, CALLS_ANOTHER, CALLS_UNKNOWN, CALLS_IT };
+
+static bool find_function(const struct frame_search *search, uint64_t address,
+                          struct unwind_function *function)
+{
+    struct unwind_tables tables;
+    return search->rules->find_tables(search->rules->context, address + 1, &tables) &&
+           eh_frame_find(&tables, address, function);
+}
+
+/* Empty if it cannot be read. */
+static struct cursor read_code(const struct frame_search *search, uint64_t start, uint64_t end,
+                               uint8_t *room, size_t room_size)
+{
+    size_t size = end - start < room_size ? end - start : room_size;
+    return (struct cursor){
+        room, room + (remote_read(search->stack->tid, start, room, size) ? size : 0), false};
+}
+
+static bool skip_if(struct cursor *code, const char *bytes)
+{
+    size_t size = strlen(bytes);
+    return size <= (size_t)(code->end - code->at) && memcmp(code->at, bytes, size) == 0 &&
+           cursor_skip(code, size);
+}
+
+/* The least distance from the stack pointer to the frame pointer: the registers that the function
+ * pushes and the room that it makes. It is exact unless the function moves its stack further. */
+static uint64_t fixed_frame_size(const struct frame_search *search,
+                                 const struct unwind_function *function)
+{
+    struct cfi_row row;
+    int64_t pushed = 0;
+    if (cfi_row_at(function, search->return_address - 1, &row))
+        for (unsigned number = 0; number < UNWIND_REGISTERS; number++)
+            if (row.registers[number].kind == CFI_AT_OFFSET &&
+                -(int64_t)row.registers[number].offset - row.cfa.offset > pushed)
+                pushed = -(int64_t)row.registers[number].offset - row.cfa.offset;
+
+    uint8_t room[PROLOGUE_BYTES];
+    struct cursor code =
+        read_code(search, function->start, search->return_address, room, sizeof room);
+    while (!code.failed && !skip_if(&code, "\x48\x89\xe5")) /* mov %rsp,%rbp */
+        cursor_skip(&code, 1);
+    int64_t reserved = 0;
+    while (!code.failed && !reserved) {
+        if (skip_if(&code, "\x48\x83\xec")) /* sub $N,%rsp */
+            reserved = cursor_signed(&code, 1);
+        else if (skip_if(&code, "\x48\x81\xec"))
+            reserved = cursor_signed(&code, 4);
+        else if (skip_if(&code, "\x48\x83\xc4\x80")) /* add $-128,%rsp */
+            reserved = 128;
+        else
+            cursor_skip(&code, 1);
+    }
+    return (uint64_t)(pushed + (reserved > 0 ? reserved : 0)) & ~(uint64_t)7;
+}
+
+/* Where a PLT stub leads; any other address is returned as it is. */
+static uint64_t pass_stub(const struct frame_search *search, uint64_t address)
+{
+    uint8_t room[16];
+    struct cursor code = read_code(search, address, UINT64_MAX, room, sizeof room);
+    skip_if(&code, "\xf3\x0f\x1e\xfa"); /* endbr64 */
+    skip_if(&code, "\xf2");             /* bnd */
+    if (!skip_if(&code, "\xff\x25"))    /* jmp *N(%rip) */
+        return address;
+    uint64_t slot = (uint64_t)cursor_signed(&code, 4), target;
+    slot += address + (uint64_t)(code.at - room);
+    return remote_read(search->stack->tid, slot, &target, sizeof target) ? target : address;
+}
+
+/* As in a tail call, or from a function's hot part to its cold one. */
+static bool jumps_into(const struct frame_search *search, uint64_t start,
+                       const struct unwind_function *function)
+{
+    struct unwind_function jumper;
+    if (!find_function(search, start, &jumper))
+        return false;
+    uint8_t room[TAIL_CALLER_BYTES];
+    struct cursor code = read_code(search, start, jumper.end, room, sizeof room);
+    for (; code.at < code.end; code.at++) {
+        struct cursor jump = code;
+        uint8_t operation = cursor_byte(&jump);
+        bool is_long = operation == 0xe9 || (operation == 0x0f && cursor_byte(&jump) >> 4 == 8);
+        if (!is_long && operation != 0xeb)
+            continue;
+        uint64_t target = (uint64_t)cursor_signed(&jump, is_long ? 4 : 1);
+        target += start + (uint64_t)(jump.at - room);
+        if (!jump.failed && target >= function->start && target < function->end)
+            return true;
+    }
+    return false;
+}
+
+/* Whether the `size` bytes are `call *OPERAND`. */
+static bool is_indirect_call(const uint8_t *bytes, size_t size)
+{
+    unsigned mode = bytes[1] >> 6, base = bytes[1] & 7;
+    bool has_index = mode != 3 && base == 4;
+    if (bytes[0] != 0xff || (bytes[1] >> 3 & 7) != 2 || (has_index && size < 3))
+        return false;
+    bool is_far = mode == 2 || (mode == 0 && (has_index ? bytes[2] & 7 : base) == 5);
+    return size == 2u + has_index + (is_far ? 4 : mode == 1);
+}
+
+/* `function` is NULL for code without tables. */
+static enum evidence weigh(const struct frame_search *search, uint64_t return_address,
+                           const struct unwind_function *function)
+{
+    uint8_t before[7];
+    if (!address_space_is_code(search->space, return_address))
+        return NO_CALL;
+    /* The kernel calls a signal handler, and nothing calls a coroutine. */
+    struct unwind_function caller;
+    if (find_function(search, return_address - 1, &caller)
+            ? caller.is_signal_frame
+            : rule_get(search->rules, return_address) == RULE_PLANTED)
+        return CALLS_UNKNOWN;
+    if (!remote_read(search->stack->tid, return_address - sizeof before, before, sizeof before))
+        return NO_CALL;
+
+    struct cursor call = {before + 2, before + sizeof before, false};
+    bool is_direct = cursor_byte(&call) == 0xe8;
+    uint64_t target = return_address + (uint64_t)cursor_signed(&call, 4);
+    if (is_direct && address_space_is_code(search->space, target)) {
+        if (!function)
+            return CALLS_UNKNOWN;
+        if (target == function->start || (target = pass_stub(search, target)) == function->start)
+            return CALLS_IT;
+        return jumps_into(search, target, function) ? CALLS_IT : CALLS_ANOTHER;
+    }
+    for (size_t size = 2; size <= sizeof before; size++)
+        if (is_indirect_call(before + sizeof before - size, size))
+            return CALLS_UNKNOWN;
+    return NO_CALL;
+}
+
+uint64_t frame_search_run(const struct frame_search *search)
+{
+    struct unwind_function found;
+    const struct unwind_function *function =
+        find_function(search, search->return_address - 1, &found) ? &found : NULL;
+    unwind_rule rule = rule_get(search->rules, search->return_address);
+    uint64_t return_slot = rule_kind(rule) == RULE_FROM_FP ? rule_offset(rule) - 8 : 8;
+    uint64_t lowest = search->sp + (function ? fixed_frame_size(search, function) : 0);
+
+    uint64_t likeliest = 0, word;
+    unsigned trials = 0;
+    for (uint64_t fp = lowest;
+         fp - lowest < SCAN_BYTES && remote_read_word(search->stack, fp + return_slot, &word);
+         fp += 8) {
+        enum evidence evidence = weigh(search, word, function);
+        if (evidence == CALLS_IT)
+            return fp;
+        if (likeliest || evidence < (fp == lowest ? CALLS_ANOTHER : CALLS_UNKNOWN))
+            continue;
+        if (trials++ == MAX_TRIAL_WALKS)
+            return 0;
+        if (!search->leads_to_root(search->context, fp))
+            continue;
+        if (!function || (fp == lowest && evidence == CALLS_UNKNOWN))
+            return fp;
+        likeliest = fp;
+    }
+    return likeliest;
+}

@@ -1,0 +1,85 @@
+#include "record/wall/wall_sampler.h"
+
+#include "base/memory.h"
+#include "base/thread.h"
+#include "record/system/clock.h"
+#include "wire/system.h"
+
+enum {
+    MEAN_REST_NS = 10000000,
+    /* It may use one part in this many of a CPU, and save up so much of that for a busy moment. */
+    BUDGET_PARTS = 40,
+    SAVINGS_NS = 25000000,
+};
+
+struct wall_sampler {
+    pthread_t thread;
+    _Atomic uint32_t is_stopping;
+    pthread_mutex_t lock;
+    struct census census;
+};
+
+static void *run(void *argument)
+{
+    struct wall_sampler *sampler = argument;
+    uint64_t paid_until = 0,
+             used_ns = 0; /* when the budget will have made up for all that it used */
+    for (uint64_t round = 1;; round++) {
+        /* An uneven rest does not keep step with the program's own rhythms. */
+        uint64_t now = monotonic_ns(), saved_ns = (uint64_t)SAVINGS_NS * BUDGET_PARTS;
+        uint64_t rest_ns = MEAN_REST_NS * 3 / 4 + hash_mix(round) % (MEAN_REST_NS / 2);
+        uint64_t delay_ns =
+            paid_until > now + saved_ns + rest_ns ? paid_until - now - saved_ns - rest_ns : 0;
+        futex_wait(&sampler->is_stopping, false, rest_ns + delay_ns);
+        if (sampler->is_stopping)
+            return NULL;
+        pthread_mutex_lock(&sampler->lock);
+        sampler->census.delayed_ns += delay_ns;
+        census_round(&sampler->census);
+        pthread_mutex_unlock(&sampler->lock);
+
+        uint64_t cost_ns = thread_cpu_ns() - used_ns;
+        used_ns += cost_ns;
+        paid_until = (paid_until > now ? paid_until : now) + cost_ns * BUDGET_PARTS;
+    }
+}
+
+struct wall_sampler *wall_sampler_start(struct stacks *stacks,
+                                        const struct record_settings *settings, pid_t first_pid,
+                                        uint64_t start_ns)
+{
+    struct wall_sampler *sampler = xmalloc(sizeof *sampler);
+    *sampler = (struct wall_sampler){.lock = PTHREAD_MUTEX_INITIALIZER};
+    census_init(&sampler->census, stacks, settings, first_pid, start_ns);
+    sampler->thread = start_thread("cairn-wall", run, sampler);
+    return sampler;
+}
+
+const struct census *wall_sampler_pause(struct wall_sampler *sampler)
+{
+    pthread_mutex_lock(&sampler->lock);
+    if (!sampler->census.is_ending)
+        census_settle(&sampler->census, monotonic_ns());
+    return &sampler->census;
+}
+
+void wall_sampler_resume(struct wall_sampler *sampler)
+{
+    pthread_mutex_unlock(&sampler->lock);
+}
+
+void wall_sampler_finish(struct wall_sampler *sampler)
+{
+    sampler->is_stopping = true;
+    futex_wake(&sampler->is_stopping);
+    pthread_join(sampler->thread, NULL);
+    sampler->census.is_ending = true;
+    census_round(&sampler->census);
+    census_settle(&sampler->census, monotonic_ns());
+}
+
+void wall_sampler_free(struct wall_sampler *sampler)
+{
+    census_free(&sampler->census);
+    free(sampler);
+}
