@@ -1,5 +1,6 @@
 #include "base/memory.h"
 #include "cli/reading.h"
+#include "query/notes_once.h"
 #include "query/pattern.h"
 #include "view/labels.h"
 #include "view/source_json.h"
@@ -65,18 +66,14 @@ static void print_json(struct list *list)
 {
     json_object *document = json_new_document(&list->query->metric);
     json_object *functions = json_put_array(document, "functions");
-    struct string_table warnings = {0};
     for (size_t i = 0; i < list->shown; i++) {
         const struct annotated_function *function = &list->annotation.functions.items[i];
         struct excerpt excerpt = excerpt_build(&list->finder, function, list->context);
         json_append(functions, json_new_excerpt(function, &excerpt));
         if (excerpt.state == SOURCE_CHANGED)
-            string_table_add(&warnings, excerpt.remark);
+            notes_add_once(&list->notes, excerpt.remark);
         excerpt_free(&excerpt);
     }
-    for (string_id id = 1; id < warnings.texts.count; id++)
-        VEC_PUSH(list->notes.texts, xstrdup(string_table_get(&warnings, id)));
-    string_table_free(&warnings);
     json_put_number(document, "other_functions", list->annotation.functions.count - list->shown);
     json_finish(stdout, document, &list->notes);
 }

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "query/listing.h"
+#include "query/numbering.h"
 #include "query/path_groups.h"
 #include "query/pattern.h"
 
@@ -17,13 +18,6 @@ struct survey {
 };
 
 /* The profile's texts are interned, so an address stands for a text. */
-static uint32_t number_of(struct map *numbers, uint64_t key)
-{
-    if (!map_get(numbers, key))
-        map_put(numbers, key, numbers->count + 1);
-    return (uint32_t)map_get(numbers, key) - 1;
-}
-
 static void add_functions(struct annotation *annotation, struct survey *survey, const bool *wanted)
 {
     const struct profile *profile = survey->places.profile;
@@ -38,11 +32,11 @@ static void add_functions(struct annotation *annotation, struct survey *survey, 
         survey->function_of[i] = PROFILE_NONE;
         if (wanted && !map_get(&names, (uintptr_t)place.name))
             continue;
-        uint32_t file = number_of(&texts, (uintptr_t)place.file);
+        uint32_t file = number_key(&texts, (uintptr_t)place.file);
         uint32_t source =
-            number_of(&sources, map_pair(file, number_of(&texts, (uintptr_t)place.module)));
+            number_key(&sources, map_pair(file, number_key(&texts, (uintptr_t)place.module)));
         survey->function_of[i] =
-            number_of(&functions, map_pair(number_of(&texts, (uintptr_t)place.name), source));
+            number_key(&functions, map_pair(number_key(&texts, (uintptr_t)place.name), source));
         place.line = 0;
         if (survey->function_of[i] == annotation->functions.count)
             VEC_PUSH(annotation->functions, (struct annotated_function){.place = place});
@@ -92,7 +86,7 @@ static void find_callees(const struct survey *survey)
         if (!paths[path].parent || survey->function_of[caller] == PROFILE_NONE)
             continue;
         const char *name = survey->places.all.items[paths[path].place].name;
-        uint64_t key = map_pair(caller, number_of(&names, (uintptr_t)name));
+        uint64_t key = map_pair(caller, number_key(&names, (uintptr_t)name));
         if (path_groups_put(&calls, path, key) > callees.count)
             VEC_PUSH(callees, name);
     }

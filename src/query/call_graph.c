@@ -228,7 +228,8 @@ static void choose_edges(struct call_graph *graph, const struct survey *survey)
     VEC_FREE(edges);
 }
 
-struct call_graph call_graph_build(const struct query *query, struct call_graph_options options)
+static struct call_graph build(const struct query *query, struct call_graph_options options,
+                               bool edges)
 {
     const int64_t *values = query->metric.values;
     struct survey survey = {.places = {.profile = query->profile, .by = options.by},
@@ -241,13 +242,25 @@ struct call_graph call_graph_build(const struct query *query, struct call_graph_
 
     struct call_graph graph = {.options = options};
     choose_nodes(&graph, &survey, values);
-    choose_edges(&graph, &survey);
+    if (edges)
+        choose_edges(&graph, &survey);
 
     free(survey.node_of);
     free(survey.cumulative);
     paths_free(&survey.paths);
     places_free(&survey.places);
     return graph;
+}
+
+struct call_graph call_graph_build(const struct query *query, struct call_graph_options options)
+{
+    return build(query, options, true);
+}
+
+struct call_graph call_graph_build_nodes(const struct query *query,
+                                         struct call_graph_options options)
+{
+    return build(query, options, false);
 }
 
 void call_graph_free(struct call_graph *graph)

@@ -37,4 +37,8 @@ struct call_graph {
 /* Where not all places fit, it keeps those where cost arises, divides or meets, rather than the
  * links of a chain that only pass it on. */
 struct call_graph call_graph_build(const struct query *query, struct call_graph_options options);
+
+/* The same without edges. */
+struct call_graph call_graph_build_nodes(const struct query *query,
+                                         struct call_graph_options options);
 void call_graph_free(struct call_graph *graph);

@@ -59,15 +59,25 @@ struct figure figure_percent(int64_t part, int64_t total)
     if (!part || part == total)
         return part ? (struct figure){"100%"} : (struct figure){"0%"};
     double percent = 100 * (double)part / (double)total;
+    struct figure figure;
+    if (percent < 0 || percent > 100) { /* as a part of a difference can be */
+        snprintf(figure.text, sizeof figure.text, "%s%.1f%%", percent < 0 ? "−" : "",
+                 percent < 0 ? -percent : percent);
+        return total ? figure : (struct figure){"–"};
+    }
     if (percent < 0.05)
         return (struct figure){"<0.1%"};
-    struct figure figure;
     snprintf(figure.text, sizeof figure.text, "%.1f%%", percent > 99.9 ? 99.9 : percent);
     return figure;
 }
 
 struct figure figure_value(int64_t value, enum profile_unit unit)
 {
+    if (value < 0 && value != INT64_MIN) {
+        struct figure figure;
+        snprintf(figure.text, sizeof figure.text, "−%.36s", figure_value(-value, unit).text);
+        return figure;
+    }
     switch (unit) {
     case PROFILE_UNIT_BYTES:
         return figure_bytes((uint64_t)value);

@@ -63,20 +63,12 @@ static double weigh(int64_t value, int64_t largest)
     return share >= 1 ? 1 : 5 * share / (4 * share + 1);
 }
 
-static struct figure signed_value(int64_t value, enum profile_unit unit)
-{
-    struct figure figure;
-    snprintf(figure.text, sizeof figure.text, "%s%.32s", value < 0 ? "−" : "",
-             figure_value(llabs(value), unit).text);
-    return figure;
-}
-
 static void put_cost(const struct drawing *drawing, const char *before, int64_t value)
 {
     const struct metric *metric = drawing->metric;
-    fprintf(drawing->stream, "%s%s", before, signed_value(value, metric->unit).text);
-    if (metric->total && llabs(value) <= llabs(metric->total))
-        fprintf(drawing->stream, " (%s)", figure_percent(llabs(value), llabs(metric->total)).text);
+    fprintf(drawing->stream, "%s%s", before, figure_value(value, metric->unit).text);
+    if (metric->total)
+        fprintf(drawing->stream, " (%s)", figure_percent(value, metric->total).text);
 }
 
 /* Red, or blue for a cost that has fallen. */
@@ -85,22 +77,6 @@ static void put_colour(FILE *stream, const char *attribute, int64_t value, doubl
 {
     fprintf(stream, " %s=\"%.3f %.3f %.3f\"", attribute, value < 0 ? 0.58 : 0.04, saturation,
             brightness);
-}
-
-/* The last "::" outside all brackets, or NULL. */
-static char *find_last_scope_end(char *name)
-{
-    char *found = NULL;
-    size_t depth = 0;
-    for (char *at = name; *at; at++) {
-        if (strchr("<({[", *at))
-            depth++;
-        else if (strchr(">)}]", *at) && depth)
-            depth--;
-        else if (!depth && at > name && strncmp(at, "::", 2) == 0)
-            found = at;
-    }
-    return found;
 }
 
 static char *shorten_node(const struct call_graph *graph, size_t index, size_t width)
@@ -138,15 +114,15 @@ static char **shorten_nodes(const struct call_graph *graph)
 /* Breaks a long name before its last part, and between template arguments. */
 static void put_name(FILE *stream, char *name)
 {
-    char *last = text_width(name) > NAME_LINE_WIDTH ? find_last_scope_end(name) : NULL;
+    const char *last = text_width(name) > NAME_LINE_WIDTH ? function_last_part(name) : name;
     for (char *line = name, *comma = name; (comma = strstr(comma, ", ")); comma++) {
         if (comma - line >= NAME_LINE_WIDTH) {
             comma[1] = '\n';
             line = comma;
         }
     }
-    char *lines = last ? xasprintf("%.*s::\n%s", (int)(last - name), name, last + 2) : NULL;
-    put_label(stream, lines ? lines : name, "\\n");
+    char *lines = xasprintf("%.*s%s%s", (int)(last - name), name, last > name ? "\n" : "", last);
+    put_label(stream, lines, "\\n");
     free(lines);
 }
 
@@ -188,7 +164,7 @@ static void put_edge(const struct drawing *drawing, const struct graph_edge *edg
     const struct graph_node *nodes = drawing->graph->nodes.items;
     double weight = weigh(edge->value, drawing->largest_value);
     fprintf(stream, "  n%u -> n%u [label=\" %s\"", edge->caller, edge->callee,
-            signed_value(edge->value, drawing->metric->unit).text);
+            figure_value(edge->value, drawing->metric->unit).text);
     fputs(" tooltip=\"", stream);
     put_tooltip(stream, nodes[edge->caller].place.name);
     fputs(edge->indirect ? " → … → " : " → ", stream);
@@ -220,7 +196,7 @@ static void print_key(const struct terminal *terminal, const struct drawing *dra
         "A box shows its cost with all that it calls; its size and colour show its own (self).\n"
         "Left out: %s (self %s) and %s edge%s. Dotted edges pass through such places.",
         label_other_places(graph->other_nodes).text,
-        signed_value(graph->other_self, drawing->metric->unit).text,
+        figure_value(graph->other_self, drawing->metric->unit).text,
         figure_count(graph->other_edges).text, graph->other_edges == 1 ? "" : "s");
     if (!graph->other_nodes && !graph->other_edges)
         strchr(key, '.')[1] = 0;

@@ -71,6 +71,28 @@ static const char *find_scope_end(const char *name)
     return NULL;
 }
 
+const char *function_last_part(const char *name)
+{
+    for (const char *end; (end = find_scope_end(name));)
+        name = end + strlen("::");
+    return name;
+}
+
+char *strip_template_arguments(const char *name)
+{
+    char *text = collapse(name, 0), *end = text;
+    for (const char *at = text; *at;) {
+        if (strncmp(at, "<" ELLIPSIS ">", strlen("<" ELLIPSIS ">")) == 0)
+            at += strlen("<" ELLIPSIS ">");
+        else if (strncmp(at, "<>", strlen("<>")) == 0)
+            at += strlen("<>");
+        else
+            *end++ = *at++;
+    }
+    *end = 0;
+    return text;
+}
+
 static const char *find_folder_end(const char *path)
 {
     return strchr(path, '/');

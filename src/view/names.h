@@ -15,3 +15,9 @@ char *shorten_text(const char *text, size_t width);
 
 /* Its callers are the runtime's. Rust's is named after its crate. */
 bool is_main(const char *name);
+
+/* Points into the name, after its scopes. */
+const char *function_last_part(const char *name);
+
+/* "std::vector::clear" for "std::vector<int>::clear". Other bytes stay as they are. */
+char *strip_template_arguments(const char *name);

@@ -70,10 +70,8 @@ static bool callee_is_news(const struct excerpt_line *line)
 {
     if (!line->cost.callee || !line->text)
         return line->cost.callee;
-    char *bare = shorten_function(line->cost.callee, MAX_CALLEE_WIDTH);
-    bare[strcspn(bare, "<")] = 0;
-    const char *colon = strrchr(bare, ':');
-    bool named = strstr(line->text, colon ? colon + 1 : bare);
+    char *bare = strip_template_arguments(function_last_part(line->cost.callee));
+    bool named = strstr(line->text, bare);
     free(bare);
     return !named || line->cost.callee_value != line->cost.value - line->cost.self;
 }
