@@ -23,7 +23,7 @@ static int run_diff(const struct arguments *arguments, struct error *error)
     struct diff diff = diff_build(pair.queries, options);
     struct terminal terminal = terminal_open(stdout);
     if (arguments_has(arguments, &option_json))
-        json_print_diff(stdout, pair.queries, &diff);
+        json_print_diff(stdout, &diff);
     else
         print_diff(&terminal, pair.queries, &diff);
     diff_free(&diff);

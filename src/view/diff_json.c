@@ -2,6 +2,14 @@
 
 #include <string.h>
 
+json_object *json_new_bare_place(const struct place *place)
+{
+    json_object *object = json_new_place(place, 0, 0);
+    json_object_object_del(object, "value");
+    json_object_object_del(object, "self");
+    return object;
+}
+
 json_object *json_put_change(json_object *object, struct change change)
 {
     json_put_signed(object, "old", change.old);
@@ -14,8 +22,7 @@ json_object *json_put_change(json_object *object, struct change change)
 
 static json_object *new_row(const struct diff_row *row)
 {
-    json_object *object = json_new_place(&row->place, 0, 0);
-    json_object_object_del(object, "value");
+    json_object *object = json_new_bare_place(&row->place);
     json_put_change(object, row->value);
     json_put_change(json_put(object, "self", json_new_object()), row->self);
     const struct place *old = &row->old_place;
@@ -26,10 +33,11 @@ static json_object *new_row(const struct diff_row *row)
     return object;
 }
 
-void json_print_diff(FILE *stream, const struct query queries[SIDES], const struct diff *diff)
+void json_print_diff(FILE *stream, const struct diff *diff)
 {
-    json_object *document = json_new_document(&queries[SIDE_NEW].metric);
-    json_object_object_del(document, "unfiltered_total");
+    json_object *document = json_new_object();
+    json_put_text(document, "metric", diff->metric);
+    json_put_unit(document, diff->unit);
     json_put_change(json_put(document, "total", json_new_object()), diff->total);
     json_put_text(document, "by", grouping_names[diff->options.by]);
     json_put_flag(document, "cumulative", diff->options.cumulative);

@@ -1,0 +1,95 @@
+/* Lines that keep the allocator busy for nothing. */
+#include "query/finding_rules.h"
+
+#include <sys/param.h>
+
+/* What a malloc with its free, and copying a byte, cost at the least. They only rank findings and
+ * rule out those that cannot matter; no figure comes from them. */
+#define NS_PER_BLOCK 20.0
+#define NS_PER_BYTE 0.05
+#define MIN_SHARE_OF_TIME 0.005
+
+#define MIN_TEMPORARIES 100000
+#define MIN_SHARE_OF_ALLOCS 0.1
+#define MIN_SHARE_TEMPORARY 0.5
+
+#define MIN_REALLOCS 1000
+#define MIN_REALLOC_BYTES (16 * MIB)
+#define MAX_STEP 0.05 /* of the block; lists that grow by an eighth are sound */
+
+static double share_of_time(const struct profile *profile, double ns)
+{
+    uint64_t whole = profile->cpu_ns ? profile->cpu_ns : profile->duration_ns;
+    return whole ? MIN(1, ns / (double)whole) : 1;
+}
+
+static line_sums sum_metric(struct survey *survey, const char *name, const int64_t *where)
+{
+    struct metric metric = query_metric(survey->query, name);
+    line_sums sums = survey_sum(survey, metric.values, where ? where : metric.values);
+    metric_free(&metric);
+    return sums;
+}
+
+static bool is_frequent(int64_t temporaries, int64_t all_allocs)
+{
+    return temporaries >= MIN_TEMPORARIES &&
+           share_of(temporaries, all_allocs) >= MIN_SHARE_OF_ALLOCS;
+}
+
+/* A realloc ends its block before the next allocation too, but has a finding of its own. */
+static void find_short_lived(struct survey *survey, const line_sums *reallocs)
+{
+    int64_t all_allocs = query_total(survey->query, METRIC_ALLOCS);
+    struct metric metric = query_metric(survey->query, METRIC_TEMPORARY);
+    if (is_frequent(metric.total, all_allocs)) {
+        line_sums temporaries = survey_sum(survey, metric.values, metric.values);
+        line_sums allocs = sum_metric(survey, METRIC_ALLOCS, metric.values);
+        line_sums bytes = sum_metric(survey, METRIC_BYTES, metric.values);
+        for (size_t line = 0; line < temporaries.count; line++) {
+            int64_t count = temporaries.items[line], own = MAX(count, sum_at(&allocs, line));
+            double weight = share_of_time(survey->query->profile, NS_PER_BLOCK * (double)count);
+            if (is_frequent(count, all_allocs) && share_of(count, own) >= MIN_SHARE_TEMPORARY &&
+                sum_at(reallocs, line) < count / 2 && weight >= MIN_SHARE_OF_TIME)
+                survey_report(survey, line,
+                              (struct finding){.kind = FINDING_SHORT_LIVED,
+                                               .count = count,
+                                               .whole = all_allocs,
+                                               .bytes = sum_at(&bytes, line) / own,
+                                               .weight = weight});
+        }
+        VEC_FREE(bytes);
+        VEC_FREE(allocs);
+        VEC_FREE(temporaries);
+    }
+    metric_free(&metric);
+}
+
+void find_churn(struct survey *survey)
+{
+    struct metric metric = query_metric(survey->query, METRIC_REALLOCS);
+    line_sums reallocs = survey_sum(survey, metric.values, metric.values);
+    line_sums before = sum_metric(survey, METRIC_REALLOC_BYTES, metric.values);
+    line_sums after = sum_metric(survey, METRIC_BYTES, metric.values);
+    for (size_t line = 0; line < reallocs.count; line++) {
+        int64_t count = reallocs.items[line], held = sum_at(&before, line);
+        int64_t added = sum_at(&after, line) - held;
+        if (count < MIN_REALLOCS || held < MIN_REALLOC_BYTES || added < count ||
+            share_of(added, held) > MAX_STEP)
+            continue;
+        double weight = share_of_time(survey->query->profile,
+                                      NS_PER_BLOCK * (double)count + NS_PER_BYTE * (double)held);
+        if (weight >= MIN_SHARE_OF_TIME)
+            survey_report(survey, line,
+                          (struct finding){.kind = FINDING_REALLOCS,
+                                           .count = count,
+                                           .bytes = held,
+                                           .whole = added,
+                                           .weight = weight});
+    }
+    find_short_lived(survey, &reallocs);
+    VEC_FREE(after);
+    VEC_FREE(before);
+    VEC_FREE(reallocs);
+    metric_free(&metric);
+}

@@ -1,0 +1,111 @@
+/* Lines whose memory rises through the whole run and is never given back. */
+#include "base/memory.h"
+#include "query/finding_rules.h"
+#include "query/history.h"
+
+#include <sys/param.h>
+
+/* The run is cut into slices of equal time. The first is left to starting up, and the last to
+ * shutting down. */
+enum { SLICES = 10, JUDGED = SLICES - 2, MIN_RISING = JUDGED - 1 };
+
+#define MIN_DURATION_NS 300000000
+#define MIN_GAIN (MIB / 4)
+#define MIN_SHARE_OF_PEAK 0.02
+/* A slice rises if it gains this much of the mean, and none may gain more than the most. */
+#define LEAST_OF_MEAN 0.3
+#define MOST_OF_MEAN 3
+
+/* The stored instants at which the slices end, but for the last. False if they are too few. */
+static bool choose_points(const struct profile *profile, uint32_t points[JUDGED + 1])
+{
+    uint32_t next = 0, chosen = POINT_START;
+    for (size_t i = 0; i <= JUDGED; i++) {
+        uint64_t end_ns = profile->duration_ns / SLICES * (i + 1);
+        for (; next < profile->points.count && point_time(profile, next) <= end_ns; next++)
+            if (profile->points.items[next].flags & POINT_HAS_HEAP)
+                chosen = next;
+        points[i] = chosen;
+    }
+    return point_time(profile, points[JUDGED]) > point_time(profile, points[0]);
+}
+
+static bool is_steady(const int64_t levels[JUDGED + 1])
+{
+    double mean = (double)(levels[JUDGED] - levels[0]) / JUDGED;
+    size_t rising = 0;
+    for (size_t i = 0; i < JUDGED; i++) {
+        double gain = (double)(levels[i + 1] - levels[i]);
+        if (gain > MOST_OF_MEAN * mean || gain < -LEAST_OF_MEAN * mean)
+            return false;
+        rising += gain >= LEAST_OF_MEAN * mean;
+    }
+    return rising >= MIN_RISING;
+}
+
+/* By row, what is held at the end of its process, or now if that still runs. */
+static int64_t *sum_held(const struct query *query)
+{
+    struct metric leaked = query_metric(query, METRIC_LEAKED);
+    struct metric live = query_metric(query, METRIC_LIVE);
+    int64_t *held = xcalloc(query->profile->rows.count, sizeof *held);
+    for (size_t row = 0; row < query->profile->rows.count; row++)
+        held[row] = MAX(leaked.values[row], live.values[row]);
+    metric_free(&live);
+    metric_free(&leaked);
+    return held;
+}
+
+/* By line and slice, the bytes held. Lines that `held` lacks are left out. */
+static int64_t *trace_levels(struct survey *survey, const struct profile_column *live,
+                             const uint32_t points[JUDGED + 1], const line_sums *held)
+{
+    const struct query *query = survey->query;
+    const struct profile *profile = query->profile;
+    int64_t *levels = xcalloc(held->count * (JUDGED + 1), sizeof *levels);
+    uint32_t row = PROFILE_NONE, line = 0;
+    for (size_t i = 0; i < profile->changes.count; i++) {
+        const struct profile_change *change = &profile->changes.items[i];
+        if (!live->changes[i] || !query->row_selected[change->row])
+            continue;
+        if (change->row != row)
+            line = places_of_row(&survey->lines, query, row = change->row);
+        if (sum_at(held, line) < MIN_GAIN)
+            continue;
+        for (size_t slice = 0; slice <= JUDGED; slice++)
+            if (change->point + 1 <= points[slice] + 1)
+                levels[(size_t)line * (JUDGED + 1) + slice] += live->changes[i];
+    }
+    return levels;
+}
+
+void find_growth(struct survey *survey)
+{
+    const struct profile *profile = survey->query->profile;
+    const struct profile_column *live = profile_find_column(profile, METRIC_LIVE);
+    uint32_t points[JUDGED + 1];
+    if (!live || live->history != HISTORY_LEVEL || profile->duration_ns < MIN_DURATION_NS ||
+        !choose_points(profile, points))
+        return;
+    int64_t *by_row = sum_held(survey->query), peak = query_total(survey->query, METRIC_PEAK);
+    line_sums held = survey_sum(survey, by_row, by_row);
+    int64_t *all_levels = trace_levels(survey, live, points, &held);
+    for (size_t line = 0; line < held.count; line++) {
+        const int64_t *levels = &all_levels[line * (JUDGED + 1)];
+        int64_t gain = levels[JUDGED] - levels[0];
+        if (gain < MIN_GAIN || share_of(gain, peak) < MIN_SHARE_OF_PEAK || !is_steady(levels) ||
+            held.items[line] < levels[JUDGED] - gain / JUDGED)
+            continue;
+        survey_report(survey, line,
+                      (struct finding){.kind = FINDING_GROWTH,
+                                       .bytes = gain,
+                                       .whole = held.items[line],
+                                       .ns = point_time(profile, points[JUDGED]) -
+                                             point_time(profile, points[0]),
+                                       /* Left running, it would outgrow everything else. */
+                                       .weight = 0.5 + share_of(gain, peak)});
+    }
+    free(all_levels);
+    VEC_FREE(held);
+    free(by_row);
+}

@@ -1,0 +1,149 @@
+/* Resident memory that the heap does not explain. */
+#include "base/memory.h"
+#include "query/finding_rules.h"
+#include "query/history.h"
+#include "query/resident.h"
+
+#include <sys/param.h>
+
+#define MIN_BYTES (16 * MIB)
+#define MIN_SHARE_OF_RSS 0.4
+#define MIN_MAPPINGS_PER_MALLOC 3
+/* RSS is read every 20 ms, and falls only after the heap does. */
+#define MIN_RETAINED_NS 100000000
+#define MIN_RETAINED_SHARE_OF_RUN 0.1
+
+/* Reports the line with the most of `values`, whose sum goes to `*figure` in the finding. */
+static bool report_largest(struct survey *survey, const int64_t *values, struct finding *finding,
+                           int64_t *figure)
+{
+    line_sums sums = survey_sum(survey, values, values);
+    size_t largest = 0;
+    for (size_t line = 0; line < sums.count; line++)
+        largest = sums.items[line] > sums.items[largest] ? line : largest;
+    *figure = sum_at(&sums, largest);
+    if (*figure > 0)
+        survey_report(survey, largest, *finding);
+    VEC_FREE(sums);
+    return *figure > 0;
+}
+
+/* The same for a column, in the finding's process. */
+static void report_in_process(struct survey *survey, const char *name, struct finding *finding,
+                              int64_t *figure)
+{
+    const struct profile *profile = survey->query->profile;
+    const struct profile_column *column = profile_find_column(profile, name);
+    int64_t *values = xcalloc(profile->rows.count, sizeof *values);
+    for (size_t row = 0; column && row < profile->rows.count; row++)
+        if (&profile->processes.items[row_process(profile, row)] == finding->process)
+            values[row] = column->values[row];
+    report_largest(survey, values, finding, figure);
+    free(values);
+}
+
+static bool is_large(int64_t bytes, int64_t rss)
+{
+    return bytes >= MIN_BYTES && share_of(bytes, rss) >= MIN_SHARE_OF_RSS;
+}
+
+static void judge_account(struct survey *survey, const struct process_row *row, int64_t most_rss,
+                          bool retains)
+{
+    const struct profile_account *account = &row->process->account;
+    int64_t rss = (int64_t)account->rss, kept = (int64_t)account->allocator;
+    int64_t mappings = (int64_t)account->mappings, in_malloc = (int64_t)account->heap + kept;
+    struct finding finding = {.process = row->process, .whole = rss, .ns = account->time_ns};
+    /* What the heap's own peak explains may have been freed just before the account was taken. */
+    if (!retains && is_large(MIN(kept, in_malloc - row->peak_bytes), rss)) {
+        finding.kind = FINDING_OVERHEAD;
+        finding.bytes = kept;
+        finding.heap = (int64_t)account->heap;
+        finding.weight = share_of(kept, most_rss);
+        report_in_process(survey, METRIC_PER_PROCESS(METRIC_PEAK), &finding, &finding.count);
+    }
+    if (is_large(mappings, rss) && mappings / MIN_MAPPINGS_PER_MALLOC >= in_malloc) {
+        finding.kind = FINDING_MAPPINGS;
+        finding.heap = in_malloc;
+        finding.weight = share_of(mappings, most_rss) / 2; /* it explains, and blames nothing */
+        report_in_process(survey, METRIC_PER_PROCESS(METRIC_MAPPED), &finding, &finding.bytes);
+    }
+}
+
+/* The least that the allocator can have kept in a point's stretch: what is left of the RSS when
+ * every other part is as large as it was at the processes' highest. */
+static int64_t kept_at(const struct profile *profile, const struct profile_point *point)
+{
+    double others = (double)point->heap_bytes + (double)point->mapped_bytes;
+    VEC_EACH (process, profile->processes) {
+        const struct profile_account *account = &process->account;
+        uint64_t own = account->heap + account->allocator + account->mappings;
+        bool has_ended = process->ending != PROFILE_ENDING_RUNNING &&
+                         process->end_ns + MIN_RETAINED_NS < point->time_ns;
+        if (process->start_ns <= point->time_ns && !has_ended)
+            others +=
+                (double)process->count * (double)(MAX(account->rss, process->max_rss_bytes) - own);
+    }
+    return (int64_t)MAX(0, (double)point->rss_bytes - others);
+}
+
+/* The last point with the rows' levels in the longest time after the peak for which the heap was
+ * at most half of that and the allocator kept much. PROFILE_NONE if that time is short. */
+static uint32_t find_retaining_point(const struct profile *profile, int64_t peak)
+{
+    uint32_t best = PROFILE_NONE;
+    uint64_t since_ns = 0;
+    uint64_t longest =
+        MAX(MIN_RETAINED_NS, (uint64_t)(MIN_RETAINED_SHARE_OF_RUN * (double)profile->duration_ns));
+    for (uint32_t i = 0; i + 1 < profile->points.count; i++) {
+        const struct profile_point *point = &profile->points.items[i];
+        if (point->time_ns <= profile->peak_ns || (int64_t)point->heap_bytes > peak / 2 ||
+            (point->rss_bytes && !is_large(kept_at(profile, point), (int64_t)point->rss_bytes))) {
+            since_ns = point->time_ns;
+        } else if (point->rss_bytes && point->flags & POINT_HAS_HEAP &&
+                   point->time_ns - since_ns >= longest) {
+            longest = point->time_ns - since_ns;
+            best = i;
+        }
+    }
+    return best;
+}
+
+/* The timeline's RSS is the whole tree's. */
+static bool find_retained(struct survey *survey)
+{
+    const struct profile *profile = survey->query->profile;
+    const struct profile_column *live = profile_find_column(profile, METRIC_LIVE);
+    if (survey->query->options.process || !live || live->history != HISTORY_LEVEL)
+        return false;
+    struct metric peak = query_metric(survey->query, METRIC_PEAK);
+    uint32_t index =
+        peak.total >= MIN_BYTES ? find_retaining_point(profile, peak.total) : PROFILE_NONE;
+    bool found = false;
+    if (index != PROFILE_NONE) {
+        const struct profile_point *point = &profile->points.items[index];
+        int64_t *freed = history_at(profile, live, index), kept = kept_at(profile, point);
+        for (size_t row = 0; row < profile->rows.count; row++)
+            freed[row] = MAX(0, peak.values[row] - freed[row]);
+        struct finding finding = {.kind = FINDING_RETAINED,
+                                  .bytes = kept,
+                                  .whole = (int64_t)point->rss_bytes,
+                                  .heap = (int64_t)point->heap_bytes,
+                                  .ns = point->time_ns,
+                                  .weight = share_of(kept, (int64_t)point->rss_bytes)};
+        found = report_largest(survey, freed, &finding, &finding.count);
+        free(freed);
+    }
+    metric_free(&peak);
+    return found;
+}
+
+void find_resident_memory(struct survey *survey)
+{
+    bool retains = find_retained(survey);
+    struct process_list list = processes_list(survey->query);
+    const struct process_row *chosen[RESIDENT_MAX_SHOWN];
+    for (size_t i = 0, count = resident_choose(&list, chosen); i < count; i++)
+        judge_account(survey, chosen[i], (int64_t)chosen[0]->process->account.rss, retains);
+    VEC_FREE(list.rows);
+}

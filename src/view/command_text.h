@@ -1,0 +1,13 @@
+/* Command lines that can be pasted into a shell, whatever the names in them. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* Appends a space and a word, quoted if need be, to an allocated line. */
+void command_add(char **line, const char *word);
+
+/* Appends --focus with a short pattern that matches a function of the profile. */
+void command_add_focus(char **line, const struct profile *profile, const char *function_name);
+
+/* Appends the name of a profile, unless it is NULL. */
+void command_add_path(char **line, const char *path);

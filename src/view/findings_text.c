@@ -1,0 +1,188 @@
+#include "view/findings_text.h"
+
+#include "base/memory.h"
+#include "view/command_text.h"
+#include "view/diff_json.h"
+#include "view/labels.h"
+#include "view/names.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { INDENT = 2, MAX_NAME_WIDTH = 48 };
+
+/* The keys of JSON. A member that a kind does not use has none. */
+static const struct {
+    const char *kind, *bytes, *count, *whole, *heap, *ns;
+} keys[] = {
+    [FINDING_GROWTH] = {"growth", "gained_bytes", NULL, "held_bytes", NULL, "seconds"},
+    [FINDING_SHORT_LIVED] = {"short_lived", "mean_bytes", "temporary", "allocations", NULL, NULL},
+    [FINDING_REALLOCS] = {"reallocs", "realloc_bytes", "reallocs", "added_bytes", NULL, NULL},
+    [FINDING_RETAINED] = {"retained", "kept_bytes", "freed_bytes", "rss_bytes", "heap_bytes",
+                          "at_seconds"},
+    [FINDING_OVERHEAD] = {"allocator_overhead", "kept_bytes", "held_bytes", "rss_bytes",
+                          "heap_bytes", "at_seconds"},
+    [FINDING_MAPPINGS] = {"own_mappings", "mapped_bytes", NULL, "rss_bytes", "malloc_bytes", NULL},
+};
+
+static char *name_place(const struct place *place)
+{
+    char *name = shorten_function(place->name, MAX_NAME_WIDTH);
+    char *source = label_source(place, BY_LINE);
+    char *text = *source ? xasprintf("%s (%s)", name, source) : xstrdup(name);
+    free(source);
+    free(name);
+    return text;
+}
+
+static bool uses_only_glibc(const struct profile *profile)
+{
+    VEC_EACH (process, profile->processes)
+        if (process->allocator && strcmp(profile_text(profile, process->allocator), "glibc") != 0)
+            return false;
+    return true;
+}
+
+#define BYTES(value) figure_bytes((uint64_t)(value)).text
+#define COUNT(value) figure_count((uint64_t)(value)).text
+
+static char *describe_at(const struct profile *profile, const struct finding *finding,
+                         const char *place)
+{
+    const char *process = finding->process ? profile_text(profile, finding->process->name) : "";
+    switch (finding->kind) {
+    case FINDING_GROWTH:
+        return xasprintf("%s grows steadily, by %s a second, and still holds %s %s.", place,
+                         BYTES(1e9 * share_of(finding->bytes, (int64_t)finding->ns)),
+                         BYTES(finding->whole),
+                         profile->ending == PROFILE_ENDING_RUNNING ? "now" : "at the end");
+    case FINDING_SHORT_LIVED:
+        return xasprintf("%s allocates %s blocks of about %s and frees each at once: %s of all "
+                         "allocations. Reuse one.",
+                         place, COUNT(finding->count), BYTES(finding->bytes),
+                         figure_percent(finding->count, finding->whole).text);
+    case FINDING_REALLOCS:
+        return xasprintf("%s grows blocks by about %s at a time, in %s reallocs that may copy %s. "
+                         "Double the capacity instead.",
+                         place, BYTES(finding->whole / finding->count), COUNT(finding->count),
+                         BYTES(finding->bytes));
+    case FINDING_RETAINED:
+        return xasprintf("%s freed %s, but the allocator keeps %s: at %s the heap is %s and RSS "
+                         "%s.%s",
+                         place, BYTES(finding->count), BYTES(finding->bytes),
+                         figure_duration(finding->ns).text, BYTES(finding->heap),
+                         BYTES(finding->whole),
+                         uses_only_glibc(profile) ? " malloc_trim(0) returns free pages." : "");
+    case FINDING_OVERHEAD:
+        return xasprintf("The allocator takes %s of %s's %s for headers, padding and gaps, beside "
+                         "a heap of %s. %s holds the most, %s.",
+                         BYTES(finding->bytes), process, BYTES(finding->whole),
+                         BYTES(finding->heap), place, BYTES(finding->count));
+    default:
+        return xasprintf("malloc is %s of %s's resident memory; %s maps %s itself.",
+                         figure_percent(finding->heap, finding->whole).text, process, place,
+                         BYTES(finding->bytes));
+    }
+}
+
+static char *describe(const struct profile *profile, const struct finding *finding)
+{
+    char *place = name_place(&finding->place), *text = describe_at(profile, finding, place);
+    free(place);
+    return text;
+}
+
+/* By its name, unless another process has that too. */
+static void add_process(char **line, const struct profile *profile,
+                        const struct profile_process *process)
+{
+    bool ambiguous = !process->name;
+    VEC_EACH (other, profile->processes)
+        ambiguous |= other->name == process->name && other->pid != process->pid;
+    char pid[16];
+    snprintf(pid, sizeof pid, "%" PRIu32, process->pid);
+    command_add(line, "--process");
+    command_add(line, ambiguous ? pid : profile_text(profile, process->name));
+}
+
+static char *build_command(const struct query *query, const struct finding *finding,
+                           const char *path)
+{
+    static const char *const starts[] = {
+        [FINDING_GROWTH] = "cairn timeline",
+        [FINDING_SHORT_LIVED] = "cairn tree --callers --by line --metric " METRIC_TEMPORARY,
+        [FINDING_REALLOCS] = "cairn tree --callers --by line --metric " METRIC_REALLOCS,
+        [FINDING_RETAINED] = "cairn timeline",
+        [FINDING_OVERHEAD] = "cairn top --by line --histograms -n 3",
+        [FINDING_MAPPINGS] = "cairn top --metric " METRIC_MAPPED,
+    };
+    const struct query_options *options = &query->options;
+    char *line = xstrdup(starts[finding->kind]);
+    if (!finding->process && finding->kind != FINDING_RETAINED && *finding->place.name != '[')
+        command_add_focus(&line, query->profile, finding->place.name);
+    if (finding->process && query->profile->processes.count > 1) {
+        add_process(&line, query->profile, finding->process);
+    } else if (options->process) {
+        command_add(&line, "--process");
+        command_add(&line, options->process);
+    }
+    for (size_t i = 0; i < options->alloc_fn_count; i++) {
+        command_add(&line, "--alloc-fn");
+        command_add(&line, options->alloc_fns[i]);
+    }
+    if (options->keep_wrappers)
+        command_add(&line, "--keep-wrappers");
+    command_add_path(&line, path);
+    return line;
+}
+
+void print_findings(const struct terminal *terminal, const struct findings *findings,
+                    const char *path)
+{
+    if (!findings->count)
+        return;
+    terminal_end_line(terminal);
+    terminal_print(terminal, STYLE_STRONG, "Worth a look");
+    terminal_end_line(terminal);
+    for (size_t i = 0; i < findings->count; i++) {
+        char *text = describe(findings->query->profile, &findings->items[i]);
+        char *command = build_command(findings->query, &findings->items[i], path);
+        terminal_wrap(terminal, STYLE_PLAIN, text,
+                      terminal_field(terminal, STYLE_PLAIN, INDENT, ""));
+        /* On one line however long it is, so that it can be pasted. */
+        terminal_print(terminal, STYLE_SOURCE, "%*s%s", 2 * INDENT, "", command);
+        terminal_end_line(terminal);
+        free(command);
+        free(text);
+    }
+}
+
+static void put_figure(json_object *object, const char *key, int64_t value)
+{
+    if (key)
+        json_put_signed(object, key, value);
+}
+
+void json_put_findings(json_object *document, const struct findings *findings, const char *path)
+{
+    json_object *array = json_put_array(document, "findings");
+    for (const struct finding *finding = findings->items;
+         finding < findings->items + findings->count; finding++) {
+        struct place place = finding->place;
+        place.process = finding->process;
+        json_object *object = json_append(array, json_new_bare_place(&place));
+        char *text = describe(findings->query->profile, finding);
+        char *command = build_command(findings->query, finding, path);
+        json_put_text(object, "kind", keys[finding->kind].kind);
+        json_put_text(object, "text", text);
+        json_put_text(object, "command", command);
+        put_figure(object, keys[finding->kind].bytes, finding->bytes);
+        put_figure(object, keys[finding->kind].count, finding->count);
+        put_figure(object, keys[finding->kind].whole, finding->whole);
+        put_figure(object, keys[finding->kind].heap, finding->heap);
+        if (keys[finding->kind].ns)
+            json_put_seconds(object, keys[finding->kind].ns, finding->ns);
+        free(command);
+        free(text);
+    }
+}
