@@ -45,7 +45,7 @@ static int run_merge(const struct arguments *arguments, struct error *error)
     }
     if (!output_file_check(path, error))
         return STATUS_FAILURE;
-    struct import_options options = {0};
+    struct import_options options = {.binary = arguments_text(arguments, &option_binary)};
     struct merger *merger = merger_new();
     bool ok = true;
     for (size_t i = 0; ok && i < arguments->operand_count; i++) {
@@ -71,6 +71,6 @@ const struct command merge_command = {
     .description = "Writes an ordinary profile in which every metric is the sum over the files. "
                    "Processes and threads of one name become one, and the timeline is left out.",
     .examples = TEXTS("cairn merge tests/*.cairn -o all.cairn"),
-    .options = OPTIONS(&option_output),
+    .options = OPTIONS(&option_output, &option_binary),
     .run = run_merge,
 };

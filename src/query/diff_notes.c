@@ -84,7 +84,7 @@ static bool selects_any_row(const struct query *query)
     return memchr(query->row_selected, true, query->profile->rows.count);
 }
 
-static bool has_note(const struct notes *notes, const char *text)
+bool notes_have(const struct notes *notes, const char *text)
 {
     VEC_EACH (own, notes->texts)
         if (strcmp(*own, text) == 0)
@@ -104,7 +104,7 @@ static void add_own_notes(struct notes *notes, const struct query queries[SIDES]
     }
     EACH_SIDE (side) {
         VEC_EACH (text, own[side].texts) {
-            if (!has_note(&own[!side], *text))
+            if (!notes_have(&own[!side], *text))
                 VEC_PUSH(notes->texts, xasprintf("In the %s profile: %s", side_name(side), *text));
             else if (side == SIDE_OLD)
                 VEC_PUSH(notes->texts, xstrdup(*text));

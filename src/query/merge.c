@@ -238,11 +238,6 @@ static void add_twin(struct merger *merger, const struct input *input, const int
     free(totals);
 }
 
-static bool is_per_process(const char *name)
-{
-    return strncmp(name, METRIC_PER_PROCESS(""), strlen(METRIC_PER_PROCESS(""))) == 0;
-}
-
 static void add_column(struct merger *merger, const struct input *input,
                        const struct profile_column *column)
 {
@@ -255,7 +250,7 @@ static void add_column(struct merger *merger, const struct input *input,
     size_t index = (size_t)(profile_find_column(sum, name) - sum->columns.items);
     struct column_state *state = &merger->columns.items[index];
     state->inputs++;
-    bool is_twin = is_per_process(name);
+    bool is_twin = metric_is_twin(name);
     if (is_twin)
         add_twin(merger, input, column->values, index);
     for (size_t row = 0; row < input->profile->rows.count; row++) {
@@ -336,7 +331,7 @@ static void warn_of_partial_metrics(struct merger *merger)
     struct listing partial = {0};
     for (size_t i = 0; i < sum->columns.count; i++) {
         const char *name = profile_text(sum, sum->columns.items[i].name);
-        if (merger->columns.items[i].inputs < merger->inputs && !is_per_process(name))
+        if (merger->columns.items[i].inputs < merger->inputs && !metric_is_twin(name))
             listing_add(&partial, name);
     }
     for (size_t i = 0; i < sum->histograms.count; i++)

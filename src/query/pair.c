@@ -54,7 +54,9 @@ static bool init_side(struct query *query, const struct profile *own, const stru
 {
     if (query_init(query, own, options, error))
         return true;
-#define KEEPS(...) keeps(own, other, (struct query_options){.metric = options->metric, __VA_ARGS__})
+#define KEEPS(...)    \
+    keeps(own, other, \
+          (struct query_options){.metric = options->metric, .pool = options->pool, __VA_ARGS__})
     struct query_options fewer = *options;
     bool selects_nothing = !KEEPS(.process = options->process, .thread = options->thread) ||
                            !KEEPS(.focus = options->focus);
@@ -78,6 +80,7 @@ static bool init_side(struct query *query, const struct profile *own, const stru
     if (selects_nothing) {
         memset(query->row_selected, 0, own->rows.count * sizeof(bool));
         memset(query->process_selected, 0, own->processes.count * sizeof(bool));
+        memset(query->thread_selected, 0, own->threads.count * sizeof(bool));
         metric_free(&query->metric);
         query->metric = query_metric(query, options->metric);
     }
