@@ -105,7 +105,8 @@ static bool answer(const struct control *control, int client)
     } else if (request.wish == CONTROL_SNAPSHOT) {
         give_snapshot(control, client);
     } else {
-        refuse(client, "marks are not recorded");
+        collector_mark(control->ongoing->collector, request.mark);
+        confirm(control, client, -1);
     }
     return true;
 }
