@@ -1,5 +1,5 @@
 #include "record/record.h"
-#include "cli/arguments.h"
+#include "cli/gdb.h"
 #include "view/figures.h"
 #include "view/progress.h"
 #include "view/summary_text.h"
@@ -47,6 +47,10 @@ static const struct option_spec option_checkpoint = {
     .name = "checkpoint",
     .value = "TIME",
     .help = "save the profile so far this often (30s); 0 turns that off"};
+static const struct option_spec option_gdb = {
+    .name = "gdb", .help = "start PROGRAM under gdb, where 'help cairn' lists the commands"};
+static const struct option_spec option_in_place = {
+    .name = "in-place", .help = "become PROGRAM, keeping this pid, with the recorder beside it"};
 
 #define CHECKPOINT_NS 30000000000u
 
@@ -126,6 +130,10 @@ static bool read_target(const struct arguments *arguments, struct record_options
         return FAIL(error, "--pid takes the number of a process, not %zu", pid);
     options->pid = (uint32_t)pid;
     options->whole_system = arguments_has(arguments, &option_system);
+    options->in_place = arguments_has(arguments, &option_in_place);
+    if ((pid || options->whole_system) &&
+        (options->in_place || arguments_has(arguments, &option_gdb)))
+        return FAIL(error, "--gdb and --in-place go with neither -p nor --system");
     if (!pid && !options->whole_system)
         return arguments->operand_count || FAIL(error, "record needs a program to run, or -p PID, "
                                                        "or --system; see 'cairn record --help'");
@@ -168,6 +176,8 @@ static int run_record(const struct arguments *arguments, struct error *error)
         !arguments_duration(arguments, &option_duration, &options.duration_ns, error) ||
         !arguments_duration(arguments, &option_checkpoint, &options.checkpoint_ns, error))
         return STATUS_USAGE;
+    if (arguments_has(arguments, &option_gdb))
+        return gdb_become(arguments, &option_gdb, options.output, error);
 
     struct recording recording;
     bool succeeded = record_run(&options, &recording, error);
@@ -195,9 +205,9 @@ const struct command record_command = {
                    "program is not found, 126 if it cannot run, and 125 if Cairn itself fails.",
     .examples =
         TEXTS("cairn record ./server --port 8080", "cairn record -o build.cairn -- make -j8",
-              "cairn record -p 4711 --duration 30s"),
+              "cairn record -p 4711 --duration 30s", "cairn record --gdb ./server"),
     .options = OPTIONS(&option_output, &option_quiet, &option_heap, &option_cpu, &option_hz,
                        &option_wall, &option_pid, &option_system, &option_duration,
-                       &option_no_children, &option_checkpoint),
+                       &option_no_children, &option_checkpoint, &option_gdb, &option_in_place),
     .run = run_record,
 };

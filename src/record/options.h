@@ -7,6 +7,7 @@ struct record_options {
     char *const *command; /* the end of the process's own argv; may be empty */
     uint32_t pid;         /* of a running process, instead of a command; or 0 */
     bool whole_system;    /* while the command runs, if there is one */
+    bool in_place;        /* this process becomes the command */
     const char *output;   /* NULL: PROGRAM.PID.cairn */
     struct record_settings settings;
     bool may_use_timers;    /* if perf events are asked for and refused */

@@ -1,40 +1,48 @@
 #include "record/record.h"
 
 #include "base/memory.h"
+#include "record/program/bystander.h"
+#include "record/program/in_place.h"
 #include "record/program/supervisor.h"
 #include "record/session.h"
 #include "record/system/procfs.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <string.h>
-#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum { STATUS_OWN_FAILURE = 125 };
 
-static void add_ending(struct snapshot *snapshot, const struct supervisor *supervisor)
+#define LEFT_RUNNING                                                                              \
+    "Some processes were still running when the recording ended. What they held counts as live, " \
+    "not as leaked"
+
+static void add_status(struct snapshot *snapshot, int status)
 {
     struct profile *profile = &snapshot->profile;
-    int status = supervisor->wait_status;
     profile->ending = WIFSIGNALED(status) ? PROFILE_ENDING_SIGNAL : PROFILE_ENDING_EXIT;
     profile->status = (uint32_t)(WIFSIGNALED(status) ? WTERMSIG(status) : WEXITSTATUS(status));
-    profile->cpu_ns = supervisor->cpu_ns;
-    if (supervisor->left_descendants)
-        profile_warn(profile,
-                     "Some processes were still running when the recording ended. What they "
-                     "held counts as live, not as leaked, and their CPU time is left out.");
     if (snapshot->command_process == PROFILE_NONE)
         return;
-
     struct profile_process *process = &profile->processes.items[snapshot->command_process];
     process->ending = profile->ending;
     process->status = profile->status;
     process->end_ns = process->allocator ? process->end_ns : profile->duration_ns;
+}
+
+static void add_ending(struct snapshot *snapshot, const struct supervisor *supervisor)
+{
+    struct profile *profile = &snapshot->profile;
+    add_status(snapshot, supervisor->wait_status);
+    profile->cpu_ns = supervisor->cpu_ns;
+    if (supervisor->left_descendants)
+        profile_warn(profile, LEFT_RUNNING ", and their CPU time is left out.");
     /* An image that is killed was last measured a moment before. The kernel's figure is final. */
-    if (profile->processes.count == 1 && supervisor->program_max_rss > process->max_rss_bytes)
-        process->max_rss_bytes = supervisor->program_max_rss;
+    struct profile_process *only = profile->processes.items;
+    if (snapshot->command_process != PROFILE_NONE && profile->processes.count == 1 &&
+        supervisor->program_max_rss > only->max_rss_bytes)
+        only->max_rss_bytes = supervisor->program_max_rss;
 }
 
 static bool save(struct session *session, struct snapshot *snapshot, struct recording *recording,
@@ -91,7 +99,7 @@ static bool launch_and_record(const struct record_options *options, struct recor
     bool succeeded = supervisor_prepare(&supervisor, *last, error);
     if (succeeded) {
         struct session session;
-        succeeded = session_open(&session, options, error) &&
+        succeeded = session_open(&session, options, error) && session_listen(&session, 0, error) &&
                     record_program(&session, &supervisor, recording, error);
         session_close(&session);
     }
@@ -99,44 +107,72 @@ static bool launch_and_record(const struct record_options *options, struct recor
     return succeeded;
 }
 
-/* Returns at the deadline, at one of the signals but SIGCONT, or when the process ends. */
-static void wait_for_end(const struct session *session, const sigset_t *signals)
+static bool is_any_running(const struct profile *profile)
 {
-    uint32_t pid = session->options->pid;
-    uint64_t deadline = session_deadline(session);
-    struct pollfd events[] = {{signalfd(-1, signals, SFD_CLOEXEC), POLLIN, 0},
-                              {pid ? (int)syscall(SYS_pidfd_open, pid, 0) : -1, POLLIN, 0}};
-    bool is_gone = pid && events[1].fd < 0 && !procfs_parent((pid_t)pid);
-    while (!is_gone && milliseconds_until(deadline)) {
-        poll(events, 2, milliseconds_until(deadline));
-        is_gone = events[1].revents;
-        struct signalfd_siginfo info;
-        if (!events[0].revents || read(events[0].fd, &info, sizeof info) != sizeof info)
-            continue;
-        if (info.ssi_signo != SIGCONT)
-            break;
-        if (control_is_wake(&info)) {
-            control_answer_waiting(session->control);
-            raise(SIGSTOP);
-        }
-    }
-    close(events[0].fd);
-    close(events[1].fd);
+    VEC_EACH (process, profile->processes)
+        if (process->ending == PROFILE_ENDING_RUNNING)
+            return true;
+    return false;
+}
+
+static bool record_beside(struct session *session, const struct in_place *split,
+                          struct recording *recording, struct error *error)
+{
+    char *const *command = session->options->command;
+    struct wire_exec program = {.pid = (uint32_t)split->program};
+    if (!session_listen(session, program.pid, error))
+        return false;
+    launch_inspect(command[0], session->agent_path, &program);
+    if (!in_place_release(split, session->agent_path, &session->channel.ticket, &program))
+        return false;
+    session_begin(session, &program, basename(command[0]), program.pid);
+    bool has_ended = bystander_wait(split->pidfd, &session->channel,
+                                    session->settings.follows_children ? 0 : split->program,
+                                    session->control, session_deadline(session));
+    struct snapshot snapshot;
+    session_end(session, 0, &snapshot);
+    int status;
+    if (!has_ended)
+        snapshot.profile.ending = PROFILE_ENDING_RUNNING;
+    else if (bystander_read_status(split->pidfd, &status))
+        add_status(&snapshot, status);
+    if (has_ended && is_any_running(&snapshot.profile))
+        profile_warn(&snapshot.profile, LEFT_RUNNING ".");
+    return save(session, &snapshot, recording, error);
+}
+
+static bool become_and_record(const struct record_options *options, struct recording *recording,
+                              struct error *error)
+{
+    struct session session;
+    struct in_place split;
+    bool succeeded =
+        session_open(&session, options, error) && in_place_split(&split, &session.events, error);
+    if (succeeded && !split.is_recorder)
+        in_place_become(&split, options->command, &recording->status, error);
+    succeeded = succeeded && split.is_recorder && record_beside(&session, &split, recording, error);
+    session_close(&session);
+    if (succeeded)
+        recording->status = 0;
+    return succeeded;
+}
+
+static void wait_for_end(struct session *session)
+{
+    pid_t pid = (pid_t)session->options->pid;
+    int pidfd = pid ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
+    if (!pid || pidfd >= 0 || procfs_parent(pid))
+        bystander_wait(pidfd, &session->channel, 0, session->control, session_deadline(session));
+    close(pidfd);
 }
 
 static bool attach_and_record(const struct record_options *options, struct recording *recording,
                               struct error *error)
 {
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    sigaddset(&signals, SIGHUP);
-    sigaddset(&signals, SIGCONT);
-    sigprocmask(SIG_BLOCK, &signals, NULL);
-
+    bystander_prepare();
     struct session session;
-    bool succeeded = session_open(&session, options, error);
+    bool succeeded =
+        session_open(&session, options, error) && session_listen(&session, options->pid, error);
     if (succeeded) {
         char name[16] = "system", *pid_text = xasprintf("%u", options->pid);
         char *of_process[] = {"-p", pid_text, NULL}, *of_system[] = {"--system", NULL};
@@ -147,7 +183,7 @@ static bool attach_and_record(const struct record_options *options, struct recor
         session.ongoing.command = options->pid ? of_process : of_system;
         session_begin(&session, NULL, name, options->pid);
         options->on_attached();
-        wait_for_end(&session, &signals);
+        wait_for_end(&session);
 
         struct snapshot snapshot;
         session_end(&session, 0, &snapshot);
@@ -175,5 +211,7 @@ bool record_run(const struct record_options *options, struct recording *recordin
 {
     *recording = (struct recording){.status = STATUS_OWN_FAILURE};
     fill_closed_streams();
+    if (options->in_place)
+        return become_and_record(options, recording, error);
     return (options->command[0] ? launch_and_record : attach_and_record)(options, recording, error);
 }

@@ -12,6 +12,7 @@ struct recording {
 };
 
 /* Takes over the process: its signals stay blocked, and its descriptors but stderr are closed. On
- * success the caller frees the profile and the path. */
+ * success the caller frees the profile and the path. With `in_place`, success returns in a new
+ * process. */
 bool record_run(const struct record_options *options, struct recording *recording,
                 struct error *error);

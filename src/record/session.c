@@ -76,10 +76,13 @@ bool session_open(struct session *session, const struct record_options *options,
 {
     *session = (struct session){options, options->settings, .channel = {.file = -1, .listener = -1},
                                 .ongoing.command = options->command};
-    if (!(options->output ? output_file_check(options->output, error)
-                          : output_file_check_folder(".", error)) ||
-        !open_samples(session, error))
-        return false;
+    return (options->output ? output_file_check(options->output, error)
+                            : output_file_check_folder(".", error)) &&
+           open_samples(session, error);
+}
+
+bool session_listen(struct session *session, uint32_t subject, struct error *error)
+{
     const struct record_settings *settings = &session->settings;
     if (settings_need_agent(settings) && !(session->agent_path = launch_find_agent(error)))
         return false;
@@ -89,7 +92,7 @@ bool session_open(struct session *session, const struct record_options *options,
     session->channel.control->records_heap = settings->heap;
     session->channel.control->timer_hz = settings->cpu == PROFILE_CPU_TIMER ? settings->hz : 0;
     channel_seal(&session->channel);
-    session->control = control_open(options->pid, error);
+    session->control = control_open(subject, error);
     return session->control;
 }
 

@@ -26,6 +26,10 @@ struct session {
 bool session_open(struct session *session, const struct record_options *options,
                   struct error *error);
 
+/* Call next, in the process that records. `subject` is the first process, unless that is to be a
+ * child of this one; then it is 0. */
+bool session_listen(struct session *session, uint32_t subject, struct error *error);
+
 /* Starts the recorder's threads. `program` is what was given the agent; `name`, which must last,
  * and `pid` are those of the first process, or for the whole system "system" and 0. */
 void session_begin(struct session *session, const struct wire_exec *program, const char *name,

@@ -1,27 +1,16 @@
 #include "record/program/debugger.h"
 
 #include "record/system/clock.h"
-#include "record/system/procfs.h"
-
-#include <string.h>
-#include <unistd.h>
-
-static bool is_stopped_by_tracer(pid_t pid)
-{
-    char text[256] = "";
-    int file = procfs_open(pid, "status");
-    if (file < 0)
-        return false;
-    bool is_stopped = read(file, text, sizeof text - 1) > 0 && strstr(text, "\nState:\tt");
-    close(file);
-    return is_stopped;
-}
+#include "record/system/thread_state.h"
 
 uint64_t debugger_look(struct debugger_watch *watch)
 {
     uint64_t now = monotonic_ns(), before = watch->stopped_at_ns;
     if (now - before < DEBUGGER_LOOK_MS * UINT64_C(1000000))
         return 0;
-    watch->stopped_at_ns = is_stopped_by_tracer(watch->pid) ? now : 0;
+    struct thread_status status;
+    bool is_held = thread_read_status((struct thread_id){watch->pid, watch->pid}, &status) &&
+                   status.state == 't';
+    watch->stopped_at_ns = is_held ? now : 0;
     return before && watch->stopped_at_ns ? now - before : 0;
 }

@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 /* Beside the executable in a build, and beside its folder in an installation. */
-static char *locate_agent(struct error *error)
+char *launch_locate_agent(struct error *error)
 {
     const char *chosen = getenv("CAIRN_AGENT");
     char *own = realpath(chosen ? chosen : "/proc/self/exe", NULL);
@@ -42,7 +42,7 @@ static char *locate_agent(struct error *error)
 
 char *launch_find_agent(struct error *error)
 {
-    char *path = locate_agent(error);
+    char *path = launch_locate_agent(error);
     if (!path || !strpbrk(path, " :$"))
         return path;
     /* LD_PRELOAD cannot quote these, so go through a descriptor that stays open here. */
@@ -53,9 +53,10 @@ char *launch_find_agent(struct error *error)
     return file < 0 ? NULL : xasprintf("/proc/%d/fd/%d", getpid(), file);
 }
 
-static void explain_failure(const char *name, int cause, bool exists, int *status,
-                            struct error *error)
+static void explain_failure(const char *name, int cause, int *status, struct error *error)
 {
+    char path[PATH_MAX];
+    bool exists = executable_search(name, getenv("PATH"), path, sizeof path);
     *status = cause == ENOENT || cause == ENOTDIR ? STATUS_NOT_FOUND : STATUS_NOT_EXECUTABLE;
     if (cause == ENOENT && exists)
         error_format(error,
@@ -95,30 +96,68 @@ static int fork_and_exec(char *const *command, char *const *environment,
     return cause;
 }
 
+bool launch_check(const char *name, int *status, struct error *error)
+{
+    char path[PATH_MAX];
+    if (executable_search(name, getenv("PATH"), path, sizeof path))
+        return true;
+    explain_failure(name, strchr(name, '/') && access(name, F_OK) == 0 ? EACCES : ENOENT, status,
+                    error);
+    return false;
+}
+
+void launch_inspect(const char *name, const char *agent_path, struct wire_exec *program)
+{
+    bool exists = executable_search(name, getenv("PATH"), program->path, sizeof program->path);
+    if (agent_path)
+        program->verdict =
+            exists ? executable_inspect(AT_FDCWD, program->path, agent_path) : EXEC_MISSING;
+}
+
+/* This process's, with the agent if there is one and the program can take it. */
+struct program_environment {
+    char **entries;
+    char ticket_entry[TICKET_ENTRY_SIZE];
+    void *space; /* to free */
+};
+
+static void make_environment(struct program_environment *environment, const char *agent_path,
+                             const struct wire_ticket *ticket, const struct wire_exec *program)
+{
+    *environment = (struct program_environment){.entries = environ};
+    if (!agent_path)
+        return;
+    ticket_format(ticket, environment->ticket_entry);
+    struct injection injection = {agent_path, environment->ticket_entry};
+    environment->space = xmalloc(environment_rewrite_size(environ, &injection));
+    environment->entries = environment_rewrite(
+        environ, &injection, exec_tolerates_agent(program->verdict), environment->space);
+}
+
 bool launch_program(char *const *command, const char *agent_path, const struct wire_ticket *ticket,
                     const struct inherited_signals *signals, struct wire_exec *started, int *status,
                     struct error *error)
 {
-    bool exists =
-        executable_search(command[0], getenv("PATH"), started->path, sizeof started->path);
-    char ticket_entry[TICKET_ENTRY_SIZE], **environment = environ;
-    void *space = NULL;
-    if (agent_path) {
-        started->verdict =
-            exists ? executable_inspect(AT_FDCWD, started->path, agent_path) : EXEC_MISSING;
-        ticket_format(ticket, ticket_entry);
-        struct injection injection = {agent_path, ticket_entry};
-        space = xmalloc(environment_rewrite_size(environ, &injection));
-        environment =
-            environment_rewrite(environ, &injection, exec_tolerates_agent(started->verdict), space);
-    }
+    launch_inspect(command[0], agent_path, started);
+    struct program_environment environment;
+    make_environment(&environment, agent_path, ticket, started);
     pid_t pid = 0;
-    int cause = fork_and_exec(command, environment, signals, &pid);
+    int cause = fork_and_exec(command, environment.entries, signals, &pid);
     if (cause < 0)
         error_format(error, "cannot start a process: %m");
     else if (cause)
-        explain_failure(command[0], cause, exists, status, error);
-    free(space);
+        explain_failure(command[0], cause, status, error);
+    free(environment.space);
     started->pid = (uint32_t)pid;
     return !cause;
+}
+
+void launch_here(char *const *command, const char *agent_path, const struct wire_ticket *ticket,
+                 const struct wire_exec *program, int *status, struct error *error)
+{
+    struct program_environment environment;
+    make_environment(&environment, agent_path, ticket, program);
+    execvpe(command[0], command, environment.entries);
+    explain_failure(command[0], errno, status, error);
+    free(environment.space);
 }

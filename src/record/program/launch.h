@@ -15,6 +15,9 @@ struct inherited_signals {
     struct sigaction on_child;
 };
 
+/* The agent's file; the caller frees the path. NULL on failure. */
+char *launch_locate_agent(struct error *error);
+
 /* A path by which the loader can preload the agent; the caller frees it. NULL on failure. */
 char *launch_find_agent(struct error *error);
 
@@ -23,3 +26,13 @@ char *launch_find_agent(struct error *error);
 bool launch_program(char *const *command, const char *agent_path, const struct wire_ticket *ticket,
                     const struct inherited_signals *signals, struct wire_exec *started, int *status,
                     struct error *error);
+
+/* Fills in the program's path and, if there is an agent, whether it can take that. */
+void launch_inspect(const char *name, const char *agent_path, struct wire_exec *program);
+
+/* Fails, as launch_program would, if there is no such program. */
+bool launch_check(const char *name, int *status, struct error *error);
+
+/* Runs an inspected program in place of this one. It returns only on failure. */
+void launch_here(char *const *command, const char *agent_path, const struct wire_ticket *ticket,
+                 const struct wire_exec *program, int *status, struct error *error);
