@@ -1,2 +1,3 @@
 pkg_check_modules(JSON_C REQUIRED IMPORTED_TARGET json-c)
-cairn_layer(view cairn_query PkgConfig::JSON_C)
+pkg_check_modules(NCURSES REQUIRED IMPORTED_TARGET ncursesw)
+cairn_layer(view cairn_query PkgConfig::JSON_C PkgConfig::NCURSES)

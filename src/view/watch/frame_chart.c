@@ -1,0 +1,79 @@
+#include "view/watch/frame_chart.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "view/chart_text.h"
+#include "view/names.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+enum { GUTTER = 14, LINES_BELOW = 3, MIN_NAME_WIDTH = 10 };
+
+static void print_top(const struct plot *plot, const struct holders *holders, double top)
+{
+    struct figure figure;
+    double value = MIN(top * (holders->amounts ? 1e9 : 1) + 0.5, 0x1p62);
+    snprintf(figure.text, sizeof figure.text, "%.30s%s",
+             figure_value((int64_t)value, holders->unit).text, holders->amounts ? "/s" : "");
+    plot_begin_line(plot, "", figure.text, "┤");
+}
+
+static void print_labels(const struct plot *plot, const struct chronicle *chronicle)
+{
+    struct label_line line = {plot, {0}};
+    struct figure end = figure_duration(chronicle->timeline.end);
+    label_line_put(&line, 0, STYLE_FAINT, "0 s");
+    label_line_put(&line, plot->width - text_width(end.text), STYLE_FAINT, end.text);
+    for (size_t i = chronicle->marks.count; i--;)
+        label_line_point(&line, chronicle->marks.items[i].position, STYLE_SOURCE,
+                         chronicle->marks.items[i].label);
+    plot_begin_line(plot, "", "", "");
+    label_line_finish(&line);
+
+    label_line_add_phases(&line, &chronicle->phases, true);
+    plot_begin_line(plot, "", "", "");
+    label_line_finish(&line);
+}
+
+/* Only their ends tell the addresses of one module apart. */
+static char *shorten_for_key(const char *name, size_t width)
+{
+    const char *offset = strstr(name, "+0x");
+    if (offset && text_width(name) > width && strlen(offset) < width)
+        return xasprintf("…%s", offset);
+    return (*name == '/' ? shorten_path : shorten_function)(name, width);
+}
+
+static void print_key(const struct plot *plot, const struct holders *holders)
+{
+    const struct terminal *terminal = plot->terminal;
+    size_t count = holders->largest.count, room = terminal_room(terminal, plot->gutter);
+    plot_begin_line(plot, "", "", "");
+    for (unsigned i = 0; i < count && room >= MIN_NAME_WIDTH + 4; i++) {
+        size_t width = MAX(room / (count - i), MIN_NAME_WIDTH + 4) - 4;
+        char *name = shorten_for_key(holders->largest.items[i].place.name, width);
+        room -= terminal_field(terminal, style_of_series(i), 0, chart_glyph(i));
+        room -= terminal_print(terminal, STYLE_PLAIN, " %s  ", name);
+        free(name);
+    }
+    terminal_end_line(terminal);
+}
+
+void print_frame_chart(const struct terminal *terminal, size_t height,
+                       const struct chronicle *chronicle)
+{
+    struct plot plot = plot_for(terminal, &chronicle->timeline, GUTTER);
+    struct chart chart =
+        chart_draw(&chronicle->timeline, &chronicle->holders, plot.width, height - LINES_BELOW);
+    for (size_t row = 0; row < chart.height; row++) {
+        if (row)
+            plot_begin_line(&plot, "", "", "│");
+        else
+            print_top(&plot, &chronicle->holders, chart.top);
+        plot_print_row(&plot, &chart, row);
+    }
+    print_labels(&plot, chronicle);
+    print_key(&plot, &chronicle->holders);
+    chart_free(&chart);
+}
