@@ -36,7 +36,7 @@ static void print_text(const struct query *query, const struct tree_node *root,
                                   : "each place above its callees");
     if (root->value) {
         terminal_end_line(&terminal);
-        print_tree(&terminal, root, options, query->metric.unit);
+        print_tree(&terminal, root, options, &query->metric);
     }
     print_notes(&terminal, notes);
 }

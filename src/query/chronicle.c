@@ -8,7 +8,7 @@
 bool chronicle_check(const struct query *query, struct error *error)
 {
     const struct profile *profile = query->profile;
-    if (!timeline_require(profile, error))
+    if (!timeline_require_axis(query, error))
         return false;
     if (!query->options.metric || holders_find_column(query))
         return true;

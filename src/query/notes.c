@@ -38,28 +38,24 @@ static void note_unseen_heaps(struct notes *notes, const struct query *query)
                            listing_finish(&names)));
 }
 
-/* Points know the highest heap between them, which can show that a stored instant missed nothing.
- */
-static bool is_highest_of_span(const struct query *query)
+static void note_highest_stored(struct notes *notes, const struct query *query)
 {
-    if (strcmp(query->metric.name, METRIC_PEAK) != 0 || query->options.pool ||
-        query->options.process)
-        return false;
-    for (uint32_t point = query->span.heap.from + 1; point < query->span.heap.to + 1; point++)
-        if (query->profile->points.items[point].heap_bytes > (uint64_t)query->metric.whole)
-            return false;
-    return true;
+    const struct metric *metric = &query->metric;
+    int64_t highest = strcmp(metric->name, METRIC_PEAK) == 0 ? span_highest_heap(query) : 0;
+    if (!metric->instant.highest_stored || (highest && highest <= metric->total))
+        return;
+    char *between = highest ? xasprintf("the heap reached %" PRId64 " bytes", highest)
+                            : xstrdup("it may have been higher");
+    VEC_PUSH(notes->texts, xasprintf("'%s' is the highest of the instants stored in this part of "
+                                     "the run; between two of them %s.",
+                                     metric->name, between));
+    free(between);
 }
 
 static void note_instant(struct notes *notes, const struct query *query)
 {
     const struct metric *metric = &query->metric;
     const struct query_options *options = &query->options;
-    if (metric->instant.highest_stored && !is_highest_of_span(query))
-        VEC_PUSH(notes->texts,
-                 xasprintf("'%s' is the highest of the instants stored in this part of the run; "
-                           "it may have been higher between two of them.",
-                           metric->name));
     if (!metric->at_instant || !query_is_filtered(query))
         return;
     if (metric->own_instant == PROFILE_NONE) {
@@ -201,6 +197,7 @@ static void note_missing_symbols(struct notes *notes, const struct query *query)
 
 void notes_add_for_metric(struct notes *notes, const struct query *query)
 {
+    note_highest_stored(notes, query);
     note_instant(notes, query);
     note_timeless_share(notes, query);
     if (strcmp(query->metric.name, METRIC_FAULTS) == 0)

@@ -3,6 +3,7 @@
 #include "query/phases.h"
 
 #include "base/memory.h"
+#include "query/wrappers.h"
 
 #include <math.h>
 #include <string.h>
@@ -32,7 +33,8 @@ struct builder {
     double *weights;      /* by point */
 };
 
-/* The C library and the kernel say how a program waits or starts, not what it is doing. */
+/* The C library, the kernel and allocator wrappers say how a program waits, starts or allocates,
+ * not what it is doing. */
 static bool is_system(const struct profile *profile, struct call call)
 {
     static const char *const prefixes[] = {"libc.so", "libc-", "ld-linux", "libpthread", "["};
@@ -44,7 +46,7 @@ static bool is_system(const struct profile *profile, struct call call)
         if (strncmp(file, prefixes[i], strlen(prefixes[i])) == 0)
             return true;
     const char *name = call_name(profile, call);
-    return !*name || *name == '[' || strcmp(name, "_start") == 0;
+    return !*name || *name == '[' || strcmp(name, "_start") == 0 || is_known_wrapper(name);
 }
 
 static void add_offers(struct builder *builder, size_t point, struct whereabouts where)
@@ -164,10 +166,16 @@ static const struct candidate *narrow(const struct builder *builder, uint32_t ch
     return best;
 }
 
-/* Adds a phase before the others, over those of the points at whose ends something was seen. */
+/* Adds a phase before the others, without the points at its ends where nothing was seen. */
 static void prepend(struct phases *phases, const struct builder *builder, uint32_t chosen,
                     size_t first, size_t end)
 {
+    while (first < end && builder->starts[first] == builder->starts[first + 1])
+        first++;
+    while (first < end && builder->starts[end - 1] == builder->starts[end])
+        end--;
+    if (first == end)
+        return;
     const struct candidate *candidate = narrow(builder, chosen, first, end);
     struct phase phase = {start_of(builder->timeline, first), start_of(builder->timeline, end),
                           candidate->name, candidate->process};

@@ -89,6 +89,14 @@ void query_free(struct query *query);
 /* Whether any option leaves rows out. */
 bool query_is_filtered(const struct query *query);
 
+/* The total of which a filtered metric is a part; 0 if it is all, or is taken at its own instant.
+ */
+static inline int64_t metric_wider_total(const struct metric *metric)
+{
+    return metric->own_instant == PROFILE_NONE && metric->total != metric->whole ? metric->whole
+                                                                                 : 0;
+}
+
 /* Another metric of the same selection. One that the profile lacks is all zeros. */
 struct metric query_metric(const struct query *query, const char *name);
 void metric_free(struct metric *metric);

@@ -7,6 +7,7 @@
 #include "query/span_values.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 enum role { ROLE_AT, ROLE_FROM, ROLE_TO };
 
@@ -17,6 +18,28 @@ bool timeline_require(const struct profile *profile, struct error *error)
     return profile->points.count ||
            FAIL(error, "this profile has no timeline: it was imported, merged or written by an "
                        "older Cairn; 'cairn record' makes one that has");
+}
+
+bool timeline_require_axis(const struct query *query, struct error *error)
+{
+    const struct profile *profile = query->profile;
+    return timeline_require(profile, error) &&
+           (query->options.time_unit == TIME_UNIT_TIME ||
+            point_traffic(profile, (uint32_t)profile->points.count - 1) ||
+            FAIL(error,
+                 "this profile's timeline counts no bytes allocated; leave out --time-unit"));
+}
+
+int64_t span_highest_heap(const struct query *query)
+{
+    if (query->span.kind == SPAN_RUN || query_is_filtered(query) || query->options.pool)
+        return 0;
+    const struct profile_point *points = query->profile->points.items;
+    struct stretch stretch = query->span.heap;
+    uint64_t most = stretch.from == POINT_START ? 0 : points[stretch.from].live_bytes;
+    for (uint32_t point = stretch.from + 1; point < stretch.to + 1; point++)
+        most = MAX(most, points[point].heap_bytes);
+    return (int64_t)most;
 }
 
 uint32_t point_of_peak(const struct profile *profile, uint32_t process)
@@ -197,7 +220,7 @@ bool select_span(struct query *query, struct error *error)
     bool at_peak = options->at && strcmp(options->at, "peak") == 0;
     if (options->at ? strcmp(options->at, "end") == 0 : !options->from && !options->to)
         return true;
-    if (!timeline_require(profile, error))
+    if (!timeline_require_axis(query, error))
         return false;
 
     struct stretch heap = {POINT_START, (uint32_t)profile->points.count - 1};

@@ -4,9 +4,6 @@
 #include "query/history.h"
 #include "query/query.h"
 
-/* Fails, saying why, if the profile has no timeline. */
-bool timeline_require(const struct profile *profile, struct error *error);
-
 /* Fills in query.span. The processes must be selected already. */
 bool select_span(struct query *query, struct error *error);
 
@@ -31,6 +28,16 @@ static inline bool stretch_contains(struct stretch stretch, uint32_t point)
 {
     return point != PROFILE_NONE && point >= stretch.from + 1 && point < stretch.to + 1;
 }
+
+/* The highest that the whole heap was in a span, which points know even between stored instants.
+ * 0 where that is not the query's peak: for the whole run, a filter or a pool. */
+int64_t span_highest_heap(const struct query *query);
+
+/* Fails, saying why, if the profile has no timeline. */
+bool timeline_require(const struct profile *profile, struct error *error);
+
+/* The same, and if it lacks the axis of options.time_unit. */
+bool timeline_require_axis(const struct query *query, struct error *error);
 
 /* The point whose stretch has the peak of an image's heap, or with PROFILE_NONE of the tree's.
  * PROFILE_NONE if there is none. */

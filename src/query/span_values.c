@@ -136,15 +136,28 @@ static struct span_values take_highest(const struct level *level, struct stretch
     return result;
 }
 
-static struct span_values take_point(const struct level *level, uint32_t point, bool is_live)
+/* At the end, "live" is what the stretch's processes left, and not the 0 that follows their exit.
+ */
+static int64_t *take_remains(const struct level *level, struct stretch stretch)
+{
+    const struct profile *profile = level->query->profile;
+    int64_t *values = xcalloc(profile->rows.count, sizeof *values);
+    for (size_t row = 0; row < profile->rows.count; row++)
+        if (profile->processes.items[row_process(profile, row)].end_ns >=
+            point_time(profile, stretch.from))
+            values[row] = level->column->values[row];
+    return values;
+}
+
+static struct span_values take_end(const struct level *level, struct stretch stretch, bool is_live)
 {
     const struct profile *profile = level->query->profile;
     struct span_values result = take_column(level);
     for (size_t group = 0; group < level->group_count; group++)
-        result.instants[group].time_ns = point_time(profile, point);
-    /* At the end, "live" is what the processes left, and not the 0 that follows their exit. */
-    if (!is_live || point + 1 < profile->points.count)
-        result.values = result.copy = history_at(profile, level->source, point);
+        result.instants[group].time_ns = point_time(profile, stretch.to);
+    result.values = result.copy = is_live && stretch.to + 1 == profile->points.count
+                                      ? take_remains(level, stretch)
+                                      : history_at(profile, level->source, stretch.to);
     return result;
 }
 
@@ -175,7 +188,7 @@ struct span_values span_values_of(const struct query *query, const struct profil
     if (is_peak && query->span.at_peak && query->options.pool)
         return take_column(&level);
     if (is_live || (query->span.kind == SPAN_INSTANT && !is_peak))
-        return take_point(&level, stretch.to, is_live);
+        return take_end(&level, stretch, is_live);
     return take_highest(&level, stretch);
 }
 

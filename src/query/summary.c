@@ -50,14 +50,19 @@ static void add_pools(struct summary *summary)
     pools_free(&names);
 }
 
+static bool is_foreign(const char *name)
+{
+    return metric_base_name(name) == name && !metric_is_of_heap(name) &&
+           !metric_is_of_mappings(name) && !metric_is_sampled(name) &&
+           strcmp(name, METRIC_REALLOCS) != 0 && strcmp(name, METRIC_REALLOC_BYTES) != 0;
+}
+
 static void add_foreign_totals(struct summary *summary)
 {
     const struct profile *profile = summary->query->profile;
     VEC_EACH (column, profile->columns) {
         const char *name = profile_text(profile, column->name);
-        if (metric_base_name(name) == name && !metric_is_of_heap(name) &&
-            !metric_is_of_mappings(name) && !metric_is_sampled(name) &&
-            query_knows(summary->query, name))
+        if (is_foreign(name) && query_knows(summary->query, name))
             VEC_PUSH(summary->foreign_totals,
                      (struct summary_total){name, column->unit, query_total(summary->query, name)});
     }
@@ -142,11 +147,17 @@ struct summary summary_build(const struct query *query, struct summary_options o
         summary.cpu_table = build_cpu_table(query, options);
     } else {
         add_heap_tables(&summary, options);
-        if (options.chart && !query->options.metric && holders_find_column(query))
+        if (options.chart && !query->options.metric && !query->options.at &&
+            holders_find_column(query))
             summary.chronicle = chronicle_build(query, (struct chronicle_options){0});
         if (!query->options.metric && !query->options.pool && recorded_cpu(query->profile))
             add_cpu_beside_heap(&summary, options);
     }
+    if (query->span.kind != SPAN_RUN && summary.table_count &&
+        (summary.processes.rows.count > 1 || summary.mapped_peak_bytes || summary.pools.count))
+        VEC_PUSH(summary.notes.texts,
+                 xstrdup("In a part of the run, the peaks of processes, pools and mappings may be "
+                         "their highest stored instants."));
     if (options.histograms && histograms_apply(query))
         summary.histograms = histograms_of_selection(query);
     return summary;

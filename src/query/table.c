@@ -170,8 +170,11 @@ static uint32_t *add_rows(struct table *table, const struct attribution *attribu
 struct table table_build(const struct query *query, const struct metric *metric,
                          struct table_options options)
 {
-    struct table table = {
-        .options = options, .total = metric->total, .metric = metric->name, .unit = metric->unit};
+    struct table table = {.options = options,
+                          .total = metric->total,
+                          .wider_total = metric_wider_total(metric),
+                          .metric = metric->name,
+                          .unit = metric->unit};
     struct attribution attribution =
         attribute(query, options.histograms ? NULL : metric->values, options);
     uint32_t *order = add_rows(&table, &attribution, metric->values);

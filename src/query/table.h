@@ -36,7 +36,7 @@ struct table {
     VEC(struct table_row) rows;
     size_t other_count; /* places that were cut */
     int64_t other_self;
-    int64_t total;
+    int64_t total, wider_total; /* see metric_wider_total */
     const char *metric;
     enum profile_unit unit;
 };

@@ -136,12 +136,28 @@ static void fit_to_envelope(struct pile *piles, size_t width, const struct timel
     free(envelope);
 }
 
+/* From the bottom up: the holders by their area, so that a spike stands on what lasts, then the
+ * rest. */
+static void order_series(const struct pile *piles, size_t width, unsigned order[CHART_EMPTY])
+{
+    double areas[CHART_EMPTY] = {0};
+    for (unsigned series = 0; series < CHART_EMPTY; series++) {
+        for (size_t column = 0; column < width; column++)
+            areas[series] += piles[column].parts[series];
+        unsigned place = series;
+        for (; series < CHART_OTHER && place && areas[order[place - 1]] < areas[series]; place--)
+            order[place] = order[place - 1];
+        order[place] = series;
+    }
+}
+
 /* The series that fills most of the heights from `low` to `high`. */
-static unsigned find_series(const struct pile *pile, double low, double high)
+static unsigned find_series(const struct pile *pile, const unsigned *order, double low, double high)
 {
     unsigned best = CHART_EMPTY;
     double bottom = 0, most = 0;
-    for (unsigned series = 0; series < CHART_EMPTY; series++) {
+    for (size_t i = 0; i < CHART_EMPTY; i++) {
+        unsigned series = order[i];
         double overlap = MIN(high, bottom + pile->parts[series]) - MAX(low, bottom);
         if (overlap > most) {
             most = overlap;
@@ -152,7 +168,8 @@ static unsigned find_series(const struct pile *pile, double low, double high)
     return best;
 }
 
-static struct chart_cell draw_cell(const struct pile *pile, double low, double step, bool solid)
+static struct chart_cell draw_cell(const struct pile *pile, const unsigned *order, double low,
+                                   double step, bool solid)
 {
     double share = step > 0 ? (pile->total - low) / step : 0;
     if (share <= 0 || (low > 0 && share < 1.0 / 16))
@@ -164,7 +181,7 @@ static struct chart_cell draw_cell(const struct pile *pile, double low, double s
             shown.parts[series] *= pile->total / (pile->total - pile->parts[CHART_BETWEEN]);
         shown.parts[CHART_BETWEEN] = 0;
     }
-    unsigned series = solid ? 0 : find_series(&shown, low, low + step);
+    unsigned series = solid ? 0 : find_series(&shown, order, low, low + step);
     bool full = share >= (solid ? 1 : 0.75);
     return (struct chart_cell){full ? chart_glyph(series) : chart_bar(share), series};
 }
@@ -183,11 +200,14 @@ struct chart chart_draw(const struct timeline *timeline, const struct holders *h
             chart.top_column = column;
         }
     }
+    unsigned order[CHART_EMPTY];
+    order_series(piles, width, order);
     double step = chart.top / (double)height;
     for (size_t row = 0; row < height; row++) {
         for (size_t column = 0; column < width; column++) {
-            struct chart_cell cell = draw_cell(&piles[column], (double)(height - 1 - row) * step,
-                                               step, !holders->largest.count);
+            struct chart_cell cell =
+                draw_cell(&piles[column], order, (double)(height - 1 - row) * step, step,
+                          !holders->largest.count);
             chart.cells[row * width + column] = cell;
             chart.has_between |= cell.series == CHART_BETWEEN;
         }

@@ -4,7 +4,7 @@
 #include "query/gauges.h"
 #include "query/holders.h"
 
-/* Series below CHART_MAX_HOLDERS are indices of holders.largest, from the bottom up. */
+/* Series below CHART_MAX_HOLDERS are indices of holders.largest. */
 enum {
     CHART_MAX_HOLDERS = 5,
     CHART_OTHER = CHART_MAX_HOLDERS,

@@ -106,12 +106,23 @@ static bool has_several_names(const struct profile *profile)
     return false;
 }
 
+/* In a narrow label, the sign of a dropped scope would take the place of the name itself. */
+static char *shorten_to_label(const char *function, size_t width)
+{
+    static const char dropped[] = "…::";
+    char *wider = shorten_function(function, width + text_width(dropped));
+    char *label = strncmp(wider, dropped, strlen(dropped)) == 0 ? xstrdup(wider + strlen(dropped))
+                                                                : shorten_function(function, width);
+    free(wider);
+    return label;
+}
+
 char *label_function_in(const struct profile *profile, uint32_t process, const char *function,
                         size_t width)
 {
     const char *name = profile_text(profile, profile->processes.items[process].name);
     char *prefix = shorten_text(name, MAX_LABEL_WIDTH),
-         *shortened = shorten_function(function, width);
+         *shortened = shorten_to_label(function, width);
     bool prefixed = has_several_names(profile) && strncmp(function, name, strlen(name)) != 0 &&
                     text_width(prefix) + strlen(": ") + text_width(shortened) <= width;
     char *label = prefixed ? xasprintf("%s: %s", prefix, shortened) : xstrdup(shortened);
@@ -155,8 +166,8 @@ void label_line_add_phases(struct label_line *line, const struct phases *phases,
         if (ruled) {
             add_phase_name(line, phase, start + 1, end, 0);
             add_rule(line, start, end);
-        } else if (end) {
-            add_phase_name(line, phase, start, end - 1, 1);
+        } else {
+            add_phase_name(line, phase, start, end, 2);
         }
     }
 }
@@ -193,7 +204,8 @@ static void point_at_peak(struct label_line *line, const struct chronicle *chron
                      ? label_function_in(query->profile, peak->where.process,
                                          call_name(query->profile, site), line->plot->width / 3)
                      : xstrdup("");
-    char *text = xasprintf("peak%s%s", *name ? ", in " : "", name);
+    char *text = xasprintf("%s%s%s", peak->instant.highest_stored ? "highest stored" : "peak",
+                           *name ? ", in " : "", name);
     label_line_point(line, peak->position, STYLE_NOTE, text);
     free(text);
     free(name);

@@ -33,6 +33,9 @@ char *label_metric_in(const struct query *query, const char *name)
 {
     const struct span *span = &query->span;
     const char *when = "";
+    if (strcmp(name, METRIC_PEAK) == 0 && strcmp(name, query->metric.name) == 0 &&
+        query->metric.instant.highest_stored)
+        return xstrdup("At the highest stored instant");
     if (strcmp(name, METRIC_LIVE) == 0 && span->at_peak)
         when = " at the peak";
     else if (strcmp(name, METRIC_LIVE) == 0 &&
@@ -95,38 +98,39 @@ char *label_source(const struct place *place, enum grouping by)
     return with_line;
 }
 
+static char *describe_span(const struct query *query)
+{
+    const struct metric *metric = &query->metric;
+    struct stretch stretch = span_stretch(query, metric->name);
+    struct figure from = label_point(query, stretch.from), to = label_point(query, stretch.to);
+    const char *axis = query->options.time_unit == TIME_UNIT_BYTES ? " allocated and freed" : "";
+    if (query->span.at_peak && metric->at_instant)
+        return xstrdup("At the exact peak");
+    if (query->span.kind == SPAN_RANGE)
+        return xasprintf("From %s to %s%s, the nearest stored instants", from.text, to.text, axis);
+    const struct profile_column *column = query_column(query, metric->name);
+    bool is_level = column && column->history == HISTORY_LEVEL;
+    return xasprintf("%s %s%s, the nearest stored instant", is_level ? "At" : "Up to", to.text,
+                     axis);
+}
+
 /* The instants that were really used. */
 static void print_span(const struct terminal *terminal, const struct query *query)
 {
     if (query->span.kind == SPAN_RUN)
         return;
-    const struct metric *metric = &query->metric;
-    struct stretch stretch = span_stretch(query, metric->name);
-    struct figure from = label_point(query, stretch.from), to = label_point(query, stretch.to);
-    bool bytes = query->options.time_unit == TIME_UNIT_BYTES;
-    bool has_instant = metric->instant.time_ns != TIME_UNKNOWN;
-    const char *axis = bytes ? " allocated and freed" : "";
-    struct facts facts = {terminal, 0};
-    if (query->span.at_peak && metric->at_instant) {
-        facts.used = terminal_print(terminal, STYLE_NOTE, "At the exact peak");
-    } else if (query->span.kind == SPAN_INSTANT) {
-        const struct profile_column *column = query_column(query, metric->name);
-        facts.used = terminal_print(terminal, STYLE_NOTE, "%s %s%s",
-                                    column && column->history == HISTORY_LEVEL ? "At" : "Up to",
-                                    to.text, axis);
-        facts_add(&facts, "the nearest stored instant", "", "");
-    } else {
-        facts.used =
-            terminal_print(terminal, STYLE_NOTE, "From %s to %s%s", from.text, to.text, axis);
-        facts_add(&facts, "the nearest stored instants", "", "");
-    }
-    if (metric->at_instant && has_instant && !bytes)
+    const struct instant *instant = &query->metric.instant;
+    char *text = describe_span(query);
+    struct facts facts = {terminal, terminal_field(terminal, STYLE_NOTE, 0, text)};
+    if (query->metric.at_instant && instant->time_ns != TIME_UNKNOWN &&
+        query->options.time_unit == TIME_UNIT_TIME)
         facts_add(&facts,
-                  query->span.at_peak              ? "at "
-                  : metric->instant.highest_stored ? "highest stored at "
-                                                   : "highest at ",
-                  label_position(query, metric->instant.time_ns).text, "");
+                  query->span.at_peak       ? ""
+                  : instant->highest_stored ? "highest stored at "
+                                            : "highest at ",
+                  label_position(query, instant->time_ns).text, "");
     terminal_end_line(terminal);
+    free(text);
 }
 
 static const char *label_whole(const struct query *query)

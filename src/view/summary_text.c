@@ -86,11 +86,11 @@ static void print_run(const struct terminal *terminal, const struct summary *sum
 
 static const char *label_remainder(const struct query *query)
 {
-    if (query->span.kind != SPAN_RUN)
+    if (query->span.kind != SPAN_RUN && query->span.heap.to + 1 < query->profile->points.count)
         return query->span.kind == SPAN_INSTANT ? " live then" : " live at its end";
     if (query->profile->ending == PROFILE_ENDING_RUNNING)
         return " live now";
-    return query_knows(query, METRIC_LEAKED) ? " live at exit" : " live";
+    return query_column(query, METRIC_LEAKED) ? " live at exit" : " live";
 }
 
 static void print_heap_facts(struct facts *facts, const struct summary *summary)
@@ -102,6 +102,8 @@ static void print_heap_facts(struct facts *facts, const struct summary *summary)
     if (query_knows(query, METRIC_PEAK))
         facts_add(facts, summary->peak.highest_stored ? "highest stored " : "peak ",
                   figure_bytes(summary->peak_bytes).text, when);
+    if (span_highest_heap(query) > summary->peak_bytes)
+        facts_add(facts, "peak ", figure_bytes(span_highest_heap(query)).text, "");
     if (query_knows(query, METRIC_ALLOCS))
         facts_add(facts, "", figure_count(summary->allocations).text,
                   summary->allocations == 1 ? " allocation" : " allocations");
@@ -110,7 +112,7 @@ static void print_heap_facts(struct facts *facts, const struct summary *summary)
         strcmp(remainder, METRIC_LIVE) == 0 ? summary->live_bytes : summary->leaked_bytes;
     if (query_knows(query, remainder))
         facts_add(facts, "", figure_bytes(left).text, label_remainder(query));
-    if (!query->options.pool)
+    if (!query->options.pool && strcmp(summary->allocators, "unknown") != 0)
         facts_add(facts, "allocator ", "", summary->allocators);
     if (query_knows(query, METRIC_BYTES))
         facts_add(facts, "", figure_bytes(summary->allocated_bytes).text, " allocated in all");

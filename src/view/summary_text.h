@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 /* What fits on one screen. */
-#define SUMMARY_SCREEN ((struct summary_options){.places = 4, .minor_places = 2, .chart = true})
+#define SUMMARY_SCREEN ((struct summary_options){.places = 3, .minor_places = 2, .chart = true})
 
 void print_summary(FILE *stream, const struct summary *summary);
 

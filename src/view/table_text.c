@@ -12,6 +12,7 @@
 enum {
     GAP = 2,
     PERCENT_WIDTH = 5,
+    WIDER_WIDTH = 8,
     MIN_NAME_WIDTH = 20, /* a source is left out rather than go below this */
     MIN_NAME_WIDTH_BESIDE_MODULE = 40,
     MIN_CALLER_WIDTH = 16, /* a caller is left out rather than be cut below this */
@@ -25,7 +26,7 @@ struct cost_columns cost_columns_for(enum profile_unit unit, int64_t total)
     bool decimal = unit == PROFILE_UNIT_COUNT || unit == PROFILE_UNIT_MICROSECONDS;
     size_t width = MAX(text_width(figure_value(total, unit).text),
                        text_width(figure_value(decimal ? 10000 : 1023 << 10, unit).text));
-    return (struct cost_columns){unit, total, (int)width + 1};
+    return (struct cost_columns){unit, total, (int)width + 1, 0};
 }
 
 size_t print_cost(const struct terminal *terminal, const struct cost_columns *columns,
@@ -35,6 +36,9 @@ size_t print_cost(const struct terminal *terminal, const struct cost_columns *co
                                  figure_value(value, columns->unit).text);
     used += terminal_field(terminal, style == STYLE_FAINT ? style : STYLE_PLAIN,
                            GAP + PERCENT_WIDTH, figure_percent(value, columns->total).text);
+    if (columns->wider_total)
+        used += terminal_field(terminal, STYLE_FAINT, WIDER_WIDTH,
+                               figure_percent(value, columns->wider_total).text);
     return used + terminal_field(terminal, STYLE_PLAIN, GAP, "");
 }
 
@@ -42,7 +46,11 @@ size_t print_cost_title(const struct terminal *terminal, const struct cost_colum
                         const char *title)
 {
     size_t used = terminal_field(terminal, STYLE_FAINT, columns->value_width, title);
-    return used + terminal_field(terminal, STYLE_PLAIN, GAP + PERCENT_WIDTH + GAP, "");
+    bool both = columns->wider_total && *title;
+    used += terminal_field(terminal, STYLE_FAINT, GAP + PERCENT_WIDTH, both ? "shown" : "");
+    if (columns->wider_total)
+        used += terminal_field(terminal, STYLE_FAINT, WIDER_WIDTH, both ? "of all" : "");
+    return used + terminal_field(terminal, STYLE_PLAIN, GAP, "");
 }
 
 static char *shorten_name(const struct place *place, enum grouping by, size_t width)
@@ -103,7 +111,9 @@ static void print_other(const struct terminal *terminal, const struct table *tab
         return;
     if (table->options.cumulative)
         print_cost_title(terminal, columns, "");
-    print_cost(terminal, columns, STYLE_FAINT, table->other_self);
+    struct cost_columns self = cost_columns_for(table->unit, table->total);
+    print_cost(terminal, table->options.cumulative ? &self : columns, STYLE_FAINT,
+               table->other_self);
     terminal_field(terminal, STYLE_FAINT, 0, label_other_places(table->other_count).text);
     terminal_end_line(terminal);
 }
@@ -127,19 +137,22 @@ static size_t measure_names(const struct table *table, size_t room, size_t *name
 
 void print_table(const struct terminal *terminal, const struct table *table)
 {
-    struct cost_columns columns = cost_columns_for(table->unit, table->total);
+    struct cost_columns self = cost_columns_for(table->unit, table->total), columns = self;
+    columns.wider_total = table->wider_total;
     bool cumulative = table->options.cumulative;
-    if (cumulative) {
-        print_cost_title(terminal, &columns, "total");
-        terminal_field(terminal, STYLE_FAINT, columns.value_width, "self");
+    if (cumulative || columns.wider_total) {
+        print_cost_title(terminal, &columns, cumulative ? "total" : "self");
+        if (cumulative)
+            terminal_field(terminal, STYLE_FAINT, columns.value_width, "self");
         terminal_end_line(terminal);
     }
-    size_t used = (size_t)(columns.value_width + GAP + PERCENT_WIDTH + GAP) * (cumulative ? 2 : 1);
+    size_t used = (size_t)(columns.value_width + GAP + PERCENT_WIDTH + GAP) * (cumulative ? 2 : 1) +
+                  (columns.wider_total ? WIDER_WIDTH : 0);
     size_t name_room, name_field = measure_names(table, terminal_room(terminal, used), &name_room);
     VEC_EACH (row, table->rows) {
         print_cost(terminal, &columns, STYLE_FIGURE, row->value);
         if (cumulative)
-            print_cost(terminal, &columns, row->self ? STYLE_PLAIN : STYLE_FAINT, row->self);
+            print_cost(terminal, &self, row->self ? STYLE_PLAIN : STYLE_FAINT, row->self);
         print_name_and_source(terminal, used, &row->place, table->options.by, name_room,
                               name_field);
         terminal_end_line(terminal);
@@ -194,7 +207,7 @@ static void print_callers(const struct terminal *terminal, const struct table_ro
 void print_table_with_callers(const struct terminal *terminal, const struct table *table,
                               int value_width)
 {
-    struct cost_columns columns = {table->unit, table->total, value_width};
+    struct cost_columns columns = {table->unit, table->total, value_width, 0};
     VEC_EACH (row, table->rows) {
         size_t indent = print_cost(terminal, &columns, STYLE_FIGURE, row->value);
         print_callers(terminal, row, print_place(terminal, indent, &row->place, table->options.by));

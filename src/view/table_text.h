@@ -9,6 +9,7 @@ struct cost_columns {
     enum profile_unit unit;
     int64_t total;
     int value_width;
+    int64_t wider_total; /* if not 0, the share of it follows that of the total */
 };
 
 struct cost_columns cost_columns_for(enum profile_unit unit, int64_t total);

@@ -32,8 +32,10 @@ static void print_title(const struct terminal *terminal, const struct chronicle 
     const struct query *query = chronicle->timeline.query;
     const char *subject =
         strcmp(holders->metric, METRIC_LIVE) == 0 ? "Live memory" : label_metric(holders->metric);
-    terminal_print(terminal, STYLE_STRONG, "%s over %s", subject,
-                   is_in_bytes(chronicle) ? "bytes allocated and freed" : "time");
+    terminal_print(terminal, STYLE_STRONG, "%s %s %s", subject, holders->amounts ? "along" : "over",
+                   is_in_bytes(chronicle) ? "bytes allocated and freed"
+                   : holders->amounts     ? "the run"
+                                          : "time");
     terminal_print(terminal, STYLE_FAINT, " · by %s", grouping_names[holders->by]);
     terminal_end_line(terminal);
     print_filters(terminal, query);
@@ -128,7 +130,8 @@ static void print_label_lines(const struct plot *plot, const struct chronicle *c
     const struct query *query = chronicle->timeline.query;
     struct label_line line = {plot, {0}};
     if (chronicle->peak.bytes && chronicle->peak.instant.time_ns != TIME_UNKNOWN)
-        label_line_point(&line, chronicle->peak.position, STYLE_NOTE, "peak");
+        label_line_point(&line, chronicle->peak.position, STYLE_NOTE,
+                         chronicle->peak.instant.highest_stored ? "highest stored" : "peak");
     if (query->options.at && !query->span.at_peak)
         label_line_point(&line, timeline_position(plot->timeline, chronicle->at_point),
                          STYLE_FIGURE, "--at");

@@ -75,12 +75,14 @@ static void print_children(struct printer *printer, const struct tree_node *node
 }
 
 void print_tree(const struct terminal *terminal, const struct tree_node *root,
-                struct tree_options options, enum profile_unit unit)
+                struct tree_options options, const struct metric *metric)
 {
-    struct printer printer = {terminal, cost_columns_for(unit, root->value), options, {0}};
-    if (!options.callers) {
+    struct printer printer = {terminal, cost_columns_for(metric->unit, root->value), options, {0}};
+    printer.columns.wider_total = metric_wider_total(metric);
+    if (!options.callers || printer.columns.wider_total) {
         print_cost_title(terminal, &printer.columns, "total");
-        terminal_field(terminal, STYLE_FAINT, printer.columns.value_width, "self");
+        if (!options.callers)
+            terminal_field(terminal, STYLE_FAINT, printer.columns.value_width, "self");
         terminal_end_line(terminal);
     }
     print_children(&printer, root, 0);

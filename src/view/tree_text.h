@@ -5,4 +5,4 @@
 #include "view/terminal.h"
 
 void print_tree(const struct terminal *terminal, const struct tree_node *root,
-                struct tree_options options, enum profile_unit unit);
+                struct tree_options options, const struct metric *metric);

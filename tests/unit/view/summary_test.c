@@ -178,7 +178,7 @@ static void print_every_view(FILE *stream, const struct profile *profile, uint64
     struct terminal terminal = terminal_open(stream);
     print_summary(stream, &summary);
     print_table(&terminal, &table);
-    print_tree(&terminal, &root, options, query.metric.unit);
+    print_tree(&terminal, &root, options, &query.metric);
     json_print_summary(stream, &summary);
     tree_free(&root);
     table_free(&table);
