@@ -115,8 +115,7 @@ struct collector *collector_start(const struct collector_inputs *inputs)
             sampler_start(inputs->events, &collector->ledger.stacks, &collector->ledger.pauses,
                           inputs->pid, inputs->settings.follows_children, inputs->clock.start_ns);
     if (inputs->settings.wall)
-        collector->wall = wall_sampler_start(&collector->ledger.stacks, &inputs->settings,
-                                             (pid_t)inputs->pid, inputs->clock.start_ns);
+        collector->wall = wall_sampler_start(&collector->ledger, (pid_t)inputs->pid);
     collector->monitor =
         monitor_start(channel->control, collector->ledger.settings.heap, inputs->clock.start_ns);
     collector->namer = namer_start();

@@ -5,6 +5,7 @@
 #include "record/wall/look.h"
 #include "unwind/kept_stack.h"
 
+#include <sys/param.h>
 #include <unistd.h>
 
 enum {
@@ -14,10 +15,11 @@ enum {
     QUIET_PER_ROUND = 24,
 };
 
-void census_init(struct census *census, struct stacks *stacks,
-                 const struct record_settings *settings, pid_t first_pid, uint64_t start_ns)
+void census_init(struct census *census, struct ledger *ledger, pid_t first_pid)
 {
-    *census = (struct census){stacks, *settings, first_pid, .start_ns = start_ns};
+    *census = (struct census){&ledger->stacks,        &ledger->pauses,
+                              ledger->settings,       first_pid,
+                              ledger->clock.start_ns, .last_round_ns = ledger->clock.start_ns};
     census->frames = xreallocarray(NULL, UNWIND_MAX_DEPTH, sizeof *census->frames);
     stack_tree_init(&census->tree);
 }
@@ -32,17 +34,33 @@ static uint64_t midway(uint64_t earliest, uint64_t latest)
     return earliest < latest ? earliest + (latest - earliest) / 2 : latest;
 }
 
-/* The kernel gives it in ticks of a hundredth of a second. */
-static uint64_t estimate_birth(const struct thread_status *status, uint64_t earliest,
-                               uint64_t latest)
+/* The kernel gives a thread's birth as a tick, of a hundredth of a second. */
+struct tick {
+    uint64_t start_ns, end_ns;
+};
+
+static struct tick tick_of_birth(const struct thread_status *status)
 {
     struct timespec since_boot;
     clock_gettime(CLOCK_BOOTTIME, &since_boot);
     uint64_t tick_ns = 1000000000 / (uint64_t)sysconf(_SC_CLK_TCK), now = monotonic_ns();
     uint64_t age = nanoseconds_of(since_boot) - status->start_ticks * tick_ns;
-    uint64_t tick = age < now ? now - age : 0;
-    return midway(tick > earliest ? tick : earliest,
-                  tick + tick_ns < latest ? tick + tick_ns : latest);
+    uint64_t start_ns = age < now ? now - age : 0;
+    return (struct tick){start_ns, start_ns + tick_ns};
+}
+
+/* One that is found blocked also stands for others like it that came and went between two rounds.
+ * One that is running needs no more time than it is known to have had. */
+static uint64_t estimate_birth(const struct census *census, const struct thread_status *status,
+                               struct thread_times times)
+{
+    struct tick tick = tick_of_birth(status);
+    uint64_t now = monotonic_ns(), counted = times.running_ns + times.runnable_ns;
+    uint64_t latest = MIN(tick.end_ns, counted < now ? now - counted : 0);
+    if (status->state == 'R')
+        return latest;
+    uint64_t earliest = tick.start_ns - MIN(tick.start_ns, (tick.end_ns - tick.start_ns) / 2);
+    return MIN(latest, MAX(earliest, midway(census->last_round_ns, now)));
 }
 
 static uint64_t estimate_end(const struct census *census, uint64_t last_seen_ns)
@@ -146,11 +164,13 @@ static void add_thread(struct census *census, struct census_process *process, pi
         process->zombie_count++;
         return;
     }
-    uint64_t now = monotonic_ns(), counted = times.running_ns + times.runnable_ns;
-    uint64_t birth = estimate_birth(&status, earliest, counted < now ? now - counted : 0);
-    struct time_account account = {.until_ns = tid == census->first_pid ? earliest : birth};
-    if (birth < earliest)
-        account = (struct time_account){status.state == 'R' ? now : earliest, .times = times};
+    uint64_t birth = estimate_birth(census, &status, times);
+    struct time_account account = {.until_ns =
+                                       tid == census->first_pid ? earliest : MAX(birth, earliest)};
+    if (tick_of_birth(&status).end_ns < earliest ||
+        times.running_ns + times.runnable_ns > monotonic_ns() - earliest)
+        account =
+            (struct time_account){status.state == 'R' ? monotonic_ns() : earliest, .times = times};
     begin_thread(census, process, (struct census_thread){tid, .account = account}, &status,
                  account.until_ns);
 }
@@ -185,18 +205,19 @@ static void add_process(struct census *census, pid_t pid, const struct census_pr
         (status.state == 'Z' && status.thread_count <= 1))
         return;
     map_put(&census->known_pids, (uint64_t)pid, true);
-    uint64_t now = monotonic_ns(), birth = estimate_birth(&status, census->start_ns, now);
-    if (birth < census->start_ns && pid != census->first_pid)
+    struct tick birth = tick_of_birth(&status);
+    if (birth.end_ns < census->start_ns && pid != census->first_pid)
         return; /* perf events do not follow it either */
     struct census_process *process = xmalloc(sizeof *process);
-    *process = (struct census_process){
-        pid, .is_in_namespace = thread_inner_tid(id) != (uint32_t)pid, .checked_ns = now};
+    *process =
+        (struct census_process){pid, .is_in_namespace = thread_inner_tid(id) != (uint32_t)pid,
+                                .checked_ns = monotonic_ns()};
     uint32_t adopter = census->entries.count ? 0 : PROFILE_NONE;
     begin_image(census, process, &status,
                 (struct census_entry){
                     .parent = parent ? parent->entry : adopter,
                     .is_forked = parent && (!status.layout || status.layout == parent->layout),
-                    .start_ns = birth > census->start_ns ? birth : census->start_ns});
+                    .start_ns = MAX(birth.start_ns, census->start_ns)});
     list_threads(census, process, census->start_ns);
     VEC_PUSH(census->processes, process);
 }
@@ -286,27 +307,40 @@ static bool is_due(const struct census *census, const struct census_thread *thre
            census->is_ending || (census->rounds + (uint64_t)thread->tid) % turns == 0;
 }
 
+/* Those from index `first` on. Returns whether one has run or ended. */
+static bool look_at_threads(struct census *census, struct census_process *process, size_t first,
+                            size_t turns)
+{
+    bool has_changed = false;
+    for (size_t i = process->threads.count; i-- > first;) {
+        struct census_thread *thread = &process->threads.items[i];
+        if (!is_due(census, thread, turns))
+            continue;
+        if (!look_at_thread(&(struct look){census, process, thread}))
+            end_thread(census, process, i, estimate_end(census, thread->account.until_ns));
+        else if (thread->quiet_looks)
+            continue;
+        else if (census->settings.follows_children)
+            find_children(census, process, thread->tid);
+        has_changed = true;
+    }
+    return has_changed;
+}
+
 /* Returns whether anything has happened in it. */
 static bool visit(struct census *census, struct census_process *process, size_t turns)
 {
     if (process->threads.count == 1 && !is_due(census, process->threads.items, turns))
         return false;
     check_process(census, process);
-    bool has_run = false;
-    for (size_t i = process->threads.count; i--;) {
-        struct census_thread *thread = &process->threads.items[i];
-        if (!is_due(census, thread, turns))
-            continue;
-        if (!look_at_thread(&(struct look){census, process, thread})) {
-            end_thread(census, process, i, estimate_end(census, thread->account.until_ns));
-        } else if (!thread->quiet_looks && census->settings.follows_children) {
-            find_children(census, process, thread->tid);
-            has_run = true;
-        }
+    size_t before = process->threads.count;
+    bool has_changed = look_at_threads(census, process, 0, turns);
+    size_t left = process->threads.count;
+    if (left < before) { /* as many new ones would have left the count as it was */
+        list_threads(census, process, census->start_ns);
+        look_at_threads(census, process, left, turns);
     }
-    if (!process->threads.count)
-        check_process(census, process);
-    return has_run || !process->threads.count;
+    return has_changed || !process->threads.count;
 }
 
 static void free_process(struct census_process *process)
@@ -317,6 +351,7 @@ static void free_process(struct census_process *process)
 
 void census_round(struct census *census)
 {
+    uint64_t began_ns = monotonic_ns();
     bool has_changed = !census->rounds++;
     if (has_changed) {
         census->first_start_ticks = procfs_start_ticks(census->first_pid);
@@ -340,6 +375,7 @@ void census_round(struct census *census)
     }
     if (has_changed && census->settings.follows_children)
         find_orphans(census);
+    census->last_round_ns = began_ns;
 }
 
 void census_settle(struct census *census, uint64_t now_ns)

@@ -2,9 +2,8 @@
  * they are kept apart from the ledger's and joined in a snapshot. Times are CLOCK_MONOTONIC. */
 #pragma once
 
-#include "record/ledger/image.h"
+#include "record/ledger/ledger.h"
 #include "record/remote/address_space.h"
-#include "record/settings.h"
 #include "record/wall/time_account.h"
 #include "record/wall/track.h"
 
@@ -54,6 +53,7 @@ struct census_process {
 
 struct census {
     struct stacks *stacks;
+    struct pauses *pauses;
     struct record_settings settings;
     pid_t first_pid;
     uint64_t start_ns;
@@ -70,14 +70,14 @@ struct census {
     VEC(uint32_t) groups;        /* entries */
     uint64_t rounds, delayed_ns; /* the second by the budget */
     uint32_t refused_stack;      /* what stands for those that may not be read; 0 until then */
+    uint64_t last_round_ns;
     uint64_t first_start_ticks;
     bool is_ending; /* the recording is; what is found gone has only just gone */
 };
 
 #define CENSUS_SAMPLED 0x80000000u
 
-void census_init(struct census *census, struct stacks *stacks,
-                 const struct record_settings *settings, pid_t first_pid, uint64_t start_ns);
+void census_init(struct census *census, struct ledger *ledger, pid_t first_pid);
 
 /* Looks at the threads that are due, and finds those that have come and gone. */
 void census_round(struct census *census);

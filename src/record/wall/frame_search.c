@@ -4,13 +4,12 @@
 
 enum {
     PROLOGUE_BYTES = 64,
-    TAIL_CALLER_BYTES = 2048,
+    FUNCTION_BYTES = 16384,
     SCAN_BYTES = 256 << 10,
-    MAX_TRIAL_WALKS = 8,
 };
 
 /* What the instruction before a return address says of whether it made the frame. */
-enum evidence { NO_CALL, CALLS_ANOTHER, CALLS_UNKNOWN, CALLS_IT };
+enum evidence { NO_CALL, FUNCTION_START, CALLS_ANOTHER, CALLS_UNKNOWN, CALLS_IT };
 
 static bool find_function(const struct frame_search *search, uint64_t address,
                           struct unwind_function *function)
@@ -34,6 +33,21 @@ static bool skip_if(struct cursor *code, const char *bytes)
     size_t size = strlen(bytes);
     return size <= (size_t)(code->end - code->at) && memcmp(code->at, bytes, size) == 0 &&
            cursor_skip(code, size);
+}
+
+/* Whether it may subtract a register from the stack pointer, set it from one, or align it. */
+static bool moves_stack(const struct frame_search *search, const struct unwind_function *function)
+{
+    uint8_t room[FUNCTION_BYTES];
+    struct cursor code = read_code(search, function->start, function->end, room, sizeof room);
+    for (const uint8_t *at = code.at; at + 3 <= code.end; at++) {
+        bool targets_sp = (at[0] == 0x48 || at[0] == 0x4c) && (at[2] & 0xc7) == 0xc4;
+        bool is_from_fp = at[0] == 0x48 && at[2] == 0xec;
+        if (targets_sp && (at[1] == 0x29 || (at[1] == 0x89 && !is_from_fp) ||
+                           ((at[1] == 0x81 || at[1] == 0x83) && at[2] == 0xe4)))
+            return true;
+    }
+    return false;
 }
 
 /* The least distance from the stack pointer to the frame pointer: the registers that the function
@@ -65,6 +79,9 @@ static uint64_t fixed_frame_size(const struct frame_search *search,
         else
             cursor_skip(&code, 1);
     }
+    /* With stack clash protection, alloca takes a page at a time, and perhaps none. */
+    if (reserved == REMOTE_PAGE && moves_stack(search, function))
+        reserved = 0;
     return (uint64_t)(pushed + (reserved > 0 ? reserved : 0)) & ~(uint64_t)7;
 }
 
@@ -89,7 +106,7 @@ static bool jumps_into(const struct frame_search *search, uint64_t start,
     struct unwind_function jumper;
     if (!find_function(search, start, &jumper))
         return false;
-    uint8_t room[TAIL_CALLER_BYTES];
+    uint8_t room[FUNCTION_BYTES];
     struct cursor code = read_code(search, start, jumper.end, room, sizeof room);
     for (; code.at < code.end; code.at++) {
         struct cursor jump = code;
@@ -99,7 +116,8 @@ static bool jumps_into(const struct frame_search *search, uint64_t start,
             continue;
         uint64_t target = (uint64_t)cursor_signed(&jump, is_long ? 4 : 1);
         target += start + (uint64_t)(jump.at - room);
-        if (!jump.failed && target >= function->start && target < function->end)
+        if (!jump.failed && target >= function->start &&
+            target < (is_long ? function->end : function->start + 1))
             return true;
     }
     return false;
@@ -125,10 +143,10 @@ static enum evidence weigh(const struct frame_search *search, uint64_t return_ad
         return NO_CALL;
     /* The kernel calls a signal handler, and nothing calls a coroutine. */
     struct unwind_function caller;
-    if (find_function(search, return_address - 1, &caller)
-            ? caller.is_signal_frame
-            : rule_get(search->rules, return_address) == RULE_PLANTED)
+    if (find_function(search, return_address - 1, &caller) && caller.is_signal_frame)
         return CALLS_UNKNOWN;
+    if (rule_get(search->rules, return_address) == RULE_PLANTED)
+        return FUNCTION_START;
     if (!remote_read(search->stack->tid, return_address - sizeof before, before, sizeof before))
         return NO_CALL;
 
@@ -157,23 +175,24 @@ uint64_t frame_search_run(const struct frame_search *search)
     uint64_t return_slot = rule_kind(rule) == RULE_FROM_FP ? rule_offset(rule) - 8 : 8;
     uint64_t lowest = search->sp + (function ? fixed_frame_size(search, function) : 0);
 
+    /* Failing a call to this very function, only the lowest return address is considered: a higher
+     * one would also lead to the root, with frames left out. */
     uint64_t likeliest = 0, word;
-    unsigned trials = 0;
+    bool is_lowest_call = true;
     for (uint64_t fp = lowest;
          fp - lowest < SCAN_BYTES && remote_read_word(search->stack, fp + return_slot, &word);
          fp += 8) {
         enum evidence evidence = weigh(search, word, function);
         if (evidence == CALLS_IT)
             return fp;
-        if (likeliest || evidence < (fp == lowest ? CALLS_ANOTHER : CALLS_UNKNOWN))
-            continue;
-        if (trials++ == MAX_TRIAL_WALKS)
-            return 0;
-        if (!search->leads_to_root(search->context, fp))
-            continue;
-        if (!function || (fp == lowest && evidence == CALLS_UNKNOWN))
-            return fp;
-        likeliest = fp;
+        bool is_expected =
+            fp == lowest && evidence != NO_CALL && function && !moves_stack(search, function);
+        if (is_lowest_call && (is_expected || evidence == CALLS_UNKNOWN) &&
+            search->leads_to_root(search->context, fp))
+            likeliest = fp;
+        is_lowest_call &= evidence < CALLS_ANOTHER;
+        if ((is_expected && evidence == CALLS_UNKNOWN) || (!function && !is_lowest_call))
+            break;
     }
     return likeliest;
 }

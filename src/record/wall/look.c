@@ -167,6 +167,8 @@ static void book_shares(const struct look *look, struct time_shares shares,
                         const struct time_account *before, uint32_t blocked_stack)
 {
     const struct census_thread *thread = look->thread;
+    if (pauses_cover(look->census->pauses, (uint32_t)look->process->pid, thread->account.until_ns))
+        return;
     struct stretch all = {since_start(look, before->until_ns),
                           since_start(look, thread->account.until_ns)};
     uint64_t turn_ns = before->is_blocked && blocked_stack ? (all.from_ns + all.to_ns) / 2 : 0;

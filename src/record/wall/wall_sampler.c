@@ -44,13 +44,11 @@ static void *run(void *argument)
     }
 }
 
-struct wall_sampler *wall_sampler_start(struct stacks *stacks,
-                                        const struct record_settings *settings, pid_t first_pid,
-                                        uint64_t start_ns)
+struct wall_sampler *wall_sampler_start(struct ledger *ledger, pid_t first_pid)
 {
     struct wall_sampler *sampler = xmalloc(sizeof *sampler);
     *sampler = (struct wall_sampler){.lock = PTHREAD_MUTEX_INITIALIZER};
-    census_init(&sampler->census, stacks, settings, first_pid, start_ns);
+    census_init(&sampler->census, ledger, first_pid);
     sampler->thread = start_thread("cairn-wall", run, sampler);
     return sampler;
 }

@@ -5,10 +5,8 @@
 
 struct wall_sampler;
 
-/* `start_ns` is the recording's, on CLOCK_MONOTONIC. */
-struct wall_sampler *wall_sampler_start(struct stacks *stacks,
-                                        const struct record_settings *settings, pid_t first_pid,
-                                        uint64_t start_ns);
+/* Of the ledger it keeps only what any thread may use: the stacks and the pauses. */
+struct wall_sampler *wall_sampler_start(struct ledger *ledger, pid_t first_pid);
 
 /* Holds the thread still, with its totals up to date, until wall_sampler_resume. */
 const struct census *wall_sampler_pause(struct wall_sampler *sampler);
