@@ -7,6 +7,7 @@
 #include "query/heap_metrics.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 typedef VEC(uint64_t) word_list;
 
@@ -141,17 +142,30 @@ void gperftools_write_heap(const struct query *query, FILE *stream)
     heap_metrics_free(&heap);
 }
 
+/* NULL if readers can name the code. Labels such as PROFILE_KERNEL name themselves. */
+static char *explain_missing_names(const struct layout_mapping *mapping)
+{
+    if (strcmp(mapping->path, PROFILE_GENERATED) == 0)
+        return xstrdup("Some code belongs to no file");
+    if (mapping->lacks_addresses)
+        return xasprintf("The profile has no addresses for %s", mapping->path);
+    return mapping->file_differs ? xasprintf("%s is gone or has been rebuilt", mapping->path)
+                                 : NULL;
+}
+
 void gperftools_add_notes(struct notes *notes, const struct query *query)
 {
     sample_list samples = samples_gather(query, &query->metric, 1, false);
     struct layout layout = layout_build(query->profile, samples);
-    VEC_EACH (mapping, layout.mappings)
-        if (mapping->file_differs)
+    VEC_EACH (mapping, layout.mappings) {
+        char *cause = explain_missing_names(mapping);
+        if (cause)
             VEC_PUSH(notes->texts,
-                     xasprintf("%s is gone or has been rebuilt, so readers of this format will "
-                               "name its code wrongly or not at all. '--format pprof' carries the "
-                               "names with it.",
-                               mapping->path));
+                     xasprintf("%s, so readers of this format will name that code wrongly or not "
+                               "at all. '--format pprof' carries the names with it.",
+                               cause));
+        free(cause);
+    }
     layout_free(&layout);
     VEC_FREE(samples);
 }

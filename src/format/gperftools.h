@@ -16,5 +16,5 @@ void gperftools_write_cpu(const struct query *query, FILE *stream);
 /* The blocks and bytes that are live, and those that were ever allocated. */
 void gperftools_write_heap(const struct query *query, FILE *stream);
 
-/* Adds a note for each file of the query's stacks that is not the build that was recorded. */
+/* Adds a note for each part of the query's stacks that readers will not be able to name. */
 void gperftools_add_notes(struct notes *notes, const struct query *query);

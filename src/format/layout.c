@@ -125,7 +125,10 @@ static void cover(struct builder *builder, uint32_t stack)
     if (*mapping != PROFILE_NONE)
         return;
     *mapping = map_stack(builder, stack);
-    layout->mappings.items[*mapping].location_count++;
+    struct layout_mapping *found = &layout->mappings.items[*mapping];
+    found->location_count++;
+    if (stack && *found->path != '[')
+        found->lacks_addresses |= !stack_location(layout->profile, stack)->address;
 }
 
 static bool is_library(const char *path)

@@ -10,7 +10,8 @@ struct layout_mapping {
     const char *path; /* or a label in brackets, for what has no file */
     const char *build_id;
     bool is_file;
-    bool file_differs; /* it is gone or another build, and file_offset is a guess */
+    bool file_differs;    /* it is gone or another build, and file_offset is a guess */
+    bool lacks_addresses; /* of some locations, as in imports of text formats */
     size_t location_count;
 };
 

@@ -276,6 +276,21 @@ def test_gperftools_files_warn_of_a_rebuilt_program(tmp_path):
     assert "rebuilt" in cairn(*arguments).stderr
 
 
+def test_gperftools_files_warn_of_an_import_without_addresses(shop, tmp_path):
+    path = export(shop, tmp_path, "callgrind")
+    assert "no addresses for" in cairn("export", "--format", "gperftools-heap", path).stderr
+
+
+@pytest.mark.parametrize(
+    ("kind", "metric"),
+    [("pprof", "live"), ("callgrind", "bytes"), ("massif", "peak"), ("gperftools-heap", "live")],
+)
+def test_cairn_reads_its_exports_back(shop, tmp_path, kind, metric):
+    again = Profile(export(shop, tmp_path, kind, "--metric", metric))
+    assert total(again, metric) == total(shop, metric)
+    assert again.total(metric, "in_library") == 50000
+
+
 def test_odd_names_stay_text(odd, tmp_path):
     paths = {kind: export(odd, tmp_path, kind) for kind in FORMATS}
     assert ODD_NAME[-8:] not in gzip.decompress(paths["pprof"].read_bytes())
