@@ -241,7 +241,7 @@ const struct command export_command = {
         "Parca and Pyroscope, callgrind for KCachegrind, massif for ms_print and "
         "massif-visualizer, or gperftools' own files. Every frame is kept, except those that "
         "--alloc-fn removes and, in massif, allocator wrappers.\n\n"
-        "Without --metric, pprof gets the standard heap profile: blocks and bytes, allocated and "
+        "By default pprof gets the standard heap profile: blocks and bytes, allocated and "
         "live." ABOUT_FILE,
     .examples = TEXTS("cairn export --format folded --metric allocs -o allocs.folded",
                       "cairn export --format pprof --metric cpu -o cpu.pb.gz",

@@ -11,8 +11,19 @@
 
 typedef VEC(uint64_t) word_list;
 
-/* Readers step back by one from every address but the first. Go's does so from a heap profile's
- * first too, which is safe as no call instruction is shorter than two bytes. */
+/* Readers cannot name the kernel's frames, and would take the interrupted address below them for a
+ * return address. So their time goes to that address, as it does with gperftools. */
+static uint32_t skip_kernel(const struct layout *layout, uint32_t stack)
+{
+    const struct profile_stack *stacks = layout->profile->stacks.items;
+    while (stack && stacks[stack].parent &&
+           strcmp(layout->mappings.items[layout_mapping_of(layout, stack)].path, PROFILE_KERNEL) ==
+               0)
+        stack = stacks[stack].parent;
+    return stack;
+}
+
+/* From the leaf, as it is; callers have their return addresses. */
 static void list_addresses(word_list *words, const struct layout *layout, uint32_t stack)
 {
     enum { MAX_DEPTH = 1 << 16 }; /* the Perl reader's */
@@ -91,7 +102,7 @@ void gperftools_write_cpu(const struct query *query, FILE *stream)
         unspent += (uint64_t)sample->values[0];
         if (unspent < period)
             continue;
-        list_addresses(&addresses, &layout, sample->site.stack);
+        list_addresses(&addresses, &layout, skip_kernel(&layout, sample->site.stack));
         write_record(unspent / period, addresses.items, addresses.count, stream);
         decoys_note(&decoys, addresses);
         unspent %= period;
@@ -129,6 +140,7 @@ void gperftools_write_heap(const struct query *query, FILE *stream)
     VEC_EACH (sample, samples) {
         write_heap_values(sample->values, stream);
         list_addresses(&addresses, &layout, sample->site.stack);
+        addresses.items[0]++; /* here the leaf is a caller too, of the allocator */
         VEC_EACH (address, addresses)
             fprintf(stream, " 0x%08" PRIx64, *address);
         fputc('\n', stream);

@@ -261,7 +261,7 @@ def test_gperftools_cpu_has_the_right_time_and_every_frame(request, tmp_path, na
     program, time = profile.path.parent / "shop", total(profile, "cpu", *focus)
     whole, costs = go_top(program, path, unit="us")
     assert abs(whole - time) <= period / 2 + 1
-    assert costs["burn"][1] == costs["work"][1] == whole
+    assert costs["burn"][1] == costs["work"][1] == whole and "[[kernel]]" not in costs
     count, costs = perl_top(program, path)
     assert count * period == whole
     assert costs["burn"][1] == costs["work"][1] == costs["main"][1] == count
