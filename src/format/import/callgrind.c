@@ -6,6 +6,7 @@
 #include "format/import/signature.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <string.h>
 
 #define METRIC_CALLS "calls"
@@ -389,22 +390,44 @@ static bool parse_line(struct callgrind *reader, char *line, struct error *error
                            : parse_assignment(reader, line, error);
 }
 
-static void add_warnings(struct callgrind *reader)
+static void warn_of_inference(struct callgrind *reader, struct graph_fit fit, const char *event)
 {
+    struct builder *builder = reader->builder;
+    builder_warn(builder, "The file has calls, not stacks. Own costs are exact; deeper stacks, "
+                          "which trees and --focus use, are inferred.");
+    if (!fit.inexact_functions)
+        return;
+    uint32_t worst = reader->code.items[fit.worst_node].function;
+    builder_warn(
+        builder,
+        "With callees, the '%s' of %zu function%s differs from the file's, as in recursion: "
+        "by up to %.1f%% of the total, in %s.",
+        event, fit.inexact_functions, fit.inexact_functions == 1 ? "" : "s",
+        ceil(1000 * fit.worst_share) / 10,
+        text(reader, builder->profile->functions.items[worst].name));
+}
+
+static void add_stacks(struct callgrind *reader)
+{
+    struct builder *builder = reader->builder;
+    const char *event = text(reader, builder->metrics.items[0].name);
     const struct event_sums *sums = &reader->sums[0];
     __int128_t stated = reader->has_totals ? sums->totals : sums->summary;
     if (stated && stated != sums->own)
-        builder_warn(
-            reader->builder,
-            "The lines add up to %" PRId64 " %s, but the file states %.0Lf, so it may be cut "
-            "short. The figures are the lines' sums.",
-            sums->own, text(reader, reader->builder->metrics.items[0].name), (long double)stated);
+        builder_warn(builder,
+                     "The lines add up to %" PRId64
+                     " %s, but the file states %.0Lf, so it may be cut "
+                     "short. The figures are the lines' sums.",
+                     sums->own, event, (long double)stated);
+
+    /* Cairn's own export has no true counts, and an event may have taken the name. */
+    uint32_t calls = reader->has_calls && !reader->is_by_cairn
+                         ? builder_metric(builder, METRIC_CALLS, PROFILE_UNIT_COUNT)
+                         : PROFILE_NONE;
+    struct graph_fit fit = cost_graph_add_stacks(
+        &reader->graph, calls < reader->graph.events.count ? PROFILE_NONE : calls, builder);
     if (reader->has_calls)
-        builder_warn(
-            reader->builder,
-            "The file has calls, not stacks. The own cost of each line is exact, and so is "
-            "the total of each call outside recursion; deeper stacks, which trees and "
-            "--focus use, are inferred.");
+        warn_of_inference(reader, fit, event);
 }
 
 bool parse_callgrind(struct builder *builder, struct bytes content,
@@ -425,15 +448,9 @@ bool parse_callgrind(struct builder *builder, struct bytes content,
         ok = parse_line(&reader, line ? skip_spaces(line) : NULL, error) &&
              builder_check(builder, error);
     } while (ok && line);
-    if ((ok = lines_end(&lines, ok, error))) {
-        /* Cairn's own export has no true counts, and an event may have taken the name. */
-        uint32_t calls = reader.has_calls && !reader.is_by_cairn
-                             ? builder_metric(builder, METRIC_CALLS, PROFILE_UNIT_COUNT)
-                             : PROFILE_NONE;
-        cost_graph_add_stacks(&reader.graph,
-                              calls < reader.graph.events.count ? PROFILE_NONE : calls, builder);
-        add_warnings(&reader);
-    }
+    ok = lines_end(&lines, ok, error);
+    if (ok)
+        add_stacks(&reader);
     struct map *maps[] = {
         &reader.names[OBJECTS], &reader.names[FILES], &reader.names[FUNCTIONS], &reader.units,
         &reader.scopes,         &reader.functions,    &reader.identities,       &reader.nodes,

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "format/import/flow.h"
 
+#include <math.h>
 #include <sys/param.h>
 
 enum {
@@ -14,14 +15,19 @@ enum {
 /* The heaviest stack that called a node. */
 struct home {
     uint32_t stack;
-    double share;
+    int64_t amount;
+};
+
+struct function {
+    uint32_t running; /* how often it is on the current stack */
+    __int128_t total; /* of the stacks that it is on */
 };
 
 struct spreader {
     const struct cost_graph *graph;
     struct builder *builder;
-    struct home *homes;   /* by node */
-    uint32_t *running;    /* by function: how often it is on the current stack */
+    struct home *homes; /* by node */
+    struct function *functions;
     struct channel **via; /* by node: how the current search came to it */
     VEC(uint32_t) queue;
     VEC(struct channel *) way;
@@ -38,6 +44,18 @@ static bool may_go_on(struct spreader *spreader)
     if (spreader->steps <= 0)
         spreader->builder->refusal = "its calls are too entangled: stacks take over 2^30 steps";
     return !spreader->builder->refusal;
+}
+
+static struct function *function_of(const struct spreader *spreader, uint32_t node)
+{
+    return &spreader->functions[spreader->graph->nodes.items[node].function];
+}
+
+static void enter(struct spreader *spreader, uint32_t node, int64_t amount)
+{
+    struct function *function = function_of(spreader, node);
+    if (!function->running++)
+        function->total += amount;
 }
 
 /* Returns the stack that leads through the channel. */
@@ -85,8 +103,12 @@ static int64_t take_shortest_way(struct spreader *spreader, uint32_t node, uint3
         amount = MIN(amount, channel->left);
         VEC_PUSH(spreader->way, channel);
     }
+    for (size_t i = spreader->way.count; i--;) {
+        enter(spreader, spreader->way.items[i]->from, amount);
+        stack = use(spreader, spreader->way.items[i], stack, amount);
+    }
     while (spreader->way.count)
-        stack = use(spreader, spreader->way.items[--spreader->way.count], stack, amount);
+        function_of(spreader, spreader->way.items[--spreader->way.count]->from)->running--;
     VEC_EACH (visited, spreader->queue)
         spreader->via[*visited] = NULL;
     return amount;
@@ -107,25 +129,28 @@ static int64_t send(struct spreader *spreader, struct channel *channel, uint32_t
 }
 
 /* A first call belongs on a stack without the function, and a repeat on one with it. */
-static bool is_open(const struct spreader *spreader, const struct channel *channel, bool strictly)
+enum kind { END = 1, FIRST_CALL = 2, REPEAT = 4, STRAY_REPEAT = 8 };
+
+static bool is_open(const struct spreader *spreader, const struct channel *channel, unsigned kinds)
 {
     if (!channel->left || channel->to == PROFILE_NONE)
-        return channel->left;
+        return channel->left && kinds & END;
     const struct graph_node *callee = &spreader->graph->nodes.items[channel->to];
-    bool is_running = spreader->running[callee->function];
-    return callee->is_repeat ? is_running || !strictly : !is_running;
+    if (spreader->functions[callee->function].running)
+        return callee->is_repeat && kinds & REPEAT;
+    return kinds & (callee->is_repeat ? STRAY_REPEAT : FIRST_CALL);
 }
 
 /* Returns what was left over. */
-static int64_t share_out(struct spreader *spreader, struct channels channels, bool strictly,
+static int64_t share_out(struct spreader *spreader, struct channels channels, unsigned kinds,
                          uint32_t stack, int64_t amount)
 {
     int64_t room = 0, whole = amount;
     spreader->steps -= channels.end - channels.first;
     for (const struct channel *channel = channels.first; channel < channels.end; channel++)
-        room += is_open(spreader, channel, strictly) ? channel->left : 0;
+        room += is_open(spreader, channel, kinds) ? channel->left : 0;
     for (struct channel *channel = channels.first; room && channel < channels.end; channel++) {
-        if (!is_open(spreader, channel, strictly))
+        if (!is_open(spreader, channel, kinds))
             continue;
         int64_t share = (int64_t)((__int128_t)MIN(whole, room) * channel->left / room);
         if (share >= spreader->grain)
@@ -135,42 +160,52 @@ static int64_t share_out(struct spreader *spreader, struct channels channels, bo
 }
 
 /* Likewise. */
-static int64_t fill(struct spreader *spreader, struct channels *channels, bool strictly,
+static int64_t fill(struct spreader *spreader, struct channels *channels, unsigned kinds,
                     uint32_t stack, int64_t amount)
 {
     while (channels->first < channels->end && !channels->first->left)
         channels->first++;
     if (amount > spreader->grain)
-        amount = share_out(spreader, *channels, strictly, stack, amount);
+        amount = share_out(spreader, *channels, kinds, stack, amount);
     for (struct channel *channel = channels->first; amount && channel < channels->end; channel++) {
         spreader->steps--;
-        if (is_open(spreader, channel, strictly))
+        if (is_open(spreader, channel, kinds))
             amount -= send(spreader, channel, stack, amount);
     }
     return amount;
 }
 
-/* Loops go first: they bring the cost back, so later there might be none left to go round them. */
+/* Repeats and loops go first, since few stacks can take them. The order is the one that comes
+ * closest to the totals of interpreters and compilers. */
+static int64_t fill_by_preference(struct spreader *spreader, struct flow_node *node, uint32_t stack,
+                                  int64_t amount)
+{
+    static const struct {
+        bool loops;
+        unsigned kinds;
+    } order[] = {
+        {true, REPEAT},       {false, REPEAT},       {true, FIRST_CALL}, {false, END | FIRST_CALL},
+        {true, STRAY_REPEAT}, {false, STRAY_REPEAT},
+    };
+    for (size_t i = 0; amount && i < COUNT_OF(order); i++)
+        amount = fill(spreader, order[i].loops ? &node->loops : &node->onward, order[i].kinds,
+                      stack, amount);
+    return amount;
+}
+
 static void spread(struct spreader *spreader, uint32_t node, uint32_t stack, int64_t amount)
 {
     if (!may_go_on(spreader))
         return;
-    double share = (double)amount / (double)MAX(spreader->flow.total, 1);
-    if (share > spreader->homes[node].share)
-        spreader->homes[node] = (struct home){stack, share};
-    struct flow_node *ways = &spreader->flow.nodes[node];
-    uint32_t *running = &spreader->running[spreader->graph->nodes.items[node].function];
-    ++*running;
-    if (++spreader->depth < MAX_DEPTH) {
-        for (int strictly = 1; strictly >= 0; strictly--) {
-            amount = fill(spreader, &ways->loops, strictly, stack, amount);
-            amount = fill(spreader, &ways->onward, strictly, stack, amount);
-        }
-    }
+    if (amount > spreader->homes[node].amount)
+        spreader->homes[node] = (struct home){stack, amount};
+    enter(spreader, node, amount);
+    if (++spreader->depth < MAX_DEPTH)
+        amount = fill_by_preference(spreader, &spreader->flow.nodes[node], stack, amount);
     while (amount && may_go_on(spreader))
         amount -= take_shortest_way(spreader, node, stack, amount);
     spreader->depth--;
-    --*running;
+    function_of(spreader, node)->running--;
 }
 
 static void add_event(struct spreader *spreader, const struct graph_event *event)
@@ -181,7 +216,32 @@ static void add_event(struct spreader *spreader, const struct graph_event *event
     for (uint32_t node = 0; node < spreader->graph->nodes.count; node++)
         if (spreader->flow.nodes[node].source)
             spread(spreader, node, 0, spreader->flow.nodes[node].source);
-    flow_free(&spreader->flow);
+}
+
+/* By the graph, a function's total is what reaches it other than by repeats and its own calls. */
+static struct graph_fit measure_fit(struct spreader *spreader, const struct graph_event *event)
+{
+    const struct cost_graph *graph = spreader->graph;
+    for (size_t i = 0; i < event->costs.count; i++) {
+        const struct graph_arc *arc = &graph->arcs.items[i];
+        if (arc->to != PROFILE_NONE && arc->to != arc->from &&
+            !graph->nodes.items[arc->to].is_repeat)
+            function_of(spreader, arc->to)->total -= event->costs.items[i];
+    }
+    for (uint32_t node = 0; node < graph->nodes.count; node++)
+        function_of(spreader, node)->total -= spreader->flow.nodes[node].source;
+    struct graph_fit fit = {0};
+    for (uint32_t node = 0; node < graph->nodes.count; node++) {
+        __int128_t *gap = &function_of(spreader, node)->total;
+        double share = *gap ? fabs((double)*gap) / (double)MAX(spreader->flow.total, 1) : 0;
+        fit.inexact_functions += *gap != 0;
+        if (share > fit.worst_share) {
+            fit.worst_share = share;
+            fit.worst_node = node;
+        }
+        *gap = 0;
+    }
+    return fit;
 }
 
 static void add_calls(struct spreader *spreader, uint32_t metric)
@@ -197,27 +257,32 @@ static void add_calls(struct spreader *spreader, uint32_t metric)
     }
 }
 
-void cost_graph_add_stacks(const struct cost_graph *graph, uint32_t calls_metric,
-                           struct builder *builder)
+struct graph_fit cost_graph_add_stacks(const struct cost_graph *graph, uint32_t calls_metric,
+                                       struct builder *builder)
 {
     struct spreader spreader = {
         .graph = graph,
         .builder = builder,
         .homes = xcalloc(graph->nodes.count, sizeof *spreader.homes),
-        .running = xcalloc(graph->function_count + 1, sizeof *spreader.running),
+        .functions = xcalloc(graph->function_count + 1, sizeof *spreader.functions),
         .via = xcalloc(graph->nodes.count, sizeof(struct channel *)),
         .steps = MAX_STEPS,
     };
+    struct graph_fit fit = {0};
     for (size_t i = 0; i < graph->events.count && may_go_on(&spreader); i++) {
         add_event(&spreader, &graph->events.items[i]);
+        if (!i)
+            fit = measure_fit(&spreader, &graph->events.items[i]);
         if (!i && calls_metric != PROFILE_NONE)
             add_calls(&spreader, calls_metric);
+        flow_free(&spreader.flow);
     }
     VEC_FREE(spreader.queue);
     VEC_FREE(spreader.way);
     free(spreader.via);
-    free(spreader.running);
+    free(spreader.functions);
     free(spreader.homes);
+    return fit;
 }
 
 void cost_graph_free(struct cost_graph *graph)

@@ -35,8 +35,15 @@ struct cost_graph {
     size_t function_count;
 };
 
+/* How far the functions' totals in the stacks are from those in the graph, for the first event. */
+struct graph_fit {
+    size_t inexact_functions;
+    uint32_t worst_node;
+    double worst_share; /* of the whole cost */
+};
+
 /* Counts of calls are charged to the entry of the callee, unless `calls_metric` is PROFILE_NONE. */
-void cost_graph_add_stacks(const struct cost_graph *graph, uint32_t calls_metric,
-                           struct builder *builder);
+struct graph_fit cost_graph_add_stacks(const struct cost_graph *graph, uint32_t calls_metric,
+                                       struct builder *builder);
 
 void cost_graph_free(struct cost_graph *graph);
