@@ -126,8 +126,10 @@ static void add_fractions(struct folded *folded)
     uint32_t rounded = builder_metric(builder, METRIC_WEIGHT, PROFILE_UNIT_COUNT);
     builder->metrics.items[rounded].divisor = MILLION;
     VEC_EACH (weight, folded->weights) {
-        if (weight->whole >= INT64_MAX / MILLION)
+        if (weight->whole >= INT64_MAX / MILLION) {
             builder->refusal = "weights with decimals must be below 9,223,372,036,854";
+            return;
+        }
         builder_add(builder, weight->row, exact, weight->whole * MILLION + weight->millionths);
         builder_add(builder, weight->row, rounded, weight->whole * MILLION + weight->millionths);
     }
