@@ -154,16 +154,19 @@ static bool add_file(struct adder *adder, const char *path, int sign, struct err
 static void add_rows(struct adder *adder)
 {
     struct profile *profile = &adder->sum->profile;
-    for (uint32_t stack = 0; stack < adder->values.count; stack++) {
-        int64_t value = adder->values.items[stack];
-        if (value > 0 || (value < 0 && !adder->options->drop_negative))
-            VEC_PUSH(profile->rows, (struct profile_row){.stack = stack});
+    VEC(int64_t) kept = {0};
+    VEC_EACH (value, adder->values) {
+        if (!*value || (*value < 0 && adder->options->drop_negative))
+            continue;
+        VEC_PUSH(profile->rows,
+                 (struct profile_row){.stack = (uint32_t)(value - adder->values.items)});
+        VEC_PUSH(kept, *value);
+        adder->sum->has_negative |= *value < 0;
     }
-    int64_t *values = profile_add_column(profile, adder->metric, adder->unit);
-    for (size_t row = 0; row < profile->rows.count; row++) {
-        values[row] = adder->values.items[profile->rows.items[row].stack];
-        adder->sum->has_negative |= values[row] < 0;
-    }
+    int64_t *column = profile_add_column(profile, adder->metric, adder->unit);
+    VEC_EACH (value, kept)
+        *column++ = *value;
+    VEC_FREE(kept);
 }
 
 bool sum_load(struct sum *sum, const struct pprof_options *options, struct error *error)

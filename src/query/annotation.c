@@ -21,6 +21,7 @@ struct survey {
 static void add_functions(struct annotation *annotation, struct survey *survey, const bool *wanted)
 {
     const struct profile *profile = survey->places.profile;
+    VEC_RESERVE(annotation->functions, 1);
     struct map names = {0}, texts = {0}, sources = {0}, functions = {0};
     for (size_t i = 0; wanted && i < profile->functions.count; i++)
         if (wanted[i])
@@ -120,9 +121,8 @@ static int compare_functions(const void *left, const void *right, void *cumulati
 
 void annotation_rank(struct annotation *annotation, bool cumulative)
 {
-    if (annotation->functions.count)
-        qsort_r(annotation->functions.items, annotation->functions.count,
-                sizeof(struct annotated_function), compare_functions, &cumulative);
+    qsort_r(annotation->functions.items, annotation->functions.count,
+            sizeof(struct annotated_function), compare_functions, &cumulative);
 }
 
 /* In a difference of two profiles, costs can cancel out and leave a function with no line. */

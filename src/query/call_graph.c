@@ -32,6 +32,7 @@ static edge_list find_edges(const struct survey *survey)
     nearest[0] = PROFILE_NONE;
     struct path_groups groups = path_groups_begin(&survey->paths);
     edge_list edges = {0};
+    VEC_RESERVE(edges, survey->places.all.count);
     for (size_t path = 1; path < survey->paths.all.count; path++) {
         uint32_t parent = paths[path].parent;
         uint32_t caller = nearest[parent], callee = survey->node_of[paths[path].place];
@@ -201,8 +202,7 @@ static bool edge_fits(const struct call_graph *graph, const struct graph_edge *e
 static void choose_edges(struct call_graph *graph, const struct survey *survey)
 {
     edge_list edges = find_edges(survey), rounds[ROUND_COUNT] = {0};
-    if (edges.count)
-        qsort(edges.items, edges.count, sizeof *edges.items, compare_edges);
+    qsort(edges.items, edges.count, sizeof *edges.items, compare_edges);
     mark_leading_edges(edges, graph->nodes.count);
     struct degree *degrees = xcalloc(graph->nodes.count, sizeof *degrees);
     VEC_EACH (edge, edges) {

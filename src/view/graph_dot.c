@@ -13,6 +13,7 @@ enum {
     NAME_LINE_WIDTH = 24, /* a longer name is broken before its last part */
     TOOLTIP_WIDTH = 1000, /* dot refuses strings of 16 KiB */
     LEGEND_WIDTH = 110,
+    LEAVES_IN_ROW = 4,
     MIN_FONT = 12,
     MAX_FONT = 22,
 };
@@ -158,7 +159,7 @@ static void put_node(const struct drawing *drawing, size_t index, char *name)
     fputs("];\n", stream);
 }
 
-static void put_edge(const struct drawing *drawing, const struct graph_edge *edge)
+static void put_edge(const struct drawing *drawing, const struct graph_edge *edge, size_t ranks)
 {
     FILE *stream = drawing->stream;
     const struct graph_node *nodes = drawing->graph->nodes.items;
@@ -171,8 +172,31 @@ static void put_edge(const struct drawing *drawing, const struct graph_edge *edg
     put_tooltip(stream, nodes[edge->callee].place.name);
     fprintf(stream, "\" penwidth=%.1f weight=%d%s", 1 + 3.5 * weight,
             edge->leading ? 2 + (int)(20 * weight) : 1, edge->indirect ? " style=dotted" : "");
+    if (ranks > 1)
+        fprintf(stream, " minlen=%zu", ranks);
     put_colour(stream, "color", edge->value, 0.9 * weight, 0.45 + 0.25 * weight);
     fputs("];\n", stream);
+}
+
+/* Many leaves of one caller would make one very wide row, so they are spread over several. */
+static void put_edges(const struct drawing *drawing)
+{
+    const struct call_graph *graph = drawing->graph;
+    struct {
+        bool calls;
+        size_t leaves, placed;
+    } *fans = xcalloc(graph->nodes.count, sizeof *fans);
+    VEC_EACH (edge, graph->edges)
+        fans[edge->caller].calls = true;
+    VEC_EACH (edge, graph->edges)
+        fans[edge->caller].leaves += edge->leading && !fans[edge->callee].calls;
+    VEC_EACH (edge, graph->edges) {
+        size_t ranks = 1, rows = (fans[edge->caller].leaves + LEAVES_IN_ROW - 1) / LEAVES_IN_ROW;
+        if (rows && edge->leading && !fans[edge->callee].calls)
+            ranks += fans[edge->caller].placed++ % rows;
+        put_edge(drawing, edge, ranks);
+    }
+    free(fans);
 }
 
 static void print_command(const struct terminal *terminal, const struct profile *profile)
@@ -251,8 +275,7 @@ char *graph_to_dot(const struct query *query, const struct call_graph *graph,
         free(names[i]);
     }
     free(names);
-    VEC_EACH (edge, graph->edges)
-        put_edge(&drawing, edge);
+    put_edges(&drawing);
     fputs("}\n", drawing.stream);
     fclose(drawing.stream);
     return text;

@@ -11,7 +11,7 @@
 
 enum { GAP = 2, TAB_WIDTH = 8, MIN_NUMBER_WIDTH = 4, MIN_CALLEE_WIDTH = 16, MAX_CALLEE_WIDTH = 60 };
 
-#define NOTABLE_PART 0.1 /* of a function's cost, which makes a line stand out */
+#define NOTABLE_PART 0.1 /* of a function's or a line's cost */
 
 char *expand_tabs(const char *text)
 {
@@ -73,7 +73,8 @@ static bool callee_is_news(const struct excerpt_line *line)
     char *bare = strip_template_arguments(function_last_part(line->cost.callee));
     bool named = strstr(line->text, bare);
     free(bare);
-    return !named || line->cost.callee_value != line->cost.value - line->cost.self;
+    double part = share_of(line->cost.callee_value, line->cost.value - line->cost.self);
+    return !named || part < 1 - NOTABLE_PART;
 }
 
 static void print_callee(const struct layout *layout, const struct excerpt_line *line, size_t used)

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from harness import ROOT, cairn, compile_program, record
+from harness import ROOT, cairn, compile_program, record, run
 
 SHOP = (ROOT / "tests" / "fixtures" / "source" / "shop.c").read_bytes()
 HOUR = 3600
@@ -192,3 +192,13 @@ def test_code_without_lines_says_so(tmp_path):
     shop = Shop(tmp_path, SHOP, "-g0")
     assert costs(shop.function("descend")) == {0: (400, 400)}
     assert "build shop with -g" in shop.text("descend")
+
+
+def test_a_callgrind_run_is_listed(shop, tmp_path):
+    output = tmp_path / "callgrind.out"
+    run("valgrind", "--tool=callgrind", f"--callgrind-out-file={output}", shop.binary)
+    (descend,) = json.loads(cairn("list", "--json", "^descend$", output).stdout)["functions"]
+    annotated = run("callgrind_annotate", "--auto=no", output, shop.source).stdout.splitlines()
+    for comment in ("in descend", "recursion"):
+        (theirs,) = (line for line in annotated if line.endswith(f"/* {comment} */"))
+        assert costs(descend)[line_of(comment)][1] == int(theirs.split()[0])
