@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#define MAX_TEXT_BYTES ((uint64_t)4 << 30)
+
 /* The index of `key` in a table, to which the value is added if the key is new. */
 #define INTERN(map, key, table, ...)                                           \
     __extension__({                                                            \
@@ -26,6 +28,13 @@ void builder_begin(struct builder *builder, struct profile *profile)
 bool builder_check(const struct builder *builder, struct error *error)
 {
     return !builder->refusal || FAIL(error, "%s", builder->refusal);
+}
+
+string_id builder_text(struct builder *builder, const char *text)
+{
+    if (!builder->refusal && (builder->text_bytes += strlen(text)) > MAX_TEXT_BYTES)
+        builder->refusal = "its names, counted at each use, are over the limit of 4 GiB";
+    return builder->refusal ? 0 : string_table_add(&builder->profile->strings, text);
 }
 
 void builder_warn(struct builder *builder, const char *format, ...)
@@ -66,21 +75,35 @@ uint32_t builder_function(struct builder *builder, const char *name, const char 
                   builder->profile->functions, function);
 }
 
-static uint32_t add_frame(struct builder *builder, uint32_t module, struct profile_frame frame)
+uint32_t builder_begin_location(struct builder *builder, uint32_t module, uint64_t address)
 {
-    if (frame.line && module != PROFILE_NONE)
-        builder->profile->modules.items[module].symbols = PROFILE_SYMBOLS_LINES;
-    if (builder->profile->frames.count >= IMPORT_MAX_STACKS)
+    struct profile *profile = builder->profile;
+    return (uint32_t)VEC_PUSH(
+        profile->locations,
+        (struct profile_location){module, address, (uint32_t)profile->frames.count, 0});
+}
+
+void builder_add_frame(struct builder *builder, struct profile_frame frame)
+{
+    struct profile *profile = builder->profile;
+    struct profile_location *location = &profile->locations.items[profile->locations.count - 1];
+    if (frame.line && location->module != PROFILE_NONE)
+        profile->modules.items[location->module].symbols = PROFILE_SYMBOLS_LINES;
+    if (VEC_PUSH(profile->frames, frame) >= IMPORT_MAX_STACKS)
         builder->refusal = "it is over the limit of 16,777,216 places in the code";
-    return (uint32_t)VEC_PUSH(builder->profile->frames, frame);
+    location->frame_count++;
 }
 
 uint32_t builder_location(struct builder *builder, uint32_t module, struct profile_frame frame)
 {
-    uint32_t source = map_number(&builder->sources, map_pair(frame.file, frame.line));
-    uint32_t code = map_number(&builder->frames, map_pair(module, frame.function));
-    return INTERN(builder->locations, map_pair(code, source), builder->profile->locations,
-                  (struct profile_location){module, 0, add_frame(builder, module, frame), 1});
+    uint32_t source = map_number(&builder->pairs, map_pair(frame.file, frame.line));
+    uint32_t code = map_number(&builder->pairs, map_pair(module, frame.function));
+    uint64_t key = map_pair(code, source), number = map_get(&builder->locations, key);
+    if (!number) {
+        map_put(&builder->locations, key, number = builder_begin_location(builder, module, 0) + 1);
+        builder_add_frame(builder, frame);
+    }
+    return (uint32_t)number - 1;
 }
 
 uint32_t builder_label(struct builder *builder, const char *name)
@@ -102,14 +125,13 @@ uint32_t builder_code(struct builder *builder, uint32_t module, uint64_t address
                  address);
         return builder_code(builder, module, address, &(struct symbol_frame){name, "", "", 0}, 1);
     }
-    struct profile_location location = {module, address, (uint32_t)profile->frames.count,
-                                        (uint32_t)count};
-    for (const struct symbol_frame *frame = frames; frame < frames + count; frame++)
-        add_frame(
-            builder, module,
-            (struct profile_frame){builder_function(builder, frame->name, frame->linkage_name),
-                                   builder_text(builder, frame->file), frame->line});
-    return (uint32_t)VEC_PUSH(profile->locations, location);
+    uint32_t location = builder_begin_location(builder, module, address);
+    for (const struct symbol_frame *frame = frames; frame < frames + count; frame++) {
+        uint32_t function = builder_function(builder, frame->name, frame->linkage_name);
+        builder_add_frame(builder, (struct profile_frame){
+                                       function, builder_text(builder, frame->file), frame->line});
+    }
+    return location;
 }
 
 uint32_t builder_stack(struct builder *builder, uint32_t parent, uint32_t location)
@@ -140,7 +162,7 @@ uint32_t builder_process(struct builder *builder, uint32_t pid, const char *name
 uint32_t builder_thread(struct builder *builder, uint32_t process, uint32_t tid, const char *name)
 {
     struct profile_thread thread = {process, tid, 1, builder_text(builder, name)};
-    uint32_t identity = map_number(&builder->sources, map_pair(thread.name, tid));
+    uint32_t identity = map_number(&builder->pairs, map_pair(thread.name, tid));
     return INTERN(builder->threads, map_pair(process, identity), builder->profile->threads, thread);
 }
 
@@ -290,9 +312,9 @@ static void describe_processes(struct builder *builder)
 
 bool builder_finish(struct builder *builder, bool parsed, struct error *error)
 {
-    struct map *maps[] = {&builder->modules,   &builder->functions, &builder->sources,
-                          &builder->frames,    &builder->locations, &builder->stacks,
-                          &builder->processes, &builder->threads,   &builder->rows};
+    struct map *maps[] = {&builder->modules,   &builder->functions, &builder->pairs,
+                          &builder->locations, &builder->stacks,    &builder->processes,
+                          &builder->threads,   &builder->rows};
     check_size(builder);
     bool ok = parsed && builder_check(builder, error);
     VEC_EACH (metric, builder->metrics) {

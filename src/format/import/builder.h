@@ -26,8 +26,10 @@ struct builder {
     struct profile *profile;
     VEC(struct builder_metric) metrics; /* without an order from the user, the first is shown */
     const char *refusal;
+    uint64_t text_bytes;  /* of every use, since a small file can use one long name often */
     VEC(uint32_t) depths; /* by stack */
-    struct map modules, functions, sources, frames, locations, stacks, processes, threads, rows;
+    struct map pairs;     /* numbers for them, so that a pair can be half of a key */
+    struct map modules, functions, locations, stacks, processes, threads, rows;
 };
 
 void builder_begin(struct builder *builder, struct profile *profile);
@@ -36,10 +38,7 @@ bool builder_check(const struct builder *builder, struct error *error);
 /* Ends the builder. Unless `parsed` is true and the profile is valid, it frees that too. */
 bool builder_finish(struct builder *builder, bool parsed, struct error *error);
 
-static inline string_id builder_text(struct builder *builder, const char *text)
-{
-    return string_table_add(&builder->profile->strings, text);
-}
+string_id builder_text(struct builder *builder, const char *text);
 
 void builder_warn(struct builder *builder, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
@@ -50,6 +49,10 @@ void builder_command(struct builder *builder, const char *command);
 /* PROFILE_NONE for an empty path. */
 uint32_t builder_module(struct builder *builder, const char *path, const char *build_id);
 uint32_t builder_function(struct builder *builder, const char *name, const char *linkage_name);
+
+/* A new location. Add its frames next, at least one, from the innermost. */
+uint32_t builder_begin_location(struct builder *builder, uint32_t module, uint64_t address);
+void builder_add_frame(struct builder *builder, struct profile_frame frame);
 
 /* A location of one frame and no address. */
 uint32_t builder_location(struct builder *builder, uint32_t module, struct profile_frame frame);

@@ -32,7 +32,9 @@ struct pprof {
     VEC(string_id) texts;
     bool has_bad_text;
     VEC(struct sample_type) types;
-    struct map mappings, functions, locations; /* by id: two messages, and an index + 1 */
+    VEC(struct profile_frame) frames; /* by function, without a line */
+    struct map mappings;              /* from id to message */
+    struct map functions, locations;  /* from id to index + 1 */
     struct resolver resolver;
 };
 
@@ -163,6 +165,18 @@ static bool index_entry(struct map *entries, const char *kind, uint64_t id, uint
     return true;
 }
 
+static struct profile_frame describe_function(struct pprof *pprof, const Pprof__Function *function)
+{
+    const char *name = text(pprof, function->name), *linkage = text(pprof, function->system_name);
+    name = *name ? name : *linkage ? linkage : "[unknown]";
+    linkage = *linkage || *name == '[' ? linkage : name;
+    char *readable = is_mangled(name) ? demangle(name) : NULL;
+    uint32_t index = builder_function(pprof->builder, readable ? readable : name, linkage);
+    free(readable);
+    return (struct profile_frame){index,
+                                  builder_text(pprof->builder, text(pprof, function->filename)), 0};
+}
+
 static bool read_mappings_and_functions(struct pprof *pprof, struct error *error)
 {
     const Pprof__Profile *message = pprof->message;
@@ -175,26 +189,13 @@ static bool read_mappings_and_functions(struct pprof *pprof, struct error *error
                                       text(pprof, entry->filename), text(pprof, entry->build_id),
                                       NULL});
     }
-    for (size_t i = 0; i < message->n_function; i++)
-        if (!index_entry(&pprof->functions, "function", message->function[i]->id,
-                         (uintptr_t)message->function[i], error))
+    for (size_t i = 0; i < message->n_function; i++) {
+        VEC_PUSH(pprof->frames, describe_function(pprof, message->function[i]));
+        if (!index_entry(&pprof->functions, "function", message->function[i]->id, i + 1, error) ||
+            !builder_check(pprof->builder, error))
             return false;
-    return resolver_seal(&pprof->resolver, error);
-}
-
-static struct symbol_frame describe_line(struct pprof *pprof, const Pprof__Function *function,
-                                         int64_t line)
-{
-    const char *name = text(pprof, function->name), *linkage = text(pprof, function->system_name);
-    name = *name ? name : *linkage ? linkage : "[unknown]";
-    linkage = *linkage || *name == '[' ? linkage : name;
-    if (is_mangled(name)) {
-        char *readable = demangle(name);
-        name = profile_text(pprof->builder->profile, builder_text(pprof->builder, readable));
-        free(readable);
     }
-    return (struct symbol_frame){name, linkage, text(pprof, function->filename),
-                                 line > 0 && line <= UINT32_MAX ? (uint32_t)line : 0};
+    return resolver_seal(&pprof->resolver, error);
 }
 
 static bool read_location(struct pprof *pprof, const Pprof__Location *entry, uint32_t *location,
@@ -204,17 +205,6 @@ static bool read_location(struct pprof *pprof, const Pprof__Location *entry, uin
         *location = resolver_locate(&pprof->resolver, entry->address);
         return true;
     }
-    struct symbol_frame *frames = xcalloc(entry->n_line, sizeof *frames);
-    for (size_t i = 0; i < entry->n_line; i++) {
-        uint64_t id = entry->line[i]->function_id;
-        const Pprof__Function *function = map_get_pointer(&pprof->functions, id);
-        if (!function) {
-            free(frames);
-            return FAIL(error, "location %" PRIu64 " names function %" PRIu64 ", which is missing",
-                        entry->id, id);
-        }
-        frames[i] = describe_line(pprof, function, entry->line[i]->line);
-    }
     const Pprof__Mapping *mapping = map_get_pointer(&pprof->mappings, entry->mapping_id);
     uint32_t module = PROFILE_NONE;
     uint64_t address = entry->address;
@@ -223,8 +213,17 @@ static bool read_location(struct pprof *pprof, const Pprof__Location *entry, uin
                                 text(pprof, mapping->build_id));
         address += address ? mapping->file_offset - mapping->memory_start : 0;
     }
-    *location = builder_code(pprof->builder, module, address, frames, entry->n_line);
-    free(frames);
+    *location = builder_begin_location(pprof->builder, module, address);
+    for (size_t i = 0; i < entry->n_line; i++) {
+        const Pprof__Line *line = entry->line[i];
+        uint64_t number = map_get(&pprof->functions, line->function_id);
+        if (!number)
+            return FAIL(error, "location %" PRIu64 " names function %" PRIu64 ", which is missing",
+                        entry->id, line->function_id);
+        struct profile_frame frame = pprof->frames.items[number - 1];
+        frame.line = line->line > 0 && line->line <= UINT32_MAX ? (uint32_t)line->line : 0;
+        builder_add_frame(pprof->builder, frame);
+    }
     return true;
 }
 
@@ -354,6 +353,7 @@ bool parse_pprof(struct builder *builder, struct bytes content,
     map_free(&pprof.locations);
     VEC_FREE(pprof.texts);
     VEC_FREE(pprof.types);
+    VEC_FREE(pprof.frames);
     VEC_EACH (block, arena.blocks)
         free(*block);
     VEC_FREE(arena.blocks);

@@ -201,7 +201,7 @@ static void prepare(struct resolver *resolver, struct mapped_file *file)
         file->problem = xstrdup(error.message);
     file->module = builder_module(resolver->builder, file->path,
                                   file->symbols ? file->image->build_id : file->build_id);
-    if (!file->symbols)
+    if (!file->symbols && file->module != PROFILE_NONE)
         resolver->builder->profile->modules.items[file->module].symbols = PROFILE_SYMBOLS_NONE;
 }
 
@@ -244,6 +244,11 @@ void resolver_end(struct resolver *resolver)
             builder_warn(resolver->builder, "No names for %s: %s.%s", basename(file->path),
                          file->problem,
                          file->is_program ? " Give the program that ran to --binary." : "");
+        if (file->is_program && file->symbols && !*file->build_id && !file->returns)
+            builder_warn(resolver->builder,
+                         "Names come from %s as it is now; the profile has nothing to check that "
+                         "it is the build that ran.",
+                         file->path);
         free_file(file);
     }
     if (problems > MAX_FILE_WARNINGS)
