@@ -124,15 +124,6 @@ static bool check_patterns(const struct arguments *arguments, struct error *erro
     return true;
 }
 
-/* Elsewhere, as in a count of instructions, a cost in malloc is malloc's own. */
-static bool has_allocations(const struct profile *profile)
-{
-    VEC_EACH (process, profile->processes)
-        if (process->allocator)
-            return true;
-    return profile_find_column(profile, METRIC_PEAK);
-}
-
 int reading_open_path(struct reading *reading, const char *path, const struct arguments *arguments,
                       bool keep_wrappers, struct error *error)
 {
@@ -152,8 +143,7 @@ int reading_open_path(struct reading *reading, const char *path, const struct ar
         .ignore = arguments_text(arguments, &option_ignore),
         .alloc_fns = reading->alloc_fns.items,
         .alloc_fn_count = reading->alloc_fns.count,
-        .keep_wrappers = keep_wrappers || arguments_has(arguments, &option_keep_wrappers) ||
-                         !has_allocations(&reading->profile),
+        .keep_wrappers = keep_wrappers || arguments_has(arguments, &option_keep_wrappers),
         .pool = arguments_text(arguments, &option_pool),
         .at = arguments_text(arguments, &option_at),
         .from = arguments_text(arguments, &option_from),
