@@ -11,7 +11,10 @@ enum { SLICES = 10, JUDGED = SLICES - 2, MIN_RISING = JUDGED - 1 };
 
 #define MIN_DURATION_NS 300000000
 #define MIN_GAIN (MIB / 4)
-#define MIN_SHARE_OF_PEAK 0.02
+/* Of the most memory that the run had. A short one says little about where a trickle would end. */
+#define MIN_SHARE 0.005
+#define MIN_SHARE_IF_SHORT 0.05
+#define SHORT_NS 10000000000
 /* A slice rises if it gains this much of the mean, and none may gain more than the most. */
 #define LEAST_OF_MEAN 0.3
 #define MOST_OF_MEAN 3
@@ -79,6 +82,15 @@ static int64_t *trace_levels(struct survey *survey, const struct profile_column 
     return levels;
 }
 
+static int64_t find_most_memory(const struct query *query)
+{
+    int64_t most = query_total(query, METRIC_PEAK);
+    for (size_t i = 0; i < query->profile->processes.count; i++)
+        if (query->process_selected[i])
+            most = MAX(most, (int64_t)query->profile->processes.items[i].max_rss_bytes);
+    return most;
+}
+
 void find_growth(struct survey *survey)
 {
     const struct profile *profile = survey->query->profile;
@@ -87,13 +99,14 @@ void find_growth(struct survey *survey)
     if (!live || live->history != HISTORY_LEVEL || profile->duration_ns < MIN_DURATION_NS ||
         !choose_points(profile, points))
         return;
-    int64_t *by_row = sum_held(survey->query), peak = query_total(survey->query, METRIC_PEAK);
+    int64_t *by_row = sum_held(survey->query), peak = find_most_memory(survey->query);
+    double least = profile->duration_ns < SHORT_NS ? MIN_SHARE_IF_SHORT : MIN_SHARE;
     line_sums held = survey_sum(survey, by_row, by_row);
     int64_t *all_levels = trace_levels(survey, live, points, &held);
     for (size_t line = 0; line < held.count; line++) {
         const int64_t *levels = &all_levels[line * (JUDGED + 1)];
         int64_t gain = levels[JUDGED] - levels[0];
-        if (gain < MIN_GAIN || share_of(gain, peak) < MIN_SHARE_OF_PEAK || !is_steady(levels) ||
+        if (gain < MIN_GAIN || share_of(gain, peak) < least || !is_steady(levels) ||
             held.items[line] < levels[JUDGED] - gain / JUDGED)
             continue;
         survey_report(survey, line,

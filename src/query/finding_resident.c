@@ -88,16 +88,21 @@ static int64_t kept_at(const struct profile *profile, const struct profile_point
 }
 
 /* The last point with the rows' levels in the longest time after the peak for which the heap was
- * at most half of that and the allocator kept much. PROFILE_NONE if that time is short. */
+ * at most a quarter of that and the allocator kept much. PROFILE_NONE if that time is short. */
 static uint32_t find_retaining_point(const struct profile *profile, int64_t peak)
 {
     uint32_t best = PROFILE_NONE;
     uint64_t since_ns = 0;
-    uint64_t longest =
+    uint64_t least =
         MAX(MIN_RETAINED_NS, (uint64_t)(MIN_RETAINED_SHARE_OF_RUN * (double)profile->duration_ns));
+    uint64_t longest = least;
     for (uint32_t i = 0; i + 1 < profile->points.count; i++) {
         const struct profile_point *point = &profile->points.items[i];
-        if (point->time_ns <= profile->peak_ns || (int64_t)point->heap_bytes > peak / 2 ||
+        if ((int64_t)point->heap_bytes > peak / 2) {
+            best = PROFILE_NONE; /* what was kept has been used again */
+            longest = least;
+        }
+        if (point->time_ns <= profile->peak_ns || (int64_t)point->heap_bytes > peak / 4 ||
             (point->rss_bytes && !is_large(kept_at(profile, point), (int64_t)point->rss_bytes))) {
             since_ns = point->time_ns;
         } else if (point->rss_bytes && point->flags & POINT_HAS_HEAP &&

@@ -110,8 +110,8 @@ static char *build_command(const struct query *query, const struct finding *find
 {
     static const char *const starts[] = {
         [FINDING_GROWTH] = "cairn timeline",
-        [FINDING_SHORT_LIVED] = "cairn tree --callers --by line --metric " METRIC_TEMPORARY,
-        [FINDING_REALLOCS] = "cairn tree --callers --by line --metric " METRIC_REALLOCS,
+        [FINDING_SHORT_LIVED] = "cairn tree --callers --lines --metric " METRIC_TEMPORARY,
+        [FINDING_REALLOCS] = "cairn tree --callers --lines --metric " METRIC_REALLOCS,
         [FINDING_RETAINED] = "cairn timeline",
         [FINDING_OVERHEAD] = "cairn top --by line --histograms -n 3",
         [FINDING_MAPPINGS] = "cairn top --metric " METRIC_MAPPED,
