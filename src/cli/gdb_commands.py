@@ -57,7 +57,7 @@ def run_cairn(*words: str) -> "subprocess.CompletedProcess[str]":
 def encodable(text: str) -> str:
     """gdb refuses what its host character set lacks."""
     charset = sys.getfilesystemencoding() if gdb.host_charset() == "UTF-8" else "ascii"
-    return text.encode(charset, "replace").decode(charset)
+    return text.replace("\0", "?").encode(charset, "replace").decode(charset)
 
 
 def show(result: "subprocess.CompletedProcess[str]") -> None:

@@ -94,6 +94,11 @@ def test_any_recorded_process_leads_to_the_recording(puppet, tmp_path):
     assert sorted(tmp_path.iterdir()) == [live.profile.path, folder]
 
 
+def test_snapshot_right_after_the_start(puppet, tmp_path):
+    with LiveRecording(tmp_path, puppet, "wait") as live:
+        assert " · still running · " in cairn("report", snapshot(live.pid, tmp_path).path).stdout
+
+
 def test_snapshot_of_a_stopped_program(puppet, tmp_path):
     with LiveRecording(tmp_path, puppet, "hold", 5000, "say", "wait") as live:
         program, _ = live.pids()

@@ -6,7 +6,10 @@
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
+
+enum { STARTING_SECONDS = 2, STARTING_LOOK_US = 20000 };
 
 /* Returns the socket, or -1. It never waits, since anyone can make a listener of such a name. */
 static int connect_to(const struct remote *remote, struct ucred *peer)
@@ -74,23 +77,40 @@ static enum finding try_process(struct remote *remote, pid_t pid)
     return best;
 }
 
+/* A recorder adopts orphans, so it stays an ancestor of all that it started. */
+static enum finding try_ancestors(struct remote *remote)
+{
+    enum finding best = NOT_FOUND;
+    for (pid_t pid = remote->pid; pid && best != FOUND; pid = procfs_parent(pid)) {
+        enum finding finding = try_process(remote, pid);
+        best = finding > best ? finding : best;
+    }
+    return best;
+}
+
+/* After `cairn record PROGRAM &`, a script's next command can come before the socket. */
+static bool may_be_starting(pid_t pid)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_BOOTTIME, &now);
+    uint64_t start = procfs_start_ticks(pid) / (uint64_t)sysconf(_SC_CLK_TCK);
+    return start && (uint64_t)now.tv_sec - start <= STARTING_SECONDS;
+}
+
 bool remote_find(struct remote *remote, pid_t pid, struct error *error)
 {
     *remote = (struct remote){.pid = pid};
+    enum finding finding;
+    while ((finding = try_ancestors(remote)) == NOT_FOUND && may_be_starting(pid))
+        usleep(STARTING_LOOK_US);
+    if (finding == FOUND)
+        return true;
     if (kill(pid, 0) != 0 && errno == ESRCH)
-        return FAIL(error,
-                    "there is no process %d; if its recording has ended, 'cairn report' "
-                    "reads the profile",
-                    pid);
-    /* A recorder adopts orphans, so it stays an ancestor of all that it started. */
-    bool is_out_of_reach = false;
-    for (pid_t ancestor = pid; ancestor; ancestor = procfs_parent(ancestor)) {
-        enum finding finding = try_process(remote, ancestor);
-        if (finding == FOUND)
-            return true;
-        is_out_of_reach |= finding == OUT_OF_REACH;
-    }
-    if (is_out_of_reach)
+        return FAIL(
+            error,
+            "there is no process %d; if its recording has ended, 'cairn report' reads the profile",
+            pid);
+    if (finding == OUT_OF_REACH)
         return FAIL(error,
                     "the recorder of process %d is in another network namespace; run this command "
                     "in its container, or after 'nsenter --net --target %d'",

@@ -14,7 +14,8 @@ struct remote {
     socklen_t address_size;
 };
 
-/* `pid` is the recorder's or that of any process that it records. */
+/* `pid` is the recorder's or that of any process that it records. For one that has only just
+ * started, it waits a little for a recorder. */
 bool remote_find(struct remote *remote, pid_t pid, struct error *error);
 
 /* A socket to the recorder that was found, or -1 with errno set. */

@@ -59,31 +59,35 @@ static void ask(struct browser *browser)
     build_table(browser);
 }
 
+/* The first that the profile has, going from `start` in steps; with none, the one at `start`. */
+static const char *find_metric(const struct browser *browser, size_t start, size_t step)
+{
+    struct error absence;
+    for (size_t i = 0; i < COUNT_OF(metrics); i++) {
+        const char *name = metrics[(start + i * step) % COUNT_OF(metrics)];
+        if (metric_check(browser->frame.profile, browser->options.pool, name, &absence))
+            return name;
+    }
+    return metrics[start % COUNT_OF(metrics)];
+}
+
 void browser_show(struct browser *browser, const struct profile *profile,
                   const struct profile *baseline)
 {
-    if (!browser->options.metric)
-        browser->options.metric = recorded_heap(profile) ? METRIC_LIVE : METRIC_CPU;
     browser->frame.profile = profile;
     browser->baseline = baseline;
     browser->frame.baseline_ns = baseline->duration_ns;
+    if (!browser->options.metric)
+        browser->options.metric = find_metric(browser, 0, 1);
     ask(browser);
 }
 
-/* Passes over those that the profile lacks. */
 static void turn_metric(struct browser *browser, size_t step)
 {
-    size_t count = COUNT_OF(metrics), index = 0;
-    while (index < count - 1 && strcmp(metrics[index], browser->options.metric) != 0)
+    size_t index = 0;
+    while (index < COUNT_OF(metrics) - 1 && strcmp(metrics[index], browser->options.metric) != 0)
         index++;
-    struct error absence;
-    for (size_t tries = 0; tries < count; tries++) {
-        index = (index + step) % count;
-        if (metric_check(browser->frame.profile, browser->options.pool, metrics[index], &absence)) {
-            browser->options.metric = metrics[index];
-            break;
-        }
-    }
+    browser->options.metric = find_metric(browser, index + step, step);
     ask(browser);
 }
 

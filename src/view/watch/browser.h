@@ -5,7 +5,7 @@
 
 /* Set the first two members, then call browser_show. It holds pointers into itself. */
 struct browser {
-    struct query_options options; /* without a metric: "live", or else the profile's default */
+    struct query_options options; /* without a metric: "live", or else "cpu" or "wall" */
     struct frame frame;           /* its pid and options.by; the caller keeps state and message */
 
     const struct profile *baseline;
