@@ -1,5 +1,9 @@
 #include "record/ongoing.h"
 
+#include "base/memory.h"
+
+#include <string.h>
+
 #define NAMING_PATIENCE_NS 2000000000u
 
 void snapshot_complete(struct snapshot *snapshot, struct namer *namer, char *const *command)
@@ -22,6 +26,22 @@ void ongoing_complete(const struct ongoing *ongoing, struct snapshot *snapshot)
                      (double)ongoing->held_ns / 1e9);
 }
 
+/* A finished profile's "live" includes what processes left as they ended. Nobody holds that now. */
+static void keep_only_held(struct profile *profile)
+{
+    VEC_EACH (leaked, profile->columns) {
+        const char *name = profile_text(profile, leaked->name), *colon = strrchr(name, ':');
+        int prefix = colon ? (int)(colon + 1 - name) : 0; /* a pool's */
+        if (strcmp(name + prefix, METRIC_LEAKED) != 0)
+            continue;
+        char *live_name = xasprintf("%.*s" METRIC_LIVE, prefix, name);
+        const struct profile_column *live = profile_find_column(profile, live_name);
+        for (size_t row = 0; live && row < profile->rows.count; row++)
+            live->values[row] -= leaked->values[row];
+        free(live_name);
+    }
+}
+
 void ongoing_profile(const struct ongoing *ongoing, struct profile *profile)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* namer_fill takes one at a time */
@@ -33,4 +53,5 @@ void ongoing_profile(const struct ongoing *ongoing, struct profile *profile)
     pthread_mutex_unlock(&lock);
     *profile = snapshot.profile;
     profile->ending = PROFILE_ENDING_RUNNING;
+    keep_only_held(profile);
 }

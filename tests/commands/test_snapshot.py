@@ -94,6 +94,13 @@ def test_any_recorded_process_leads_to_the_recording(puppet, tmp_path):
     assert sorted(tmp_path.iterdir()) == [live.profile.path, folder]
 
 
+def test_what_ended_processes_left_is_not_live(puppet, tmp_path):
+    steps = ["hold", 100, "spawn", "hold 20", "say", "wait"]
+    with LiveRecording(tmp_path, puppet, *steps) as live:
+        profile = snapshot(live.pids()[0], tmp_path)
+    assert (profile.total("live", SITE), profile.total("leaked", SITE)) == (100, 20)
+
+
 def test_snapshot_right_after_the_start(puppet, tmp_path):
     with LiveRecording(tmp_path, puppet, "wait") as live:
         assert " · still running · " in cairn("report", snapshot(live.pid, tmp_path).path).stdout
