@@ -10,6 +10,7 @@ static int run_report(const struct arguments *arguments, struct error *error)
     bool json = arguments_has(arguments, &option_json);
     struct summary_options options = json ? json_options : SUMMARY_SCREEN;
     options.histograms = json || arguments_has(arguments, &option_histograms);
+    options.path = arguments->operands[0];
     if (!arguments_share(arguments, &option_threshold, &options.threshold, error))
         return STATUS_USAGE;
 

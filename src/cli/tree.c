@@ -5,8 +5,7 @@
 
 static const struct option_spec option_callers = {
     .name = "callers", .help = "start where the cost arises, and follow callers"};
-static const struct option_spec option_lines = {.name = "lines",
-                                                .help = "keep the lines of a function apart"};
+static const struct option_spec option_lines = {.name = "lines", .help = "the same as --by line"};
 static const struct option_spec option_depth = {
     .name = "depth", .value = "N", .help = "follow at most N calls (100)"};
 
@@ -14,11 +13,15 @@ static bool read_options(const struct arguments *arguments, struct tree_options 
                          struct error *error)
 {
     *options = (struct tree_options){
-        .by = arguments_has(arguments, &option_lines) ? BY_LINE : BY_FUNCTION,
+        .by = arguments_has(arguments, &option_lines)
+                  ? BY_LINE
+                  : (enum grouping)arguments_choice(arguments, &option_by),
         .callers = arguments_has(arguments, &option_callers),
         .threshold = 0.01,
         .max_depth = 100,
     };
+    if (!grouping_follows_stacks(options->by))
+        return FAIL(error, "a tree follows calls, so --by takes function, line, file or module");
     if (!arguments_share(arguments, &option_threshold, &options->threshold, error) ||
         !arguments_count(arguments, &option_depth, &options->max_depth, error))
         return false;
@@ -71,6 +74,6 @@ const struct command tree_command = {
     .description = "Prints the tree of calls from the root, down to 1% of the total. Only a "
                    "fork is indented: an only child stands right under its parent." ABOUT_FILE,
     .examples = TEXTS("cairn tree --threshold 5", "cairn tree --callers --lines --metric leaked"),
-    .options = OPTIONS(&option_callers, &option_lines, &option_depth, VIEW_OPTIONS),
+    .options = OPTIONS(&option_callers, &option_by, &option_lines, &option_depth, VIEW_OPTIONS),
     .run = run_tree,
 };

@@ -9,8 +9,8 @@
 #include <string.h>
 
 /* Weights are shares of the axis. */
-#define MIN_COVERAGE 0.02 /* of a function that may name a phase */
-#define PRICE_OF_CHANGE 0.04
+#define MIN_COVERAGE 0.04 /* of a function that may name a phase */
+#define PRICE_OF_CHANGE 0.07
 #define PRICE_OF_MISS 1.0 /* per weight of the points in a phase that lack its function */
 #define BASE_WORTH 0.05   /* per weight, of a function that is always there */
 #define SAME_COVERAGE 0.9 /* of a callee that may name the phase in its caller's place */

@@ -183,6 +183,18 @@ static void ask_for_peak_directly(struct query *query)
     }
 }
 
+/* Elsewhere, as in a count of instructions, a cost in malloc is malloc's own, unless the user says
+ * otherwise. */
+static bool choose_sites(struct query *query, const char *metric, struct error *error)
+{
+    if (!query_is_of_memory(query, metric)) {
+        if (metric_is_sampled(metric) || !query->options.alloc_fn_count)
+            return true;
+        query->options.keep_wrappers = true;
+    }
+    return fold_wrappers(query, error);
+}
+
 static bool check_known(const struct metric *metric, struct error *error)
 {
     if (!metric->unknown)
@@ -220,7 +232,7 @@ bool query_init(struct query *query, const struct profile *profile,
     const char *metric = choose_metric(query);
     bool ok = metric_check(profile, options->pool, options->metric, error) &&
               select_rows(query, error) && select_span(query, error) &&
-              (!query_is_of_memory(query, metric) || fold_wrappers(query, error));
+              choose_sites(query, metric, error);
     if (ok) {
         query->row_truncated = find_truncated_rows(profile);
         query->metric = query_metric(query, metric);

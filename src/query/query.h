@@ -74,8 +74,8 @@ struct query {
     bool *process_selected, *thread_selected, *row_selected;
     struct span span;
     bool *row_truncated; /* its stack is under PROFILE_TRUNCATED */
-    /* By row, its innermost call once allocator wrappers are folded. NULL unless the metric counts
-     * memory, since a function's time is its own. */
+    /* By row, its innermost call once allocator wrappers are folded. NULL if none are, as for the
+     * CPU's metrics, since a function's time is its own. */
     struct call *sites;
     struct metric metric;
 };

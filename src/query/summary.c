@@ -134,7 +134,10 @@ static void add_cpu_beside_heap(struct summary *summary, struct summary_options 
 
 struct summary summary_build(const struct query *query, struct summary_options options)
 {
-    struct summary summary = {.query = query, .notes = notes_collect(query)};
+    struct summary summary = {.query = query,
+                              .findings = findings_build(query),
+                              .path = options.path,
+                              .notes = notes_collect(query)};
     add_totals(&summary);
     add_times(&summary);
     add_processes(&summary);

@@ -3,6 +3,7 @@
 
 #include "query/chronicle.h"
 #include "query/cpu.h"
+#include "query/findings.h"
 #include "query/notes.h"
 #include "query/processes.h"
 #include "query/table.h"
@@ -14,6 +15,7 @@ struct summary_options {
     size_t minor_places; /* rows of the others */
     double threshold;
     bool histograms, chart;
+    const char *path; /* the profile's, for commands that show more; NULL: the newest one */
 };
 
 /* One of the program's own pools. */
@@ -52,6 +54,8 @@ struct summary {
     struct table cpu_table; /* by function, for any other metric; else its metric is NULL */
 
     struct histograms histograms;
+    struct findings findings;
+    const char *path;
     struct notes notes;
 };
 

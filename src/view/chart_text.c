@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { MAX_PLOT_WIDTH = 120, MIN_LABEL_WIDTH = 4, MAX_LABEL_WIDTH = 44 };
+enum { MAX_PLOT_WIDTH = 120, MIN_LABEL_WIDTH = 7, MAX_LABEL_WIDTH = 44 };
 enum { SMALL_GUTTER = 12, SMALL_HEIGHT = 2 };
 
 struct placed_label {
@@ -149,7 +149,7 @@ static void add_phase_name(struct label_line *line, const struct phase *phase, s
             best = column + 1 - run;
         }
     }
-    if (room < MIN_LABEL_WIDTH)
+    if (!room || room < MIN(text_width(phase->function), MIN_LABEL_WIDTH))
         return;
     char *name = label_function_in(line->plot->timeline->query->profile, phase->process,
                                    phase->function, MIN(room, MAX_LABEL_WIDTH));

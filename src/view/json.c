@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "query/resident.h"
+#include "view/findings_text.h"
 #include "view/json_values.h"
 #include "view/labels.h"
 
@@ -236,6 +237,7 @@ void json_print_summary(FILE *stream, const struct summary *summary)
     if (summary->cpu_table.metric)
         put_places(places, &summary->cpu_table);
     put_histograms(document, &summary->histograms);
+    json_put_findings(document, &summary->findings, summary->path);
     json_finish(stream, document, &summary->notes);
 }
 

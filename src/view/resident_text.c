@@ -53,9 +53,22 @@ static void print_parts(struct facts *facts, const struct process_row *row, cons
     terminal_end_line(facts->terminal);
 }
 
+static bool is_among_findings(const struct findings *findings,
+                              const struct profile_process *process, enum resident_part part)
+{
+    for (const struct finding *finding = findings->items;
+         finding < findings->items + findings->count; finding++)
+        if (finding->process == process &&
+            ((finding->kind == FINDING_MAPPINGS && part == RESIDENT_MAPPINGS) ||
+             (finding->kind == FINDING_OVERHEAD && part == RESIDENT_ALLOCATOR)))
+            return true;
+    return false;
+}
+
 /* Says so where the heap's figures would mislead. */
 static void print_verdict(const struct terminal *terminal, const struct process_row *row,
-                          const char *name, const struct resident *resident)
+                          const char *name, const struct resident *resident,
+                          const struct findings *findings)
 {
     const struct profile_account *account = &row->process->account;
     enum resident_part largest = resident->by_size[0];
@@ -67,7 +80,8 @@ static void print_verdict(const struct terminal *terminal, const struct process_
                      "Its heap was %s then, of which %s was never touched or was swapped out.",
                      figure_bytes(account->heap_asked).text,
                      figure_bytes(account->heap_asked - account->heap).text);
-    if (bytes < NOTABLE_BYTES || bytes <= rss / 2)
+    if (bytes < NOTABLE_BYTES || bytes <= rss / 2 ||
+        is_among_findings(findings, row->process, largest))
         return;
     if (largest == RESIDENT_MAPPINGS) {
         facts_remark(terminal, STYLE_NOTE,
@@ -116,7 +130,7 @@ void print_resident(const struct terminal *terminal, const struct summary *summa
             print_largest_part(&facts, chosen[i], name, &resident);
         else
             print_parts(&facts, chosen[i], name, &resident);
-        print_verdict(terminal, chosen[i], name, &resident);
+        print_verdict(terminal, chosen[i], name, &resident, &summary->findings);
         if (!i && detail == RESIDENT_FULL && summary->query->span.kind == SPAN_RUN)
             print_cross_check(terminal, summary->query->profile, chosen[i]->process);
         free(name);

@@ -5,6 +5,7 @@
 #include "view/chart_text.h"
 #include "view/cpu_text.h"
 #include "view/facts.h"
+#include "view/findings_text.h"
 #include "view/histogram_text.h"
 #include "view/labels.h"
 #include "view/names.h"
@@ -186,6 +187,15 @@ static bool repeats(const struct table *table, const struct table *above)
     return table->unit == above->unit;
 }
 
+/* Whether "Worth a look" names the table's first place anyway. */
+static bool leads_a_finding(const struct table *table, const struct findings *findings)
+{
+    for (size_t i = 0; table->rows.count && i < findings->count; i++)
+        if (compare_costs(0, &table->rows.items[0].place, 0, &findings->items[i].place) == 0)
+            return true;
+    return false;
+}
+
 /* One width for all tables, so that their columns line up. */
 static int measure_values(const struct summary *summary)
 {
@@ -214,14 +224,15 @@ static void print_titled_table(const struct terminal *terminal, const struct sum
     print_table_with_callers(terminal, table, measure_values(summary));
 }
 
-static void print_heap(const struct terminal *terminal, const struct summary *summary)
+static void print_heap(const struct terminal *terminal, const struct summary *summary, bool brief)
 {
     terminal_end_line(terminal);
     print_heap_headline(terminal, summary);
     if (summary->chronicle.timeline.points.count > 1)
         print_small_chart(terminal, &summary->chronicle);
     for (size_t i = 0; i < summary->table_count; i++)
-        if (!i || !repeats(&summary->tables[i], &summary->tables[0]))
+        if (!i || !(repeats(&summary->tables[i], &summary->tables[0]) ||
+                    (brief && leads_a_finding(&summary->tables[i], &summary->findings))))
             print_titled_table(terminal, summary, &summary->tables[i]);
     if (summary->histograms.count && summary->allocations) {
         terminal_end_line(terminal);
@@ -253,7 +264,7 @@ static void print_parts(FILE *stream, const struct summary *summary, enum reside
         print_processes(&terminal, query->profile, &summary->processes);
     }
     if (summary->table_count)
-        print_heap(&terminal, summary);
+        print_heap(&terminal, summary, detail == RESIDENT_BRIEF);
     if (summary->table_count && !query->options.metric && !query->options.pool) {
         print_pools(&terminal, summary);
         print_resident(&terminal, summary, detail);
@@ -262,6 +273,7 @@ static void print_parts(FILE *stream, const struct summary *summary, enum reside
         print_foreign_totals(&terminal, summary);
     if (summary->cpu_table.metric)
         print_cpu(&terminal, summary);
+    print_findings(&terminal, &summary->findings, summary->path);
     print_notes(&terminal, &summary->notes);
 }
 

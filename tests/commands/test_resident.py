@@ -63,4 +63,4 @@ def test_most_of_the_compilers_memory_is_its_own_mappings(tmp_path):
     assert {"cc1plus", "as"} <= processes.keys()
     account = processes["cc1plus"]["resident"]
     assert account["unexplained_bytes"] < 0.05 * account["rss_bytes"]
-    assert "Most of cc1plus's memory is its own mappings" in cairn("report", profile.path).stdout
+    assert "cairn top --metric mapped --process cc1plus" in cairn("report", profile.path).stdout

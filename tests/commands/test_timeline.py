@@ -226,6 +226,14 @@ def test_the_axis_of_bytes_repeats(chapters, program, tmp_path):
         assert as_text("timeline", again, *options) == as_text("timeline", chapters, *options)
 
 
+def test_a_tree_can_be_by_line(chapters):
+    assert (
+        as_json("tree", chapters, "--by", "line")
+        == as_json("tree", chapters, "--lines")
+        != as_json("tree", chapters)
+    )
+
+
 def test_a_focus_shows_both_shares(chapters):
     assert re.search(
         r"977 KiB +76\.9% +15\.9% +load", as_text("top", chapters, "--focus", "load|grow")
@@ -249,6 +257,7 @@ def test_a_focus_shows_both_shares(chapters):
         ("timeline --metric leaked", 1, "has no chart"),
         ("top --at 1s --from 0s", 2, "one or the other"),
         ("report --to spiked --histograms", 2, "whole run"),
+        ("tree --by thread", 2, "a tree follows calls"),
         ("timeline --height 0", 2, "from 1 to"),
     ],
 )

@@ -170,7 +170,8 @@ static void print_every_view(FILE *stream, const struct profile *profile, uint64
     struct query query;
     struct error error;
     assert_true(query_init(&query, profile, &(struct query_options){0}, &error));
-    struct summary summary = summary_build(&query, (struct summary_options){3, 3, 0, true, true});
+    struct summary summary =
+        summary_build(&query, (struct summary_options){3, 3, 0, true, true, NULL});
     struct table table = table_build(
         &query, &query.metric, (struct table_options){seed % BY_NAME, seed / 8 % 2, 3, 0, 1, 0});
     struct tree_options options = {BY_LINE, seed % 2, 0.05, 20};
