@@ -109,7 +109,14 @@ static int read_and_judge(const struct arguments *arguments, struct check_option
         struct query query = pair.queries[SIDE_NEW];
         query.metric.name = pair.readings[SIDE_NEW].query.metric.name;
         options.base = pair.queries[SIDE_OLD].profile;
-        status = judge(arguments, &query, options, error);
+        if (!arguments->operand_count && is_one_run(options.base, query.profile) &&
+            options.base->duration_ns == query.profile->duration_ns) {
+            error_format(error,
+                         "the newest profile here is the base itself; name the one to check");
+            status = STATUS_FAILURE;
+        } else {
+            status = judge(arguments, &query, options, error);
+        }
         reading_pair_close(&pair);
         return status;
     }

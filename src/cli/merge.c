@@ -1,4 +1,5 @@
 #include "query/merge.h"
+#include "base/bulk_memory.h"
 #include "base/output_file.h"
 #include "cli/reading.h"
 #include "format/import/import.h"
@@ -46,6 +47,7 @@ static int run_merge(const struct arguments *arguments, struct error *error)
     if (!output_file_check(path, error))
         return STATUS_FAILURE;
     struct import_options options = {.binary = arguments_text(arguments, &option_binary)};
+    bulk_memory_begin();
     struct merger *merger = merger_new();
     bool ok = true;
     for (size_t i = 0; ok && i < arguments->operand_count; i++) {

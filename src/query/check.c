@@ -1,8 +1,8 @@
 #include "query/check.h"
 
 #include "base/memory.h"
-#include "query/diff_notes.h"
 #include "query/doubts.h"
+#include "query/like_notes.h"
 #include "query/runtime_blocks.h"
 
 #include <math.h>
@@ -78,7 +78,7 @@ static void excuse_sides(struct check *check, struct query queries[SIDES], enum 
 static void add_notes(struct check *check, const struct notes *notes, const struct notes *doubts)
 {
     VEC_EACH (text, notes->texts)
-        if (!notes_have(&check->notes, *text) && !notes_have(doubts, *text))
+        if (!notes_find_like(&check->notes, *text) && !notes_find_like(doubts, *text))
             VEC_PUSH(check->notes.texts, xstrdup(*text));
 }
 

@@ -12,6 +12,9 @@
 /* A table has hundreds of rows, so at two deviations several would stand out by chance. */
 enum { NOISE_DEVIATIONS = 3 };
 
+/* Threads are looked at about this often, whatever --hz is. */
+enum { WALL_SAMPLE_MICROSECONDS = 10000 };
+
 /* By match, one side's costs. */
 struct costs {
     int64_t *self, *ranked;
@@ -26,6 +29,8 @@ static double find_sample_size(const struct query *query)
         return 0;
     if (strcmp(name, METRIC_SAMPLES) == 0)
         return 1;
+    if (strcmp(name, METRIC_WALL) == 0)
+        return WALL_SAMPLE_MICROSECONDS;
     /* Where samples were not counted, each row has at least one. */
     const struct profile_column *samples =
         strcmp(name, METRIC_CPU) == 0 ? profile_find_column(profile, METRIC_SAMPLES) : NULL;

@@ -1,6 +1,7 @@
 #include "query/diff_notes.h"
 
 #include "base/memory.h"
+#include "query/like_notes.h"
 #include "query/listing.h"
 
 #include <string.h>
@@ -84,14 +85,6 @@ static bool selects_any_row(const struct query *query)
     return memchr(query->row_selected, true, query->profile->rows.count);
 }
 
-bool notes_have(const struct notes *notes, const char *text)
-{
-    VEC_EACH (own, notes->texts)
-        if (strcmp(*own, text) == 0)
-            return true;
-    return false;
-}
-
 static void add_own_notes(struct notes *notes, const struct query queries[SIDES])
 {
     struct notes own[SIDES] = {0};
@@ -104,10 +97,15 @@ static void add_own_notes(struct notes *notes, const struct query queries[SIDES]
     }
     EACH_SIDE (side) {
         VEC_EACH (text, own[side].texts) {
-            if (!notes_have(&own[!side], *text))
+            const char *like = notes_find_like(&own[!side], *text);
+            if (!like)
                 VEC_PUSH(notes->texts, xasprintf("In the %s profile: %s", side_name(side), *text));
-            else if (side == SIDE_OLD)
-                VEC_PUSH(notes->texts, xstrdup(*text));
+            else if (side == SIDE_NEW)
+                VEC_PUSH(
+                    notes->texts,
+                    xasprintf("%s%s",
+                              strcmp(like, *text) ? "In both, with the new one's figures: " : "",
+                              *text));
         }
     }
     EACH_SIDE (side)

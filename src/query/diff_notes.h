@@ -6,5 +6,3 @@
 
 /* Differences in how they were recorded, then each side's own notes. */
 struct notes diff_notes_collect(const struct query queries[SIDES]);
-
-bool notes_have(const struct notes *notes, const char *text);

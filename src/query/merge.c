@@ -1,6 +1,7 @@
 #include "query/merge.h"
 
 #include "base/memory.h"
+#include "query/like_notes.h"
 #include "query/listing.h"
 #include "query/merge_code.h"
 #include "query/numbering.h"
@@ -9,7 +10,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* Warnings that name a process id differ in every run. */
 enum { MAX_WARNINGS = 12 };
 
 /* Beside each column of the result. */
@@ -28,7 +28,7 @@ struct histogram_state {
 struct merger {
     struct profile sum;
     struct code_index code;
-    struct map kinds, processes, threads, rows, runs, warnings;
+    struct map kinds, processes, threads, rows, runs;
     VEC(struct column_state) columns;
     VEC(struct histogram_state) histograms;
     size_t inputs;
@@ -60,11 +60,30 @@ static bool check_columns(const struct merger *merger, const struct profile *pro
     return true;
 }
 
+static bool has_like_warning(const struct profile *sum, const char *text)
+{
+    VEC_EACH (warning, sum->warnings)
+        if (notes_are_alike(profile_text(sum, *warning), text))
+            return true;
+    return false;
+}
+
 static void add_warning(struct merger *merger, const char *text)
 {
-    string_id id = string_table_add(&merger->sum.strings, text);
-    if (number_key(&merger->warnings, id) == merger->sum.warnings.count)
-        VEC_PUSH(merger->sum.warnings, id);
+    if (!has_like_warning(&merger->sum, text))
+        VEC_PUSH(merger->sum.warnings, string_table_add(&merger->sum.strings, text));
+}
+
+/* A figure in it is true of one part only. */
+static void inherit_warning(struct merger *merger, const char *own)
+{
+    bool has_figure = strpbrk(own, "0123456789") && !strstr(own, "merged profiles");
+    char *text = xasprintf("%s%s", has_figure ? "In one of the merged profiles: " : "", own);
+    if (merger->sum.warnings.count < MAX_WARNINGS)
+        add_warning(merger, text);
+    else
+        merger->cut_warnings |= !has_like_warning(&merger->sum, text);
+    free(text);
 }
 
 /* How much an ending takes from the figures' worth. A sum ends like the worst of its parts. */
@@ -118,12 +137,8 @@ static void add_run(struct merger *merger, const struct profile *profile)
         size_t runs = merger->runs.count;
         merger->repeats_run |= number_key(&merger->runs, profile->start_unix_ns) < runs;
     }
-    VEC_EACH (warning, profile->warnings) {
-        if (sum->warnings.count < MAX_WARNINGS)
-            add_warning(merger, profile_text(profile, *warning));
-        else
-            merger->cut_warnings |= !map_get(&merger->warnings, copy_text(sum, profile, *warning));
-    }
+    VEC_EACH (warning, profile->warnings)
+        inherit_warning(merger, profile_text(profile, *warning));
 }
 
 static void fold_process(struct profile_process *sum, const struct profile_process *process)
@@ -373,8 +388,8 @@ void merger_finish(struct merger *merger, struct profile *result)
     VEC_FREE(merger->columns);
     VEC_FREE(merger->histograms);
     code_index_free(&merger->code);
-    struct map *maps[] = {&merger->kinds, &merger->processes, &merger->threads,
-                          &merger->rows,  &merger->runs,      &merger->warnings};
+    struct map *maps[] = {&merger->kinds, &merger->processes, &merger->threads, &merger->rows,
+                          &merger->runs};
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         map_free(maps[i]);
     free(merger);

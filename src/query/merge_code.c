@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "query/numbering.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 struct copier {
@@ -90,6 +91,11 @@ uint32_t *merge_code(struct profile *target, struct code_index *index, const str
     for (size_t i = 1; i < source->stacks.count; i++) {
         struct profile_stack stack = {stacks[source->stacks.items[i].parent],
                                       locations[source->stacks.items[i].location]};
+        /* Runs of one program list most stacks in the same order, which spares a cache miss. */
+        stacks[i] = stacks[i - 1] + 1;
+        if (stacks[i] < target->stacks.count &&
+            memcmp(&target->stacks.items[stacks[i]], &stack, sizeof stack) == 0)
+            continue;
         stacks[i] = 1 + number_pair(&index->stacks, stack.parent, stack.location);
         if (stacks[i] == target->stacks.count)
             VEC_PUSH(target->stacks, stack);

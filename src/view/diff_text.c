@@ -34,6 +34,8 @@ struct figure figure_growth(struct change change)
         return change.old ? (struct figure){"gone"} : (struct figure){"new"};
     if (ratio >= 2)
         snprintf(figure.text, sizeof figure.text, ratio < 99.95 ? "×%.1f" : "×%.0f", ratio);
+    else if (share_of(llabs(amount), change.old) < 0.0005)
+        figure = figure_percent(llabs(amount), change.old);
     else
         snprintf(figure.text, sizeof figure.text, "%s%.32s", amount > 0 ? "+" : MINUS,
                  figure_percent(llabs(amount), change.old).text);

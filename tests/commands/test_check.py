@@ -173,6 +173,8 @@ def test_growth_since_a_base(old, new):
     assert [one["value"] for one in budget["culprits"]] == [30000, 77]
     assert names(budget["culprits"][0])[:2] == ["load_index", "main"]
     assert budget["other"]["value"] == -4000
+    unnamed = cairn("check", "--base", old, "--max-growth", "5%", cwd=old.parent, status=1)
+    assert "is the base itself" in unnamed.stderr
 
 
 def suppress(tmp_path, content, profile, status):

@@ -138,6 +138,26 @@ TEST(a_sum_refuses_another_unit_and_an_overflow)
     profile_free(&profile);
 }
 
+TEST(a_sum_keeps_one_of_the_warnings_that_differ_only_in_figures)
+{
+    struct merger *merger = merger_new();
+    struct profile profile;
+    struct error error;
+    for (int i = 0; i < 40; i++) {
+        char text[64];
+        snprintf(text, sizeof text, "%d.5%% of the stacks of cc%d were cut.", i, i % 2);
+        sample_init(&profile);
+        VEC_PUSH(profile.warnings, sample_text(&profile, text));
+        assert_true(merger_add(merger, &profile, &error));
+        profile_free(&profile);
+    }
+    merger_finish(merger, &profile);
+    assert_int_equal(profile.warnings.count, 2);
+    assert_string_equal(profile_text(&profile, profile.warnings.items[1]),
+                        "In one of the merged profiles: 1.5% of the stacks of cc1 were cut.");
+    profile_free(&profile);
+}
+
 static enum verdict judge(const struct profile *profile, int64_t limit)
 {
     static const struct suppressions none;
@@ -169,6 +189,7 @@ int main(void)
         cmocka_unit_test(each_side_of_a_diff_is_that_profiles_table),
         cmocka_unit_test(a_sum_is_valid_and_answers_as_its_parts_do_together),
         cmocka_unit_test(a_sum_refuses_another_unit_and_an_overflow),
+        cmocka_unit_test(a_sum_keeps_one_of_the_warnings_that_differ_only_in_figures),
         cmocka_unit_test(lost_events_leave_a_budget_unproven_unless_it_is_broken_anyway),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
