@@ -46,8 +46,11 @@ static void note_allocators(struct notes *notes, const struct query queries[SIDE
 {
     struct listing names[SIDES] = {0};
     EACH_SIDE (side)
-        VEC_EACH (process, queries[side].profile->processes)
-            listing_add(&names[side], profile_text(queries[side].profile, process->allocator));
+        VEC_EACH (process, queries[side].profile->processes) {
+            const char *name = profile_text(queries[side].profile, process->allocator);
+            if (strcmp(name, "unknown") != 0) /* as in a foreign profile */
+                listing_add(&names[side], name);
+        }
     const char *old = listing_finish(&names[SIDE_OLD]), *new = listing_finish(&names[SIDE_NEW]);
     if (names[SIDE_OLD].length && names[SIDE_NEW].length && strcmp(old, new) != 0)
         VEC_PUSH(notes->texts,

@@ -47,6 +47,8 @@ static bool admits_gap(const char *warning, const char *metric)
                                         "could not map", "more warnings"};
     if (strncmp(warning, MERGE_PARTIAL_METRICS, strlen(MERGE_PARTIAL_METRICS)) == 0)
         return lists_metric(warning + strlen(MERGE_PARTIAL_METRICS), metric);
+    if (strstr(warning, "may be cut short") || strstr(warning, "some are missing"))
+        return true;
     for (size_t i = 0; comes_from_hooks(metric) && i < COUNT_OF(words); i++)
         if (strstr(warning, words[i]))
             return true;

@@ -37,31 +37,40 @@ static bool is_frequent(int64_t temporaries, int64_t all_allocs)
            share_of(temporaries, all_allocs) >= MIN_SHARE_OF_ALLOCS;
 }
 
+static void judge_short_lived(struct survey *survey, size_t line, struct finding finding,
+                              const int64_t *temporaries)
+{
+    line_sums allocs = sum_metric(survey, METRIC_ALLOCS, temporaries);
+    line_sums bytes = sum_metric(survey, METRIC_BYTES, temporaries);
+    int64_t own = MAX(finding.count, sum_at(&allocs, line));
+    finding.bytes = sum_at(&bytes, line) / own;
+    if (share_of(finding.count, own) >= MIN_SHARE_TEMPORARY)
+        survey_report(survey, line, finding);
+    VEC_FREE(bytes);
+    VEC_FREE(allocs);
+}
+
 /* A realloc ends its block before the next allocation too, but has a finding of its own. */
 static void find_short_lived(struct survey *survey, const line_sums *reallocs)
 {
     int64_t all_allocs = query_total(survey->query, METRIC_ALLOCS);
     struct metric metric = query_metric(survey->query, METRIC_TEMPORARY);
-    if (is_frequent(metric.total, all_allocs)) {
-        line_sums temporaries = survey_sum(survey, metric.values, metric.values);
-        line_sums allocs = sum_metric(survey, METRIC_ALLOCS, metric.values);
-        line_sums bytes = sum_metric(survey, METRIC_BYTES, metric.values);
-        for (size_t line = 0; line < temporaries.count; line++) {
-            int64_t count = temporaries.items[line], own = MAX(count, sum_at(&allocs, line));
-            double weight = share_of_time(survey->query->profile, NS_PER_BLOCK * (double)count);
-            if (is_frequent(count, all_allocs) && share_of(count, own) >= MIN_SHARE_TEMPORARY &&
-                sum_at(reallocs, line) < count / 2 && weight >= MIN_SHARE_OF_TIME)
-                survey_report(survey, line,
+    line_sums temporaries = {0};
+    if (is_frequent(metric.total, all_allocs))
+        temporaries = survey_sum(survey, metric.values, metric.values);
+    for (size_t line = 0; line < temporaries.count; line++) {
+        int64_t count = temporaries.items[line];
+        double weight = share_of_time(survey->query->profile, NS_PER_BLOCK * (double)count);
+        if (is_frequent(count, all_allocs) && sum_at(reallocs, line) < count / 2 &&
+            weight >= MIN_SHARE_OF_TIME)
+            judge_short_lived(survey, line,
                               (struct finding){.kind = FINDING_SHORT_LIVED,
                                                .count = count,
                                                .whole = all_allocs,
-                                               .bytes = sum_at(&bytes, line) / own,
-                                               .weight = weight});
-        }
-        VEC_FREE(bytes);
-        VEC_FREE(allocs);
-        VEC_FREE(temporaries);
+                                               .weight = weight},
+                              metric.values);
     }
+    VEC_FREE(temporaries);
     metric_free(&metric);
 }
 

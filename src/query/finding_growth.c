@@ -100,14 +100,17 @@ void find_growth(struct survey *survey)
         !choose_points(profile, points))
         return;
     int64_t *by_row = sum_held(survey->query), peak = find_most_memory(survey->query);
-    double least = profile->duration_ns < SHORT_NS ? MIN_SHARE_IF_SHORT : MIN_SHARE;
+    double share = profile->duration_ns < SHORT_NS ? MIN_SHARE_IF_SHORT : MIN_SHARE;
+    int64_t least = MAX(MIN_GAIN, (int64_t)(share * (double)peak));
     line_sums held = survey_sum(survey, by_row, by_row);
-    int64_t *all_levels = trace_levels(survey, live, points, &held);
-    for (size_t line = 0; line < held.count; line++) {
+    bool any = false;
+    VEC_EACH (bytes, held)
+        any |= *bytes >= least;
+    int64_t *all_levels = any ? trace_levels(survey, live, points, &held) : NULL;
+    for (size_t line = 0; any && line < held.count; line++) {
         const int64_t *levels = &all_levels[line * (JUDGED + 1)];
         int64_t gain = levels[JUDGED] - levels[0];
-        if (gain < MIN_GAIN || share_of(gain, peak) < least || !is_steady(levels) ||
-            held.items[line] < levels[JUDGED] - gain / JUDGED)
+        if (gain < least || !is_steady(levels) || held.items[line] < levels[JUDGED] - gain / JUDGED)
             continue;
         survey_report(survey, line,
                       (struct finding){.kind = FINDING_GROWTH,
