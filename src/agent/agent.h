@@ -40,6 +40,8 @@ extern HIDDEN bool agent_started;
 /* Runs once, on the only thread: as the first constructor, or from a hook that comes sooner. */
 void agent_start(void);
 
+struct range agent_main_stack(void);
+
 ALWAYS_INLINE void agent_ensure_started(void)
 {
     if (UNLIKELY(!agent_started))

@@ -1,6 +1,7 @@
 #include "agent/allocator.h"
 
 #include "agent/heap_hooks.h"
+#include "agent/late.h"
 #include "agent/loaded.h"
 #include "agent/next.h"
 #include "agent/text.h"
@@ -26,21 +27,38 @@ static int (*tcmalloc_property)(const char *name, size_t *value);
 static int (*jemalloc_control)(const char *name, void *old, size_t *old_size, void *new,
                                size_t new_size);
 
+/* A library that is ahead of the agent, and passes no call on. Otherwise NULL. */
+static struct link_map *find_allocator_ahead(void)
+{
+    struct link_map *module = loaded_definer(_r_debug.r_map, "malloc");
+    bool is_final = module == libc_module;
+    for (size_t i = 0; i < COUNT_OF(known_allocators); i++)
+        is_final |= module != _r_debug.r_map && loaded_function(module, known_allocators[i].symbol);
+    return is_final ? module : NULL;
+}
+
 void allocator_find(void)
 {
+    struct link_map *ahead = JOINS_LATE ? find_allocator_ahead() : NULL;
+    struct link_map *first = ahead ? ahead : next_module;
     for (size_t i = 0; i < HOOK_FIRST_GLIBC; i++) {
-        struct link_map *module = loaded_definer(agent_module->l_next, heap_hooks[i].name);
+        struct link_map *module = loaded_definer(first, heap_hooks[i].name);
+        if (module == agent_module)
+            module = loaded_definer(next_module, heap_hooks[i].name);
         heap_hooks[i].real = loaded_function_address(module, heap_hooks[i].name);
         if (module != libc_module)
             code_ranges[i] = loaded_extent(module);
     }
     code_ranges[HOOK_FIRST_GLIBC] = loaded_extent(agent_module);
 
-    allocator_module = loaded_definer(agent_module->l_next, "malloc");
+    allocator_module = loaded_definer(first, "malloc");
     tcmalloc_property =
         loaded_function_address(allocator_module, "MallocExtension_GetNumericProperty");
     jemalloc_control = loaded_function_address(allocator_module, "mallctl");
-    allocator.is_in_executable = !is_exported_by_agent("malloc");
+    allocator.first_malloc =
+        loaded_function_address(loaded_definer(_r_debug.r_map, "malloc"), "malloc");
+    allocator.is_ahead = ahead;
+    allocator.is_in_executable = !ahead && !is_exported_by_agent("malloc");
     allocator.name =
         allocator_module == libc_module ? "glibc" : text_file_name(allocator_module->l_name);
     for (size_t i = 0; i < COUNT_OF(known_allocators); i++) {
@@ -64,9 +82,9 @@ static struct link_map *find_runtime(void)
     const char *name = module ? text_file_name(module->l_name) : "";
     bool is_runtime = strncmp(name, "libstdc++.", strlen("libstdc++.")) == 0 ||
                       strncmp(name, "libc++", strlen("libc++")) == 0;
-    return is_runtime && is_exported_by_agent("malloc") && is_exported_by_agent("aligned_alloc")
-               ? module
-               : NULL;
+    bool is_hooked = allocator.is_ahead ||
+                     (is_exported_by_agent("malloc") && is_exported_by_agent("aligned_alloc"));
+    return is_runtime && is_hooked ? module : NULL;
 }
 
 void allocator_hook(void)
@@ -83,6 +101,8 @@ void allocator_hook(void)
     if (has_own_library)
         hooked &= redirect_symbols(allocator_module, heap_hooks, HOOK_COUNT);
     hooked &= redirect_slots(heap_hooks, HOOK_COUNT);
+    if (allocator.is_ahead)
+        hooked &= redirect_loader(heap_hooks, HOOK_FIRST_GLIBC);
     allocator.is_unhooked = !hooked;
 }
 

@@ -5,8 +5,10 @@
 
 extern HIDDEN struct allocator {
     const char *name;
+    void *(*first_malloc)(size_t); /* the one that the program itself calls */
     struct range library;  /* of tcmalloc, jemalloc or mimalloc, whose mappings are all its own */
     bool is_in_executable; /* so only what that one passes on is seen */
+    bool is_ahead;         /* of the agent in the order of search, so exports catch nothing */
     bool is_unhooked;      /* some of its entry points could not be redirected */
 } allocator;
 

@@ -84,14 +84,8 @@ static long get_file(uint32_t *outer_pid)
     return file >= 0 ? file : get_file_by_proc(outer_pid);
 }
 
-uint32_t connection_open(char *const *environment)
+static uint32_t map_control(void)
 {
-    const char *value = environment_get(environment, TICKET_VARIABLE);
-    if (!value || getauxval(AT_SECURE) || !ticket_parse(value, &ticket))
-        return 0;
-    ticket_format(&ticket, ticket_entry);
-    connection.injection = (struct injection){agent_module->l_name, ticket_entry};
-
     uint32_t outer_pid;
     long file = get_file(&outer_pid);
     if (file < 0)
@@ -106,6 +100,30 @@ uint32_t connection_open(char *const *environment)
     return outer_pid;
 }
 
+uint32_t connection_open(char *const *environment)
+{
+    const char *value = environment_get(environment, TICKET_VARIABLE);
+    if (!value || getauxval(AT_SECURE) || !ticket_parse(value, &ticket))
+        return 0;
+    ticket_format(&ticket, ticket_entry);
+    connection.injection = (struct injection){agent_module->l_name, ticket_entry};
+    return map_control();
+}
+
+uint32_t connection_join(const struct wire_ticket *given)
+{
+    ticket = *given;
+    return map_control();
+}
+
+/* Its address stays valid for good, since a thread may still be writing. */
+void connection_leave(void)
+{
+    SYSTEM_CALL(SYS_mmap, connection.control, WIRE_CONTROL_BYTES, PROT_READ | PROT_WRITE,
+                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+    connection.control->closed = true;
+}
+
 uint32_t connection_find_outer_pid(void)
 {
     uint32_t outer_pid;
@@ -116,16 +134,16 @@ uint32_t connection_find_outer_pid(void)
 }
 
 /* The slots of processes that have just ended come back as soon as the recorder has read them. */
-static bool claim_slot(uint32_t *slot)
+static bool claim_slot(struct wire_control *control, uint32_t *slot)
 {
     static bool gave_up;
-    for (int tries = 0; !wire_claim_slot(connection.control, slot); tries++) {
+    for (int tries = 0; !wire_claim_slot(control, slot); tries++) {
         if (gave_up || tries == SLOT_TRIES) {
             gave_up = true;
             return false;
         }
         _Atomic uint32_t never = 0;
-        wire_wake_recorder(connection.control);
+        wire_wake_recorder(control);
         futex_wait(&never, 0, SLOT_PAUSE_NS);
     }
     return true;
@@ -134,22 +152,26 @@ static bool claim_slot(uint32_t *slot)
 bool connection_open_ring(struct ring_writer *writer, const struct wire_identity *identity,
                           struct wire_ring *place)
 {
+    struct wire_control *control = __atomic_load_n(&connection.control, __ATOMIC_ACQUIRE);
+    if (place && writer->control != control) { /* a view of an earlier recorder's file */
+        SYSTEM_CALL(SYS_munmap, place, WIRE_SLOT_BYTES);
+        place = NULL;
+    }
     /* An old size of 0 makes a second view of the shared file, which is then moved to the slot. */
     long address =
-        place ? (long)place
-              : SYSTEM_CALL(SYS_mremap, connection.control, 0, WIRE_SLOT_BYTES, MREMAP_MAYMOVE);
+        place ? (long)place : SYSTEM_CALL(SYS_mremap, control, 0, WIRE_SLOT_BYTES, MREMAP_MAYMOVE);
     uint32_t slot;
     if (address < 0)
         return false;
-    if (claim_slot(&slot)) {
+    if (claim_slot(control, &slot)) {
         /* MAP_NONBLOCK keeps the kernel from filling in every page. */
         if (SYSTEM_CALL(SYS_remap_file_pages, address, WIRE_SLOT_BYTES, 0,
                         wire_slot_offset(slot) / getauxval(AT_PAGESZ), MAP_NONBLOCK) == 0) {
-            ring_writer_open(writer, connection.control, (struct wire_ring *)address, identity);
-            wire_announce_slot(connection.control, slot);
+            ring_writer_open(writer, control, (struct wire_ring *)address, identity);
+            wire_announce_slot(control, slot);
             return true;
         }
-        wire_release_slot(connection.control, slot);
+        wire_release_slot(control, slot);
     }
     SYSTEM_CALL(SYS_munmap, address, WIRE_SLOT_BYTES);
     return false;

@@ -2,6 +2,7 @@
  * tells the recorder what to expect. These run between vfork and exec too. */
 #include "agent/connection.h"
 #include "agent/farewell.h"
+#include "agent/late.h"
 #include "agent/next.h"
 #include "agent/send.h"
 #include "agent/text.h"
@@ -89,10 +90,8 @@ static int run_rewritten(struct launch *launch, bool inject)
     return result;
 }
 
-static enum exec_verdict judge(const struct launch *launch)
+static enum exec_verdict inspect(const struct launch *launch)
 {
-    if (is_for_another_recording(launch->environment))
-        return EXEC_OTHER_RECORDING;
     char found[MAX_FOUND_PATH];
     bool searches = launch->launcher == BY_EXECVPE || launch->launcher == BY_SPAWNP;
     if (searches &&
@@ -100,6 +99,11 @@ static enum exec_verdict judge(const struct launch *launch)
         return EXEC_MISSING;
     return executable_inspect(launch->folder, searches ? found : launch->path,
                               connection.injection.agent_path);
+}
+
+static enum exec_verdict judge(const struct launch *launch)
+{
+    return is_for_another_recording(launch->environment) ? EXEC_OTHER_RECORDING : inspect(launch);
 }
 
 static void send_exec(struct thread *thread, const struct launch *launch, uint32_t pid,
@@ -162,12 +166,23 @@ static int spawn_and_report(struct launch *launch, enum exec_verdict verdict)
     return error;
 }
 
+static int complete_profiles_and_exec(struct launch *launch)
+{
+    late_before_exec();
+    int result = run(launch, launch->environment);
+    late_after_failed_exec();
+    return result;
+}
+
 static int launch_program(struct launch *launch)
 {
     agent_ensure_started();
+    bool is_spawn = launch->launcher >= BY_SPAWN;
+    if (JOINS_LATE && !is_spawn && launch->path && late_is_profiling() &&
+        inspect(launch) != EXEC_MISSING)
+        return complete_profiles_and_exec(launch);
     if (!connection.injection.agent_path || !launch->path)
         return run(launch, launch->environment);
-    bool is_spawn = launch->launcher >= BY_SPAWN;
     if (!thread_wants_children() &&
         (is_spawn || !farewell_is_own_process() || wire_recorder_is_gone(connection.control)))
         return run_rewritten(launch, false);

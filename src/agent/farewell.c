@@ -2,6 +2,7 @@
 
 #include "agent/allocator.h"
 #include "agent/connection.h"
+#include "agent/late.h"
 #include "agent/modules.h"
 #include "agent/next.h"
 #include "agent/send.h"
@@ -26,7 +27,7 @@ void farewell_wait(struct thread *thread)
         futex_wait(wants_release, true, WAIT_NS);
 }
 
-static void report_exit(struct caller caller, size_t allocator_bytes)
+static void send_exit(struct caller caller, size_t allocator_bytes)
 {
     if (!farewell_is_own_process())
         return;
@@ -39,6 +40,13 @@ static void report_exit(struct caller caller, size_t allocator_bytes)
     send_event(thread, WIRE_EXIT, allocator_bytes);
     farewell_wait(thread);
     thread_leave(thread);
+}
+
+static void report_exit(struct caller caller, size_t allocator_bytes)
+{
+    send_exit(caller, allocator_bytes);
+    if (JOINS_LATE)
+        late_before_exit();
 }
 
 /* Recording goes on after this, for the destructors that remain. */

@@ -1,6 +1,7 @@
 #include "agent/heap_hooks.h"
 
 #include "agent/allocator.h"
+#include "agent/late.h"
 #include "agent/modules.h"
 #include "agent/report.h"
 
@@ -139,10 +140,18 @@ FURTHER_ENTRY_POINTS(FURTHER_ALLOCATE, FURTHER_STORE, FURTHER_MOVE, FURTHER_FREE
 STANDARD_ENTRY_POINTS(EXPORT_AS, EXPORT_AS, EXPORT_AS, EXPORT_AS)
 // clang-format on
 
+/* The hooks below are put in place only for the heap, but stay when its recording has ended. */
+ALWAYS_INLINE bool is_left_over(void)
+{
+    return JOINS_LATE && !process.records_heap;
+}
+
 /* The runtime's operator new is malloc in a loop, but it rounds the size and adds a frame. So make
  * the first try here, and leave failures, with their handlers and exceptions, to the real one. */
 static uintptr_t runtime_new_hook(PARAMETERS)
 {
+    if (is_left_over())
+        return REAL(HOOK_RUNTIME_NEW)(a, b, c, d, e);
     self.in_allocator = true;
     uintptr_t block = REAL(HOOK_standard_malloc)(a ? a : 1, 0, 0, 0, 0);
     leave_allocator(block, a);
@@ -151,6 +160,8 @@ static uintptr_t runtime_new_hook(PARAMETERS)
 
 static uintptr_t runtime_aligned_new_hook(PARAMETERS)
 {
+    if (is_left_over())
+        return REAL(HOOK_RUNTIME_ALIGNED_NEW)(a, b, c, d, e);
     uintptr_t block = 0, rounded = ((a ? a : 1) + b - 1) & -b;
     self.in_allocator = true;
     if (b >= sizeof(void *) && !(b & (b - 1)) && rounded >= a)
@@ -163,7 +174,7 @@ static uintptr_t runtime_aligned_new_hook(PARAMETERS)
 static uintptr_t xallocx_hook(PARAMETERS)
 {
     uintptr_t reached = REAL(HOOK_XALLOCX)(a, b, c, d, e);
-    if (reached >= b) {
+    if (reached >= b && !is_left_over()) {
         report_free(CALLER(), a);
         report_allocation(CALLER(), a, reached - b < c ? reached : b + c);
     }

@@ -1,6 +1,7 @@
 #include "agent/introduction.h"
 
 #include "agent/allocator.h"
+#include "agent/late.h"
 #include "agent/send.h"
 #include "agent/text.h"
 
@@ -57,6 +58,8 @@ void introduce_image(struct thread *thread)
     struct wire_image *note = &thread->note.image;
     memcpy(note, &description, offsetof(struct wire_image, command));
     send_note(thread, WIRE_IMAGE, TEXT_COPY(note->command, description.command));
+    if (JOINS_LATE)
+        return; /* it tells the rest if the heap is asked for */
     if (allocator.is_in_executable && process.records_heap)
         send_event(thread, WIRE_UNSEEN, WIRE_UNSEEN_OWN_MALLOC);
     if (allocator.is_unhooked)

@@ -1,4 +1,5 @@
 #include "agent/loaded.h"
+#include "agent/late.h"
 
 #include <dlfcn.h>
 #include <string.h>
@@ -189,11 +190,17 @@ void *loaded_function_address(const struct link_map *module, const char *name)
     return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? ((void *(*)(void))address)() : address;
 }
 
+static bool is_other_agent(const struct link_map *module)
+{
+    return loaded_function(module, LATE_AGENT_MARK) &&
+           module != loaded_module_at((uintptr_t)is_other_agent);
+}
+
 struct link_map *loaded_definer(struct link_map *first, const char *name)
 {
     /* The vDSO is in the list but is never searched. */
     const struct link_map *vdso = loaded_module_at(getauxval(AT_SYSINFO_EHDR));
-    while (first && (first == vdso || !loaded_function(first, name)))
+    while (first && (first == vdso || !loaded_function(first, name) || is_other_agent(first)))
         first = first->l_next;
     return first;
 }

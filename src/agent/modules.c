@@ -2,7 +2,9 @@
 
 #include "agent/connection.h"
 #include "agent/introduction.h"
+#include "agent/late.h"
 #include "agent/loaded.h"
+#include "agent/next.h"
 #include "agent/send.h"
 #include "agent/text.h"
 #include "wire/jitdump_mark.h"
@@ -50,6 +52,8 @@ static void introduce_module(struct thread *thread, const struct link_map *modul
     note->bias = module->l_addr;
     note->build_id_size = (uint8_t)loaded_build_id(module, note->build_id, sizeof note->build_id);
     const char *path = module == _r_debug.r_map ? introduction_executable() : module->l_name;
+    if (JOINS_LATE && module == agent_module)
+        path = ""; /* as it is for a recorder that did not preload it */
     char *out = note->path, *end = out + sizeof note->path;
     long length;
     if (path[0] != '/' && text_file_name(path) != path &&
@@ -70,9 +74,9 @@ static const struct link_map *find_module(uint64_t return_address, struct unwind
     return found.dlfo_link_map;
 }
 
-static bool find_tables(void *thread, uint64_t return_address, struct unwind_tables *tables)
+bool modules_find_tables(void *unused, uint64_t return_address, struct unwind_tables *tables)
 {
-    (void)thread;
+    (void)unused;
     return find_module(return_address, tables);
 }
 
@@ -105,7 +109,7 @@ static unwind_rule find_rule(void *context, uint64_t return_address)
 
 struct rule_source modules_rule_source(struct thread *thread)
 {
-    return (struct rule_source){&process.image->rules, find_rule, find_tables, thread};
+    return (struct rule_source){&process.image->rules, find_rule, modules_find_tables, thread};
 }
 
 void modules_notice_code_file(struct caller caller, int file)

@@ -10,6 +10,9 @@ void modules_start(void);
 /* For the walks of one thread, while it is entered. */
 struct rule_source modules_rule_source(struct thread *thread);
 
+/* As struct rule_source wants it. */
+bool modules_find_tables(void *unused, uint64_t return_address, struct unwind_tables *tables);
+
 /* A file has been mapped as executable. Tells of it if it is a jitdump. */
 void modules_notice_code_file(struct caller caller, int file);
 

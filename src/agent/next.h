@@ -28,7 +28,7 @@
     F(clock_gettime) F(pthread_key_create) F(pthread_setspecific) F(pthread_attr_getstacksize) \
     F(pthread_mutexattr_init) F(pthread_mutexattr_setrobust) F(pthread_mutex_init) \
     F(pthread_mutex_lock) F(pthread_mutex_unlock) F(prctl) F(syscall) F(sigaction) \
-    F(pthread_sigmask) F(confstr)
+    F(pthread_sigmask) F(confstr) F(sigaltstack)
 
 // clang-format on
 
@@ -43,5 +43,8 @@ extern HIDDEN struct libc_functions {
 } libc;
 
 extern HIDDEN struct link_map *agent_module, *libc_module;
+
+/* Where the search for those functions begins: after the agent, or at libc if that comes first. */
+extern HIDDEN struct link_map *next_module;
 
 void next_resolve(void);

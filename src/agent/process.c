@@ -43,24 +43,63 @@ static void begin_image(uint32_t pid, uint32_t outer_pid)
     process.image->is_recording = true;
 }
 
-bool process_start(char *const *arguments, char *const *environment)
+static struct image unrecorded;
+
+void process_prepare(char *const *arguments)
 {
-    static struct image unrecorded;
     process.image = &unrecorded;
     process.arguments = arguments;
+    process_advance_generation();
+}
+
+static bool map_image(void)
+{
+    if (process.image != &unrecorded)
+        return true;
+    long address = SYSTEM_CALL(SYS_mmap, NULL, sizeof(struct image), PROT_READ | PROT_WRITE,
+                               MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (address < 0 ||
+        SYSTEM_CALL(SYS_madvise, address, sizeof(struct image), MADV_WIPEONFORK) != 0)
+        return false;
+    struct image *image = (struct image *)address;
+    image->generation = ++last_generation; /* or a running thread would take this for a fork */
+    atomic_thread_fence(memory_order_release);
+    process.image = image;
+    process.uses_counter = connection.control->clock == WIRE_CLOCK_COUNTER;
+    return true;
+}
+
+bool process_start(char *const *environment)
+{
     uint32_t outer_pid = connection_open(environment);
-    long address = connection.control
-                       ? SYSTEM_CALL(SYS_mmap, NULL, sizeof(struct image), PROT_READ | PROT_WRITE,
-                                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
-                       : -1;
-    if (address >= 0 &&
-        SYSTEM_CALL(SYS_madvise, address, sizeof(struct image), MADV_WIPEONFORK) == 0) {
-        process.image = (struct image *)address;
-        process.uses_counter = connection.control->clock == WIRE_CLOCK_COUNTER;
+    if (connection.control && map_image())
         begin_image((uint32_t)SYSTEM_CALL(SYS_getpid), outer_pid);
-    }
     process_advance_generation();
     return process.image->is_recording;
+}
+
+/* The identity is the same for each recorder, so a thread that is slow to see the change cannot
+ * give one recorder another's. */
+bool process_join(const struct wire_ticket *ticket)
+{
+    uint32_t pid = connection_join(ticket);
+    if (!pid || !map_image())
+        return false;
+    process.uses_counter = connection.control->clock == WIRE_CLOCK_COUNTER;
+    process.identity = (struct wire_identity){.image_id = pid,
+                                              .forked_from = WIRE_UNRECORDED_IMAGE,
+                                              .pid = pid,
+                                              .parent_pid = (uint32_t)SYSTEM_CALL(SYS_getppid),
+                                              .outer_pid = pid};
+    struct image *image = process.image;
+    for (uint32_t i = 0; i < image->module_count && i < MAX_MODULES; i++)
+        image->modules[i] = NULL;
+    if (image->module_count)
+        rule_cache_clear(&image->rules);
+    image->is_introduced = false;
+    process_advance_generation();
+    image->is_recording = true;
+    return true;
 }
 
 void process_restart(void)

@@ -4,6 +4,7 @@
 #include "agent/agent.h"
 #include "unwind/rule.h"
 #include "wire/ring.h"
+#include "wire/ticket.h"
 
 #include <link.h>
 
@@ -32,8 +33,13 @@ extern HIDDEN struct process {
     char *const *arguments;
 } process;
 
+void process_prepare(char *const *arguments);
+
 /* Connects, and returns whether the process is being recorded. */
-bool process_start(char *const *arguments, char *const *environment);
+bool process_start(char *const *environment);
+
+/* The same at any later time while nothing is recorded, to a recorder in this PID namespace. */
+bool process_join(const struct wire_ticket *ticket);
 
 /* In a forked child, on its only thread. */
 void process_restart(void);

@@ -128,3 +128,20 @@ bool redirect_slots(const struct redirection *table, size_t count)
     }
     return succeeded;
 }
+
+bool redirect_loader(const struct redirection *table, size_t count)
+{
+    struct patcher patcher = {.module = loaded_module_at(_r_debug.r_brk)};
+    size_t segment_count;
+    const Elf64_Phdr *segments = loaded_segments(patcher.module, &segment_count);
+    for (size_t i = 0; i < segment_count; i++) {
+        if (segments[i].p_type != PT_GNU_RELRO)
+            continue;
+        uintptr_t *words = (uintptr_t *)(patcher.module->l_addr + segments[i].p_vaddr), hook;
+        for (uintptr_t *word = words; word < words + segments[i].p_memsz / sizeof *word; word++)
+            if ((hook = hook_for(*word, table, count)) &&
+                patcher_open(&patcher, (uintptr_t)word, (uintptr_t)word))
+                *word = hook;
+    }
+    return patcher_finish(&patcher);
+}

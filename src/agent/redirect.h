@@ -3,7 +3,7 @@
  * Exporting mallocx or operator new would change programs that probe for the one or bring their
  * own of the other. Instead, where such a function exists, its symbol is pointed at the hook, which
  * catches all later binding (RTLD_DEEPBIND and dlsym too), and the slots already bound to it are
- * rewritten. Only while the agent starts. */
+ * rewritten. Only while the agent starts, or with the loader's list locked. */
 #pragma once
 
 #include "agent/agent.h"
@@ -22,3 +22,6 @@ bool redirect_symbols(const struct link_map *module, const struct redirection *t
 
 /* Likewise for the bound slots of every module but the agent. */
 bool redirect_slots(const struct redirection *table, size_t count);
+
+/* Likewise for the pointers to the allocator that the loader keeps, which no relocation names. */
+bool redirect_loader(const struct redirection *table, size_t count);

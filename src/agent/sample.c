@@ -18,7 +18,7 @@ void sample_prepare(void)
     vdso_code = vdso ? loaded_extent(vdso) : (struct range){0};
 }
 
-static enum walk_end walk_context(struct walk *walk, const ucontext_t *context)
+enum walk_end sample_walk_context(struct walk *walk, const ucontext_t *context)
 {
     static const uint8_t in_dwarf_order[UNWIND_REGISTERS] = {
         REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
@@ -54,10 +54,10 @@ void sample_send(struct thread *thread, const ucontext_t *context, struct sample
     struct stack_reader reader = {0};
     struct walk walk = stack_reader_begin(&reader, thread, context->uc_mcontext.gregs[REG_RSP]);
     thread->interrupted_at = (uintptr_t)context->uc_mcontext.gregs[REG_RIP] + 1;
-    enum walk_end end = walk_context(&walk, context);
+    enum walk_end end = sample_walk_context(&walk, context);
     if (end == WALK_REGISTER_LOST) {
         walk.every_register = true;
-        end = walk_context(&walk, context);
+        end = sample_walk_context(&walk, context);
     }
     size_t own = count_own_frames(&walk, thread->is_inner);
     if (end != WALK_ROOT)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/thread.h"
+#include "unwind/walk.h"
 
 #include <ucontext.h>
 
@@ -11,6 +12,8 @@ struct sample {
 };
 
 void sample_send(struct thread *thread, const ucontext_t *context, struct sample sample);
+
+enum walk_end sample_walk_context(struct walk *walk, const ucontext_t *context);
 
 /* Charges the time that a sample took to the stack that has just been sent, as overhead. */
 void sample_send_own_cost(struct thread *thread, uint64_t nanoseconds);

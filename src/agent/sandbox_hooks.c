@@ -1,6 +1,7 @@
 #include "agent/sandbox_hooks.h"
 
 #include "agent/connection.h"
+#include "agent/late.h"
 #include "agent/next.h"
 #include "agent/redirect.h"
 #include "agent/seccomp_filter.h"
@@ -20,7 +21,17 @@ static void consider_filter(const void *filter)
 {
     if (timer_signal_is_taken && seccomp_filter_hinders_timers(filter))
         timer_stop_process();
-    end_recording_if(seccomp_filter_threatens_agent(filter, connection.control->timer_hz));
+    if (JOINS_LATE)
+        late_before_filter(filter);
+    bool uses_timers = connection.control && connection.control->timer_hz;
+    end_recording_if(seccomp_filter_threatens_agent(filter, uses_timers));
+}
+
+static void consider_strict_mode(bool is_entered)
+{
+    if (JOINS_LATE && is_entered)
+        late_before_strict_mode();
+    end_recording_if(is_entered);
 }
 
 static void consider_prctl(int option, unsigned long mode, const void *filter)
@@ -28,7 +39,7 @@ static void consider_prctl(int option, unsigned long mode, const void *filter)
     if (option == PR_SET_SECCOMP && mode == SECCOMP_MODE_FILTER)
         consider_filter(filter);
     else if (option == PR_SET_SECCOMP)
-        end_recording_if(mode == SECCOMP_MODE_STRICT);
+        consider_strict_mode(mode == SECCOMP_MODE_STRICT);
     else if (option == PR_SET_TSC)
         end_recording_if(mode == PR_TSC_SIGSEGV);
 }
@@ -36,7 +47,7 @@ static void consider_prctl(int option, unsigned long mode, const void *filter)
 static void consider_seccomp(unsigned operation, unsigned flags, const void *filter)
 {
     if (operation == SECCOMP_SET_MODE_STRICT)
-        end_recording_if(!flags); /* with any, it is a test that is meant to fail */
+        consider_strict_mode(!flags); /* with any, it is a test that is meant to fail */
     else if (operation == SECCOMP_SET_MODE_FILTER)
         consider_filter(filter);
 }

@@ -123,6 +123,11 @@ bool seccomp_filter_threatens_agent(const struct sock_fprog *filter, bool uses_t
            (uses_timers && threatens_any(filter, timer_calls, COUNT_OF(timer_calls), true));
 }
 
+bool seccomp_filter_threatens(const struct sock_fprog *filter, const uint16_t *calls, size_t count)
+{
+    return threatens_any(filter, calls, count, true);
+}
+
 bool seccomp_filter_hinders_timers(const struct sock_fprog *filter)
 {
     return threatens_any(filter, timer_calls, COUNT_OF(timer_calls), false);

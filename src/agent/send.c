@@ -1,5 +1,6 @@
 #include "agent/send.h"
 
+#include "agent/connection.h"
 #include "agent/next.h"
 
 #include <string.h>
@@ -17,7 +18,7 @@ uint64_t send_read_monotonic(void)
 
 void send_failed(const struct thread *thread)
 {
-    if (!thread->writer.abandoned)
+    if (!thread->writer.abandoned && thread->writer.control == connection.control)
         process_stop_recording();
 }
 

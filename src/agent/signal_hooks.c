@@ -20,10 +20,8 @@ static struct {
     sighandler_t (*signal)(int, sighandler_t), (*sysv_signal)(int, sighandler_t),
         (*sigset)(int, sighandler_t);
     int (*sigignore)(int);
-    int (*sigaltstack)(const stack_t *, stack_t *);
 } real;
 
-static size_t smallest_signal_stack;
 static _Atomic uint64_t widened; /* the signals whose handlers were made to block the timers' */
 
 static bool is_ours(int number)
@@ -113,24 +111,38 @@ static int sigprocmask_hook(int how, const sigset_t *set, sigset_t *old)
 }
 
 /* A signal that does not fit on the signal stack kills. */
-static int sigaltstack_hook(const stack_t *stack, stack_t *old)
+int signal_set_stack(const stack_t *stack, stack_t *old)
 {
     if (!stack || !timer_signal_is_shared())
-        return real.sigaltstack(stack, old);
-    bool is_small = !(stack->ss_flags & SS_DISABLE) && stack->ss_size < smallest_signal_stack;
+        return libc.sigaltstack(stack, old);
+    bool is_small = signal_stack_is_small(stack);
     if (is_small)
         timer_set_obstacle(TIMER_SMALL_SIGNAL_STACK, true);
-    int result = real.sigaltstack(stack, old);
+    int result = libc.sigaltstack(stack, old);
     if (result == 0 && !is_small)
         timer_set_obstacle(TIMER_SMALL_SIGNAL_STACK, false);
     return result;
 }
 
-bool signal_hook(void)
+void signal_widen_handlers(void)
+{
+    struct sigaction action;
+    for (int number = 1; number < NSIG; number++)
+        if (number != TIMER_SIGNAL && (number < 32 || number > 33) && /* those are glibc's */
+            set_other_action(number, NULL, &action) == 0 && action.sa_flags & SA_ONSTACK)
+            set_other_action(number, &action, NULL);
+}
+
+bool signal_stack_is_small(const stack_t *stack)
 {
     size_t frame = getauxval(AT_MINSIGSTKSZ);
-    smallest_signal_stack =
-        HANDLER_BYTES + (frame && frame < LARGEST_PLAIN_FRAME ? frame : LARGEST_PLAIN_FRAME);
+    if (!frame || frame > LARGEST_PLAIN_FRAME)
+        frame = LARGEST_PLAIN_FRAME;
+    return !(stack->ss_flags & SS_DISABLE) && stack->ss_size < HANDLER_BYTES + frame;
+}
+
+bool signal_hook(void)
+{
 #define FIND(name) loaded_function_address(libc_module, #name)
     const struct redirection hooks[] = {
         {"sigaction", sigaction_hook, libc.sigaction},
@@ -144,7 +156,7 @@ bool signal_hook(void)
         {"sigignore", sigignore_hook, real.sigignore = FIND(sigignore)},
         {"pthread_sigmask", pthread_sigmask_hook, libc.pthread_sigmask},
         {"sigprocmask", sigprocmask_hook, FIND(sigprocmask)},
-        {"sigaltstack", sigaltstack_hook, real.sigaltstack = FIND(sigaltstack)},
+        {"sigaltstack", signal_set_stack, libc.sigaltstack},
     };
 #undef FIND
     return redirect_symbols(libc_module, hooks, COUNT_OF(hooks)) &&

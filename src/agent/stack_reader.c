@@ -2,7 +2,7 @@
 
 #include "agent/probe.h"
 
-static bool read_stack(void *context, uint64_t address, uint64_t *value)
+bool stack_reader_read(void *context, uint64_t address, uint64_t *value)
 {
     struct stack_reader *reader = context;
     uintptr_t page = address & -(uintptr_t)SMALLEST_PAGE;
@@ -22,7 +22,7 @@ struct walk stack_reader_begin(struct stack_reader *reader, struct thread *threa
     if (range_holds(thread->own_stack, sp))
         reader->in_use = (struct range){sp, thread->own_stack.start + thread->own_stack.size - sp};
     return (struct walk){.rules = &thread->rules,
-                         .memory = {read_stack, reader},
+                         .memory = {stack_reader_read, reader},
                          .frames = thread->stack.scratch,
                          .capacity = UNWIND_MAX_DEPTH};
 }

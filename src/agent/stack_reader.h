@@ -11,5 +11,8 @@ struct stack_reader {
     uintptr_t probed_page;
 };
 
+/* As struct unwind_memory wants it. */
+bool stack_reader_read(void *context, uint64_t address, uint64_t *value);
+
 /* A walk from `sp` that reads through `reader`, into the thread's scratch frames. */
 struct walk stack_reader_begin(struct stack_reader *reader, struct thread *thread, uintptr_t sp);

@@ -2,6 +2,7 @@
 #include "agent/api.h"
 #include "agent/connection.h"
 #include "agent/introduction.h"
+#include "agent/late.h"
 #include "agent/modules.h"
 #include "agent/next.h"
 #include "agent/sandbox_hooks.h"
@@ -16,7 +17,7 @@ extern void *__libc_stack_end;
 
 bool agent_started;
 
-static struct range main_stack(void)
+struct range agent_main_stack(void)
 {
     struct rlimit limit = {0};
     SYSTEM_CALL(SYS_prlimit64, 0, RLIMIT_STACK, NULL, &limit);
@@ -33,7 +34,8 @@ void agent_start(void)
 
     const long *argument_count = __libc_stack_end;
     char *const *arguments = (char *const *)(argument_count + 1);
-    if (!process_start(arguments, arguments + *argument_count + 1))
+    process_prepare(arguments);
+    if (JOINS_LATE || !process_start(arguments + *argument_count + 1))
         return;
     process.records_heap = connection.control->records_heap;
     if (process.records_heap)
@@ -41,7 +43,8 @@ void agent_start(void)
     sandbox_hook();
     api_hook();
     introduction_prepare();
-    thread_start_main(CALLER(), main_stack());
+    thread_prepare();
+    thread_start_main(CALLER(), agent_main_stack());
     timer_start_process();
 }
 

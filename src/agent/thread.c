@@ -2,6 +2,7 @@
 
 #include "agent/connection.h"
 #include "agent/introduction.h"
+#include "agent/late.h"
 #include "agent/modules.h"
 #include "agent/next.h"
 #include "agent/probe.h"
@@ -87,7 +88,8 @@ void thread_forget_stack_in(const void *address)
  */
 static void end_thread(void *state)
 {
-    if (!thread_is_recording() || state != self.thread)
+    /* Between two recordings too, or the state would never be reused. */
+    if (!(thread_is_recording() || JOINS_LATE) || process.is_confined || state != self.thread)
         return;
     timer_set_obstacle(TIMER_THREAD_ENDED, true);
     struct thread *thread = self.thread->has_begun ? thread_enter(CALLER()) : NULL;
@@ -116,9 +118,12 @@ void thread_adopt(struct thread *thread)
 static bool make_ready(struct thread *thread)
 {
     uint64_t generation = process.image->generation;
-    if (thread->image_id != process.identity.image_id) {
+    if (thread->image_id != process.identity.image_id ||
+        thread->writer.control != connection.control) {
         struct wire_ring *inherited = thread->writer.ring;
         thread->writer.ring = NULL;
+        thread->image_id = 0;
+        thread->has_begun = false;
         if (!connection_open_ring(&thread->writer, &process.identity, inherited))
             return false;
         thread->image_id = process.identity.image_id;
@@ -164,8 +169,11 @@ struct thread *thread_enter_slowly(struct caller caller)
         return NULL;
     }
     struct thread *thread;
-    if (!self.thread && (thread = thread_pool_take()))
+    if (!self.thread && (thread = thread_pool_take())) {
+        if (JOINS_LATE)
+            thread->own_stack = late_own_stack();
         thread_adopt(thread);
+    }
 
     if ((thread = find_free_level(caller))) {
         thread->user = thread_user(caller);
@@ -193,10 +201,14 @@ void thread_notice_fork(void)
         announce(CALLER());
 }
 
-void thread_start_main(struct caller caller, struct range own_stack)
+void thread_prepare(void)
 {
     libc.pthread_key_create(&ending_key, end_thread);
     pthread_atfork(NULL, NULL, thread_notice_fork);
+}
+
+void thread_start_main(struct caller caller, struct range own_stack)
+{
     struct thread *thread = thread_pool_take();
     if (thread) {
         thread->own_stack = own_stack;

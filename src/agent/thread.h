@@ -75,6 +75,9 @@ ALWAYS_INLINE void thread_leave(struct thread *thread)
     thread->user = 0;
 }
 
+/* Once, before any thread gets a state. */
+void thread_prepare(void);
+
 /* Call on the main thread, while the agent starts. */
 void thread_start_main(struct caller caller, struct range own_stack);
 

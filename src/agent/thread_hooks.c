@@ -1,4 +1,5 @@
 /* Learns where each new thread's stack is, so that walks on it need no probing. */
+#include "agent/late.h"
 #include "agent/next.h"
 #include "agent/thread_pool.h"
 #include "agent/timer_signal.h"
@@ -17,7 +18,8 @@ static size_t stack_size_of(const pthread_attr_t *attributes)
 static struct thread *prepare(const pthread_attr_t *attributes, void *start, void *argument)
 {
     agent_ensure_started();
-    struct thread *thread = thread_is_recording() ? thread_pool_take() : NULL;
+    bool is_needed = thread_is_recording() || (JOINS_LATE && timer_signal_is_taken);
+    struct thread *thread = is_needed ? thread_pool_take() : NULL;
     if (thread) {
         thread->start = (void *(*)(void *))start;
         thread->argument = argument;

@@ -9,9 +9,12 @@
 /* The kernel's ids for the calling thread's clocks. Only the last has a name in libc. */
 enum { CLOCK_TICKED = -4, CLOCK_TICKED_USER = -3, CLOCK_EXACT = CLOCK_THREAD_CPUTIME_ID };
 
-enum { SECOND_NS = 1000000000, LONGEST_TICK_NS = 10000000 };
+enum { SECOND_NS = 1000000000, SHORTEST_TICK_NS = 1000000, LONGEST_TICK_NS = 10000000 };
 
 static _Atomic uint64_t period_ns; /* 0 disarms a timer that is made while all are being stopped */
+
+/* Counts the times that sampling has resumed. Its address marks the signal of an invitation. */
+static _Atomic unsigned latest_run;
 
 static uint64_t read_clock(clockid_t clock)
 {
@@ -48,20 +51,29 @@ static void warn_once(struct thread_timer *timer, enum wire_unseen reason)
     timer->has_warned = true;
 }
 
-static void create_timer(struct thread *thread)
+/* Gives the kernel's id plus one, or 0. */
+static int open_timer(clockid_t clock, uint32_t tid, void *tag)
 {
-    struct sigevent event = {.sigev_value.sival_ptr = &period_ns,
+    struct sigevent event = {.sigev_value.sival_ptr = tag,
                              .sigev_signo = TIMER_SIGNAL,
                              .sigev_notify = SIGEV_THREAD_ID,
-                             ._sigev_un._tid = (pid_t)thread->tid};
+                             ._sigev_un._tid = (pid_t)tid};
     int id = 0;
-    if (SYSTEM_CALL(SYS_timer_create, CLOCK_EXACT, &event, &id) == 0) {
-        thread->timer.id = id + 1;
-        struct timespec period = timespec_of(period_ns);
-        struct itimerspec times = {period, period};
-        if (SYSTEM_CALL(SYS_timer_settime, id, 0, &times, NULL) == 0)
-            return;
-    }
+    return SYSTEM_CALL(SYS_timer_create, clock, &event, &id) == 0 ? id + 1 : 0;
+}
+
+static bool arm_timer(int id, uint64_t first_ns, uint64_t interval_ns)
+{
+    struct itimerspec times = {timespec_of(interval_ns), timespec_of(first_ns)};
+    return id && SYSTEM_CALL(SYS_timer_settime, id - 1, 0, &times, NULL) == 0;
+}
+
+static void create_timer(struct thread *thread)
+{
+    int id = thread->timer.id = open_timer(CLOCK_EXACT, thread->tid, &period_ns);
+    uint64_t period = period_ns;
+    if (arm_timer(id, period, period))
+        return;
     delete_timer(&thread->timer);
     warn_once(&thread->timer, WIRE_UNSEEN_NO_TIMER);
 }
@@ -110,10 +122,22 @@ __asm__(".pushsection .text\n"
         ".size call_on_stack, . - call_on_stack\n"
         ".popsection");
 
+static void begin(unsigned obstacles);
+
+static void accept_invitation(void)
+{
+    const struct thread_timer *timer = self.thread ? &self.thread->timer : NULL;
+    bool has_begun = timer && timer->has_begun;
+    if (period_ns && !(has_begun && timer->run == latest_run))
+        begin(has_begun ? timer->obstacles : 0);
+}
+
 static void handle_signal(int number, siginfo_t *info, void *context)
 {
     (void)number;
-    if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &period_ns) {
+    if (info->si_code == SI_TIMER && info->si_value.sival_ptr == &latest_run) {
+        accept_invitation();
+    } else if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &period_ns) {
         timer_signal_forward(info, context);
     } else if (self.thread && self.thread->timer.id) {
         struct thread_timer *timer = &self.thread->timer;
@@ -136,12 +160,14 @@ static void begin(unsigned obstacles)
         return;
     thread_leave(thread);
     struct thread_timer *timer = &self.thread->timer;
+    delete_timer(timer);
+    timer->run = latest_run;
     timer->has_begun = true;
     timer->has_warned = false;
     timer->obstacles = obstacles;
     timer->reported = (struct cpu_clocks){0};
     take_elapsed(timer);
-    if (!obstacles)
+    if (!obstacles && period_ns)
         create_timer(self.thread);
 }
 
@@ -181,7 +207,10 @@ void timer_flush(void)
     if (!timer)
         return;
     uint64_t mask = signals_block_all();
-    report_event(CALLER(), WIRE_UNSAMPLED, take_elapsed(timer).exact);
+    uint64_t elapsed = take_elapsed(timer).exact;
+    if (timer->run == latest_run)
+        report_event(CALLER(), WIRE_UNSAMPLED, elapsed);
+    timer->run = latest_run;
     signals_set_mask(mask);
 }
 
@@ -199,14 +228,61 @@ void timer_set_obstacle(enum timer_obstacle obstacle, bool is_there)
         warn_once(timer, WIRE_UNSEEN_TIMER_STOPPED);
 }
 
+/* Each holds an id plus one. They outlast their signal, until sampling pauses. */
+static struct {
+    _Atomic int ids[WIRE_MAX_SLOTS];
+    _Atomic size_t count;
+} invitations;
+
+bool timer_resume(uint32_t hz)
+{
+    if (!timer_signal_is_taken) {
+        invitations.count = 0; /* a parent's */
+        if (!timer_signal_take(handle_signal))
+            return false;
+        signal_widen_handlers();
+    }
+    latest_run++;
+    period_ns = SECOND_NS / hz;
+    return true;
+}
+
+void timer_start_caller(void)
+{
+    accept_invitation();
+}
+
+/* Like a sample, the signal comes only while the thread runs, so it interrupts no wait. */
+bool timer_invite(uint32_t tid)
+{
+    for (struct thread *thread = process.image->threads; thread; thread = thread->next)
+        if (thread->tid == tid && !thread->left_by && thread->timer.has_begun &&
+            thread->timer.obstacles)
+            return true; /* it starts its timer when they are gone */
+    if (invitations.count == COUNT_OF(invitations.ids))
+        return false;
+    clockid_t clock = (clockid_t)(~tid << 3 | 6); /* as pthread_getcpuclockid makes it */
+    int id = open_timer(clock, tid, &latest_run);
+    invitations.ids[invitations.count++] = id;
+    return arm_timer(id, SHORTEST_TICK_NS / 10, 0);
+}
+
+void timer_pause(void)
+{
+    period_ns = 0;
+    for (size_t i = atomic_exchange(&invitations.count, 0); i--;)
+        if (invitations.ids[i])
+            SYSTEM_CALL(SYS_timer_delete, invitations.ids[i] - 1);
+    for (struct thread *thread = process.image->threads; thread; thread = thread->next)
+        delete_timer(&thread->timer);
+    timer_flush();
+}
+
 void timer_stop_process(void)
 {
     if (!timer_signal_is_shared())
         return;
-    period_ns = 0;
-    for (struct thread *thread = process.image->threads; thread; thread = thread->next)
-        delete_timer(&thread->timer);
-    timer_flush();
+    timer_pause();
     report_event(CALLER(), WIRE_UNSEEN, WIRE_UNSEEN_TIMER_STOPPED);
     timer_signal_give_back();
 }

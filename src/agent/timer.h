@@ -13,6 +13,7 @@ struct thread_timer {
     _Atomic int id; /* the kernel's plus one; 0 while there is none */
     bool has_begun;
     bool has_warned;
+    unsigned run;               /* of sampling, that `reported` belongs to */
     unsigned obstacles;         /* enum timer_obstacle */
     struct cpu_clocks reported; /* how far the recorder has been told */
     _Alignas(16) char stack[32 << 10];
@@ -38,6 +39,16 @@ void timer_set_obstacle(enum timer_obstacle obstacle, bool is_there);
 
 /* Reports the calling thread's time since its last sample as unsampled. */
 void timer_flush(void);
+
+/* Samples in a process that is already running: timer_resume takes the signal if need be, and
+ * covers the threads that are created from then on. The caller and each other thread, which must
+ * not block the signal, then need starting. All with every signal blocked, after signal_hook. */
+bool timer_resume(uint32_t hz);
+void timer_start_caller(void);
+bool timer_invite(uint32_t tid);
+
+/* Ends all timers, but keeps the signal. */
+void timer_pause(void);
 
 /* Ends all timers for good, and leaves the signal to the program. */
 void timer_stop_process(void);

@@ -59,6 +59,7 @@ static bool install_handler(void)
 bool timer_signal_take(void (*handler)(int, siginfo_t *, void *))
 {
     own_handler = handler;
+    program_action = actions;
     timer_signal_is_taken = libc.sigaction(TIMER_SIGNAL, NULL, actions) == 0 && install_handler();
     return timer_signal_is_taken;
 }
@@ -142,6 +143,14 @@ int timer_signal_set_mask(int how, const sigset_t *set, sigset_t *old)
     bool is_believed = blocks || (!unblocks && was_believed);
     belief.blocked_with = is_believed ? mask : 0;
     return 0;
+}
+
+uint64_t timer_signal_take_over_mask(uint64_t mask)
+{
+    if (belief.is_held || !(mask & TIMER_BIT))
+        return mask;
+    belief.blocked_with = mask;
+    return mask & ~TIMER_BIT;
 }
 
 void timer_signal_adopt_mask(bool inherits_blocked)

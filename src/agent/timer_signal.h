@@ -32,6 +32,9 @@ int timer_signal_set_mask(int how, const sigset_t *set, sigset_t *old);
 bool timer_signal_seems_blocked(void);
 void timer_signal_adopt_mask(bool inherits_blocked);
 
+/* The same for a thread that has been running with `mask`. Returns the one for it to set. */
+uint64_t timer_signal_take_over_mask(uint64_t mask);
+
 /* From the handler: treats an instance that is no timer's as the kernel would have. */
 void timer_signal_forward(siginfo_t *info, ucontext_t *context);
 

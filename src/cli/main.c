@@ -2,6 +2,8 @@
 #include "base/text.h"
 #include "cli/arguments.h"
 #include "cli/help.h"
+#include "dropin_recorder/serve.h"
+#include "wire/mailbox.h"
 
 #include <string.h>
 
@@ -35,6 +37,8 @@ int main(int argc, char **argv)
     int status = STATUS_OK;
     if (strcmp(argv[1], "--version") == 0)
         puts("cairn " CAIRN_VERSION);
+    else if (strcmp(argv[1], MAILBOX_ARGUMENT) == 0)
+        status = dropin_serve();
     else
         status = run_command(argc - 1, argv + 1, &error);
     if (status == STATUS_OK && !output_flush(stdout, "the standard output", &error))

@@ -55,6 +55,17 @@ static inline uint64_t wire_slot_offset(uint32_t slot)
     return WIRE_CONTROL_BYTES + (uint64_t)slot * WIRE_SLOT_BYTES;
 }
 
+/* Makes a robust mutex, and locks it. It is never unlocked, which would follow pointers that the
+ * program could have overwritten. */
+static inline void wire_hold_for_good(pthread_mutex_t *mutex)
+{
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(mutex, &attributes);
+    pthread_mutex_lock(mutex);
+}
+
 /* Whether the kernel found a robust mutex held by a thread that died or called exec. */
 static inline bool wire_holder_is_gone(const pthread_mutex_t *mutex)
 {

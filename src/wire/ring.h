@@ -7,6 +7,9 @@
 
 #include "wire/control.h"
 
+/* As a parent: the image has blocks from before the recording, as a forked one has. */
+#define WIRE_UNRECORDED_IMAGE UINT64_MAX
+
 /* Which process image a ring belongs to. */
 struct wire_identity {
     uint64_t image_id;

@@ -85,12 +85,7 @@ bool channel_open(struct channel *channel, enum wire_clock clock, bool follows_c
     control->clock = clock;
     control->slot_count = channel->slot_count;
     control->follows_children = follows_children;
-    /* Never unlocked, which would follow pointers that the program could have overwritten. */
-    pthread_mutexattr_t attributes;
-    pthread_mutexattr_init(&attributes);
-    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
-    pthread_mutex_init(&control->recorder_alive, &attributes);
-    pthread_mutex_lock(&control->recorder_alive);
+    wire_hold_for_good(&control->recorder_alive);
     return true;
 }
 

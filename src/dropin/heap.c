@@ -1,0 +1,121 @@
+#include "dropin/heap.h"
+
+#include "agent/allocator.h"
+#include "agent/report.h"
+#include "agent/text.h"
+#include "dropin/hooks.h"
+#include "dropin/message.h"
+#include "dropin/recorder.h"
+
+#include <gperftools/heap-profiler.h>
+#include <string.h>
+#include <sys/mman.h>
+
+bool heap_start(const char *prefix, bool removes_old_dumps)
+{
+    if (state.heap_is_on || !prefix || !recorder_begin(MAIL_START_HEAP, prefix, removes_old_dumps))
+        return false;
+    TEXT_COPY(state.heap_prefix, prefix);
+    state.heap_is_on = true;
+    if (!state.has_joined)
+        return true;
+    hooks_install(HOOKS_HEAP);
+    process.records_heap = true;
+    if (allocator.is_in_executable)
+        report_event(CALLER(), WIRE_UNSEEN, WIRE_UNSEEN_OWN_MALLOC);
+    if (allocator.is_unhooked)
+        report_event(CALLER(), WIRE_UNSEEN, WIRE_UNSEEN_UNHOOKED);
+    return true;
+}
+
+static void turn_off(void)
+{
+    state.heap_is_on = legacy.heap_is_automatic = false;
+    recorder_release();
+}
+
+void heap_dump(enum mail_kind kind, const char *reason)
+{
+    const struct mail_answer *answer = state.heap_is_on ? recorder_ask(kind, 0) : NULL;
+    if (answer)
+        SAY("Dumping heap profile to ", state.heap_prefix, ".", digits_of(answer->count, 4).text,
+            ".heap (", reason ? reason : "", ")");
+    if (kind == MAIL_FINISH_HEAP)
+        turn_off();
+}
+
+void heap_stop(void)
+{
+    if (state.heap_is_on)
+        recorder_ask(MAIL_STOP_HEAP, 0);
+    turn_off();
+}
+
+void HeapProfilerStart(const char *prefix)
+{
+    struct turn turn;
+    if (!turn_begin(&turn))
+        return;
+    heap_start(prefix, false);
+    turn_end(&turn);
+}
+
+void HeapProfilerStop(void)
+{
+    struct turn turn;
+    if (!state.heap_is_on || !turn_begin(&turn))
+        return;
+    heap_stop();
+    turn_end(&turn);
+}
+
+int IsHeapProfilerRunning(void)
+{
+    return state.heap_is_on;
+}
+
+void HeapProfilerDump(const char *reason)
+{
+    struct turn turn;
+    if (!state.heap_is_on || !turn_begin(&turn))
+        return;
+    heap_dump(MAIL_DUMP_HEAP, reason);
+    turn_end(&turn);
+}
+
+/* Into a mapping, since the program's allocator must not be called within a turn: a thread that
+ * holds its lock may be in a handler that waits for the next. */
+static struct range fetch_text(void)
+{
+    const struct mail_answer *answer = state.heap_is_on ? recorder_ask(MAIL_READ_HEAP, 0) : NULL;
+    size_t size = answer ? answer->count : 0, done = 0;
+    long address = SYSTEM_CALL(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
+                               MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (address < 0)
+        return (struct range){0};
+    for (; answer; answer = recorder_ask(MAIL_READ_HEAP, done)) {
+        size_t piece = size - done < sizeof answer->text ? size - done : sizeof answer->text;
+        memcpy((char *)address + done, answer->text, piece);
+        if ((done += piece) == size)
+            return (struct range){(uintptr_t)address, size};
+    }
+    SYSTEM_CALL(SYS_munmap, address, size);
+    return (struct range){0};
+}
+
+char *GetHeapProfile(void)
+{
+    struct range text = {0};
+    struct turn turn;
+    if (state.heap_is_on && turn_begin(&turn)) {
+        text = fetch_text();
+        turn_end(&turn);
+    }
+    agent_ensure_started();
+    char *copy = allocator.first_malloc(text.size + 1);
+    if (copy)
+        *((char *)memcpy(copy, (const char *)text.start, text.size) + text.size) = '\0';
+    if (text.size)
+        SYSTEM_CALL(SYS_munmap, text.start, text.size);
+    return copy;
+}

@@ -1,0 +1,201 @@
+#include "dropin/launch.h"
+
+#include "agent/loaded.h"
+#include "agent/next.h"
+#include "agent/text.h"
+#include "dropin/message.h"
+#include "dropin/settings.h"
+#include "wire/system.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+enum { STACK_BYTES = 16 << 10, MAX_VARIABLES = 32, PATIENCE_NS = 1000000000 };
+
+/* Two processes share this with the caller. The first, the keeper, starts the second, which becomes
+ * the recorder. The keeper sends no signal when it ends, so wait() never sees it; the recorder is
+ * then an orphan. A program that would adopt that orphan has the keeper stay as its parent. */
+static struct launch {
+    int (*clone)(int (*)(void *), void *, int, void *, ...);
+    char command[PATH_MAX];
+    const char *environment[MAX_VARIABLES + 1];
+    long mailbox_file;
+    bool keeper_stays;
+    _Atomic uint32_t is_under_way; /* a futex, which the kernel clears too when the keeper ends */
+    _Atomic int recorder;          /* its pid, once it runs */
+    bool has_failed;
+    _Alignas(16) char keeper_stack[STACK_BYTES], recorder_stack[STACK_BYTES];
+} launch;
+
+static bool read_link(const char *path, char *target, size_t size)
+{
+    long length = SYSTEM_CALL(SYS_readlinkat, AT_FDCWD, path, target, size - 1);
+    target[length > 0 ? length : 0] = '\0';
+    return length > 0;
+}
+
+/* The first child in a new PID namespace would become its init, and take it down by ending. */
+static bool recorder_would_see_this_process(void)
+{
+    char own[64], childrens[64], pid[24];
+    return read_link("/proc/self", pid, sizeof pid) &&
+           strcmp(pid, digits_of(state.pid, 0).text) == 0 &&
+           read_link("/proc/thread-self/ns/pid", own, sizeof own) &&
+           read_link("/proc/thread-self/ns/pid_for_children", childrens, sizeof childrens) &&
+           strcmp(own, childrens) == 0;
+}
+
+/* The library is in lib/cairn. The command is beside lib in a build, and in bin once installed. */
+static bool find_command(void)
+{
+    char link[64], *path = launch.command;
+    long file = SYSTEM_CALL(SYS_openat, AT_FDCWD, settings.library, O_PATH | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    JOIN(link, "/proc/thread-self/fd/", digits_of((uint64_t)file, 0).text);
+    read_link(link, path, sizeof launch.command);
+    SYSTEM_CALL(SYS_close, file);
+
+    static const char *const places[] = {"../../bin/cairn", "../../cairn"};
+    char *name = (char *)text_file_name(path);
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        text_append(name, path + sizeof launch.command, places[i]);
+        if (SYSTEM_CALL(SYS_faccessat, AT_FDCWD, path, X_OK) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Only what finds symbols: the program's LD_PRELOAD and the like are not for the recorder. */
+static void choose_environment(void)
+{
+    static const char *const starts[] = {"HOME=", "XDG_CACHE_HOME=", "DEBUGINFOD_", "CAIRN_"};
+    size_t count = 0;
+    for (char **entry = environ; entry && *entry; entry++)
+        for (size_t i = 0; i < COUNT_OF(starts) && count < MAX_VARIABLES; i++)
+            if (strncmp(*entry, starts[i], strlen(starts[i])) == 0)
+                launch.environment[count++] = *entry;
+    launch.environment[count] = NULL;
+}
+
+static void close_from(long first)
+{
+    if (SYSTEM_CALL(SYS_close_range, first, ~0u, 0) == 0)
+        return;
+    struct rlimit limit = {0}; /* before Linux 5.9 */
+    SYSTEM_CALL(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
+    for (rlim_t file = (rlim_t)first; file < limit.rlim_cur; file++)
+        SYSTEM_CALL(SYS_close, file);
+}
+
+/* Leaves /dev/null as the three streams, and the mailbox. */
+static void replace_descriptors(void)
+{
+    SYSTEM_CALL(SYS_dup2, launch.mailbox_file, MAILBOX_DESCRIPTOR);
+    SYSTEM_CALL(SYS_fcntl, MAILBOX_DESCRIPTOR, F_SETFD, 0);
+    close_from(MAILBOX_DESCRIPTOR + 1);
+    for (int stream = 0; stream < MAILBOX_DESCRIPTOR; stream++) {
+        SYSTEM_CALL(SYS_close, stream);
+        SYSTEM_CALL(SYS_openat, AT_FDCWD, "/dev/null", O_RDWR);
+    }
+}
+
+static int become_recorder(void *unused)
+{
+    (void)unused;
+    const char *arguments[] = {"cairn", MAILBOX_ARGUMENT, NULL};
+    SYSTEM_CALL(SYS_execve, launch.command, arguments, launch.environment);
+    launch.has_failed = true;
+    return 1;
+}
+
+/* It runs in the program's memory with every signal blocked, and so does the recorder at first. */
+static int keep(void *unused)
+{
+    (void)unused;
+    bool stays = launch.keeper_stays;
+    SYSTEM_CALL(SYS_setsid);
+    SYSTEM_CALL(SYS_chdir, "/");
+    SYSTEM_CALL(SYS_prctl, PR_SET_NAME, "cairn-keeper");
+    replace_descriptors();
+    int recorder = launch.clone(become_recorder, launch.recorder_stack + STACK_BYTES,
+                                CLONE_VM | CLONE_VFORK | SIGCHLD, NULL);
+    stays |= launch.has_failed;
+    launch.recorder = launch.has_failed ? -1 : recorder;
+    SYSTEM_CALL(SYS_set_tid_address, NULL);
+    launch.is_under_way = false;
+    futex_wake(&launch.is_under_way);
+    if (stays && recorder > 0)
+        SYSTEM_CALL(SYS_wait4, recorder, NULL, __WALL, NULL);
+    return 0;
+}
+
+static bool start_processes(void)
+{
+    int adopts_orphans = 0;
+    SYSTEM_CALL(SYS_prctl, PR_GET_CHILD_SUBREAPER, &adopts_orphans);
+    launch.keeper_stays = adopts_orphans || state.pid == 1;
+    launch.clone = loaded_function_address(libc_module, "clone");
+    launch.is_under_way = true;
+    launch.has_failed = false;
+    launch.recorder = -1;
+    choose_environment();
+    int keeper = launch.clone(keep, launch.keeper_stack + STACK_BYTES,
+                              CLONE_VM | CLONE_UNTRACED | CLONE_CHILD_CLEARTID, NULL, NULL, NULL,
+                              &launch.is_under_way);
+    if (keeper < 0)
+        return false;
+    while (launch.is_under_way)
+        futex_wait(&launch.is_under_way, true, PATIENCE_NS);
+    state.recorder = launch.recorder;
+    state.keeper = launch.keeper_stays && state.recorder > 0 ? keeper : 0;
+    if (!state.keeper)
+        SYSTEM_CALL(SYS_wait4, keeper, NULL, __WCLONE, NULL);
+    return state.recorder > 0;
+}
+
+static struct mailbox *map_mailbox(long file)
+{
+    struct rlimit limit = {0}; /* going beyond it would raise SIGXFSZ */
+    SYSTEM_CALL(SYS_prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
+    if (file < 0 || limit.rlim_cur < sizeof(struct mailbox) ||
+        SYSTEM_CALL(SYS_ftruncate, file, sizeof(struct mailbox)) != 0)
+        return NULL;
+    long address = SYSTEM_CALL(SYS_mmap, NULL, sizeof(struct mailbox), PROT_READ | PROT_WRITE,
+                               MAP_SHARED, file, 0);
+    if (address < 0)
+        return NULL;
+    SYSTEM_CALL(SYS_madvise, address, sizeof(struct mailbox), MADV_DONTFORK);
+    struct mailbox *mailbox = (struct mailbox *)address;
+    TEXT_COPY(mailbox->version, CAIRN_VERSION);
+    mailbox->pid = state.pid;
+    return mailbox;
+}
+
+const char *launch_recorder(void)
+{
+    if (legacy.may_not_launch)
+        return "the program's seccomp filter could kill it for starting a process";
+    if (!recorder_would_see_this_process())
+        return "/proc is missing, or it or new processes belong to another PID namespace";
+    if (!find_command())
+        return "the cairn command is not where libprofiler.so expects it; keep the library in "
+               "lib/cairn, beside cairn or bin/cairn";
+    long file = launch.mailbox_file = SYSTEM_CALL(SYS_memfd_create, "cairn-mailbox", MFD_CLOEXEC);
+    struct mailbox *mailbox = map_mailbox(file);
+    bool has_started = mailbox && start_processes();
+    if (file >= 0)
+        SYSTEM_CALL(SYS_close, file);
+    if (!mailbox)
+        return "there is no shared memory for it; raise `ulimit -f`, `ulimit -n` or `ulimit -v`";
+    if (!has_started) {
+        SYSTEM_CALL(SYS_munmap, mailbox, sizeof *mailbox);
+        return "the system refused to run the cairn command; check `ulimit -u`";
+    }
+    state.mailbox = mailbox;
+    return NULL;
+}

@@ -1,0 +1,143 @@
+#include "dropin/recorder.h"
+
+#include "agent/connection.h"
+#include "agent/introduction.h"
+#include "agent/thread.h"
+#include "dropin/hooks.h"
+#include "dropin/launch.h"
+#include "dropin/message.h"
+#include "dropin/settings.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/wait.h>
+
+enum { LOOK_NS = 50000000, PATIENCE_SECONDS = 60 };
+
+static bool recorder_is_gone(void)
+{
+    return state.mailbox->is_served ? wire_holder_is_gone(&state.mailbox->recorder_alive)
+                                    : SYSTEM_CALL(SYS_kill, state.recorder, 0) == -ESRCH;
+}
+
+static bool wait_for_answer(void)
+{
+    struct mailbox *mailbox = state.mailbox;
+    mailbox->is_asking = true;
+    mailbox_ring(mailbox);
+    for (int looks = 0; looks < PATIENCE_SECONDS * (1000000000 / LOOK_NS); looks++) {
+        futex_wait(&mailbox->is_asking, true, LOOK_NS);
+        if (recorder_is_gone() || !mailbox->is_asking)
+            break;
+    }
+    return !mailbox->is_asking;
+}
+
+static void leave(void)
+{
+    if (!state.has_joined)
+        return;
+    process.records_heap = false;
+    process_stop_recording();
+    connection_leave();
+    state.has_joined = false;
+}
+
+/* The recorder ends by itself when it has nothing left to record. */
+static void forget_recorder(void)
+{
+    if (state.keeper)
+        SYSTEM_CALL(SYS_wait4, state.keeper, NULL, __WCLONE, NULL);
+    SYSTEM_CALL(SYS_munmap, state.mailbox, sizeof *state.mailbox);
+    state.mailbox = NULL;
+}
+
+void recorder_release(void)
+{
+    if (!state.heap_is_on && !state.uses_timers)
+        leave();
+    if (!state.heap_is_on && !state.cpu_is_on && state.mailbox)
+        forget_recorder();
+}
+
+static void give_up(void)
+{
+    bool is_gone = recorder_is_gone();
+    SAY("cairn: the recorder ", is_gone ? "has died" : "does not answer",
+        ", so profiling is off and its files may be incomplete");
+    if (!is_gone)
+        SYSTEM_CALL(SYS_kill, state.recorder, SIGKILL);
+    if (state.uses_timers)
+        timer_pause();
+    state.cpu_is_on = state.heap_is_on = state.uses_timers = false;
+    legacy.cpu_is_automatic = legacy.heap_is_automatic = false;
+    recorder_release();
+}
+
+const struct mail_answer *recorder_ask(enum mail_kind kind, uint64_t offset)
+{
+    if (!state.mailbox)
+        return NULL;
+    state.mailbox->request.kind = kind;
+    state.mailbox->request.offset = offset;
+    if (!wait_for_answer()) {
+        give_up();
+        return NULL;
+    }
+    const struct mail_answer *answer = &state.mailbox->answer;
+    if (answer->has_failed)
+        SAY("cairn: ", answer->text);
+    return answer->has_failed ? NULL : answer;
+}
+
+static bool join(const struct wire_ticket *ticket)
+{
+    thread_is_recording(); /* notices a fork */
+    introduction_prepare();
+    if (!process_join(ticket))
+        return false;
+    thread_notice_fork(); /* announces the image */
+    return state.has_joined = true;
+}
+
+static const char *prepare_request(const char *path, bool removes_old_dumps)
+{
+    const char *failure = state.mailbox ? NULL : launch_recorder();
+    if (failure)
+        return failure;
+    struct mail_request *request = &state.mailbox->request;
+    if (!path_make_absolute(request->path, path))
+        *request->path = '\0'; /* which the recorder refuses */
+    request->hz = settings.hz;
+    request->intervals = settings.intervals;
+    request->removes_old_dumps = removes_old_dumps;
+    state.mailbox->caveats |= settings.caveats;
+    return NULL;
+}
+
+bool recorder_begin(enum mail_kind kind, const char *path, bool removes_old_dumps)
+{
+    if (settings.is_under_record) {
+        SAY("cairn: not writing ", path, ", since `cairn record` is recording this process");
+        return true;
+    }
+    hooks_install(HOOKS_PROCESS);
+    const char *failure = prepare_request(path, removes_old_dumps);
+    const struct mail_answer *answer = failure ? NULL : recorder_ask(kind, 0);
+    if (answer && answer->needs_agent && !state.has_joined && !join(&answer->ticket)) {
+        failure = "the program could not connect to it";
+        recorder_ask(kind == MAIL_START_CPU ? MAIL_STOP_CPU : MAIL_STOP_HEAP, 0);
+    }
+    if (failure)
+        SAY("cairn: no recorder for ", path, ": ", failure);
+    if (answer && !failure)
+        return true;
+    recorder_release();
+    return false;
+}
+
+void recorder_add_caveat(enum mail_caveat caveat)
+{
+    if (state.mailbox)
+        state.mailbox->caveats |= 1u << caveat;
+}

@@ -1,0 +1,103 @@
+#include "dropin_recorder/cpu_run.h"
+
+#include "base/memory.h"
+#include "base/output_file.h"
+#include "dropin_recorder/files.h"
+#include "dropin_recorder/trim.h"
+
+#include <sys/stat.h>
+
+#define FIRST_INTERVAL_NS 1000000000u
+#define LONGEST_INTERVAL_NS 30000000000u
+
+bool cpu_run_start(struct cpu_run *run, struct capture *perf, struct capture *agent,
+                   const struct mail_request *request, struct error *error)
+{
+    if (!output_file_check(request->path, error))
+        return false;
+    struct error refusal;
+    bool uses_perf = capture_open_perf(perf, request->hz, &refusal);
+    bool is_shared = !uses_perf && agent->collector;
+    if (!uses_perf && !is_shared && !capture_open_agent(agent, request->hz, error))
+        return false;
+    *run = (struct cpu_run){uses_perf ? perf : agent, xstrdup(request->path), is_shared,
+                            .checkpoint_ns = files_is_stream(request->path) ? 0 : monotonic_ns(),
+                            .interval_ns = FIRST_INTERVAL_NS};
+    if (is_shared) {
+        struct snapshot snapshot;
+        collector_snapshot(agent->collector, &snapshot);
+        run->earlier = snapshot.profile;
+    }
+    run->start_cpu_ns = subject_cpu_ns(agent->subject);
+    return true;
+}
+
+static struct profile take_profile(const struct cpu_run *run, uint64_t patience_ns)
+{
+    const struct subject *subject = run->capture->subject;
+    uint64_t cpu_ns = subject_cpu_ns(subject);
+    struct profile profile = capture_profile(run->capture, patience_ns);
+    trim_to_cpu(&profile);
+    if (run->has_earlier)
+        trim_earlier(&profile, &run->earlier);
+    profile.cpu_ns =
+        cpu_ns > run->start_cpu_ns
+            ? cpu_ns - run->start_cpu_ns
+            : 1000 * (column_sum(&profile, METRIC_CPU) + column_sum(&profile, METRIC_OVERHEAD));
+    if (profile.cpu_source == PROFILE_CPU_TIMER)
+        trim_to_kernel_count(&profile);
+    files_add_caveats(&profile, FILE_OF_CPU, subject->mailbox->caveats);
+    return profile;
+}
+
+bool cpu_run_save(struct cpu_run *run, enum profile_ending ending, struct mail_answer *answer,
+                  struct error *error)
+{
+    struct profile profile = take_profile(run, CAPTURE_PATIENCE_NS);
+    profile.ending = ending;
+    VEC_EACH (process, profile.processes)
+        process->ending = ending;
+    bool is_written = files_write(&profile, FILE_OF_CPU, run->path, error);
+    struct stat file;
+    answer->count = column_sum(&profile, METRIC_SAMPLES);
+    answer->file_bytes = stat(run->path, &file) == 0 ? (uint64_t)file.st_size : 0;
+    profile_free(&profile);
+    return is_written;
+}
+
+/* A failure is not told: the final write will meet it too. */
+void cpu_run_checkpoint(struct cpu_run *run)
+{
+    struct profile profile = take_profile(run, 0);
+    profile.ending = PROFILE_ENDING_RUNNING;
+    profile_warn(&profile,
+                 "This is a checkpoint from %.1f s into the profile. It was still going on, or its "
+                 "recorder was killed before it could save the rest.",
+                 (double)profile.duration_ns / 1e9);
+    struct error ignored;
+    files_write(&profile, FILE_OF_CPU, run->path, &ignored);
+    profile_free(&profile);
+    run->checkpoint_ns = monotonic_ns() + run->interval_ns;
+    run->interval_ns =
+        2 * run->interval_ns < LONGEST_INTERVAL_NS ? 2 * run->interval_ns : LONGEST_INTERVAL_NS;
+}
+
+uint64_t cpu_run_count_samples(const struct cpu_run *run)
+{
+    struct snapshot snapshot;
+    collector_snapshot(run->capture->collector, &snapshot);
+    uint64_t count = column_sum(&snapshot.profile, METRIC_SAMPLES) -
+                     (run->has_earlier ? column_sum(&run->earlier, METRIC_SAMPLES) : 0);
+    profile_free(&snapshot.profile);
+    return count;
+}
+
+void cpu_run_end(struct cpu_run *run)
+{
+    run->capture->subject->mailbox->caveats &=
+        ~(1u << CAVEAT_FILTER | 1u << CAVEAT_BLOCKED_THREADS);
+    if (run->has_earlier)
+        profile_free(&run->earlier);
+    free(run->path);
+    *run = (struct cpu_run){0};
+}

@@ -1,0 +1,152 @@
+#include "dropin_recorder/heap_run.h"
+
+#include "base/memory.h"
+#include "base/output_file.h"
+#include "dropin_recorder/files.h"
+#include "dropin_recorder/trim.h"
+
+#include <dirent.h>
+#include <string.h>
+
+#define SECOND_NS 1000000000u
+
+static char *dump_path(const char *prefix, unsigned number)
+{
+    return xasprintf("%s.%04u.heap", prefix, number);
+}
+
+static void remove_old_dumps(const char *prefix)
+{
+    const char *name = basename(prefix);
+    char *folder = xasprintf("%.*s", (int)(name - prefix), prefix);
+    DIR *listing = opendir(folder);
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        if (strncmp(entry->d_name, name, strlen(name)) != 0 || entry->d_name[strlen(name)] != '.')
+            continue;
+        const char *number = entry->d_name + strlen(name) + 1;
+        size_t digits = strspn(number, "0123456789");
+        char *path = xasprintf("%s%s", folder, entry->d_name);
+        if (digits >= 4 && strcmp(number + digits, ".heap") == 0)
+            files_remove(path);
+        free(path);
+    }
+    if (listing)
+        closedir(listing);
+    free(folder);
+}
+
+bool heap_run_start(struct heap_run *run, struct capture *agent, const struct mail_request *request,
+                    struct error *error)
+{
+    char *first = dump_path(request->path, 1);
+    bool is_writable = output_file_check(first, error);
+    free(first);
+    if (!is_writable || (!agent->collector && !capture_open_agent(agent, request->hz, error)))
+        return false;
+    if (request->removes_old_dumps)
+        remove_old_dumps(request->path);
+    uint64_t seconds = request->intervals.seconds < UINT32_MAX ? request->intervals.seconds : 0;
+    *run = (struct heap_run){agent, xstrdup(request->path), .has_earlier_blocks = agent->has_heap,
+                             .interval_ns = seconds * SECOND_NS,
+                             .due_ns = seconds ? monotonic_ns() + seconds * SECOND_NS : 0};
+    agent->has_heap = true;
+    return true;
+}
+
+static struct profile complete(const struct heap_run *run, struct snapshot *snapshot,
+                               uint64_t patience_ns)
+{
+    struct profile profile = capture_complete(run->capture, snapshot, patience_ns);
+    trim_to_heap(&profile);
+    files_add_caveats(&profile, FILE_OF_HEAP, run->capture->subject->mailbox->caveats);
+    if (run->has_earlier_blocks)
+        profile_warn(&profile, "This profile counts from an earlier HeapProfilerStart: the heap "
+                               "cannot start afresh while a CPU profile is running on timers.");
+    return profile;
+}
+
+static bool write_dump(struct heap_run *run, struct snapshot *snapshot, enum profile_ending ending,
+                       struct error *error)
+{
+    struct profile profile = complete(run, snapshot, CAPTURE_PATIENCE_NS);
+    profile.ending = ending;
+    char *path = dump_path(run->prefix, ++run->dumps);
+    bool is_written = files_write(&profile, FILE_OF_HEAP, path, error);
+    free(path);
+    profile_free(&profile);
+    return is_written;
+}
+
+void heap_run_catch_up(struct heap_run *run)
+{
+    if (!run->due_ns || monotonic_ns() < run->due_ns)
+        return;
+    struct snapshot snapshot;
+    collector_snapshot(run->capture->collector, &snapshot);
+    write_dump(run, &snapshot, PROFILE_ENDING_RUNNING, &run->failure);
+    run->due_ns = monotonic_ns() + run->interval_ns;
+}
+
+static bool answer_with_dump(struct heap_run *run, struct snapshot *snapshot,
+                             enum profile_ending ending, struct mail_answer *answer,
+                             struct error *error)
+{
+    if (!write_dump(run, snapshot, ending, error))
+        return false;
+    answer->count = run->dumps;
+    *error = run->failure;
+    run->failure = (struct error){0};
+    return !*error->message;
+}
+
+bool heap_run_dump(struct heap_run *run, struct mail_answer *answer, struct error *error)
+{
+    struct snapshot snapshot;
+    collector_snapshot(run->capture->collector, &snapshot);
+    return answer_with_dump(run, &snapshot, PROFILE_ENDING_RUNNING, answer, error);
+}
+
+bool heap_run_finish(struct heap_run *run, struct mail_answer *answer, struct error *error)
+{
+    struct snapshot snapshot;
+    struct capture *capture = run->capture;
+    capture_finish(capture, &snapshot);
+    bool is_written = answer_with_dump(run, &snapshot, PROFILE_ENDING_UNKNOWN, answer, error);
+    heap_run_end(run);
+    capture_free(capture);
+    return is_written;
+}
+
+static bool print_text(struct heap_run *run, struct error *error)
+{
+    struct snapshot snapshot;
+    collector_snapshot(run->capture->collector, &snapshot);
+    struct profile profile = complete(run, &snapshot, 0); /* the text has no names */
+    free(run->text);
+    FILE *stream = check_allocation(open_memstream(&run->text, &run->text_size));
+    bool is_printed = files_print(&profile, FILE_OF_HEAP, stream, error);
+    fclose(stream);
+    profile_free(&profile);
+    return is_printed;
+}
+
+bool heap_run_read(struct heap_run *run, uint64_t offset, struct mail_answer *answer,
+                   struct error *error)
+{
+    if (!offset && !print_text(run, error))
+        return false;
+    if (offset >= run->text_size)
+        return FAIL(error, "the heap profile has no such part");
+    size_t rest = run->text_size - offset;
+    memcpy(answer->text, run->text + offset,
+           rest < sizeof answer->text ? rest : sizeof answer->text);
+    answer->count = run->text_size;
+    return true;
+}
+
+void heap_run_end(struct heap_run *run)
+{
+    free(run->prefix);
+    free(run->text);
+    *run = (struct heap_run){0};
+}

@@ -1,0 +1,32 @@
+/* One heap profile, and its numbered dumps. */
+#pragma once
+
+#include "dropin_recorder/capture.h"
+
+struct heap_run {
+    struct capture *capture; /* NULL while there is none */
+    char *prefix;
+    unsigned dumps;
+    bool has_earlier_blocks;      /* of a profile that the capture has outlived */
+    uint64_t interval_ns, due_ns; /* of dumps by the clock; or 0 */
+    struct error failure;         /* of a dump that nobody was waiting for */
+    char *text;                   /* that the library is reading */
+    size_t text_size;
+};
+
+bool heap_run_start(struct heap_run *run, struct capture *agent, const struct mail_request *request,
+                    struct error *error);
+
+/* Writes the dumps that the intervals call for. */
+void heap_run_catch_up(struct heap_run *run);
+
+/* Each gives the answer the dump's number. The second closes the capture, and ends the run. */
+bool heap_run_dump(struct heap_run *run, struct mail_answer *answer, struct error *error);
+bool heap_run_finish(struct heap_run *run, struct mail_answer *answer, struct error *error);
+
+/* As MAIL_READ_HEAP. */
+bool heap_run_read(struct heap_run *run, uint64_t offset, struct mail_answer *answer,
+                   struct error *error);
+
+/* Leaves the capture open. */
+void heap_run_end(struct heap_run *run);

@@ -1,0 +1,116 @@
+#include "dropin_recorder/trim.h"
+
+#include "base/map.h"
+#include "query/query.h"
+
+#include <string.h>
+
+static void keep_columns(struct profile *profile, bool sampled)
+{
+    size_t kept = 0;
+    VEC_EACH (column, profile->columns) {
+        if (metric_is_sampled(profile_text(profile, column->name)) == sampled) {
+            profile->columns.items[kept++] = *column;
+        } else {
+            free(column->values);
+            free(column->changes);
+        }
+    }
+    profile->columns.count = kept;
+}
+
+void trim_to_heap(struct profile *profile)
+{
+    keep_columns(profile, false);
+    profile->cpu_source = PROFILE_CPU_OFF;
+    profile->cpu_hz = 0;
+}
+
+void trim_to_cpu(struct profile *profile)
+{
+    keep_columns(profile, true);
+    VEC_EACH (histogram, profile->histograms) {
+        VEC_FREE(histogram->limits);
+        VEC_FREE(histogram->cells);
+    }
+    profile->histograms.count = 0;
+    profile->peak_ns = profile->peak_stack = 0;
+    VEC_EACH (process, profile->processes) {
+        process->allocator = process->peak_ns = process->peak_stack = 0;
+        process->account = (struct profile_account){0};
+        process->cross_check = (struct profile_cross_check){0};
+    }
+    VEC_EACH (point, profile->points) {
+        point->flags &= ~(uint32_t)POINT_PEAK;
+        point->live_bytes = point->heap_bytes = point->mapped_bytes = 0;
+        point->allocs = point->allocated_bytes = 0;
+    }
+}
+
+/* A ledger's stacks keep their numbers from one snapshot to the next. */
+static uint64_t key_of(const struct profile *profile, size_t row)
+{
+    struct profile_row entry = profile->rows.items[row];
+    return map_pair(profile->threads.items[entry.thread].tid, entry.stack);
+}
+
+static void subtract(const struct profile *profile, int64_t *values, const struct profile *earlier,
+                     const int64_t *earlier_values)
+{
+    struct map owed = {0};
+    for (size_t row = 0; row < earlier->rows.count; row++)
+        if (earlier_values[row])
+            map_put(&owed, key_of(earlier, row),
+                    map_get(&owed, key_of(earlier, row)) + (uint64_t)earlier_values[row]);
+    for (size_t row = 0; row < profile->rows.count; row++) {
+        int64_t debt = (int64_t)map_remove(&owed, key_of(profile, row));
+        if (debt > values[row])
+            map_put(&owed, key_of(profile, row), (uint64_t)(debt - values[row]));
+        values[row] -= debt < values[row] ? debt : values[row];
+    }
+    map_free(&owed);
+}
+
+void trim_earlier(struct profile *profile, const struct profile *earlier)
+{
+    VEC_EACH (column, profile->columns) {
+        const struct profile_column *before =
+            profile_find_column(earlier, profile_text(profile, column->name));
+        if (before)
+            subtract(profile, column->values, earlier, before->values);
+        free(column->changes);
+        column->changes = NULL;
+        column->history = HISTORY_NONE;
+    }
+    profile->points.count = profile->changes.count = profile->sightings.count = 0;
+    profile->marks.count = profile->readings.count = 0;
+    profile->start_unix_ns += earlier->duration_ns;
+    profile->duration_ns -= earlier->duration_ns;
+    VEC_EACH (process, profile->processes) {
+        process->start_ns = 0;
+        process->end_ns = profile->duration_ns;
+    }
+}
+
+uint64_t column_sum(const struct profile *profile, const char *name)
+{
+    const struct profile_column *column = profile_find_column(profile, name);
+    uint64_t sum = 0;
+    for (size_t row = 0; column && row < profile->rows.count; row++)
+        sum += (uint64_t)column->values[row];
+    return sum;
+}
+
+void trim_to_kernel_count(struct profile *profile)
+{
+    uint64_t counted = profile->cpu_ns / 1000,
+             sampled = column_sum(profile, METRIC_CPU) + column_sum(profile, METRIC_OVERHEAD);
+    for (size_t row = profile->rows.count; counted > sampled && row--;) {
+        uint32_t stack = profile->rows.items[row].stack;
+        if (stack &&
+            strcmp(call_name(profile, innermost_call(profile, stack)), PROFILE_UNSAMPLED) == 0) {
+            profile_find_column(profile, METRIC_CPU)->values[row] += (int64_t)(counted - sampled);
+            return;
+        }
+    }
+}
