@@ -5,6 +5,7 @@
 #include "base/map.h"
 
 #include <stdatomic.h>
+#include <stdbool.h>
 
 enum { LATEST_SAMPLE_SLOTS = 4096 };
 
@@ -24,6 +25,14 @@ static inline void latest_samples_put(struct latest_samples *latest, uint32_t pi
     uint32_t hash = latest_samples_hash(pid, tid);
     atomic_store_explicit(&latest->slots[hash % LATEST_SAMPLE_SLOTS], map_pair(hash, stack),
                           memory_order_relaxed);
+}
+
+static inline bool latest_samples_has(const struct latest_samples *latest, uint32_t pid,
+                                      uint32_t tid)
+{
+    uint32_t hash = latest_samples_hash(pid, tid);
+    uint64_t entry = latest->slots[hash % LATEST_SAMPLE_SLOTS];
+    return entry && entry >> 32 == hash;
 }
 
 /* 0 if the thread has had no sample since the last call. */

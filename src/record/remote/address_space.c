@@ -43,7 +43,7 @@ void address_space_map(struct address_space *space, struct code_files *files,
     mappings_cut(&space->mappings, range.start, range.end, &replaced);
     mappings_add(&space->mappings, range);
     VEC_FREE(replaced);
-    space->has_changed = true;
+    space->version++;
 }
 
 void address_space_read(struct address_space *space, struct code_files *files, pid_t tid)
@@ -126,9 +126,9 @@ struct rule_source address_space_rules(struct address_space *space)
 {
     if (!space->rules)
         space->rules = xcalloc(1, sizeof *space->rules);
-    else if (space->has_changed)
+    else if (space->rules_version != space->version)
         rule_cache_clear(space->rules);
-    space->has_changed = false;
+    space->rules_version = space->version;
     return (struct rule_source){space->rules, find_rule, find_tables, space};
 }
 

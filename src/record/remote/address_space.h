@@ -16,8 +16,8 @@ struct address_space {
     pid_t pid;
     struct mappings mappings; /* for a file, `site` is an index into `files` */
     VEC(struct placed_file) files;
-    struct rule_cache *rules; /* NULL until the first sample */
-    bool has_changed;         /* since the rules were learnt */
+    struct rule_cache *rules;        /* NULL until the first walk */
+    uint64_t version, rules_version; /* counts changes; and its value when the rules were learnt */
 };
 
 void address_space_map(struct address_space *space, struct code_files *files,

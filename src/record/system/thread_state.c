@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Fields of "stat", numbered as in proc(5). */
 enum {
@@ -92,6 +93,17 @@ number_list thread_read_children(struct thread_id id)
     free(word);
     fclose(file);
     return children;
+}
+
+bool thread_times_exist(void)
+{
+    struct thread_times times;
+    return thread_read_times((struct thread_id){getpid(), gettid()}, &times) && times.turns;
+}
+
+bool thread_children_exist(void)
+{
+    return access("/proc/thread-self/children", F_OK) == 0;
 }
 
 uint32_t thread_inner_tid(struct thread_id id)

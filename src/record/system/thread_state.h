@@ -38,5 +38,9 @@ enum thread_halt thread_read_halt(struct thread_id id, long *call,
 /* The processes that it has started or adopted, and not yet reaped. */
 number_list thread_read_children(struct thread_id id);
 
+/* Whether this kernel has the files for those two. */
+bool thread_times_exist(void);
+bool thread_children_exist(void);
+
 /* Its number in its own pid namespace. */
 uint32_t thread_inner_tid(struct thread_id id);

@@ -10,7 +10,8 @@
 
 enum {
     MAX_SEPARATE_IMAGES = 1000,
-    /* Threads that have been quiet for this many looks take turns, about so many in a round. */
+    /* Threads that have been quiet for this many looks take turns, about so many in a round. In a
+       crowd, one look is enough. */
     QUIET_LOOKS = 4,
     QUIET_PER_ROUND = 24,
 };
@@ -301,10 +302,14 @@ static void find_orphans(struct census *census)
     VEC_FREE(children);
 }
 
-static bool is_due(const struct census *census, const struct census_thread *thread, size_t turns)
+static bool is_due(const struct census *census, const struct census_process *process,
+                   const struct census_thread *thread, size_t turns)
 {
-    return thread->quiet_looks < QUIET_LOOKS || thread->tid == census->first_pid ||
-           census->is_ending || (census->rounds + (uint64_t)thread->tid) % turns == 0;
+    return thread->quiet_looks < (turns > QUIET_LOOKS ? 1 : QUIET_LOOKS) ||
+           thread->tid == census->first_pid || census->is_ending ||
+           (census->rounds + (uint64_t)thread->tid) % turns == 0 ||
+           latest_samples_has(census->stacks->latest_samples, (uint32_t)process->pid,
+                              thread->known_tid);
 }
 
 /* Those from index `first` on. Returns whether one has run or ended. */
@@ -314,7 +319,7 @@ static bool look_at_threads(struct census *census, struct census_process *proces
     bool has_changed = false;
     for (size_t i = process->threads.count; i-- > first;) {
         struct census_thread *thread = &process->threads.items[i];
-        if (!is_due(census, thread, turns))
+        if (!is_due(census, process, thread, turns))
             continue;
         if (!look_at_thread(&(struct look){census, process, thread}))
             end_thread(census, process, i, estimate_end(census, thread->account.until_ns));
@@ -330,7 +335,7 @@ static bool look_at_threads(struct census *census, struct census_process *proces
 /* Returns whether anything has happened in it. */
 static bool visit(struct census *census, struct census_process *process, size_t turns)
 {
-    if (process->threads.count == 1 && !is_due(census, process->threads.items, turns))
+    if (process->threads.count == 1 && !is_due(census, process, process->threads.items, turns))
         return false;
     check_process(census, process);
     size_t before = process->threads.count;
@@ -355,7 +360,10 @@ void census_round(struct census *census)
     bool has_changed = !census->rounds++;
     if (has_changed) {
         census->first_start_ticks = procfs_start_ticks(census->first_pid);
-        add_process(census, census->first_pid, NULL);
+        census->lacks_times = !thread_times_exist();
+        census->lacks_children = census->settings.follows_children && !thread_children_exist();
+        if (!census->lacks_times)
+            add_process(census, census->first_pid, NULL);
     }
     size_t threads = 0;
     VEC_EACH (process, census->processes)
@@ -373,7 +381,7 @@ void census_round(struct census *census)
         free_process(process);
         VEC_SWAP_REMOVE(census->processes, i);
     }
-    if (has_changed && census->settings.follows_children)
+    if (has_changed && census->settings.follows_children && !census->lacks_times)
         find_orphans(census);
     census->last_round_ns = began_ns;
 }

@@ -32,7 +32,8 @@ struct census_thread {
     uint32_t quiet_looks; /* in a row, which found that it had not run */
 
     uint32_t blocked_stack; /* at the last look that found it so */
-    bool is_provisional;    /* that was walked by mappings which may have been out of date */
+    bool is_doubted;        /* that was walked by mappings which may have been out of date */
+    uint64_t walked_ns, walked_version;
     uint32_t running_stack; /* of a recent CPU sample; or 0 */
     bool was_sampled, has_no_timer;
     uint64_t unsampled_ns; /* that it has run before its first sample */
@@ -72,7 +73,8 @@ struct census {
     uint32_t refused_stack;      /* what stands for those that may not be read; 0 until then */
     uint64_t last_round_ns;
     uint64_t first_start_ticks;
-    bool is_ending; /* the recording is; what is found gone has only just gone */
+    bool lacks_times, lacks_children; /* the kernel does */
+    bool is_ending;                   /* the recording is; what is found gone has only just gone */
 };
 
 #define CENSUS_SAMPLED 0x80000000u

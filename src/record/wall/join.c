@@ -101,6 +101,10 @@ static uint32_t place_entry(const struct census *census, const struct census_ent
 
 static void warn(const struct census *census, struct profile *profile)
 {
+    if (census->lacks_times || census->lacks_children)
+        profile_warn(profile, "Wall time leaves out %s: this kernel has no /proc/PID/task/TID/%s.",
+                     census->lacks_times ? "all waiting" : "the waiting of child processes",
+                     census->lacks_times ? "schedstat" : "children");
     const struct census_entry *refused = NULL;
     bool has_others = false;
     VEC_EACH (entry, census->entries) {
@@ -129,6 +133,8 @@ struct census_join census_join_begin(const struct census *census, const uint32_t
                                      struct ledger *ledger, struct profile *profile,
                                      part_list *parts)
 {
+    if (census)
+        warn(census, profile);
     if (!census || !census->entries.count)
         return (struct census_join){.command_process = PROFILE_NONE};
     size_t count = census->entries.count, reported = profile->processes.count;
@@ -147,7 +153,6 @@ struct census_join census_join_begin(const struct census *census, const uint32_t
             join.command_process = rows[i];
     }
     free(rows);
-    warn(census, profile);
     return join;
 }
 

@@ -41,16 +41,11 @@ static uint64_t since_start(const struct look *look, uint64_t time_ns)
     return time_ns > look->census->start_ns ? time_ns - look->census->start_ns : 0;
 }
 
-static bool mappings_are_due(const struct census_process *process, uint64_t rest_factor)
-{
-    return !process->space_read_ns ||
-           monotonic_ns() - process->space_read_ns > rest_factor * process->space_cost_ns;
-}
-
 static bool refresh_mappings(const struct look *look, uint64_t rest_factor)
 {
     struct census_process *process = look->process;
-    if (!mappings_are_due(process, rest_factor))
+    if (process->space_read_ns &&
+        monotonic_ns() - process->space_read_ns < rest_factor * process->space_cost_ns)
         return false;
     uint64_t before = thread_cpu_ns();
     address_space_read(&process->space, &look->census->files, look->thread->tid);
@@ -62,6 +57,12 @@ static bool refresh_mappings(const struct look *look, uint64_t rest_factor)
 static bool has_run(struct thread_times before, struct thread_times after)
 {
     return before.turns != after.turns || before.running_ns != after.running_ns;
+}
+
+/* The agent's other calls are made for the program, or are brief. */
+static bool waits_for_recorder(long call)
+{
+    return call == SYS_futex || call == SYS_connect || call == SYS_recvmsg;
 }
 
 /* Reads it while the thread's counts are `times`. 0 if it is not blocked; or if it has run
@@ -94,14 +95,16 @@ static uint32_t read_blocked_stack(const struct look *look, struct thread_times 
         memcpy(thread->name, status.name, sizeof thread->name);
         image_name_thread(entry_of(look)->image, thread->known_tid, thread->name);
     }
-    thread->is_provisional = is_read && !is_fresh;
+    thread->walked_ns = monotonic_ns();
+    thread->walked_version = space->version;
+    thread->is_doubted = is_read && !is_fresh;
     if (!is_read)
         return look->census->refused_stack = labelled(look, 0, LABEL_BLOCKED);
-    struct placed_stack stack =
-        address_space_place(space, &result.walk, result.end, monotonic_ns(), &look->census->tree);
+    struct placed_stack stack = address_space_place(space, &result.walk, result.end,
+                                                    thread->walked_ns, &look->census->tree);
     if (status.state == 'T' || status.state == 't')
         return labelled(look, stack.node, LABEL_STOPPED);
-    if (stack.is_in_agent && (call == SYS_futex || !stack.node))
+    if (stack.is_in_agent && (waits_for_recorder(call) || !stack.node))
         return labelled(look, stack.node, LABEL_WAITING_FOR_CAIRN);
     return stack.node;
 }
@@ -196,6 +199,19 @@ static void take_latest_sample(const struct look *look)
     track_fill_in(&entry_of(look)->tracks.items[thread->tally], thread->running_stack);
 }
 
+/* A library may have been loaded or replaced just before the thread blocked. */
+static bool needs_another_walk(const struct look *look)
+{
+    struct census_thread *thread = look->thread;
+    if (!thread->is_doubted)
+        return false;
+    refresh_mappings(look, MAPPINGS_REST_FACTOR);
+    if (look->process->space.version != thread->walked_version)
+        return true;
+    thread->is_doubted = look->process->space_read_ns < thread->walked_ns;
+    return false;
+}
+
 bool look_at_thread(const struct look *look)
 {
     struct census_thread *thread = look->thread;
@@ -206,8 +222,7 @@ bool look_at_thread(const struct look *look)
     struct time_account last = thread->account;
     bool is_quiet = last.is_blocked && !has_run(last.times, times);
     uint32_t stack = 0;
-    if (!is_quiet ||
-        (thread->is_provisional && mappings_are_due(look->process, MAPPINGS_REST_FACTOR))) {
+    if (!is_quiet || needs_another_walk(look)) {
         for (int attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
             struct thread_times before = times;
             if ((stack = read_blocked_stack(look, &times)) || !has_run(before, times))
@@ -221,7 +236,8 @@ bool look_at_thread(const struct look *look)
     struct time_shares shares = time_account_look(&thread->account, now, times, stack != 0);
     book_shares(look, shares, &last, stack);
     thread->blocked_stack = stack ? stack : thread->blocked_stack;
-    thread->quiet_looks = is_quiet && stack ? thread->quiet_looks + 1 : 0;
+    thread->quiet_looks =
+        last.is_blocked && stack && !has_run(last.times, times) ? thread->quiet_looks + 1 : 0;
     if (thread->quiet_looks)
         thread->running_stack = 0;
     look_note(look, stack ? ACTIVITY_BLOCKED : ACTIVITY_RUNNING, now, shares.running);

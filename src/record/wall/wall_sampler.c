@@ -10,6 +10,7 @@ enum {
     /* It may use one part in this many of a CPU, and save up so much of that for a busy moment. */
     BUDGET_PARTS = 40,
     SAVINGS_NS = 25000000,
+    INSTALMENTS = 24, /* in which it repays more, so that one costly round leaves no long gap */
 };
 
 struct wall_sampler {
@@ -22,14 +23,13 @@ struct wall_sampler {
 static void *run(void *argument)
 {
     struct wall_sampler *sampler = argument;
-    uint64_t paid_until = 0,
-             used_ns = 0; /* when the budget will have made up for all that it used */
+    uint64_t used_ns = 0, paid_until = 0; /* when the budget will have made up for that */
     for (uint64_t round = 1;; round++) {
-        /* An uneven rest does not keep step with the program's own rhythms. */
-        uint64_t now = monotonic_ns(), saved_ns = (uint64_t)SAVINGS_NS * BUDGET_PARTS;
-        uint64_t rest_ns = MEAN_REST_NS * 3 / 4 + hash_mix(round) % (MEAN_REST_NS / 2);
+        uint64_t now = monotonic_ns(), covered_until = now + (uint64_t)SAVINGS_NS * BUDGET_PARTS;
         uint64_t delay_ns =
-            paid_until > now + saved_ns + rest_ns ? paid_until - now - saved_ns - rest_ns : 0;
+            paid_until > covered_until ? (paid_until - covered_until) / INSTALMENTS : 0;
+        /* An uneven rest does not keep step with the program's own rhythms. */
+        uint64_t rest_ns = MEAN_REST_NS * 3 / 4 + hash_mix(round) % (MEAN_REST_NS / 2);
         futex_wait(&sampler->is_stopping, false, rest_ns + delay_ns);
         if (sampler->is_stopping)
             return NULL;
