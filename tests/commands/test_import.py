@@ -276,6 +276,8 @@ def test_text_reads_however_it_was_saved(massif, callgrind, gperftools_heap, tmp
         expected = cairn("export", "--format", "folded", path).stdout
         path.write_text("\ufeff\r\n" + clean.replace("\n", " \r\n\r\n").rstrip())
         assert cairn("export", "--format", "folded", path).stdout == expected != ""
+        path.write_text(clean, newline="\r")
+        assert cairn("export", "--format", "folded", path).stdout == expected
         for encoding in ("utf-16", "utf-16-le", "utf-16-be"):
             path.write_text(clean, encoding=encoding)
             assert "UTF-16" in refusal(path)

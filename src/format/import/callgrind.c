@@ -35,7 +35,7 @@ struct callgrind {
     VEC(struct code) code; /* by node */
     struct event_sums sums[IMPORT_MAX_METRICS];
     struct map names[NAME_KINDS], units, scopes, functions, identities, nodes, lines, arcs;
-    bool is_by_valgrind, is_by_cairn, has_calls, has_totals;
+    bool is_by_valgrind, is_by_cairn, has_calls, has_counts, has_totals;
 
     /* The header of the current part. */
     uint32_t pid, tid;
@@ -240,6 +240,7 @@ static bool parse_calls(struct callgrind *reader, char *at, struct error *error)
         reader->has_callee_file ? reader->callee.file : reader->file, reader->callee.function};
     reader->has_callee_object = reader->has_callee_file = false;
     reader->has_calls = true;
+    reader->has_counts |= reader->call.calls != 0;
     reader->call.to = find_node(reader, callee);
     reader->call.entry = locate(reader, reader->call.to, callee.file, positions);
     return true;
@@ -421,7 +422,7 @@ static void add_stacks(struct callgrind *reader)
                      sums->own, event, (long double)stated);
 
     /* Cairn's own export has no true counts, and an event may have taken the name. */
-    uint32_t calls = reader->has_calls && !reader->is_by_cairn
+    uint32_t calls = reader->has_counts && !reader->is_by_cairn
                          ? builder_metric(builder, METRIC_CALLS, PROFILE_UNIT_COUNT)
                          : PROFILE_NONE;
     struct graph_fit fit = cost_graph_add_stacks(

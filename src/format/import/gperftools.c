@@ -121,8 +121,9 @@ static size_t find_word_size(struct bytes head)
 {
     for (size_t size = 8; size >= 4; size /= 2) {
         struct cursor cursor = {head.data, head.data + head.size, false};
-        if (cursor_unsigned(&cursor, size) == 0 && cursor_unsigned(&cursor, size) == 3 &&
-            cursor_unsigned(&cursor, size) == 0 && !cursor.failed)
+        uint64_t count = cursor_unsigned(&cursor, size), length = cursor_unsigned(&cursor, size);
+        uint64_t version = cursor_unsigned(&cursor, size);
+        if (!count && length == 3 && !version && !cursor.failed)
             return size;
     }
     return 0;

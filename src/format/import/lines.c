@@ -10,13 +10,15 @@ struct lines lines_begin(struct bytes text)
     size_t size = strlen(BYTE_ORDER_MARK);
     if (text.size >= size && memcmp(text.data, BYTE_ORDER_MARK, size) == 0)
         text = (struct bytes){text.data + size, text.size - size};
-    return (struct lines){.rest = text};
+    return (struct lines){.rest = text,
+                          .ending = text.size && memchr(text.data, '\n', text.size) ? '\n' : '\r'};
 }
 
 char *lines_next(struct lines *lines)
 {
     while (lines->rest.size && !lines->met_zero_byte) {
-        const uint8_t *start = lines->rest.data, *newline = memchr(start, '\n', lines->rest.size);
+        const uint8_t *start = lines->rest.data,
+                      *newline = memchr(start, lines->ending, lines->rest.size);
         size_t length = newline ? (size_t)(newline - start) + 1 : lines->rest.size;
         lines->rest = (struct bytes){start + length, lines->rest.size - length};
         lines->number++;

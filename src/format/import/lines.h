@@ -1,4 +1,4 @@
-/* Reads text as people save it: a byte-order mark, CRLF, blank lines and trailing spaces are
+/* Reads text as people save it: a byte-order mark, CRLF or CR, blank lines and trailing spaces are
  * passed over, and the last line needs no newline. */
 #pragma once
 
@@ -10,6 +10,7 @@ struct lines {
     struct bytes rest;
     size_t number; /* of the latest line, from 1 */
     VEC(char) copy;
+    char ending;
     bool met_zero_byte;
 };
 

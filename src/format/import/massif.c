@@ -224,6 +224,9 @@ static bool parse_header(struct massif *massif, struct error *error)
             builder_command(massif->builder, at);
         else if (!take_word(&at, "desc:"))
             break;
+        else if (take_word(&at, "xtree"))
+            return FAIL(error, "the snapshots of an xtree report are different quantities; write "
+                               "it to a name that ends in .kcg, and read that");
         else if (strstr(at, "--pages-as-heap=yes"))
             builder_warn(massif->builder, "Massif counted mapped pages, not the heap's blocks.");
     }
@@ -265,7 +268,10 @@ static uint32_t find_peak(const struct massif *massif)
         if (snapshots[i].is_peak)
             marked = i;
     }
-    return marked == PROFILE_NONE ? highest : marked;
+    bool is_outgrown =
+        marked == PROFILE_NONE ||
+        snapshots[highest].heap > snapshots[marked].heap + snapshots[marked].heap / 100;
+    return is_outgrown ? highest : marked;
 }
 
 static void warn_of_peak(struct massif *massif, const struct snapshot *peak)

@@ -87,6 +87,28 @@ TEST(massif_gives_the_peak_and_a_history)
     profile_free(&profile);
 }
 
+TEST(a_heap_that_outgrows_the_marked_peak_has_a_later_one)
+{
+    // clang-format off
+    struct profile profile = must_import(SAMPLE_FILE(
+        MASSIF_HEADER
+        MASSIF_SNAPSHOT(0, 1, 10, peak) "n1: 10 all\n n0: 10 0x1: early\n"
+        MASSIF_SNAPSHOT(1, 2, 90, detailed) "n1: 90 all\n n0: 90 0x2: late\n"
+        MASSIF_SNAPSHOT(2, 3, 95, empty)));
+    // clang-format on
+    assert_stacks(&profile, METRIC_PEAK, "late 90\n");
+    assert_non_null(strstr(profile_text(&profile, profile.warnings.items[0]), "5 bytes more"));
+    profile_free(&profile);
+}
+
+TEST(gperftools_words_may_have_32_bits)
+{
+    static const uint32_t words[] = {0, 3, 0, 1000, 0, 4, 2, 0x20, 0x11, 0, 1, 0};
+    struct profile profile = must_import((struct sample_file){words, sizeof words});
+    assert_stacks(&profile, METRIC_CPU, "0x10 0x20 4000\n");
+    profile_free(&profile);
+}
+
 TEST(callgrind_gives_stacks_lines_calls_and_threads)
 {
     struct profile profile = must_import(SAMPLE_FILE(CALLGRIND_SAMPLE));
@@ -179,6 +201,7 @@ TEST(malformed_text_gets_its_line_and_cause)
         {"events: Ir\nfn=f\ncfn=g\ncalls=1 2\n", "line 4: expected the cost of the calls"},
         {"events: Ir\nfn=f\nwhat\n", "line 3: expected costs, a header or"},
         {"# callgrind format\nversion: 2\n", "line 2: the version is not 1"},
+        {"desc: xtree.produce_report\ntime_unit: ms\n", "line 1: the snapshots of an xtree"},
         {"time_unit: days\n", "line 1: expected a time_unit"},
         {MASSIF_HEADER, "line 3: expected snapshot="},
         {MASSIF_HEADER MASSIF_SNAPSHOT(0, 5, 9, peak) "n1: 9 x\n n0: 10 y\n",
@@ -261,6 +284,8 @@ int main(void)
         cmocka_unit_test(folded_stacks_keep_their_names),
         cmocka_unit_test(decimal_weights_are_kept_and_their_total_is_rounded_once),
         cmocka_unit_test(massif_gives_the_peak_and_a_history),
+        cmocka_unit_test(a_heap_that_outgrows_the_marked_peak_has_a_later_one),
+        cmocka_unit_test(gperftools_words_may_have_32_bits),
         cmocka_unit_test(callgrind_gives_stacks_lines_calls_and_threads),
         cmocka_unit_test(a_shared_callee_is_split_in_proportion),
         cmocka_unit_test(gperftools_addresses_without_their_file_are_offsets),
