@@ -168,7 +168,7 @@ static void print_gauge(const struct plot *plot, const struct gauge *gauge)
                                          [GAUGE_CPU] = "CPU"};
     struct strip strip = strip_draw(plot->timeline, gauge, plot->width);
     struct figure top = label_gauge(gauge->kind, strip.top);
-    char *title = shorten_text(gauge->name ? gauge->name : titles[gauge->kind],
+    char *title = shorten_text(gauge->kind < GAUGE_COUNTER ? titles[gauge->kind] : gauge->name,
                                plot->terminal->width - sizeof top.text);
     if (text_width(title) + text_width(top.text) + 3 > plot->gutter) {
         terminal_print(plot->terminal, STYLE_FAINT, "%s, up to ", title);

@@ -1,6 +1,4 @@
-#include "base/text.h"
-#include "profile/message.h"
-#include "profile/validate.h"
+#include "damage.h"
 #include "sample_timeline.h"
 #include "view/chart.h"
 #include "view/json.h"
@@ -94,26 +92,8 @@ TEST(whatever_timeline_passes_validation_prints_as_plain_text)
     size_t drawn = 0;
     for (int round = 0; round < 400; round++) {
         struct profile profile;
-        struct error error;
-        size_t size;
         sample_timeline(&profile, &truth, round % 8, round % SAMPLE_POINTS);
-        uint8_t *bytes = profile_encode(&profile, &size);
-        profile_free(&profile);
-        bytes[size - 1 - random_below(&seed, round % 2 ? size : 1000)] =
-            (uint8_t)random_next(&seed);
-        profile_init(&profile);
-        if (profile_decode(&profile, bytes, size, &error) && profile_validate(&profile, &error)) {
-            char *text;
-            FILE *stream = open_memstream(&text, &size);
-            drawn += print_views_of_time(stream, &profile, random_next(&seed));
-            fclose(stream);
-            char *printable = text_printable(text, "\n");
-            assert_string_equal(printable, text);
-            free(printable);
-            free(text);
-        }
-        profile_free(&profile);
-        free(bytes);
+        drawn += print_damaged(&profile, SIZE_MAX, print_views_of_time, &seed);
     }
     assert_true(drawn > 50);
 }

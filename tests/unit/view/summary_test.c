@@ -1,6 +1,4 @@
-#include "base/text.h"
-#include "profile/message.h"
-#include "profile/validate.h"
+#include "damage.h"
 #include "sample_profile.h"
 #include "view/json.h"
 #include "view/summary_text.h"
@@ -165,7 +163,7 @@ TEST(a_missing_metric_names_the_option_that_left_it_out)
     profile_free(&profile);
 }
 
-static void print_every_view(FILE *stream, const struct profile *profile, uint64_t seed)
+static bool print_every_view(FILE *stream, const struct profile *profile, uint64_t seed)
 {
     struct query query;
     struct error error;
@@ -185,35 +183,17 @@ static void print_every_view(FILE *stream, const struct profile *profile, uint64
     table_free(&table);
     summary_free(&summary);
     query_free(&query);
+    return true;
 }
 
-/* The checksum stops accidents, so this changes the content behind it. */
 TEST(whatever_passes_validation_prints_as_plain_text)
 {
     uint64_t seed = 1;
     size_t accepted = 0;
     for (int round = 0; round < 1500; round++) {
         struct profile profile;
-        struct error error;
-        size_t size;
         sample_random(&profile, round % 8);
-        uint8_t *bytes = profile_encode(&profile, &size);
-        profile_free(&profile);
-        bytes[random_below(&seed, round % 2 ? size : 200)] = (uint8_t)random_next(&seed);
-        profile_init(&profile);
-        if (profile_decode(&profile, bytes, size, &error) && profile_validate(&profile, &error)) {
-            char *text;
-            FILE *stream = open_memstream(&text, &size);
-            print_every_view(stream, &profile, random_next(&seed));
-            fclose(stream);
-            char *printable = text_printable(text, "\n");
-            assert_string_equal(printable, text);
-            free(printable);
-            free(text);
-            accepted++;
-        }
-        profile_free(&profile);
-        free(bytes);
+        accepted += print_damaged(&profile, round % 2 ? SIZE_MAX : 200, print_every_view, &seed);
     }
     assert_true(accepted > 200);
 }
