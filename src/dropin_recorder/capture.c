@@ -63,9 +63,12 @@ void capture_admit(struct capture *capture)
 struct profile capture_complete(const struct capture *capture, struct snapshot *snapshot,
                                 uint64_t patience_ns)
 {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* namer_fill takes one at a time */
     struct namer *namer = collector_namer(capture->collector);
     namer_wait(namer, snapshot->location_count, patience_ns);
+    pthread_mutex_lock(&lock);
     snapshot_complete(snapshot, namer, capture->subject->command);
+    pthread_mutex_unlock(&lock);
     return snapshot->profile;
 }
 
@@ -74,6 +77,31 @@ struct profile capture_profile(const struct capture *capture, uint64_t patience_
     struct snapshot snapshot;
     collector_snapshot(capture->collector, &snapshot);
     return capture_complete(capture, &snapshot, patience_ns);
+}
+
+/* It is a collector's first member. */
+static struct ledger *ledger_of(const struct capture *capture)
+{
+    return (struct ledger *)capture->collector;
+}
+
+void capture_set_trigger(struct capture *capture, struct trigger *trigger)
+{
+    ledger_of(capture)->trigger = trigger;
+}
+
+/* The collector keeps its monitor to itself, so this snapshot has no RSS. */
+bool capture_snapshot_at_trigger(struct capture *capture, struct snapshot *snapshot)
+{
+    struct ledger *ledger = ledger_of(capture);
+    if (!ledger->roster.running.count)
+        return false;
+    struct monitor *idle = monitor_start(capture->channel.control, false, ledger->clock.start_ns);
+    snapshot_take(snapshot,
+                  &(struct snapshot_sources){ledger, idle, .command_pid = capture->subject->pid});
+    monitor_stop(idle);
+    namer_feed(collector_namer(capture->collector), &ledger->stacks);
+    return true;
 }
 
 void capture_finish(struct capture *capture, struct snapshot *last)

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/output_file.h"
+#include "base/thread.h"
 #include "dropin_recorder/files.h"
 #include "dropin_recorder/trim.h"
 
@@ -35,24 +36,6 @@ static void remove_old_dumps(const char *prefix)
     free(folder);
 }
 
-bool heap_run_start(struct heap_run *run, struct capture *agent, const struct mail_request *request,
-                    struct error *error)
-{
-    char *first = dump_path(request->path, 1);
-    bool is_writable = output_file_check(first, error);
-    free(first);
-    if (!is_writable || (!agent->collector && !capture_open_agent(agent, request->hz, error)))
-        return false;
-    if (request->removes_old_dumps)
-        remove_old_dumps(request->path);
-    uint64_t seconds = request->intervals.seconds < UINT32_MAX ? request->intervals.seconds : 0;
-    *run = (struct heap_run){agent, xstrdup(request->path), .has_earlier_blocks = agent->has_heap,
-                             .interval_ns = seconds * SECOND_NS,
-                             .due_ns = seconds ? monotonic_ns() + seconds * SECOND_NS : 0};
-    agent->has_heap = true;
-    return true;
-}
-
 static struct profile complete(const struct heap_run *run, struct snapshot *snapshot,
                                uint64_t patience_ns)
 {
@@ -65,6 +48,7 @@ static struct profile complete(const struct heap_run *run, struct snapshot *snap
     return profile;
 }
 
+/* With the pen. */
 static bool write_dump(struct heap_run *run, struct snapshot *snapshot, enum profile_ending ending,
                        struct error *error)
 {
@@ -77,25 +61,102 @@ static bool write_dump(struct heap_run *run, struct snapshot *snapshot, enum pro
     return is_written;
 }
 
+static void *write_triggered(void *argument)
+{
+    struct heap_run *run = argument;
+    write_dump(run, &run->triggered, PROFILE_ENDING_RUNNING, &run->failure);
+    sem_post(&run->pen);
+    return NULL;
+}
+
+static uint64_t limit_after(uint64_t figure, uint64_t interval)
+{
+    return interval && interval < UINT64_MAX - figure ? figure + interval : UINT64_MAX;
+}
+
+/* As in gperftools, a dump for any of the three starts all of them afresh. */
+static void set_limits(struct heap_run *run, struct heap_figures figures)
+{
+    run->highest_live = figures.live > run->highest_live ? figures.live : run->highest_live;
+    run->trigger.limits =
+        (struct heap_figures){limit_after(figures.allocated, run->intervals.allocated_bytes),
+                              limit_after(figures.freed, run->intervals.freed_bytes),
+                              limit_after(run->highest_live + 1, run->intervals.in_use_bytes)};
+}
+
+/* On the draining thread, which waits only while the dump before is still being written. */
+static void pass_limit(struct trigger *trigger, struct heap_figures figures)
+{
+    struct heap_run *run = (struct heap_run *)trigger;
+    set_limits(run, figures);
+    sem_wait(&run->pen);
+    if (run->capture && capture_snapshot_at_trigger(run->capture, &run->triggered))
+        pthread_detach(start_thread("cairn-dumper", write_triggered, run));
+    else
+        sem_post(&run->pen);
+}
+
+void heap_run_init(struct heap_run *run)
+{
+    *run = (struct heap_run){.trigger.reached = pass_limit};
+    sem_init(&run->pen, 0, 1);
+}
+
+static void set_due_time(struct heap_run *run)
+{
+    uint64_t seconds = run->intervals.seconds;
+    run->due_ns = seconds && seconds < UINT32_MAX ? monotonic_ns() + seconds * SECOND_NS : 0;
+}
+
+bool heap_run_start(struct heap_run *run, struct capture *agent, const struct mail_request *request,
+                    struct error *error)
+{
+    char *first = dump_path(request->path, 1);
+    bool is_writable = output_file_check(first, error);
+    free(first);
+    if (!is_writable || (!agent->collector && !capture_open_agent(agent, request->hz, error)))
+        return false;
+    if (request->removes_old_dumps)
+        remove_old_dumps(request->path);
+    sem_wait(&run->pen);
+    run->capture = agent;
+    run->prefix = xstrdup(request->path);
+    run->dumps = 0;
+    run->has_earlier_blocks = agent->has_heap;
+    sem_post(&run->pen);
+    if (!agent->has_heap) {
+        run->intervals = request->intervals;
+        run->highest_live = 0;
+        set_limits(run, (struct heap_figures){0});
+        capture_set_trigger(agent, &run->trigger);
+    }
+    agent->has_heap = true;
+    set_due_time(run);
+    return true;
+}
+
 void heap_run_catch_up(struct heap_run *run)
 {
     if (!run->due_ns || monotonic_ns() < run->due_ns)
         return;
     struct snapshot snapshot;
     collector_snapshot(run->capture->collector, &snapshot);
+    sem_wait(&run->pen);
     write_dump(run, &snapshot, PROFILE_ENDING_RUNNING, &run->failure);
-    run->due_ns = monotonic_ns() + run->interval_ns;
+    sem_post(&run->pen);
+    set_due_time(run);
 }
 
 static bool answer_with_dump(struct heap_run *run, struct snapshot *snapshot,
                              enum profile_ending ending, struct mail_answer *answer,
                              struct error *error)
 {
-    if (!write_dump(run, snapshot, ending, error))
-        return false;
-    answer->count = run->dumps;
-    *error = run->failure;
+    sem_wait(&run->pen);
+    if (write_dump(run, snapshot, ending, error))
+        *error = run->failure;
     run->failure = (struct error){0};
+    answer->count = run->dumps;
+    sem_post(&run->pen);
     return !*error->message;
 }
 
@@ -106,13 +167,24 @@ bool heap_run_dump(struct heap_run *run, struct mail_answer *answer, struct erro
     return answer_with_dump(run, &snapshot, PROFILE_ENDING_RUNNING, answer, error);
 }
 
+static void end(struct heap_run *run)
+{
+    sem_wait(&run->pen);
+    free(run->prefix);
+    free(run->text);
+    run->capture = NULL;
+    run->prefix = run->text = NULL;
+    run->due_ns = run->text_size = 0;
+    sem_post(&run->pen);
+}
+
 bool heap_run_finish(struct heap_run *run, struct mail_answer *answer, struct error *error)
 {
     struct snapshot snapshot;
     struct capture *capture = run->capture;
     capture_finish(capture, &snapshot);
     bool is_written = answer_with_dump(run, &snapshot, PROFILE_ENDING_UNKNOWN, answer, error);
-    heap_run_end(run);
+    end(run);
     capture_free(capture);
     return is_written;
 }
@@ -144,9 +216,10 @@ bool heap_run_read(struct heap_run *run, uint64_t offset, struct mail_answer *an
     return true;
 }
 
-void heap_run_end(struct heap_run *run)
+void heap_run_stop(struct heap_run *run)
 {
-    free(run->prefix);
-    free(run->text);
-    *run = (struct heap_run){0};
+    struct snapshot unused; /* it follows every event so far, and the dumps that those call for */
+    collector_snapshot(run->capture->collector, &unused);
+    profile_free(&unused.profile);
+    end(run);
 }

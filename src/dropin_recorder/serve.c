@@ -97,7 +97,7 @@ static bool serve(struct server *server, const struct mail_request *request,
         return heap_run_finish(&server->heap, answer, error);
     if (kind != MAIL_STOP_HEAP || !server->heap.capture)
         return FAIL(error, "the recorder was asked for a profile that is not running");
-    heap_run_end(&server->heap);
+    heap_run_stop(&server->heap);
     return true;
 }
 
@@ -119,7 +119,7 @@ static void answer_request(struct server *server)
 static void save_after_death(struct server *server)
 {
     struct mail_answer unread;
-    struct error ignored;
+    struct error ignored = {0};
     if (server->cpu.checkpoint_ns)
         cpu_run_checkpoint(&server->cpu);
     if (server->cpu.capture)
@@ -177,6 +177,7 @@ int dropin_serve(void)
     static struct server server;
     subject_watch(&server.subject, mailbox);
     server.perf.subject = server.agent.subject = &server.subject;
+    heap_run_init(&server.heap);
     while (take_turn(&server))
         ;
     _exit(EXIT_SUCCESS); /* with threads that may still be reading symbols */

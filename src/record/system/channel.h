@@ -13,7 +13,8 @@ struct channel {
     int file, listener;
     uint32_t slot_count;
     struct wire_ring **rings; /* by slot; mapped on first use and kept */
-    char settings[offsetof(struct wire_control, doorbell)]; /* the start of `control`, as set */
+    /* The start of `control`, as set. The mutex's links change when its holder takes another. */
+    char settings[offsetof(struct wire_control, recorder_alive.__data.__list)];
 };
 
 /* The calling thread must live as long as the recording: its death tells agents to stop. */
