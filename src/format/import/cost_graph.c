@@ -9,7 +9,10 @@
 enum {
     GRAINS = 20000,   /* in the total */
     MAX_DEPTH = 2048, /* of recursion here; from there on a share takes the shortest way */
-    MAX_STEPS = 1 << 30,
+    /* What an event may take, in looks at a channel. Real graphs need about a tenth. */
+    BASE_STEPS = 1 << 26,
+    STEPS_PER_ARC = 128,
+    STEPS_PER_STACK = 16,
 };
 
 /* The heaviest stack that called a node. */
@@ -39,11 +42,9 @@ struct spreader {
     int64_t grain;
 };
 
-static bool may_go_on(struct spreader *spreader)
+static bool may_go_on(const struct spreader *spreader)
 {
-    if (spreader->steps <= 0)
-        spreader->builder->refusal = "its calls are too entangled: stacks take over 2^30 steps";
-    return !spreader->builder->refusal;
+    return spreader->steps > 0 && !spreader->builder->refusal;
 }
 
 static struct function *function_of(const struct spreader *spreader, uint32_t node)
@@ -64,6 +65,7 @@ static uint32_t use(struct spreader *spreader, struct channel *channel, uint32_t
 {
     struct builder *builder = spreader->builder;
     channel->left -= amount;
+    spreader->steps -= STEPS_PER_STACK;
     if (channel->location == PROFILE_NONE)
         return stack;
     stack = builder_stack(builder, stack, channel->location);
@@ -208,14 +210,30 @@ static void spread(struct spreader *spreader, uint32_t node, uint32_t stack, int
     function_of(spreader, node)->running--;
 }
 
+/* Once the steps have run out, own costs stay exact and lose their callers. */
+static void add_leftovers(struct spreader *spreader)
+{
+    struct builder *builder = spreader->builder;
+    uint32_t stack = builder_stack(builder, 0, builder_label(builder, "[callers unknown]"));
+    VEC_EACH (channel, spreader->flow.channels) {
+        if (channel->left && channel->to == PROFILE_NONE && channel->location != PROFILE_NONE) {
+            function_of(spreader, channel->from)->total += channel->left;
+            use(spreader, channel, stack, channel->left);
+        }
+    }
+}
+
 static void add_event(struct spreader *spreader, const struct graph_event *event)
 {
+    spreader->steps = BASE_STEPS + STEPS_PER_ARC * (int64_t)event->costs.count;
     spreader->flow = flow_build(spreader->graph, event, &spreader->steps);
     spreader->metric = event->metric;
     spreader->grain = spreader->flow.total / GRAINS + 1;
     for (uint32_t node = 0; node < spreader->graph->nodes.count; node++)
         if (spreader->flow.nodes[node].source)
             spread(spreader, node, 0, spreader->flow.nodes[node].source);
+    if (spreader->steps <= 0)
+        add_leftovers(spreader);
 }
 
 /* By the graph, a function's total is what reaches it other than by repeats and its own calls. */
@@ -266,10 +284,9 @@ struct graph_fit cost_graph_add_stacks(const struct cost_graph *graph, uint32_t 
         .homes = xcalloc(graph->nodes.count, sizeof *spreader.homes),
         .functions = xcalloc(graph->function_count + 1, sizeof *spreader.functions),
         .via = xcalloc(graph->nodes.count, sizeof(struct channel *)),
-        .steps = MAX_STEPS,
     };
     struct graph_fit fit = {0};
-    for (size_t i = 0; i < graph->events.count && may_go_on(&spreader); i++) {
+    for (size_t i = 0; i < graph->events.count && !builder->refusal; i++) {
         add_event(&spreader, &graph->events.items[i]);
         if (!i)
             fit = measure_fit(&spreader, &graph->events.items[i]);

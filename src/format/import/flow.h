@@ -27,7 +27,7 @@ struct flow {
     int64_t total;
 };
 
-/* `*steps` is the work that may be spent on cycles. If it runs out, the flow is not to be used. */
+/* `*steps` is the work that may be spent on cycles. If it runs out, some cycles are not marked. */
 struct flow flow_build(const struct cost_graph *graph, const struct graph_event *event,
                        int64_t *steps);
 void flow_free(struct flow *flow);

@@ -35,10 +35,15 @@ static struct profile import_costs(const struct costs *costs)
     return profile;
 }
 
-static uint32_t function_at(const struct profile *profile, uint32_t stack)
+static struct profile_frame frame_at(const struct profile *profile, uint32_t stack)
 {
     uint32_t location = profile->stacks.items[stack].location;
-    return profile->frames.items[profile->locations.items[location].first_frame].line - 1;
+    return profile->frames.items[profile->locations.items[location].first_frame];
+}
+
+static uint32_t function_at(const struct profile *profile, uint32_t stack)
+{
+    return frame_at(profile, stack).line - 1;
 }
 
 static struct costs infer(const struct costs *given)
@@ -97,11 +102,41 @@ TEST(in_any_graph_own_costs_are_exact_and_no_call_is_made_up)
     }
 }
 
+/* Each of the deep stacks walks the whole chain again, which uses up the steps. */
+TEST(a_graph_that_takes_too_long_keeps_its_own_costs)
+{
+    enum { LENGTH = 8000 };
+    char *text;
+    size_t size;
+    FILE *stream = open_memstream(&text, &size);
+    fputs("events: Ir\n", stream);
+    for (int i = 0; i < LENGTH; i++)
+        fprintf(stream, "fn=f%d\n1 1\ncfn=f%d\ncalls=1 1\n2 %d\n", i, i + 1, LENGTH - 1 - i);
+    fclose(stream);
+    struct profile profile;
+    struct error error;
+    assert_true(import_file(&profile, (struct sample_file){text, size}, &error));
+    const int64_t *values = profile_find_column(&profile, "Ir")->values;
+    int64_t total = 0, unknown = 0;
+    string_id label = string_table_add(&profile.strings, "[callers unknown]");
+    for (size_t row = 0; row < profile.rows.count; row++) {
+        uint32_t caller = profile.stacks.items[profile.rows.items[row].stack].parent;
+        total += values[row];
+        if (caller && profile.functions.items[frame_at(&profile, caller).function].name == label)
+            unknown += values[row];
+    }
+    assert_int_equal(total, LENGTH);
+    assert_in_range(unknown, 1, LENGTH - 1);
+    profile_free(&profile);
+    free(text);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(without_cycles_every_line_and_call_is_exact),
         cmocka_unit_test(in_any_graph_own_costs_are_exact_and_no_call_is_made_up),
+        cmocka_unit_test(a_graph_that_takes_too_long_keeps_its_own_costs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
