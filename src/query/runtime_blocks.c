@@ -48,7 +48,7 @@ static const struct rule {
 /* The runtimes' own calls are never nested deeper. */
 enum { MAX_DEPTH = 100 };
 
-enum home { HOME_PROGRAM, HOME_LOADER, HOME_LIBC, HOME_LANGUAGE };
+enum home { HOME_PROGRAM, HOME_LOADER, HOME_LIBC, HOME_LANGUAGE, HOME_ALLOCATOR };
 
 static bool is_listed(const char *patterns, const char *name)
 {
@@ -71,6 +71,8 @@ static enum home find_home(const char *path)
         return HOME_LOADER;
     if (is_listed("libc.so.* libnss_*.so* libresolv.so.*", name) || strstr(path, "/gconv/"))
         return HOME_LIBC;
+    if (is_listed("libtcmalloc*.so* libjemalloc.so* libmimalloc*.so*", name))
+        return HOME_ALLOCATOR;
     return is_listed("libstdc++.so* libc++.so* libc++abi.so* libgcc_s.so* libgomp.so* libstd-*.so",
                      name)
                ? HOME_LANGUAGE
@@ -130,8 +132,10 @@ const char *runtime_block_kind(struct runtime_judge *judge, uint32_t stack)
         const struct function_verdict *verdict = judge_function(judge, call);
         if (home == HOME_PROGRAM && !verdict->is_standard)
             break;
-        /* The loader calls constructors. Those of a language's own library are the runtime's; one
-         * of the program's leaves no frame if it ends in a jump, as to strdup. */
+        /* The loader calls constructors. Those of allocators and language libraries are the
+         * runtime's; one of the program's leaves no frame if it ends in a jump, as to strdup. */
+        if (home == HOME_LOADER && inner == HOME_ALLOCATOR)
+            return "allocator";
         if (home == HOME_LOADER && leaf != HOME_LOADER)
             return inner == HOME_LANGUAGE && !is_known_wrapper(inner_name) ? CXX : NULL;
         if (verdict->rule && (depth || !is_listed(HANDLE_MAKERS, call_name(judge->profile, call))))

@@ -1,13 +1,14 @@
 """cairn check: budgets, suppressions and the runtime's own blocks."""
 
 import json
+import os
 import re
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import CAIRN, PROGRAMS, ROOT, cairn, compile_program, record, run
+from harness import ALLOCATORS, CAIRN, PROGRAMS, ROOT, cairn, compile_program, record, run
 
 CLEAN_STEPS = ["stdio", "threads", "loader", "databases"]
 # Without symbols, localtime and setenv leave no name on the stack.
@@ -115,6 +116,12 @@ def test_the_cxx_runtime(link_flags, tmp_path):
 def test_the_rust_runtime(flags, tmp_path):
     run("rustc", *flags, "-o", tmp_path / "rust", PROGRAMS / "runtime_blocks.rs")
     check_runtime_and_leak(tmp_path, tmp_path / "rust", 100)
+
+
+@pytest.mark.parametrize("library", ALLOCATORS.values())
+def test_an_allocators_own_start_is_no_leak(library, tmp_path):
+    path = record_in(tmp_path, "run", "true", env=os.environ | {"LD_PRELOAD": library})
+    check("--max", "leaked=0", path)
 
 
 def test_a_budget_holds_up_to_its_last_byte(old):
