@@ -30,7 +30,9 @@ bool blocked_stack_walk(struct address_space *space, pid_t tid,
 {
     struct remote_words stack = {.tid = tid};
     uint64_t top;
-    if (!remote_read_word(&stack, registers->value[UNWIND_SP], &top) && errno == EPERM)
+    errno = 0;
+    if (!remote_read_word(&stack, registers->value[UNWIND_SP], &top) &&
+        (errno == EPERM || errno == ENOSYS))
         return false;
 
     struct rule_source rules = address_space_rules(space);

@@ -186,7 +186,8 @@ static void list_threads(struct census *census, struct census_process *process, 
         struct thread_id id = {process->pid, process->threads.items[i].tid};
         struct thread_times times;
         /* A listing may skip threads while others end. */
-        if (!map_remove(&listed, (uint64_t)id.tid) && !thread_read_times(id, &times))
+        if (!map_remove(&listed, (uint64_t)id.tid) &&
+            !(tids.count && thread_read_times(id, &times)))
             end_thread(census, process, i, estimate_end(census, process->checked_ns));
     }
     process->zombie_count = 0;
@@ -241,7 +242,8 @@ static void follow_exec(struct census *census, struct census_process *process,
     if (goes_on)
         begin_thread(census, process,
                      (struct census_thread){last.tid, .account = last.account,
-                                            .blocked_stack = last.blocked_stack},
+                                            .blocked_stack = last.blocked_stack,
+                                            .unplaced_ns = last.unplaced_ns},
                      status, time_ns);
     else
         list_threads(census, process, time_ns);

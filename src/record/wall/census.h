@@ -35,6 +35,7 @@ struct census_thread {
     bool is_doubted;        /* that was walked by mappings which may have been out of date */
     uint64_t walked_ns, walked_version;
     uint32_t running_stack; /* of a recent CPU sample; or 0 */
+    uint64_t unplaced_ns;   /* of waiting for a CPU, until there is one */
     bool was_sampled, has_no_timer;
     uint64_t unsampled_ns; /* that it has run before its first sample */
 };

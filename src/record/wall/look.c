@@ -9,6 +9,8 @@
 
 enum {
     READ_ATTEMPTS = 2,
+    MAX_PARTS = 16, /* into which the time between two looks is spread */
+    MAX_UNPLACED_NS = 100000000,
     /* Mappings are read again after this many times as long as that took; sooner if a walk fails.
      */
     MAPPINGS_REST_FACTOR = 300,
@@ -144,6 +146,8 @@ static void book(const struct look *look, uint32_t stack, uint64_t ns, struct st
     if (stack && stack == look->census->refused_stack)
         entry->refused_ns += ns;
     uint64_t step_ns = grid_detail_step_ns(stretch.to_ns);
+    while (step_ns * MAX_PARTS < stretch.to_ns - stretch.from_ns)
+        step_ns *= 2;
     for (uint64_t time_ns = stretch.from_ns; ns;) {
         uint64_t next_ns = grid_next_ns(time_ns, step_ns);
         uint64_t part =
@@ -167,18 +171,25 @@ static void book_labelled(const struct look *look, uint32_t parent, enum code_la
 /* `before` is the account as the last look left it, and the thread's `blocked_stack` is that
  * look's. */
 static void book_shares(const struct look *look, struct time_shares shares,
-                        const struct time_account *before, uint32_t blocked_stack)
+                        const struct time_account *before, uint32_t blocked_stack, bool is_last)
 {
-    const struct census_thread *thread = look->thread;
+    struct census_thread *thread = look->thread;
     if (pauses_cover(look->census->pauses, (uint32_t)look->process->pid, thread->account.until_ns))
         return;
     struct stretch all = {since_start(look, before->until_ns),
                           since_start(look, thread->account.until_ns)};
     uint64_t turn_ns = before->is_blocked && blocked_stack ? (all.from_ns + all.to_ns) / 2 : 0;
-    bool waited_on_waking = before->is_blocked && shares.running < BRIEF_RUN_NS;
     book_labelled(look, 0, LABEL_RUNNING, take_unsampled(look, shares.running), all);
-    book_labelled(look, waited_on_waking ? thread->blocked_stack : thread->running_stack,
-                  LABEL_WAITING_FOR_CPU, shares.runnable, all);
+    if (before->is_blocked && shares.running < BRIEF_RUN_NS)
+        book_labelled(look, thread->blocked_stack, LABEL_WAITING_FOR_CPU, shares.runnable, all);
+    else
+        thread->unplaced_ns += shares.runnable;
+    /* Its first sample after a sleep may be still to come. */
+    if (thread->running_stack || blocked_stack || is_last ||
+        thread->unplaced_ns > MAX_UNPLACED_NS || look->census->settings.cpu == PROFILE_CPU_OFF) {
+        book_labelled(look, thread->running_stack, LABEL_WAITING_FOR_CPU, thread->unplaced_ns, all);
+        thread->unplaced_ns = 0;
+    }
     book(look, thread->blocked_stack, shares.blocked_before,
          (struct stretch){all.from_ns, turn_ns ? turn_ns : all.to_ns});
     book(look, blocked_stack, shares.blocked_now,
@@ -234,7 +245,7 @@ bool look_at_thread(const struct look *look)
 
     uint64_t now = monotonic_ns();
     struct time_shares shares = time_account_look(&thread->account, now, times, stack != 0);
-    book_shares(look, shares, &last, stack);
+    book_shares(look, shares, &last, stack, false);
     thread->blocked_stack = stack ? stack : thread->blocked_stack;
     thread->quiet_looks =
         last.is_blocked && stack && !has_run(last.times, times) ? thread->quiet_looks + 1 : 0;
@@ -249,7 +260,7 @@ void look_back(const struct look *look, uint64_t time_ns)
     struct census_thread *thread = look->thread;
     struct time_account last = thread->account;
     book_shares(look, time_account_close(&thread->account, time_ns), &last,
-                last.is_blocked ? thread->blocked_stack : 0);
+                last.is_blocked ? thread->blocked_stack : 0, true);
 }
 
 void look_note(const struct look *look, enum profile_activity activity, uint64_t time_ns,
