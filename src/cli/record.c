@@ -146,8 +146,8 @@ static bool read_target(const struct arguments *arguments, struct record_options
     if (arguments_has(arguments, &option_heap) && options->settings.heap)
         return FAIL(
             error,
-            "%s records CPU time only; for the heap, start the program with 'cairn record PROGRAM'",
-            flag);
+            "%s records %s time only; for the heap, start the program with 'cairn record PROGRAM'",
+            flag, pid ? "wall and CPU" : "CPU");
     if (!pid && asks_for_wall(arguments))
         return FAIL(error,
                     "--system records CPU time only; for wall time, choose a process with -p PID");
