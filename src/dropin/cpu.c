@@ -19,6 +19,7 @@ bool cpu_start(struct turn *turn, const char *path)
     state.cpu_start_time = now.tv_sec;
     TEXT_COPY(state.cpu_name, path);
     state.cpu_is_on = true;
+    recorder_mark("ProfilerStart");
     state.uses_timers = state.mailbox && state.mailbox->answer.needs_agent;
     if (state.uses_timers)
         timers_start(turn);
@@ -31,6 +32,7 @@ void cpu_stop(enum mail_kind kind)
         return;
     if (state.uses_timers)
         timer_pause();
+    recorder_mark("ProfilerStop");
     const struct mail_answer *answer = recorder_ask(kind, 0);
     if (answer && kind != MAIL_ABANDON_CPU)
         SAY("PROFILE: interrupts/evictions/bytes = ", digits_of(answer->count, 0).text, "/0/",

@@ -36,7 +36,10 @@ static void turn_off(void)
 
 void heap_dump(enum mail_kind kind, const char *reason)
 {
-    const struct mail_answer *answer = state.heap_is_on ? recorder_ask(kind, 0) : NULL;
+    if (!state.heap_is_on)
+        return;
+    recorder_mark("HeapProfilerDump");
+    const struct mail_answer *answer = recorder_ask(kind, 0);
     if (answer)
         SAY("Dumping heap profile to ", state.heap_prefix, ".", digits_of(answer->count, 4).text,
             ".heap (", reason ? reason : "", ")");

@@ -9,6 +9,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/audit.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -113,6 +116,24 @@ static int become_recorder(void *unused)
     return 1;
 }
 
+/* The keeper shares the program's memory, and must not keep rights that the program gives up. */
+static void confine_keeper(void)
+{
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, AUDIT_ARCH_X86_64, 0, 4),
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_futex, 3, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_wait4, 2, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit, 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog filter = {COUNT_OF(rules), rules};
+    SYSTEM_CALL(SYS_prctl, PR_SET_NO_NEW_PRIVS, true);
+    SYSTEM_CALL(SYS_prctl, PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter);
+}
+
 /* It runs in the program's memory with every signal blocked, and so does the recorder at first. */
 static int keep(void *unused)
 {
@@ -127,6 +148,8 @@ static int keep(void *unused)
     stays |= launch.has_failed;
     launch.recorder = launch.has_failed ? -1 : recorder;
     SYSTEM_CALL(SYS_set_tid_address, NULL);
+    if (stays)
+        confine_keeper();
     launch.is_under_way = false;
     futex_wake(&launch.is_under_way);
     if (stays && recorder > 0)

@@ -8,6 +8,7 @@
 #include "dropin/message.h"
 #include "dropin/settings.h"
 
+#include <cairn.h>
 #include <errno.h>
 #include <signal.h>
 #include <sys/wait.h>
@@ -134,6 +135,12 @@ bool recorder_begin(enum mail_kind kind, const char *path, bool removes_old_dump
         return true;
     recorder_release();
     return false;
+}
+
+void recorder_mark(const char *name)
+{
+    if (settings.is_under_record)
+        cairn_mark(name);
 }
 
 void recorder_add_caveat(enum mail_caveat caveat)

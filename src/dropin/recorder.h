@@ -11,6 +11,9 @@ bool recorder_begin(enum mail_kind kind, const char *path, bool removes_old_dump
 /* Waits for the answer. NULL if there is no recorder; and after a message, if it failed. */
 const struct mail_answer *recorder_ask(enum mail_kind kind, uint64_t offset);
 
+/* Under `cairn record`, names this instant in its profile. */
+void recorder_mark(const char *name);
+
 void recorder_add_caveat(enum mail_caveat caveat);
 
 /* Call after a profile has been turned off: lets go of whatever the other does not need. */

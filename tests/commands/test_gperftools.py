@@ -46,7 +46,6 @@ def in_empty_folder(tmp_path, monkeypatch):
 
 
 def words(*command, steps="", **variables):
-    """`env` goes before the launcher, so that only the program has the library."""
     return ["env", *(f"{k}={v}" for k, v in variables.items()), *command, *steps.split()]
 
 
@@ -375,7 +374,7 @@ def test_an_installed_library_finds_its_command(tmp_path):
     install(tmp_path).rename("bin/cairn")
     os.symlink("lib/cairn/libprofiler.so.0", "link.so")
     play("true", CPUPROFILE="p", LD_PRELOAD="./link.so")
-    assert beside("p").report()["cpu"]["samples"] >= 0
+    assert beside("p").report()["command"] == ["true"]
 
 
 def test_a_program_built_for_gperftools_needs_no_change():
@@ -422,13 +421,15 @@ def test_the_library_may_come_by_dlopen(launcher):
 
 
 def test_under_cairn_record_it_stands_aside(user):
-    command = words(user, steps="keep 900 first start q stop start q", HEAPPROFILE="h")
+    command = words(user, steps="keep 900 start q first keep 50 stop keep 7", HEAPPROFILE="h")
     result = cairn("record", "-q", "-o", "r.cairn", "--", *command)
-    assert result.stdout == "started 1\nstarted 1\n"
+    assert result.stdout == "started 1\n"
     assert "not writing h, since `cairn record`" in result.stderr
     assert files() == []
     check_work("r", "first_work")
-    assert beside("r").totals("keep") == (1, 900, 900)
+    assert beside("r").totals("keep") == (3, 957, 957)
+    marked = ("--from", "ProfilerStart", "--to", "ProfilerStop")
+    assert beside("r").total("bytes", "keep", *marked) == 50
     assert beside("r").report()["processes"][-1]["allocator"] == "glibc"
 
 
