@@ -28,7 +28,7 @@ endfunction()
 # Code that runs inside profiled programs: private to the agent and never instrumented.
 function(cairn_agent_code target)
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
-  target_compile_options(${target} PRIVATE -fno-stack-protector -fno-tree-vectorize -fno-plt -U_FORTIFY_SOURCE
+  target_compile_options(${target} PRIVATE -O2 -fno-stack-protector -fno-tree-vectorize -fno-plt -U_FORTIFY_SOURCE
                          -ftls-model=initial-exec -fasynchronous-unwind-tables)
 endfunction()
 

@@ -106,6 +106,14 @@ void allocator_hook(void)
     allocator.is_unhooked = !hooked;
 }
 
+bool allocator_is_glibc(void)
+{
+    for (size_t i = 0; i < HOOK_FIRST_GLIBC; i++)
+        if (code_ranges[i].size)
+            return false;
+    return true;
+}
+
 bool allocator_holds_code(uintptr_t address)
 {
     for (size_t i = 0; i < COUNT_OF(code_ranges); i++)

@@ -23,3 +23,6 @@ bool allocator_holds_code(uintptr_t address);
 
 /* By tcmalloc's or jemalloc's own count; otherwise 0. It takes the allocator's locks. */
 size_t allocator_bytes_in_use(void);
+
+/* Whether every standard entry point goes on to glibc's own. */
+bool allocator_is_glibc(void);

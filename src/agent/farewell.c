@@ -23,7 +23,8 @@ void farewell_wait(struct thread *thread)
 {
     _Atomic uint32_t *wants_release = &thread->writer.ring->wants_release;
     wire_wake_recorder(connection.control);
-    for (int i = 0; i < WAITS && *wants_release && !wire_recorder_is_gone(connection.control); i++)
+    int waits = thread->writer.never_waits ? 0 : WAITS;
+    for (int i = 0; i < waits && *wants_release && !wire_recorder_is_gone(connection.control); i++)
         futex_wait(wants_release, true, WAIT_NS);
 }
 

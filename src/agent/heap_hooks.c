@@ -4,6 +4,7 @@
 #include "agent/late.h"
 #include "agent/modules.h"
 #include "agent/report.h"
+#include "agent/sampled_heap.h"
 
 #include <string.h>
 #include <sys/single_threaded.h>
@@ -34,23 +35,48 @@ ALWAYS_INLINE bool enter_allocator(void)
     return true;
 }
 
+ALWAYS_INLINE void note_allocation(uintptr_t block, size_t size)
+{
+    if (sampled_heap.blocks)
+        sampled_heap_allocated(CALLER(), block, size);
+    else
+        report_allocation(CALLER(), block, size);
+}
+
+/* The address must not be 0. */
+ALWAYS_INLINE void note_free(uintptr_t block)
+{
+    if (!sampled_heap.blocks)
+        report_free(CALLER(), block);
+    else if (sampled_blocks_may_hold(sampled_heap.blocks, block))
+        sampled_heap_give_up(CALLER(), WIRE_FREE_SAMPLED, block);
+}
+
 ALWAYS_INLINE void leave_allocator(uintptr_t block, size_t size)
 {
     self.in_allocator = false;
     if (LIKELY(block))
-        report_allocation(CALLER(), block, size);
+        note_allocation(block, size);
+}
+
+ALWAYS_INLINE bool is_loader_calling(void)
+{
+    return UNLIKELY(range_holds(loader_code, RETURN_ADDRESS()));
 }
 
 /* Samples need to know of unloads too. */
 ALWAYS_INLINE void watch_loader(uintptr_t block)
 {
-    if (UNLIKELY(range_holds(loader_code, RETURN_ADDRESS())) && block)
+    if (is_loader_calling() && block)
         modules_notice_free(CALLER(), block);
 }
 
 /* With one thread, nobody can be given the old address before the move has been reported. */
 ALWAYS_INLINE bool before_move(uintptr_t old)
 {
+    if (old && sampled_heap.blocks)
+        return sampled_blocks_may_hold(sampled_heap.blocks, old) &&
+               sampled_heap_give_up(CALLER(), WIRE_MOVE_BEGIN, old);
     if (!old || __libc_single_threaded)
         return false;
     report_event(CALLER(), WIRE_MOVE_BEGIN, old);
@@ -59,9 +85,11 @@ ALWAYS_INLINE bool before_move(uintptr_t old)
 
 ALWAYS_INLINE void after_move(uintptr_t old, bool announced, bool freed, uintptr_t block)
 {
-    if (!old)
+    if (!old || (sampled_heap.blocks && !announced))
         return;
-    if (block && !process.image->pauses)
+    if (sampled_heap.blocks && !freed)
+        sampled_heap_take_back(CALLER(), old);
+    else if (block && !sampled_heap.blocks && !process.image->pauses)
         report_event(CALLER(), announced ? WIRE_MOVE_REPLACE : WIRE_REPLACE, old);
     else if (announced)
         report_event(CALLER(), freed ? WIRE_MOVE_END : WIRE_MOVE_FAILED, old);
@@ -70,7 +98,7 @@ ALWAYS_INLINE void after_move(uintptr_t old, bool announced, bool freed, uintptr
 }
 
 #define DEFINE_ALLOCATE(id, size)                         \
-    static uintptr_t id##_hook(PARAMETERS)                \
+    static NOINLINE uintptr_t id##_hook(PARAMETERS)       \
     {                                                     \
         if (!enter_allocator())                           \
             return REAL(HOOK_##id)(a, b, c, d, e);        \
@@ -80,7 +108,7 @@ ALWAYS_INLINE void after_move(uintptr_t old, bool announced, bool freed, uintptr
     }
 
 #define DEFINE_STORE(id, size)                                   \
-    static uintptr_t id##_hook(PARAMETERS)                       \
+    static NOINLINE uintptr_t id##_hook(PARAMETERS)              \
     {                                                            \
         if (!enter_allocator())                                  \
             return REAL(HOOK_##id)(a, b, c, d, e);               \
@@ -90,7 +118,7 @@ ALWAYS_INLINE void after_move(uintptr_t old, bool announced, bool freed, uintptr
     }
 
 #define DEFINE_MOVE(id, old, size, failure_frees)                              \
-    static uintptr_t id##_hook(PARAMETERS)                                     \
+    static NOINLINE uintptr_t id##_hook(PARAMETERS)                            \
     {                                                                          \
         if (!enter_allocator())                                                \
             return REAL(HOOK_##id)(a, b, c, d, e);                             \
@@ -102,17 +130,17 @@ ALWAYS_INLINE void after_move(uintptr_t old, bool announced, bool freed, uintptr
         return block;                                                          \
     }
 
-#define DEFINE_FREE(id)                            \
-    static uintptr_t id##_hook(PARAMETERS)         \
-    {                                              \
-        watch_loader(a);                           \
-        if (!enter_allocator())                    \
-            return REAL(HOOK_##id)(a, b, c, d, e); \
-        if (a)                                     \
-            report_free(CALLER(), a);              \
-        REAL(HOOK_##id)(a, b, c, d, e);            \
-        self.in_allocator = false;                 \
-        return 0;                                  \
+#define DEFINE_FREE(id)                             \
+    static NOINLINE uintptr_t id##_hook(PARAMETERS) \
+    {                                               \
+        watch_loader(a);                            \
+        if (!enter_allocator())                     \
+            return REAL(HOOK_##id)(a, b, c, d, e);  \
+        if (a)                                      \
+            note_free(a);                           \
+        REAL(HOOK_##id)(a, b, c, d, e);             \
+        self.in_allocator = false;                  \
+        return 0;                                   \
     }
 
 // clang-format off
@@ -134,9 +162,24 @@ GLIBC_ENTRY_POINTS(GLIBC_ALLOCATE, GLIBC_STORE, GLIBC_MOVE, GLIBC_FREE)
 #define FURTHER_FREE(name) DEFINE_FREE(further_##name)
 FURTHER_ENTRY_POINTS(FURTHER_ALLOCATE, FURTHER_STORE, FURTHER_MOVE, FURTHER_FREE)
 
+/* The quick way of a sampled heap. These have no frame: they jump on, as the agent is always
+ * optimised, so the full hook still finds the program as its caller. */
+#define DEFINE_QUICK(name, may_skip) \
+    static uintptr_t quick_##name(PARAMETERS) \
+    { \
+        if (LIKELY(may_skip)) \
+            return REAL(HOOK_standard_##name)(a, b, c, d, e); \
+        return standard_##name##_hook(a, b, c, d, e); \
+    }
+#define QUICK_ALLOCATE(name, size) DEFINE_QUICK(name, sampled_heap_skips_allocation(size))
+#define QUICK_MOVE(name, old, size, ...) \
+    DEFINE_QUICK(name, sampled_heap_skips_free(old) && sampled_heap_skips_allocation(size))
+#define QUICK_FREE(name) DEFINE_QUICK(name, sampled_heap_skips_free(a) && !is_loader_calling())
+STANDARD_ENTRY_POINTS(QUICK_ALLOCATE, QUICK_ALLOCATE, QUICK_MOVE, QUICK_FREE)
+
 #define EXPORT_AS(name, ...) \
     EXPORT uintptr_t exported_##name(PARAMETERS) __asm__(#name) \
-        __attribute__((alias("standard_" #name "_hook")));
+        __attribute__((alias("quick_" #name)));
 STANDARD_ENTRY_POINTS(EXPORT_AS, EXPORT_AS, EXPORT_AS, EXPORT_AS)
 // clang-format on
 
@@ -148,7 +191,7 @@ ALWAYS_INLINE bool is_left_over(void)
 
 /* The runtime's operator new is malloc in a loop, but it rounds the size and adds a frame. So make
  * the first try here, and leave failures, with their handlers and exceptions, to the real one. */
-static uintptr_t runtime_new_hook(PARAMETERS)
+static NOINLINE uintptr_t runtime_new_hook(PARAMETERS)
 {
     if (is_left_over())
         return REAL(HOOK_RUNTIME_NEW)(a, b, c, d, e);
@@ -156,6 +199,14 @@ static uintptr_t runtime_new_hook(PARAMETERS)
     uintptr_t block = REAL(HOOK_standard_malloc)(a ? a : 1, 0, 0, 0, 0);
     leave_allocator(block, a);
     return block ? block : REAL(HOOK_RUNTIME_NEW)(a, b, c, d, e);
+}
+
+static uintptr_t quick_new(PARAMETERS)
+{
+    if (!sampled_heap_skips_allocation(a))
+        return runtime_new_hook(a, b, c, d, e);
+    uintptr_t block = ((uintptr_t(*)(size_t))heap_hooks[HOOK_standard_malloc].real)(a ? a : 1);
+    return block ? block : ((uintptr_t(*)(size_t))heap_hooks[HOOK_RUNTIME_NEW].real)(a);
 }
 
 static uintptr_t runtime_aligned_new_hook(PARAMETERS)
@@ -175,8 +226,8 @@ static uintptr_t xallocx_hook(PARAMETERS)
 {
     uintptr_t reached = REAL(HOOK_XALLOCX)(a, b, c, d, e);
     if (reached >= b && !is_left_over()) {
-        report_free(CALLER(), a);
-        report_allocation(CALLER(), a, reached - b < c ? reached : b + c);
+        note_free(a);
+        note_allocation(a, reached - b < c ? reached : b + c);
     }
     return reached;
 }
@@ -188,14 +239,14 @@ static uintptr_t mi_heap_destroy_hook(PARAMETERS)
 }
 
 // clang-format off
-#define STANDARD_ROW(name, ...) [HOOK_standard_##name] = {#name, standard_##name##_hook, NULL},
+#define STANDARD_ROW(name, ...) [HOOK_standard_##name] = {#name, quick_##name, NULL},
 #define GLIBC_ROW(name, ...) [HOOK_glibc_##name] = {#name, glibc_##name##_hook, NULL},
 #define FURTHER_ROW(name, ...) [HOOK_further_##name] = {#name, further_##name##_hook, NULL},
 
 struct redirection heap_hooks[HOOK_COUNT] = {
     STANDARD_ENTRY_POINTS(STANDARD_ROW, STANDARD_ROW, STANDARD_ROW, STANDARD_ROW)
     GLIBC_ENTRY_POINTS(GLIBC_ROW, GLIBC_ROW, GLIBC_ROW, GLIBC_ROW)
-    [HOOK_RUNTIME_NEW] = {"_Znwm", runtime_new_hook, NULL},
+    [HOOK_RUNTIME_NEW] = {"_Znwm", quick_new, NULL},
     [HOOK_RUNTIME_ALIGNED_NEW] = {"_ZnwmSt11align_val_t", runtime_aligned_new_hook, NULL},
     [HOOK_XALLOCX] = {"xallocx", xallocx_hook, NULL},
     [HOOK_MI_HEAP_DESTROY] = {"mi_heap_destroy", mi_heap_destroy_hook, NULL},

@@ -16,10 +16,14 @@ uint64_t send_read_monotonic(void)
     return nanoseconds_of(now);
 }
 
-void send_failed(const struct thread *thread)
+void send_failed(struct thread *thread)
 {
-    if (!thread->writer.abandoned && thread->writer.control == connection.control)
+    if (thread->writer.never_waits && !wire_recorder_is_gone(thread->writer.control)) {
+        thread->writer.control->lost_events++;
+        thread->generation = THREAD_NOT_READY; /* the next stack is sent whole */
+    } else if (!thread->writer.abandoned && thread->writer.control == connection.control) {
         process_stop_recording();
+    }
 }
 
 void send_note(struct thread *thread, enum wire_kind kind, const char *last)

@@ -15,8 +15,8 @@ ALWAYS_INLINE uint64_t send_time(void)
     return __libc_single_threaded ? counter_unordered() : counter_ordered();
 }
 
-/* Stops recording if that is because the recorder is gone. */
-void send_failed(const struct thread *thread);
+/* Counts the loss if the ring was full, and stops recording if the recorder is gone. */
+void send_failed(struct thread *thread);
 
 ALWAYS_INLINE void send_event(struct thread *thread, enum wire_kind kind, uint64_t value)
 {

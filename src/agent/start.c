@@ -5,6 +5,7 @@
 #include "agent/late.h"
 #include "agent/modules.h"
 #include "agent/next.h"
+#include "agent/sampled_heap.h"
 #include "agent/sandbox_hooks.h"
 
 #include <sys/resource.h>
@@ -37,7 +38,7 @@ void agent_start(void)
     process_prepare(arguments);
     if (JOINS_LATE || !process_start(arguments + *argument_count + 1))
         return;
-    process.records_heap = connection.control->records_heap;
+    process.records_heap = connection.control->records_heap && sampled_heap_start();
     if (process.records_heap)
         allocator_hook();
     sandbox_hook();

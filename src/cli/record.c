@@ -1,9 +1,11 @@
 #include "record/record.h"
 #include "cli/gdb.h"
+#include "record/system/clock.h"
 #include "view/figures.h"
 #include "view/progress.h"
 #include "view/summary_text.h"
 #include "view/terminal.h"
+#include "wire/poisson.h"
 
 #include <sys/stat.h>
 
@@ -19,7 +21,13 @@ static const struct option_spec option_no_children = {
 static const struct option_spec option_heap = {.name = "heap",
                                                .value = "MODE",
                                                .help = "how to record memory",
-                                               .choices = TEXTS("exact", "off")};
+                                               .choices = TEXTS("exact", "sampled", "off")};
+static const struct option_spec option_sample_bytes = {
+    .name = "sample-bytes",
+    .value = "SIZE",
+    .help = "sample the heap once in SIZE bytes allocated, on average (512K)"};
+static const struct option_spec option_sample_seed = {
+    .name = "sample-seed", .value = "N", .help = "choose the same samples on every run"};
 static const struct option_spec option_cpu = {.name = "cpu",
                                               .value = "SOURCE",
                                               .help = "where CPU samples come from",
@@ -55,7 +63,7 @@ static const struct option_spec option_in_place = {
 #define CHECKPOINT_NS 30000000000u
 
 /* A prime rate does not keep step with the program's own rhythms. */
-enum { DEFAULT_HZ = 997, MAX_HZ = 50000 };
+enum { DEFAULT_HZ = 997, MAX_HZ = 50000, DEFAULT_SAMPLE_BYTES = 512 << 10 };
 
 static void tell_of_waiting(void)
 {
@@ -94,6 +102,33 @@ static bool asks_for_wall(const struct arguments *arguments)
     return arguments_has(arguments, &option_wall) && arguments_choice(arguments, &option_wall) == 0;
 }
 
+/* In the order of the option's choices. */
+enum heap_mode { HEAP_EXACT, HEAP_SAMPLED, HEAP_OFF };
+
+/* Either option of sampling implies --heap sampled. */
+static bool read_sampling(const struct arguments *arguments, struct record_settings *settings,
+                          struct error *error)
+{
+    bool is_implied = arguments_has(arguments, &option_sample_bytes) ||
+                      arguments_has(arguments, &option_sample_seed);
+    if (arguments_has(arguments, &option_heap)
+            ? arguments_choice(arguments, &option_heap) != HEAP_SAMPLED
+            : !is_implied)
+        return !is_implied ||
+               FAIL(error, "--sample-bytes and --sample-seed go with --heap sampled, not --heap %s",
+                    arguments_text(arguments, &option_heap));
+    uint64_t bytes = DEFAULT_SAMPLE_BYTES;
+    size_t seed = monotonic_ns();
+    if (!arguments_size(arguments, &option_sample_bytes, &bytes, error) ||
+        !arguments_count(arguments, &option_sample_seed, &seed, error))
+        return false;
+    settings->sample_bytes = (uint32_t)bytes;
+    settings->sample_seed = hash_mix(seed + 1);
+    return (bytes && bytes <= POISSON_MAX_MEAN) ||
+           FAIL(error, "--sample-bytes takes a size from 1 to 1G, not '%s'",
+                arguments_text(arguments, &option_sample_bytes));
+}
+
 static bool read_settings(const struct arguments *arguments, struct record_options *options,
                           struct error *error)
 {
@@ -107,7 +142,7 @@ static bool read_settings(const struct arguments *arguments, struct record_optio
         return FAIL(error, "--hz takes a rate from 1 to %d, not %zu", MAX_HZ, hz);
     options->may_use_timers = cpu == 0;
     options->settings = (struct record_settings){
-        .heap = arguments_choice(arguments, &option_heap) == 0,
+        .heap = arguments_choice(arguments, &option_heap) != HEAP_OFF,
         .wall = arguments_choice(arguments, &option_wall) == 0,
         .cpu = sources[cpu],
         .hz = (uint32_t)hz,
@@ -143,7 +178,8 @@ static bool read_target(const struct arguments *arguments, struct record_options
             "-p records one running process, so it goes with neither a program nor --system");
 
     const char *flag = pid ? "-p" : "--system";
-    if (arguments_has(arguments, &option_heap) && options->settings.heap)
+    if ((arguments_has(arguments, &option_heap) && options->settings.heap) ||
+        options->settings.sample_bytes)
         return FAIL(
             error,
             "%s records %s time only; for the heap, start the program with 'cairn record PROGRAM'",
@@ -172,7 +208,9 @@ static int run_record(const struct arguments *arguments, struct error *error)
         .on_waiting = tell_of_waiting,
         .on_finishing = progress_show,
     };
-    if (!read_settings(arguments, &options, error) || !read_target(arguments, &options, error) ||
+    if (!read_settings(arguments, &options, error) ||
+        !read_sampling(arguments, &options.settings, error) ||
+        !read_target(arguments, &options, error) ||
         !arguments_duration(arguments, &option_duration, &options.duration_ns, error) ||
         !arguments_duration(arguments, &option_checkpoint, &options.checkpoint_ns, error))
         return STATUS_USAGE;
@@ -206,8 +244,9 @@ const struct command record_command = {
     .examples =
         TEXTS("cairn record ./server --port 8080", "cairn record -o build.cairn -- make -j8",
               "cairn record -p 4711 --duration 30s", "cairn record --gdb ./server"),
-    .options = OPTIONS(&option_output, &option_quiet, &option_heap, &option_cpu, &option_hz,
-                       &option_wall, &option_pid, &option_system, &option_duration,
-                       &option_no_children, &option_checkpoint, &option_gdb, &option_in_place),
+    .options = OPTIONS(&option_output, &option_quiet, &option_heap, &option_sample_bytes,
+                       &option_sample_seed, &option_cpu, &option_hz, &option_wall, &option_pid,
+                       &option_system, &option_duration, &option_no_children, &option_checkpoint,
+                       &option_gdb, &option_in_place),
     .run = run_record,
 };

@@ -154,6 +154,9 @@ enum profile_unit {
 #define METRIC_FAULTS "faults"
 #define METRIC_WALL "wall"
 #define METRIC_PER_PROCESS(metric) "process:" metric
+/* With a sampled heap, the variance of each row's allocs, and that of its bytes over sample_bytes.
+ */
+#define METRIC_VARIANCE(metric) "variance:" metric
 /* Each of the program's own pools has peak, live, leaked, allocs, bytes and spacetime. */
 #define METRIC_OF_POOL(pool, metric) "pool:" pool ":" metric
 
@@ -198,6 +201,8 @@ struct profile {
     enum profile_ending ending;        /* of the command */
     uint32_t status;
     uint64_t lost_events;
+    uint64_t sample_bytes; /* the mean gap between samples of the heap; 0 if that is exact */
+    uint64_t heap_samples;
     enum profile_cpu_source cpu_source;
     uint32_t cpu_hz; /* as asked for */
     uint64_t lost_samples;

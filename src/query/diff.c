@@ -25,6 +25,8 @@ static double find_sample_size(const struct query *query)
 {
     const struct profile *profile = query->profile;
     const char *name = query->metric.name;
+    if (query->metric.is_estimated)
+        return estimate_dispersion(profile, &query->metric);
     if (!metric_is_sampled(name))
         return 0;
     if (strcmp(name, METRIC_SAMPLES) == 0)
@@ -147,8 +149,8 @@ struct diff diff_build(const struct query queries[SIDES], struct table_options o
     struct costs costs[SIDES];
     EACH_SIDE (side) {
         costs[side] = sum_costs(&queries[side], &matching, side, options.cumulative);
-        /* A later snapshot has the very samples of an earlier one. */
-        if (is_one_run(old->profile, new->profile))
+        /* A later snapshot has the very samples of an earlier one, but for blocks freed since. */
+        if (is_one_run(old->profile, new->profile) && !queries[side].metric.is_estimated)
             costs[side].per_sample = 0;
     }
     struct diff diff = {

@@ -70,6 +70,8 @@ static void doubt_coverage(const struct doubter *doubter)
             listing_add(&unseen, profile_text(profile, profile->processes.items[i].name));
     if (unseen.length && doubter->doubts->texts.count == before)
         doubt(doubter, "The heap of %s was not seen.", listing_finish(&unseen));
+    if (query->metric.is_estimated)
+        doubt(doubter, "The heap was sampled, so its figures are estimates.");
     if (profile->lost_events && comes_from_hooks(metric))
         doubt(doubter, "Events lost: %" PRIu64 ".", profile->lost_events);
     /* All CPU time is counted by clocks; samples only divide it. */

@@ -124,6 +124,9 @@ static void add_run(struct merger *merger, const struct profile *profile)
     sum->duration_ns += profile->duration_ns;
     sum->cpu_ns += profile->cpu_ns;
     sum->lost_events += profile->lost_events;
+    sum->sample_bytes =
+        MAX(sum->sample_bytes, profile->sample_bytes); /* errs towards wide ranges */
+    sum->heap_samples += profile->heap_samples;
     sum->lost_samples += profile->lost_samples;
     if (!sum->cpu_source) {
         sum->cpu_source = profile->cpu_source;
@@ -346,7 +349,8 @@ static void warn_of_partial_metrics(struct merger *merger)
     struct listing partial = {0};
     for (size_t i = 0; i < sum->columns.count; i++) {
         const char *name = profile_text(sum, sum->columns.items[i].name);
-        if (merger->columns.items[i].inputs < merger->inputs && !metric_is_twin(name))
+        if (merger->columns.items[i].inputs < merger->inputs && !metric_is_twin(name) &&
+            !metric_is_variance(name))
             listing_add(&partial, name);
     }
     for (size_t i = 0; i < sum->histograms.count; i++)

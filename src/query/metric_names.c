@@ -48,9 +48,16 @@ bool metric_is_twin(const char *name)
     return starts_with(name, TWIN_PREFIX);
 }
 
+bool metric_is_variance(const char *name)
+{
+    return starts_with(name, METRIC_VARIANCE(""));
+}
+
 const char *metric_base_name(const char *name)
 {
-    return metric_is_twin(name) || starts_with(name, POOL_PREFIX) ? strrchr(name, ':') + 1 : name;
+    return metric_is_twin(name) || starts_with(name, POOL_PREFIX) || metric_is_variance(name)
+               ? strrchr(name, ':') + 1
+               : name;
 }
 
 const struct profile_column *metric_find_column(const struct profile *profile, const char *pool,
@@ -110,6 +117,8 @@ static const char *explain_absence(const struct profile *profile, const char *na
 {
     if ((metric_is_of_heap(name) || metric_is_of_mappings(name)) && !recorded_heap(profile))
         return ": --heap off, -p and --system leave it out";
+    if (profile->sample_bytes && starts_with(name, "realloc"))
+        return ": it needs --heap exact";
     if (strcmp(name, METRIC_WALL) == 0)
         return ": it needs --wall on";
     if (metric_is_sampled(name) && !recorded_cpu(profile))
@@ -124,10 +133,10 @@ bool metric_check(const struct profile *profile, const char *pool, const char *n
 {
     if (pool && !metric_find_column(profile, pool, METRIC_PEAK))
         return fail_for_pool(profile, pool, error);
-    if (pool && name && !metric_is_of_heap(name))
+    if (pool && name && !(metric_is_of_heap(name) && metric_find_column(profile, pool, name)))
         return FAIL(error,
-                    "a pool has no metric '%s'; it has peak, live, leaked, allocs, bytes, "
-                    "temporary and spacetime",
+                    "a pool has no metric '%s'; it has peak, live, leaked, allocs, bytes "
+                    "and spacetime",
                     name);
     if (!name || metric_find_column(profile, pool, name))
         return true;

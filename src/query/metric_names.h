@@ -15,7 +15,10 @@ bool metric_is_of_mappings(const char *name);
 /* Whether a column holds each process's values at that process's own instant. */
 bool metric_is_twin(const char *name);
 
-/* The end of a twin's or a pool's column name, such as "peak"; otherwise the whole name. */
+bool metric_is_variance(const char *name);
+
+/* The end of the name of a twin, a variance or a pool's column, such as "peak"; otherwise the whole
+ * name. */
 const char *metric_base_name(const char *name);
 
 /* With a pool, the metrics of the heap and their twins are that pool's. NULL if there is none. */

@@ -195,8 +195,28 @@ static void note_missing_symbols(struct notes *notes, const struct query *query)
     free(sums);
 }
 
+static void note_estimates(struct notes *notes, const struct query *query)
+{
+    if (!query->metric.is_estimated)
+        return;
+    const struct profile *profile = query->profile;
+    double gap_mib = (double)profile->sample_bytes / (1 << 20);
+    bool has_peak = strcmp(query->metric.name, METRIC_PEAK) == 0;
+    VEC_PUSH(
+        notes->texts,
+        xasprintf(
+            "The heap was sampled (%" PRIu64
+            " samples), so its figures are estimates; ranges hold the exact figure 19 times in 20. "
+            "A figure of %.3g MiB is within 10%% and one of %.3g MiB within 50%%, or closer where "
+            "blocks are large.%s",
+            profile->heap_samples, 430 * gap_mib, 25 * gap_mib,
+            has_peak ? " The peak is the highest of many estimates, so it tends to be too high."
+                     : ""));
+}
+
 void notes_add_for_metric(struct notes *notes, const struct query *query)
 {
+    note_estimates(notes, query);
     note_highest_stored(notes, query);
     note_instant(notes, query);
     note_timeless_share(notes, query);
@@ -212,7 +232,13 @@ struct notes notes_collect(const struct query *query)
     struct notes notes = {0};
     VEC_EACH (warning, profile->warnings)
         VEC_PUSH(notes.texts, xstrdup(profile_text(profile, *warning)));
-    if (profile->lost_events)
+    if (profile->lost_events && profile->sample_bytes)
+        VEC_PUSH(notes.texts,
+                 xasprintf("Events lost: %" PRIu64
+                           ". With a sampled heap the program never waits for Cairn, so any figure "
+                           "may be too high or too low. A larger --sample-bytes loses fewer.",
+                           profile->lost_events));
+    else if (profile->lost_events)
         VEC_PUSH(notes.texts, xasprintf("Events lost: %" PRIu64 ". Any figure may be too high or "
                                         "too low; record again for exact ones.",
                                         profile->lost_events));

@@ -92,6 +92,8 @@ struct metric query_metric(const struct query *query, const char *name)
     struct metric metric = {
         .name = name,
         .unit = column ? column->unit : PROFILE_UNIT_COUNT,
+        .is_estimated =
+            query->profile->sample_bytes && !query->options.pool && metric_is_of_heap(name),
         .at_instant = is_peak || (twin && query->span.kind != SPAN_INSTANT),
         .own_instant = PROFILE_NONE,
         .instant = {TIME_UNKNOWN},

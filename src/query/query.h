@@ -61,6 +61,7 @@ struct metric {
     int64_t *copy;         /* what holds them, unless the profile's column does */
     int64_t total;         /* of `values` */
     int64_t whole;         /* of all rows, in the same span */
+    bool is_estimated;     /* from a sampled heap (estimate.h) */
     bool at_instant;       /* it is taken when some total was highest, as "peak" is */
     uint32_t own_instant;  /* the image whose instant that is, or PROFILE_NONE for the tree's */
     struct instant instant;

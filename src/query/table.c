@@ -90,6 +90,22 @@ static void add_histograms(struct table *table, const struct attribution *attrib
     histograms_free(&whole);
 }
 
+static void add_intervals(struct table *table, const struct attribution *attribution,
+                          const struct metric *metric, const uint32_t *shown)
+{
+    const struct profile *profile = attribution->query->profile;
+    int64_t *variances = estimate_variances(profile, metric);
+    if (!variances)
+        return;
+    int64_t *sums = sum_ranked(attribution, variances);
+    for (size_t i = 0; i < table->rows.count; i++)
+        table->rows.items[i].interval =
+            estimate_interval(profile, metric, table->rows.items[i].value, sums[shown[i]]);
+    table->has_intervals = true;
+    free(sums);
+    free(variances);
+}
+
 /* A row on its way to the root. */
 struct climber {
     struct call call;
@@ -178,6 +194,7 @@ struct table table_build(const struct query *query, const struct metric *metric,
     struct attribution attribution =
         attribute(query, options.histograms ? NULL : metric->values, options);
     uint32_t *order = add_rows(&table, &attribution, metric->values);
+    add_intervals(&table, &attribution, metric, order);
     if (options.histograms)
         add_histograms(&table, &attribution, order);
     for (size_t i = 0; options.callers && i < table.rows.count; i++)

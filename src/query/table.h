@@ -1,6 +1,7 @@
 /* Costs by place, the costliest first. */
 #pragma once
 
+#include "query/estimate.h"
 #include "query/histograms.h"
 #include "query/places.h"
 
@@ -23,6 +24,7 @@ struct table_row {
     struct place place;
     int64_t value; /* `self`, or the cumulative cost, in which recursion counts once */
     int64_t self;
+    struct interval interval;     /* of `value`, if the table has intervals */
     struct histograms histograms; /* of all the place's blocks, whatever the metric */
 
     /* The costliest caller, then its costliest, and so on. */
@@ -37,6 +39,7 @@ struct table {
     size_t other_count; /* places that were cut */
     int64_t other_self;
     int64_t total, wider_total; /* see metric_wider_total */
+    bool has_intervals;
     const char *metric;
     enum profile_unit unit;
 };

@@ -117,7 +117,8 @@ struct collector *collector_start(const struct collector_inputs *inputs)
     if (inputs->settings.wall)
         collector->wall = wall_sampler_start(&collector->ledger, (pid_t)inputs->pid);
     collector->monitor =
-        monitor_start(channel->control, collector->ledger.settings.heap, inputs->clock.start_ns);
+        monitor_start(channel->control, inputs->settings.heap && !inputs->settings.sample_bytes,
+                      inputs->clock.start_ns);
     collector->namer = namer_start();
     drain_init(&collector->drain, &collector->ledger, channel, collector->monitor);
     collector->drain.requests.server = inputs->server;

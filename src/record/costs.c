@@ -16,6 +16,8 @@ enum column {
     COLUMN_TEMPORARY = POOL_COLUMNS,
     COLUMN_REALLOCS,
     COLUMN_REALLOC_BYTES,
+    COLUMN_ALLOCS_VARIANCE,
+    COLUMN_BYTES_VARIANCE,
     COLUMN_MAPPED,
     COLUMN_OWN_MAPPED,
     COLUMN_FILES,
@@ -43,6 +45,8 @@ static const struct {
     {METRIC_TEMPORARY, PROFILE_UNIT_COUNT},
     {METRIC_REALLOCS, PROFILE_UNIT_COUNT},
     {METRIC_REALLOC_BYTES, PROFILE_UNIT_BYTES},
+    {METRIC_VARIANCE(METRIC_ALLOCS), PROFILE_UNIT_COUNT},
+    {METRIC_VARIANCE(METRIC_BYTES), PROFILE_UNIT_BYTES},
     {METRIC_MAPPED, PROFILE_UNIT_BYTES},
     {METRIC_PER_PROCESS(METRIC_MAPPED), PROFILE_UNIT_BYTES},
     {METRIC_MAPPED_FILES, PROFILE_UNIT_BYTES},
@@ -83,11 +87,15 @@ static void set_value(struct builder *builder, enum column column, size_t row, u
     builder->sums[column] += (uint64_t)builder->values[column][row];
 }
 
+static uint64_t rounded(double value)
+{
+    return value < 0x1p63 ? (uint64_t)llrint(value) : UINT64_MAX;
+}
+
 static uint64_t byte_milliseconds(const struct ledger *ledger, const struct site *site)
 {
     __uint128_t byte_ticks = site->spacetime + (__uint128_t)site->live * ledger->now;
-    double value = (double)byte_ticks * ledger->clock.ns_per_tick / 1e6 + 0.5;
-    return value < 0x1p63 ? (uint64_t)value : UINT64_MAX;
+    return rounded((double)byte_ticks * ledger->clock.ns_per_tick / 1e6);
 }
 
 static void add_cell(struct profile_histogram *histogram, size_t row, unsigned bin, uint64_t count)
@@ -115,6 +123,12 @@ static void fill_row(struct builder *builder, size_t row, const struct tally *ta
     if (space != SPACE_HEAP)
         return;
     set_value(builder, COLUMN_TEMPORARY, row, site->temporary);
+    uint64_t sample_bytes = builder->ledger->settings.sample_bytes;
+    if (sample_bytes) {
+        set_value(builder, COLUMN_ALLOCS_VARIANCE, row, rounded(site->allocs_variance));
+        set_value(builder, COLUMN_BYTES_VARIANCE, row,
+                  rounded(site->bytes_variance / (double)sample_bytes));
+    }
     set_value(builder, COLUMN_REALLOCS, row, site->reallocs);
     set_value(builder, COLUMN_REALLOC_BYTES, row, site->realloc_bytes);
     for (unsigned bin = 0; site->size_counts && bin < SIZE_BINS; bin++)
@@ -134,7 +148,7 @@ uint64_t costs_in_unit(enum sampled kind, uint64_t value, double fault_factor)
 {
     if (column_kinds[COLUMN_CPU + kind].unit == PROFILE_UNIT_MICROSECONDS)
         return (value + 500) / 1000;
-    return kind == SAMPLED_FAULTS ? (uint64_t)llrint((double)value * fault_factor) : value;
+    return kind == SAMPLED_FAULTS ? rounded((double)value * fault_factor) : value;
 }
 
 static void fill_sampled_row(struct builder *builder, size_t row, const struct sampled_site *site)
@@ -187,6 +201,10 @@ static void add_rows(struct profile *profile, const part_list *parts)
 
 static bool was_recorded(enum column column, const struct record_settings *settings)
 {
+    if (column == COLUMN_REALLOCS || column == COLUMN_REALLOC_BYTES)
+        return settings->heap && !settings->sample_bytes;
+    if (column == COLUMN_ALLOCS_VARIANCE || column == COLUMN_BYTES_VARIANCE)
+        return settings->sample_bytes;
     if (column < COLUMN_CPU)
         return settings->heap;
     if (column == COLUMN_WALL)

@@ -90,6 +90,8 @@ bool session_listen(struct session *session, uint32_t subject, struct error *err
     if (!channel_open(&session->channel, session->clock.kind, settings->follows_children, error))
         return false;
     session->channel.control->records_heap = settings->heap;
+    session->channel.control->sample_bytes = settings->sample_bytes;
+    session->channel.control->sample_seed = settings->sample_seed;
     session->channel.control->timer_hz = settings->cpu == PROFILE_CPU_TIMER ? settings->hz : 0;
     channel_seal(&session->channel);
     session->control = control_open(subject, error);

@@ -5,6 +5,8 @@
 /* What a recording takes in. */
 struct record_settings {
     bool heap, wall;
+    uint32_t sample_bytes; /* the mean gap between its samples; 0: exact */
+    uint64_t sample_seed;
     enum profile_cpu_source cpu;
     uint32_t hz;
     bool follows_children;

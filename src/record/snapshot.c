@@ -155,6 +155,8 @@ void snapshot_take(struct snapshot *snapshot, const struct snapshot_sources *sou
     changes_add_points(ledger, profile);
     monitor_add_usage(sources->monitor, profile);
     profile->peak_ns = clock_to_ns(&ledger->clock, ledger->tree[SPACE_HEAP].peak_time);
+    profile->sample_bytes = ledger->settings.sample_bytes;
+    profile->heap_samples = ledger->heap_samples;
     profile->lost_events = ledger->lost_events;
     profile->cpu_source = ledger->settings.cpu;
     profile->cpu_hz = ledger->settings.cpu == PROFILE_CPU_OFF ? 0 : ledger->settings.hz;

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 
 struct figure figure_count(uint64_t count)
@@ -88,4 +89,13 @@ struct figure figure_value(int64_t value, enum profile_unit unit)
     default:
         return figure_count((uint64_t)value);
     }
+}
+
+struct figure figure_error(double share)
+{
+    struct figure figure;
+    double percent = share * 100, scale = percent < 0.9 ? 10 : 1;
+    snprintf(figure.text, sizeof figure.text, "±%.*f%%", percent && scale > 1,
+             ceil(fmin(percent, 1e6) * scale) / scale);
+    return figure;
 }

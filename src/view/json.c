@@ -44,10 +44,27 @@ static void put_histograms(json_object *object, const struct histograms *histogr
     }
 }
 
+static void put_interval(json_object *object, const char *key, struct interval interval)
+{
+    json_object *ends = json_put(object, key, json_new_object());
+    json_put_number(ends, "low", interval.low);
+    json_put_number(ends, "high", interval.high);
+}
+
+static void put_total_interval(json_object *object, const char *key, const struct query *query,
+                               const struct metric *metric)
+{
+    struct interval interval;
+    if (estimate_total(query->profile, metric, &interval))
+        put_interval(object, key, interval);
+}
+
 static void add_rows(json_object *rows, const struct table *table)
 {
     VEC_EACH (row, table->rows) {
         json_object *object = json_append(rows, json_new_place(&row->place, row->value, row->self));
+        if (table->has_intervals)
+            put_interval(object, "interval", row->interval);
         json_object *callers = table->options.callers ? json_put_array(object, "callers") : NULL;
         for (size_t i = 0; i < row->caller_count; i++) {
             json_object *caller = json_append(callers, json_new_object());
@@ -199,6 +216,25 @@ static void put_foreign_totals(json_object *document, const struct summary *summ
     }
 }
 
+static json_object *new_sampling(const struct query *query)
+{
+    static const char *const names[] = {METRIC_PEAK,   METRIC_LIVE,  METRIC_LEAKED,
+                                        METRIC_ALLOCS, METRIC_BYTES, METRIC_TEMPORARY};
+    if (!query->profile->sample_bytes)
+        return NULL;
+    json_object *object = json_new_object();
+    json_put_number(object, "sample_bytes", query->profile->sample_bytes);
+    json_put_number(object, "samples", query->profile->heap_samples);
+    json_object *intervals = json_put(object, "intervals", json_new_object());
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        struct metric metric = query_metric(query, names[i]);
+        if (query_knows(query, names[i]))
+            put_total_interval(intervals, names[i], query, &metric);
+        metric_free(&metric);
+    }
+    return object;
+}
+
 void json_print_summary(FILE *stream, const struct summary *summary)
 {
     const struct query *query = summary->query;
@@ -224,6 +260,7 @@ void json_print_summary(FILE *stream, const struct summary *summary)
     put_figure(document, "live_bytes", query, METRIC_LIVE, summary->live_bytes);
     json_put_number(document, "mapped_peak_bytes", summary->mapped_peak_bytes);
     json_put_number(document, "lost_events", profile->lost_events);
+    json_put(document, "heap_sampling", new_sampling(query));
     json_put(document, "cpu", new_cpu(query, &summary->cpu));
 
     json_object *processes = json_put_array(document, "processes");
@@ -245,6 +282,7 @@ void json_print_table(FILE *stream, const struct query *query, const struct tabl
                       const struct notes *notes)
 {
     json_object *document = json_new_document(&query->metric);
+    put_total_interval(document, "interval", query, &query->metric);
     add_rows(json_put_array(document, "rows"), table);
     json_finish(stream, document, notes);
 }

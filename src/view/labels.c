@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "query/cpu.h"
+#include "query/estimate.h"
 #include "query/span.h"
 #include "view/facts.h"
 #include "view/names.h"
@@ -193,6 +194,13 @@ void print_heading(const struct terminal *terminal, const struct query *query, c
                                figure_value(metric->total, metric->unit).text);
     else
         used += terminal_print(terminal, STYLE_NOTE, "not seen");
+    struct interval interval;
+    if (estimate_total(query->profile, metric, &interval))
+        used += terminal_print(terminal, STYLE_NOTE, ", estimated (%s to %s)",
+                               figure_value(interval.low, metric->unit).text,
+                               figure_value(interval.high, metric->unit).text);
+    else if (metric->is_estimated)
+        used += terminal_print(terminal, STYLE_NOTE, ", estimated");
     used += terminal_print(terminal, STYLE_FAINT, " · %s", layout);
     if (cpu_is_rough(query))
         facts_add(&(struct facts){terminal, used}, LABEL_FEW_SAMPLES, "", "");

@@ -94,6 +94,23 @@ static const char *label_remainder(const struct query *query)
     return query_column(query, METRIC_LEAKED) ? " live at exit" : " live";
 }
 
+/* With its error, if it is an estimate. */
+static void add_total(struct facts *facts, const struct query *query, const char *name,
+                      const char *before, const char *after)
+{
+    struct metric metric = query_metric(query, name);
+    struct interval interval;
+    struct figure value = figure_value(metric.total, metric.unit);
+    char *figure = !estimate_total(query->profile, &metric, &interval) ? xstrdup(value.text)
+                   : metric.total
+                       ? xasprintf("%s %s", value.text,
+                                   figure_error(interval_reach(interval, metric.total)).text)
+                       : xasprintf("under %s", figure_value(interval.high, metric.unit).text);
+    facts_add(facts, before, figure, after);
+    free(figure);
+    metric_free(&metric);
+}
+
 static void print_heap_facts(struct facts *facts, const struct summary *summary)
 {
     const struct query *query = summary->query;
@@ -101,22 +118,20 @@ static void print_heap_facts(struct facts *facts, const struct summary *summary)
     if (summary->peak_bytes && summary->peak.time_ns != TIME_UNKNOWN && query->profile->duration_ns)
         snprintf(when, sizeof when, " at %s", figure_duration(summary->peak.time_ns).text);
     if (query_knows(query, METRIC_PEAK))
-        facts_add(facts, summary->peak.highest_stored ? "highest stored " : "peak ",
-                  figure_bytes(summary->peak_bytes).text, when);
+        add_total(facts, query, METRIC_PEAK,
+                  summary->peak.highest_stored ? "highest stored " : "peak ", when);
     if (span_highest_heap(query) > summary->peak_bytes)
         facts_add(facts, "peak ", figure_bytes(span_highest_heap(query)).text, "");
     if (query_knows(query, METRIC_ALLOCS))
-        facts_add(facts, "", figure_count(summary->allocations).text,
+        add_total(facts, query, METRIC_ALLOCS, "",
                   summary->allocations == 1 ? " allocation" : " allocations");
     const char *remainder = summary_remainder(query);
-    int64_t left =
-        strcmp(remainder, METRIC_LIVE) == 0 ? summary->live_bytes : summary->leaked_bytes;
     if (query_knows(query, remainder))
-        facts_add(facts, "", figure_bytes(left).text, label_remainder(query));
+        add_total(facts, query, remainder, "", label_remainder(query));
     if (!query->options.pool && strcmp(summary->allocators, "unknown") != 0)
         facts_add(facts, "allocator ", "", summary->allocators);
     if (query_knows(query, METRIC_BYTES))
-        facts_add(facts, "", figure_bytes(summary->allocated_bytes).text, " allocated in all");
+        add_total(facts, query, METRIC_BYTES, "", " allocated in all");
 }
 
 static void print_heap_headline(const struct terminal *terminal, const struct summary *summary)

@@ -13,6 +13,7 @@ enum {
     GAP = 2,
     PERCENT_WIDTH = 5,
     WIDER_WIDTH = 8,
+    ERROR_WIDTH = 7,
     MIN_NAME_WIDTH = 20, /* a source is left out rather than go below this */
     MIN_NAME_WIDTH_BESIDE_MODULE = 40,
     MIN_CALLER_WIDTH = 16, /* a caller is left out rather than be cut below this */
@@ -104,16 +105,30 @@ size_t print_place(const struct terminal *terminal, size_t used, const struct pl
     return print_name_and_source(terminal, used, place, by, room, 0);
 }
 
+/* NULL leaves the column blank. */
+static size_t print_error(const struct terminal *terminal, const struct table *table,
+                          const struct table_row *row)
+{
+    if (!table->has_intervals)
+        return 0;
+    return terminal_field(terminal, STYLE_FAINT, -ERROR_WIDTH,
+                          row ? figure_error(interval_reach(row->interval, row->value)).text : "");
+}
+
 static void print_other(const struct terminal *terminal, const struct table *table,
                         const struct cost_columns *columns)
 {
     if (!table->other_count)
         return;
-    if (table->options.cumulative)
+    if (table->options.cumulative) {
         print_cost_title(terminal, columns, "");
+        print_error(terminal, table, NULL);
+    }
     struct cost_columns self = cost_columns_for(table->unit, table->total);
     print_cost(terminal, table->options.cumulative ? &self : columns, STYLE_FAINT,
                table->other_self);
+    if (!table->options.cumulative)
+        print_error(terminal, table, NULL);
     terminal_field(terminal, STYLE_FAINT, 0, label_other_places(table->other_count).text);
     terminal_end_line(terminal);
 }
@@ -142,15 +157,18 @@ void print_table(const struct terminal *terminal, const struct table *table)
     bool cumulative = table->options.cumulative;
     if (cumulative || columns.wider_total) {
         print_cost_title(terminal, &columns, cumulative ? "total" : "self");
+        print_error(terminal, table, NULL);
         if (cumulative)
             terminal_field(terminal, STYLE_FAINT, columns.value_width, "self");
         terminal_end_line(terminal);
     }
     size_t used = (size_t)(columns.value_width + GAP + PERCENT_WIDTH + GAP) * (cumulative ? 2 : 1) +
-                  (columns.wider_total ? WIDER_WIDTH : 0);
+                  (columns.wider_total ? WIDER_WIDTH : 0) +
+                  (table->has_intervals ? ERROR_WIDTH : 0);
     size_t name_room, name_field = measure_names(table, terminal_room(terminal, used), &name_room);
     VEC_EACH (row, table->rows) {
         print_cost(terminal, &columns, STYLE_FIGURE, row->value);
+        print_error(terminal, table, row);
         if (cumulative)
             print_cost(terminal, &self, row->self ? STYLE_PLAIN : STYLE_FAINT, row->self);
         print_name_and_source(terminal, used, &row->place, table->options.by, name_room,
@@ -210,6 +228,7 @@ void print_table_with_callers(const struct terminal *terminal, const struct tabl
     struct cost_columns columns = {table->unit, table->total, value_width, 0};
     VEC_EACH (row, table->rows) {
         size_t indent = print_cost(terminal, &columns, STYLE_FIGURE, row->value);
+        indent += print_error(terminal, table, row);
         print_callers(terminal, row, print_place(terminal, indent, &row->place, table->options.by));
         terminal_end_line(terminal);
     }

@@ -17,10 +17,12 @@ enum wire_kind {
     WIRE_MOVE_END,     /* it freed the block */
     WIRE_MOVE_REPLACE, /* as WIRE_REPLACE */
     WIRE_MOVE_FAILED,  /* the block is still there */
-    WIRE_REMEMBER,     /* the ring's latest stack is from now on known by the value */
-    WIRE_UNLOAD,       /* the module that holds the address is gone */
-    WIRE_NO_TABLES,    /* no unwind table covers this return address in a module */
-    WIRE_EXIT, /* bytes in use by the allocator's count, or 0; the thread waits for release */
+    WIRE_FREE_SAMPLED,
+    WIRE_TEMPORARY, /* the sampled block is about to be freed, and is its thread's latest */
+    WIRE_REMEMBER,  /* the ring's latest stack is from now on known by the value */
+    WIRE_UNLOAD,    /* the module that holds the address is gone */
+    WIRE_NO_TABLES, /* no unwind table covers this return address in a module */
+    WIRE_EXIT,      /* bytes in use by the allocator's count, or 0; the thread waits for release */
     WIRE_EXEC_FAILED, /* the value is the pid of the WIRE_EXEC */
     WIRE_UNSEEN,      /* the value is an enum wire_unseen */
     WIRE_UNSAMPLED,   /* nanoseconds of CPU time that no stack is known for */
@@ -33,6 +35,7 @@ enum wire_kind {
     /* struct wire_call; the value is an address. */
     WIRE_ALLOCATE,
     WIRE_ALLOCATE_KNOWN, /* but a struct wire_known_call */
+    WIRE_ALLOCATE_SAMPLED,
     WIRE_POOL_ALLOCATE,
     WIRE_MAP_ANONYMOUS,
     WIRE_MAP_RESERVED, /* anonymous, and PROT_NONE */

@@ -6,7 +6,8 @@ _Static_assert(sizeof(struct wire_ring) <= WIRE_SLOT_BYTES, "a ring must fit in 
 
 enum {
     FIRST_SPAN = 16 << 10,
-    WRAP_BYTES = sizeof(uint64_t), /* always left free, for the WIRE_WRAP word */
+    FIRST_SPAN_WITHOUT_WAITS = 256 << 10, /* right after a wrap, only about a span is free */
+    WRAP_BYTES = sizeof(uint64_t),        /* always left free, for the WIRE_WRAP word */
     WAKE_BYTES = WIRE_RING_BYTES / 4,
     PATIENCE_NS = 100000000, /* how often a waiting writer checks that the recorder lives */
 };
@@ -14,7 +15,11 @@ enum {
 void ring_writer_open(struct ring_writer *writer, struct wire_control *control,
                       struct wire_ring *ring, const struct wire_identity *identity)
 {
-    *writer = (struct ring_writer){.ring = ring, .control = control, .span = FIRST_SPAN};
+    bool never_waits = control->sample_bytes;
+    *writer = (struct ring_writer){.ring = ring,
+                                   .control = control,
+                                   .span = never_waits ? FIRST_SPAN_WITHOUT_WAITS : FIRST_SPAN,
+                                   .never_waits = never_waits};
     ring->head = ring->tail = 0;
     ring->wants_room = ring->wants_release = 0;
     ring->identity = *identity;
@@ -56,9 +61,13 @@ bool ring_make_room(struct ring_writer *writer, size_t size)
             ring_commit(writer, WIRE_RING_BYTES - offset);
         } else if (unread > WIRE_RING_BYTES - needed) {
             widen(writer);
+            if (writer->never_waits) {
+                wire_wake_recorder(writer->control);
+                return false;
+            }
             wait_for_reader(writer, tail);
         } else {
-            if (unread >= WAKE_BYTES && offset >= WAKE_BYTES)
+            if (unread >= WAKE_BYTES && (offset >= WAKE_BYTES || writer->never_waits))
                 wire_wake_recorder(writer->control);
             uint64_t room = smaller(writer->span - offset, WIRE_RING_BYTES - unread);
             writer->limit = writer->head + smaller(room, needed + WAKE_BYTES) - WRAP_BYTES;

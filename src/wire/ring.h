@@ -41,7 +41,8 @@ struct ring_writer {
     uint64_t limit; /* there is known to be room up to here */
     struct wire_ring *ring;
     struct wire_control *control;
-    uint32_t span;           /* how much of the ring is in use */
+    uint32_t span; /* how much of the ring is in use */
+    bool never_waits;
     volatile bool abandoned; /* nobody reads this ring, so never wait */
 };
 
@@ -52,7 +53,8 @@ void ring_writer_open(struct ring_writer *writer, struct wire_control *control,
 
 bool ring_make_room(struct ring_writer *writer, size_t size);
 
-/* Room for `size` bytes, a multiple of 8. Waits while the ring is full. NULL if nobody reads it. */
+/* Room for `size` bytes, a multiple of 8. Waits while the ring is full. NULL if nobody reads it,
+ * or if it is full and the writer never waits. */
 static inline void *ring_reserve(struct ring_writer *writer, size_t size)
 {
     if (__builtin_expect(writer->head + size > writer->limit, 0) && !ring_make_room(writer, size))

@@ -7,7 +7,7 @@ foreach(source ${tests})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${layer}_${name} ${source})
   target_include_directories(${layer}_${name} PRIVATE .)
-  target_link_libraries(${layer}_${name} cairn_${layer} PkgConfig::CMOCKA)
+  target_link_libraries(${layer}_${name} cairn_${layer} PkgConfig::CMOCKA m)
   add_test(NAME ${layer}_${name} COMMAND ${layer}_${name})
 endforeach()
 

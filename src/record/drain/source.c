@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "record/drain/notes.h"
 #include "record/drain/samples.h"
+#include "record/ledger/weights.h"
 #include "unwind/known_stacks.h"
 
 enum { MAX_SIZE_BITS = 56, BYTES_PER_TURN = 64 << 10 };
@@ -184,6 +185,8 @@ static inline __attribute__((always_inline)) size_t apply_call(struct source *so
         return kind == WIRE_REMAP_BEGIN || kind == WIRE_REMAP_FAILED ? bytes : 0;
     if (kind == WIRE_ALLOCATE)
         allocate(source, ledger, site_in(source, ledger, SPACE_HEAP), address, size);
+    else if (kind == WIRE_ALLOCATE_SAMPLED)
+        weights_allocate(ledger, source->image, site_in(source, ledger, SPACE_HEAP), address, size);
     else if (kind >= WIRE_SAMPLE)
         samples_apply(source, ledger, kind, address, size);
     else
@@ -218,7 +221,8 @@ static __attribute__((noinline)) size_t apply_rare(struct source *source, struct
                        notes_apply(source, ledger, kind, event + 1, value)
                    ? sizeof *event + value
                    : 0;
-    if (source->thread == PROFILE_NONE)
+    bool is_sampled = kind == WIRE_ALLOCATE_SAMPLED || kind == WIRE_FREE_SAMPLED;
+    if (source->thread == PROFILE_NONE || (is_sampled && !ledger->settings.sample_bytes))
         return 0;
     if (kind >= WIRE_ALLOCATE)
         return apply_call(source, ledger, head, (const struct wire_call *)event, available);
@@ -226,6 +230,10 @@ static __attribute__((noinline)) size_t apply_rare(struct source *source, struct
         return remember(source, value) ? sizeof *event : 0;
     if (kind == WIRE_REPLACE)
         source->replaced = ledger_release(ledger, source->image, value);
+    else if (kind == WIRE_FREE_SAMPLED)
+        weights_release(ledger, source->image, value);
+    else if (kind == WIRE_TEMPORARY)
+        source->image->tally.threads.items[source->thread].last_block = value;
     else if (kind == WIRE_MOVE_BEGIN)
         ledger_begin_move(source->image, source->thread, value);
     else if (kind == WIRE_MOVE_END || kind == WIRE_MOVE_REPLACE || kind == WIRE_MOVE_FAILED)

@@ -1,5 +1,7 @@
 #include "record/ledger/ledger.h"
 
+#include "record/ledger/weights.h"
+
 #include <sys/param.h>
 
 void ledger_init(struct ledger *ledger, const struct clock *clock, const char *agent_path)
@@ -72,7 +74,10 @@ void ledger_pass_bytes(struct ledger *ledger)
 void ledger_replace(struct ledger *ledger, struct image *image, uint64_t address,
                     struct block block)
 {
-    ledger_release(ledger, image, address);
+    if (ledger->settings.sample_bytes)
+        weights_release(ledger, image, address);
+    else
+        ledger_release(ledger, image, address);
     image->missed_frees++;
     blocks_put(&image->blocks, address, block);
 }
@@ -92,8 +97,10 @@ uint64_t ledger_end_move(struct ledger *ledger, struct image *image, uint32_t th
         if (moving.address != address || moving.thread != thread)
             continue;
         VEC_SWAP_REMOVE(image->moving, i);
-        if (succeeded)
-            ledger_count_free(ledger, image, address, moving.block);
+        if (succeeded && ledger->settings.sample_bytes)
+            weights_count_free(ledger, image, address, moving.block);
+        else if (succeeded)
+            ledger_count_frees(ledger, image, address, moving.block, 1);
         else if (!blocks_put(&image->blocks, address, moving.block))
             ledger_replace(ledger, image, address, moving.block);
         return moving.block.size;

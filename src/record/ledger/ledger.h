@@ -37,7 +37,7 @@ struct ledger {
     struct pool_names pool_names;
     struct pauses pauses;   /* any thread may ask these */
     uint64_t paused_cpu_ns; /* that timers sampled */
-    uint64_t lost_events;
+    uint64_t heap_samples, lost_events;
     const char *agent_path;
     struct record_settings settings; /* the heap alone, unless they are set */
 };
@@ -68,8 +68,10 @@ static inline void ledger_count_traffic(struct ledger *ledger, uint64_t bytes)
         ledger_pass_bytes(ledger);
 }
 
+/* The block stands for `count` of them, and its size for all of theirs. */
 static inline __attribute__((always_inline)) void
-ledger_count_free(struct ledger *ledger, struct image *image, uint64_t address, struct block block)
+ledger_count_frees(struct ledger *ledger, struct image *image, uint64_t address, struct block block,
+                   uint64_t count)
 {
     struct site *site = &image->tally.sites.items[block.site];
     site_touch(site, &ledger->timeline);
@@ -77,8 +79,8 @@ ledger_count_free(struct ledger *ledger, struct image *image, uint64_t address, 
 
     uint64_t lifetime = ledger->now - block.born;
     unsigned bin = ledger->lifetime_bins[__builtin_clzll(lifetime | 1)];
-    site->lifetime_counts[bin + (lifetime > ledger->lifetime_limits[bin])]++;
-    site->temporary += image->tally.threads.items[site->thread].last_block == address;
+    site->lifetime_counts[bin + (lifetime > ledger->lifetime_limits[bin])] += count;
+    site->temporary += image->tally.threads.items[site->thread].last_block == address ? count : 0;
     ledger_count_traffic(ledger, block.size);
 }
 
@@ -93,7 +95,7 @@ ledger_release(struct ledger *ledger, struct image *image, uint64_t address)
         image->unknown_frees++;
         return LEDGER_NO_BLOCK;
     }
-    ledger_count_free(ledger, image, address, block);
+    ledger_count_frees(ledger, image, address, block, 1);
     return block.size;
 }
 

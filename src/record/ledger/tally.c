@@ -162,6 +162,8 @@ static void fold_counts(struct site *sum, const struct site *site, const struct 
     sum->temporary += site->temporary;
     sum->spacetime += site->spacetime;
     sum->leaked += site->leaked;
+    sum->allocs_variance += site->allocs_variance;
+    sum->bytes_variance += site->bytes_variance;
     sum->reallocs += site->reallocs;
     sum->realloc_bytes += site->realloc_bytes;
 }

@@ -33,6 +33,7 @@ struct site {
     uint64_t lifetime_counts[LIFETIME_BINS];
     uint64_t leaked;
     uint64_t reallocs, realloc_bytes; /* allocations that replaced a block, and that block's size */
+    double allocs_variance, bytes_variance; /* where the heap is sampled */
     struct history *history;
     uint32_t stack;
 };

@@ -1,0 +1,99 @@
+#include "agent/sampled_heap.h"
+
+#include "agent/allocator.h"
+#include "agent/connection.h"
+#include "agent/report.h"
+#include "agent/send.h"
+#include "wire/poisson.h"
+
+#include <sys/mman.h>
+
+/* A sample needs this much room in the ring, which leaves some for frees and for modules. */
+enum { HEADROOM_BYTES = 32 << 10 };
+
+struct sampled_heap sampled_heap;
+_Thread_local struct sampler sampler;
+
+bool sampled_heap_start(void)
+{
+    uint64_t mean_gap = connection.control->sample_bytes;
+    if (!mean_gap)
+        return true;
+    long address =
+        SYSTEM_CALL(SYS_mmap, NULL, sizeof(struct sampled_blocks), PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (address < 0 ||
+        SYSTEM_CALL(SYS_madvise, address, sizeof(struct sampled_blocks), MADV_WIPEONFORK) != 0) {
+        connection_note_gap(WIRE_GAP_NO_RING);
+        connection.control->lost_events++;
+        return false;
+    }
+    SYSTEM_CALL(SYS_madvise, address, sizeof(struct sampled_blocks), MADV_NOHUGEPAGE);
+    sampled_heap.mean_gap = mean_gap;
+    sampled_heap.seed = connection.control->sample_seed;
+    sampled_heap.blocks = (struct sampled_blocks *)address;
+    sampled_heap.quick = allocator_is_glibc() ? sampled_heap.blocks : NULL;
+    return true;
+}
+
+static uint64_t gap_left(void)
+{
+    return sampler.quick_gap + sampler.slow_gap;
+}
+
+/* A forked child goes on with its parent's generator, so each draw takes in the image. */
+static uint64_t draw_gap(void)
+{
+    sampler.random ^= process.identity.image_id << 32;
+    return poisson_gap(&sampler.random, sampled_heap.mean_gap);
+}
+
+static void report_sample(struct caller caller, uintptr_t block, size_t size)
+{
+    struct thread *thread = thread_enter(caller);
+    if (!thread)
+        return;
+    if (!ring_reserve(&thread->writer, HEADROOM_BYTES))
+        send_failed(thread);
+    else if (sampled_blocks_add(sampled_heap.blocks, block))
+        report_entered_call(thread, caller, WIRE_ALLOCATE_SAMPLED, block, size);
+    else
+        connection.control->lost_events++;
+    thread_leave(thread);
+}
+
+void sampled_heap_consider(struct caller caller, uintptr_t block, size_t size)
+{
+    uint64_t gap = gap_left();
+    if (!sampler.random) {
+        uint64_t state = sampled_heap.seed + (++sampled_heap.threads << 40);
+        sampler.random = poisson_random(&state) | 1;
+        gap = draw_gap();
+    }
+    if (gap > size) {
+        gap += ~size;
+    } else {
+        gap = sampler.latest_gap = draw_gap();
+        sampler.latest_block = block;
+        if (!process.image->pauses)
+            report_sample(caller, block, size);
+    }
+    *(sampled_heap.quick ? &sampler.quick_gap : &sampler.slow_gap) = gap;
+}
+
+bool sampled_heap_give_up(struct caller caller, enum wire_kind kind, uintptr_t block)
+{
+    if (!sampled_blocks_remove(sampled_heap.blocks, block))
+        return false;
+    if (block == sampler.latest_block && gap_left() == sampler.latest_gap)
+        report_event(caller, WIRE_TEMPORARY, block);
+    report_event(caller, kind, block);
+    return true;
+}
+
+void sampled_heap_take_back(struct caller caller, uintptr_t block)
+{
+    if (!sampled_blocks_add(sampled_heap.blocks, block))
+        connection.control->lost_events++;
+    report_event(caller, WIRE_MOVE_FAILED, block);
+}
