@@ -70,7 +70,8 @@ static bool arm_timer(int id, uint64_t first_ns, uint64_t interval_ns)
 
 static void create_timer(struct thread *thread)
 {
-    int id = thread->timer.id = open_timer(CLOCK_EXACT, thread->tid, &period_ns);
+    int id = open_timer(CLOCK_EXACT, thread->tid, &period_ns);
+    thread->timer.id = id;
     uint64_t period = period_ns;
     if (arm_timer(id, period, period))
         return;

@@ -86,13 +86,15 @@ void HeapProfilerDump(const char *reason)
     turn_end(&turn);
 }
 
-/* Into a mapping, since the program's allocator must not be called within a turn: a thread that
- * holds its lock may be in a handler that waits for the next. */
+/* Terminated, and in a mapping, since the program's allocator must not be called within a turn: a
+ * thread that holds its lock may be in a handler that waits for the next. */
 static struct range fetch_text(void)
 {
     const struct mail_answer *answer = state.heap_is_on ? recorder_ask(MAIL_READ_HEAP, 0) : NULL;
-    size_t size = answer ? answer->count : 0, done = 0;
-    long address = SYSTEM_CALL(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
+    if (!answer)
+        return (struct range){0};
+    size_t size = answer->count, done = 0;
+    long address = SYSTEM_CALL(SYS_mmap, NULL, size + 1, PROT_READ | PROT_WRITE,
                                MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (address < 0)
         return (struct range){0};
@@ -100,9 +102,9 @@ static struct range fetch_text(void)
         size_t piece = size - done < sizeof answer->text ? size - done : sizeof answer->text;
         memcpy((char *)address + done, answer->text, piece);
         if ((done += piece) == size)
-            return (struct range){(uintptr_t)address, size};
+            return (struct range){(uintptr_t)address, size + 1};
     }
-    SYSTEM_CALL(SYS_munmap, address, size);
+    SYSTEM_CALL(SYS_munmap, address, size + 1);
     return (struct range){0};
 }
 
@@ -115,9 +117,10 @@ char *GetHeapProfile(void)
         turn_end(&turn);
     }
     agent_ensure_started();
-    char *copy = allocator.first_malloc(text.size + 1);
+    const char *source = text.size ? (const char *)text.start : "";
+    char *copy = allocator.first_malloc(strlen(source) + 1);
     if (copy)
-        *((char *)memcpy(copy, (const char *)text.start, text.size) + text.size) = '\0';
+        stpcpy(copy, source);
     if (text.size)
         SYSTEM_CALL(SYS_munmap, text.start, text.size);
     return copy;

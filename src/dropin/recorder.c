@@ -27,7 +27,10 @@ static bool wait_for_answer(void)
     mailbox->is_asking = true;
     mailbox_ring(mailbox);
     for (int looks = 0; looks < PATIENCE_SECONDS * (1000000000 / LOOK_NS); looks++) {
+        uint32_t dumps = mailbox->dumps;
         futex_wait(&mailbox->is_asking, true, LOOK_NS);
+        if (mailbox->dumps != dumps)
+            looks = 0;
         if (recorder_is_gone() || !mailbox->is_asking)
             break;
     }

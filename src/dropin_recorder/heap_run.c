@@ -56,6 +56,7 @@ static bool write_dump(struct heap_run *run, struct snapshot *snapshot, enum pro
     profile.ending = ending;
     char *path = dump_path(run->prefix, ++run->dumps);
     bool is_written = files_write(&profile, FILE_OF_HEAP, path, error);
+    run->capture->subject->mailbox->dumps++;
     free(path);
     profile_free(&profile);
     return is_written;

@@ -1,5 +1,6 @@
 #include "dropin_recorder/serve.h"
 
+#include "base/memory.h"
 #include "dropin_recorder/cpu_run.h"
 #include "dropin_recorder/files.h"
 #include "dropin_recorder/heap_run.h"
@@ -35,6 +36,15 @@ static struct mailbox *open_mailbox(void)
     return mailbox;
 }
 
+static bool names_descriptor(const char *path)
+{
+    static const char *const starts[] = {"/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/"};
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        if (strncmp(path, starts[i], strlen(starts[i])) == 0)
+            return true;
+    return false;
+}
+
 static bool start(struct server *server, const struct mail_request *request,
                   struct mail_answer *answer, struct error *error)
 {
@@ -43,6 +53,11 @@ static bool start(struct server *server, const struct mail_request *request,
         return FAIL(error, "that profile is running already");
     if (*request->path != '/')
         return FAIL(error, "the profile's path is too long, or the current folder is gone");
+    if (names_descriptor(request->path))
+        return FAIL(error,
+                    "cannot write %s: the recorder has none of the program's descriptors; name a "
+                    "file or a FIFO",
+                    request->path);
     if (!request->hz || request->hz > MAIL_MAX_HZ)
         return FAIL(error, "the rate of samples is out of range");
     if (!subject_is_same_user(&server->subject))

@@ -67,6 +67,7 @@ struct mailbox {
     pthread_mutex_t recorder_alive; /* robust, and held for good */
     _Atomic uint32_t bell;          /* a futex: counts all reasons for the recorder to wake */
     _Atomic uint32_t is_asking;     /* a futex: the library sets it, and the recorder clears it */
+    _Atomic uint32_t dumps;         /* counts them, to show that a slow recorder is at work */
     _Atomic uint32_t caveats;
     struct mail_request request;
     struct mail_answer answer;

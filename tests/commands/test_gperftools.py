@@ -43,6 +43,7 @@ def launcher(request, deny_perf):
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CPUPROFILE_FREQUENCY", "1000")  # the work is short
 
 
 def words(*command, steps="", **variables):
@@ -352,12 +353,21 @@ def test_failures_are_explained_and_the_program_runs_on(user, tmp_path):
     assert result.stdout == "started 0\nstarted 1\n"
     assert "no/such/p" in result.stderr
     assert "CPUPROFILE_FREQUENCY=fast" in result.stderr
+    assert "name a file" in play(user, CPUPROFILE="/dev/stdout").stderr
     assert "is ignored" in play(user, CPUPROFILE="p", CPUPROFILESIGNAL=9).stderr
     assert "ulimit -f" in play("prlimit", "--fsize=100", user, CPUPROFILE="p").stderr
     assert files() == []
     shutil.copy(LIBRARY, tmp_path)
     result = play("true", CPUPROFILE="p", LD_PRELOAD="./libprofiler.so")
     assert "the cairn command is not where" in result.stderr
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can change its user")
+def test_a_recorder_lends_no_rights_that_the_program_gave_up(user):
+    result = play(user, steps="heap-start h become 65534 start p")
+    assert result.stdout == "started 0\n"
+    assert "changed its user" in result.stderr
+    assert files() == ["h.0001.heap"]
 
 
 def test_a_sandbox_is_not_provoked(user, launcher):
@@ -380,8 +390,9 @@ def test_an_installed_library_finds_its_command(tmp_path):
 def test_a_program_built_for_gperftools_needs_no_change():
     """Its heap profiler is in libtcmalloc, which reads HEAPPROFILE too."""
     compile_program(USER, "user", "-DREAL_GPERFTOOLS", "-lprofiler", "-ltcmalloc")
+    os.symlink(LIBRARY, "link.so")  # LD_PRELOAD cannot hold a path with spaces
     steps = "start p first state stop keep 900 dump"
-    for variable, value in {"LD_PRELOAD": LIBRARY, "LD_LIBRARY_PATH": FOLDER}.items():
+    for variable, value in {"LD_PRELOAD": "../link.so", "LD_LIBRARY_PATH": FOLDER}.items():
         Path(variable).mkdir()
         command = words("../user", steps=steps, HEAPPROFILE="h", **{variable: value})
         assert "cpu 1 'p' sampled 1 heap 1" in run(*command, cwd=variable).stdout
@@ -398,7 +409,7 @@ def test_an_allocator_may_come_before_the_library(user, name):
 
 
 PYTHON_PROGRAM = """
-import ctypes, sys, threading, time, zlib
+import ctypes, os, sys, threading, time, zlib
 library = ctypes.CDLL(sys.argv[1])
 def work():
     end = time.thread_time() + 0.1
@@ -410,7 +421,7 @@ thread = threading.Thread(target=work)
 thread.start()
 thread.join()
 kept = bytearray(5_000_000)
-library.HeapProfilerDump(b"")
+os.execv("/bin/true", ["true"])
 """
 
 

@@ -145,6 +145,11 @@ static void fork_and_wait(void)
     exit(0);
 }
 
+static unsigned number(const char *text)
+{
+    return (unsigned)strtoul(text, NULL, 10);
+}
+
 #define STEP(name) if (strcmp(step, name) == 0)
 
 int main(int argc, char **argv)
@@ -165,7 +170,7 @@ int main(int argc, char **argv)
         STEP("state") print_state();
         STEP("first") first_work();
         STEP("second") second_work();
-        STEP("keep") keep(strtoul(*++argv, NULL, 10));
+        STEP("keep") keep(number(*++argv));
         STEP("free") free(last_block);
         STEP("branch") branch(9);
         STEP("thread") start_thread(NULL);
@@ -173,10 +178,11 @@ int main(int argc, char **argv)
         STEP("let-thread-work") { pthread_barrier_wait(&barrier); pthread_barrier_wait(&barrier); }
         STEP("relatives") print_relatives();
         STEP("adopt-orphans") prctl(PR_SET_CHILD_SUBREAPER, 1);
+        STEP("become") assert(setuid(number(*++argv)) == 0);
         STEP("fork") fork_and_wait();
         STEP("exec") execv(argv[1], argv + 1);
         STEP("chdir") assert(chdir(*++argv) == 0);
-        STEP("raise") raise(atoi(*++argv));
+        STEP("raise") raise((int)number(*++argv));
         STEP("stop-on-sigterm") signal(SIGTERM, stop_and_exit);
         STEP("pause") { printf("paused %d\n", getpid()); assert(read(0, &(char){0}, 1) == 1); }
         STEP("_exit") _exit(0);
