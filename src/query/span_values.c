@@ -39,7 +39,8 @@ static uint32_t group_of(const struct level *level, size_t row)
 static uint64_t own_time(const struct level *level, uint32_t group)
 {
     const struct profile *profile = level->query->profile;
-    if (!level->is_heap_peak)
+    /* A sum of runs has no instant. */
+    if (!level->is_heap_peak || (!profile->peak_ns && !profile->points.count))
         return TIME_UNKNOWN;
     return level->per_process ? profile->processes.items[group].peak_ns : profile->peak_ns;
 }

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "query/listing.h"
+#include "query/runtime_blocks.h"
 
 #include <string.h>
 
@@ -15,7 +16,13 @@ static void add_totals(struct summary *summary)
     summary->allocations = query_total(query, METRIC_ALLOCS);
     summary->allocated_bytes = query_total(query, METRIC_BYTES);
     summary->temporary_allocations = query_total(query, METRIC_TEMPORARY);
-    summary->leaked_bytes = query_total(query, METRIC_LEAKED);
+    struct metric leaked = query_metric(query, METRIC_LEAKED);
+    int64_t *runtime = runtime_part_of(query, &leaked);
+    summary->leaked_bytes = leaked.total;
+    for (size_t row = 0; runtime && row < query->profile->rows.count; row++)
+        summary->runtime_bytes += runtime[row];
+    free(runtime);
+    metric_free(&leaked);
     summary->live_bytes = query_total(query, METRIC_LIVE);
     struct query ranged = span_as_range(query);
     summary->mapped_peak_bytes = query_total(&ranged, METRIC_MAPPED);

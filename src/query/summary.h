@@ -36,6 +36,7 @@ struct summary {
     const struct query *query;
     int64_t peak_bytes, allocations, allocated_bytes, temporary_allocations;
     int64_t leaked_bytes, live_bytes, mapped_peak_bytes;
+    int64_t runtime_bytes; /* the runtime's own part of leaked_bytes */
     struct instant peak;
     uint64_t duration_ns, cpu_ns; /* the latter by the kernel's count */
     uint64_t process_count;       /* an exec makes a new image, but no new process */

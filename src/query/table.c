@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "query/paths.h"
+#include "query/runtime_blocks.h"
 
 /* Which places each row counts for. */
 struct attribution {
@@ -183,6 +184,17 @@ static uint32_t *add_rows(struct table *table, const struct attribution *attribu
     return order;
 }
 
+static void add_runtime_parts(struct table *table, const struct attribution *attribution,
+                              const struct metric *metric, const uint32_t *shown)
+{
+    int64_t *values = runtime_part_of(attribution->query, metric);
+    int64_t *sums = values ? sum_ranked(attribution, values) : NULL;
+    for (size_t i = 0; sums && i < table->rows.count; i++)
+        table->rows.items[i].runtime = sums[shown[i]];
+    free(sums);
+    free(values);
+}
+
 struct table table_build(const struct query *query, const struct metric *metric,
                          struct table_options options)
 {
@@ -195,6 +207,7 @@ struct table table_build(const struct query *query, const struct metric *metric,
         attribute(query, options.histograms ? NULL : metric->values, options);
     uint32_t *order = add_rows(&table, &attribution, metric->values);
     add_intervals(&table, &attribution, metric, order);
+    add_runtime_parts(&table, &attribution, metric, order);
     if (options.histograms)
         add_histograms(&table, &attribution, order);
     for (size_t i = 0; options.callers && i < table.rows.count; i++)

@@ -65,6 +65,8 @@ static void add_rows(json_object *rows, const struct table *table)
         json_object *object = json_append(rows, json_new_place(&row->place, row->value, row->self));
         if (table->has_intervals)
             put_interval(object, "interval", row->interval);
+        if (row->runtime)
+            json_put_number(object, "runtime_bytes", row->runtime);
         json_object *callers = table->options.callers ? json_put_array(object, "callers") : NULL;
         for (size_t i = 0; i < row->caller_count; i++) {
             json_object *caller = json_append(callers, json_new_object());

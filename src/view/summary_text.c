@@ -128,6 +128,9 @@ static void print_heap_facts(struct facts *facts, const struct summary *summary)
     const char *remainder = summary_remainder(query);
     if (query_knows(query, remainder))
         add_total(facts, query, remainder, "", label_remainder(query));
+    if (summary->leaked_bytes && summary->leaked_bytes == summary->runtime_bytes &&
+        strcmp(remainder, METRIC_LEAKED) == 0)
+        facts_add(facts, "all of it the runtime's own", "", "");
     if (!query->options.pool && strcmp(summary->allocators, "unknown") != 0)
         facts_add(facts, "allocator ", "", summary->allocators);
     if (query_knows(query, METRIC_BYTES))

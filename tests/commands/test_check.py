@@ -88,6 +88,7 @@ def test_the_c_librarys_own_blocks_are_no_leaks_and_what_it_hands_out_is(link_fl
     assert kinds >= {"stdio buffer", "thread storage", "dynamic loader", "name service"}
     total = json.loads(cairn("report", "--json", clean).stdout)["leaked_bytes"]
     assert budget["runtime_bytes"] == total > 0
+    assert "all of it the runtime's own" in cairn("report", clean).stdout
 
     has_symbols = "dl-tls.c" in cairn("top", "--metric", "leaked", "-n", 0, clean).stdout
     assert not (link_flags and has_symbols)
@@ -99,6 +100,17 @@ def test_the_c_librarys_own_blocks_are_no_leaks_and_what_it_hands_out_is(link_fl
     blamed = {next(name for name in names(one) if name.startswith("leak_")) for one in culprits}
     assert blamed == {f"leak_{way}" for way in LEAKS if not way.startswith("in-")}
     assert [one["stacks"] for one in culprits if "leak_strdup" in names(one)] == [3]
+
+
+def test_the_runtimes_blocks_are_labelled_in_rows_of_leaks(tmp_path):
+    program = compile_program(PROGRAMS / "runtime_blocks.c", tmp_path / "c")
+    path = record_in(tmp_path, "run", program, "stdio", "leak-strdup")
+    for command in ("report", "top"):
+        text = cairn(command, "--metric", "leaked", path).stdout
+        assert "[runtime's own] _IO_file_doallocate" in text
+        assert re.search(r"%  leak_strdup", text)
+    rows = json.loads(cairn("top", "--json", "--metric", "leaked", path).stdout)["rows"]
+    assert [row.get("runtime_bytes") for row in rows] == [rows[0]["value"], None]
 
 
 def check_runtime_and_leak(folder, program, leaked):

@@ -164,6 +164,7 @@ def test_a_merged_profile_has_the_sum_of_every_stack(pair, tmp_path):
     assert [process["peak_bytes"] for process in report["processes"]] == [28500, 54577]
     assert any("add up peaks" in text for text in report["warnings"])
     assert "no timeline" in merged.recording.stderr
+    assert report["peak_seconds"] is None
 
 
 def test_hundreds_of_profiles_take_the_room_of_one(pair, tmp_path):
