@@ -86,7 +86,7 @@ static void print_outcome(const struct recording *recording)
     struct terminal terminal = terminal_open(stderr);
     setvbuf(stderr, NULL, _IOFBF, 0);
     terminal_end_line(&terminal);
-    print_profile_summary(stderr, &recording->profile);
+    print_profile_summary(stderr, &recording->profile, recording->path);
     terminal_end_line(&terminal);
     terminal_print(&terminal, STYLE_PLAIN, "Saved ");
     terminal_print(&terminal, STYLE_STRONG, "%s", recording->path);

@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-static void add_readings(const struct timeline *timeline, struct profile *profile)
+static void add_readings(const struct running_timeline *timeline, struct profile *profile)
 {
     VEC_EACH (counter, timeline->counters) {
         string_id name = string_table_add(&profile->strings, counter->name);
@@ -34,7 +34,7 @@ static int compare_readings(const void *first, const void *second)
 
 void changes_add_points(const struct ledger *ledger, struct profile *profile)
 {
-    const struct timeline *timeline = &ledger->timeline;
+    const struct running_timeline *timeline = &ledger->timeline;
     VEC_EACH (instant, timeline->instants) {
         uint32_t index = (uint32_t)VEC_PUSH(profile->points, instant->point);
         if (instant->mark)
@@ -102,7 +102,7 @@ static void add_amount(int64_t *amounts, size_t change, int64_t after, int64_t b
 static void add_site(struct builder *builder, uint32_t row, const struct site *site)
 {
     const struct ledger *ledger = builder->ledger;
-    const struct timeline *timeline = &ledger->timeline;
+    const struct running_timeline *timeline = &ledger->timeline;
     const struct site_changes *amounts = &builder->spaces[site->space];
     struct history_entry present = site_entry(site), before = {0};
     struct history_reader reader = history_open(site->history, SITE_VALUES, &present);

@@ -300,13 +300,15 @@ void print_summary(FILE *stream, const struct summary *summary)
     print_parts(stream, summary, RESIDENT_FULL);
 }
 
-void print_profile_summary(FILE *stream, const struct profile *profile)
+void print_profile_summary(FILE *stream, const struct profile *profile, const char *path)
 {
     struct query query;
     struct error unused; /* only options can fail */
     if (!query_init(&query, profile, &(struct query_options){0}, &unused))
         return;
-    struct summary summary = summary_build(&query, SUMMARY_SCREEN);
+    struct summary_options options = SUMMARY_SCREEN;
+    options.path = path;
+    struct summary summary = summary_build(&query, options);
     print_parts(stream, &summary, RESIDENT_BRIEF);
     summary_free(&summary);
     query_free(&query);

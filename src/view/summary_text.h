@@ -12,4 +12,4 @@ void print_summary(FILE *stream, const struct summary *summary);
 
 /* The summary of a whole run, as `cairn report` prints it without options but with
  * less about resident memory, and no table that a finding repeats. */
-void print_profile_summary(FILE *stream, const struct profile *profile);
+void print_profile_summary(FILE *stream, const struct profile *profile, const char *path);

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import subprocess
 
 import pytest
@@ -193,15 +194,18 @@ def test_usage_errors(arguments, advice):
     assert advice in result.stderr and result.stderr.count("\n") == 1
 
 
-@pytest.mark.parametrize("command", ["report", "top", "tree", "export"])
-def test_help_and_the_manual_cover_each_command(command):
-    assert f"\n  {command} " in cairn("--help").stdout
-    text = cairn(command, "--help").stdout
-    assert text == cairn("help", command).stdout
-    assert max(map(len, text.splitlines())) <= 80
-    manual = (ROOT / "docs" / "commands.md").read_text()
-    options = {word for word in text.split() if word.startswith("--")}
-    assert {option for option in options if option not in manual} == set()
+def test_help_and_the_manual_cover_each_command():
+    commands = re.findall(r"^  ([a-z]+)  ", cairn("--help").stdout, re.MULTILINE)
+    assert {"record", "report", "timeline", "export"} <= set(commands)
+    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    for command in commands:
+        text = cairn(command, "--help").stdout
+        assert text == cairn("help", command).stdout
+        assert max(map(len, text.splitlines())) <= 80, command
+        assert f"cairn {command}" in (ROOT / "docs/commands.md").read_text()
+        assert {
+            option for option in re.findall(r"--[a-z-]+", text) if option not in manual
+        } == set()
 
 
 def test_version():

@@ -63,7 +63,7 @@ static const struct {
                               ": its allocator reused blocks "
                               "whose release Cairn did not see.",
                               "blocks"},
-    [CONCERN_PAUSED] = {"The allocations and CPU time of ",
+    [CONCERN_PAUSED] = {"The allocations, CPU time and wall time of ",
                         " are left out from cairn_pause to cairn_resume. RSS, mappings and the "
                         "allocator's own figures take in those stretches.",
                         NULL},

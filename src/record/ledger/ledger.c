@@ -8,7 +8,7 @@ void ledger_init(struct ledger *ledger, const struct clock *clock, const char *a
 {
     *ledger = (struct ledger){.clock = *clock, .agent_path = agent_path, .settings.heap = true};
     stacks_init(&ledger->stacks);
-    timeline_init(&ledger->timeline);
+    running_timeline_init(&ledger->timeline);
 }
 
 void ledger_free(struct ledger *ledger)
@@ -18,7 +18,7 @@ void ledger_free(struct ledger *ledger)
     concerns_free(&ledger->concerns);
     pool_names_free(&ledger->pool_names);
     pauses_free(&ledger->pauses);
-    timeline_free(&ledger->timeline);
+    running_timeline_free(&ledger->timeline);
 }
 
 uint64_t lifetime_limit_ns(unsigned bin)

@@ -25,7 +25,7 @@ struct trigger {
 
 struct ledger {
     uint64_t now;
-    struct timeline timeline;
+    struct running_timeline timeline;
     struct level tree[SPACES];
     struct trigger *trigger; /* or NULL */
     uint64_t lifetime_limits[LIFETIME_BINS];

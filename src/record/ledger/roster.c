@@ -155,7 +155,7 @@ static uint32_t entry_for_ending(struct roster *roster, struct image *image)
 
 static void take_totals(struct roster *roster, struct image *image,
                         const struct residency *residency, const struct level tree[SPACES],
-                        const struct timeline *timeline)
+                        const struct running_timeline *timeline)
 {
     uint32_t index = entry_for_ending(roster, image);
     struct roster_entry *entry = &roster->entries.items[index];
@@ -176,7 +176,7 @@ static void take_totals(struct roster *roster, struct image *image,
 }
 
 void roster_retire(struct roster *roster, struct image *image, const struct residency *residency,
-                   const struct level tree[SPACES], const struct timeline *timeline)
+                   const struct level tree[SPACES], const struct running_timeline *timeline)
 {
     if (roster_is_worth_a_row(image))
         take_totals(roster, image, residency, tree, timeline);

@@ -71,7 +71,7 @@ bool roster_is_worth_a_row(const struct image *image);
 
 /* Takes over the totals, which must have ended, and frees the image. */
 void roster_retire(struct roster *roster, struct image *image, const struct residency *residency,
-                   const struct level tree[SPACES], const struct timeline *timeline);
+                   const struct level tree[SPACES], const struct running_timeline *timeline);
 
 /* `starter` is NULL for the command itself. With `has_started`, the program may have reported. */
 void roster_expect(struct roster *roster, struct image *starter, const struct wire_exec *exec,

@@ -31,7 +31,7 @@ static uint64_t cell_of_epoch(const void *timeline, uint64_t epoch)
     return timeline_find(timeline, epoch, POINT_HAS_HEAP);
 }
 
-void site_begin_epoch(struct site *site, const struct timeline *timeline)
+void site_begin_epoch(struct site *site, const struct running_timeline *timeline)
 {
     struct history_entry entry = site_entry(site);
     if (site->stamp)
@@ -114,7 +114,7 @@ uint64_t *tally_sampled(struct tally *tally, uint32_t thread, uint32_t stack, ui
     return site->values;
 }
 
-void tally_end(struct tally *tally, struct level tree[SPACES], struct timeline *timeline,
+void tally_end(struct tally *tally, struct level tree[SPACES], struct running_timeline *timeline,
                uint64_t time)
 {
     timeline->bytes_left -= (int64_t)tally->levels[SPACE_HEAP].live;
@@ -142,7 +142,8 @@ static uint32_t fold_thread(struct tally *group, const struct thread_tally *thre
     return (uint32_t)index;
 }
 
-static void fold_counts(struct site *sum, const struct site *site, const struct timeline *timeline)
+static void fold_counts(struct site *sum, const struct site *site,
+                        const struct running_timeline *timeline)
 {
     struct history_entry present = site_entry(sum), added = site_entry(site);
     if (site->stamp)
@@ -189,7 +190,7 @@ static void add_share(struct peak_share *sum, struct peak_share share, const str
 }
 
 void tally_fold(struct tally *group, const struct tally *member, const struct level tree[SPACES],
-                const struct timeline *timeline)
+                const struct running_timeline *timeline)
 {
     if (member->number == tree[SPACE_HEAP].peak_tally)
         group->number = member->number;

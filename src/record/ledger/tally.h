@@ -106,10 +106,10 @@ struct history_entry sampled_site_entry(const struct sampled_site *site);
 /* Byte-ticks up to a time before the next entry's changes. */
 __uint128_t site_entry_spacetime(const struct history_entry *entry, uint64_t time);
 
-void site_begin_epoch(struct site *site, const struct timeline *timeline);
+void site_begin_epoch(struct site *site, const struct running_timeline *timeline);
 
 /* Call before any of its figures changes. */
-static inline void site_touch(struct site *site, const struct timeline *timeline)
+static inline void site_touch(struct site *site, const struct running_timeline *timeline)
 {
     if (__builtin_expect(site->stamp != timeline->epoch, 0))
         site_begin_epoch(site, timeline);
@@ -158,12 +158,12 @@ uint32_t tally_site(struct tally *tally, uint32_t thread, uint32_t stack, enum s
 uint64_t *tally_sampled(struct tally *tally, uint32_t thread, uint32_t stack, uint64_t time_ns);
 
 /* What is still live leaks, and leaves the tree's levels. */
-void tally_end(struct tally *tally, struct level tree[SPACES], struct timeline *timeline,
+void tally_end(struct tally *tally, struct level tree[SPACES], struct running_timeline *timeline,
                uint64_t time);
 
 /* Adds an ended tally to a group, whose own peaks are those of its highest member. The timeline may
  * be NULL if it has only sampled sites. */
 void tally_fold(struct tally *group, const struct tally *member, const struct level tree[SPACES],
-                const struct timeline *timeline);
+                const struct running_timeline *timeline);
 
 void tally_free(struct tally *tally);

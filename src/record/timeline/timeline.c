@@ -7,17 +7,17 @@
 
 enum { MAX_BYTE_STEPS = 128, KEPT_MARKS = TIMELINE_MAX_MARKS * 3 / 4 };
 
-void timeline_init(struct timeline *timeline)
+void running_timeline_init(struct running_timeline *timeline)
 {
-    *timeline = (struct timeline){.epoch = 1,
-                                  .next_traffic = 1,
-                                  .next_ns = GRID_LEAST_STEP_NS,
-                                  .step_ns = GRID_LEAST_STEP_NS,
-                                  .byte_step = 1,
-                                  .serial = 1};
+    *timeline = (struct running_timeline){.epoch = 1,
+                                          .next_traffic = 1,
+                                          .next_ns = GRID_LEAST_STEP_NS,
+                                          .step_ns = GRID_LEAST_STEP_NS,
+                                          .byte_step = 1,
+                                          .serial = 1};
 }
 
-void timeline_free(struct timeline *timeline)
+void running_timeline_free(struct running_timeline *timeline)
 {
     VEC_EACH (instant, timeline->instants)
         free(instant->mark);
@@ -30,7 +30,7 @@ void timeline_free(struct timeline *timeline)
 }
 
 /* What a point is still kept for. */
-static uint32_t flags_of(const struct timeline *timeline, const struct instant *instant)
+static uint32_t flags_of(const struct running_timeline *timeline, const struct kept_point *instant)
 {
     uint32_t flags = instant->mark ? POINT_HAS_HEAP : 0;
     if (instant->byte_step >= timeline->byte_step)
@@ -42,7 +42,7 @@ static uint32_t flags_of(const struct timeline *timeline, const struct instant *
     return flags | POINT_ON_CLOCK | (is_detailed ? POINT_HAS_HEAP | POINT_HAS_SAMPLES : 0);
 }
 
-static void thin(struct timeline *timeline, struct level tree[SPACES])
+static void thin(struct running_timeline *timeline, struct level tree[SPACES])
 {
     size_t count = 0;
     uint64_t heap = 0, mapped = 0;
@@ -60,14 +60,15 @@ static void thin(struct timeline *timeline, struct level tree[SPACES])
     tree[SPACE_MAPPED].high = MAX(mapped, tree[SPACE_MAPPED].high);
 }
 
-struct instant timeline_present(const struct timeline *timeline, const struct level tree[SPACES],
-                                const struct clock *clock, uint64_t now)
+struct kept_point timeline_present(const struct running_timeline *timeline,
+                                   const struct level tree[SPACES], const struct clock *clock,
+                                   uint64_t now)
 {
     /* The length of a tick is measured again and again, so times in ticks may stray a little. */
     size_t count = timeline->instants.count;
     uint64_t earliest_ns = count ? timeline->instants.items[count - 1].point.time_ns : 0,
              time_ns = MIN(clock_to_ns(clock, now), timeline->next_ns);
-    return (struct instant){
+    return (struct kept_point){
         {.time_ns = MAX(time_ns, earliest_ns),
          .flags = POINT_LAST,
          .busiest_thread = PROFILE_NONE,
@@ -80,8 +81,8 @@ struct instant timeline_present(const struct timeline *timeline, const struct le
         .ticks = now};
 }
 
-static void cut(struct timeline *timeline, struct level tree[SPACES], struct instant instant,
-                bool is_on_clock)
+static void cut(struct running_timeline *timeline, struct level tree[SPACES],
+                struct kept_point instant, bool is_on_clock)
 {
     instant.point.flags = is_on_clock ? POINT_ON_CLOCK : 0;
     instant.point.flags = flags_of(timeline, &instant);
@@ -93,7 +94,7 @@ static void cut(struct timeline *timeline, struct level tree[SPACES], struct ins
     tree[SPACE_MAPPED].high = tree[SPACE_MAPPED].live;
 }
 
-uint64_t timeline_pass_time(struct timeline *timeline, struct level tree[SPACES],
+uint64_t timeline_pass_time(struct running_timeline *timeline, struct level tree[SPACES],
                             const struct clock *clock, uint64_t now)
 {
     for (;;) {
@@ -101,7 +102,7 @@ uint64_t timeline_pass_time(struct timeline *timeline, struct level tree[SPACES]
                  ticks = (uint64_t)((double)time_ns / clock->ns_per_tick);
         if (ticks > now)
             return ticks;
-        struct instant instant = timeline_present(timeline, tree, clock, ticks);
+        struct kept_point instant = timeline_present(timeline, tree, clock, ticks);
         instant.point.time_ns = time_ns;
         cut(timeline, tree, instant, true);
         if (timeline->step_ns != grid_step_ns(time_ns)) {
@@ -112,12 +113,12 @@ uint64_t timeline_pass_time(struct timeline *timeline, struct level tree[SPACES]
     }
 }
 
-void timeline_pass_bytes(struct timeline *timeline, struct level tree[SPACES],
+void timeline_pass_bytes(struct running_timeline *timeline, struct level tree[SPACES],
                          const struct clock *clock, uint64_t now, uint64_t most_bytes)
 {
     uint64_t traffic = timeline_traffic(timeline);
     if (traffic >= timeline->next_traffic) {
-        struct instant instant = timeline_present(timeline, tree, clock, now);
+        struct kept_point instant = timeline_present(timeline, tree, clock, now);
         instant.byte_step = (uint64_t)1
                             << (63 - __builtin_clzll(traffic ^ (timeline->next_traffic - 1)));
         cut(timeline, tree, instant, false);
@@ -134,7 +135,7 @@ void timeline_pass_bytes(struct timeline *timeline, struct level tree[SPACES],
     timeline->due_traffic = traffic + (uint64_t)timeline->bytes_left;
 }
 
-static void drop_mark(struct timeline *timeline, struct instant *instant)
+static void drop_mark(struct running_timeline *timeline, struct kept_point *instant)
 {
     free(instant->mark);
     instant->mark = NULL;
@@ -143,7 +144,7 @@ static void drop_mark(struct timeline *timeline, struct instant *instant)
 }
 
 /* Repeats go first, the oldest first, but a name keeps its first mark. Then the middle ones go. */
-static void drop_marks(struct timeline *timeline)
+static void drop_marks(struct running_timeline *timeline)
 {
     struct string_table seen = {0};
     struct map latest = {0}; /* name → its latest mark so far, unless that is its first */
@@ -154,7 +155,7 @@ static void drop_marks(struct timeline *timeline)
         string_id name = string_table_add(&seen, instant->mark);
         if (seen.texts.count > names)
             continue;
-        struct instant *earlier = map_get_pointer(&latest, name);
+        struct kept_point *earlier = map_get_pointer(&latest, name);
         if (earlier)
             drop_mark(timeline, earlier);
         map_put(&latest, name, (uintptr_t)instant);
@@ -168,22 +169,22 @@ static void drop_marks(struct timeline *timeline)
             drop_mark(timeline, instant);
 }
 
-void timeline_mark(struct timeline *timeline, struct level tree[SPACES], const struct clock *clock,
-                   uint64_t now, const char *name)
+void timeline_mark(struct running_timeline *timeline, struct level tree[SPACES],
+                   const struct clock *clock, uint64_t now, const char *name)
 {
     if (timeline->mark_count == TIMELINE_MAX_MARKS) {
         drop_marks(timeline);
         thin(timeline, tree);
     }
-    struct instant instant = timeline_present(timeline, tree, clock, now);
+    struct kept_point instant = timeline_present(timeline, tree, clock, now);
     instant.mark = xstrdup(name);
     timeline->mark_count++;
     cut(timeline, tree, instant, false);
 }
 
-size_t timeline_find(const struct timeline *timeline, uint64_t serial, uint32_t flags)
+size_t timeline_find(const struct running_timeline *timeline, uint64_t serial, uint32_t flags)
 {
-    const struct instant *instants = timeline->instants.items;
+    const struct kept_point *instants = timeline->instants.items;
     size_t low = 0;
     for (size_t high = timeline->instants.count; low < high;) {
         size_t middle = (low + high) / 2;
@@ -202,7 +203,7 @@ static uint64_t cell_of_reading(const void *timeline, uint64_t serial)
     return timeline_find(timeline, serial, 0);
 }
 
-void timeline_count(struct timeline *timeline, const char *name, int64_t value)
+void timeline_count(struct running_timeline *timeline, const char *name, int64_t value)
 {
     size_t index = 0;
     while (index < timeline->counters.count &&

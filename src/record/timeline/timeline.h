@@ -10,7 +10,7 @@
 
 enum { TIMELINE_MAX_MARKS = 256, TIMELINE_MAX_COUNTERS = 64 };
 
-struct instant {
+struct kept_point {
     struct profile_point point; /* without RSS, CPU time and the busiest thread */
     uint64_t serial;            /* counts all points ever cut, from 1 */
     uint64_t ticks;
@@ -24,7 +24,7 @@ struct counter {
     struct history_entry present;
 };
 
-struct timeline {
+struct running_timeline {
     int64_t bytes_left; /* until `due_traffic` */
     uint64_t allocs;
     uint64_t epoch; /* stamps changes of memory: the first serial since a point that had them all */
@@ -34,35 +34,36 @@ struct timeline {
     uint64_t next_traffic, next_ns;
     uint64_t step_ns, byte_step;
     uint64_t serial; /* of the next point */
-    VEC(struct instant) instants;
+    VEC(struct kept_point) instants;
     size_t mark_count;
     uint64_t dropped_marks, dropped_readings;
     VEC(struct counter) counters;
 };
 
-void timeline_init(struct timeline *timeline);
-void timeline_free(struct timeline *timeline);
+void running_timeline_init(struct running_timeline *timeline);
+void running_timeline_free(struct running_timeline *timeline);
 
-static inline uint64_t timeline_traffic(const struct timeline *timeline)
+static inline uint64_t timeline_traffic(const struct running_timeline *timeline)
 {
     return timeline->due_traffic - (uint64_t)timeline->bytes_left;
 }
 
 /* Cuts the points of the clock up to a time, and returns that of the next. Both are ticks. */
-uint64_t timeline_pass_time(struct timeline *timeline, struct level tree[SPACES],
+uint64_t timeline_pass_time(struct running_timeline *timeline, struct level tree[SPACES],
                             const struct clock *clock, uint64_t now);
 
 /* For when `bytes_left` has run out. Sets it again, to at most `most_bytes`. */
-void timeline_pass_bytes(struct timeline *timeline, struct level tree[SPACES],
+void timeline_pass_bytes(struct running_timeline *timeline, struct level tree[SPACES],
                          const struct clock *clock, uint64_t now, uint64_t most_bytes);
 
-void timeline_mark(struct timeline *timeline, struct level tree[SPACES], const struct clock *clock,
-                   uint64_t now, const char *name);
-void timeline_count(struct timeline *timeline, const char *name, int64_t value);
+void timeline_mark(struct running_timeline *timeline, struct level tree[SPACES],
+                   const struct clock *clock, uint64_t now, const char *name);
+void timeline_count(struct running_timeline *timeline, const char *name, int64_t value);
 
 /* The point that would be cut now, with the flags of a profile's last. */
-struct instant timeline_present(const struct timeline *timeline, const struct level tree[SPACES],
-                                const struct clock *clock, uint64_t now);
+struct kept_point timeline_present(const struct running_timeline *timeline,
+                                   const struct level tree[SPACES], const struct clock *clock,
+                                   uint64_t now);
 
 /* The index of the first point from a serial on that has all the flags, or else their number. */
-size_t timeline_find(const struct timeline *timeline, uint64_t serial, uint32_t flags);
+size_t timeline_find(const struct running_timeline *timeline, uint64_t serial, uint32_t flags);

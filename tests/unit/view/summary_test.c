@@ -10,7 +10,7 @@ static void assert_summary(struct profile *profile, const char *expected)
     char text[4096];
     FILE *stream = fmemopen(text, sizeof text, "w");
     setenv("COLUMNS", "80", true);
-    print_profile_summary(stream, profile);
+    print_profile_summary(stream, profile, NULL);
     fclose(stream);
     assert_string_equal(text, expected);
     profile_free(profile);
@@ -76,7 +76,7 @@ TEST(a_table_that_repeats_the_peak_is_left_out)
         SAMPLE_COLUMN(&profile, METRIC_PEAK, 1000);
         SAMPLE_COLUMN(&profile, METRIC_LEAKED, leaked);
         FILE *stream = fmemopen(text, sizeof text, "w");
-        print_profile_summary(stream, &profile);
+        print_profile_summary(stream, &profile, NULL);
         fclose(stream);
         assert_int_equal(strstr(text, "Live at exit") == NULL, leaked == 1000);
         profile_free(&profile);
