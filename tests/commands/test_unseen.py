@@ -23,8 +23,14 @@ REASONS = {
 def build(kind, output):
     if kind == "own-malloc":
         return compile_program(ROOT / "tests/corpus/own_malloc.c", output, "-std=c11")
-    flags = {"static": ["-static"], "static-pie": ["-static-pie"], "32-bit": ["-m32"]}.get(kind, [])
-    compile_program(PUPPET, output, *flags, compiler="musl-gcc" if kind == "musl" else None)
+    compiler, *flags = {
+        "static": ["gcc", "-static"],
+        "static-pie": ["gcc", "-static-pie"],
+        # gcc-multilib would supply the kernel's headers, but conflicts with cross compilers.
+        "32-bit": ["gcc-12", "-m32", "-idirafter", "/usr/include/x86_64-linux-gnu"],
+        "musl": ["musl-gcc"],
+    }.get(kind, ["gcc"])
+    compile_program(PUPPET, output, *flags, compiler=compiler)
     if kind == "set-uid":
         if os.geteuid() != 0 or os.statvfs(output).f_flag & os.ST_NOSUID:
             pytest.skip("cannot make a set-uid program of another user")
