@@ -17,12 +17,26 @@ include_directories(src include)
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
+pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET libprotobuf-c)
+find_program(PROTOC_C protoc-c REQUIRED)
 
 # Makes the library cairn_NAME from the C files in src/NAME. It may use the libraries that follow.
 function(cairn_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${name}/*.c)
   add_library(cairn_${name} STATIC ${sources})
   target_link_libraries(cairn_${name} PUBLIC ${ARGN})
+endfunction()
+
+# Compiles NAME.proto into a target. `scope`, PUBLIC or PRIVATE, is who may include its header.
+function(cairn_protobuf target scope name)
+  add_custom_command(
+    OUTPUT ${name}.pb-c.c ${name}.pb-c.h
+    COMMAND ${PROTOC_C} --proto_path=${CMAKE_CURRENT_SOURCE_DIR} --c_out=. ${name}.proto
+    DEPENDS ${name}.proto
+    VERBATIM)
+  target_sources(${target} PRIVATE ${name}.pb-c.c ${name}.pb-c.h)
+  target_include_directories(${target} SYSTEM ${scope} ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(${target} PUBLIC PkgConfig::PROTOBUF_C)
 endfunction()
 
 # Code that runs inside profiled programs: private to the agent and never instrumented.
