@@ -9,11 +9,14 @@ from pathlib import Path
 
 import cpu
 import footprint
+import latency
 import overhead
+import scaling
 from suite import WORKLOADS, run_in_scratch_folder
-from tools import Cairn, CairnDefault, Gperftools, Heaptrack, Massif
+from tools import Cairn, CairnDefault, CairnSampled, Gperftools, Heaptrack, Massif
 
-PARTS = ["time", "profile", "growth", "blocks", "cpu"]
+PARTS = ["time", "profile", "growth", "blocks", "scaling", "start", "snapshot", "cpu"]
+QUICK_TOOLS = [Cairn.name, CairnDefault.name, CairnSampled.name, Heaptrack.name]
 
 
 def parse_options() -> argparse.Namespace:
@@ -28,6 +31,8 @@ def parse_options() -> argparse.Namespace:
         choices=PARTS,
         help="time: the cost of recording; profile: the clang profile's size and time to report; "
         "growth: ten times the allocations; blocks: recorder memory per live block; "
+        "scaling: more threads, blocks and stacks; start: recording `true`; "
+        "snapshot: one of clang; "
         "cpu: the time and file size of sampling the CPU alone "
         "(default: all, or time alone if --workloads or --tools is given)",
     )
@@ -35,8 +40,8 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "--tools",
         nargs="+",
-        choices=[Cairn.name, CairnDefault.name, Heaptrack.name, Massif.name, Gperftools.name],
-        help="to time; cairn is the heap alone (default: the first three; the others are slow)",
+        choices=[*QUICK_TOOLS, Massif.name, Gperftools.name],
+        help="to time; cairn is the heap alone (default: the first four; the others are slow)",
     )
     parser.add_argument("--rounds", type=int, default=5, help="(default: 5)")
     parser.add_argument(
@@ -47,7 +52,7 @@ def parse_options() -> argparse.Namespace:
         parser.error("--rounds must be at least 1")
     options.parts = options.parts or (["time"] if options.workloads or options.tools else PARTS)
     options.workloads = options.workloads or list(WORKLOADS)
-    options.tools = options.tools or [Cairn.name, CairnDefault.name, Heaptrack.name]
+    options.tools = options.tools or QUICK_TOOLS
     return options
 
 
@@ -61,9 +66,17 @@ def describe_machine() -> str:
 
 def main(options: argparse.Namespace) -> int:
     cairn, heaptrack = Cairn(options.record_options), Heaptrack()
-    tools = (cairn, CairnDefault(options.record_options), heaptrack, Massif(), Gperftools())
+    default = CairnDefault(options.record_options)
+    tools = (
+        cairn,
+        default,
+        CairnSampled(options.record_options),
+        heaptrack,
+        Massif(),
+        Gperftools(),
+    )
     timed = [tool for tool in tools if tool.name in options.tools and "time" in options.parts]
-    used = [cairn, *timed, *([heaptrack] if "profile" in options.parts else [])]
+    used = [cairn, *timed, *([heaptrack] if {"profile", "start"} & {*options.parts} else [])]
     versions = ", ".join(dict.fromkeys(tool.version() for tool in used))
     print(f"{describe_machine()}.\n{versions}. Rounds: {options.rounds}.", flush=True)
 
@@ -75,6 +88,12 @@ def main(options: argparse.Namespace) -> int:
         footprint.measure_growth(cairn)
     if "blocks" in options.parts:
         footprint.measure_blocks(cairn)
+    if "scaling" in options.parts:
+        scaling.measure(cairn, options.rounds)
+    if "start" in options.parts:
+        latency.measure_start(default, heaptrack, options.rounds)
+    if "snapshot" in options.parts:
+        latency.measure_snapshot(default, options.rounds)
     if "cpu" in options.parts:
         cpu.measure(options.rounds)
     return 0

@@ -2,7 +2,7 @@
 
 from statistics import mean, median
 
-from process import BenchError, own_peak_memory, run
+from process import BenchError, own_usage, run
 from suite import WORKLOADS
 from tables import print_table, size, verdict
 from tools import Cairn, Heaptrack
@@ -41,7 +41,7 @@ def compare_profiles(cairn: Cairn, heaptrack: Heaptrack, rounds: int) -> None:
 
 def recorder_memory(cairn: Cairn, workload: list[str], allocations: int) -> int:
     cairn.clear()
-    memory = own_peak_memory(cairn.command(workload))
+    memory = own_usage(cairn.command(workload)).peak_bytes
     if cairn.report()["allocations"] < allocations:
         raise BenchError(f"cairn missed allocations of {' '.join(workload)}")
     return memory

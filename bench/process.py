@@ -67,8 +67,14 @@ def run(command: Sequence[str], environment: Mapping[str, str] = ENVIRONMENT) ->
     return Run(wall, cpu, output)
 
 
-def own_peak_memory(command: Sequence[str]) -> int:
-    """The highest resident size of the command's first process alone, in bytes.
+@dataclass(frozen=True)
+class Usage:
+    peak_bytes: int  # resident
+    cpu_seconds: float
+
+
+def own_usage(command: Sequence[str]) -> Usage:
+    """What the command's first process used, without its children.
 
     ru_maxrss would include its children, and polling would miss a last rise. So the process is
     traced, which stops it as it exits while its VmHWM can still be read.
@@ -93,10 +99,12 @@ def own_peak_memory(command: Sequence[str]) -> int:
             break
         pending_signal = 0 if event else os.WSTOPSIG(status)
     kibibytes = find_number(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{process.pid}/status").read_text())
+    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    cpu_seconds = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
     call_libc("ptrace", PTRACE_CONT, process.pid, 0, 0)
     if process.wait() != 0:
         raise BenchError(f"{shlex.join(command)} ended with status {process.returncode}")
-    return kibibytes * 1024
+    return Usage(kibibytes * 1024, cpu_seconds)
 
 
 def find_number(pattern: str, text: str) -> int:

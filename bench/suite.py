@@ -17,9 +17,14 @@ WORKLOADS = {
     # Not whatever is on PATH, which may be a version manager's wrapper script.
     "python": ["/usr/bin/python3", "roundtrip.py"],
     "sqlite": ["sqlite3", ":memory:", ".read index.sql"],
+    "perl": ["perl", "anagrams.pl"],
+    # The distribution's, since rustup's has its allocator linked in.
+    "rustc": ["/usr/bin/rustc", "-O", "-Ccodegen-units=4", "--crate-type=lib", "words.rs"],
     "churn1": ["./churn", "1", "10000000"],
     "churn2": ["./churn", "2", "5000000"],
+    "idle1000": ["./churn", "1", "10000000", "1000"],
 }
+REAL_WORKLOADS = ["clang", "python", "sqlite", "perl", "rustc"]
 
 # Every workload makes more. A tool that reports fewer watched the wrong process, or gave up.
 LEAST_ALLOCATIONS = 1_000_000

@@ -94,10 +94,15 @@ class Cairn(Tool):
 
 
 class CairnDefault(Cairn):
-    """Records the heap and samples the CPU."""
+    """Records the heap, CPU time and wall time."""
 
     name = "cairn-default"
     mode = ()
+
+
+class CairnSampled(Cairn):
+    name = "cairn-sampled"
+    mode = ("--heap", "sampled", "--cpu", "off")
 
 
 class CairnSampler(Cairn):

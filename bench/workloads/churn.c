@@ -1,8 +1,9 @@
 /* The worst case for a heap profiler: threads that do nothing but free and malloc,
- * about 20 frames deep. Usage: churn THREADS ALLOCATIONS_PER_THREAD */
+ * about 20 frames deep. Usage: churn THREADS ALLOCATIONS_PER_THREAD [IDLE_THREADS] */
 #include <pthread.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { SLOTS = 4096, BATCH = 10000, MAX_THREADS = 256 };
 
@@ -41,13 +42,22 @@ static void *work(void *seed)
     return NULL;
 }
 
+static void *idle(void *unused)
+{
+    pause();
+    return unused;
+}
+
 int main(int argc, char **argv)
 {
-    long threads = argc == 3 ? atol(argv[1]) : 0;
+    long threads = argc >= 3 ? atol(argv[1]) : 0;
     if (threads < 1 || threads > MAX_THREADS)
         return 2;
     batches = atol(argv[2]) / BATCH;
     pthread_t ids[MAX_THREADS];
+    for (long i = argc > 3 ? atol(argv[3]) : 0; i > 0; i--)
+        if (pthread_create(&ids[0], NULL, idle, NULL))
+            return 1;
     for (long i = 1; i < threads; i++)
         pthread_create(&ids[i], NULL, work, (void *)i);
     work(NULL);
