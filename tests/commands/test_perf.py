@@ -284,3 +284,12 @@ def test_a_small_stack_limit_is_the_programs_alone(work, tmp_path):
     script = 'ulimit -s 128 && exec "$@"'
     run("sh", "-c", script, "sh", CAIRN, "record", "-o", profile.path, work, "handler")
     assert share(profile, "in_handler") > 0.9
+
+
+def test_a_program_that_loads_slowly_is_not_taken_for_its_launcher_of_the_same_name(tmp_path):
+    source = ROOT / "tests/programs/slow_loader.c"
+    (tmp_path / "real").mkdir()
+    launcher = compile_program(source, tmp_path / "tool", "-DLAUNCHER")
+    real = compile_program(source, tmp_path / "real/tool")
+    first, second = record(tmp_path, launcher, real, flags=PERF).report()["processes"]
+    assert second["cpu_seconds"] > 3 * first["cpu_seconds"]

@@ -33,18 +33,30 @@ static bool may_be_same(const struct joiner *joiner, const struct profile_proces
              (!entry->count || process->start_ns <= since_start(joiner, entry->end_ns))));
 }
 
+/* An agent reports once its program is loaded, which can take longer than the image before lasted.
+ * So any start within the image is nearer than one outside it. */
+static uint64_t distance_to(const struct joiner *joiner, const struct profile_process *process,
+                            const struct task_entry *entry)
+{
+    const uint64_t outside = (uint64_t)1 << 62;
+    uint64_t start = since_start(joiner, entry->start_ns);
+    if (process->start_ns < start)
+        return outside + start - process->start_ns;
+    bool is_after = entry->count && process->start_ns > since_start(joiner, entry->end_ns);
+    return (is_after ? outside : 0) + process->start_ns - start;
+}
+
 /* The row of that process which started nearest in time, or else one for several of the name. */
 static uint32_t find_reported(const struct joiner *joiner, const struct task_entry *entry)
 {
     uint32_t found = PROFILE_NONE, group = PROFILE_NONE;
-    uint64_t start = since_start(joiner, entry->start_ns), nearest = UINT64_MAX;
+    uint64_t nearest = UINT64_MAX;
     for (uint32_t i = 0; i < joiner->reported; i++) {
         const struct profile_process *process = &joiner->profile->processes.items[i];
         if (process->count == 1 ? !may_be_same(joiner, process, entry)
                                 : !has_name(joiner, process, entry))
             continue;
-        uint64_t distance =
-            process->start_ns > start ? process->start_ns - start : start - process->start_ns;
+        uint64_t distance = distance_to(joiner, process, entry);
         if (process->count > 1) {
             group = i;
         } else if (distance < nearest) {
