@@ -79,31 +79,6 @@ struct profile capture_profile(const struct capture *capture, uint64_t patience_
     return capture_complete(capture, &snapshot, patience_ns);
 }
 
-/* It is a collector's first member. */
-static struct ledger *ledger_of(const struct capture *capture)
-{
-    return (struct ledger *)capture->collector;
-}
-
-void capture_set_trigger(struct capture *capture, struct trigger *trigger)
-{
-    ledger_of(capture)->trigger = trigger;
-}
-
-/* The collector keeps its monitor to itself, so this snapshot has no RSS. */
-bool capture_snapshot_at_trigger(struct capture *capture, struct snapshot *snapshot)
-{
-    struct ledger *ledger = ledger_of(capture);
-    if (!ledger->roster.running.count)
-        return false;
-    struct monitor *idle = monitor_start(capture->channel.control, false, ledger->clock.start_ns);
-    snapshot_take(snapshot,
-                  &(struct snapshot_sources){ledger, idle, .command_pid = capture->subject->pid});
-    monitor_stop(idle);
-    namer_feed(collector_namer(capture->collector), &ledger->stacks);
-    return true;
-}
-
 void capture_finish(struct capture *capture, struct snapshot *last)
 {
     collector_finish(capture->collector, 1, last); /* any total says that nobody is left */

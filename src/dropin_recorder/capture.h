@@ -32,12 +32,6 @@ struct profile capture_complete(const struct capture *capture, struct snapshot *
 /* The profile so far. */
 struct profile capture_profile(const struct capture *capture, uint64_t patience_ns);
 
-/* Call before the agent reports its heap. The trigger must outlast the collector, and its callback
- * alone may take the snapshot, which is of that very event. There is none for the image's end,
- * which lowers the heap as a free does. */
-void capture_set_trigger(struct capture *capture, struct trigger *trigger);
-bool capture_snapshot_at_trigger(struct capture *capture, struct snapshot *snapshot);
-
 /* Ends the collector's work, with the image taken to have ended. It can still complete snapshots,
  * until capture_free. */
 void capture_finish(struct capture *capture, struct snapshot *last);

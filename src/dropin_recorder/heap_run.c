@@ -91,7 +91,7 @@ static void pass_limit(struct trigger *trigger, struct heap_figures figures)
     struct heap_run *run = (struct heap_run *)trigger;
     set_limits(run, figures);
     sem_wait(&run->pen);
-    if (run->capture && capture_snapshot_at_trigger(run->capture, &run->triggered))
+    if (run->capture && collector_snapshot_at_trigger(run->capture->collector, &run->triggered))
         pthread_detach(start_thread("cairn-dumper", write_triggered, run));
     else
         sem_post(&run->pen);
@@ -129,7 +129,7 @@ bool heap_run_start(struct heap_run *run, struct capture *agent, const struct ma
         run->intervals = request->intervals;
         run->highest_live = 0;
         set_limits(run, (struct heap_figures){0});
-        capture_set_trigger(agent, &run->trigger);
+        collector_set_trigger(agent->collector, &run->trigger);
     }
     agent->has_heap = true;
     set_due_time(run);

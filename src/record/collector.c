@@ -146,6 +146,19 @@ void collector_mark(struct collector *collector, const char *name)
     ask(collector, (struct request){.mark = name});
 }
 
+void collector_set_trigger(struct collector *collector, struct trigger *trigger)
+{
+    collector->ledger.trigger = trigger;
+}
+
+bool collector_snapshot_at_trigger(struct collector *collector, struct snapshot *snapshot)
+{
+    if (!collector->ledger.roster.running.count)
+        return false;
+    take_snapshot(collector, snapshot, false, 0);
+    return true;
+}
+
 void collector_finish(struct collector *collector, uint64_t kernel_cpu_ns,
                       struct snapshot *snapshot)
 {

@@ -29,6 +29,12 @@ struct collector *collector_start(const struct collector_inputs *inputs);
 void collector_snapshot(struct collector *collector, struct snapshot *snapshot);
 void collector_mark(struct collector *collector, const char *name);
 
+/* Call before any agent reports its heap. The trigger must outlast the collector. Its callback
+ * alone may take the snapshot, which is of that very event; there is none once no image is running.
+ */
+void collector_set_trigger(struct collector *collector, struct trigger *trigger);
+bool collector_snapshot_at_trigger(struct collector *collector, struct snapshot *snapshot);
+
 /* Applies every event written so far and ends the draining thread. `kernel_cpu_ns` is as in
  * struct snapshot_sources. */
 void collector_finish(struct collector *collector, uint64_t kernel_cpu_ns,

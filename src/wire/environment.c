@@ -6,6 +6,11 @@
 
 #define PRELOAD "LD_PRELOAD"
 
+bool is_agent_file_name(const char *name)
+{
+    return strcmp(name, AGENT_FILE_NAME) == 0 || strcmp(name, "libprofiler.so.0") == 0;
+}
+
 static const char *value_in(const char *entry, const char *name)
 {
     size_t length = strlen(name);

@@ -7,6 +7,10 @@
 
 #define AGENT_FILE_NAME "libcairn.so"
 
+/* Whether a mapped file's name is that of the agent, or of the gperftools drop-in. gperftools' own
+ * library has a longer version. */
+bool is_agent_file_name(const char *name);
+
 struct injection {
     const char *agent_path;   /* with no space or colon, at which LD_PRELOAD is split */
     const char *ticket_entry; /* "VARIABLE=value" */

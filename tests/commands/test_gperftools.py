@@ -223,6 +223,12 @@ def test_the_two_profiles_overlap_in_any_order(user, launcher):
     assert not warnings_of(beside("h.0001.heap"))
 
 
+def test_the_time_of_the_hooks_is_not_the_programs(user, launcher):
+    play(*launcher, user, steps="branch " * 400, CPUPROFILE="p", HEAPPROFILE="h")
+    assert beside("p").report()["cpu"]["overhead_seconds"] > 0
+    assert not [name for name in beside("p").top("--by", "module") if "libprofiler" in name]
+
+
 def test_files_are_complete_when_a_call_returns(user):
     steps = "start p heap-start h chdir / first keep 70 flush dump pause"
     with Live(*words(user, steps=steps)) as live:

@@ -23,7 +23,7 @@ struct code_file *code_files_find(struct code_files *files, const struct code_ma
         struct code_file *file = xmalloc(sizeof *file);
         const char *name = basename(mapping->path);
         *file = (struct code_file){xstrdup(mapping->path), xstrdup(mapping->build_id),
-                                   mapping->inode, .is_agent = strcmp(name, AGENT_FILE_NAME) == 0,
+                                   mapping->inode, .is_agent = is_agent_file_name(name),
                                    .is_loader = strncmp(name, "ld-", strlen("ld-")) == 0};
         VEC_PUSH(files->files, file);
     }

@@ -84,7 +84,7 @@ static uint64_t static_data_beyond(const char *path)
 static bool is_cairns(const char *name)
 {
     return strncmp(name, "/memfd:cairn-", strlen("/memfd:cairn-")) == 0 ||
-           strcmp(basename(name), AGENT_FILE_NAME) == 0;
+           is_agent_file_name(basename(name));
 }
 
 /* The kernel shows a module's zeroed data as anonymous memory that follows its file. */
