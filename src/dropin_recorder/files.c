@@ -13,6 +13,7 @@
 static const struct {
     enum file_kind kind;
     const char *warning;
+    uint32_t gaps;
 } caveat_wordings[CAVEATS] = {
     [CAVEAT_FILTER] = {FILE_OF_CPU,
                        "ProfilerOptions.filter_in_thread was never called, so this profile has "
@@ -24,7 +25,8 @@ static const struct {
                                 "Some CPU time is " PROFILE_UNSAMPLED ": threads that were running "
                                 "before the profile began block signals, or may have a signal "
                                 "stack too small for a timer. Start it before them, or allow perf "
-                                "events."},
+                                "events.",
+                                GAP_CPU_STACKS},
     [CAVEAT_MMAP] = {FILE_OF_HEAP,
                      "HEAP_PROFILE_MMAP and HEAP_PROFILE_ONLY_MMAP were not honoured: the .heap "
                      "file has the heap alone. The program's own mappings are --metric mapped."},
@@ -34,7 +36,8 @@ void files_add_caveats(struct profile *profile, enum file_kind kind, uint32_t ca
 {
     for (enum mail_caveat caveat = 0; caveat < CAVEATS; caveat++)
         if (caveats >> caveat & 1 && caveat_wordings[caveat].kind == kind)
-            profile_warn(profile, "%s", caveat_wordings[caveat].warning);
+            profile_warn_of_gaps(profile, caveat_wordings[caveat].gaps, "%s",
+                                 caveat_wordings[caveat].warning);
 }
 
 bool files_print(const struct profile *profile, enum file_kind kind, FILE *stream,

@@ -7,6 +7,7 @@
 
 #include <endian.h>
 #include <string.h>
+#include <sys/param.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
@@ -63,14 +64,12 @@ static bool damaged(struct error *error)
     return FAIL(error, "the profile is damaged (%s); copy or record it again", cause.message);
 }
 
-static bool read_header(FILE *stream, struct error *error)
+static bool read_header(const uint8_t *bytes, size_t size, struct error *error)
 {
     struct header header = blank_header; /* so that a part of the magic compares equal */
-    size_t size = fread(&header, 1, sizeof header, stream);
-    if (ferror(stream))
-        return FAIL(error, "%m");
     if (!size)
         return FAIL(error, "the file is empty; make a profile with 'cairn record'");
+    memcpy(&header, bytes, MIN(size, sizeof header));
     if (memcmp(header.magic, blank_header.magic, sizeof header.magic) != 0)
         return FAIL(error, "not a Cairn profile; make one with 'cairn record'");
     if (size < sizeof header)
@@ -89,56 +88,64 @@ static bool too_large(struct error *error)
     return FAIL(error, "the profile is over the format's limit of 1 GiB, so no Cairn wrote it");
 }
 
-static bool read_frame(FILE *stream, byte_list *frame, struct error *error)
-{
-    enum { CHUNK = 1 << 20 };
-    do {
-        VEC_RESERVE(*frame, frame->count + CHUNK);
-        frame->count += fread(frame->items + frame->count, 1, CHUNK, stream);
-        if (ferror(stream))
-            return FAIL(error, "%m");
-        if (frame->count > ZSTD_compressBound(PROFILE_MAX_CONTENT_BYTES))
-            return too_large(error);
-    } while (!feof(stream));
-    return true;
-}
-
-static bool has_checksum(const byte_list *frame)
+static bool has_checksum(const uint8_t *frame)
 {
     enum { DESCRIPTOR_OFFSET = 4, CHECKSUM_FLAG = 1 << 2 }; /* RFC 8878, 3.1.1.1.1 */
-    return frame->items[DESCRIPTOR_OFFSET] & CHECKSUM_FLAG;
+    return frame[DESCRIPTOR_OFFSET] & CHECKSUM_FLAG;
 }
 
-static bool decompress(const byte_list *frame, byte_list *content, struct error *error)
+static bool decompress(const uint8_t *frame, size_t frame_size, byte_list *content,
+                       struct error *error)
 {
-    unsigned long long size = ZSTD_getFrameContentSize(frame->items, frame->count);
+    unsigned long long size = ZSTD_getFrameContentSize(frame, frame_size);
     if (size < ZSTD_CONTENTSIZE_ERROR && size > PROFILE_MAX_CONTENT_BYTES)
         return too_large(error);
-    size_t result = ZSTD_findFrameCompressedSize(frame->items, frame->count);
+    size_t result = ZSTD_findFrameCompressedSize(frame, frame_size);
     if (ZSTD_getErrorCode(result) == ZSTD_error_srcSize_wrong)
         return FAIL(error, CUT_SHORT);
     if (!ZSTD_isError(result)) {
-        if (result != frame->count)
+        if (result != frame_size)
             return FAIL(error, "bytes follow its end") || damaged(error);
         if (size >= ZSTD_CONTENTSIZE_ERROR || !has_checksum(frame))
             return FAIL(error, "it lacks its size or checksum") || damaged(error);
         VEC_RESERVE(*content, size + 1);
-        result = content->count = ZSTD_decompress(content->items, size, frame->items, frame->count);
+        result = content->count = ZSTD_decompress(content->items, size, frame, frame_size);
     }
     return !ZSTD_isError(result) || FAIL(error, "%s", ZSTD_getErrorName(result)) || damaged(error);
 }
 
-static bool read_stream(struct profile *profile, FILE *stream, struct error *error)
+bool profile_read_bytes(struct profile *profile, const void *bytes, size_t size,
+                        struct error *error)
 {
-    byte_list frame = {0}, content = {0};
-    bool ok = read_header(stream, error) && read_frame(stream, &frame, error) &&
-              decompress(&frame, &content, error);
-    VEC_FREE(frame);
+    byte_list content = {0};
+    profile_init(profile);
+    bool ok = read_header(bytes, size, error) &&
+              decompress((const uint8_t *)bytes + sizeof(struct header),
+                         size - sizeof(struct header), &content, error);
     if (ok && !(profile_decode(profile, content.items, content.count, error) &&
                 profile_validate(profile, error)))
         ok = damaged(error);
     VEC_FREE(content);
+    if (!ok)
+        profile_free(profile);
     return ok;
+}
+
+/* It stops early in what is no profile, which may be endless. */
+static bool read_stream(FILE *stream, byte_list *bytes, struct error *error)
+{
+    enum { CHUNK = 1 << 20 };
+    do {
+        VEC_RESERVE(*bytes, bytes->count + CHUNK);
+        bytes->count += fread(bytes->items + bytes->count, 1, CHUNK, stream);
+        if (ferror(stream))
+            return FAIL(error, "%m");
+        if (!read_header(bytes->items, bytes->count, error))
+            return false;
+        if (bytes->count > ZSTD_compressBound(PROFILE_MAX_CONTENT_BYTES))
+            return too_large(error);
+    } while (!feof(stream));
+    return true;
 }
 
 bool profile_read(struct profile *profile, const char *path, struct error *error)
@@ -146,12 +153,12 @@ bool profile_read(struct profile *profile, const char *path, struct error *error
     FILE *stream = fopen(path, "rbe");
     if (!stream)
         return FAIL(error, "cannot read %s: %m", path);
-    profile_init(profile);
-    bool ok = read_stream(profile, stream, error);
+    byte_list bytes = {0};
+    bool ok = read_stream(stream, &bytes, error) &&
+              profile_read_bytes(profile, bytes.items, bytes.count, error);
+    VEC_FREE(bytes);
     fclose(stream);
-    if (!ok) {
-        profile_free(profile);
+    if (!ok)
         error_add_context(error, "cannot read %s", path);
-    }
     return ok;
 }

@@ -12,3 +12,7 @@ bool profile_write(const struct profile *profile, const char *path, struct error
 
 /* On success the profile is valid and the caller frees it; on failure there is nothing to free. */
 bool profile_read(struct profile *profile, const char *path, struct error *error);
+
+/* The same for a file's content. The error names no file. */
+bool profile_read_bytes(struct profile *profile, const void *bytes, size_t size,
+                        struct error *error);

@@ -124,7 +124,7 @@ TABLE(readings, profile_reading,
 #define EACH_NUMBER(DO) \
     DO(start_unix_ns) DO(duration_ns) DO(cpu_ns) DO(peak_ns) DO(ending) DO(status) DO(lost_events) \
     DO(cpu_source) DO(cpu_hz) DO(lost_samples) DO(peak_stack) DO(peak_process) \
-    DO(sample_bytes) DO(heap_samples)
+    DO(sample_bytes) DO(heap_samples) DO(imported)
 // clang-format on
 
 /* Where a message keeps a repeated 64-bit field. */
@@ -217,8 +217,11 @@ static void encode_strings(block_list *blocks, const struct profile *profile,
     }
     message->n_command = profile->command.count;
     message->command = profile->command.items;
-    message->n_warnings = profile->warnings.count;
+    size_t count = message->n_warnings = message->n_warning_gaps = profile->warnings.count;
     message->warnings = profile->warnings.items;
+    message->warning_gaps = allocate(blocks, count, sizeof *message->warning_gaps);
+    for (size_t i = 0; i < count; i++)
+        message->warning_gaps[i] = profile_gaps_of(profile, message->warnings[i]);
 }
 
 /* Where a Metric message keeps its values, or its changes. */
@@ -370,8 +373,11 @@ static bool decode_strings(struct profile *profile, const Cairn__Profile *messag
     }
     for (size_t i = 0; i < message->n_command; i++)
         VEC_PUSH(profile->command, message->command[i]);
-    for (size_t i = 0; i < message->n_warnings; i++)
+    for (size_t i = 0; i < message->n_warnings; i++) {
         VEC_PUSH(profile->warnings, message->warnings[i]);
+        if (i < message->n_warning_gaps)
+            profile_set_gaps(profile, message->warnings[i], message->warning_gaps[i]);
+    }
     return true;
 }
 

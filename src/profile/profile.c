@@ -24,6 +24,7 @@ void profile_free(struct profile *profile)
     string_table_free(&profile->strings);
     VEC_FREE(profile->command);
     VEC_FREE(profile->warnings);
+    map_free(&profile->warning_gaps);
     VEC_FREE(profile->modules);
     VEC_FREE(profile->functions);
     VEC_FREE(profile->frames);
@@ -63,4 +64,16 @@ const struct profile_column *profile_find_column(const struct profile *profile, 
         if (strcmp(profile_text(profile, column->name), name) == 0)
             return column;
     return NULL;
+}
+
+void profile_warn_of_gaps(struct profile *profile, uint32_t gaps, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = xvasprintf(format, arguments);
+    va_end(arguments);
+    string_id warning = string_table_add(&profile->strings, text);
+    VEC_PUSH(profile->warnings, warning);
+    profile_set_gaps(profile, warning, gaps);
+    free(text);
 }

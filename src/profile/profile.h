@@ -186,6 +186,23 @@ struct profile_histogram {
     VEC(struct profile_histogram_cell) cells; /* those that are not 0, in order of row */
 };
 
+/* What a warning says of the figures, so that nothing has to understand its words. */
+enum profile_gap {
+    GAP_NONE = 0,
+    /* These figures may be too low. */
+    GAP_HEAP = 1,
+    GAP_MAPPINGS = 2,
+    GAP_POOLS = 4,
+    GAP_CPU = 8,
+    GAP_FAULTS = 16,
+    GAP_WALL = 32,
+    GAP_OTHER_METRICS = 64,
+    GAP_CPU_STACKS = 128,    /* CPU time is all there, but some lacks its stack */
+    GAP_HEAP_TOO_HIGH = 256, /* blocks count as live that were not */
+    GAP_HOOKS = GAP_HEAP | GAP_MAPPINGS | GAP_POOLS,
+    GAP_ALL = 511,
+};
+
 enum profile_cpu_source { PROFILE_CPU_OFF, PROFILE_CPU_PERF, PROFILE_CPU_TIMER };
 
 /* It has the columns of the heap only if that was recorded, and likewise of the CPU. */
@@ -206,7 +223,9 @@ struct profile {
     enum profile_cpu_source cpu_source;
     uint32_t cpu_hz; /* as asked for */
     uint64_t lost_samples;
-    VEC(string_id) warnings; /* whatever the recorder knows to make a figure less than exact */
+    VEC(string_id) warnings; /* whatever is known to make a figure less than exact */
+    struct map warning_gaps; /* see profile_gaps_of */
+    bool imported; /* some of it is from another tool, so a figure of 0 may only be unknown */
 
     VEC(struct profile_module) modules;
     VEC(struct profile_function) functions;
@@ -244,3 +263,20 @@ int64_t *profile_add_history(struct profile *profile, const char *name,
 
 /* NULL if there is none of that name. */
 const struct profile_column *profile_find_column(const struct profile *profile, const char *name);
+
+/* A sum of enum profile_gap. A warning that was given none may mean any of them. */
+static inline uint32_t profile_gaps_of(const struct profile *profile, string_id warning)
+{
+    return (uint32_t)~map_get(&profile->warning_gaps, warning) & GAP_ALL;
+}
+
+static inline void profile_set_gaps(struct profile *profile, string_id warning, uint32_t gaps)
+{
+    map_put(&profile->warning_gaps, warning, ~(uint64_t)gaps);
+}
+
+void profile_warn_of_gaps(struct profile *profile, uint32_t gaps, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* For what leaves every total as it should be. */
+#define profile_warn(profile, ...) profile_warn_of_gaps(profile, GAP_NONE, __VA_ARGS__)

@@ -107,7 +107,7 @@ static void judge_growth(struct check *check, const struct query queries[SIDES],
     if (result->value.new > result->limit)
         result->culprits =
             culprits_of_growth(&queries[SIDE_NEW], &diff, check->options.max_culprits);
-    doubts_add(&result->doubts, &queries[SIDE_OLD], "In the base: ");
+    doubts_add(&result->doubts, &queries[SIDE_OLD], true);
     add_notes(check, &diff.notes, &result->doubts);
     diff_free(&diff);
 }
@@ -138,7 +138,7 @@ static bool measure(struct check *check, struct budget_result *result, struct er
     if (strcmp(filters.metric, METRIC_LEAKED) == 0 || strcmp(filters.metric, METRIC_LIVE) == 0)
         excuse_sides(check, queries, first, result);
     result->unit = query->metric.unit;
-    doubts_add(&result->doubts, query, "");
+    doubts_add(&result->doubts, query, false);
     if (of_growth)
         judge_growth(check, queries, result);
     else

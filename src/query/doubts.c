@@ -2,7 +2,6 @@
 
 #include "base/memory.h"
 #include "query/listing.h"
-#include "query/merge.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -10,7 +9,7 @@
 struct doubter {
     struct notes *doubts;
     const struct query *query;
-    const char *prefix;
+    bool is_base;
 };
 
 __attribute__((format(printf, 2, 3))) static void doubt(const struct doubter *doubter,
@@ -20,39 +19,21 @@ __attribute__((format(printf, 2, 3))) static void doubt(const struct doubter *do
     va_start(arguments, format);
     char *text = xvasprintf(format, arguments);
     va_end(arguments);
-    VEC_PUSH(doubter->doubts->texts, xasprintf("%s%s", doubter->prefix, text));
+    VEC_PUSH(doubter->doubts->texts,
+             xasprintf("%s%s", doubter->is_base ? "In the base: " : "", text));
     free(text);
 }
 
-static bool comes_from_hooks(const char *name)
+/* A figure that is too high still proves a budget, unless it is the base that sets the limit. */
+static uint32_t find_harmful_gaps(const struct doubter *doubter)
 {
-    return metric_is_of_heap(metric_base_name(name)) || strcmp(name, METRIC_MAPPED) == 0 ||
-           strcmp(name, METRIC_MAPPED_FILES) == 0 || strcmp(name, METRIC_REALLOCS) == 0 ||
-           strcmp(name, METRIC_REALLOC_BYTES) == 0;
-}
-
-static bool lists_metric(const char *list, const char *name)
-{
-    for (const char *at = list; (at = strstr(at, name)); at++)
-        if (at[-1] == ' ' && strchr(",.", at[strlen(name)]))
-            return true;
-    return strstr(list, "...");
-}
-
-/* A profile keeps its warnings as sentences. These words are in those that admit a gap. */
-static bool admits_gap(const char *warning, const char *metric)
-{
-    static const char *const words[] = {"too low",       "are incomplete", "stopped early",
-                                        "not followed",  "was not seen",   "Only the standard",
-                                        "could not map", "more warnings"};
-    if (strncmp(warning, MERGE_PARTIAL_METRICS, strlen(MERGE_PARTIAL_METRICS)) == 0)
-        return lists_metric(warning + strlen(MERGE_PARTIAL_METRICS), metric);
-    if (strstr(warning, "may be cut short") || strstr(warning, "some are missing"))
-        return true;
-    for (size_t i = 0; comes_from_hooks(metric) && i < COUNT_OF(words); i++)
-        if (strstr(warning, words[i]))
-            return true;
-    return metric_is_sampled(metric) && strstr(warning, "CPU time") && strstr(warning, " sampled:");
+    const struct query *query = doubter->query;
+    uint32_t gaps = query->options.pool ? GAP_POOLS : metric_gap(query->metric.name);
+    if (gaps == GAP_HEAP && doubter->is_base)
+        gaps |= GAP_HEAP_TOO_HIGH;
+    if (metric_is_sampled(query->metric.name) && (query->options.focus || query->options.ignore))
+        gaps |= GAP_CPU_STACKS;
+    return gaps;
 }
 
 static void doubt_coverage(const struct doubter *doubter)
@@ -61,18 +42,19 @@ static void doubt_coverage(const struct doubter *doubter)
     const struct profile *profile = query->profile;
     const char *metric = query->metric.name;
     size_t before = doubter->doubts->texts.count;
+    uint32_t harmful = find_harmful_gaps(doubter);
     VEC_EACH (warning, profile->warnings)
-        if (admits_gap(profile_text(profile, *warning), metric))
+        if (profile_gaps_of(profile, *warning) & harmful)
             doubt(doubter, "%s", profile_text(profile, *warning));
     struct listing unseen = {0};
-    for (size_t i = 0; comes_from_hooks(metric) && i < profile->processes.count; i++)
+    for (size_t i = 0; harmful & GAP_HOOKS && i < profile->processes.count; i++)
         if (query->process_selected[i] && !profile->processes.items[i].allocator)
             listing_add(&unseen, profile_text(profile, profile->processes.items[i].name));
     if (unseen.length && doubter->doubts->texts.count == before)
         doubt(doubter, "The heap of %s was not seen.", listing_finish(&unseen));
     if (query->metric.is_estimated)
         doubt(doubter, "The heap was sampled, so its figures are estimates.");
-    if (profile->lost_events && comes_from_hooks(metric))
+    if (profile->lost_events && harmful & GAP_HOOKS)
         doubt(doubter, "Events lost: %" PRIu64 ".", profile->lost_events);
     /* All CPU time is counted by clocks; samples only divide it. */
     bool by_clock =
@@ -118,9 +100,9 @@ static void doubt_instant(const struct doubter *doubter)
         doubt(doubter, "The highest point may lie between the instants that the profile keeps.");
 }
 
-void doubts_add(struct notes *doubts, const struct query *query, const char *prefix)
+void doubts_add(struct notes *doubts, const struct query *query, bool is_base)
 {
-    struct doubter doubter = {doubts, query, prefix};
+    struct doubter doubter = {doubts, query, is_base};
     doubt_coverage(&doubter);
     doubt_ending(&doubter);
     doubt_instant(&doubter);

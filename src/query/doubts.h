@@ -3,5 +3,5 @@
 
 #include "query/notes.h"
 
-/* Adds a sentence for each reason, after `prefix`. */
-void doubts_add(struct notes *doubts, const struct query *query, const char *prefix);
+/* Adds a sentence for each reason, and for a base also why it may be more. */
+void doubts_add(struct notes *doubts, const struct query *query, bool is_base);

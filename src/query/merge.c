@@ -33,6 +33,7 @@ struct merger {
     VEC(struct histogram_state) histograms;
     size_t inputs;
     bool repeats_run, had_timeline, mixes_sampling, cut_warnings;
+    uint32_t cut_gaps;
 };
 
 struct merger *merger_new(void)
@@ -60,29 +61,35 @@ static bool check_columns(const struct merger *merger, const struct profile *pro
     return true;
 }
 
-static bool has_like_warning(const struct profile *sum, const char *text)
+/* Gives the gaps to a warning that is like this one, if there is one. */
+static bool join_like_warning(struct profile *sum, const char *text, uint32_t gaps)
 {
-    VEC_EACH (warning, sum->warnings)
-        if (notes_are_alike(profile_text(sum, *warning), text))
+    VEC_EACH (warning, sum->warnings) {
+        if (notes_are_alike(profile_text(sum, *warning), text)) {
+            profile_set_gaps(sum, *warning, profile_gaps_of(sum, *warning) | gaps);
             return true;
+        }
+    }
     return false;
 }
 
-static void add_warning(struct merger *merger, const char *text)
+static void add_warning(struct merger *merger, uint32_t gaps, const char *text)
 {
-    if (!has_like_warning(&merger->sum, text))
-        VEC_PUSH(merger->sum.warnings, string_table_add(&merger->sum.strings, text));
+    if (!join_like_warning(&merger->sum, text, gaps))
+        profile_warn_of_gaps(&merger->sum, gaps, "%s", text);
 }
 
 /* A figure in it is true of one part only. */
-static void inherit_warning(struct merger *merger, const char *own)
+static void inherit_warning(struct merger *merger, uint32_t gaps, const char *own)
 {
     bool has_figure = strpbrk(own, "0123456789") && !strstr(own, "merged profiles");
     char *text = xasprintf("%s%s", has_figure ? "In one of the merged profiles: " : "", own);
-    if (merger->sum.warnings.count < MAX_WARNINGS)
-        add_warning(merger, text);
-    else
-        merger->cut_warnings |= !has_like_warning(&merger->sum, text);
+    if (merger->sum.warnings.count < MAX_WARNINGS) {
+        add_warning(merger, gaps, text);
+    } else if (!join_like_warning(&merger->sum, text, gaps)) {
+        merger->cut_warnings = true;
+        merger->cut_gaps |= gaps;
+    }
     free(text);
 }
 
@@ -123,6 +130,7 @@ static void add_run(struct merger *merger, const struct profile *profile)
     }
     sum->duration_ns += profile->duration_ns;
     sum->cpu_ns += profile->cpu_ns;
+    sum->imported |= profile->imported;
     sum->lost_events += profile->lost_events;
     sum->sample_bytes =
         MAX(sum->sample_bytes, profile->sample_bytes); /* errs towards wide ranges */
@@ -141,7 +149,8 @@ static void add_run(struct merger *merger, const struct profile *profile)
         merger->repeats_run |= number_key(&merger->runs, profile->start_unix_ns) < runs;
     }
     VEC_EACH (warning, profile->warnings)
-        inherit_warning(merger, profile_text(profile, *warning));
+        inherit_warning(merger, profile_gaps_of(profile, *warning),
+                        profile_text(profile, *warning));
 }
 
 static void fold_process(struct profile_process *sum, const struct profile_process *process)
@@ -347,37 +356,46 @@ static void warn_of_partial_metrics(struct merger *merger)
 {
     const struct profile *sum = &merger->sum;
     struct listing partial = {0};
+    uint32_t gaps = GAP_NONE;
     for (size_t i = 0; i < sum->columns.count; i++) {
         const char *name = profile_text(sum, sum->columns.items[i].name);
         if (merger->columns.items[i].inputs < merger->inputs && !metric_is_twin(name) &&
-            !metric_is_variance(name))
+            !metric_is_variance(name)) {
             listing_add(&partial, name);
+            gaps |= metric_gap(name);
+        }
     }
     for (size_t i = 0; i < sum->histograms.count; i++)
         if (merger->histograms.items[i].inputs < merger->inputs)
             listing_add(&partial, profile_text(sum, sum->histograms.items[i].name));
     if (!partial.length)
         return;
-    char *text = xasprintf(MERGE_PARTIAL_METRICS "%s.", listing_finish(&partial));
-    add_warning(merger, text);
+    char *text =
+        xasprintf("These cover only some of the merged profiles: %s.", listing_finish(&partial));
+    add_warning(merger, gaps, text);
     free(text);
 }
 
 static void add_own_warnings(struct merger *merger)
 {
     if (merger->inputs > 1 && profile_find_column(&merger->sum, METRIC_PEAK))
-        add_warning(merger, "This is a sum of profiles: 'peak' and 'mapped' add up peaks that came "
-                            "at different times. --process NAME gives the highest single one.");
+        add_warning(merger, GAP_NONE,
+                    "This is a sum of profiles: 'peak' and 'mapped' add up peaks that came "
+                    "at different times. --process NAME gives the highest single one.");
     if (merger->had_timeline)
-        add_warning(merger, "A merged profile has no timeline, and its duration is a sum.");
+        add_warning(merger, GAP_NONE,
+                    "A merged profile has no timeline, and its duration is a sum.");
     if (merger->repeats_run)
-        add_warning(merger, "Some of the merged profiles are of one run, so what they share counts "
-                            "more than once. 'cairn diff' compares snapshots.");
+        add_warning(merger, GAP_NONE,
+                    "Some of the merged profiles are of one run, so what they share counts "
+                    "more than once. 'cairn diff' compares snapshots.");
     if (merger->mixes_sampling)
-        add_warning(merger, "The merged profiles were sampled in different ways. Their CPU times "
-                            "add up, but their samples do not weigh the same.");
+        add_warning(merger, GAP_NONE,
+                    "The merged profiles were sampled in different ways. Their CPU times "
+                    "add up, but their samples do not weigh the same.");
     if (merger->cut_warnings)
-        add_warning(merger, "The merged profiles have more warnings than are kept here.");
+        add_warning(merger, merger->cut_gaps,
+                    "The merged profiles have more warnings than are kept here.");
     warn_of_partial_metrics(merger);
 }
 

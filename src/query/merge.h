@@ -6,9 +6,6 @@
 #include "base/error.h"
 #include "profile/profile.h"
 
-/* Begins the warning that lists the metrics which only some of the profiles had. */
-#define MERGE_PARTIAL_METRICS "These cover only some of the merged profiles: "
-
 struct merger;
 
 struct merger *merger_new(void);

@@ -60,6 +60,23 @@ const char *metric_base_name(const char *name)
                : name;
 }
 
+enum profile_gap metric_gap(const char *name)
+{
+    static const struct {
+        const char *name;
+        enum profile_gap gap;
+    } gaps[] = {{METRIC_REALLOCS, GAP_HEAP}, {METRIC_REALLOC_BYTES, GAP_HEAP},
+                {METRIC_CPU, GAP_CPU},       {METRIC_SAMPLES, GAP_CPU},
+                {METRIC_FAULTS, GAP_FAULTS}, {METRIC_WALL, GAP_WALL}};
+    for (size_t i = 0; i < COUNT_OF(gaps); i++)
+        if (strcmp(name, gaps[i].name) == 0)
+            return gaps[i].gap;
+    return starts_with(name, POOL_PREFIX) ? GAP_POOLS
+           : metric_is_of_heap(name)      ? GAP_HEAP
+           : metric_is_of_mappings(name)  ? GAP_MAPPINGS
+                                          : GAP_OTHER_METRICS;
+}
+
 const struct profile_column *metric_find_column(const struct profile *profile, const char *pool,
                                                 const char *name)
 {
@@ -115,6 +132,10 @@ static bool fail_for_pool(const struct profile *profile, const char *pool, struc
 /* Why the recording left a metric out, or "". */
 static const char *explain_absence(const struct profile *profile, const char *name)
 {
+    if (profile->imported)
+        return metric_gap(name) == GAP_OTHER_METRICS
+                   ? ""
+                   : ": the tool that made the file did not record it";
     if ((metric_is_of_heap(name) || metric_is_of_mappings(name)) && !recorded_heap(profile))
         return ": --heap off, -p and --system leave it out";
     if (profile->sample_bytes && starts_with(name, "realloc"))

@@ -34,3 +34,6 @@ void pools_free(pool_names *names);
  */
 bool metric_check(const struct profile *profile, const char *pool, const char *name,
                   struct error *error);
+
+/* The gap in a recording that would make a metric too low. */
+enum profile_gap metric_gap(const char *name);

@@ -262,8 +262,9 @@ void costs_add(const struct ledger *ledger, const part_list *parts, double fault
     }
     VEC_EACH (column, profile->columns)
         if (map_get(&builder.overflowed, (uintptr_t)column->values))
-            profile_warn(profile, "The metric %s is too low: its total does not fit in 63 bits.",
-                         profile_text(profile, column->name));
+            profile_warn_of_gaps(profile, GAP_ALL,
+                                 "The metric %s is too low: its total does not fit in 63 bits.",
+                                 profile_text(profile, column->name));
     map_free(&builder.overflowed);
     if (ledger->settings.heap) {
         add_histograms(&builder);

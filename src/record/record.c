@@ -37,7 +37,7 @@ static void add_ending(struct snapshot *snapshot, const struct supervisor *super
     add_status(snapshot, supervisor->wait_status);
     profile->cpu_ns = supervisor->cpu_ns;
     if (supervisor->left_descendants)
-        profile_warn(profile, LEFT_RUNNING ", and their CPU time is left out.");
+        profile_warn_of_gaps(profile, GAP_CPU, LEFT_RUNNING ", and their CPU time is left out.");
     /* An image that is killed was last measured a moment before. The kernel's figure is final. */
     struct profile_process *only = profile->processes.items;
     if (snapshot->command_process != PROFILE_NONE && profile->processes.count == 1 &&

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import PROGRAMS, ROOT, Profile, compile_program, record, run
+from harness import PROGRAMS, ROOT, Profile, cairn, compile_program, record, run
 
 SOURCE = PROGRAMS / "api_user.c"
 INCLUDE = f"-I{ROOT / 'include'}"
@@ -76,6 +76,9 @@ def test_a_pause_leaves_out_allocations_and_cpu_time(tmp_path, program, source):
     report = profile.report()
     assert report["cpu"]["seconds"] < 0.75 * report["cpu_seconds"]
     assert any("cairn_pause" in warning for warning in report["warnings"])
+    for budget in ("allocs=1000000", "cpu=100s"):
+        assert "cairn_pause" in cairn("check", "--max", budget, profile.path, status=1).stdout
+        cairn("check", "--max", budget, "--allow-incomplete", profile.path)
     assert not any("too low" in warning for warning in report["warnings"])
 
 

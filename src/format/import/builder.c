@@ -21,6 +21,7 @@
 void builder_begin(struct builder *builder, struct profile *profile)
 {
     profile_init(profile);
+    profile->imported = true;
     *builder = (struct builder){.profile = profile};
     VEC_PUSH(builder->depths, 0);
 }
@@ -35,16 +36,6 @@ string_id builder_text(struct builder *builder, const char *text)
     if (!builder->refusal && (builder->text_bytes += strlen(text)) > MAX_TEXT_BYTES)
         builder->refusal = "its names, counted at each use, are over the limit of 4 GiB";
     return builder->refusal ? 0 : string_table_add(&builder->profile->strings, text);
-}
-
-void builder_warn(struct builder *builder, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = xvasprintf(format, arguments);
-    va_end(arguments);
-    VEC_PUSH(builder->profile->warnings, builder_text(builder, text));
-    free(text);
 }
 
 void builder_command(struct builder *builder, const char *command)

@@ -40,9 +40,6 @@ bool builder_finish(struct builder *builder, bool parsed, struct error *error);
 
 string_id builder_text(struct builder *builder, const char *text);
 
-void builder_warn(struct builder *builder, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
-
 /* Words are split at spaces. The first command that is given counts. */
 void builder_command(struct builder *builder, const char *command);
 

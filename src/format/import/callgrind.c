@@ -62,8 +62,7 @@ bool is_callgrind(struct bytes head)
     bool found = false;
     for (char *line; !found && (line = lines_next(&lines)) && (*line == '#' || is_header(line));)
         found = take_word(&line, "# callgrind format") || take_word(&line, "events: ");
-    struct error unused;
-    return lines_end(&lines, found, &unused);
+    return lines_end_trial(&lines, found);
 }
 
 static const char *text(const struct callgrind *reader, string_id id)
@@ -394,13 +393,14 @@ static bool parse_line(struct callgrind *reader, char *line, struct error *error
 static void warn_of_inference(struct callgrind *reader, struct graph_fit fit, const char *event)
 {
     struct builder *builder = reader->builder;
-    builder_warn(builder, "The file has calls, not stacks. Own costs are exact; deeper stacks, "
-                          "which trees and --focus use, are inferred.");
+    profile_warn(builder->profile,
+                 "The file has calls, not stacks. Own costs are exact; deeper stacks, "
+                 "which trees and --focus use, are inferred.");
     if (!fit.inexact_functions)
         return;
     uint32_t worst = reader->code.items[fit.worst_node].function;
-    builder_warn(
-        builder,
+    profile_warn(
+        builder->profile,
         "With callees, the '%s' of %zu function%s differs from the file's, as in recursion: "
         "by up to %.1f%% of the total, in %s.",
         event, fit.inexact_functions, fit.inexact_functions == 1 ? "" : "s",
@@ -415,11 +415,11 @@ static void add_stacks(struct callgrind *reader)
     const struct event_sums *sums = &reader->sums[0];
     __int128_t stated = reader->has_totals ? sums->totals : sums->summary;
     if (stated && stated != sums->own)
-        builder_warn(builder,
-                     "The lines add up to %" PRId64
-                     " %s, but the file states %.0Lf, so it may be cut "
-                     "short. The figures are the lines' sums.",
-                     sums->own, event, (long double)stated);
+        profile_warn_of_gaps(builder->profile, GAP_ALL,
+                             "The lines add up to %" PRId64
+                             " %s, but the file states %.0Lf, so it may be cut "
+                             "short. The figures are the lines' sums.",
+                             sums->own, event, (long double)stated);
 
     /* Cairn's own export has no true counts, and an event may have taken the name. */
     uint32_t calls = reader->has_counts && !reader->is_by_cairn

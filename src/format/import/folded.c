@@ -49,8 +49,7 @@ bool is_folded(struct bytes head)
     while ((line = lines_next(&lines)) && is_comment(line))
         ;
     bool fits = line && (find_weight(line) || (strlen(line) > LONG_LINE && strchr(line, ';')));
-    struct error unused;
-    return lines_end(&lines, fits, &unused);
+    return lines_end_trial(&lines, fits);
 }
 
 static bool parse_weight(char *word, struct weight *weight, struct error *error)
@@ -133,8 +132,9 @@ static void add_fractions(struct folded *folded)
         builder_add(builder, weight->row, exact, weight->whole * MILLION + weight->millionths);
         builder_add(builder, weight->row, rounded, weight->whole * MILLION + weight->millionths);
     }
-    builder_warn(builder, "The weights have decimals: '" METRIC_MICROWEIGHT "' counts them in "
-                          "millionths, and '" METRIC_WEIGHT "' is rounded.");
+    profile_warn(builder->profile,
+                 "The weights have decimals: '" METRIC_MICROWEIGHT "' counts them in "
+                 "millionths, and '" METRIC_WEIGHT "' is rounded.");
 }
 
 bool parse_folded(struct builder *builder, struct bytes content,

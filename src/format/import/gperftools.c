@@ -201,8 +201,7 @@ bool is_gperftools_heap(struct bytes head)
 {
     struct lines lines = lines_begin(head);
     char *line = next_heap_line(&lines);
-    struct error unused;
-    return lines_end(&lines, line && take_word(&line, "heap profile:"), &unused);
+    return lines_end_trial(&lines, line && take_word(&line, "heap profile:"));
 }
 
 /* "1: 808 [8: 4096] @" */
@@ -290,15 +289,16 @@ static bool parse_heap_text(struct stacks *stacks, struct lines *lines, struct e
         add_metric(stacks, METRIC_BYTES, PROFILE_UNIT_BYTES);
     }
     if (period > 1)
-        builder_warn(stacks->builder, SAMPLED_HEAP_WARNING, period);
+        profile_warn_of_gaps(stacks->builder->profile, GAP_HEAP, SAMPLED_HEAP_WARNING, period);
 
     while ((at = next_heap_line(lines)) && !take_word(&at, "MAPPED_LIBRARIES:") &&
            !take_word(&at, "--- Memory map: ---"))
         if (!parse_heap_record(stacks, at, period, totals, error))
             return false;
     if (totals[LIVE_BYTES] || totals[ALL_BYTES])
-        builder_warn(stacks->builder, "The stacks do not add up to the totals on the file's first "
-                                      "line, so some are missing. The figures are their sums.");
+        profile_warn_of_gaps(stacks->builder->profile, GAP_ALL,
+                             "The stacks do not add up to the totals on the file's first "
+                             "line, so some are missing. The figures are their sums.");
     while ((at = lines_next(lines)))
         parse_mapping(&stacks->resolver, at);
     return true;

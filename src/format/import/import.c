@@ -6,7 +6,6 @@
 #include "profile/file.h"
 
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 
 struct format {
@@ -25,7 +24,7 @@ static const struct format formats[] = {
     {"folded stacks", is_folded, parse_folded},
 };
 
-/* Any part of the magic will do, so that profile_read explains an empty or cut file. */
+/* Any part of the magic will do, so that profile_read_bytes explains an empty or cut file. */
 static bool is_cairn(struct bytes head)
 {
     static const uint8_t magic[] = {0x5c, 0x2a, 0x4d, 0x18};
@@ -77,30 +76,13 @@ static struct bytes content_of(const struct input *input)
     return (struct bytes){input->content.items, input->content.count};
 }
 
-/* profile_read takes a path, and a pipe cannot be read twice. */
-static bool read_copy(struct profile *profile, struct bytes content, struct error *error)
-{
-    FILE *copy = fdopen(memfd_create("profile", MFD_CLOEXEC), "w");
-    if (!copy)
-        return FAIL(error, "%m");
-    char *path = xasprintf("/proc/self/fd/%d", fileno(copy));
-    bool ok = (!content.size || fwrite(content.data, content.size, 1, copy)) && fflush(copy) == 0;
-    struct error cause;
-    if (!ok)
-        error_format(error, "%m");
-    else if (!(ok = profile_read(profile, path, &cause)))
-        error_format(error, "%s", strchr(cause.message, ':') + strlen(": "));
-    free(path);
-    fclose(copy);
-    return ok;
-}
-
 /* `*format` stays NULL unless a parser ran. */
 static bool load(struct profile *profile, struct input *input, const struct import_options *options,
                  const struct format **format, struct error *error)
 {
     if (is_cairn(content_of(input)))
-        return input_read_rest(input, error) && read_copy(profile, content_of(input), error);
+        return input_read_rest(input, error) &&
+               profile_read_bytes(profile, input->content.items, input->content.count, error);
     const struct format *found = find_format(content_of(input), error);
     return found && input_read_rest(input, error) &&
            parse_as(*format = found, profile, content_of(input), options, error);
@@ -111,10 +93,6 @@ bool profile_load(struct profile *profile, const char *path, const struct import
 {
     struct input input;
     bool ok = input_open(&input, path, error);
-    if (ok && input.is_plain_file && is_cairn(content_of(&input))) {
-        input_close(&input);
-        return profile_read(profile, path, error);
-    }
     const struct format *format = NULL;
     ok = ok && load(profile, &input, options, &format, error);
     input_close(&input);

@@ -77,7 +77,6 @@ bool input_open(struct input *input, const char *path, struct error *error)
     if (!read_chunk(input, error))
         return false;
     input->is_gzipped = input->bytes_read >= 2 && memcmp(input->chunk, "\x1f\x8b", 2) == 0;
-    input->is_plain_file = S_ISREG(status.st_mode) && !input->is_gzipped;
     input->file_size = (uint64_t)status.st_size;
     if (input->is_gzipped && inflateInit2(&input->inflater, GZIP_WINDOW_BITS) != Z_OK)
         return FAIL(error, "zlib cannot start");

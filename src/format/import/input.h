@@ -12,7 +12,6 @@
 
 struct input {
     VEC(uint8_t) content; /* so far */
-    bool is_plain_file;   /* neither a pipe nor gzipped, so it can be opened again as it is */
 
     FILE *stream;
     uint64_t file_size, bytes_read;

@@ -44,6 +44,12 @@ bool lines_end(struct lines *lines, bool ok, struct error *error)
     return ok;
 }
 
+bool lines_end_trial(struct lines *lines, bool fits)
+{
+    VEC_FREE(lines->copy);
+    return fits && !lines->met_zero_byte;
+}
+
 bool take_word(char **at, const char *word)
 {
     char *start = skip_spaces(*at);

@@ -24,6 +24,9 @@ char *lines_next(struct lines *lines);
  */
 bool lines_end(struct lines *lines, bool ok, struct error *error);
 
+/* The same for a look at a file's start, which needs no message. */
+bool lines_end_trial(struct lines *lines, bool fits);
+
 /* Those below move `*at` past spaces and what they take. If they fail, it stays. */
 
 bool take_word(char **at, const char *word);

@@ -56,8 +56,7 @@ bool is_massif(struct bytes head)
     char *line;
     while ((line = next_line(&lines)) && (take_word(&line, "desc:") || take_word(&line, "cmd:")))
         ;
-    struct error unused;
-    return lines_end(&lines, line && take_word(&line, "time_unit:"), &unused);
+    return lines_end_trial(&lines, line && take_word(&line, "time_unit:"));
 }
 
 /* Cuts " (FILE:LINE)" or " (in OBJECT)" off a label. A path may hold parentheses in pairs. */
@@ -228,13 +227,14 @@ static bool parse_header(struct massif *massif, struct error *error)
             return FAIL(error, "the snapshots of an xtree report are different quantities; write "
                                "it to a name that ends in .kcg, and read that");
         else if (strstr(at, "--pages-as-heap=yes"))
-            builder_warn(massif->builder, "Massif counted mapped pages, not the heap's blocks.");
+            profile_warn(massif->builder->profile,
+                         "Massif counted mapped pages, not the heap's blocks.");
     }
     if (!at || (strcmp(at, "ms") && strcmp(at, "i") && strcmp(at, "B")))
         return expected("a time_unit of i, ms or B", at, error);
     massif->ns_per_unit = *at == 'm' ? 1000000 : 1;
     if (*at != 'm')
-        builder_warn(massif->builder,
+        profile_warn(massif->builder->profile,
                      "Times are not real: 1 ms stands for a million %s. For real ones, run Massif "
                      "with --time-unit=ms.",
                      *at == 'i' ? "instructions" : "bytes allocated or freed");
@@ -280,14 +280,15 @@ static void warn_of_peak(struct massif *massif, const struct snapshot *peak)
     VEC_EACH (snapshot, massif->snapshots)
         highest = snapshot->heap > highest ? snapshot->heap : highest;
     if (highest > peak->heap)
-        builder_warn(massif->builder,
-                     "The peak is Massif's %s snapshot; another has %" PRIu64 " bytes more.",
-                     peak->is_peak    ? "marked"
-                     : peak->has_tree ? "highest detailed"
-                                      : "last",
-                     highest - peak->heap);
+        profile_warn_of_gaps(massif->builder->profile, GAP_HEAP,
+                             "The peak is Massif's %s snapshot; another has %" PRIu64
+                             " bytes more.",
+                             peak->is_peak    ? "marked"
+                             : peak->has_tree ? "highest detailed"
+                                              : "last",
+                             highest - peak->heap);
     if (peak->extra || peak->stacks)
-        builder_warn(massif->builder,
+        profile_warn(massif->builder->profile,
                      "Sizes are bytes asked for. To the peak, ms_print adds %" PRIu64
                      " bytes of the allocator's overhead and %" PRIu64 " of stacks.",
                      peak->extra, peak->stacks);

@@ -150,10 +150,12 @@ static void read_run(struct pprof *pprof)
     if (message->period > 0 && strcmp(type, "cpu") == 0 && strcmp(unit, "nanoseconds") == 0)
         profile->cpu_hz = (uint32_t)((1000000000 + message->period / 2) / message->period);
     if (message->period > 1 && strcmp(type, "space") == 0)
-        builder_warn(pprof->builder, SAMPLED_HEAP_WARNING, (uint64_t)message->period);
+        profile_warn_of_gaps(pprof->builder->profile, GAP_HEAP, SAMPLED_HEAP_WARNING,
+                             (uint64_t)message->period);
     enum { MAX_COMMENTS = 20 };
     for (size_t i = 0; i < MIN(message->n_comment, MAX_COMMENTS); i++)
-        builder_warn(pprof->builder, "The file says: %s", text(pprof, message->comment[i]));
+        profile_warn(pprof->builder->profile, "The file says: %s",
+                     text(pprof, message->comment[i]));
 }
 
 static bool index_entry(struct map *entries, const char *kind, uint64_t id, uint64_t entry,
@@ -287,7 +289,7 @@ static void add_value(struct builder *builder, uint32_t row, struct sample_type 
     if (type->negative_metric == PROFILE_NONE) {
         char *name = xasprintf("%s" NEGATIVE_SUFFIX, type->name);
         type->negative_metric = builder_metric_in(builder, name, type->unit);
-        builder_warn(builder,
+        profile_warn(builder->profile,
                      "'%s' has only the samples above zero; '%s' has those below. pprof shows the "
                      "first less the second.",
                      type->name, name);

@@ -241,21 +241,21 @@ void resolver_end(struct resolver *resolver)
         struct mapped_file *file = *entry;
         bool is_notable = file->is_needed && file->problem && *file->path != '[';
         if (is_notable && (file->is_program || ++problems <= MAX_FILE_WARNINGS))
-            builder_warn(resolver->builder, "No names for %s: %s.%s", basename(file->path),
+            profile_warn(resolver->builder->profile, "No names for %s: %s.%s", basename(file->path),
                          file->problem,
                          file->is_program ? " Give the program that ran to --binary." : "");
         if (file->is_program && file->symbols && !*file->build_id && !file->returns)
-            builder_warn(resolver->builder,
+            profile_warn(resolver->builder->profile,
                          "Names come from %s as it is now; the profile has nothing to check that "
                          "it is the build that ran.",
                          file->path);
         free_file(file);
     }
     if (problems > MAX_FILE_WARNINGS)
-        builder_warn(resolver->builder, "No names for %zu more files.",
+        profile_warn(resolver->builder->profile, "No names for %zu more files.",
                      problems - MAX_FILE_WARNINGS);
     if (resolver->unmapped && resolver->unmapped == resolver->locations.count)
-        builder_warn(resolver->builder,
+        profile_warn(resolver->builder->profile,
                      "The profile does not say which files its addresses are in, so "
                      "they have no names. --binary helps if the program is not "
                      "position-independent.");

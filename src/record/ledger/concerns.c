@@ -3,7 +3,6 @@
 #include "base/memory.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 
 enum { MAX_SUBJECTS_NAMED = 5 };
@@ -12,8 +11,9 @@ enum { MAX_SUBJECTS_NAMED = 5 };
  * With no first text, the subjects were not followed, and the second says why. */
 static const struct {
     const char *before, *after, *counts;
+    uint32_t gaps;
 } wordings[CONCERN_KINDS] = {
-#define NOT_SEEN(verdict, why) [CONCERN_NOT_FOLLOWED + verdict] = {NULL, why, NULL}
+#define NOT_SEEN(verdict, why) [CONCERN_NOT_FOLLOWED + verdict] = {NULL, why, NULL, GAP_HOOKS}
     NOT_SEEN(EXEC_FOLLOWED,
              "it never reported to Cairn. It may have ended while it was being loaded, "
              "or run in a sandbox; if so, run `cairn record` inside the sandbox."),
@@ -38,81 +38,83 @@ static const struct {
          " was not seen, apart from what it passes on to a shared allocator: the executable "
          "defines malloc itself. Build it with the system's allocator, or link its own as a shared "
          "library.",
-         NULL},
+         NULL, GAP_HEAP},
     [CONCERN_UNSEEN +
         WIRE_UNSEEN_UNHOOKED] = {"Only the standard allocation functions were seen in ",
                                  ": the system refused to let Cairn "
                                  "redirect the others, such as the allocator's own operator new.",
-                                 NULL},
+                                 NULL, GAP_HEAP},
     [CONCERN_UNSEEN + WIRE_UNSEEN_BULK_FREE] =
         {"Peak and leaks are too high for ",
-         ": blocks that mi_heap_destroy frees all at once still count as live.", NULL},
+         ": blocks that mi_heap_destroy frees all at once still count as live.", NULL,
+         GAP_HEAP_TOO_HIGH},
     [CONCERN_UNSEEN + WIRE_UNSEEN_NO_TIMER] =
         {"CPU time is " PROFILE_UNSAMPLED " in ",
-         ": the system refused a timer. Raise `ulimit -i`, or use --cpu perf.", "threads"},
+         ": the system refused a timer. Raise `ulimit -i`, or use --cpu perf.", "threads",
+         GAP_CPU_STACKS},
     [CONCERN_UNSEEN + WIRE_UNSEEN_TIMER_STOPPED] =
         {"Some CPU time is " PROFILE_UNSAMPLED " in ",
          ": Cairn stopped a timer, since the program uses signal 60 itself, has a signal stack too "
          "small for it, or has a seccomp filter. Use --cpu perf.",
-         NULL},
+         NULL, GAP_CPU_STACKS},
     [CONCERN_UNKNOWN_FREES] = {"Figures are too low for ",
                                ": it freed blocks whose allocation Cairn "
                                "did not see, or freed them twice.",
-                               "frees"},
+                               "frees", GAP_HEAP},
     [CONCERN_MISSED_FREES] = {"Peak and leaks may be too high for ",
                               ": its allocator reused blocks "
                               "whose release Cairn did not see.",
-                              "blocks"},
+                              "blocks", GAP_HEAP_TOO_HIGH},
     [CONCERN_PAUSED] = {"The allocations, CPU time and wall time of ",
                         " are left out from cairn_pause to cairn_resume. RSS, mappings and the "
                         "allocator's own figures take in those stretches.",
-                        NULL},
+                        NULL, GAP_HEAP | GAP_POOLS | GAP_CPU | GAP_FAULTS | GAP_WALL},
     [CONCERN_UNKNOWN_POOL_FREES] = {"Figures of pools may be wrong in ",
                                     ": cairn_pool_free named blocks that the pool did not hold. "
                                     "Call cairn_pool_alloc for each block.",
-                                    "frees"},
+                                    "frees", GAP_POOLS},
     [CONCERN_POOL_OVERFLOW] =
         {"Figures of pools are too low in ",
          ": blocks of 1 TiB or more are left out. Check the sizes given to cairn_pool_alloc.",
-         "blocks"},
+         "blocks", GAP_POOLS},
     [CONCERN_NO_TABLES] =
         {"Stacks through ",
          " may lack frames: it has code without unwind tables, where "
          "frame pointers were followed. Build it with -fasynchronous-unwind-tables.",
-         NULL},
+         NULL, GAP_NONE},
     [CONCERN_UNWATCHED] = {"The peak of the whole tree may be too high: Cairn could not see when ",
                            " ended, in a PID namespace that is cut off from it. Run `cairn record` "
                            "inside the sandbox.",
-                           NULL},
+                           NULL, GAP_HEAP_TOO_HIGH},
     [CONCERN_GAP + WIRE_GAP_SANDBOX] =
         {"Recording stopped early in ",
          ": it installed a seccomp filter under which Cairn's "
          "agent could have got it killed. Turn its sandbox off to record the rest.",
-         NULL},
+         NULL, GAP_HOOKS},
     [CONCERN_GAP +
         WIRE_GAP_SHELL] = {"What ",
                            " ran through system or popen was not followed: the shell could not "
                            "read Cairn's agent. Install Cairn where it can.",
-                           NULL},
+                           NULL, GAP_HOOKS},
     [CONCERN_GAP + WIRE_GAP_NO_RING] = {"A thread of ",
                                         " could not map the memory through which it reports. "
                                         "Raise `ulimit -v`, `ulimit -l` or `ulimit -f`.",
-                                        NULL},
+                                        NULL, GAP_HOOKS},
     [CONCERN_GAP +
         WIRE_GAP_NAMESPACE] = {"Part of the heap of ",
                                " was not seen: libraries loaded with dlmopen or LD_AUDIT "
                                "have a libc of their own. Load them with dlopen.",
-                               NULL},
+                               NULL, GAP_HEAP | GAP_MAPPINGS},
     [CONCERN_DAMAGED_RING] =
         {"Figures are incomplete for ",
          ": it overwrote the memory through which it reports "
          "to Cairn, and later events were dropped. Look for a wild write in it.",
-         NULL},
+         NULL, GAP_HOOKS},
     [CONCERN_DAMAGED_CONTROL] =
         {"Figures are incomplete for ",
          ": one overwrote the memory that they share with Cairn, and recording stopped there. "
          "Look for a wild write.",
-         NULL},
+         NULL, GAP_HOOKS},
 };
 
 void concerns_add(struct concerns *concerns, enum concern_kind kind, const char *subject,
@@ -136,16 +138,6 @@ void concerns_copy(struct concerns *to, const struct concerns *from)
                      concern->count);
 }
 
-void profile_warn(struct profile *profile, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = xvasprintf(format, arguments);
-    va_end(arguments);
-    VEC_PUSH(profile->warnings, string_table_add(&profile->strings, text));
-    free(text);
-}
-
 /* Returns how many there are. */
 static size_t list_subjects(const struct concerns *concerns, enum concern_kind kind, FILE *out)
 {
@@ -164,15 +156,17 @@ static size_t list_subjects(const struct concerns *concerns, enum concern_kind k
 }
 
 static void warn_not_followed(struct profile *profile, const struct record_settings *settings,
-                              const char *subjects, const char *why)
+                              uint32_t gaps, const char *subjects, const char *why)
 {
     if (settings->cpu != PROFILE_CPU_TIMER)
-        profile_warn(profile, "The heap of %s was not seen: %s", subjects, why);
+        profile_warn_of_gaps(profile, gaps, "The heap of %s was not seen: %s", subjects, why);
     else if (settings->heap)
-        profile_warn(profile, "The heap of %s was not seen, nor its CPU time sampled: %s", subjects,
-                     why);
+        profile_warn_of_gaps(profile, gaps,
+                             "The heap of %s was not seen, nor its CPU time sampled: %s", subjects,
+                             why);
     else
-        profile_warn(profile, "The CPU time of %s was not sampled: %s", subjects, why);
+        profile_warn_of_gaps(profile, gaps, "The CPU time of %s was not sampled: %s", subjects,
+                             why);
 }
 
 void concerns_word(const struct concerns *concerns, const struct record_settings *settings,
@@ -184,10 +178,14 @@ void concerns_word(const struct concerns *concerns, const struct record_settings
         FILE *out = check_allocation(open_memstream(&subjects, &size));
         size_t count = list_subjects(concerns, kind, out);
         fclose(out);
+        uint32_t gaps = wordings[kind].gaps;
+        if ((gaps & GAP_HOOKS) == GAP_HOOKS && settings->cpu == PROFILE_CPU_TIMER)
+            gaps |= GAP_CPU | GAP_WALL; /* timers report through the agent too */
         if (count && !wordings[kind].before)
-            warn_not_followed(profile, settings, subjects, wordings[kind].after);
+            warn_not_followed(profile, settings, gaps, subjects, wordings[kind].after);
         else if (count)
-            profile_warn(profile, "%s%s%s", wordings[kind].before, subjects, wordings[kind].after);
+            profile_warn_of_gaps(profile, gaps, "%s%s%s", wordings[kind].before, subjects,
+                                 wordings[kind].after);
         free(subjects);
     }
 }

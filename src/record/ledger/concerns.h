@@ -44,6 +44,3 @@ void concerns_word(const struct concerns *concerns, const struct record_settings
                    struct profile *profile);
 
 void concerns_free(struct concerns *concerns);
-
-void profile_warn(struct profile *profile, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));

@@ -102,9 +102,10 @@ static uint32_t place_entry(const struct census *census, const struct census_ent
 static void warn(const struct census *census, struct profile *profile)
 {
     if (census->lacks_times || census->lacks_children)
-        profile_warn(profile, "Wall time leaves out %s: this kernel has no /proc/PID/task/TID/%s.",
-                     census->lacks_times ? "all waiting" : "the waiting of child processes",
-                     census->lacks_times ? "schedstat" : "children");
+        profile_warn_of_gaps(profile, GAP_WALL,
+                             "Wall time leaves out %s: this kernel has no /proc/PID/task/TID/%s.",
+                             census->lacks_times ? "all waiting" : "the waiting of child processes",
+                             census->lacks_times ? "schedstat" : "children");
     const struct census_entry *refused = NULL;
     bool has_others = false;
     VEC_EACH (entry, census->entries) {

@@ -45,7 +45,8 @@ TEST(a_profile_comes_back_as_it_was_written)
     written.start_unix_ns = UINT64_MAX, written.duration_ns = 2, written.cpu_ns = 3;
     written.peak_ns = 4, written.status = 9, written.lost_events = 5;
     written.ending = PROFILE_ENDING_SIGNAL;
-    VEC_PUSH(written.warnings, sample_text(&written, "not \xff UTF-8"));
+    profile_warn_of_gaps(&written, GAP_CPU | GAP_POOLS, "not \xff UTF-8");
+    VEC_PUSH(written.warnings, sample_text(&written, "of no known kind"));
     written.locations.items[3].module = PROFILE_NONE;
     written.processes.items[1] = (struct profile_process){7,
                                                           0,
@@ -72,6 +73,8 @@ TEST(a_profile_comes_back_as_it_was_written)
         assert_string_equal(profile_text(&read, id), profile_text(&written, id));
     ASSERT_SAME_TABLE(read.command, written.command);
     ASSERT_SAME_TABLE(read.warnings, written.warnings);
+    assert_int_equal(profile_gaps_of(&read, read.warnings.items[0]), GAP_CPU | GAP_POOLS);
+    assert_int_equal(profile_gaps_of(&read, read.warnings.items[1]), GAP_ALL);
     ASSERT_SAME_TABLE(read.modules, written.modules);
     ASSERT_SAME_TABLE(read.functions, written.functions);
     ASSERT_SAME_TABLE(read.frames, written.frames);

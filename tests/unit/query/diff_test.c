@@ -147,12 +147,14 @@ TEST(a_sum_keeps_one_of_the_warnings_that_differ_only_in_figures)
         char text[64];
         snprintf(text, sizeof text, "%d.5%% of the stacks of cc%d were cut.", i, i % 2);
         sample_init(&profile);
-        VEC_PUSH(profile.warnings, sample_text(&profile, text));
+        profile_warn_of_gaps(&profile, i == 39 ? GAP_HEAP : GAP_NONE, "%s", text);
         assert_true(merger_add(merger, &profile, &error));
         profile_free(&profile);
     }
     merger_finish(merger, &profile);
     assert_int_equal(profile.warnings.count, 2);
+    assert_int_equal(profile_gaps_of(&profile, profile.warnings.items[0]), GAP_NONE);
+    assert_int_equal(profile_gaps_of(&profile, profile.warnings.items[1]), GAP_HEAP);
     assert_string_equal(profile_text(&profile, profile.warnings.items[1]),
                         "In one of the merged profiles: 1.5% of the stacks of cc1 were cut.");
     profile_free(&profile);
