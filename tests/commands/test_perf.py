@@ -293,3 +293,10 @@ def test_a_program_that_loads_slowly_is_not_taken_for_its_launcher_of_the_same_n
     real = compile_program(source, tmp_path / "real/tool")
     first, second = record(tmp_path, launcher, real, flags=PERF).report()["processes"]
     assert second["cpu_seconds"] > 3 * first["cpu_seconds"]
+
+
+def test_a_sample_in_the_agent_does_not_take_the_faults_of_a_short_run(tmp_path):
+    program = compile_program(ROOT / "examples/word_count.c", tmp_path / "word_count")
+    for _ in range(5):
+        report = record(tmp_path, program, flags=PERF).report()
+        assert report["cpu"]["faults"] > report["peak_bytes"] / 4096 / 2

@@ -12,6 +12,9 @@ enum {
     NAMELESS_KERNEL_SAMPLES = 16,
     MAX_SAMPLE_PERIODS = 8,
     DEBT_RATIO = 16,
+    /* For one sample. In a short run one may stand for nearly all faults, of which the agent's are
+     * few, and the total leaves the agent's out. */
+    MAX_AGENT_FAULTS = 32,
 };
 
 void tasks_init(struct tasks *tasks, const struct perf_events *events, struct stacks *stacks,
@@ -289,7 +292,7 @@ static void apply_sample(struct tasks *tasks, struct task_process *process,
                  faults = thread->faulted_rings & ring ? sample->faults : 1;
         thread->faulted_rings |= ring;
         if (is_overhead)
-            tasks->agent_faults += faults;
+            tasks->agent_faults += faults < MAX_AGENT_FAULTS ? faults : MAX_AGENT_FAULTS;
         else
             tally_sampled(&process->image->tally, thread->tally, node,
                           tasks->now_ns)[SAMPLED_FAULTS] += faults;
