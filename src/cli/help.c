@@ -20,17 +20,27 @@ void help_print_overview(FILE *stream)
     fputs("\nStart with 'cairn record PROGRAM'. 'cairn help COMMAND' tells more.\n", stream);
 }
 
+char *help_describe_option(const struct option_spec *spec)
+{
+    char *choices = spec->choices ? option_list_choices(spec) : NULL;
+    char *text = xasprintf("%s%s%s%s", spec->help, choices ? ": " : "", choices ? choices : "",
+                           spec->repeats ? "; may be repeated" : "");
+    free(choices);
+    return text;
+}
+
 static void print_option(const struct terminal *terminal, const struct option_spec *spec)
 {
     int width = spec->letter ? printf("  -%c, ", spec->letter) : printf("      ");
-    width += printf("--%s %s", spec->name, spec->value ? spec->value : "");
-    printf("%*s", width < OPTION_WIDTH ? OPTION_WIDTH - width : 1, "");
-    char *choices = spec->choices ? option_list_choices(spec) : NULL;
-    char *help = xasprintf("%s%s%s%s", spec->help, choices ? ": " : "", choices ? choices : "",
-                           spec->repeats ? "; may be repeated" : "");
-    terminal_wrap(terminal, STYLE_PLAIN, help, OPTION_WIDTH);
-    free(help);
-    free(choices);
+    width += printf("--%s%s%s", spec->name, spec->value ? " " : "", spec->value ? spec->value : "");
+    if (width >= OPTION_WIDTH) {
+        putchar('\n');
+        width = 0;
+    }
+    printf("%*s", OPTION_WIDTH - width, "");
+    char *text = help_describe_option(spec);
+    terminal_wrap(terminal, STYLE_PLAIN, text, OPTION_WIDTH);
+    free(text);
 }
 
 void help_print_command(const struct command *command)
