@@ -51,6 +51,7 @@ foreach(layer ${layers})
   get_filename_component(folder ${layer} DIRECTORY)
   add_subdirectory(${folder})
 endforeach()
+add_subdirectory(packaging)
 
 if(CAIRN_TESTS)
   enable_testing()

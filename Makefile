@@ -3,6 +3,8 @@
 JOBS ?= $(shell nproc)
 # The system's Python, which sees the pytest that apt installs.
 PYTHON ?= /usr/bin/python3
+# Where install and uninstall work. DESTDIR goes before it, for staging.
+export PREFIX ?= /usr/local
 MAKEFLAGS += --no-print-directory
 
 # Configures with the options given and CMAKE_FLAGS, then builds.
@@ -11,7 +13,7 @@ cmake -S . -B build --log-level=WARNING $(1) $(CMAKE_FLAGS)
 +cmake --build build $(if $(findstring -j,$(MAKEFLAGS)),,--parallel $(JOBS))
 endef
 
-.PHONY: all demo test lint format bench validate clean help
+.PHONY: all install uninstall deb demo test lint format bench validate clean help
 .NOTPARALLEL:
 
 all: ## build build/cairn; installs nothing
@@ -23,6 +25,17 @@ demo: ## profile examples/word_count.c
 	$(call compile)
 	$(CC) -O2 -g -o build/word_count examples/word_count.c
 	build/cairn record -o build/word_count.cairn -- build/word_count
+
+install: all ## install into PREFIX (/usr/local), below DESTDIR if that is set
+	packaging/install.sh install
+
+uninstall: ## remove what install put into PREFIX
+	packaging/install.sh uninstall
+
+deb: ## make build/cairn_VERSION_ARCHITECTURE.deb
+	@scripts/packages.sh install build deb
+	$(call compile)
+	packaging/deb.sh
 
 test: ## run all tests; ARGS goes to pytest
 	@scripts/packages.sh install build test
@@ -54,4 +67,4 @@ clean: ## remove build/
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-9s %s\n", $$1, $$2 }' Makefile
-	@echo "Targets that need more than plain make install missing Debian or Ubuntu packages first."
+	@echo "All but all, install, uninstall and clean first install missing Debian or Ubuntu packages."
