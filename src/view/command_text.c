@@ -61,13 +61,13 @@ static bool is_part_of_another(const struct profile *profile, const char *name)
 }
 
 /* A long name is cut at its template arguments, so its other instances match too. */
-void command_add_focus(char **line, const struct profile *profile, const char *function_name)
+static void add_pattern(char **line, const char *function_name, bool must_anchor)
 {
     size_t length = strlen(function_name);
     if (length > MAX_PATTERN_NAME && *function_name != '<')
         length = MIN(length, strcspn(function_name, "<") + 1);
     bool whole = !function_name[length];
-    bool anchored = !whole || *function_name == '-' || is_part_of_another(profile, function_name);
+    bool anchored = !whole || *function_name == '-' || must_anchor;
     char *pattern = xmalloc(2 * length + sizeof "^$"), *end = stpcpy(pattern, anchored ? "^" : "");
     for (size_t i = 0; i < length; i++) {
         if (strchr("\\.[(){*+?|^$", function_name[i]))
@@ -75,9 +75,19 @@ void command_add_focus(char **line, const struct profile *profile, const char *f
         *end++ = function_name[i];
     }
     stpcpy(end, anchored && whole ? "$" : "");
-    command_add(line, "--focus");
     command_add(line, pattern);
     free(pattern);
+}
+
+void command_add_focus(char **line, const struct profile *profile, const char *function_name)
+{
+    command_add(line, "--focus");
+    add_pattern(line, function_name, is_part_of_another(profile, function_name));
+}
+
+void command_add_function(char **line, const char *function_name)
+{
+    add_pattern(line, function_name, true);
 }
 
 void command_add_path(char **line, const char *path)

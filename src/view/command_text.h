@@ -9,5 +9,8 @@ void command_add(char **line, const char *word);
 /* Appends --focus with a short pattern that matches a function of the profile. */
 void command_add_focus(char **line, const struct profile *profile, const char *function_name);
 
+/* Appends just a pattern for a function, where the profile's other names are not at hand. */
+void command_add_function(char **line, const char *function_name);
+
 /* Appends the name of a profile, unless it is NULL. */
 void command_add_path(char **line, const char *path);

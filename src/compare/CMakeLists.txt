@@ -1,0 +1,1 @@
+cairn_layer(compare cairn_query cairn_record)

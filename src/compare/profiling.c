@@ -1,0 +1,155 @@
+#include "compare/profiling.h"
+
+#include "base/memory.h"
+#include "compare/heap_check.h"
+#include "compare/recording.h"
+#include "profile/file.h"
+#include "query/merge.h"
+#include "query/notes_once.h"
+#include "record/system/clock.h"
+
+enum { ENOUGH_SAMPLES = 1500, MOST_ROUNDS = 8, BUDGET_SECONDS = 4 };
+
+static void note_failure(struct notes *notes, const struct variant *variant, const char *what,
+                         char *failure)
+{
+    VEC_PUSH(notes->texts, xasprintf("The %s of %s could not be recorded. The run %s", what,
+                                     variant->name, failure));
+    free(failure);
+}
+
+static bool check_heap(const struct bench *bench, struct variant *variant, const char *folder,
+                       struct notes *notes, struct error *error)
+{
+    char *path = xasprintf("%s/%s.heap.cairn", folder, variant->name), *failure;
+    struct profile profile;
+    bool has_run =
+        recording_make(variant, RECORDING_HEAP, bench->input, path, &profile, &failure, error);
+    if (has_run && !failure) {
+        heap_check(variant, &profile, notes);
+        profile_free(&profile);
+        variant->heap_profile_path = path;
+        return true;
+    }
+    if (failure && variant->allocator) {
+        variant_reject(
+            variant, VARIANT_NOT_SERVED,
+            xasprintf("could not be shown to serve the program. The recorded run %s", failure));
+        free(failure);
+    } else if (failure) {
+        note_failure(notes, variant, "heap", failure);
+    }
+    free(path);
+    return has_run;
+}
+
+bool profiling_check_heaps(const struct bench *bench, variant_list *variants, const char *folder,
+                           struct notes *notes, struct error *error)
+{
+    VEC_EACH (variant, *variants) {
+        bench->on_progress("recording the heap", (size_t)(variant - variants->items),
+                           variants->count);
+        if (variant->status == VARIANT_OK && !check_heap(bench, variant, folder, notes, error))
+            return false;
+    }
+    return true;
+}
+
+/* A variant's recordings so far. */
+struct series {
+    struct merger *merger;
+    size_t count;
+    int64_t samples;
+    bool has_failed;
+};
+
+static bool record_once(const struct bench *bench, struct variant *variant, const char *folder,
+                        struct series *series, struct notes *notes, struct error *error)
+{
+    free(variant->profile_path);
+    variant->profile_path = NULL;
+    char *path = xasprintf("%s/%s.cairn", folder, variant->name), *failure;
+    struct profile profile;
+    bool has_run =
+        recording_make(variant, RECORDING_TIME, bench->input, path, &profile, &failure, error);
+    if (!has_run || failure) {
+        if (failure)
+            note_failure(notes, variant, "time", failure);
+        series->has_failed = true;
+        free(path);
+        return has_run;
+    }
+    variant->profile_path = path;
+    const struct profile_column *samples = profile_find_column(&profile, METRIC_SAMPLES);
+    for (size_t row = 0; samples && row < profile.rows.count; row++)
+        series->samples += samples->values[row];
+    VEC_EACH (warning, profile.warnings)
+        if (!series->count)
+            notes_add_once(notes, profile_text(&profile, *warning));
+    series->count++;
+    bool succeeded = merger_add(series->merger, &profile, error);
+    profile_free(&profile);
+    return succeeded;
+}
+
+static bool wants_more(const variant_list *variants, const struct series *series)
+{
+    for (size_t i = 0; i < variants->count; i++)
+        if (variants->items[i].status == VARIANT_OK && !series[i].has_failed &&
+            series[i].samples < ENOUGH_SAMPLES)
+            return true;
+    return false;
+}
+
+bool profiling_record_time(const struct bench *bench, variant_list *variants, const char *folder,
+                           struct recordings *results, struct notes *notes, struct error *error)
+{
+    size_t count = variants->count;
+    struct series *series = xcalloc(count, sizeof *series);
+    for (size_t i = 0; i < count; i++)
+        series[i].merger = merger_new();
+    uint64_t deadline = monotonic_ns() + BUDGET_SECONDS * 1000000000ull;
+    bool succeeded = true;
+    for (size_t round = 0; succeeded && round < MOST_ROUNDS && monotonic_ns() < deadline &&
+                           wants_more(variants, series);
+         round++) {
+        for (size_t turn = 0; succeeded && turn < count; turn++) {
+            size_t i = timing_order(round, turn, count);
+            bench->on_progress("recording time", turn, count);
+            if (variants->items[i].status == VARIANT_OK && !series[i].has_failed)
+                succeeded =
+                    record_once(bench, &variants->items[i], folder, &series[i], notes, error);
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct recordings *result = &results[i];
+        const char *heap_path = variants->items[i].heap_profile_path;
+        merger_finish(series[i].merger, &result->sum);
+        result->count = series[i].count;
+        result->has_heap =
+            succeeded && heap_path && profile_read(&result->heap, heap_path, &(struct error){0});
+        if (!succeeded)
+            recordings_free(result);
+    }
+    free(series);
+    return succeeded;
+}
+
+struct split_input recordings_input(const struct recordings *recordings,
+                                    const struct variant *variant)
+{
+    return (struct split_input){
+        .runs = &variant->runs,
+        .profile = recordings->count ? &recordings->sum : NULL,
+        .profiled_runs = recordings->count,
+        .timer_profile = recordings->has_heap ? &recordings->heap : NULL,
+        .library = variant->library,
+    };
+}
+
+void recordings_free(struct recordings *recordings)
+{
+    profile_free(&recordings->sum);
+    if (recordings->has_heap)
+        profile_free(&recordings->heap);
+}
