@@ -3,7 +3,6 @@
 #include "base/bulk_memory.h"
 #include "base/memory.h"
 #include "format/import/import.h"
-#include "profile/file.h"
 #include "query/pattern.h"
 #include "view/terminal.h"
 
@@ -81,13 +80,14 @@ static char *find_newest_profile(void)
     return path;
 }
 
-static bool read_newest(struct profile *profile, struct error *error)
+static bool read_newest(struct profile *profile, const struct import_options *import,
+                        struct error *error)
 {
     char *path = find_newest_profile();
     if (!path)
         return FAIL(error, "no *.cairn file in the current folder; name a profile, or make one "
                            "with 'cairn record PROGRAM'");
-    bool ok = profile_read(profile, path, error);
+    bool ok = profile_load(profile, path, import, error);
     if (ok) {
         struct terminal terminal = terminal_open(stderr);
         terminal_print(&terminal, STYLE_FAINT, "Reading %s", path);
@@ -95,6 +95,12 @@ static bool read_newest(struct profile *profile, struct error *error)
     }
     free(path);
     return ok;
+}
+
+static bool has_span(const struct arguments *arguments)
+{
+    return arguments_has(arguments, &option_at) || arguments_has(arguments, &option_from) ||
+           arguments_has(arguments, &option_to);
 }
 
 static bool check_combinations(const struct arguments *arguments, struct error *error)
@@ -111,7 +117,7 @@ static bool check_combinations(const struct arguments *arguments, struct error *
     return true;
 }
 
-static bool check_patterns(const struct arguments *arguments, struct error *error)
+bool reading_check_patterns(const struct arguments *arguments, struct error *error)
 {
     VEC_EACH (use, arguments->uses) {
         bool is_pattern = use->option == &option_focus || use->option == &option_ignore ||
@@ -124,37 +130,57 @@ static bool check_patterns(const struct arguments *arguments, struct error *erro
     return true;
 }
 
-int reading_open_path(struct reading *reading, const char *path, const struct arguments *arguments,
-                      bool keep_wrappers, struct error *error)
+struct query_options reading_options(const struct arguments *arguments, text_list *alloc_fns)
 {
-    if (!check_patterns(arguments, error) || !check_combinations(arguments, error))
-        return STATUS_USAGE;
-    bulk_memory_begin();
-    struct import_options import = {.binary = arguments_text(arguments, &option_binary)};
-    if (!(path ? profile_load(&reading->profile, path, &import, error)
-               : read_newest(&reading->profile, error)))
-        return STATUS_FAILURE;
-    reading->alloc_fns = arguments_all(arguments, &option_alloc_fn);
-    struct query_options options = {
+    *alloc_fns = arguments_all(arguments, &option_alloc_fn);
+    return (struct query_options){
         .metric = arguments_text(arguments, &option_metric),
         .process = arguments_text(arguments, &option_process),
         .thread = arguments_text(arguments, &option_thread),
         .focus = arguments_text(arguments, &option_focus),
         .ignore = arguments_text(arguments, &option_ignore),
-        .alloc_fns = reading->alloc_fns.items,
-        .alloc_fn_count = reading->alloc_fns.count,
-        .keep_wrappers = keep_wrappers || arguments_has(arguments, &option_keep_wrappers),
+        .alloc_fns = alloc_fns->items,
+        .alloc_fn_count = alloc_fns->count,
+        .keep_wrappers = arguments_has(arguments, &option_keep_wrappers),
         .pool = arguments_text(arguments, &option_pool),
         .at = arguments_text(arguments, &option_at),
         .from = arguments_text(arguments, &option_from),
         .to = arguments_text(arguments, &option_to),
         .time_unit = (enum time_unit)arguments_choice(arguments, &option_time_unit),
     };
+}
+
+static int open_extent(struct reading *reading, const char *path, const struct arguments *arguments,
+                       bool keep_wrappers, enum profile_extent extent, struct error *error)
+{
+    if (!reading_check_patterns(arguments, error) || !check_combinations(arguments, error))
+        return STATUS_USAGE;
+    bulk_memory_begin();
+    struct import_options import = {arguments_text(arguments, &option_binary), extent};
+    if (!(path ? profile_load(&reading->profile, path, &import, error)
+               : read_newest(&reading->profile, &import, error)))
+        return STATUS_FAILURE;
+    struct query_options options = reading_options(arguments, &reading->alloc_fns);
+    options.keep_wrappers |= keep_wrappers;
     if (query_init(&reading->query, &reading->profile, &options, error))
         return STATUS_OK;
     VEC_FREE(reading->alloc_fns);
     profile_free(&reading->profile);
     return STATUS_FAILURE;
+}
+
+int reading_open_path(struct reading *reading, const char *path, const struct arguments *arguments,
+                      bool keep_wrappers, struct error *error)
+{
+    return open_extent(reading, path, arguments, keep_wrappers, PROFILE_WHOLE, error);
+}
+
+int reading_open_totals(struct reading *reading, const struct arguments *arguments, bool histograms,
+                        struct error *error)
+{
+    bool needs_all = histograms || has_span(arguments) || arguments_has(arguments, &option_pool);
+    return open_extent(reading, arguments->operands[0], arguments, false,
+                       needs_all ? PROFILE_WHOLE : PROFILE_TOTALS, error);
 }
 
 int reading_open(struct reading *reading, const struct arguments *arguments, bool keep_wrappers,

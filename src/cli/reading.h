@@ -32,4 +32,14 @@ int reading_open_path(struct reading *reading, const char *path, const struct ar
 /* The same for the first operand. */
 int reading_open(struct reading *reading, const struct arguments *arguments, bool keep_wrappers,
                  struct error *error);
+
+/* The same, but quicker, for a view that follows nothing over time except the heap. */
+int reading_open_totals(struct reading *reading, const struct arguments *arguments, bool histograms,
+                        struct error *error);
+
 void reading_close(struct reading *reading);
+
+bool reading_check_patterns(const struct arguments *arguments, struct error *error);
+
+/* The shared options. They point into `alloc_fns`, which the caller frees. */
+struct query_options reading_options(const struct arguments *arguments, text_list *alloc_fns);

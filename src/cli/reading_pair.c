@@ -1,12 +1,11 @@
 #include "cli/reading_pair.h"
 
-#include "query/pattern.h"
-
 #include <string.h>
 
-static bool is_pattern(const struct option_spec *option)
+static bool is_filter(const struct option_spec *option)
 {
-    return option == &option_focus || option == &option_ignore || option == &option_alloc_fn;
+    return option == &option_focus || option == &option_ignore || option == &option_alloc_fn ||
+           option == &option_process || option == &option_thread;
 }
 
 static int open_unfiltered(struct reading *reading, const char *path,
@@ -14,14 +13,10 @@ static int open_unfiltered(struct reading *reading, const char *path,
                            struct error *error)
 {
     struct arguments rest = {0};
-    bool ok = true;
-    VEC_EACH (use, arguments->uses) {
-        if (is_pattern(use->option))
-            ok = ok && pattern_check(use->value, error);
-        else if (use->option != &option_process && use->option != &option_thread)
+    VEC_EACH (use, arguments->uses)
+        if (!is_filter(use->option))
             VEC_PUSH(rest.uses, *use);
-    }
-    int status = ok ? reading_open_path(reading, path, &rest, keep_wrappers, error) : STATUS_USAGE;
+    int status = reading_open_path(reading, path, &rest, keep_wrappers, error);
     if (status == STATUS_FAILURE && path && !strstr(error->message, path))
         error_add_context(error, "%s", path);
     arguments_free(&rest);
@@ -48,6 +43,8 @@ int reading_pair_open(struct reading_pair *pair, const char *old_path, const cha
                       const struct arguments *arguments, bool keep_wrappers, struct error *error)
 {
     struct reading *old = &pair->readings[SIDE_OLD], *new = &pair->readings[SIDE_NEW];
+    if (!reading_check_patterns(arguments, error))
+        return STATUS_USAGE;
     int status = open_unfiltered(old, old_path, arguments, keep_wrappers, error);
     if (status != STATUS_OK)
         return status;

@@ -15,7 +15,7 @@ static int run_report(const struct arguments *arguments, struct error *error)
         return STATUS_USAGE;
 
     struct reading reading;
-    int status = reading_open(&reading, arguments, false, error);
+    int status = reading_open_totals(&reading, arguments, options.histograms, error);
     if (status != STATUS_OK)
         return status;
     struct summary summary = summary_build(&reading.query, options);

@@ -35,7 +35,7 @@ static int run_top(const struct arguments *arguments, struct error *error)
         return STATUS_USAGE;
 
     struct reading reading;
-    int status = reading_open(&reading, arguments, false, error);
+    int status = reading_open_totals(&reading, arguments, options.histograms, error);
     if (status != STATUS_OK)
         return status;
     struct table table = table_build(&reading.query, &reading.query.metric, options);

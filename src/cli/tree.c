@@ -51,7 +51,7 @@ static int run_tree(const struct arguments *arguments, struct error *error)
         return STATUS_USAGE;
 
     struct reading reading;
-    int status = reading_open(&reading, arguments, false, error);
+    int status = reading_open_totals(&reading, arguments, false, error);
     if (status != STATUS_OK)
         return status;
     struct tree_node root = tree_build(&reading.query, options);

@@ -146,24 +146,17 @@ static bool watch_recording(struct watch *watch, const struct remote *remote, ui
 static int run_watch(const struct arguments *arguments, struct error *error)
 {
     uint64_t interval_ns = DEFAULT_INTERVAL_NS;
-    if (!arguments_duration(arguments, &option_interval, &interval_ns, error))
+    if (!arguments_duration(arguments, &option_interval, &interval_ns, error) ||
+        !reading_check_patterns(arguments, error))
         return STATUS_USAGE;
     struct remote remote;
     int status = running_find(&remote, arguments, error);
     if (status != STATUS_OK)
         return status;
-    text_list alloc_fns = arguments_all(arguments, &option_alloc_fn);
-    struct watch watch = {
-        .browser.frame.options.by = (enum grouping)arguments_choice(arguments, &option_by),
-        .browser.options = {.metric = arguments_text(arguments, &option_metric),
-                            .process = arguments_text(arguments, &option_process),
-                            .thread = arguments_text(arguments, &option_thread),
-                            .focus = arguments_text(arguments, &option_focus),
-                            .ignore = arguments_text(arguments, &option_ignore),
-                            .alloc_fns = alloc_fns.items,
-                            .alloc_fn_count = alloc_fns.count,
-                            .keep_wrappers = arguments_has(arguments, &option_keep_wrappers),
-                            .pool = arguments_text(arguments, &option_pool)}};
+    text_list alloc_fns;
+    struct watch watch = {.browser.frame.options.by =
+                              (enum grouping)arguments_choice(arguments, &option_by),
+                          .browser.options = reading_options(arguments, &alloc_fns)};
     bool succeeded = watch_recording(&watch, &remote, MAX(interval_ns, MIN_INTERVAL_NS), error);
     VEC_FREE(alloc_fns);
     return succeeded ? STATUS_OK : STATUS_FAILURE;

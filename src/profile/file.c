@@ -115,14 +115,14 @@ static bool decompress(const uint8_t *frame, size_t frame_size, byte_list *conte
 }
 
 bool profile_read_bytes(struct profile *profile, const void *bytes, size_t size,
-                        struct error *error)
+                        enum profile_extent extent, struct error *error)
 {
     byte_list content = {0};
     profile_init(profile);
     bool ok = read_header(bytes, size, error) &&
               decompress((const uint8_t *)bytes + sizeof(struct header),
                          size - sizeof(struct header), &content, error);
-    if (ok && !(profile_decode(profile, content.items, content.count, error) &&
+    if (ok && !(profile_decode(profile, content.items, content.count, extent, error) &&
                 profile_validate(profile, error)))
         ok = damaged(error);
     VEC_FREE(content);
@@ -155,7 +155,7 @@ bool profile_read(struct profile *profile, const char *path, struct error *error
         return FAIL(error, "cannot read %s: %m", path);
     byte_list bytes = {0};
     bool ok = read_stream(stream, &bytes, error) &&
-              profile_read_bytes(profile, bytes.items, bytes.count, error);
+              profile_read_bytes(profile, bytes.items, bytes.count, PROFILE_WHOLE, error);
     VEC_FREE(bytes);
     fclose(stream);
     if (!ok)

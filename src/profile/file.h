@@ -7,6 +7,12 @@
 #define PROFILE_FORMAT_VERSION 1
 #define PROFILE_MAX_CONTENT_BYTES ((size_t)1 << 30) /* before compression */
 
+/* How much of a file is read. */
+enum profile_extent {
+    PROFILE_WHOLE,
+    PROFILE_TOTALS, /* without histograms, and with the history of "live" alone: much quicker */
+};
+
 /* Writes all of it or nothing, as base/output_file.h describes. */
 bool profile_write(const struct profile *profile, const char *path, struct error *error);
 
@@ -15,4 +21,4 @@ bool profile_read(struct profile *profile, const char *path, struct error *error
 
 /* The same for a file's content. The error names no file. */
 bool profile_read_bytes(struct profile *profile, const void *bytes, size_t size,
-                        struct error *error);
+                        enum profile_extent extent, struct error *error);

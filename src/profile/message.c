@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "cairn.pb-c.h"
 #include "profile/file.h"
+#include "profile/parts.h"
 
 #include <string.h>
 
@@ -310,20 +311,20 @@ uint8_t *profile_encode(const struct profile *profile, size_t *size)
     return bytes;
 }
 
-static size_t table_length(const struct table *table, void *message)
+static bool malformed(struct error *error)
 {
-    return message ? *find_column(table, message, table->fields[0].name).count : 0;
+    return FAIL(error, "its content is not a Profile message");
 }
 
 /* Inlined for each coding, so that the loop has no branch on it. Returns all bits of all values. */
 static inline __attribute__((always_inline)) uint64_t decode_column(enum coding coding,
-                                                                    const uint64_t *stored,
+                                                                    struct numbers stored,
                                                                     size_t count, char *member,
                                                                     size_t size, size_t stride)
 {
     uint64_t value = 0, bits = 0;
     for (size_t i = 0; i < count; i++, member += stride) {
-        value = decode_value(coding, stored ? stored[i] : 0, value, i);
+        value = decode_value(coding, stored.count ? numbers_next(&stored) : 0, value, i);
         bits |= value;
         if (size == 8)
             *(uint64_t *)member = value;
@@ -333,120 +334,174 @@ static inline __attribute__((always_inline)) uint64_t decode_column(enum coding 
     return bits;
 }
 
-static bool decode_table(const struct table *table, void *message, void *entries, size_t count,
+/* A table on its way from the message. */
+struct entries {
+    char *items;
+    size_t count;
+};
+
+static bool decode_field(const struct table *table, const struct field *field,
+                         struct numbers stored, struct entries entries, struct error *error)
+{
+    if (stored.count && stored.count != entries.count)
+        return FAIL(error, "the columns of %s differ in length", table->descriptor->short_name);
+#define DECODE_AS(coding)                                                                    \
+    decode_column(coding, stored, entries.count, entries.items + field->offset, field->size, \
+                  table->entry_size)
+    uint64_t bits = field->coding == DELTA      ? DECODE_AS(DELTA)
+                    : field->coding == OPTIONAL ? DECODE_AS(OPTIONAL)
+                    : field->coding == BACK     ? DECODE_AS(BACK)
+                                                : DECODE_AS(PLAIN);
+    return field->size == 8 || bits <= UINT32_MAX ||
+           FAIL(error, "%s.%s is out of range", table->descriptor->short_name, field->name);
+}
+
+/* The caller frees the entries, also on failure. */
+static bool decode_table(const struct table *table, struct cursor message, struct entries *entries,
                          struct error *error)
 {
-    for (const struct field *field = table->fields; message && field->name; field++) {
-        struct column column = find_column(table, message, field->name);
-        if (*column.count && *column.count != count)
-            return FAIL(error, "the columns of %s differ in length", table->descriptor->short_name);
-        const uint64_t *stored = *column.count ? *column.values : NULL;
-#define DECODE_AS(coding)                                                              \
-    decode_column(coding, stored, count, (char *)entries + field->offset, field->size, \
-                  table->entry_size)
-        uint64_t bits = field->coding == DELTA      ? DECODE_AS(DELTA)
-                        : field->coding == OPTIONAL ? DECODE_AS(OPTIONAL)
-                        : field->coding == BACK     ? DECODE_AS(BACK)
-                                                    : DECODE_AS(PLAIN);
-        if (field->size == 4 && bits > UINT32_MAX)
-            return FAIL(error, "%s.%s is out of range", table->descriptor->short_name, field->name);
+    struct parts parts;
+    bool ok = parts_split(&parts, table->descriptor, message) || malformed(error);
+    for (const struct field *field = table->fields; ok && field->name; field++) {
+        struct numbers stored = parts_numbers(&parts, field->name);
+        if (field == table->fields)
+            *entries = (struct entries){xcalloc(stored.count, table->entry_size), stored.count};
+        ok = decode_field(table, field, stored, *entries, error);
     }
-    return true;
+    parts_free(&parts);
+    return ok;
 }
 
 /* Replaces the entries of `vec`, and is false on failure. */
-#define DECODE_INTO(vec, table, message, error)                                  \
-    (VEC_FREE(vec), (vec).count = (vec).capacity = table_length(table, message), \
-     (vec).items = xcalloc((vec).count, sizeof *(vec).items),                    \
-     decode_table(table, message, (vec).items, (vec).count, error))
+#define DECODE_INTO(vec, table, message, error)                    \
+    __extension__({                                                \
+        struct entries entries_ = {0};                             \
+        bool ok_ = decode_table(table, message, &entries_, error); \
+        VEC_FREE(vec);                                             \
+        (vec).items = (void *)entries_.items;                      \
+        (vec).count = (vec).capacity = entries_.count;             \
+        ok_;                                                       \
+    })
 
-static bool decode_strings(struct profile *profile, const Cairn__Profile *message,
-                           struct error *error)
+static bool decode_strings(struct profile *profile, struct parts *message, struct error *error)
 {
-    for (size_t i = 0; i < message->n_strings; i++) {
-        ProtobufCBinaryData stored = message->strings[i];
-        char *text = check_allocation(strndup(stored.len ? (char *)stored.data : "", stored.len));
-        bool sound = strlen(text) == stored.len && string_table_add(&profile->strings, text) == i;
+    const part_list *strings = parts_each(message, "strings");
+    for (size_t i = 0; i < strings->count; i++) {
+        size_t length = (size_t)(strings->items[i].end - strings->items[i].at);
+        char *text = check_allocation(strndup((const char *)strings->items[i].at, length));
+        bool sound = strlen(text) == length && string_table_add(&profile->strings, text) == i;
         free(text);
         if (!sound)
             return FAIL(error, "string %zu is repeated or holds a zero byte", i);
     }
-    for (size_t i = 0; i < message->n_command; i++)
-        VEC_PUSH(profile->command, message->command[i]);
-    for (size_t i = 0; i < message->n_warnings; i++) {
-        VEC_PUSH(profile->warnings, message->warnings[i]);
-        if (i < message->n_warning_gaps)
-            profile_set_gaps(profile, message->warnings[i], message->warning_gaps[i]);
+    struct numbers command = parts_numbers(message, "command");
+    for (size_t i = 0; i < command.count; i++)
+        VEC_PUSH(profile->command, (string_id)numbers_next(&command));
+    struct numbers warnings = parts_numbers(message, "warnings");
+    struct numbers gaps = parts_numbers(message, "warning_gaps");
+    for (size_t i = 0; i < warnings.count; i++) {
+        VEC_PUSH(profile->warnings, (string_id)numbers_next(&warnings));
+        if (i < gaps.count)
+            profile_set_gaps(profile, profile->warnings.items[i], (uint32_t)numbers_next(&gaps));
     }
     return true;
 }
 
 /* NULL if they do not fit the rows. */
-static int64_t *decode_amounts(struct amounts stored, size_t rows)
+static int64_t *decode_amounts(struct parts *metric, const char *name, const char *gaps_name,
+                               size_t rows)
 {
-    if (rows && *stored.count == rows && !*stored.gap_count) {
-        /* The message's blocks come from malloc, so the column can take this one over. */
-        int64_t *values = *stored.values;
-        *stored.values = NULL;
-        *stored.count = 0;
-        return values;
-    }
-    if (*stored.gap_count != *stored.count)
+    struct numbers stored = parts_numbers(metric, name), gaps = parts_numbers(metric, gaps_name);
+    if (stored.count != (gaps.count || !stored.count ? gaps.count : rows))
         return NULL;
     int64_t *values = xcalloc(rows, sizeof *values);
-    for (size_t i = 0, row = 0; i < *stored.count; i++, row++) {
-        row += (*stored.gaps)[i];
+    for (size_t i = 0, row = 0; i < stored.count; i++, row++) {
+        row += gaps.count ? (uint32_t)numbers_next(&gaps) : 0;
         if (row >= rows) {
             free(values);
             return NULL;
         }
-        values[row] = (*stored.values)[i];
+        values[row] = (int64_t)numbers_next(&stored);
     }
     return values;
 }
 
-static bool decode_costs(struct profile *profile, const Cairn__Profile *message,
-                         struct error *error)
+static bool decode_metric(struct profile *profile, struct parts *metric, enum profile_extent extent,
+                          struct error *error)
 {
-    for (size_t i = 0, amounts = 0; i < message->n_metrics; i++) {
-        Cairn__Metric *metric = message->metrics[i];
-        amounts += profile->rows.count + (metric->history ? profile->changes.count : 0);
-        if (amounts > PROFILE_MAX_CONTENT_BYTES)
-            return FAIL(error, "it has too many metrics for its rows");
-        struct profile_column column = {
-            metric->name, metric->unit, decode_amounts(values_of(metric), profile->rows.count),
-            metric->history,
-            metric->history ? decode_amounts(changes_of(metric), profile->changes.count) : NULL};
-        VEC_PUSH(profile->columns, column);
-        if (!column.values)
-            return FAIL(error, "metric %zu does not have one value for each row", i);
-        if (column.history && !column.changes)
-            return FAIL(error, "metric %zu does not have one amount for each change", i);
-    }
-    for (size_t i = 0; i < message->n_histograms; i++) {
-        const Cairn__Histogram *stored = message->histograms[i];
-        VEC_PUSH(profile->histograms, (struct profile_histogram){.name = stored->name});
-        struct profile_histogram *histogram = &profile->histograms.items[i];
-        for (size_t bin = 0; bin < stored->n_limits; bin++)
-            VEC_PUSH(histogram->limits, stored->limits[bin]);
-        if (!DECODE_INTO(histogram->cells, &cells_table, stored->cells, error))
-            return false;
-    }
-    return true;
+    size_t index = profile->columns.count;
+    struct profile_column column = {
+        .name = (string_id)parts_number(metric, "name"),
+        .unit = (enum profile_unit)parts_number(metric, "unit"),
+        .values = decode_amounts(metric, "values", "gaps", profile->rows.count),
+        .history = (enum profile_history)parts_number(metric, "history")};
+    bool is_wanted =
+        extent == PROFILE_WHOLE || (column.name < profile->strings.texts.count &&
+                                    strcmp(profile_text(profile, column.name), METRIC_LIVE) == 0);
+    if (!is_wanted)
+        column.history = HISTORY_NONE;
+    if (column.history)
+        column.changes = decode_amounts(metric, "changes", "change_gaps", profile->changes.count);
+    VEC_PUSH(profile->columns, column);
+    if (!column.values)
+        return FAIL(error, "metric %zu does not have one value for each row", index);
+    return !column.history || column.changes ||
+           FAIL(error, "metric %zu does not have one amount for each change", index);
 }
 
-bool profile_decode(struct profile *profile, const uint8_t *bytes, size_t size, struct error *error)
+static bool decode_metrics(struct profile *profile, const struct parts *message,
+                           enum profile_extent extent, struct error *error)
 {
-    Cairn__Profile *message = cairn__profile__unpack(NULL, size, bytes);
-    if (!message)
-        return FAIL(error, "its content is not a Profile message");
-    bool ok = decode_strings(profile, message, error);
-#define DECODE_NUMBER(name) profile->name = message->name;
+    bool ok = true;
+    size_t amounts = 0;
+    VEC_EACH (part, *parts_each(message, "metrics")) {
+        struct parts metric;
+        ok = parts_split(&metric, &cairn__metric__descriptor, *part) || malformed(error);
+        amounts +=
+            profile->rows.count + (parts_number(&metric, "history") ? profile->changes.count : 0);
+        ok = ok &&
+             (amounts <= PROFILE_MAX_CONTENT_BYTES ||
+              FAIL(error, "it has too many metrics for its rows")) &&
+             decode_metric(profile, &metric, extent, error);
+        parts_free(&metric);
+        if (!ok)
+            break;
+    }
+    return ok;
+}
+
+static bool decode_histogram(struct profile *profile, struct cursor message, struct error *error)
+{
+    struct parts parts;
+    bool ok = parts_split(&parts, &cairn__histogram__descriptor, message) || malformed(error);
+    struct profile_histogram histogram = {.name = (string_id)parts_number(&parts, "name")};
+    struct numbers limits = parts_numbers(&parts, "limits");
+    for (size_t bin = 0; bin < limits.count; bin++)
+        VEC_PUSH(histogram.limits, numbers_next(&limits));
+    ok = ok && DECODE_INTO(histogram.cells, &cells_table, parts_message(&parts, "cells"), error);
+    VEC_PUSH(profile->histograms, histogram);
+    parts_free(&parts);
+    return ok;
+}
+
+bool profile_decode(struct profile *profile, const uint8_t *bytes, size_t size,
+                    enum profile_extent extent, struct error *error)
+{
+    struct parts message;
+    bool ok = (parts_split(&message, &cairn__profile__descriptor,
+                           (struct cursor){bytes, bytes + size, false}) ||
+               malformed(error)) &&
+              decode_strings(profile, &message, error);
+#define DECODE_NUMBER(name) \
+    profile->name = (__typeof__(profile->name))parts_number(&message, #name);
 #define DECODE_TABLE(name) \
-    ok = ok && DECODE_INTO(profile->name, &name##_table, message->name, error);
+    ok = ok && DECODE_INTO(profile->name, &name##_table, parts_message(&message, #name), error);
     EACH_NUMBER(DECODE_NUMBER)
     EACH_TABLE(DECODE_TABLE)
-    ok = ok && decode_costs(profile, message, error);
-    cairn__profile__free_unpacked(message, NULL);
+    ok = ok && decode_metrics(profile, &message, extent, error);
+    const part_list *histograms = parts_each(&message, "histograms");
+    for (size_t i = 0; ok && extent == PROFILE_WHOLE && i < histograms->count; i++)
+        ok = decode_histogram(profile, histograms->items[i], error);
+    parts_free(&message);
     return ok;
 }

@@ -102,6 +102,7 @@ static int64_t *weigh_places(const struct builder *builder)
 static uint32_t *choose_largest(struct builder *builder, size_t max_count)
 {
     struct holders *holders = &builder->holders;
+    place_rows(builder);
     size_t count = builder->places.all.count, row_count = builder->places.profile->rows.count;
     int64_t *weights = weigh_places(builder);
     uint32_t *order = places_rank(&builder->places, weights, &holders->other_count);
@@ -171,6 +172,15 @@ const struct profile_column *holders_find_column(const struct query *query)
                                                                                             : NULL;
 }
 
+/* One series, with no places behind it. */
+static uint32_t *choose_none(const struct query *query)
+{
+    uint32_t *series_of_row = xcalloc(query->profile->rows.count, sizeof *series_of_row);
+    for (size_t row = 0; row < query->profile->rows.count; row++)
+        series_of_row[row] = query->row_selected[row] ? 0 : PROFILE_NONE;
+    return series_of_row;
+}
+
 struct holders holders_build(const struct timeline *timeline, enum grouping by, size_t max_count)
 {
     const struct query *query = timeline->query;
@@ -189,8 +199,7 @@ struct holders holders_build(const struct timeline *timeline, enum grouping by, 
         column == profile_find_column(profile, METRIC_LIVE) && !query_is_filtered(query);
     find_peak(&builder);
     add_instants(&builder);
-    place_rows(&builder);
-    uint32_t *series_of_row = choose_largest(&builder, max_count);
+    uint32_t *series_of_row = max_count ? choose_largest(&builder, max_count) : choose_none(query);
     fill_series(&builder, series_of_row);
     free(series_of_row);
     free(builder.place_of_row);

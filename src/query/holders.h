@@ -32,7 +32,8 @@ struct holders {
 /* The column that follows the query's metric through time, as levels or totals; or NULL. */
 const struct profile_column *holders_find_column(const struct query *query);
 
-/* There are no instants without such a column. */
+/* There are no instants without such a column. With a `max_count` of 0 there is only the total,
+ * as `other`, and places are not counted. */
 struct holders holders_build(const struct timeline *timeline, enum grouping by, size_t max_count);
 
 /* Those whose weight is below a share of the highest total, or of the sum of amounts, join `other`.

@@ -15,9 +15,14 @@ int64_t *query_sum_by_process(const struct query *query, const char *column_name
     const struct profile_column *column = query_column(query, column_name);
     struct span_values all = column ? span_values_of(query, column) : (struct span_values){0};
     int64_t *sums = xcalloc(profile->processes.count, sizeof *sums);
-    for (size_t row = 0; all.values && row < profile->rows.count; row++)
-        if (all.values[row] && query->row_selected[row])
-            sums[row_process(profile, row)] += all.values[row];
+    /* A thread's rows mostly come together. */
+    for (size_t row = 0, count = all.values ? profile->rows.count : 0; row < count;) {
+        uint32_t thread = profile->rows.items[row].thread;
+        int64_t sum = 0;
+        for (; row < count && profile->rows.items[row].thread == thread; row++)
+            sum += all.values[row] * query->row_selected[row];
+        sums[profile->threads.items[thread].process] += sum;
+    }
     span_values_free(&all);
     return sums;
 }

@@ -46,6 +46,8 @@ static const char *const known_wrappers[] = {
 bool is_known_wrapper(const char *function_name)
 {
     for (size_t i = 0; i < COUNT_OF(known_wrappers); i++) {
+        if (*known_wrappers[i] != *function_name)
+            continue;
         const char *known = known_wrappers[i], *name = function_name;
         while (*known && *known == *name && *known != '*')
             known++, name++;

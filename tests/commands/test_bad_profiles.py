@@ -83,6 +83,20 @@ def test_fields_of_a_later_release_are_ignored(path):
     assert Profile(path).report()["peak_bytes"] == 1024
 
 
+def test_a_column_may_be_unpacked_or_in_pieces(path):
+    values = number(3, 1000) + column(3, []) + column(3, [24])
+    metric = blob(19, number(1, 5) + number(2, 1) + column(3, [1000, 24]))
+    path.write_bytes(packed(message().replace(metric, blob(19, number(1, 5) + values))))
+    assert Profile(path).stacks("peak") == {("main",): 24, ("main", "grow"): 1000}
+
+
+def test_a_warning_of_no_known_kind_proves_no_budget(path):
+    path.write_bytes(packed(message() + column(10, [1])))
+    cairn("check", "--max", "peak=1MiB", path, status=1)
+    path.write_bytes(packed(message() + column(10, [1]) + column(40, [8])))
+    cairn("check", "--max", "peak=1MiB", path)
+
+
 def test_the_schema_describes_the_message():
     schema = ROOT / "src" / "profile"
     command = ["protoc-c", f"--proto_path={schema}", "--decode=cairn.Profile", "cairn.proto"]
@@ -102,6 +116,7 @@ BAD_FILES = {
     "newer": (lambda good: packed(b"anything", version=2), "version 2"),
     "no checksum": (lambda good: packed(message(), "--no-check"), "checksum"),
     "not protobuf": (lambda good: packed(b"\xff" * 40), "not a Profile message"),
+    "half a number": (lambda good: packed(message() + blob(2, b"\x80")), "not a Profile message"),
     "parent out of range": (lambda good: packed(message(parent_of_leaf=3)), "Stacks.parent"),
     "no parent": (lambda good: packed(message(parent_of_leaf=0)), "stack 2"),
     "repeated string": (lambda good: packed(message(leaf=b"main")), "string 4"),

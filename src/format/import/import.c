@@ -82,7 +82,8 @@ static bool load(struct profile *profile, struct input *input, const struct impo
 {
     if (is_cairn(content_of(input)))
         return input_read_rest(input, error) &&
-               profile_read_bytes(profile, input->content.items, input->content.count, error);
+               profile_read_bytes(profile, input->content.items, input->content.count,
+                                  options->extent, error);
     const struct format *found = find_format(content_of(input), error);
     return found && input_read_rest(input, error) &&
            parse_as(*format = found, profile, content_of(input), options, error);

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "base/error.h"
-#include "profile/profile.h"
+#include "profile/file.h"
 
 struct import_options {
-    const char *binary; /* the program, for files that hold only addresses; or NULL */
+    const char *binary;         /* the program, for files that hold only addresses; or NULL */
+    enum profile_extent extent; /* of a .cairn file */
 };
 
 /* `path` may be a pipe, and the content may be gzipped. On success the profile is valid and the

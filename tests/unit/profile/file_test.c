@@ -116,7 +116,7 @@ TEST(metrics_that_are_mostly_zero_come_back_the_same)
             values[row] = random_below(&seed, spacing) ? 0 : (int64_t)row + 1;
         uint8_t *bytes = profile_encode(&written, &size);
         profile_init(&read);
-        assert_true(profile_decode(&read, bytes, size, &error));
+        assert_true(profile_decode(&read, bytes, size, PROFILE_WHOLE, &error));
         assert_memory_equal(profile_find_column(&read, METRIC_CPU)->values, values,
                             written.rows.count * sizeof *values);
         free(bytes);
