@@ -228,7 +228,8 @@ TEST(every_point_matches_the_log_after_the_file)
         struct simulation *run = simulate(plans[i], &written);
         uint8_t *bytes = profile_encode(&written, &size);
         profile_init(&read);
-        if (!profile_decode(&read, bytes, size, &error) || !profile_validate(&read, &error))
+        if (!profile_decode(&read, bytes, size, PROFILE_WHOLE, &error) ||
+            !profile_validate(&read, &error))
             fail_msg("%s", error.message);
         compare_with_log(run, &read);
         assert_int_not_equal(read.peak_stack, 0);

@@ -24,8 +24,8 @@ static inline bool print_damaged(struct profile *profile, size_t reach, print_vi
     profile_free(profile);
     bytes[random_below(seed, MIN(size, reach))] = (uint8_t)random_next(seed);
     profile_init(profile);
-    bool printed =
-        profile_decode(profile, bytes, size, &error) && profile_validate(profile, &error);
+    bool printed = profile_decode(profile, bytes, size, PROFILE_WHOLE, &error) &&
+                   profile_validate(profile, &error);
     if (printed) {
         char *text;
         FILE *stream = open_memstream(&text, &size);
