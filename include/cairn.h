@@ -44,7 +44,8 @@ struct cairn_entries_ {
 #define CAIRN_QUESTION_ 0x43616972
 
 #if defined(__linux__) && !defined(CAIRN_DISABLE)
-extern size_t cairn_confstr_(int name, char *buffer, size_t size) __asm__("confstr");
+extern size_t cairn_confstr_(int name, char *buffer, size_t size) __asm__("confstr")
+    __attribute__((__visibility__("default")));
 
 /* A size of 0 stands for no Cairn. */
 static __inline__ const struct cairn_entries_ *cairn_find_(void)

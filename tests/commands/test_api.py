@@ -40,6 +40,16 @@ def test_it_needs_no_linking(tmp_path, flags, status):
     record(tmp_path, program, status=status)
 
 
+def test_it_links_where_declarations_are_hidden(tmp_path):
+    source = tmp_path / "hidden.c"
+    source.write_text("""#include <errno.h>
+        #pragma GCC visibility push(hidden)
+        #include <cairn.h>
+        #pragma GCC visibility pop
+        int main(void) { return 10 + cairn_is_recording(); }\n""")
+    record(tmp_path, compile_program(source, tmp_path / "hidden", INCLUDE), status=RECORDED)
+
+
 def test_it_works_from_cxx(tmp_path):
     program = tmp_path / "user"
     run("g++", "-O2", "-g", "-pthread", INCLUDE, "-o", program, "-xc++", SOURCE)
