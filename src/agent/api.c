@@ -1,6 +1,7 @@
 #include "agent/api.h"
 
 #include "agent/connection.h"
+#include "agent/headroom.h"
 #include "agent/next.h"
 #include "agent/redirect.h"
 #include "agent/report.h"
@@ -23,7 +24,7 @@ static void send_message(struct thread *thread, enum wire_kind kind, int64_t val
 static void report_message(struct caller caller, enum wire_kind kind, int64_t value,
                            const char *text)
 {
-    struct thread *thread = thread_enter(caller);
+    struct thread *thread = headroom_enter(caller, HEADROOM_TO_ADD);
     if (!thread)
         return;
     send_message(thread, kind, value, text);
@@ -71,7 +72,11 @@ static void api_pause(void)
 {
     if (!thread_is_recording())
         return;
-    report_event(CALLER(), WIRE_PAUSE, 0);
+    struct thread *thread = headroom_enter(CALLER(), HEADROOM_TO_ADD);
+    if (thread) {
+        send_event(thread, WIRE_PAUSE, 0);
+        thread_leave(thread);
+    }
     /* Only an unknown stack looks at this, so every thread must forget those that it knows. */
     if (!process.image->pauses++)
         process_advance_generation();
@@ -114,9 +119,9 @@ static uint64_t identify_pool(struct thread *thread, cairn_pool *pool)
 }
 
 /* NULL if there is nothing to report. */
-static struct thread *enter_pool(struct caller caller, cairn_pool *pool)
+static struct thread *enter_pool(struct caller caller, cairn_pool *pool, enum headroom headroom)
 {
-    struct thread *thread = pool && process.records_heap ? thread_enter(caller) : NULL;
+    struct thread *thread = pool && process.records_heap ? headroom_enter(caller, headroom) : NULL;
     uint64_t id = thread ? identify_pool(thread, pool) : 0;
     if (thread && thread->pool != id)
         send_event(thread, WIRE_POOL, thread->pool = id);
@@ -125,7 +130,8 @@ static struct thread *enter_pool(struct caller caller, cairn_pool *pool)
 
 static void api_pool_alloc(cairn_pool *pool, const void *block, size_t size)
 {
-    struct thread *thread = block && !process.image->pauses ? enter_pool(CALLER(), pool) : NULL;
+    struct thread *thread =
+        block && !process.image->pauses ? enter_pool(CALLER(), pool, HEADROOM_TO_ADD) : NULL;
     if (!thread)
         return;
     report_entered_call(thread, CALLER(), WIRE_POOL_ALLOCATE, (uintptr_t)block, size);
@@ -135,8 +141,9 @@ static void api_pool_alloc(cairn_pool *pool, const void *block, size_t size)
 static void report_to_pool(struct caller caller, cairn_pool *pool, enum wire_kind kind,
                            const void *block)
 {
-    struct thread *thread =
-        pool && __atomic_load_n(&pool->id_, __ATOMIC_RELAXED) ? enter_pool(caller, pool) : NULL;
+    struct thread *thread = pool && __atomic_load_n(&pool->id_, __ATOMIC_RELAXED)
+                                ? enter_pool(caller, pool, HEADROOM_TO_RELEASE)
+                                : NULL;
     if (!thread)
         return;
     send_event(thread, kind, (uintptr_t)block);

@@ -2,17 +2,20 @@
 
 #include "agent/allocator.h"
 #include "agent/connection.h"
+#include "agent/headroom.h"
 #include "agent/report.h"
-#include "agent/send.h"
 #include "wire/poisson.h"
 
 #include <sys/mman.h>
 
-/* A sample needs this much room in the ring, which leaves some for frees and for modules. */
-enum { HEADROOM_BYTES = 32 << 10 };
-
 struct sampled_heap sampled_heap;
 _Thread_local struct sampler sampler;
+
+/* Or the children of one parent would all have their first mark at the same byte. */
+static void forget_gap(void)
+{
+    sampler = (struct sampler){0};
+}
 
 bool sampled_heap_start(void)
 {
@@ -33,6 +36,7 @@ bool sampled_heap_start(void)
     sampled_heap.seed = connection.control->sample_seed;
     sampled_heap.blocks = (struct sampled_blocks *)address;
     sampled_heap.quick = allocator_is_glibc() ? sampled_heap.blocks : NULL;
+    pthread_atfork(NULL, NULL, forget_gap);
     return true;
 }
 
@@ -41,7 +45,7 @@ static uint64_t gap_left(void)
     return sampler.quick_gap + sampler.slow_gap;
 }
 
-/* A forked child goes on with its parent's generator, so each draw takes in the image. */
+/* Every image starts from the same seed, so each draw takes in its id. */
 static uint64_t draw_gap(void)
 {
     sampler.random ^= process.identity.image_id << 32;
@@ -50,12 +54,10 @@ static uint64_t draw_gap(void)
 
 static void report_sample(struct caller caller, uintptr_t block, size_t size)
 {
-    struct thread *thread = thread_enter(caller);
+    struct thread *thread = headroom_enter(caller, HEADROOM_TO_ADD);
     if (!thread)
         return;
-    if (!ring_reserve(&thread->writer, HEADROOM_BYTES))
-        send_failed(thread);
-    else if (sampled_blocks_add(sampled_heap.blocks, block))
+    if (sampled_blocks_add(sampled_heap.blocks, block))
         report_entered_call(thread, caller, WIRE_ALLOCATE_SAMPLED, block, size);
     else
         connection.control->lost_events++;

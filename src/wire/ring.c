@@ -49,22 +49,31 @@ static void wait_for_reader(struct ring_writer *writer, uint64_t tail)
         futex_wait(&ring->wants_room, true, PATIENCE_NS);
 }
 
+static bool refuse(struct ring_writer *writer)
+{
+    wire_wake_recorder(writer->control);
+    return false;
+}
+
 bool ring_make_room(struct ring_writer *writer, size_t size)
 {
     while (!writer->abandoned && !wire_recorder_is_gone(writer->control)) {
         uint64_t tail = writer->ring->tail, unread = writer->head - tail;
         uint64_t offset = writer->head % WIRE_RING_BYTES, needed = size + WRAP_BYTES;
         if (offset + needed > writer->span) {
-            if ((unread > writer->span / 2 || needed > writer->span / 2) && widen(writer))
+            /* A wrap that gains no room would only throw away what smaller events can use. */
+            bool is_in_vain = writer->never_waits && unread + needed > offset;
+            if ((unread > writer->span / 2 || needed > writer->span / 2 || is_in_vain) &&
+                widen(writer))
                 continue;
+            if (is_in_vain)
+                return refuse(writer);
             *(uint64_t *)(writer->ring->bytes + offset) = WIRE_WRAP;
             ring_commit(writer, WIRE_RING_BYTES - offset);
         } else if (unread > WIRE_RING_BYTES - needed) {
             widen(writer);
-            if (writer->never_waits) {
-                wire_wake_recorder(writer->control);
-                return false;
-            }
+            if (writer->never_waits)
+                return refuse(writer);
             wait_for_reader(writer, tail);
         } else {
             if (unread >= WAKE_BYTES && (offset >= WAKE_BYTES || writer->never_waits))

@@ -101,6 +101,20 @@ def test_with_timers(program, heap, tmp_path):
     program.check(tmp_path, max(1, RUNS // 10), flags=["--cpu=timer", f"--heap={heap}"])
 
 
+def test_with_a_sampled_heap(program, tmp_path):
+    """At a gap of one byte, a block is left out only if it is tiny or its ring is full."""
+    alone = run(program.path, status=None, cwd=tmp_path)
+    status = int(program.expected.get("exit", 0))
+    flags = ["-q", "--sample-bytes=1", "--sample-seed=1"]
+    profile = record(tmp_path, program.path, flags=flags, status=status, cwd=tmp_path)
+    assert profile.recording.stdout == alone.stdout
+    report = profile.report()
+    assert not any("overwrote" in warning for warning in report["warnings"]), report
+    if not program.warning and not report["lost_events"]:
+        wanted = [int(program.expected[key]) for key in ("allocs", "bytes", "leaked")]
+        assert profile.totals(SITE) == pytest.approx(wanted, abs=8)
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="this user is already an ordinary one")
 def test_as_ordinary_user(program, public_folder):
     nobody = pwd.getpwnam("nobody")

@@ -117,6 +117,28 @@ def test_the_program_never_waits_and_what_is_dropped_is_counted(tmp_path, progra
     assert any("never waits" in warning for warning in report["warnings"])
 
 
+@pytest.fixture(scope="module")
+def full_ring(tmp_path_factory):
+    path = tmp_path_factory.mktemp("full") / "full_ring"
+    return compile_program(PROGRAMS / "full_ring.c", path, f"-I{ROOT / 'include'}")
+
+
+@pytest.mark.parametrize("flood", ["counters", "pools"])
+def test_a_full_ring_keeps_room_for_frees_and_resumes(tmp_path, full_ring, flood):
+    profile = record(tmp_path, full_ring, flood, flags=["--sample-bytes=1K", "--cpu=timer"])
+    assert profile.report()["lost_events"] > 0
+    assert profile.totals("holding_site") == (50, 5_000_000, 0)
+    assert profile.totals("afterwards") == (1, 100_000, 100_000)
+    assert profile.total("cpu", "afterwards") > 0
+
+
+def test_forked_children_are_sampled_independently(tmp_path, program):
+    """With their parent's gap all 400 would have a sample in the same block, or none would."""
+    for seed in range(3):
+        profile = sampled(tmp_path, program, "forks", gap="64K", seed=seed)
+        assert profile.total("bytes", "child_site") == pytest.approx(400 * 20_000, rel=0.35)
+
+
 @pytest.mark.parametrize(
     "flags",
     ["--sample-bytes 0", "--sample-bytes 2G", "--sample-bytes x", "--heap exact --sample-seed 1"],

@@ -1,5 +1,6 @@
 /* Allocates in known amounts through many entry points, for a sampled heap to estimate.
- * With "burst" it stops its recorder instead, and allocates more than a ring holds. */
+ * With "burst" it stops its recorder instead, and allocates more than a ring holds. With "forks"
+ * it starts many children that each allocate a little. */
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -72,10 +73,32 @@ static void burst(void)
     puts("done");
 }
 
+SITE child_site(void)
+{
+    for (int i = 0; i < 20; i++)
+        free(sink = malloc(1000));
+}
+
+static void fork_children(void)
+{
+    free(sink = malloc(1));
+    for (int i = 0; i < 400; i++) {
+        if (!fork()) {
+            child_site();
+            _exit(0);
+        }
+        wait(NULL);
+    }
+}
+
 int main(int argc, char **argv)
 {
     if (argc > 1 && strcmp(argv[1], "burst") == 0) {
         burst();
+        return 0;
+    }
+    if (argc > 1 && strcmp(argv[1], "forks") == 0) {
+        fork_children();
         return 0;
     }
     temporary_site();

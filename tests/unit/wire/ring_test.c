@@ -125,6 +125,30 @@ TEST(a_writer_whose_reader_keeps_up_touches_few_pages)
         assert_int_equal(link->ring.bytes[i], 0);
 }
 
+TEST(a_writer_that_never_waits_keeps_the_room_that_a_large_event_could_not_use)
+{
+    enum { LARGE_WORDS = 4096 };
+    for (uint64_t read = 0; read < 40000; read += 997) {
+        struct link *link = link_open();
+        link->control.sample_bytes = 1;
+        ring_writer_open(&link->writer, &link->control, &link->ring, &(struct wire_identity){0});
+        uint64_t written = 0;
+        for (; written < read; written++) {
+            assert_true(write_event(link, written, 4));
+            read_event(link, written, 4);
+            ring_release(&link->reader);
+        }
+        while (ring_reserve(&link->writer, LARGE_WORDS * sizeof(uint64_t)))
+            assert_true(write_event(link, written++, 4));
+        uint64_t refused_at = written;
+        while (write_event(link, written, 4))
+            written++;
+        assert_true(written - refused_at >= LARGE_WORDS / 4 - 1);
+        for (uint64_t event = read; event < written; event++)
+            read_event(link, event, 4);
+    }
+}
+
 static void *die_holding_the_lock(void *argument)
 {
     struct link *link = argument;
@@ -187,6 +211,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(events_of_any_size_arrive_whole_and_in_order),
         cmocka_unit_test(a_writer_whose_reader_keeps_up_touches_few_pages),
+        cmocka_unit_test(a_writer_that_never_waits_keeps_the_room_that_a_large_event_could_not_use),
         cmocka_unit_test(a_waiting_writer_gives_up_when_the_recorder_dies),
         cmocka_unit_test(a_waiting_writer_gives_up_when_the_recorder_closes),
         cmocka_unit_test(a_head_that_makes_no_sense_is_refused),

@@ -1,0 +1,69 @@
+/* Stops its recorder and sends more than a ring holds, in the way that its argument names.
+ * Meanwhile it is paused and holds blocks; it resumes and frees them before the recorder goes on.
+ */
+#include <cairn.h>
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#define SITE __attribute__((noinline, noipa)) static void
+
+enum { BLOCKS = 50, FLOOD = 100000 };
+
+static void *held[BLOCKS];
+static cairn_pool pool = CAIRN_POOL_INIT("flood");
+
+SITE holding_site(void)
+{
+    for (int i = 0; i < BLOCKS; i++)
+        held[i] = malloc(100000);
+}
+
+SITE burn(long microseconds)
+{
+    for (clock_t end = clock() + microseconds; clock() < end;)
+        for (volatile int i = 0; i < 10000; i++)
+            ;
+}
+
+SITE afterwards(void)
+{
+    burn(100000);
+    held[0] = malloc(100000);
+}
+
+static void send_counters(void)
+{
+    for (int i = 0; i < FLOOD; i++)
+        cairn_counter("count", i);
+}
+
+static void send_pool_frees(void)
+{
+    for (int i = 0; i < FLOOD; i++)
+        cairn_pool_free(&pool, held);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*send)(void);
+    } floods[] = {{"counters", send_counters}, {"pools", send_pool_frees}};
+    holding_site();
+    cairn_pool_alloc(&pool, held, 8);
+    cairn_pause();
+    kill(getppid(), SIGSTOP);
+    for (size_t i = 0; argc > 1 && i < sizeof floods / sizeof *floods; i++)
+        if (strcmp(argv[1], floods[i].name) == 0)
+            floods[i].send();
+    cairn_resume();
+    for (int i = 0; i < BLOCKS; i++)
+        free(held[i]);
+    kill(getppid(), SIGCONT);
+    cairn_snapshot(NULL); /* waits until the ring has been read */
+    afterwards();
+}
