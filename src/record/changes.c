@@ -6,6 +6,7 @@
 #include "record/timeline/usage.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 static void add_readings(const struct running_timeline *timeline, struct profile *profile)
 {
@@ -208,6 +209,28 @@ static void drop_overflows(struct profile *profile)
     }
 }
 
+/* A total that has gone back has wrapped around. */
+static uint64_t bound_total(uint64_t total, uint64_t before)
+{
+    return total < before || total > INT64_MAX ? INT64_MAX : total;
+}
+
+/* Likewise the points' figures stop at the limit, or the whole profile could not be read. The
+ * metric that goes with each has the warning. */
+static void bound_points(struct profile *profile)
+{
+    struct profile_point before = {0};
+    VEC_EACH (point, profile->points) {
+        point->heap_bytes = MIN(point->heap_bytes, INT64_MAX);
+        point->live_bytes = MIN(point->live_bytes, point->heap_bytes);
+        point->mapped_bytes = MIN(point->mapped_bytes, INT64_MAX);
+        point->allocs = bound_total(point->allocs, before.allocs);
+        point->allocated_bytes = bound_total(point->allocated_bytes, before.allocated_bytes);
+        point->cpu_ns = bound_total(point->cpu_ns, before.cpu_ns);
+        before = *point;
+    }
+}
+
 /* Where no process had an agent, only the samples tell when the CPU was used. */
 static void add_sampled_usage(const struct builder *builder)
 {
@@ -246,4 +269,5 @@ void changes_add(const struct ledger *ledger, const part_list *parts, double fau
     if (builder.sampled[SAMPLED_CPU_NS] && !profile->points.items[profile->points.count - 1].cpu_ns)
         add_sampled_usage(&builder);
     drop_overflows(profile);
+    bound_points(profile);
 }

@@ -99,6 +99,8 @@ TEST(junk_leaves_a_valid_profile)
         struct rig_thread threads[THREADS];
         pid_t pid = rig_start_process();
         rig_open(&rig);
+        rig.ledger.settings.sample_bytes = run % 3 ? 0 : 1 << run % 31;
+        rig.ledger.settings.cpu = PROFILE_CPU_TIMER;
         for (unsigned i = 0; i < THREADS; i++) {
             rig_begin_thread(&rig, &threads[i], 1 + i / 2, pid, i);
             if (i % 2 == 0)

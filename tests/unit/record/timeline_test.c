@@ -83,6 +83,18 @@ static void allocate_or_free(struct simulation *run, unsigned index)
                     size);
 }
 
+static void take_profile(struct simulation *run, struct profile *profile)
+{
+    struct snapshot snapshot;
+    snapshot_take(&snapshot, &(struct snapshot_sources){.ledger = &run->rig.ledger,
+                                                        .monitor = run->rig.monitor});
+    *profile = snapshot.profile;
+    VEC_PUSH(profile->functions, (struct profile_function){0});
+    VEC_PUSH(profile->frames, (struct profile_frame){0});
+    for (uint32_t i = 0; i < run->stack_count; i++)
+        VEC_PUSH(profile->locations, (struct profile_location){PROFILE_NONE, i, 0, 1});
+}
+
 struct plan {
     uint64_t seed, duration_ns;
     uint32_t stacks, events;
@@ -109,15 +121,7 @@ static struct simulation *simulate(struct plan plan, struct profile *profile)
             allocate_or_free(run, index);
     }
     ledger_advance(ledger, plan.duration_ns);
-
-    struct snapshot snapshot;
-    snapshot_take(&snapshot,
-                  &(struct snapshot_sources){.ledger = ledger, .monitor = run->rig.monitor});
-    *profile = snapshot.profile;
-    VEC_PUSH(profile->functions, (struct profile_function){0});
-    VEC_PUSH(profile->frames, (struct profile_frame){0});
-    for (uint32_t i = 0; i < plan.stacks; i++)
-        VEC_PUSH(profile->locations, (struct profile_location){PROFILE_NONE, i, 0, 1});
+    take_profile(run, profile);
     return run;
 }
 
@@ -300,6 +304,30 @@ TEST(a_trigger_fires_at_the_very_event)
     finish(run, &profile);
 }
 
+TEST(figures_that_outgrow_a_profile_stop_at_its_limit)
+{
+    const uint64_t huge = (uint64_t)1 << 55;
+    for (int frees = 0; frees < 2; frees++) {
+        struct profile profile;
+        struct simulation *run = simulate((struct plan){8, 1000000, 4, 100, 0}, &profile);
+        struct ledger *ledger = &run->rig.ledger;
+        for (uint64_t i = 1; i < 700; i++) {
+            ledger_advance(ledger, ledger->now + 100000);
+            ledger_allocate(ledger, run->images[0], 0, i << 20, huge);
+            if (frees)
+                ledger_release(ledger, run->images[0], i << 20);
+        }
+        profile_free(&profile);
+        take_profile(run, &profile);
+        struct error error;
+        if (!profile_validate(&profile, &error))
+            fail_msg("%s", error.message);
+        assert_int_equal(profile.points.items[profile.points.count - 1].allocated_bytes, INT64_MAX);
+        assert_true(profile.warnings.count > 0);
+        finish(run, &profile);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -307,6 +335,7 @@ int main(void)
         cmocka_unit_test(a_day_of_three_thousand_busy_rows_stays_under_five_mebibytes),
         cmocka_unit_test(the_axis_of_bytes_does_not_depend_on_time),
         cmocka_unit_test(a_trigger_fires_at_the_very_event),
+        cmocka_unit_test(figures_that_outgrow_a_profile_stop_at_its_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
