@@ -10,12 +10,15 @@
 /* Fields of "stat", numbered as in proc(5). */
 enum {
     FIELD_STATE = 3,
+    FIELD_FLAGS = 9,
     FIELD_THREADS = 20,
     FIELD_START_TIME = 22,
     FIELD_START_CODE = 26,
     FIELD_END_CODE = 27,
     FIELD_START_STACK = 28,
 };
+
+enum { PF_EXITING = 4 }; /* among the flags */
 
 struct file_name {
     char text[48];
@@ -53,6 +56,7 @@ bool thread_read_status(struct thread_id id, struct thread_status *status)
     uint64_t fields[FIELD_START_STACK + 1];
     for (int field = FIELD_STATE + 1; field <= FIELD_START_STACK; field++)
         fields[field] = strtoull(next, &next, 10);
+    status->is_exiting = fields[FIELD_FLAGS] & PF_EXITING;
     status->thread_count = (uint32_t)fields[FIELD_THREADS];
     status->start_ticks = fields[FIELD_START_TIME];
     uint64_t code = hash_mix(hash_mix(fields[FIELD_START_CODE]) ^ fields[FIELD_END_CODE]);

@@ -21,6 +21,7 @@ bool thread_read_times(struct thread_id id, struct thread_times *times);
 struct thread_status {
     char name[16];
     char state;            /* as ps shows it */
+    bool is_exiting;       /* or has exited; it may have no layout any more */
     uint32_t thread_count; /* of its process */
     uint64_t start_ticks;  /* since boot */
     uint64_t layout;       /* changes at an exec; 0 for a process that may not be inspected */

@@ -204,7 +204,7 @@ static void add_process(struct census *census, pid_t pid, const struct census_pr
     struct thread_id id = {pid, pid};
     struct thread_status status;
     if (map_get(&census->known_pids, (uint64_t)pid) || !thread_read_status(id, &status) ||
-        (status.state == 'Z' && status.thread_count <= 1))
+        (status.is_exiting && status.thread_count <= 1))
         return;
     map_put(&census->known_pids, (uint64_t)pid, true);
     struct tick birth = tick_of_birth(&status);

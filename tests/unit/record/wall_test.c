@@ -1,7 +1,11 @@
+#include "record/system/thread_state.h"
 #include "record/timeline/grid.h"
 #include "record/wall/sightings.h"
 #include "record/wall/time_account.h"
 #include "unit.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
 
 #define MS ((uint64_t)1000000)
 
@@ -120,6 +124,21 @@ TEST(sightings_are_changes_and_name_the_busiest_thread)
     profile_free(&profile);
 }
 
+TEST(a_process_without_a_layout_is_known_to_be_exiting)
+{
+    struct thread_status status;
+    assert_true(thread_read_status((struct thread_id){getpid(), getpid()}, &status));
+    assert_false(status.is_exiting);
+    pid_t child = fork();
+    if (!child)
+        _exit(0);
+    do
+        assert_true(thread_read_status((struct thread_id){child, child}, &status));
+    while (status.layout);
+    assert_true(status.is_exiting);
+    waitpid(child, NULL, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -127,6 +146,7 @@ int main(void)
         cmocka_unit_test(time_lost_in_a_long_computation_is_not_charged_to_the_next_sleep),
         cmocka_unit_test(a_track_of_a_whole_day_is_bounded_and_right_at_each_point),
         cmocka_unit_test(sightings_are_changes_and_name_the_busiest_thread),
+        cmocka_unit_test(a_process_without_a_layout_is_known_to_be_exiting),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
