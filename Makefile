@@ -13,7 +13,7 @@ cmake -S . -B build --log-level=WARNING $(1) $(CMAKE_FLAGS)
 +cmake --build build $(if $(findstring -j,$(MAKEFLAGS)),,--parallel $(JOBS))
 endef
 
-.PHONY: all install uninstall deb demo test lint format bench validate clean help
+.PHONY: all install uninstall deb demo test lint format bench validate soak clean help
 .NOTPARALLEL:
 
 all: ## build build/cairn; installs nothing
@@ -61,6 +61,11 @@ validate: ## compare stacks with libgcc's, and peaks and counts with DHAT's; tak
 	@scripts/packages.sh install build test bench
 	$(call compile,-DCAIRN_TESTS=ON)
 	$(PYTHON) bench/validate.py $(ARGS)
+
+soak: ## leave a leaking service recorded for ten minutes; ARGS='--seconds N' changes that
+	@scripts/packages.sh install build
+	$(call compile)
+	$(PYTHON) bench/soak.py $(ARGS)
 
 clean: ## remove build/
 	rm -rf build

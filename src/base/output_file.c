@@ -102,6 +102,14 @@ bool output_file_check(const char *path, struct error *error)
     return ok;
 }
 
+bool output_file_is_ordinary(const char *path)
+{
+    char *target = NULL;
+    bool is_ordinary = find_target(path, &target, &(struct error){0}) && target;
+    free(target);
+    return is_ordinary;
+}
+
 static int open_replacement(struct output_file *file)
 {
     char *folder = folder_of(file->target);

@@ -18,7 +18,10 @@ struct output_file {
 /* Whether `path` could be written now. It changes nothing and does not open a FIFO. */
 bool output_file_check(const char *path, struct error *error);
 
-/* The same for a new file in `folder` whose name is not known yet. */
+/* False for what is written directly. */
+bool output_file_is_ordinary(const char *path);
+
+/* As output_file_check, for a new file in `folder` whose name is not known yet. */
 bool output_file_check_folder(const char *folder, struct error *error);
 
 /* `path` must last until the commit. SIGXFSZ is ignored until then, so start no program between. */

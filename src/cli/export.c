@@ -1,5 +1,6 @@
 #include "base/memory.h"
 #include "base/output_file.h"
+#include "cli/pprof_options.h"
 #include "cli/reading.h"
 #include "format/callgrind.h"
 #include "format/folded.h"
@@ -34,15 +35,6 @@ static const struct option_spec option_output = {
     .letter = 'o',
     .value = "FILE",
     .help = "write to FILE instead of the standard output"};
-static const struct option_spec option_max_samples = {
-    .name = "max-samples",
-    .value = "N",
-    .help = "pprof: write at most N samples, and gather the smallest into one"};
-static const struct option_spec option_max_bytes = {
-    .name = "max-bytes",
-    .value = "SIZE",
-    .help = "pprof: likewise, at most SIZE before compression"};
-
 static const struct option_spec option_tree_threshold = {
     .name = "threshold",
     .value = "PCT",
@@ -67,15 +59,9 @@ static bool check_option(const struct arguments *arguments, const struct option_
 static bool read_limits(const struct arguments *arguments, struct pprof_limits *limits,
                         struct error *error)
 {
-    uint64_t bytes = 0;
-    if (!check_option(arguments, &option_max_samples, PPROF, error) ||
-        !check_option(arguments, &option_max_bytes, PPROF, error) ||
-        !arguments_count(arguments, &option_max_samples, &limits->samples, error) ||
-        !arguments_size(arguments, &option_max_bytes, &bytes, error))
-        return false;
-    limits->bytes = bytes;
-    return !bytes || bytes >= PPROF_MIN_BYTES ||
-           FAIL(error, "--max-bytes must be at least %s", figure_bytes(PPROF_MIN_BYTES).text);
+    return check_option(arguments, &option_max_samples, PPROF, error) &&
+           check_option(arguments, &option_max_bytes, PPROF, error) &&
+           read_pprof_limits(arguments, limits, error);
 }
 
 static bool check_metric(const char *metric, enum format format, struct error *error)

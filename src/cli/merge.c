@@ -1,22 +1,22 @@
-#include "query/merge.h"
 #include "base/bulk_memory.h"
 #include "base/output_file.h"
 #include "cli/reading.h"
 #include "format/import/import.h"
 #include "profile/file.h"
+#include "query/interval/series.h"
 #include "view/labels.h"
 #include "view/progress.h"
 
 static const struct option_spec option_output = {
     .name = "output", .letter = 'o', .value = "FILE", .help = "write the sum to FILE"};
 
-static bool add_file(struct merger *merger, const char *path, const struct import_options *options,
+static bool add_file(struct series_set *set, const char *path, const struct import_options *options,
                      struct error *error)
 {
     struct profile profile;
     if (!profile_load(&profile, path, options, error))
         return false;
-    bool ok = merger_add(merger, &profile, error);
+    bool ok = series_set_add(set, &profile, error);
     if (!ok)
         error_add_context(error, "cannot merge %s", path);
     profile_free(&profile);
@@ -48,14 +48,14 @@ static int run_merge(const struct arguments *arguments, struct error *error)
         return STATUS_FAILURE;
     struct import_options options = {.binary = arguments_text(arguments, &option_binary)};
     bulk_memory_begin();
-    struct merger *merger = merger_new();
+    struct series_set set = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < arguments->operand_count; i++) {
         progress_show("Merging");
-        ok = add_file(merger, arguments->operands[i], &options, error);
+        ok = add_file(&set, arguments->operands[i], &options, error);
     }
     struct profile sum;
-    merger_finish(merger, &sum);
+    ok &= series_set_finish(&set, &sum, ok ? error : &(struct error){0});
     ok = ok && profile_write(&sum, path, error);
     progress_show(NULL);
     if (ok)
@@ -71,7 +71,8 @@ const struct command merge_command = {
     .max_operands = SIZE_MAX,
     .summary = "add profiles up into one",
     .description = "Writes an ordinary profile in which every metric is the sum over the files. "
-                   "Processes and threads of one name become one, and the timeline is left out.",
+                   "Processes and threads of one name become one, and the timeline is left out. "
+                   "The intervals of one recording join into a longer one.",
     .examples = TEXTS("cairn merge tests/*.cairn -o all.cairn"),
     .options = OPTIONS(&option_output, &option_binary),
     .run = run_merge,

@@ -1,5 +1,7 @@
 #include "cli/reading_pair.h"
 
+#include "query/interval/columns.h"
+
 #include <string.h>
 
 static bool is_filter(const struct option_spec *option)
@@ -28,7 +30,8 @@ static bool apply_filters(struct reading_pair *pair, const struct arguments *arg
 {
     const struct reading *old = &pair->readings[SIDE_OLD], *new = &pair->readings[SIDE_NEW];
     struct query_options options = new->query.options;
-    if (strcmp(old->query.metric.name, new->query.metric.name) == 0)
+    if (strcmp(old->query.metric.name, new->query.metric.name) == 0 &&
+        !are_intervals_of_one_run(&old->profile, &new->profile))
         options.metric = new->query.metric.name;
     options.process = arguments_text(arguments, &option_process);
     options.thread = arguments_text(arguments, &option_thread);

@@ -1,5 +1,7 @@
 #include "record/record.h"
+#include "base/text.h"
 #include "cli/gdb.h"
+#include "cli/service_options.h"
 #include "record/system/clock.h"
 #include "view/figures.h"
 #include "view/progress.h"
@@ -77,17 +79,37 @@ static void tell_of_attaching(void)
     fputs("cairn: recording. Ctrl-C stops and saves the profile.\n", stderr);
 }
 
+static void tell_of_trouble(const char *message)
+{
+    char *printable = text_printable(message, "");
+    fprintf(stderr, "cairn: %s\n", printable);
+    free(printable);
+}
+
 static void say_nothing(void)
 {
 }
 
-static void print_outcome(const struct recording *recording)
+static void print_intervals(const struct terminal *terminal, const struct rotation *rotation)
+{
+    size_t kept = rotation->keep ? rotation->files.count : rotation->written;
+    terminal_print(terminal, STYLE_PLAIN, "Kept %s", figure_count(kept).text);
+    if (kept < rotation->written)
+        terminal_print(terminal, STYLE_PLAIN, " of %s", figure_count(rotation->written).text);
+    terminal_print(terminal, STYLE_PLAIN, " interval%s as ", rotation->written == 1 ? "" : "s");
+    terminal_print(terminal, STYLE_STRONG, "%s.*Z.cairn", rotation->stem);
+    terminal_end_line(terminal);
+}
+
+static void print_outcome(const struct recording *recording, const struct rotation *intervals)
 {
     struct terminal terminal = terminal_open(stderr);
     setvbuf(stderr, NULL, _IOFBF, 0);
     terminal_end_line(&terminal);
     print_profile_summary(stderr, &recording->profile, recording->path);
     terminal_end_line(&terminal);
+    if (intervals->written)
+        print_intervals(&terminal, intervals);
     terminal_print(&terminal, STYLE_PLAIN, "Saved ");
     terminal_print(&terminal, STYLE_STRONG, "%s", recording->path);
     struct stat file;
@@ -200,31 +222,38 @@ static bool read_target(const struct arguments *arguments, struct record_options
 
 static int run_record(const struct arguments *arguments, struct error *error)
 {
+    bool is_quiet = arguments_has(arguments, &option_quiet);
     struct record_options options = {
         .command = arguments->operands,
         .output = arguments_text(arguments, &option_output),
         .checkpoint_ns = CHECKPOINT_NS,
-        .on_attached = arguments_has(arguments, &option_quiet) ? say_nothing : tell_of_attaching,
+        .on_attached = is_quiet ? say_nothing : tell_of_attaching,
         .on_waiting = tell_of_waiting,
+        .on_trouble = tell_of_trouble,
         .on_finishing = progress_show,
     };
+    struct service_options service_options;
     if (!read_settings(arguments, &options, error) ||
         !read_sampling(arguments, &options.settings, error) ||
         !read_target(arguments, &options, error) ||
+        !read_service_options(arguments, is_quiet, &service_options, error) ||
         !arguments_duration(arguments, &option_duration, &options.duration_ns, error) ||
         !arguments_duration(arguments, &option_checkpoint, &options.checkpoint_ns, error))
         return STATUS_USAGE;
     if (arguments_has(arguments, &option_gdb))
         return gdb_become(arguments, &option_gdb, options.output, error);
 
+    struct service service;
+    options.companion = service_init(&service, &service_options);
     struct recording recording;
     bool succeeded = record_run(&options, &recording, error);
     if (succeeded) {
-        if (!arguments_has(arguments, &option_quiet))
-            print_outcome(&recording);
+        if (!is_quiet)
+            print_outcome(&recording, &service.intervals.rotation);
         profile_free(&recording.profile);
         free(recording.path);
     }
+    service_free(&service);
     return recording.status;
 }
 
@@ -243,10 +272,11 @@ const struct command record_command = {
                    "program is not found, 126 if it cannot run, and 125 if Cairn itself fails.",
     .examples =
         TEXTS("cairn record ./server --port 8080", "cairn record -o build.cairn -- make -j8",
-              "cairn record -p 4711 --duration 30s", "cairn record --gdb ./server"),
+              "cairn record -p 4711 --duration 30s", "cairn record --gdb ./server",
+              "cairn record --heap sampled --every 60s --listen 6060 ./server"),
     .options = OPTIONS(&option_output, &option_quiet, &option_heap, &option_sample_bytes,
                        &option_sample_seed, &option_cpu, &option_hz, &option_wall, &option_pid,
                        &option_system, &option_duration, &option_no_children, &option_checkpoint,
-                       &option_gdb, &option_in_place),
+                       SERVICE_OPTIONS, &option_gdb, &option_in_place),
     .run = run_record,
 };

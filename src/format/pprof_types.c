@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "query/cpu.h"
 #include "query/heap_metrics.h"
+#include "query/interval/columns.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -44,7 +45,8 @@ static struct pprof_types heap_types(const struct query *query)
                   [HEAP_LIVE_BLOCKS] = {"inuse_objects", "count", 1},
                   [HEAP_LIVE_BYTES] = {"inuse_space", "bytes", 1}},
         .period_type = {"space", "bytes", 1},
-        .period = 1,
+        .period = query->profile->sample_bytes ? (int64_t)query->profile->sample_bytes : 1,
+        .has_duration = interval_recording(query->profile), /* its allocations are not totals */
     };
     struct heap_metrics heap = heap_metrics_of(query);
     memcpy(types.metrics, heap.items, sizeof heap.items);

@@ -1,6 +1,8 @@
 #include "query/diff_notes.h"
 
 #include "base/memory.h"
+#include "query/interval/between.h"
+#include "query/interval/columns.h"
 #include "query/like_notes.h"
 #include "query/listing.h"
 
@@ -60,6 +62,12 @@ static void note_allocators(struct notes *notes, const struct query queries[SIDE
 static void note_endings(struct notes *notes, const struct query queries[SIDES])
 {
     const struct profile *old = queries[SIDE_OLD].profile, *new = queries[SIDE_NEW].profile;
+    if (are_intervals_of_one_run(old, new)) {
+        if (old->start_unix_ns > new->start_unix_ns)
+            VEC_PUSH(notes->texts, xstrdup("These are intervals of one run, and the one given as "
+                                           "old is the later."));
+        return;
+    }
     if (is_one_run(old, new)) {
         if (old->duration_ns > new->duration_ns)
             VEC_PUSH(notes->texts, xstrdup("These are snapshots of one run, and the one given as "
@@ -101,7 +109,7 @@ static void add_own_notes(struct notes *notes, const struct query queries[SIDES]
     EACH_SIDE (side) {
         VEC_EACH (text, own[side].texts) {
             const char *like = notes_find_like(&own[!side], *text);
-            if (!like)
+            if (!like || strncmp(*text, INTERVAL_NOTE, strlen(INTERVAL_NOTE)) == 0)
                 VEC_PUSH(notes->texts, xasprintf("In the %s profile: %s", side_name(side), *text));
             else if (side == SIDE_NEW)
                 VEC_PUSH(

@@ -1,12 +1,14 @@
-/* Lines whose memory rises through the whole run and is never given back. */
+/* Lines whose memory rises through the run, or through the later part of a long one, and is never
+ * given back. */
 #include "base/memory.h"
 #include "query/finding_rules.h"
 #include "query/history.h"
 
+#include <math.h>
 #include <sys/param.h>
 
-/* The run is cut into slices of equal time. The first is left to starting up, and the last to
- * shutting down. */
+/* What is judged is cut into slices of equal time. The first is left to starting up, and the last
+ * to shutting down. */
 enum { SLICES = 10, JUDGED = SLICES - 2, MIN_RISING = JUDGED - 1 };
 
 #define MIN_DURATION_NS 300000000
@@ -18,13 +20,20 @@ enum { SLICES = 10, JUDGED = SLICES - 2, MIN_RISING = JUDGED - 1 };
 /* A slice rises if it gains this much of the mean, and none may gain more than the most. */
 #define LEAST_OF_MEAN 0.3
 #define MOST_OF_MEAN 3
+/* A service may warm up for long, or start to leak late. So in a run this long, the last half is
+ * judged too, and then the last quarter. The timeline is too coarse for less. */
+#define LONG_NS 60000000000
+enum { WINDOWS = 3 };
+/* With a sampled heap, a gain must be this many standard deviations. */
+#define MIN_DEVIATIONS 4
 
 /* The stored instants at which the slices end, but for the last. False if they are too few. */
-static bool choose_points(const struct profile *profile, uint32_t points[JUDGED + 1])
+static bool choose_points(const struct profile *profile, uint64_t window_ns,
+                          uint32_t points[JUDGED + 1])
 {
     uint32_t next = 0, chosen = POINT_START;
     for (size_t i = 0; i <= JUDGED; i++) {
-        uint64_t end_ns = profile->duration_ns / SLICES * (i + 1);
+        uint64_t end_ns = profile->duration_ns - window_ns + window_ns / SLICES * (i + 1);
         for (; next < profile->points.count && point_time(profile, next) <= end_ns; next++)
             if (profile->points.items[next].flags & POINT_HAS_HEAP)
                 chosen = next;
@@ -91,37 +100,65 @@ static int64_t find_most_memory(const struct query *query)
     return most;
 }
 
+/* The variance of an estimate is at most its bytes times the mean gap between samples. Blocks that
+ * are there at both ends only make the difference's less. */
+static bool is_beyond_chance(const struct profile *profile, int64_t first, int64_t last)
+{
+    return (double)(last - first) >= MIN_DEVIATIONS * sqrt(fabs((double)first + (double)last) *
+                                                           (double)profile->sample_bytes);
+}
+
+void report_growth(struct survey *survey, size_t line, int64_t gain, uint64_t ns, int64_t held)
+{
+    survey_report(
+        survey, line,
+        (struct finding){.kind = FINDING_GROWTH,
+                         .bytes = gain,
+                         .whole = held,
+                         .ns = ns,
+                         /* Left running, it would outgrow everything else. */
+                         .weight = 0.5 + share_of(gain, find_most_memory(survey->query))});
+}
+
+/* Lines that it reports are taken out of `held`. */
+static void judge_window(struct survey *survey, const struct profile_column *live,
+                         uint64_t window_ns, int64_t least, line_sums *held)
+{
+    const struct profile *profile = survey->query->profile;
+    uint32_t points[JUDGED + 1];
+    bool any = false;
+    VEC_EACH (bytes, *held)
+        any |= *bytes >= least;
+    if (!any || !choose_points(profile, window_ns, points))
+        return;
+    int64_t *all_levels = trace_levels(survey, live, points, held);
+    for (size_t line = 0; line < held->count; line++) {
+        const int64_t *levels = &all_levels[line * (JUDGED + 1)];
+        int64_t gain = levels[JUDGED] - levels[0];
+        if (gain < least || !is_steady(levels) ||
+            held->items[line] < levels[JUDGED] - gain / JUDGED ||
+            !is_beyond_chance(profile, levels[0], levels[JUDGED]))
+            continue;
+        report_growth(survey, line, gain,
+                      point_time(profile, points[JUDGED]) - point_time(profile, points[0]),
+                      held->items[line]);
+        held->items[line] = 0;
+    }
+    free(all_levels);
+}
+
 void find_growth(struct survey *survey)
 {
     const struct profile *profile = survey->query->profile;
     const struct profile_column *live = profile_find_column(profile, METRIC_LIVE);
-    uint32_t points[JUDGED + 1];
-    if (!live || live->history != HISTORY_LEVEL || profile->duration_ns < MIN_DURATION_NS ||
-        !choose_points(profile, points))
+    if (!live || live->history != HISTORY_LEVEL || profile->duration_ns < MIN_DURATION_NS)
         return;
-    int64_t *by_row = sum_held(survey->query), peak = find_most_memory(survey->query);
+    int64_t *by_row = sum_held(survey->query);
     double share = profile->duration_ns < SHORT_NS ? MIN_SHARE_IF_SHORT : MIN_SHARE;
-    int64_t least = MAX(MIN_GAIN, (int64_t)(share * (double)peak));
+    int64_t least = MAX(MIN_GAIN, (int64_t)(share * (double)find_most_memory(survey->query)));
     line_sums held = survey_sum(survey, by_row, by_row);
-    bool any = false;
-    VEC_EACH (bytes, held)
-        any |= *bytes >= least;
-    int64_t *all_levels = any ? trace_levels(survey, live, points, &held) : NULL;
-    for (size_t line = 0; any && line < held.count; line++) {
-        const int64_t *levels = &all_levels[line * (JUDGED + 1)];
-        int64_t gain = levels[JUDGED] - levels[0];
-        if (gain < least || !is_steady(levels) || held.items[line] < levels[JUDGED] - gain / JUDGED)
-            continue;
-        survey_report(survey, line,
-                      (struct finding){.kind = FINDING_GROWTH,
-                                       .bytes = gain,
-                                       .whole = held.items[line],
-                                       .ns = point_time(profile, points[JUDGED]) -
-                                             point_time(profile, points[0]),
-                                       /* Left running, it would outgrow everything else. */
-                                       .weight = 0.5 + share_of(gain, peak)});
-    }
-    free(all_levels);
+    for (int halvings = 0; halvings < (profile->duration_ns < LONG_NS ? 1 : WINDOWS); halvings++)
+        judge_window(survey, live, profile->duration_ns >> halvings, least, &held);
     VEC_FREE(held);
     free(by_row);
 }

@@ -25,6 +25,9 @@ static inline int64_t sum_at(const line_sums *sums, size_t line)
 /* Adds a finding about a line. */
 void survey_report(struct survey *survey, size_t line, struct finding finding);
 
+/* A line gained that many bytes in that time, and holds `held`. */
+void report_growth(struct survey *survey, size_t line, int64_t gain, uint64_t ns, int64_t held);
+
 void find_growth(struct survey *survey);
 void find_churn(struct survey *survey);
 void find_resident_memory(struct survey *survey);

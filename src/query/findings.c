@@ -1,4 +1,5 @@
 #include "query/finding_rules.h"
+#include "query/interval/kept_growth.h"
 
 /* So that one kind leaves room for the others. */
 enum { MAX_OF_A_KIND = 2 };
@@ -41,6 +42,7 @@ struct findings findings_build(const struct query *query)
     struct survey survey = {query, {.profile = query->profile, .by = BY_LINE}, {0}};
     VEC_RESERVE(survey.found, FINDINGS_MAX);
     find_growth(&survey);
+    find_kept_growth(&survey);
     find_churn(&survey);
     find_resident_memory(&survey);
     qsort(survey.found.items, survey.found.count, sizeof *survey.found.items, compare_findings);

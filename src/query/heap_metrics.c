@@ -1,16 +1,15 @@
 #include "query/heap_metrics.h"
 
 #include "base/memory.h"
+#include "query/interval/columns.h"
 
 #include <string.h>
 
-/* By row, the blocks that are live at the end; NULL if the profile does not tell. */
-static int64_t *count_final_blocks(const struct query *query)
+int64_t *heap_final_blocks(const struct profile *profile)
 {
-    const struct profile *profile = query->profile;
-    if (query->options.pool)
-        return NULL;
     const struct profile_column *stored = profile_find_column(profile, METRIC_LIVE_BLOCKS);
+    if (!stored)
+        stored = profile_find_column(profile, INTERVAL_LIVE_BLOCKS);
     const struct profile_histogram *lifetimes = NULL;
     VEC_EACH (histogram, profile->histograms)
         if (strcmp(profile_text(profile, histogram->name), HISTOGRAM_LIFETIMES) == 0)
@@ -26,6 +25,13 @@ static int64_t *count_final_blocks(const struct query *query)
     if (!stored)
         VEC_EACH (freed, lifetimes->cells)
             blocks[freed->row] -= (int64_t)freed->count;
+    /* What ended processes never freed is not live in a snapshot. */
+    const struct profile_column *live = profile_find_column(profile, METRIC_LIVE);
+    for (size_t row = 0; !stored && live && row < profile->rows.count; row++)
+        if (blocks[row] < 0 ||
+            (profile->ending == PROFILE_ENDING_RUNNING && !live->values[row] &&
+             profile->processes.items[row_process(profile, row)].ending != PROFILE_ENDING_RUNNING))
+            blocks[row] = 0;
     return blocks;
 }
 
@@ -47,8 +53,9 @@ static void add_live_blocks(struct heap_metrics *heap, const struct query *query
     const struct profile_column *final_bytes = query_column(query, METRIC_LIVE);
     const struct profile_column *allocs = query_column(query, METRIC_ALLOCS);
     const struct profile_column *bytes = query_column(query, METRIC_BYTES);
-    int64_t *final_blocks = count_final_blocks(query);
+    int64_t *final_blocks = query->options.pool ? NULL : heap_final_blocks(profile);
     int64_t *blocks = xcalloc(profile->rows.count, sizeof *blocks), total = 0;
+    bool is_interval = interval_recording(profile);
     for (size_t row = 0; row < profile->rows.count; row++) {
         if (!query->row_selected[row])
             continue;
@@ -60,7 +67,8 @@ static void add_live_blocks(struct heap_metrics *heap, const struct query *query
                 estimate_blocks(live, stored_value(allocs, row), stored_value(bytes, row));
             heap->blocks_estimated = true;
         }
-        if (blocks[row] < 1)
+        /* The change in an interval may be of any sign. */
+        if (blocks[row] < 1 && !is_interval)
             blocks[row] = live > 0;
         if (__builtin_add_overflow(total, blocks[row], &total))
             total = INT64_MAX;

@@ -18,5 +18,9 @@ struct heap_metrics {
 struct heap_metrics heap_metrics_of(const struct query *query);
 void heap_metrics_free(struct heap_metrics *heap);
 
+/* By row, the blocks that are live at the end; NULL if the profile does not tell. The caller frees
+ * the result. */
+int64_t *heap_final_blocks(const struct profile *profile);
+
 /* Adds a note if the blocks are estimated. */
 void heap_metrics_add_notes(struct notes *notes, const struct query *query);

@@ -1,6 +1,8 @@
 #include "query/merge.h"
 
 #include "base/memory.h"
+#include "query/interval/columns.h"
+#include "query/interval/extract.h"
 #include "query/like_notes.h"
 #include "query/listing.h"
 #include "query/merge_code.h"
@@ -32,6 +34,7 @@ struct merger {
     VEC(struct column_state) columns;
     VEC(struct histogram_state) histograms;
     size_t inputs;
+    bool is_one_run;
     bool repeats_run, had_timeline, mixes_sampling, cut_warnings;
     uint32_t cut_gaps;
 };
@@ -40,6 +43,13 @@ struct merger *merger_new(void)
 {
     struct merger *merger = xcalloc(1, sizeof *merger);
     profile_init(&merger->sum);
+    return merger;
+}
+
+struct merger *merger_new_for_one_run(void)
+{
+    struct merger *merger = merger_new();
+    merger->is_one_run = true;
     return merger;
 }
 
@@ -153,9 +163,14 @@ static void add_run(struct merger *merger, const struct profile *profile)
                         profile_text(profile, *warning));
 }
 
-static void fold_process(struct profile_process *sum, const struct profile_process *process)
+static void fold_process(struct profile_process *sum, const struct profile_process *process,
+                         bool is_one_run)
 {
+    bool takes_ending =
+        is_one_run ? process->end_ns >= sum->end_ns
+                   : gravity(process->ending, process->status) > gravity(sum->ending, sum->status);
     sum->count += process->count;
+    sum->allocator = sum->allocator ? sum->allocator : process->allocator;
     if (sum->command != process->command)
         sum->command = sum->name;
     sum->start_ns = MIN(sum->start_ns, process->start_ns);
@@ -165,7 +180,7 @@ static void fold_process(struct profile_process *sum, const struct profile_proce
         sum->account = process->account;
         sum->cross_check = process->cross_check;
     }
-    if (gravity(process->ending, process->status) > gravity(sum->ending, sum->status)) {
+    if (takes_ending) {
         sum->ending = process->ending;
         sum->status = process->status;
     }
@@ -178,17 +193,16 @@ static uint32_t *add_processes(struct merger *merger, const struct profile *prof
     uint32_t *numbers = xcalloc(profile->processes.count, sizeof *numbers);
     for (size_t i = 0; i < profile->processes.count; i++) {
         struct profile_process process = profile->processes.items[i];
-        process.name = copy_text(sum, profile, process.name);
-        process.command = copy_text(sum, profile, process.command);
-        process.allocator = copy_text(sum, profile, process.allocator);
+        copy_process_texts(sum, profile, &process);
         process.parent = process.parent == PROFILE_NONE ? PROFILE_NONE : numbers[process.parent];
         process.peak_stack = 0;
-        uint32_t kind = number_pair(&merger->kinds, process.name, process.allocator);
+        uint32_t kind = number_pair(&merger->kinds, process.name,
+                                    merger->is_one_run ? process.pid : process.allocator);
         numbers[i] = number_pair(&merger->processes, kind, process.ending == PROFILE_ENDING_EXEC);
         if (numbers[i] == sum->processes.count)
             VEC_PUSH(sum->processes, process);
         else
-            fold_process(&sum->processes.items[numbers[i]], &process);
+            fold_process(&sum->processes.items[numbers[i]], &process, merger->is_one_run);
     }
     return numbers;
 }
@@ -203,10 +217,11 @@ static uint32_t *add_rows(struct merger *merger, const struct profile *profile,
         struct profile_thread thread = profile->threads.items[i];
         thread.process = processes[thread.process];
         thread.name = copy_text(sum, profile, thread.name);
-        threads[i] = number_pair(&merger->threads, thread.process, thread.name);
+        threads[i] = number_pair(&merger->threads, thread.process,
+                                 merger->is_one_run ? thread.tid : thread.name);
         if (threads[i] == sum->threads.count)
             VEC_PUSH(sum->threads, thread);
-        else
+        else if (!merger->is_one_run)
             sum->threads.items[threads[i]].count += thread.count;
     }
 
@@ -234,6 +249,7 @@ static uint32_t *add_rows(struct merger *merger, const struct profile *profile,
 struct input {
     const struct profile *profile;
     uint32_t *processes, *rows;
+    bool is_latest; /* of one run */
 };
 
 /* A folded process has the values of its highest image, as in a recording. */
@@ -265,6 +281,26 @@ static void add_twin(struct merger *merger, const struct input *input, const int
     free(totals);
 }
 
+/* Within one run, a column that is taken at an instant comes from one part alone. Returns whether
+ * this one's values go in. */
+static bool make_room(struct merger *merger, const struct input *input,
+                      const struct profile_column *column, size_t index)
+{
+    const char *name = profile_text(input->profile, column->name);
+    struct column_state *state = &merger->columns.items[index];
+    enum column_kind kind = column_kind_of(name);
+    if (!merger->is_one_run || (kind != COLUMN_STATE && kind != COLUMN_HIGHEST))
+        return true;
+    if (kind == COLUMN_STATE ? !input->is_latest
+                             : column_total(input->profile, column) <= state->total)
+        return false;
+    if (strcmp(name, METRIC_PEAK) == 0)
+        merger->sum.peak_ns = input->profile->peak_ns;
+    state->total = 0;
+    memset(merger->sum.columns.items[index].values, 0, merger->sum.rows.count * sizeof(int64_t));
+    return true;
+}
+
 static void add_column(struct merger *merger, const struct input *input,
                        const struct profile_column *column)
 {
@@ -277,6 +313,8 @@ static void add_column(struct merger *merger, const struct input *input,
     size_t index = (size_t)(profile_find_column(sum, name) - sum->columns.items);
     struct column_state *state = &merger->columns.items[index];
     state->inputs++;
+    if (!make_room(merger, input, column, index))
+        return;
     bool is_twin = metric_is_twin(name);
     if (is_twin)
         add_twin(merger, input, column->values, index);
@@ -319,10 +357,16 @@ static void add_histogram(struct merger *merger, const struct input *input,
 
 bool merger_add(struct merger *merger, const struct profile *profile, struct error *error)
 {
+    return merger_add_part(merger, profile, false, error);
+}
+
+bool merger_add_part(struct merger *merger, const struct profile *profile, bool is_latest,
+                     struct error *error)
+{
     if (!check_columns(merger, profile, error))
         return false;
     add_run(merger, profile);
-    struct input input = {profile, add_processes(merger, profile), NULL};
+    struct input input = {profile, add_processes(merger, profile), NULL, is_latest};
     input.rows = add_rows(merger, profile, input.processes);
     VEC_EACH (column, profile->columns)
         add_column(merger, &input, column);
@@ -334,12 +378,6 @@ bool merger_add(struct merger *merger, const struct profile *profile, struct err
     return true;
 }
 
-static int compare_cells(const void *left, const void *right)
-{
-    const struct profile_histogram_cell *a = left, *b = right;
-    return map_pair(a->row, a->bin) < map_pair(b->row, b->bin) ? -1 : 1;
-}
-
 static void finish_histogram(struct profile_histogram *histogram, struct map *counts)
 {
     VEC_RESERVE(histogram->cells, counts->count);
@@ -347,8 +385,7 @@ static void finish_histogram(struct profile_histogram *histogram, struct map *co
         VEC_PUSH(histogram->cells,
                  (struct profile_histogram_cell){(uint32_t)(entry->key >> 32), (uint32_t)entry->key,
                                                  entry->value});
-    qsort(histogram->cells.items, histogram->cells.count, sizeof *histogram->cells.items,
-          compare_cells);
+    histogram_sort_cells(histogram);
     map_free(counts);
 }
 
@@ -360,7 +397,7 @@ static void warn_of_partial_metrics(struct merger *merger)
     for (size_t i = 0; i < sum->columns.count; i++) {
         const char *name = profile_text(sum, sum->columns.items[i].name);
         if (merger->columns.items[i].inputs < merger->inputs && !metric_is_twin(name) &&
-            !metric_is_variance(name)) {
+            !metric_is_variance(name) && strcmp(name, INTERVAL_LIVE_BLOCKS) != 0) {
             listing_add(&partial, name);
             gaps |= metric_gap(name);
         }
@@ -401,7 +438,8 @@ static void add_own_warnings(struct merger *merger)
 
 void merger_finish(struct merger *merger, struct profile *result)
 {
-    add_own_warnings(merger);
+    if (!merger->is_one_run)
+        add_own_warnings(merger);
     for (size_t i = 0; i < merger->histograms.count; i++)
         finish_histogram(&merger->sum.histograms.items[i], &merger->histograms.items[i].counts);
     *result = merger->sum;

@@ -14,5 +14,11 @@ struct merger *merger_new(void);
  * metric has another unit than before or a total would overflow. */
 bool merger_add(struct merger *merger, const struct profile *profile, struct error *error);
 
+/* For the intervals of one run, as query/interval/series.h prepares them. Processes and threads
+ * keep their ids, and it adds no warnings. */
+struct merger *merger_new_for_one_run(void);
+bool merger_add_part(struct merger *merger, const struct profile *profile, bool is_latest,
+                     struct error *error);
+
 /* Frees the merger. The caller frees the profile, which is valid. */
 void merger_finish(struct merger *merger, struct profile *result);

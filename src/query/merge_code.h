@@ -18,3 +18,17 @@ static inline string_id copy_text(struct profile *target, const struct profile *
 {
     return id ? string_table_add(&target->strings, profile_text(source, id)) : 0;
 }
+
+/* For a process of `source` that is about to join `target`. */
+static inline void copy_process_texts(struct profile *target, const struct profile *source,
+                                      struct profile_process *process)
+{
+    process->name = copy_text(target, source, process->name);
+    process->command = copy_text(target, source, process->command);
+    process->allocator = copy_text(target, source, process->allocator);
+}
+
+static inline void copy_warning(struct profile *target, const struct profile *source, string_id id)
+{
+    profile_warn_of_gaps(target, profile_gaps_of(source, id), "%s", profile_text(source, id));
+}

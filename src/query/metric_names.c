@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/suggestion.h"
+#include "query/interval/columns.h"
 #include "query/listing.h"
 #include "query/query.h"
 
@@ -55,7 +56,8 @@ bool metric_is_variance(const char *name)
 
 const char *metric_base_name(const char *name)
 {
-    return metric_is_twin(name) || starts_with(name, POOL_PREFIX) || metric_is_variance(name)
+    return metric_is_twin(name) || starts_with(name, POOL_PREFIX) || metric_is_variance(name) ||
+                   starts_with(name, INTERVAL_PREFIX)
                ? strrchr(name, ':') + 1
                : name;
 }

@@ -1,6 +1,7 @@
 #include "query/pair.h"
 
 #include "base/memory.h"
+#include "query/interval/columns.h"
 #include "query/listing.h"
 
 #include <string.h>
@@ -17,6 +18,9 @@ static bool choose_shared_metric(const struct profile *const profiles[SIDES], co
     *name = both_have(profiles, METRIC_PEAK)  ? METRIC_PEAK
             : both_have(profiles, METRIC_CPU) ? METRIC_CPU
                                               : NULL;
+    if (are_intervals_of_one_run(profiles[SIDE_OLD], profiles[SIDE_NEW]) &&
+        both_have(profiles, METRIC_LIVE))
+        *name = METRIC_LIVE;
     struct listing names[SIDES] = {0};
     EACH_SIDE (side) {
         VEC_EACH (column, profiles[side]->columns) {

@@ -1,11 +1,10 @@
 #include "record/checkpoint.h"
 
-#include "base/thread.h"
 #include "profile/file.h"
 
-/* A failure is not told: the final write will meet it too, and nobody is watching before then. */
-static void save(struct checkpoints *checkpoints)
+static void save(void *context)
 {
+    struct checkpoints *checkpoints = context;
     struct profile profile;
     ongoing_profile(checkpoints->ongoing, &profile);
     profile_warn(
@@ -13,37 +12,13 @@ static void save(struct checkpoints *checkpoints)
         "This is a checkpoint from %.1f s into the run. The recording was still going on, or "
         "was killed before it could save the rest.",
         (double)profile.duration_ns / 1e9);
-    struct error ignored;
-    profile_write(&profile, checkpoints->path, &ignored);
+    struct error error;
+    if (!profile_write(&profile, checkpoints->path, &error))
+        ongoing_tell_of_failed_save(checkpoints->ongoing, &error);
     profile_free(&profile);
 }
 
-static void *run(void *argument)
+void checkpoints_start(struct checkpoints *checkpoints, uint64_t interval_ns)
 {
-    struct checkpoints *checkpoints = argument;
-    for (uint64_t due = monotonic_ns() + checkpoints->interval_ns; !checkpoints->is_stopping;) {
-        uint64_t now = monotonic_ns();
-        if (now < due) {
-            futex_wait(&checkpoints->is_stopping, false, due - now);
-        } else {
-            due = now + checkpoints->interval_ns;
-            save(checkpoints);
-        }
-    }
-    return NULL;
-}
-
-void checkpoints_start(struct checkpoints *checkpoints)
-{
-    if (checkpoints->interval_ns)
-        checkpoints->thread = start_thread("cairn-saver", run, checkpoints);
-}
-
-void checkpoints_stop(struct checkpoints *checkpoints)
-{
-    if (!checkpoints->interval_ns)
-        return;
-    checkpoints->is_stopping = true;
-    futex_wake(&checkpoints->is_stopping);
-    pthread_join(checkpoints->thread, NULL);
+    ticker_start(&checkpoints->ticker, "cairn-saver", interval_ns, save, checkpoints);
 }

@@ -1,19 +1,14 @@
-/* The thread that saves the profile so far at intervals, in case the recorder is killed. */
+/* Saves the profile so far at intervals, in case the recorder is killed. */
 #pragma once
 
 #include "record/ongoing.h"
+#include "record/ticker.h"
 
 struct checkpoints {
-    const struct ongoing *ongoing;
+    struct ongoing *ongoing;
     const char *path;
-    uint64_t interval_ns; /* 0: none */
-
-    pthread_t thread;
-    _Atomic uint32_t is_stopping; /* a futex */
+    struct ticker ticker; /* stopping it ends them */
 };
 
-/* Set the first three members beforehand. */
-void checkpoints_start(struct checkpoints *checkpoints);
-
-/* Waits for one that is being written. */
-void checkpoints_stop(struct checkpoints *checkpoints);
+/* Set the first two members beforehand. An interval of 0 is none. */
+void checkpoints_start(struct checkpoints *checkpoints, uint64_t interval_ns);

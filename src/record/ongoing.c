@@ -2,9 +2,14 @@
 
 #include "base/memory.h"
 
+#include <poll.h>
+#include <stdatomic.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define NAMING_PATIENCE_NS 2000000000u
+
+enum { REST_PER_COST = 3, LONGEST_REST_NS = 1000000000 };
 
 void snapshot_complete(struct snapshot *snapshot, struct namer *namer, char *const *command)
 {
@@ -26,9 +31,20 @@ void ongoing_complete(const struct ongoing *ongoing, struct snapshot *snapshot)
                      (double)ongoing->held_ns / 1e9);
 }
 
-/* A finished profile's "live" includes what processes left as they ended. Nobody holds that now. */
-static void keep_only_held(struct profile *profile)
+void ongoing_tell_of_failed_save(struct ongoing *ongoing, const struct error *error)
 {
+    if (atomic_exchange(&ongoing->has_failed_to_save, true))
+        return;
+    char *message = xasprintf("%s. The program runs on, and Cairn keeps trying without further "
+                              "messages; the next file that it saves has what this one lacks.",
+                              error->message);
+    ongoing->on_trouble(message);
+    free(message);
+}
+
+void profile_set_running(struct profile *profile)
+{
+    profile->ending = PROFILE_ENDING_RUNNING;
     VEC_EACH (leaked, profile->columns) {
         const char *name = profile_text(profile, leaked->name), *colon = strrchr(name, ':');
         int prefix = colon ? (int)(colon + 1 - name) : 0; /* a pool's */
@@ -42,16 +58,28 @@ static void keep_only_held(struct profile *profile)
     }
 }
 
+/* The rings fill while the draining thread copies. However many ask, it then gets time to empty
+ * them. */
+static void take_paced(struct collector *collector, struct snapshot *snapshot)
+{
+    static uint64_t rested_ns;
+    if (rested_ns)
+        poll(NULL, 0, milliseconds_until(rested_ns));
+    uint64_t start_ns = monotonic_ns();
+    collector_snapshot(collector, snapshot);
+    uint64_t end_ns = monotonic_ns();
+    rested_ns = end_ns + MIN(REST_PER_COST * (end_ns - start_ns), LONGEST_REST_NS);
+}
+
 void ongoing_profile(const struct ongoing *ongoing, struct profile *profile)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* namer_fill takes one at a time */
     struct snapshot snapshot;
     pthread_mutex_lock(&lock);
-    collector_snapshot(ongoing->collector, &snapshot);
+    take_paced(ongoing->collector, &snapshot);
     namer_wait(collector_namer(ongoing->collector), snapshot.location_count, NAMING_PATIENCE_NS);
     ongoing_complete(ongoing, &snapshot);
     pthread_mutex_unlock(&lock);
     *profile = snapshot.profile;
-    profile->ending = PROFILE_ENDING_RUNNING;
-    keep_only_held(profile);
+    profile_set_running(profile);
 }

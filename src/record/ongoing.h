@@ -1,6 +1,7 @@
 /* Makes whole profiles of a recording, while it goes on and at its end. */
 #pragma once
 
+#include "base/error.h"
 #include "record/collector.h"
 
 struct ongoing {
@@ -8,13 +9,23 @@ struct ongoing {
     char *const *command; /* as profiles give it */
     const char *name;     /* these two name its files: NAME.PID.cairn */
     uint32_t pid;
+    uint64_t start_ns; /* CLOCK_MONOTONIC */
+    void (*on_trouble)(const char *message);
     _Atomic uint64_t held_ns; /* how long a debugger has kept that process stopped */
+    _Atomic bool has_failed_to_save;
 };
 
 /* The profile so far, which the caller frees. Any thread but the draining one may call it, and
  * several at once, until collector_finish. It waits a little for names that are still being read.
  */
 void ongoing_profile(const struct ongoing *ongoing, struct profile *profile);
+
+/* A finished profile's "live" includes what processes left as they ended. This takes that out, for
+ * one that is still running. */
+void profile_set_running(struct profile *profile);
+
+/* Only the first time, since a full disk would repeat it for as long as the program runs. */
+void ongoing_tell_of_failed_save(struct ongoing *ongoing, const struct error *error);
 
 /* Gives a snapshot its command and the names found so far. */
 void snapshot_complete(struct snapshot *snapshot, struct namer *namer, char *const *command);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "record/settings.h"
+#include "record/companion.h"
 
 /* What the user asked `cairn record` for. */
 struct record_options {
@@ -13,8 +13,10 @@ struct record_options {
     bool may_use_timers;    /* if perf events are asked for and refused */
     uint64_t duration_ns;   /* 0: no limit */
     uint64_t checkpoint_ns; /* 0: none */
+    struct record_companion companion;
 
-    void (*on_attached)(void);              /* to what is running already */
-    void (*on_waiting)(void);               /* for descendants that outlive the program */
-    void (*on_finishing)(const char *task); /* at each step after the end; NULL after the last */
+    void (*on_attached)(void);               /* to what is running already */
+    void (*on_waiting)(void);                /* for descendants that outlive the program */
+    void (*on_trouble)(const char *message); /* that the recording outlives; from any thread */
+    void (*on_finishing)(const char *task);  /* at each step after the end; NULL after the last */
 };

@@ -78,7 +78,7 @@ static bool record_program(struct session *session, struct supervisor *superviso
     if (is_over)
         add_ending(&snapshot, supervisor);
     else
-        snapshot.profile.ending = PROFILE_ENDING_RUNNING;
+        profile_set_running(&snapshot.profile);
     bool is_saved = save(session, &snapshot, recording, error);
     if (!supervisor->has_ended)
         supervisor_run(supervisor, &session->channel, session->control, pid, false, 0,
@@ -133,7 +133,7 @@ static bool record_beside(struct session *session, const struct in_place *split,
     session_end(session, 0, &snapshot);
     int status;
     if (!has_ended)
-        snapshot.profile.ending = PROFILE_ENDING_RUNNING;
+        profile_set_running(&snapshot.profile);
     else if (bystander_read_status(split->pidfd, &status))
         add_status(&snapshot, status);
     if (has_ended && is_any_running(&snapshot.profile))

@@ -74,10 +74,12 @@ static bool open_samples(struct session *session, struct error *error)
 bool session_open(struct session *session, const struct record_options *options,
                   struct error *error)
 {
-    *session = (struct session){options, options->settings, .channel = {.file = -1, .listener = -1},
-                                .ongoing.command = options->command};
+    *session = (struct session){
+        options, options->settings, .channel = {.file = -1, .listener = -1},
+        .ongoing = {.command = options->command, .on_trouble = options->on_trouble}};
     return (options->output ? output_file_check(options->output, error)
                             : output_file_check_folder(".", error)) &&
+           options->companion.open(options->companion.context, options, error) &&
            open_samples(session, error);
 }
 
@@ -114,6 +116,7 @@ void session_begin(struct session *session, const struct wire_exec *program, con
 {
     const struct record_options *options = session->options;
     session->ongoing.name = name;
+    session->ongoing.start_ns = session->clock.start_ns;
     session->ongoing.pid = pid ? pid : (uint32_t)getpid();
     session->path =
         options->output ? xstrdup(options->output) : default_path(name, session->ongoing.pid);
@@ -125,10 +128,10 @@ void session_begin(struct session *session, const struct wire_exec *program, con
         session->clock, session->settings, &session->channel, session->agent_path, program,
         session->settings.cpu == PROFILE_CPU_PERF ? &session->events : NULL, pid,
         .server = {asked_snapshots_serve, &session->asked}});
-    session->checkpoints =
-        (struct checkpoints){&session->ongoing, session->path,
-                             .interval_ns = session->is_ordinary_file ? options->checkpoint_ns : 0};
-    checkpoints_start(&session->checkpoints);
+    session->checkpoints = (struct checkpoints){&session->ongoing, .path = session->path};
+    checkpoints_start(&session->checkpoints,
+                      session->is_ordinary_file ? options->checkpoint_ns : 0);
+    options->companion.begin(options->companion.context, &session->ongoing, session->path);
     control_start(session->control, &session->ongoing, session->settings.follows_children);
 }
 
@@ -143,7 +146,8 @@ void session_end(struct session *session, uint64_t kernel_cpu_ns, struct snapsho
     session->options->on_finishing("adding up");
     perf_events_stop(&session->events);
     control_close(&session->control);
-    checkpoints_stop(&session->checkpoints);
+    session->options->companion.stop(session->options->companion.context);
+    ticker_stop(&session->checkpoints.ticker);
     collector_finish(session->ongoing.collector, kernel_cpu_ns, snapshot);
     asked_snapshots_finish(&session->asked, &snapshot->profile);
 }
@@ -179,6 +183,8 @@ bool session_save(struct session *session, struct snapshot *snapshot, struct err
     }
     if (snapshot->profile.rows.count > BULK_ROWS)
         bulk_memory_begin();
+    /* First, so that the whole profile is the newest file, which commands read by default. */
+    options->companion.finish(options->companion.context, &snapshot->profile);
     bool is_written = profile_write(&snapshot->profile, session->path, error);
     options->on_finishing(NULL);
     return is_written;

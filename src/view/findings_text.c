@@ -50,10 +50,11 @@ static char *describe_at(const struct profile *profile, const struct finding *fi
                          const char *place)
 {
     const char *process = finding->process ? profile_text(profile, finding->process->name) : "";
+    const char *about = profile->sample_bytes ? "about " : "";
     switch (finding->kind) {
     case FINDING_GROWTH:
-        return xasprintf("%s grows steadily, by %s a second, and still holds %s %s.", place,
-                         BYTES(1e9 * share_of(finding->bytes, (int64_t)finding->ns)),
+        return xasprintf("%s grows steadily, by %s%s a second, and still holds %s%s %s.", place,
+                         about, BYTES(1e9 * share_of(finding->bytes, (int64_t)finding->ns)), about,
                          BYTES(finding->whole),
                          profile->ending == PROFILE_ENDING_RUNNING ? "now" : "at the end");
     case FINDING_SHORT_LIVED:
@@ -117,7 +118,9 @@ static char *build_command(const struct query *query, const struct finding *find
         [FINDING_MAPPINGS] = "cairn top --metric " METRIC_MAPPED,
     };
     const struct query_options *options = &query->options;
-    char *line = xstrdup(starts[finding->kind]);
+    bool lacks_timeline = finding->kind == FINDING_GROWTH && !query->profile->points.count;
+    char *line = xstrdup(lacks_timeline ? "cairn tree --callers --lines --metric " METRIC_LIVE
+                                        : starts[finding->kind]);
     if (!finding->process && finding->kind != FINDING_RETAINED && *finding->place.name != '[')
         command_add_focus(&line, query->profile, finding->place.name);
     if (finding->process && query->profile->processes.count > 1) {

@@ -5,6 +5,9 @@
 /* Beyond either, new images are folded by name, which bounds memory and the file. */
 enum { MAX_SEPARATE_IMAGES = 1000, MAX_ENDED_SITES = 300000 };
 
+/* Beside a name, in the keys of groups_by_name. */
+enum { GROUP_TWIN = 1, GROUP_OF_UNSEEN };
+
 void roster_add(struct roster *roster, struct image *image)
 {
     VEC_PUSH(roster->running, image);
@@ -142,7 +145,7 @@ static uint32_t entry_for_ending(struct roster *roster, struct image *image)
     if (!entry.count ||
         (entry.ending == PROFILE_ENDING_EXEC) == (image->ending == PROFILE_ENDING_EXEC))
         return index;
-    uint64_t key = map_pair(true, entry.name), number = map_get(&roster->groups_by_name, key);
+    uint64_t key = map_pair(GROUP_TWIN, entry.name), number = map_get(&roster->groups_by_name, key);
     if (!number) {
         entry.count = 0;
         entry.tally = (struct tally){0};
@@ -189,6 +192,56 @@ void roster_retire(struct roster *roster, struct image *image, const struct resi
     image_free(image);
 }
 
+/* The entry that counts a name's programs which never reported. */
+static struct roster_entry *entry_of_unseen(struct roster *roster,
+                                            const struct expected_program *program, string_id name)
+{
+    uint64_t key = map_pair(GROUP_OF_UNSEEN, name), number = map_get(&roster->groups_by_name, key);
+    if (!number) {
+        number = 1 + VEC_PUSH(roster->entries, (struct roster_entry){.pid = program->pid,
+                                                                     .parent = program->parent,
+                                                                     .is_group = true,
+                                                                     .name = name,
+                                                                     .command = program->path,
+                                                                     .start_time = program->time});
+        map_put(&roster->groups_by_name, key, number);
+    }
+    return &roster->entries.items[number - 1];
+}
+
+static int compare_expected(const void *left, const void *right)
+{
+    const struct expected_program *a = left, *b = right;
+    return (a->time > b->time) - (a->time < b->time);
+}
+
+/* Gives up on the older half. The first of each name and verdict stays, for the warning. */
+static void fold_expected(struct roster *roster)
+{
+    struct expected_program *programs = roster->expected.items;
+    size_t count = roster->expected.count;
+    qsort(programs, count, sizeof *programs, compare_expected);
+    struct map kinds = {0};
+    roster->expected.count = 0;
+    map_free(&roster->expected_by_pid);
+    for (size_t i = 0; i < count; i++) {
+        string_id name = string_table_add(
+            &roster->strings, basename(string_table_get(&roster->strings, programs[i].path)));
+        size_t known = kinds.count;
+        if (map_number(&kinds, map_pair(programs[i].verdict, name)) <= known && i < count / 2) {
+            struct roster_entry *entry = entry_of_unseen(roster, &programs[i], name);
+            entry->count++;
+            entry->end_time = programs[i].time;
+            continue;
+        }
+        programs[roster->expected.count++] = programs[i];
+        if (!programs[i].was_replaced)
+            map_put(&roster->expected_by_pid, programs[i].pid, roster->expected.count);
+    }
+    roster->expected_after_fold = roster->expected.count;
+    map_free(&kinds);
+}
+
 void roster_expect(struct roster *roster, struct image *starter, const struct wire_exec *exec,
                    bool has_started, uint64_t time)
 {
@@ -200,6 +253,8 @@ void roster_expect(struct roster *roster, struct image *starter, const struct wi
     if (starter)
         parent = roster_is_worth_a_row(starter) ? roster_entry_of(roster, starter)
                                                 : starter->parent_entry;
+    if (roster->expected.count >= roster->expected_after_fold + ROSTER_EXPECTED_PER_FOLD)
+        fold_expected(roster);
     size_t index = VEC_PUSH(
         roster->expected,
         (struct expected_program){exec->pid, parent, exec->verdict,

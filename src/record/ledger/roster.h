@@ -41,7 +41,7 @@ struct ended_image {
     bool was_replaced;
 };
 
-enum { ROSTER_HISTORY = 1024 };
+enum { ROSTER_HISTORY = 1024, ROSTER_EXPECTED_PER_FOLD = 1024 };
 
 struct roster {
     VEC(struct image *) running;
@@ -52,6 +52,7 @@ struct roster {
 
     VEC(struct expected_program) expected;
     struct map expected_by_pid; /* → index + 1 */
+    size_t expected_after_fold; /* past a limit, the older ones are only counted, in entries */
 
     struct ended_image history[ROSTER_HISTORY];
     size_t history_count;

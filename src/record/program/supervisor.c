@@ -36,6 +36,12 @@ static bool is_ending_signal(int signal)
     return signal == SIGINT || signal == SIGTERM || signal == SIGQUIT;
 }
 
+/* In a container, the recorder stands in the place that the program would have had. */
+static bool is_init(void)
+{
+    return getpid() == 1;
+}
+
 static bool is_stop_signal(int signal)
 {
     return signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
@@ -79,6 +85,8 @@ static void pass_on(struct supervisor *supervisor, const struct signalfd_siginfo
     pid_t sender = (pid_t)info->ssi_pid, program = supervisor->program;
     if (sender == getpid() || (sender && sender == supervisor->witness.pid))
         return;
+    /* Such as a server's word that it is ready. But `kill 1` is how a container ends itself. */
+    bool is_for_parent = sender == program && !(is_init() && is_ending_signal(signal));
     if (witness_saw(&supervisor->witness, signal)) {
         /* timeout(1) signals its child and then the group, which a program alone gets as one. */
         sigset_t set = only(signal);
@@ -87,8 +95,8 @@ static void pass_on(struct supervisor *supervisor, const struct signalfd_siginfo
         pid_t group = getpgid(program);
         if (group != getpgrp())
             kill(group == program ? -group : program, signal);
-    } else if (sender == program || is_overtaken(signal)) {
-        return; /* the program's own are for its parent, such as a server's word that it is ready */
+    } else if (is_for_parent || is_overtaken(signal)) {
+        return;
     } else if (info->ssi_code == SI_QUEUE) {
         sigqueue(program, signal, (union sigval){.sival_ptr = (void *)(uintptr_t)info->ssi_ptr});
     } else {
@@ -204,7 +212,8 @@ bool supervisor_run(struct supervisor *supervisor, struct channel *channel, stru
         if (events[1].revents) {
             bool goes_on = handle_signals(supervisor, control), has_children = reap(supervisor);
             supervisor->left_descendants = follows_children && has_children;
-            if (supervisor->has_ended && !(goes_on && supervisor->left_descendants))
+            /* A container ends with its program, and its manager must learn of that. */
+            if (supervisor->has_ended && (is_init() || !goes_on || !supervisor->left_descendants))
                 return true;
         }
         if (supervisor->has_ended && !grace_end)

@@ -1,0 +1,37 @@
+/* What makes a profile an interval of a longer recording, and how each column behaves from one
+ * interval to the next. The names here are not for showing. */
+#pragma once
+
+#include "profile/profile.h"
+
+#define INTERVAL_PREFIX "interval:"
+/* This, followed by the recording's start_unix_ns, names a column of zeros. */
+#define INTERVAL_OF INTERVAL_PREFIX "of:"
+/* The blocks behind "live", which an interval's allocations and frees do not tell. */
+#define INTERVAL_LIVE_BLOCKS INTERVAL_PREFIX "live_blocks"
+/* On one row of each line that keeps growing: the bytes that the line gained, and in how long. */
+#define INTERVAL_GROWTH INTERVAL_PREFIX "growth"
+#define INTERVAL_GROWTH_TIME INTERVAL_PREFIX "growth_time"
+
+enum column_kind {
+    COLUMN_SUM,         /* of what happened */
+    COLUMN_STATE,       /* at the end */
+    COLUMN_HIGHEST,     /* when the whole tree had most */
+    COLUMN_OWN_HIGHEST, /* when each process had */
+};
+
+enum column_kind column_kind_of(const char *name);
+
+/* The start_unix_ns of the recording that the profile is an interval of; 0 if it is none. */
+uint64_t interval_recording(const struct profile *profile);
+
+static inline bool are_intervals_of_one_run(const struct profile *a, const struct profile *b)
+{
+    return interval_recording(a) && interval_recording(a) == interval_recording(b);
+}
+
+/* The column "leaked" of the heap or pool whose "live" has that name. NULL for any other name. */
+const struct profile_column *leaked_column_for(const struct profile *profile, const char *name);
+
+/* 0 for NULL. */
+int64_t column_total(const struct profile *profile, const struct profile_column *column);

@@ -1,0 +1,225 @@
+#include "query/interval/series.h"
+
+#include "query/interval/between.h"
+#include "query/interval/columns.h"
+#include "query/merge_code.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+/* Since the recording began. */
+struct part {
+    uint64_t from_ns, to_ns;
+};
+
+struct series {
+    uint64_t recording;
+    struct merger *merger;
+    VEC(struct part) parts;
+    bool has_rough_peak;
+
+    /* Of the latest part. */
+    uint64_t end_ns;
+    enum profile_ending ending;
+    uint32_t status;
+    struct profile noted; /* has its warnings, and nothing else */
+};
+
+static struct merger *merger_of_others(struct series_set *set)
+{
+    return set->others ? set->others : (set->others = merger_new());
+}
+
+static struct series *find_series(struct series_set *set, uint64_t recording)
+{
+    VEC_EACH (series, set->all)
+        if (series->recording == recording)
+            return series;
+    size_t index =
+        VEC_PUSH(set->all, (struct series){recording, .merger = merger_new_for_one_run()});
+    return &set->all.items[index];
+}
+
+static bool starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+/* The recorder's own look back to the start, so the latest part has them all. */
+static void take_warnings(struct series *series, struct profile *part, bool is_latest)
+{
+    if (is_latest) {
+        profile_free(&series->noted);
+        profile_init(&series->noted);
+    }
+    VEC_EACH (warning, part->warnings) {
+        const char *text = profile_text(part, *warning);
+        if (starts_with(text, INTERVAL_PEAK_NOTE))
+            series->has_rough_peak = true;
+        else if (is_latest && !starts_with(text, INTERVAL_NOTE))
+            copy_warning(&series->noted, part, *warning);
+    }
+    part->warnings.count = 0;
+}
+
+static uint64_t moved(uint64_t time_ns, uint64_t later_ns, uint64_t sooner_ns)
+{
+    return MAX(time_ns + later_ns, sooner_ns) - sooner_ns;
+}
+
+static void move_times(struct profile *profile, uint64_t later_ns, uint64_t sooner_ns)
+{
+    profile->peak_ns = moved(profile->peak_ns, later_ns, sooner_ns);
+    VEC_EACH (process, profile->processes) {
+        uint64_t *times[] = {&process->start_ns, &process->end_ns, &process->peak_ns,
+                             &process->account.time_ns};
+        for (size_t i = 0; i < sizeof times / sizeof *times; i++)
+            *times[i] = moved(*times[i], later_ns, sooner_ns);
+    }
+}
+
+/* A finished profile counts what was leaked as live: the last part its own, the whole all of it. */
+static void count_leaked_as_live(struct profile *profile, bool counts)
+{
+    if (profile->ending == PROFILE_ENDING_RUNNING)
+        return;
+    VEC_EACH (live, profile->columns) {
+        const struct profile_column *leaked =
+            leaked_column_for(profile, profile_text(profile, live->name));
+        if (!leaked ||
+            (counts && column_total(profile, leaked) > INT64_MAX - column_total(profile, live)))
+            continue;
+        for (size_t row = 0; row < profile->rows.count; row++)
+            live->values[row] = counts ? live->values[row] + leaked->values[row]
+                                       : MAX(live->values[row] - leaked->values[row], 0);
+    }
+}
+
+bool series_set_add(struct series_set *set, struct profile *profile, struct error *error)
+{
+    uint64_t recording = interval_recording(profile);
+    if (!recording || recording > profile->start_unix_ns)
+        return merger_add(merger_of_others(set), profile, error);
+    struct series *series = find_series(set, recording);
+    struct part part = {profile->start_unix_ns - recording, 0};
+    part.to_ns = part.from_ns + profile->duration_ns;
+    bool is_latest = part.to_ns >= series->end_ns;
+    take_warnings(series, profile, is_latest);
+    VEC_EACH (process, profile->processes)
+        if (process->ending == PROFILE_ENDING_RUNNING || !process->end_ns)
+            process->count = 0; /* it counts where it ends */
+    move_times(profile, part.from_ns, 0);
+    count_leaked_as_live(profile, false);
+    if (!merger_add_part(series->merger, profile, is_latest, error))
+        return false;
+    VEC_PUSH(series->parts, part);
+    if (is_latest) {
+        series->end_ns = part.to_ns;
+        series->ending = profile->ending;
+        series->status = profile->status;
+    }
+    return true;
+}
+
+/* One that was running in a part and is missing from the latest has called exec, been folded with
+ * its namesakes, or ended in a gap. */
+static void settle_processes(struct profile *joined, uint64_t latest_ns)
+{
+    VEC_EACH (process, joined->processes) {
+        process->count = MAX(process->count, 1);
+        if (process->ending != PROFILE_ENDING_RUNNING || process->end_ns > latest_ns)
+            continue;
+        process->ending = PROFILE_ENDING_UNKNOWN;
+        VEC_EACH (other, joined->processes) {
+            if (other != process && other->pid == process->pid && other->end_ns > process->end_ns)
+                process->ending = PROFILE_ENDING_EXEC;
+            if (!process->allocator && other->name == process->name) /* it had yet to report */
+                process->allocator = other->allocator;
+        }
+    }
+}
+
+static int compare_parts(const void *left, const void *right)
+{
+    const struct part *a = left, *b = right;
+    return (a->from_ns > b->from_ns) - (a->from_ns < b->from_ns);
+}
+
+/* The parts are in order. */
+static void add_warnings(struct profile *joined, const struct series *series)
+{
+    const struct part *parts = series->parts.items;
+    bool has_gaps = false, overlaps = false;
+    uint64_t reached_ns = parts[0].from_ns;
+    VEC_EACH (part, series->parts) {
+        has_gaps |= part->from_ns > reached_ns;
+        overlaps |= part->from_ns < reached_ns;
+        reached_ns = MAX(reached_ns, part->to_ns);
+    }
+    if (parts[0].from_ns || joined->ending == PROFILE_ENDING_RUNNING)
+        interval_add_note(joined, parts[0].from_ns, series->end_ns);
+    if (has_gaps)
+        profile_warn_of_gaps(joined, GAP_ALL,
+                             "Some intervals between the first and the last are missing.");
+    if (overlaps)
+        profile_warn(joined, "Some intervals overlap, so what they share counts more than once.");
+    /* From the start, one of the parts has the record. */
+    if (series->has_rough_peak && (parts[0].from_ns || has_gaps))
+        profile_warn_of_gaps(joined, GAP_HEAP,
+                             INTERVAL_PEAK_NOTE "; between them the heap may have been higher.");
+    VEC_EACH (warning, series->noted.warnings)
+        copy_warning(joined, &series->noted, *warning);
+}
+
+static struct profile join(struct series *series)
+{
+    struct profile joined;
+    merger_finish(series->merger, &joined);
+    if (series->parts.count) {
+        struct part *parts = series->parts.items;
+        qsort(parts, series->parts.count, sizeof *parts, compare_parts);
+        joined.ending = series->ending;
+        joined.status = series->status;
+        joined.start_unix_ns = series->recording + parts[0].from_ns;
+        settle_processes(&joined, parts[series->parts.count - 1].from_ns);
+        move_times(&joined, 0, parts[0].from_ns);
+        count_leaked_as_live(&joined, true);
+        add_warnings(&joined, series);
+    }
+    VEC_FREE(series->parts);
+    profile_free(&series->noted);
+    return joined;
+}
+
+/* In a sum with other runs it is no interval any more, and its lines' rates do not add up. */
+static void make_ordinary(struct profile *joined, uint64_t recording)
+{
+    joined->start_unix_ns = recording; /* by which the merger knows a run that comes twice */
+    for (size_t i = joined->columns.count; i--;) {
+        struct profile_column *column = &joined->columns.items[i];
+        const char *name = profile_text(joined, column->name);
+        if (starts_with(name, INTERVAL_PREFIX) && strcmp(name, INTERVAL_LIVE_BLOCKS) != 0) {
+            free(column->values);
+            free(column->changes);
+            VEC_SWAP_REMOVE(joined->columns, i);
+        }
+    }
+}
+
+bool series_set_finish(struct series_set *set, struct profile *result, struct error *error)
+{
+    bool ok = true;
+    if (set->all.count == 1 && !set->others) {
+        *result = join(&set->all.items[0]);
+    } else {
+        VEC_EACH (series, set->all) {
+            struct profile joined = join(series);
+            make_ordinary(&joined, series->recording);
+            ok = ok && merger_add(merger_of_others(set), &joined, error);
+            profile_free(&joined);
+        }
+        merger_finish(merger_of_others(set), result);
+    }
+    VEC_FREE(set->all);
+    return ok;
+}
