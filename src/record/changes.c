@@ -82,7 +82,18 @@ struct builder {
     int64_t *sampled[SAMPLED_KINDS];
     uint32_t sampled_points[GRID_MAX_POINTS / GRID_STEPS_PER_DETAIL + 1]; /* in order */
     size_t sampled_point_count;
+    struct map points_by_epoch; /* plus one; there are few epochs, and many entries */
 };
+
+static size_t find_heap_point(struct builder *builder, uint64_t epoch)
+{
+    uint64_t number = map_get(&builder->points_by_epoch, epoch);
+    if (!number) {
+        number = 1 + timeline_find(&builder->ledger->timeline, epoch, POINT_HAS_HEAP);
+        map_put(&builder->points_by_epoch, epoch, number);
+    }
+    return number - 1;
+}
 
 /* The index of a row's change at a point, which is not before that of its last. */
 static size_t change_at(struct profile *profile, uint32_t row, size_t point)
@@ -109,7 +120,7 @@ static void add_site(struct builder *builder, uint32_t row, const struct site *s
     struct history_reader reader = history_open(site->history, SITE_VALUES, &present);
     double spacetime = 0; /* byte-milliseconds beyond holding on, before rounding */
     for (struct history_entry entry; site->stamp && history_next(&reader, &entry); before = entry) {
-        size_t point = timeline_find(timeline, entry.stamp, POINT_HAS_HEAP),
+        size_t point = find_heap_point(builder, entry.stamp),
                change = change_at(builder->profile, row, point);
         const int64_t *now = entry.values, *then = before.values;
         add_amount(amounts->live, change, now[SITE_LIVE], then[SITE_LIVE]);
@@ -170,9 +181,9 @@ static void add_columns(struct builder *builder, const part_list *parts)
     struct profile *profile = builder->profile;
     VEC_EACH (part, *parts) {
         VEC_EACH (site, part->tally->sites)
-            profile->changes.count += history_most_entries(site->history, SITE_VALUES);
+            profile->changes.count += history_count(site->history);
         VEC_EACH (site, part->tally->sampled)
-            profile->changes.count += history_most_entries(site->history, SAMPLED_KINDS);
+            profile->changes.count += history_count(site->history);
     }
     builder->spaces[SPACE_HEAP] =
         (struct site_changes){add_history(profile, METRIC_LIVE, HISTORY_LEVEL),
@@ -215,8 +226,7 @@ static uint64_t bound_total(uint64_t total, uint64_t before)
     return total < before || total > INT64_MAX ? INT64_MAX : total;
 }
 
-/* Likewise the points' figures stop at the limit, or the whole profile could not be read. The
- * metric that goes with each has the warning. */
+/* Likewise the points' figures stop at the limit, or the whole profile could not be read. */
 static void bound_points(struct profile *profile)
 {
     struct profile_point before = {0};
@@ -229,6 +239,9 @@ static void bound_points(struct profile *profile)
         point->cpu_ns = bound_total(point->cpu_ns, before.cpu_ns);
         before = *point;
     }
+    /* A row's own total may have wrapped around too, and then looks ordinary. */
+    if (before.allocated_bytes == INT64_MAX)
+        profile_warn(profile, "Bytes allocated are too low: their total does not fit in 63 bits.");
 }
 
 /* Where no process had an agent, only the samples tell when the CPU was used. */
@@ -268,6 +281,7 @@ void changes_add(const struct ledger *ledger, const part_list *parts, double fau
     }
     if (builder.sampled[SAMPLED_CPU_NS] && !profile->points.items[profile->points.count - 1].cpu_ns)
         add_sampled_usage(&builder);
+    map_free(&builder.points_by_epoch);
     drop_overflows(profile);
     bound_points(profile);
 }

@@ -12,7 +12,7 @@ enum {
 
 /* An entry is its stamp and its values, each a signed LEB128 number. */
 struct history {
-    uint32_t size, capacity;
+    uint32_t size, capacity, count;
     uint8_t bytes[];
 };
 
@@ -34,11 +34,13 @@ static void thin(struct history *history, const struct history_kind *kind)
 {
     struct cursor cursor = cursor_of(history);
     uint8_t *last = history->bytes, *end = last;
+    history->count = 0;
     for (uint64_t last_cell = UINT64_MAX; cursor.at < cursor.end;) {
         const uint8_t *entry = cursor.at;
         uint64_t cell = kind->cell_of(kind->context, (uint64_t)cursor_sleb128(&cursor));
         for (unsigned left = kind->value_count; left;)
             left -= *cursor.at++ < 0x80;
+        history->count += cell != last_cell;
         last = cell == last_cell ? last : end;
         end = (uint8_t *)memmove(last, entry, (size_t)(cursor.at - entry)) + (cursor.at - entry);
         last_cell = cell;
@@ -51,13 +53,13 @@ static struct history *make_room(struct history *history, const struct history_k
 {
     if (history && history->size > UNTHINNED_BYTES)
         thin(history, kind);
-    uint32_t size = history ? history->size : 0;
+    uint32_t size = history ? history->size : 0, count = history ? history->count : 0;
     size_t capacity = (size + wanted) * 3 / 2;
     if (history && capacity <= history->capacity)
         return history;
     capacity = capacity < FIRST_CAPACITY ? FIRST_CAPACITY : capacity;
     history = xreallocarray(history, 1, sizeof *history + capacity);
-    *history = (struct history){size, (uint32_t)capacity};
+    *history = (struct history){size, (uint32_t)capacity, count};
     return history;
 }
 
@@ -72,11 +74,12 @@ void history_add(struct history **history, const struct history_kind *kind,
         *history = make_room(*history, kind, size);
     memcpy((*history)->bytes + (*history)->size, packed, size);
     (*history)->size += (uint32_t)size;
+    (*history)->count++;
 }
 
-size_t history_most_entries(const struct history *history, unsigned value_count)
+size_t history_count(const struct history *history)
 {
-    return 1 + (history ? history->size / (1 + value_count) : 0);
+    return 1 + (history ? history->count : 0);
 }
 
 struct history_reader history_open(const struct history *history, unsigned value_count,

@@ -28,7 +28,7 @@ void history_add(struct history **history, const struct history_kind *kind,
                  const struct history_entry *entry);
 
 /* With the present one. */
-size_t history_most_entries(const struct history *history, unsigned value_count);
+size_t history_count(const struct history *history);
 
 /* Goes through a history and then its present entry. */
 struct history_reader {
