@@ -11,11 +11,12 @@ import cpu
 import footprint
 import latency
 import overhead
+import page
 import scaling
 from suite import WORKLOADS, run_in_scratch_folder
 from tools import Cairn, CairnDefault, CairnSampled, Gperftools, Heaptrack, Massif
 
-PARTS = ["time", "profile", "growth", "blocks", "scaling", "start", "snapshot", "cpu"]
+PARTS = ["time", "profile", "growth", "blocks", "scaling", "start", "snapshot", "cpu", "page"]
 QUICK_TOOLS = [Cairn.name, CairnDefault.name, CairnSampled.name, Heaptrack.name]
 
 
@@ -33,7 +34,8 @@ def parse_options() -> argparse.Namespace:
         "growth: ten times the allocations; blocks: recorder memory per live block; "
         "scaling: more threads, blocks and stacks; start: recording `true`; "
         "snapshot: one of clang; "
-        "cpu: the time and file size of sampling the CPU alone "
+        "cpu: the time and file size of sampling the CPU alone; "
+        "page: the size and speed of the clang profile's page "
         "(default: all, or time alone if --workloads or --tools is given)",
     )
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, help="to time (default: all)")
@@ -96,6 +98,8 @@ def main(options: argparse.Namespace) -> int:
         latency.measure_snapshot(default, options.rounds)
     if "cpu" in options.parts:
         cpu.measure(options.rounds)
+    if "page" in options.parts:
+        page.measure(options.rounds)
     return 0
 
 

@@ -53,8 +53,15 @@ check_python_types() {
 }
 
 check_javascript() {
-    [[ node_modules -nt package-lock.json ]] || npm ci --silent --no-audit --no-fund
-    node_modules/.bin/eslint --max-warnings 0
+    scripts/node-tool.sh eslint --max-warnings 0
+}
+
+check_javascript_layout() {
+    files web '*.mjs' | xargs -0 scripts/node-tool.sh prettier --log-level warn --check
+}
+
+check_javascript_types() {
+    scripts/node-tool.sh tsc
 }
 
 check_shell() {
@@ -65,6 +72,7 @@ if [[ $action == format ]]; then
     files '*.[ch]' '*.cpp' | xargs -0 clang-format -i
     "$ruff" check --quiet --select I --fix
     "$ruff" format --quiet
+    files web '*.mjs' | xargs -0 scripts/node-tool.sh prettier --log-level warn --write
     exit
 fi
 

@@ -11,12 +11,13 @@
 #include "query/heap_metrics.h"
 #include "query/levels.h"
 #include "view/figures.h"
+#include "view/flame_svg.h"
 #include "view/labels.h"
 
 #include <string.h>
 #include <unistd.h>
 
-enum format { FOLDED, PPROF, CALLGRIND, MASSIF, GPERFTOOLS_CPU, GPERFTOOLS_HEAP };
+enum format { FOLDED, PPROF, CALLGRIND, MASSIF, GPERFTOOLS_CPU, GPERFTOOLS_HEAP, SVG };
 
 static const char *const format_names[] = {
     [FOLDED] = "folded",
@@ -25,6 +26,7 @@ static const char *const format_names[] = {
     [MASSIF] = "massif",
     [GPERFTOOLS_CPU] = "gperftools-cpu",
     [GPERFTOOLS_HEAP] = "gperftools-heap",
+    [SVG] = "svg",
     NULL,
 };
 
@@ -38,7 +40,8 @@ static const struct option_spec option_output = {
 static const struct option_spec option_tree_threshold = {
     .name = "threshold",
     .value = "PCT",
-    .help = "massif: gather callers below this share of their snapshot (1)"};
+    .help = "massif: gather callers below this share of their snapshot (1); svg: callees below "
+            "this share of the total (0.1)"};
 
 struct job {
     enum format format;
@@ -93,8 +96,11 @@ static bool read_job(const struct arguments *arguments, struct job *job, struct 
     *job = (struct job){.format = (enum format)arguments_choice(arguments, &option_format),
                         .path = path && strcmp(path, "-") != 0 ? path : NULL,
                         .threshold = 0.01};
-    if (!check_option(arguments, &option_tree_threshold, MASSIF, error) ||
-        !arguments_share(arguments, &option_tree_threshold, &job->threshold, error) ||
+    if (job->format == SVG)
+        job->threshold = FLAME_DEFAULT_THRESHOLD;
+    else if (job->format != MASSIF && arguments_has(arguments, &option_tree_threshold))
+        return FAIL(error, "--threshold goes with --format massif or svg only");
+    if (!arguments_share(arguments, &option_tree_threshold, &job->threshold, error) ||
         !read_limits(arguments, &job->limits, error) ||
         !check_metric(arguments_text(arguments, &option_metric), job->format, error))
         return false;
@@ -164,6 +170,9 @@ static void write_format(struct job *job, const struct query *query, FILE *strea
     case GPERFTOOLS_HEAP:
         gperftools_write_heap(query, stream);
         break;
+    case SVG:
+        flame_write_svg(stream, query, job->threshold, &job->notes);
+        break;
     }
 }
 
@@ -207,7 +216,8 @@ static int run_export(const struct arguments *arguments, struct error *error)
         return STATUS_USAGE;
     struct reading reading;
     /* Viewers chart massif's innermost frames, which would otherwise be xmalloc and its kin. */
-    int status = reading_open(&reading, arguments, job.format != MASSIF, error);
+    int status =
+        reading_open(&reading, arguments, job.format != MASSIF && job.format != SVG, error);
     if (status != STATUS_OK)
         return status;
     if (!apply_default_metric(&reading.query, job.format, error) ||
@@ -225,8 +235,9 @@ const struct command export_command = {
     .description =
         "Writes folded stacks for flame graph tools and speedscope, pprof for go tool pprof, "
         "Parca and Pyroscope, callgrind for KCachegrind, massif for ms_print and "
-        "massif-visualizer, or gperftools' own files. Every frame is kept, except those that "
-        "--alloc-fn removes and, in massif, allocator wrappers.\n\n"
+        "massif-visualizer, gperftools' own files, or a flame graph as svg. Every frame is kept, "
+        "except those that "
+        "--alloc-fn removes and, in massif and svg, allocator wrappers.\n\n"
         "By default pprof gets the standard heap profile: blocks and bytes, allocated and "
         "live." ABOUT_FILE,
     .examples = TEXTS("cairn export --format folded --metric allocs -o allocs.folded",

@@ -11,7 +11,6 @@
 #define DEFAULT_NAME "cairn-graph"
 
 enum { DEFAULT_NODES = 40 };
-
 static const struct option_spec option_output = {
     .name = "output",
     .letter = 'o',
@@ -21,8 +20,6 @@ static const struct option_spec option_format = {.name = "format",
                                                  .value = "NAME",
                                                  .help = "the format, whatever the file's ending",
                                                  .choices = TEXTS("svg", "pdf", "png", "dot")};
-static const struct option_spec option_open = {.name = "open",
-                                               .help = "show it, with $BROWSER or xdg-open"};
 static const struct option_spec option_nodes_by = {
     .name = "by",
     .value = "KIND",

@@ -6,11 +6,6 @@
 #include "view/source_json.h"
 #include "view/source_text.h"
 
-static const struct option_spec option_source_dir = {
-    .name = "source-dir",
-    .value = "FOLDER",
-    .help = "look here for source files that have moved or changed",
-    .repeats = true};
 static const struct option_spec option_context = {
     .name = "context",
     .letter = 'C',

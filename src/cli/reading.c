@@ -80,10 +80,9 @@ static char *find_newest_profile(void)
     return path;
 }
 
-static bool read_newest(struct profile *profile, const struct import_options *import,
-                        struct error *error)
+static bool read_newest(struct profile *profile, const char *path,
+                        const struct import_options *import, struct error *error)
 {
-    char *path = find_newest_profile();
     if (!path)
         return FAIL(error, "no *.cairn file in the current folder; name a profile, or make one "
                            "with 'cairn record PROGRAM'");
@@ -93,7 +92,6 @@ static bool read_newest(struct profile *profile, const struct import_options *im
         terminal_print(&terminal, STYLE_FAINT, "Reading %s", path);
         terminal_end_line(&terminal);
     }
-    free(path);
     return ok;
 }
 
@@ -157,15 +155,19 @@ static int open_extent(struct reading *reading, const char *path, const struct a
         return STATUS_USAGE;
     bulk_memory_begin();
     struct import_options import = {arguments_text(arguments, &option_binary), extent};
+    reading->path = path ? xstrdup(path) : find_newest_profile();
     if (!(path ? profile_load(&reading->profile, path, &import, error)
-               : read_newest(&reading->profile, &import, error)))
+               : read_newest(&reading->profile, reading->path, &import, error))) {
+        free(reading->path);
         return STATUS_FAILURE;
+    }
     struct query_options options = reading_options(arguments, &reading->alloc_fns);
     options.keep_wrappers |= keep_wrappers;
     if (query_init(&reading->query, &reading->profile, &options, error))
         return STATUS_OK;
     VEC_FREE(reading->alloc_fns);
     profile_free(&reading->profile);
+    free(reading->path);
     return STATUS_FAILURE;
 }
 
@@ -194,4 +196,5 @@ void reading_close(struct reading *reading)
     query_free(&reading->query);
     VEC_FREE(reading->alloc_fns);
     profile_free(&reading->profile);
+    free(reading->path);
 }

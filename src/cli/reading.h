@@ -19,6 +19,7 @@ extern const struct option_spec option_metric, option_process, option_thread, op
 
 /* It holds pointers into itself, so it is not copied. */
 struct reading {
+    char *path;
     struct profile profile;
     struct query query;
     text_list alloc_fns;

@@ -14,3 +14,10 @@ const struct option_spec option_cum = {.name = "cum",
                                        .help = "rank by the cost of a place and all that it calls"};
 const struct option_spec option_histograms = {.name = "histograms",
                                               .help = "show the sizes and lifetimes of blocks"};
+const struct option_spec option_open = {.name = "open",
+                                        .help = "show it, with $BROWSER or xdg-open"};
+const struct option_spec option_source_dir = {
+    .name = "source-dir",
+    .value = "FOLDER",
+    .help = "look here for source files that have moved or changed",
+    .repeats = true};

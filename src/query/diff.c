@@ -21,13 +21,14 @@ struct costs {
     double per_sample; /* what one sample adds to the metric; 0 if it is exact */
 };
 
-static double find_sample_size(const struct query *query)
+double diff_sample_size(const struct query *query, const struct profile *other)
 {
     const struct profile *profile = query->profile;
     const char *name = query->metric.name;
     if (query->metric.is_estimated)
         return estimate_dispersion(profile, &query->metric);
-    if (!metric_is_sampled(name))
+    /* A later snapshot has the very samples of an earlier one, but for blocks freed since. */
+    if (!metric_is_sampled(name) || is_one_run(profile, other))
         return 0;
     if (strcmp(name, METRIC_SAMPLES) == 0)
         return 1;
@@ -72,7 +73,7 @@ static struct costs sum_costs(const struct query *query, struct matching *matchi
                               bool cumulative)
 {
     struct costs costs = {xcalloc(matching->all.count, sizeof(int64_t)),
-                          xcalloc(matching->all.count, sizeof(int64_t)), find_sample_size(query)};
+                          xcalloc(matching->all.count, sizeof(int64_t)), 0};
     for (size_t row = 0; row < query->profile->rows.count; row++) {
         if (query->metric.values[row]) {
             uint32_t place = places_of_row(&matching->places[side], query, row);
@@ -149,9 +150,7 @@ struct diff diff_build(const struct query queries[SIDES], struct table_options o
     struct costs costs[SIDES];
     EACH_SIDE (side) {
         costs[side] = sum_costs(&queries[side], &matching, side, options.cumulative);
-        /* A later snapshot has the very samples of an earlier one, but for blocks freed since. */
-        if (is_one_run(old->profile, new->profile) && !queries[side].metric.is_estimated)
-            costs[side].per_sample = 0;
+        costs[side].per_sample = diff_sample_size(&queries[side], queries[!side].profile);
     }
     struct diff diff = {
         .options = options,

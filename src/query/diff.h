@@ -46,3 +46,7 @@ struct diff {
  * total. The result refers to both profiles. */
 struct diff diff_build(const struct query queries[SIDES], struct table_options options);
 void diff_free(struct diff *diff);
+
+/* The variance that each unit of the query's metric brings to a comparison with another profile; 0
+ * if it is exact. */
+double diff_sample_size(const struct query *query, const struct profile *other);

@@ -14,17 +14,23 @@ static int64_t bounded(double value)
     return value <= 0 ? 0 : value < 0x1p63 ? llrint(value) : INT64_MAX;
 }
 
+bool estimate_find_columns(const struct profile *profile, const struct metric *metric,
+                           const struct profile_column **whole,
+                           const struct profile_column **variance)
+{
+    bool is_count = metric->unit == PROFILE_UNIT_COUNT;
+    *whole = profile_find_column(profile, is_count ? METRIC_ALLOCS : METRIC_BYTES);
+    *variance = profile_find_column(profile, is_count ? METRIC_VARIANCE(METRIC_ALLOCS)
+                                                      : METRIC_VARIANCE(METRIC_BYTES));
+    return metric->is_estimated && metric->unit != PROFILE_UNIT_BYTE_MILLISECONDS && *whole &&
+           *variance;
+}
+
 /* A part of a row, such as what is live, is taken to have the sizes of the whole row. */
 int64_t *estimate_variances(const struct profile *profile, const struct metric *metric)
 {
-    if (!metric->is_estimated || metric->unit == PROFILE_UNIT_BYTE_MILLISECONDS)
-        return NULL;
-    bool is_count = metric->unit == PROFILE_UNIT_COUNT;
-    const struct profile_column *whole =
-        profile_find_column(profile, is_count ? METRIC_ALLOCS : METRIC_BYTES);
-    const struct profile_column *variance = profile_find_column(
-        profile, is_count ? METRIC_VARIANCE(METRIC_ALLOCS) : METRIC_VARIANCE(METRIC_BYTES));
-    if (!whole || !variance)
+    const struct profile_column *whole, *variance;
+    if (!estimate_find_columns(profile, metric, &whole, &variance))
         return NULL;
     int64_t *variances = xcalloc(profile->rows.count, sizeof *variances);
     for (size_t row = 0; row < profile->rows.count; row++) {

@@ -14,6 +14,11 @@ static inline double interval_reach(struct interval interval, int64_t value)
     return share_of(interval.high - value, value);
 }
 
+/* The column of which the metric is a part, and that one's variance. False if it has no spread. */
+bool estimate_find_columns(const struct profile *profile, const struct metric *metric,
+                           const struct profile_column **whole,
+                           const struct profile_column **variance);
+
 /* By row, the variance of an estimated metric's value: for bytes, divided by profile.sample_bytes.
  * NULL for any other metric, and for spacetime, whose spread is not known. The caller frees it. */
 int64_t *estimate_variances(const struct profile *profile, const struct metric *metric);

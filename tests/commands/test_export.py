@@ -319,7 +319,7 @@ def test_binary_output_is_refused_on_a_terminal(shop, kind):
     ("options", "advice"),
     [
         (["folded", "--max-samples", "5"], "--format pprof only"),
-        (["pprof", "--threshold", "5"], "--format massif only"),
+        (["pprof", "--threshold", "5"], "--format massif or svg only"),
         (["pprof", "--max-bytes", "100"], "at least 16"),
         (["massif", "--metric", "cpu"], "use --format pprof"),
         (["gperftools-cpu", "--metric", "peak"], "use --format pprof"),

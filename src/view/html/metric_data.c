@@ -1,0 +1,124 @@
+#include "base/memory.h"
+#include "query/cpu.h"
+#include "query/diff.h"
+#include "query/estimate.h"
+#include "query/history.h"
+#include "query/runtime_blocks.h"
+#include "view/html/run_data.h"
+#include "view/labels.h"
+
+#include <string.h>
+
+static void pack_columns(const struct run_data *run)
+{
+    static const char *const histories[] = {[HISTORY_NONE] = "",
+                                            [HISTORY_TOTAL] = "total",
+                                            [HISTORY_LEVEL] = "level",
+                                            [HISTORY_SPACETIME] = "spacetime"};
+    const struct profile *profile = run->query->profile;
+    uint64_t *entries = xcalloc(profile->changes.count, sizeof *entries);
+    for (size_t i = 0; i < profile->changes.count; i++)
+        entries[i] = map_pair(run->digest.row_of[profile->changes.items[i].row],
+                              profile->changes.items[i].point);
+    struct slots changes =
+        pack_cells(run->packer, json_put(run->object, "changes", json_new_object()), entries,
+                   profile->changes.count, run->rows.count);
+    json_object *columns = json_put_array(run->object, "columns");
+    VEC_EACH (column, profile->columns) {
+        json_object *object = json_append(columns, json_new_object());
+        pack_sums(run->packer, object, "values", &run->rows, column->values);
+        json_put_text(object, "history", histories[column->history]);
+        if (column->history)
+            pack_sums(run->packer, object, "changes", &changes, column->changes);
+    }
+    free(changes.of_entry);
+    free(entries);
+}
+
+static void put_column(json_object *object, const char *key, const struct profile *profile,
+                       const struct profile_column *column)
+{
+    json_put_signed(object, key, column ? column - profile->columns.items : -1);
+}
+
+static void put_columns(json_object *object, const struct query *query)
+{
+    const struct profile_column *column = query_column(query, query->metric.name);
+    char *twin_name = xasprintf(METRIC_PER_PROCESS("%s"), query->metric.name);
+    put_column(object, "column", query->profile, column);
+    put_column(object, "twin", query->profile, query_column(query, twin_name));
+    put_column(object, "source", query->profile, history_source(query->profile, column));
+    free(twin_name);
+}
+
+static void put_spread(json_object *object, const struct profile *profile,
+                       const struct metric *metric)
+{
+    const struct profile_column *whole, *variance;
+    if (!estimate_find_columns(profile, metric, &whole, &variance))
+        return;
+    json_object *spread = json_put(object, "spread", json_new_object());
+    put_column(spread, "whole", profile, whole);
+    put_column(spread, "variance", profile, variance);
+    json_put_number(spread, "scale",
+                    metric->unit == PROFILE_UNIT_COUNT ? 1 : profile->sample_bytes);
+    json_put_fraction(spread, "leastSample", estimate_dispersion(profile, metric));
+}
+
+static void pack_metric(const struct run_data *run, json_object *object, const char *pool,
+                        const char *name, const struct query *other)
+{
+    struct query query = *run->query;
+    query.options.pool = pool;
+    query.options.metric = name;
+    if (!query_is_of_memory(&query, name) &&
+        (metric_is_sampled(name) || !query.options.alloc_fn_count))
+        query.sites = NULL;
+    query.metric = query_metric(&query, name);
+
+    json_put(object, "name", json_new_text(name));
+    json_put(object, "pool", json_new_text(pool ? pool : ""));
+    json_put(object, "label", json_new_text(label_metric(name)));
+    json_put_unit(object, query.metric.unit);
+    json_put_flag(object, "folds", query.sites);
+    json_put_flag(object, "sampled", metric_is_sampled(name));
+    json_put_flag(object, "estimated", query.metric.is_estimated);
+    json_put_fraction(object, "perSample", other ? diff_sample_size(&query, other->profile) : 0);
+    put_spread(object, query.profile, &query.metric);
+    put_columns(object, &query);
+
+    int64_t *runtime = runtime_part_of(&query, &query.metric);
+    if (runtime)
+        pack_sums(run->packer, object, "runtime", &run->rows, runtime);
+    free(runtime);
+
+    struct notes notes = notes_collect(&query);
+    json_object *texts = json_put_array(object, "notes");
+    VEC_EACH (text, notes.texts)
+        json_append(texts, json_new_text(*text));
+    notes_free(&notes);
+    metric_free(&query.metric);
+}
+
+void pack_metrics(const struct run_data *run, const struct query *other)
+{
+    const struct profile *profile = run->query->profile;
+    pack_columns(run);
+    json_put_number(run->object, "fewSamples", CPU_FEW_SAMPLES);
+    json_put_number(run->object, "cpuHz", profile->cpu_hz);
+    json_object *metrics = json_put_array(run->object, "metrics");
+    VEC_EACH (column, profile->columns) {
+        const char *name = profile_text(profile, column->name);
+        if (metric_base_name(name) == name)
+            pack_metric(run, json_append(metrics, json_new_object()), NULL, name, other);
+    }
+    pool_names pools = pools_list(profile);
+    VEC_EACH (pool, pools) {
+        VEC_EACH (column, profile->columns) {
+            const char *name = metric_base_name(profile_text(profile, column->name));
+            if (metric_is_of_heap(name) && metric_find_column(profile, *pool, name) == column)
+                pack_metric(run, json_append(metrics, json_new_object()), *pool, name, other);
+        }
+    }
+    pools_free(&pools);
+}

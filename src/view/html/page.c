@@ -1,0 +1,201 @@
+#include "view/html/page.h"
+
+#include "base/memory.h"
+#include "query/diff_notes.h"
+#include "query/pattern.h"
+#include "query/wrappers.h"
+#include "view/figures.h"
+#include "view/html/assets.h"
+#include "view/html/run_data.h"
+#include "view/json.h"
+
+#include <resolv.h>
+#include <string.h>
+
+static void put_summary(json_object *object, const struct query *query)
+{
+    char *text;
+    size_t size;
+    FILE *stream = check_allocation(open_memstream(&text, &size));
+    struct summary summary =
+        summary_build(query, (struct summary_options){.places = 1, .minor_places = 1});
+    json_print_summary(stream, &summary);
+    summary_free(&summary);
+    fclose(stream);
+    json_put(object, "summary", check_allocation(json_tokener_parse(text)));
+    free(text);
+    const char *signal_name = sigabbrev_np((int)query->profile->status);
+    json_put_text(object, "signal", signal_name ? signal_name : "");
+}
+
+/* The page's regular expressions are not POSIX's, so it is told which lines a pattern matches. */
+static void pack_pattern(const struct run_data *run, json_object *patterns, const char *pattern)
+{
+    if (!pattern)
+        return;
+    const struct profile *profile = run->query->profile;
+    bool *matched = xcalloc(profile->functions.count, sizeof *matched);
+    struct error no_match;
+    pattern_match_functions(profile, pattern, matched, &no_match);
+    number_list lines = {0};
+    for (size_t line = 1; line < run->side->lines.all.count; line++)
+        if (matched[profile->frames.items[run->side->calls[line].frame].function])
+            VEC_PUSH(lines, (int64_t)line);
+    json_object *object = json_append(patterns, json_new_object());
+    json_put(object, "text", json_new_text(pattern));
+    pack_list(run->packer, object, "lines", &lines);
+    free(matched);
+}
+
+/* The whole run, by its default metric. A pair's filters may match in one profile only. */
+static void query_everything(struct query *whole, const struct query *asked)
+{
+    const struct profile *profile = asked->profile;
+    bool *matched = xcalloc(profile->functions.count, sizeof *matched);
+    const char **alloc_fns = xcalloc(asked->options.alloc_fn_count, sizeof *alloc_fns);
+    struct query_options options = {.alloc_fns = alloc_fns,
+                                    .keep_wrappers = asked->options.keep_wrappers};
+    struct error unused;
+    for (size_t i = 0; i < asked->options.alloc_fn_count; i++)
+        if (pattern_match_functions(profile, asked->options.alloc_fns[i], matched, &unused))
+            alloc_fns[options.alloc_fn_count++] = asked->options.alloc_fns[i];
+    query_init(whole, profile, &options, &unused);
+    if (!whole->sites) {
+        whole->options.keep_wrappers |=
+            !query_is_of_memory(whole, METRIC_LIVE) && options.alloc_fn_count;
+        fold_wrappers(whole, &unused);
+    }
+    free(matched);
+}
+
+static void put_first_view(json_object *document, const struct query *query)
+{
+    const struct query_options *options = &query->options;
+    const char *const texts[][2] = {{"metric", query->metric.name}, {"pool", options->pool},
+                                    {"process", options->process},  {"thread", options->thread},
+                                    {"focus", options->focus},      {"ignore", options->ignore}};
+    json_object *view = json_put(document, "firstView", json_new_object());
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        json_put(view, texts[i][0], json_new_text(texts[i][1] ? texts[i][1] : ""));
+    const struct span *span = &query->span;
+    char *when = span->kind == SPAN_RUN ? xstrdup("")
+                 : span->at_peak        ? xstrdup("peak")
+                 : span->kind == SPAN_INSTANT
+                     ? xasprintf("%u", span->heap.to + 1)
+                     : xasprintf("%u-%u", span->heap.from + 1, span->heap.to + 1);
+    json_put(view, "when", json_new_text(when));
+    free(when);
+
+    json_object *words = json_put_array(document, "foldingOptions");
+    for (size_t i = 0; i < options->alloc_fn_count; i++) {
+        json_append(words, json_new_text("--alloc-fn"));
+        json_append(words, json_new_text(options->alloc_fns[i]));
+    }
+    if (options->keep_wrappers)
+        json_append(words, json_new_text("--keep-wrappers"));
+}
+
+static void pack_run(struct run_data *run, const struct query *asked, const struct query *other,
+                     struct page_options options, struct notes *notes)
+{
+    put_summary(run->object, run->query);
+    pack_stacks(run, options.max_stacks);
+    pack_metrics(run, other);
+    json_object *patterns = json_put_array(run->object, "patterns");
+    pack_pattern(run, patterns, asked->options.focus);
+    pack_pattern(run, patterns, asked->options.ignore);
+
+    size_t sources = options.with_source
+                         ? pack_source(run, options.source_folders, options.source_folder_count)
+                         : 0;
+    if (sources)
+        VEC_PUSH(notes->texts,
+                 xasprintf("The page has source code of %s function%s; --no-source leaves it out.",
+                           figure_count(sources).text, sources == 1 ? "" : "s"));
+    char *pruned =
+        xasprintf("To keep the page small, the inner callers of the %s smallest stacks became "
+                  "%s. Totals and each place's own cost hold, but costs with callees and filters "
+                  "by function may be too low. --max-stacks 0 keeps all.",
+                  figure_count(run->digest.pruned).text, CATALOGUE_OTHER);
+    json_put_text(run->object, "pruned", run->digest.pruned ? pruned : "");
+    if (run->digest.pruned)
+        VEC_PUSH(notes->texts, pruned);
+    else
+        free(pruned);
+    digest_free(&run->digest);
+}
+
+static void put_comparison_notes(json_object *document, const struct query wholes[SIDES])
+{
+    struct notes notes = diff_notes_collect(wholes);
+    json_object *texts = json_put_array(document, "comparisonNotes");
+    VEC_EACH (text, notes.texts)
+        json_append(texts, json_new_text(*text));
+    notes_free(&notes);
+}
+
+static uint8_t *pack_page(const struct query *queries, size_t count, struct page_options options,
+                          struct notes *notes, size_t *size)
+{
+    struct query wholes[SIDES];
+    for (size_t i = 0; i < count; i++)
+        query_everything(&wholes[i], &queries[i]);
+    struct packer packer = {0};
+    struct catalogue catalogue = catalogue_build(wholes, count);
+    json_object *document = json_new_object(), *runs = json_put_array(document, "runs");
+    json_put_text(document, "version", CAIRN_VERSION);
+    put_first_view(document, &queries[count - 1]);
+    pack_catalogue(&packer, document, &catalogue);
+    for (size_t i = 0; i < count; i++) {
+        struct run_data run = {.packer = &packer,
+                               .object = json_append(runs, json_new_object()),
+                               .query = &wholes[i],
+                               .side = &catalogue.sides[i]};
+        struct page_options own = options;
+        own.with_source &= i + 1 == count;
+        pack_run(&run, &queries[i], count == SIDES ? &wholes[!i] : NULL, own, notes);
+    }
+    if (count == SIDES)
+        put_comparison_notes(document, queries);
+    catalogue_free(&catalogue);
+    for (size_t i = 0; i < count; i++) {
+        free((void *)wholes[i].options.alloc_fns);
+        query_free(&wholes[i]);
+    }
+    return packer_finish(&packer, document, size);
+}
+
+static char *to_base64(const uint8_t *bytes, size_t size)
+{
+    size_t room = (size + 2) / 3 * 4 + 1;
+    char *text = xmalloc(room);
+    b64_ntop(bytes, size, text, room);
+    return text;
+}
+
+/* Nothing of the profile is in the markup but its base64, so no name can become an element. */
+void page_write(FILE *stream, const struct query *queries, size_t count,
+                struct page_options options, struct notes *notes)
+{
+    size_t size;
+    uint8_t *packed = pack_page(queries, count, options, notes, &size);
+    char *data = to_base64(packed, size);
+    char *script_hash = to_base64(asset_script.sha256, sizeof asset_script.sha256);
+    char *style_hash = to_base64(asset_style.sha256, sizeof asset_style.sha256);
+    fprintf(stream,
+            "<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+            "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+            "script-src 'sha256-%s'; style-src 'sha256-%s'; base-uri 'none'; form-action 'none'; "
+            "require-trusted-types-for 'script'\">\n"
+            "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+            "<title>Cairn</title>\n<style>%s</style>\n<body>\n"
+            "<p id=\"splash\">This profile needs JavaScript. If it does not appear, save the file "
+            "and open it in a browser.</p>\n"
+            "<script type=\"text/plain\" id=\"data\">%s</script>\n"
+            "<script type=\"module\">%s</script>\n</body>\n</html>\n",
+            script_hash, style_hash, asset_style.text, data, asset_script.text);
+    free(style_hash);
+    free(script_hash);
+    free(data);
+    free(packed);
+}

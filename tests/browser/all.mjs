@@ -1,0 +1,3 @@
+// One process, so that the tests share a browser.
+import "./figures.mjs";
+import "./views.mjs";

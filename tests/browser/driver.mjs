@@ -1,0 +1,132 @@
+// Opens pages in the system's Chromium. test_html.py puts the profiles in $PROFILES.
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { after } from "node:test";
+import { pathToFileURL } from "node:url";
+
+import { launchChromium } from "./chromium.mjs";
+
+const PATIENCE_MS = 120_000;
+
+const browser = await launchChromium(PATIENCE_MS);
+const context = await browser.newContext({ viewport: { width: 1400, height: 1000 } });
+context.setDefaultTimeout(PATIENCE_MS);
+after(() => browser.close());
+
+/** Runs a command line that begins with "cairn" among the profiles, and returns what it prints. */
+export function shell(line) {
+    const script = `cairn() { "$CAIRN" "$@"; }; ${line}`;
+    const options = {
+        cwd: process.env.PROFILES,
+        encoding: "utf8",
+        maxBuffer: 1 << 28,
+        stdio: "pipe",
+    };
+    return execFileSync("sh", ["-c", script], options);
+}
+
+export const json = (line) => JSON.parse(shell(`${line} --json`));
+
+/** Makes a page and hands it to `use`. It must ask for nothing, log nothing and open no dialog. */
+export async function withPage(options, use) {
+    shell(`cairn html -o page.html ${options}`);
+    const url = pathToFileURL(`${process.env.PROFILES}/page.html`).href;
+    const page = await context.newPage();
+    const faults = [];
+    page.on("console", (message) => faults.push(message.text()));
+    page.on("pageerror", (error) => faults.push(error.stack));
+    page.on("dialog", (dialog) => faults.push(dialog.message()) && dialog.dismiss());
+    page.on(
+        "request",
+        (request) => request.url().split("#")[0] === url || faults.push(request.url()),
+    );
+    try {
+        await page.goto(url);
+        await page.waitForSelector("#command");
+        await use(page);
+    } finally {
+        await page.close();
+        assert.deepEqual(faults, []);
+    }
+}
+
+/** Goes to a view as a link does. */
+export function visit(page, state) {
+    return page.evaluate(
+        (fragment) => {
+            const changed = new Promise((resolve) =>
+                addEventListener("hashchange", resolve, { once: true }),
+            );
+            if (location.hash === `#${fragment}`) return undefined;
+            location.hash = fragment;
+            return changed.then(() => undefined);
+        },
+        new URLSearchParams({ theme: "light", ...state }).toString(),
+    );
+}
+
+export const stateOf = (page) =>
+    page.evaluate(() => Object.fromEntries(new URLSearchParams(location.hash.slice(1))));
+
+/** The exact figures of every match. */
+export function figures(page, selector) {
+    return page.$$eval(selector, (all) =>
+        all.flatMap((one) => one.dataset.values.split(" ").map(Number)),
+    );
+}
+
+/** The table in view, whose figures are lists with one for each side. */
+export function readTable(page) {
+    return page.evaluate(() => {
+        const read = (parent, selector) =>
+            parent.querySelector(selector)?.dataset.values.split(" ").map(Number);
+        return {
+            command: document.getElementById("command").textContent,
+            total: read(document, ".headline .amount"),
+            interval: read(document, ".headline .interval"),
+            rest: read(document, "tfoot .amount"),
+            rows: [...document.querySelectorAll(".places tbody tr")].map((row) => ({
+                name: row.querySelector(".place").title,
+                self: read(row, ".self .amount"),
+                value: read(row, ".total .amount") ?? read(row, ".self .amount"),
+                interval: read(row, ".total .interval"),
+                isNoise: row.querySelector(".total .share")?.textContent === "noise",
+            })),
+        };
+    });
+}
+
+export const sum = (values) => values.reduce((a, b) => a + b, 0);
+
+/** Takes each of the page's rows out of the command's, and returns how many are left. */
+export function countMissing(shown, printed, message) {
+    const left = printed.map((row) => JSON.stringify(row));
+    for (const row of shown.map((one) => JSON.stringify(one))) {
+        assert.ok(left.includes(row), `${message}: the command has no row ${row}`);
+        left.splice(left.indexOf(row), 1);
+    }
+    return left.length;
+}
+
+/** Holds the table in view to the command that the page names, and returns both. */
+export async function checkTable(page, file) {
+    const table = await readTable(page);
+    const top = json(`${table.command} --cum -n 0 ${file}`);
+    const ends = (interval) => interval && [interval.low, interval.high];
+    assert.deepEqual(
+        [table.total, table.interval],
+        [[top.total], ends(top.interval)],
+        table.command,
+    );
+    const missing = countMissing(
+        table.rows.map(({ name, self, value, interval }) => [name, ...self, ...value, interval]),
+        top.rows.map(({ name, self, value, interval }) => [name, self, value, ends(interval)]),
+        table.command,
+    );
+    assert.equal(missing > 0, table.rest !== undefined, table.command);
+    assert.equal(
+        sum([...table.rows.flatMap(({ self }) => self), ...(table.rest ?? [])]),
+        top.total,
+    );
+    return { table, top };
+}

@@ -1,0 +1,108 @@
+// The part of the run that is chosen, as in src/query/span.c.
+import {
+    HAS_HEAP,
+    HAS_SAMPLES,
+    HistoryWalk,
+    findHighest,
+    findMetric,
+    lastPoint,
+    timeAt,
+} from "./history.js";
+import { findOwnInstant } from "./measure.js";
+
+/** @param {Run} run @returns {Span} */
+export function wholeRun(run) {
+    const all = { from: -1, to: lastPoint(run) };
+    return { kind: "run", atPeak: false, heap: all, samples: all };
+}
+
+/**
+ * The start, and the points that have a flag.
+ * @param {Run} run
+ * @param {number} flag
+ */
+export function pointsWith(run, flag) {
+    const points = [-1];
+    run.timeline?.flags.forEach((flags, point) => flags & flag && points.push(point));
+    return points;
+}
+
+/**
+ * The points at which a span may begin or end.
+ * @param {Run} run
+ */
+export function stops(run) {
+    return pointsWith(run, run.metrics.some((metric) => !metric.sampled) ? HAS_HEAP : HAS_SAMPLES);
+}
+
+/**
+ * Of two that are equally near, the later.
+ * @param {Run} run
+ * @param {number[]} points
+ * @param {number} ns
+ */
+export function nearestPoint(run, points, ns) {
+    const distance = (/** @type {number} */ point) => Math.abs(timeAt(run, point) - ns);
+    return ns
+        ? points.reduce((best, point) => (distance(point) <= distance(best) ? point : best))
+        : -1;
+}
+
+/** @param {Run} run @param {Filter} filter @param {Metric} peak */
+function pointAfterPeak(run, filter, peak) {
+    if (peak.pool) {
+        const oneGroup = new Int32Array(filter.rows.length);
+        const walk = new HistoryWalk(run, run.columns[peak.source], oneGroup, 1);
+        return findHighest(walk, wholeRun(run).heap)[0];
+    }
+    const twin = filter.byProcess ? run.columns[peak.twin] : undefined;
+    const { peakPoint } = (twin && run.processes[findOwnInstant(run, filter, twin.values)]) ?? run;
+    const after = peakPoint < 0 ? lastPoint(run) : peakPoint;
+    return pointsWith(run, HAS_HEAP).find((point) => point >= after) ?? lastPoint(run);
+}
+
+/**
+ * @param {Run} run
+ * @param {Span["kind"]} kind
+ * @param {number} from
+ * @param {number} to
+ * @returns {Span}
+ */
+function spanOf(run, kind, from, to) {
+    const sampled = pointsWith(run, HAS_SAMPLES);
+    const near = (/** @type {number} */ point) =>
+        sampled.includes(point) ? point : nearestPoint(run, sampled, timeAt(run, point));
+    return { kind, atPeak: false, heap: { from, to }, samples: { from: near(from), to: near(to) } };
+}
+
+/**
+ * The state's `when` for an instant, or with two points for a range.
+ * @param {number[]} points
+ */
+export function whenOf(...points) {
+    return points.map((point) => point + 1).join("-");
+}
+
+/**
+ * What makes no sense is the whole run.
+ * @param {Run} run
+ * @param {Filter} filter
+ * @param {State} state
+ * @returns {Span}
+ */
+export function findSpan(run, filter, { when, pool }) {
+    const peak = findMetric(run, "peak", pool);
+    if (when === "peak" && peak && peak.source >= 0)
+        return { ...spanOf(run, "instant", -1, pointAfterPeak(run, filter, peak)), atPeak: true };
+    const points = /^\d+(-\d+)?$/.test(when) ? when.split("-").map((text) => Number(text) - 1) : [];
+    const known = [...stops(run), ...(run.timeline?.marks ?? []).map(({ point }) => point)];
+    if (!run.timeline || !points.every((point) => known.includes(point))) return wholeRun(run);
+    if (points.length === 1 && points[0] < lastPoint(run))
+        return spanOf(run, "instant", -1, points[0]);
+    return points[0] < points[1] ? spanOf(run, "range", points[0], points[1]) : wholeRun(run);
+}
+
+/** @param {Span} span @param {Metric} metric */
+export function stretchOf(span, metric) {
+    return metric.sampled ? span.samples : span.heap;
+}

@@ -1,0 +1,267 @@
+// What src/view/html writes, and the types that several modules share. Tables refer to each other
+// by
+// index, and -1 refers to nothing. As a point of the timeline, -1 is the start of the run.
+
+type Numbers = Float64Array;
+type Unit = "count" | "bytes" | "byte-milliseconds" | "microseconds";
+type Grouping = "function" | "line" | "file" | "module" | "thread" | "process";
+
+/** All but `line` index the page's texts. `brief` has no template arguments, `tail` no scopes. */
+type Places = Record<"name" | "brief" | "tail" | "file" | "line" | "module" | "source", Numbers>;
+
+/** A sparse table: how many cells each row has, and each one's distance from the one before. */
+interface PackedCells {
+    counts: Numbers;
+    steps: Numbers;
+}
+
+/** The cells of a row go from starts[row] to starts[row + 1]. */
+interface Cells {
+    starts: Int32Array;
+    keys: Int32Array;
+}
+
+interface Column {
+    values: Numbers;
+    history: "total" | "level" | "spacetime" | null;
+    changes?: Numbers;
+}
+
+interface Metric {
+    name: string;
+    pool: string;
+    label: string;
+    unit: Unit;
+    /** Allocator wrappers are folded into their callers. */
+    folds: boolean;
+    /** It comes from samples of the threads. */
+    sampled: boolean;
+    /** It comes from a sampled heap. */
+    estimated: boolean;
+    /** In a comparison, what one sample adds; 0 if there is no noise. */
+    perSample: number;
+    column: number;
+    /** The column that has each process at its own instant. */
+    twin: number;
+    /** The column whose history stands for this metric's. */
+    source: number;
+    /** By row, the part that the runtime keeps for itself. */
+    runtime?: Numbers;
+    /** Of an estimate: the columns that its variance comes from, and the unit of that. */
+    spread?: { variance: number; whole: number; scale: number; leastSample: number };
+    notes: string[];
+}
+
+interface Task {
+    id: number;
+    name: string;
+    count: number;
+}
+
+interface Peak {
+    peakNs: number;
+    peakPoint: number;
+}
+
+interface Gauge {
+    kind: "rss" | "mapped" | "allocs" | "cpu" | "counter";
+    name: string;
+    first: number;
+    values: Numbers;
+}
+
+/** The arrays of numbers are by point. */
+interface Timeline extends Record<"ns" | "flags" | "heap" | "live", Numbers> {
+    gauges: Gauge[];
+    marks: { label: string; point: number }[];
+    phases: { name: string; brief: string; tail: string; startNs: number; endNs: number }[];
+    sightings: Record<"point" | "thread" | "activity" | "node", Numbers>;
+    peakNode: number;
+}
+
+/** These three are parts of `cairn report --json`. */
+interface Finding {
+    kind: string;
+    name: string;
+    text: string;
+    pid?: number;
+    at_seconds?: number;
+}
+
+interface ProcessSummary {
+    pid: number;
+    name: string;
+    command: string | null;
+    image: number;
+    parent_image: number | null;
+    count: number;
+    heap_seen: boolean;
+    peak_bytes: number;
+    allocations: number;
+    mapped_peak_bytes: number;
+    max_rss_bytes: number;
+    cpu_seconds: number | null;
+    resident: Record<string, number> | null;
+    start_seconds: number;
+    end_seconds: number;
+    ending: string;
+}
+
+interface Summary {
+    command: string[];
+    ending: string;
+    status: number | null;
+    start_unix_seconds: number;
+    duration_seconds: number;
+    cpu_seconds: number;
+    heap_seen: boolean;
+    processes: ProcessSummary[];
+    findings: Finding[];
+    warnings: string[];
+}
+
+interface Histogram extends PackedCells {
+    name: string;
+    limits: Numbers;
+    values: Numbers;
+}
+
+interface PackedRun extends Peak {
+    summary: Summary;
+    signal: string | null;
+    pruned: string | null;
+    fewSamples: number;
+    cpuHz: number;
+    tree: Record<"rises" | "ranks" | "newLines", Numbers>;
+    rows: Record<"steps" | "folded" | "thread", Numbers>;
+    /** The place of each line, or under "thread" and "process" of each thread. */
+    placeOf: Record<Grouping, Numbers>;
+    processes: (Task & Peak & { endNs: number })[];
+    threads: (Task & { process: number })[];
+    columns: Column[];
+    changes: PackedCells;
+    metrics: Metric[];
+    histograms: Histogram[];
+    timeline?: Timeline;
+    patterns: { text: string; lines: Numbers }[];
+    excerpts?: Excerpt[];
+}
+
+interface Excerpt {
+    name: string;
+    file: string;
+    remark: string | null;
+    lines: { number: number; text: string }[];
+}
+
+/** In depth-first order: what continues a node comes after it and before its `end`. */
+type Tree = Record<"parent" | "end" | "line", Int32Array>;
+
+interface Run extends Omit<PackedRun, "tree" | "rows" | "changes"> {
+    tree: Tree;
+    /** `site` is `node` once allocator wrappers are folded. */
+    rows: Record<"node" | "site" | "thread" | "process", Int32Array>;
+    /** Their keys are points. */
+    changes: Cells;
+}
+
+interface Page<AnyRun = Run> {
+    version: string;
+    firstView: Partial<State>;
+    foldingOptions: string[];
+    texts: string[];
+    places: Record<Grouping, Places>;
+    /** The profile, after its base if it has one. */
+    runs: AnyRun[];
+    comparisonNotes?: string[];
+}
+
+/** The view, as the URL's fragment has it. docs/html.md describes the keys. */
+type State = Record<
+    | "view"
+    | "metric"
+    | "pool"
+    | "process"
+    | "thread"
+    | "focus"
+    | "ignore"
+    | "when"
+    | "by"
+    | "wrappers"
+    | "from"
+    | "zoom"
+    | "search"
+    | "place"
+    | "sort"
+    | "side"
+    | "chart"
+    | "trunk"
+    | "notes"
+    | "theme",
+    string
+>;
+
+/** The points after `from`, up to and including `to`. */
+interface Stretch {
+    from: number;
+    to: number;
+}
+
+interface Span {
+    kind: "run" | "instant" | "range";
+    atPeak: boolean;
+    heap: Stretch;
+    samples: Stretch;
+}
+
+/** By process, by thread and by row, whether the filters let it through. */
+interface Filter {
+    processes: boolean[];
+    threads: boolean[];
+    rows: Uint8Array;
+    byProcess: boolean;
+    any: boolean;
+}
+
+interface Instant {
+    ns: number | null;
+    /** The true highest may lie between stored instants. */
+    highestStored: boolean;
+}
+
+/** A metric as the filters and the span see it. */
+interface Measure {
+    values: Numbers;
+    total: number;
+    /** The total without the filters. */
+    whole: number;
+    /** It is taken when some total was highest. */
+    atInstant: boolean;
+    /** The process whose instant that is; -1 for the whole tree's. */
+    ownInstant: number;
+    instant?: Instant;
+    /** It has no history, and the span is not the whole run. */
+    unknown: boolean;
+}
+
+/** By node or by place: its own cost, and that with its callees. */
+interface Sums {
+    self: Numbers;
+    total: Numbers;
+}
+
+interface App {
+    page: Page;
+    state: State;
+    analysis: import("./data/analysis.js").Analysis;
+    /** `replace` makes no entry in the browser's history. */
+    set(changes: Partial<State>, replace?: boolean): void;
+}
+
+interface View {
+    element: HTMLElement;
+    /** Called while the element is in the document, whenever the state or the width has changed. */
+    update(): void;
+}
+
+type Child = Node | string | false | null | undefined | Child[];

@@ -1,0 +1,133 @@
+// Costs and places as elements, the same in every view.
+import { amountOf, rankPlaces } from "../data/analysis.js";
+import { followsStacks } from "../data/costs.js";
+import { sumOf } from "../data/history.js";
+import { intervalOf } from "../data/uncertainty.js";
+import { button, el, percentOf } from "./dom.js";
+import { counted, showChange, showExact, showGrowth, showPercent, showValue } from "./figures.js";
+
+/** @typedef {import("../data/analysis.js").Analysis} Analysis */
+
+/**
+ * A cost, or with two sides its change.
+ * @param {Metric} metric
+ * @param {number[]} values
+ */
+export function showAmount({ unit, estimated }, values) {
+    return `${estimated ? "≈" : ""}${(values.length > 1 ? showChange : showValue)(amountOf(values), unit)}`;
+}
+
+/**
+ * Its share of the total, or how it grew.
+ * @param {Analysis} analysis
+ * @param {number[]} values
+ */
+export function showShare(analysis, values) {
+    if (!analysis.comparing) return showPercent(values[0], analysis.measure.total);
+    return amountOf(values) && analysis.isNoise(values) ? "noise" : showGrowth(values);
+}
+
+/**
+ * The class that colours a change.
+ * @param {Analysis} analysis
+ * @param {number[]} values
+ */
+export function trendOf(analysis, values) {
+    if (!analysis.comparing) return "";
+    return !amountOf(values) || analysis.isNoise(values)
+        ? "steady"
+        : amountOf(values) > 0
+          ? "more"
+          : "less";
+}
+
+/**
+ * With the exact figure at hand.
+ * @param {Analysis} analysis
+ * @param {number[]} values
+ */
+export function amountElement(analysis, values) {
+    const title = values.map((value) => showExact(value, analysis.metric.unit)).join(" → ");
+    const attributes = {
+        class: `amount ${trendOf(analysis, values)}`,
+        title,
+        "data-values": values.join(" "),
+    };
+    return el("span", attributes, showAmount(analysis.metric, values));
+}
+
+/**
+ * The range of an estimate; nothing for other figures.
+ * @param {Metric} metric
+ * @param {number} value
+ * @param {number | undefined} variance
+ */
+export function intervalElement(metric, value, variance) {
+    if (variance === undefined) return undefined;
+    const { low, high } = intervalOf(metric, value, variance);
+    const attributes = {
+        class: "interval",
+        title: "Holds the exact figure 19 times in 20",
+        "data-values": `${low} ${high}`,
+    };
+    return el(
+        "span",
+        attributes,
+        `${showValue(low, metric.unit)} – ${showValue(high, metric.unit)}`,
+    );
+}
+
+/**
+ * Its name, with its scopes and template arguments fainter, and then where it is.
+ * @param {Analysis} analysis
+ * @param {number} place
+ * @param {Grouping} by
+ */
+export function placeLabel(analysis, place, by = analysis.by) {
+    const name = analysis.text(place, "name", by);
+    const tail = analysis.text(place, "tail", by);
+    const start = name.endsWith(tail) ? name.length - tail.length : name.lastIndexOf(`${tail}<`);
+    const parts =
+        start < 0 ? ["", name, ""] : [name.slice(0, start), tail, name.slice(start + tail.length)];
+    return el(
+        "span",
+        { class: "place", title: name },
+        parts.map((part, i) => part && el("span", ["scopes", "tail", "arguments"][i], part)),
+        el("span", "where", analysis.text(place, "source", by)),
+    );
+}
+
+/**
+ * The largest of some places as bars, and one row for the rest.
+ * @param {App} app @param {Numbers[]} sides by place @param {number} count @param {Partial<State>}
+ * goTo what else a click sets
+ */
+export function placeBars(app, sides, count, goTo = {}) {
+    const { analysis } = app;
+    const ranked = rankPlaces(sides);
+    const valuesOf = (/** @type {number} */ place) => sides.map((side) => side[place]);
+    const rest = ranked.slice(count);
+    const restValues = sides.map((side) => sumOf(rest.map((place) => side[place])));
+    const largest = Math.abs(amountOf(valuesOf(ranked[0])));
+    const cells = (/** @type {number[]} */ values) => [
+        amountElement(analysis, values),
+        el("span", "share", showShare(analysis, values)),
+    ];
+    return el(
+        "ol",
+        "bars",
+        ranked.slice(0, count).map((place) => {
+            const values = valuesOf(place);
+            const choose = () =>
+                app.set({ ...goTo, place: followsStacks(analysis.by) ? `${place}` : "" });
+            const style = { "--share": percentOf(amountOf(values) / largest) };
+            return el(
+                "li",
+                { class: trendOf(analysis, values), style },
+                button([cells(values), placeLabel(analysis, place)], choose),
+            );
+        }),
+        rest.length > 0 &&
+            el("li", "rest", el("div", {}, cells(restValues), counted(rest.length, "other place"))),
+    );
+}

@@ -1,0 +1,199 @@
+// What the figures are, in words and as the command that prints them.
+import { findMetric, historyAt, lastPoint, sumOf, timeAt } from "../data/history.js";
+import { stretchOf } from "../data/span.js";
+import { showBytes, showDuration, showPercent, showValue } from "./figures.js";
+
+/** @typedef {import("../data/analysis.js").Analysis} Analysis */
+
+const NOTABLE_TIMELESS_SHARE = 0.01;
+
+/** @param {Metric} metric @param {import("../data/analysis.js").Scope} scope */
+export function labelOf({ name, pool, label }, { run, span }) {
+    const isAtEnd = span.heap.to === lastPoint(run);
+    const when = span.atPeak
+        ? "the peak"
+        : isAtEnd
+          ? "the end"
+          : showDuration(timeAt(run, span.heap.to));
+    const text =
+        name === "live" ? `Live at ${when}` : name === "peak" && !pool ? "Peak heap" : label;
+    return pool ? `${pool}: ${text}` : text;
+}
+
+/** @param {Run} run @param {Span} span @param {Stretch} stretch */
+export function describeSpan(run, span, { from, to }) {
+    const mark = span.kind === "instant" && run.timeline?.marks.find(({ point }) => point === to);
+    const end = showDuration(timeAt(run, to));
+    if (span.atPeak) return "At the peak";
+    return span.kind === "range"
+        ? `${showDuration(timeAt(run, from))} – ${end}`
+        : `At ${mark ? `${mark.label}, ` : ""}${end}`;
+}
+
+/**
+ * When the figure was taken, and of what it is a part.
+ * @param {Analysis} analysis
+ */
+export function describeMeasure({ run, metric, measure, scope: { span, filter }, comparing }) {
+    const { from, to } = stretchOf(span, metric);
+    const parts = [];
+    if (comparing || measure.unknown) return [];
+    if (typeof measure.instant?.ns === "number" && (metric.name !== "live" || span.atPeak)) {
+        parts.push(`at ${showDuration(measure.instant.ns)}`);
+    } else if (span.kind !== "run" && !measure.instant) {
+        const end = showDuration(timeAt(run, to));
+        parts.push(
+            span.kind === "range"
+                ? `from ${showDuration(timeAt(run, from))} to ${end}`
+                : `up to ${end}`,
+        );
+    }
+    if (measure.ownInstant >= 0) parts.push("at the process's own highest");
+    else if (filter.any)
+        parts.push(
+            `${showPercent(measure.total, measure.whole)} of ${showValue(measure.whole, metric.unit)}`,
+        );
+    return parts;
+}
+
+/** @param {Analysis} analysis */
+function doubtStoredInstant({ run, metric, measure, scope: { span, filter } }) {
+    if (!measure.instant?.highestStored) return "";
+    const { from, to } = span.heap;
+    const timeline =
+        metric.name === "peak" && !metric.pool && !filter.any ? run.timeline : undefined;
+    const highest = timeline?.heap
+        .subarray(from + 1, to + 1)
+        .reduce((a, b) => Math.max(a, b), timeline.live[from] ?? 0);
+    if (highest !== undefined && highest <= measure.total) return "";
+    const between = highest ? `the heap reached ${showBytes(highest)}` : "it may have been higher";
+    return `This is the highest stored instant; between two of them ${between}.`;
+}
+
+/** @param {Analysis} analysis @param {State} state */
+function doubtInstant({ run, measure, scope: { filter } }, { thread, focus, ignore }) {
+    const process = run.processes[measure.ownInstant];
+    const isPart = process ? thread || focus || ignore : filter.any;
+    return [
+        process?.count > 1 && `This is the highest of ${process.count} runs of ${process.name}.`,
+        measure.atInstant &&
+            isPart &&
+            `This is what the selection held when ${process ? `${process.name}'s` : "the whole"} total was highest; its own highest may be more.`,
+    ];
+}
+
+/** @param {Analysis} analysis */
+function doubtTimeless({ run, metric, scope: { span, filter } }) {
+    const column = run.columns[metric.column];
+    if (span.kind === "run" || column.history !== "total") return "";
+    const [whole, timed] = [column.values, historyAt(run, metric, lastPoint(run))].map((values) =>
+        sumOf(values.filter((_, row) => filter.rows[row])),
+    );
+    return (whole - timed) / whole >= NOTABLE_TIMELESS_SHARE
+        ? `${showPercent(whole - timed, whole)} of the whole run's has no known time, and counts in no part of it.`
+        : "";
+}
+
+/** @param {Analysis} analysis */
+function doubtSamples({ run, metric, measure, scope }) {
+    const samples = findMetric(run, "samples", "");
+    if (!samples || !measure.total || !["cpu", "samples", "overhead"].includes(metric.name))
+        return "";
+    const count =
+        metric.name === "overhead"
+            ? (measure.total * run.cpuHz) / 1e6
+            : scope.measure(samples).total;
+    return count < run.fewSamples ? "Estimated from few samples." : "";
+}
+
+/**
+ * Whatever makes the figures in view less than exact.
+ * @param {Analysis} analysis
+ * @param {State} state
+ */
+export function findCaveats(analysis, state) {
+    const { run, metric, measure, sides } = analysis;
+    const own = metric.runtime?.filter((_, row) => measure.values[row]);
+    const runtime = own && !analysis.comparing ? sumOf(own) : 0;
+    return [
+        measure.unknown && "This metric is known for the whole run only.",
+        sides.some((side) => side.metric.estimated) &&
+            "The heap was sampled, so these are estimates.",
+        doubtStoredInstant(analysis),
+        ...doubtInstant(analysis, state),
+        doubtTimeless(analysis),
+        doubtSamples(analysis),
+        runtime > 0 && `The runtime keeps ${showBytes(runtime)} of this for itself.`,
+        sides.some(
+            (side) => !Number.isSafeInteger(sumOf(side.run.columns[side.metric.column].values)),
+        ) &&
+            "This metric passes 2⁵³, so the page rounds it to about 15 digits of the total; the command is exact.",
+        sides.some((side) => side.run.pruned) && "Small stacks' callers are pruned to [other].",
+        !measure.total &&
+            !metric.sampled &&
+            findMetric(run, "peak", "") &&
+            !run.summary.processes.some(
+                ({ image, heap_seen }) => heap_seen && analysis.scope.filter.processes[image],
+            ) &&
+            "The heap was not seen.",
+    ].filter((text) => typeof text === "string" && text !== "");
+}
+
+/** @param {string} word */
+export function quoteWord(word) {
+    return /^[\w+./:,@%=-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+}
+
+/**
+ * The shortest time that names a point.
+ * @param {Run} run
+ * @param {number} point
+ */
+function spellPoint(run, point) {
+    const mark = run.timeline?.marks.find(
+        (other) => other.point === point && !/^(peak|end)$/.test(other.label),
+    );
+    if (mark || point === lastPoint(run)) return mark?.label ?? "end";
+    const ns = timeAt(run, point);
+    const room =
+        Math.min(...[point - 1, point + 1].map((other) => Math.abs(timeAt(run, other) - ns))) / 2;
+    let digits = 0;
+    while (digits < 9 && Math.abs(Number((ns / 1e9).toFixed(digits)) * 1e9 - ns) + 1 >= room)
+        digits++;
+    return `${Number((ns / 1e9).toFixed(digits))}s`;
+}
+
+/**
+ * The command that prints the same figures, without its files.
+ * @param {App} app
+ */
+export function commandOf({
+    page,
+    state,
+    analysis: {
+        run,
+        metric,
+        by,
+        scope: { span },
+        comparing,
+    },
+}) {
+    const { from, to } = span.heap;
+    const options = {
+        metric: metric.name,
+        pool: metric.pool,
+        by: by === "function" ? "" : by,
+        process: state.process,
+        thread: state.thread,
+        focus: state.focus,
+        ignore: state.ignore,
+        at: span.kind !== "instant" ? "" : span.atPeak ? "peak" : spellPoint(run, to),
+        from: span.kind === "range" && from >= 0 ? spellPoint(run, from) : "",
+        to: span.kind === "range" ? spellPoint(run, to) : "",
+    };
+    const words = Object.entries(options).flatMap(([name, value]) =>
+        value ? [`--${name}`, value] : [],
+    );
+    words.push(...(state.wrappers ? ["--keep-wrappers"] : page.foldingOptions));
+    return ["cairn", comparing ? "diff" : "top", ...words].map(quoteWord).join(" ");
+}

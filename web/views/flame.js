@@ -1,0 +1,402 @@
+// The flame graph. It may be thousands of rows deep, so a canvas the size of the window sticks in
+// place and draws the rows that are in sight.
+import { amountOf, keptWhile } from "../data/analysis.js";
+import { Frame, layOut } from "../data/frames.js";
+import { sumOf } from "../data/history.js";
+import { amountElement, showAmount, showShare } from "../ui/amounts.js";
+import {
+    changeColour,
+    colouredModules,
+    dimmedColour,
+    matchColour,
+    moduleColour,
+    placeColour,
+    themeValue,
+} from "../ui/colours.js";
+import { button, el, fill, fitText, prepareCanvas, swatch } from "../ui/dom.js";
+import { counted, showPercent, showValue } from "../ui/figures.js";
+import { hideTooltip, showTooltip } from "../ui/tooltip.js";
+
+/** @typedef {import("../data/frames.js").Box} Box */
+/** @typedef {{ box: Box, depth: number }} Spot */
+
+const ROW = 20;
+const LEAST_WIDTH = 1.5;
+const LEAST_LABELLED_WIDTH = 28;
+const MAX_CRUMBS = 4;
+const TRUNK_SHARE = 0.9;
+const LEAST_TRUNK = 6;
+const TRUNK_HEIGHT = 40;
+
+/**
+ * How many rows under the top are nearly all one frame, but for the last such row. None if they are
+ * few.
+ * @param {Box[][]} rows
+ */
+function countTrunk(rows) {
+    const end = rows.findIndex(
+        (row) => !row.some(({ width, others }) => !others && width >= TRUNK_SHARE),
+    );
+    const count = Math.min(end < 0 ? rows.length : end, rows.length - LEAST_TRUNK) - 2;
+    return count >= LEAST_TRUNK ? count : 0;
+}
+
+export class FlameView {
+    /** @param {App} app */
+    constructor(app) {
+        this.app = app;
+        this.keptRoot = keptWhile();
+        this.keptRows = keptWhile();
+        /** @type {Box[][]} */
+        this.rows = [];
+        /** @type {Spot | undefined} Under the pointer, or where the keyboard is. */
+        this.spot = undefined;
+        /** By row and one more, where it begins. Those of the trunk are thin. */
+        this.tops = [0];
+        /** How far the canvas is below the first row. */
+        this.offset = 0;
+        this.canvas = el("canvas", {
+            tabindex: 0,
+            role: "application",
+            "aria-label": "Flame graph",
+        });
+        this.extent = el("div", "extent", this.canvas);
+        this.crumbs = el("nav", { class: "crumbs", "aria-label": "Zoom" });
+        this.unfold = el("p");
+        this.key = el("p", "key");
+        this.element = el(
+            "div",
+            "flame",
+            el("div", "above", this.crumbs, this.unfold, this.key),
+            this.extent,
+        );
+        this.listen();
+    }
+
+    listen() {
+        const { canvas } = this;
+        canvas.addEventListener("pointermove", (event) =>
+            this.visit(this.spotAt(event), event.clientX, event.clientY),
+        );
+        canvas.addEventListener("pointerleave", () => this.visit(undefined, 0, 0));
+        canvas.addEventListener("blur", () => this.visit(undefined, 0, 0));
+        canvas.addEventListener("click", (event) => this.enter(this.spotAt(event)));
+        canvas.addEventListener("keydown", (event) => this.press(event));
+        addEventListener("scroll", () => canvas.isConnected && this.draw(), { passive: true });
+    }
+
+    /** @param {number} y from the first row */
+    depthAt(y) {
+        return this.tops.findLastIndex((top) => top <= y);
+    }
+
+    /** @param {MouseEvent} event @returns {Spot | undefined} */
+    spotAt({ offsetX, offsetY }) {
+        const depth = this.depthAt(offsetY + this.offset);
+        const share = offsetX / this.canvas.clientWidth;
+        const box = this.rows[depth]?.find(({ x, width }) => share >= x && share < x + width);
+        return box && { box, depth };
+    }
+
+    /** @param {Spot | undefined} spot @param {number} x @param {number} y in the window */
+    visit(spot, x, y) {
+        const hasMoved = spot?.box !== this.spot?.box;
+        this.spot = spot;
+        this.canvas.style.cursor = spot ? "pointer" : "";
+        if (hasMoved) this.draw();
+        if (spot) showTooltip(x, y, this.describe(spot.box));
+        else hideTooltip();
+    }
+
+    /** @param {Frame} frame */
+    zoomTo(frame) {
+        const zoom = frame.path.map(({ place }) => place).join(".");
+        this.app.set({ zoom, place: frame.parent ? `${frame.place}` : "" });
+    }
+
+    /**
+     * The top frame leads back out.
+     * @param {Spot | undefined} spot
+     */
+    enter(spot) {
+        if (spot) this.zoomTo((!spot.depth && spot.box.frame.parent) || spot.box.frame);
+    }
+
+    /** @param {KeyboardEvent} event */
+    press(event) {
+        if (!this.rows.length || event.altKey) return;
+        const top = { box: this.rows[0][0], depth: 0 };
+        const { box, depth } = this.spot ?? top;
+        const beside = (/** @type {number} */ step) =>
+            this.rows[depth][this.rows[depth].indexOf(box) + step];
+        const owner = (/** @type {Box} */ other) =>
+            other.others ? other.frame : other.frame.parent;
+        /** @type {Record<string, () => [Box | undefined, number]>} */
+        const moves = {
+            ArrowLeft: () => [beside(-1), depth],
+            ArrowRight: () => [beside(1), depth],
+            ArrowUp: () => [
+                this.rows[depth - 1]?.find((other) => !other.others && other.frame === owner(box)),
+                depth - 1,
+            ],
+            ArrowDown: () => [
+                this.rows[depth + 1]?.find((other) => !box.others && owner(other) === box.frame),
+                depth + 1,
+            ],
+        };
+        if (event.key === "Enter" || event.key === "Backspace")
+            this.enter(event.key === "Enter" ? this.spot : top);
+        else if (Object.hasOwn(moves, event.key)) this.moveTo(...moves[event.key]());
+        else return;
+        event.preventDefault();
+    }
+
+    /** @param {Box | undefined} box @param {number} depth */
+    moveTo(box, depth) {
+        if (!box) return;
+        const { left, top, width } = this.extent.getBoundingClientRect();
+        const y = top + this.tops[depth];
+        const inSight = Math.max(4 * ROW, Math.min(y, innerHeight - 3 * ROW));
+        scrollBy(0, y - inSight);
+        this.visit(
+            { box, depth },
+            left + box.x * width,
+            this.extent.getBoundingClientRect().top + this.tops[depth + 1],
+        );
+    }
+
+    /** @param {Box} box */
+    valuesOf({ frame, others }) {
+        return others
+            ? frame.values.map((_, side) => sumOf(others.map(({ values }) => values[side])))
+            : frame.values;
+    }
+
+    /**
+     * The longest first.
+     * @param {Box} box
+     */
+    namesOf({ frame: { place }, others }) {
+        const { analysis } = this.app;
+        if (others || place < 0) return [others ? counted(others.length, "other place") : "All"];
+        const source = analysis.by === "line" ? ` ${analysis.text(place, "source")}` : "";
+        const [name, brief, tail] = /** @type {const} */ (["name", "brief", "tail"]).map((part) =>
+            analysis.text(place, part),
+        );
+        return analysis.by === "file" || analysis.by === "module"
+            ? [brief]
+            : [name + source, brief + source, tail + source];
+    }
+
+    /** @param {Box} box */
+    describe(box) {
+        const { analysis } = this.app;
+        const { frame, others } = box;
+        const values = this.valuesOf(box);
+        const isPlace = !others && frame.parent;
+        const self = values.map(
+            (value, side) => value - sumOf(frame.children.map((child) => child.values[side])),
+        );
+        const top = this.rows[0][0].frame;
+        /** @param {string} label @param {number[]} amounts */
+        const row = (label, amounts) => [
+            el("span", "faint", label),
+            amountElement(analysis, amounts),
+            el("span", "share", showShare(analysis, amounts)),
+        ];
+        return [
+            el("p", "name", this.namesOf(box)[0]),
+            isPlace &&
+                analysis.by !== "line" &&
+                el("p", "faint", analysis.text(frame.place, "source")),
+            el(
+                "div",
+                "figures",
+                row("Total", values),
+                isPlace && !frame.shape.fromLeaf && self.some(Boolean) && row("Self", self),
+            ),
+            analysis.comparing
+                ? el(
+                      "p",
+                      "faint",
+                      values.map((value) => showValue(value, analysis.metric.unit)).join(" → "),
+                  )
+                : top.parent &&
+                  frame !== top &&
+                  el("p", "faint", `${showPercent(values[0], top.values[0])} of the zoomed frame`),
+        ];
+    }
+
+    /** @param {Box} box */
+    colourOf(box) {
+        const { page, analysis } = this.app;
+        const { place, values, size } = box.frame;
+        if (box.others || (place < 0 && !analysis.comparing)) return dimmedColour();
+        if (analysis.matches) return analysis.matches[place] ? matchColour() : dimmedColour();
+        if (analysis.comparing)
+            return changeColour(analysis.isNoise(values) ? 0 : amountOf(values) / size);
+        return placeColour(page, analysis.places, place);
+    }
+
+    /**
+     * @param {CanvasRenderingContext2D} context
+     * @param {Box} box
+     * @param {number} depth
+     * @param {number} fullWidth
+     * @param {Record<string, string>} inks
+     */
+    drawBox(context, box, depth, fullWidth, inks) {
+        const y = this.tops[depth] - this.offset;
+        const height = this.tops[depth + 1] - this.tops[depth];
+        const { analysis } = this.app;
+        const snap = (/** @type {number} */ share) =>
+            Math.round(share * fullWidth * devicePixelRatio) / devicePixelRatio;
+        const x = snap(box.x);
+        const room = snap(box.x + box.width) - x;
+        const width = room > 3 ? room - 1 : room;
+        const isVisited = box === this.spot?.box;
+        context.fillStyle = isVisited && height < ROW ? inks.strong : this.colourOf(box);
+        if (height < ROW) {
+            context.fillRect(x, y, width, height > 2 ? height - 1 : height);
+            return;
+        }
+        context.beginPath();
+        context.roundRect(x, y, width, ROW - 1, width > 6 ? 3 : 0);
+        context.fill();
+        if (
+            isVisited ||
+            (!box.others && box.frame.parent && box.frame.place === analysis.selected)
+        ) {
+            context.strokeStyle = isVisited ? inks.strong : inks.selected;
+            context.lineWidth = 1.5;
+            context.beginPath();
+            context.roundRect(x + 0.75, y + 0.75, Math.max(0, width - 1.5), ROW - 2.5, 2.5);
+            context.stroke();
+        }
+        if (width < LEAST_LABELLED_WIDTH) return;
+        const names = this.namesOf(box);
+        const amount = showAmount(analysis.metric, this.valuesOf(box));
+        const amountRoom = context.measureText(amount).width + 12;
+        const hasAmount =
+            width > 120 &&
+            context.measureText(names[1] ?? names[0]).width + amountRoom + 10 <= width;
+        const isDimmed = box.others || (analysis.matches && !analysis.matches[box.frame.place]);
+        context.fillStyle = isDimmed ? inks.faint : inks.strong;
+        context.textAlign = "left";
+        context.fillText(
+            fitText(context, names, width - 9 - (hasAmount ? amountRoom : 0)),
+            x + 5,
+            y + ROW / 2,
+        );
+        context.textAlign = "right";
+        context.globalAlpha = 0.68;
+        if (hasAmount) context.fillText(amount, x + width - 5, y + ROW / 2);
+        context.globalAlpha = 1;
+    }
+
+    draw() {
+        const height = Math.min(this.tops[this.rows.length], innerHeight);
+        const { context, width } = prepareCanvas(this.canvas, height);
+        this.offset = Math.round(
+            this.canvas.getBoundingClientRect().top - this.extent.getBoundingClientRect().top,
+        );
+        context.font = `12px ${themeValue("sans")}`;
+        const inks = {
+            strong: themeValue("ink"),
+            faint: themeValue("faint"),
+            selected: themeValue("accent"),
+        };
+        for (
+            let depth = Math.max(0, this.depthAt(this.offset));
+            this.tops[depth] < this.offset + height;
+            depth++
+        )
+            for (const box of this.rows[depth] ?? [])
+                this.drawBox(context, box, depth, width, inks);
+    }
+
+    /** @param {Frame} root @param {Frame} top @param {number} trunk */
+    showCrumbs(root, top, trunk) {
+        const { analysis, state } = this.app;
+        const { path } = top;
+        const shown = path.slice(-MAX_CRUMBS);
+        const hidden = path.slice(0, -MAX_CRUMBS);
+        const crumb = (/** @type {Frame} */ frame, /** @type {string} */ label) =>
+            button(label, () => this.zoomTo(frame), { title: label });
+        fill(
+            this.crumbs,
+            path.length
+                ? [
+                      crumb(root, "All"),
+                      hidden.length > 0 &&
+                          crumb(hidden[hidden.length - 1], `${hidden.length} more`),
+                      shown.map((frame) => crumb(frame, analysis.text(frame.place, "tail"))),
+                  ]
+                : el(
+                      "span",
+                      "faint",
+                      this.rows.length ? "Click a frame to zoom in" : "Nothing in this selection.",
+                  ),
+        );
+        const label = `${state.trunk ? "Fold" : "Unfold"} ${trunk} shared frames`;
+        fill(
+            this.unfold,
+            trunk > 0 &&
+                button(label, () => this.app.set({ trunk: state.trunk ? "" : "open" }, true), {
+                    class: "link",
+                    "data-key": "trunk",
+                }),
+        );
+    }
+
+    showKey() {
+        const { page, analysis } = this.app;
+        const modules = colouredModules(page).map((name, rank) => [moduleColour(rank), name]);
+        const entries = analysis.comparing
+            ? [
+                  [changeColour(-0.7), "less"],
+                  [changeColour(0), "same"],
+                  [changeColour(0.7), "more; a width is base plus new"],
+              ]
+            : modules.length
+              ? [...modules, [moduleColour(-1), "others"]]
+              : [];
+        fill(
+            this.key,
+            (analysis.matches ? [[matchColour(), "matches"]] : entries).map(([colour, label]) =>
+                el("span", {}, swatch(colour), label),
+            ),
+        );
+    }
+
+    update() {
+        const {
+            analysis: { sides, by },
+            state,
+        } = this.app;
+        const root = this.keptRoot(
+            [sides, by, state.from],
+            () => new Frame({ sides, by, fromLeaf: state.from === "leaf" }, undefined, -1),
+        );
+        const top = root.descend(state.zoom ? state.zoom.split(".").map(Number) : []);
+        const width = this.extent.clientWidth;
+        const rows = this.keptRows([top, width], () =>
+            top.size ? layOut(top, LEAST_WIDTH / width) : [],
+        );
+        const hasZoomed = rows[0]?.[0].frame !== this.rows[0]?.[0].frame;
+        if (rows !== this.rows) this.spot = undefined;
+        this.rows = rows;
+        const trunk = countTrunk(rows);
+        const thin = state.trunk ? ROW : Math.max(1, Math.min(4, Math.floor(TRUNK_HEIGHT / trunk)));
+        this.tops = [0];
+        rows.forEach((_, depth) =>
+            this.tops.push(this.tops[depth] + (depth && depth <= trunk ? thin : ROW)),
+        );
+        this.extent.style.height = `${this.tops[rows.length]}px`;
+        this.showCrumbs(root, top, trunk);
+        this.showKey();
+        if (hasZoomed && this.element.getBoundingClientRect().top < 0)
+            this.element.closest(".workspace")?.scrollIntoView();
+        this.draw();
+    }
+}

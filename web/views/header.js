@@ -1,0 +1,161 @@
+// The top of the page: what was run, and the metrics with their totals.
+import { findMetric } from "../data/history.js";
+import { showAmount } from "../ui/amounts.js";
+import { button, el, fill, menu, segments } from "../ui/dom.js";
+import { counted, showDuration, showExact, showGrowth } from "../ui/figures.js";
+import { labelOf, quoteWord } from "../ui/words.js";
+import { showHelp } from "./help.js";
+
+const HEADLINES = ["peak", "live", "allocs", "bytes", "temporary", "mapped", "cpu", "wall"];
+const MAX_TILES = 8;
+
+/** @param {Run} run */
+export function titleOf({ summary, processes }) {
+    return summary.command.map(quoteWord).join(" ") || processes[0]?.name || "Profile";
+}
+
+/** @param {Run} run */
+function describeRun({ summary, signal }) {
+    const ending = {
+        exit: `exit ${summary.status}`,
+        signal: `killed by ${signal ? `SIG${signal}` : `signal ${summary.status}`}`,
+        running: "still running",
+    }[summary.ending];
+    const pids = new Map(summary.processes.map(({ pid, count }) => [pid, count]));
+    const processCount = [...pids.values()].reduce((a, b) => a + b, 0);
+    const date = new Date(summary.start_unix_seconds * 1000);
+    return [
+        ending && el("span", summary.status ? "ending failed" : "ending", ending),
+        [
+            summary.duration_seconds > 0 && showDuration(summary.duration_seconds * 1e9),
+            summary.cpu_seconds > 0 && `${showDuration(summary.cpu_seconds * 1e9)} CPU`,
+            processCount > 1 && counted(processCount, "process", "processes"),
+            summary.start_unix_seconds > 0 &&
+                date.toLocaleString([], { dateStyle: "medium", timeStyle: "short" }),
+        ].map((text) => text && el("span", {}, text)),
+    ];
+}
+
+/** @param {App} app */
+export function toggleTheme(app) {
+    app.set({ theme: document.documentElement.dataset.theme === "dark" ? "light" : "dark" }, true);
+}
+
+/** @param {App} app @returns {View} */
+export function headerView(app) {
+    const element = el("header", "masthead");
+    const update = () => {
+        const { run } = app.analysis;
+        document.title = `${titleOf(run)} – Cairn`;
+        const sides = segments(
+            "Profile",
+            [
+                ["", "Change"],
+                ["base", "Base"],
+                ["new", "New"],
+            ],
+            app.state.side,
+            (side) => app.set({ side, when: "", process: "", thread: "" }),
+        );
+        fill(
+            element,
+            el(
+                "span",
+                { class: "logo", role: "img", "aria-label": "Cairn" },
+                el("i"),
+                el("i"),
+                el("i"),
+            ),
+            el("h1", { title: titleOf(run) }, titleOf(run)),
+            el("p", "facts", describeRun(run)),
+            app.page.runs.length > 1 && sides,
+            button(el("i", "half-disc"), () => toggleTheme(app), {
+                class: "icon",
+                "aria-label": "Light or dark",
+                "data-key": "theme",
+            }),
+            button("?", showHelp, { class: "icon", "aria-label": "Help", "data-key": "help" }),
+        );
+    };
+    return { element, update };
+}
+
+/**
+ * A metric with no history leaves the span, and the peak leaves an instant.
+ * @param {App} app
+ * @param {Metric} metric
+ */
+export function chooseMetric(app, { name, pool, source }) {
+    const leavesSpan =
+        source < 0 || (name === "peak" && app.analysis.scope.span.kind === "instant");
+    app.set({ metric: name, pool, zoom: "", ...(leavesSpan && { when: "" }) });
+}
+
+/**
+ * The metrics that have a tile. The rest are in a menu.
+ * @param {App} app
+ */
+export function headlineMetrics({ analysis: { metrics, metric: chosen, run } }) {
+    const isUsed = (/** @type {Metric} */ metric) =>
+        run.columns[metric.column].values.some(Boolean);
+    const main = metrics.filter(({ pool }) => !pool);
+    const known = HEADLINES.flatMap((wanted) => main.filter(({ name }) => name === wanted));
+    const tiles = (known.length > 2 ? known : main).filter(
+        (metric) => metric.name !== "mapped" || isUsed(metric),
+    );
+    tiles.length = Math.min(tiles.length, MAX_TILES);
+    return tiles.includes(chosen) ? tiles : [...tiles.slice(0, MAX_TILES - 1), chosen];
+}
+
+/** @param {App} app @param {Metric} metric */
+function tile(app, metric) {
+    const { scopes, scope, comparing } = app.analysis;
+    const measures = scopes.map(({ run, measure }) =>
+        measure(findMetric(run, metric.name, metric.pool) ?? metric),
+    );
+    const values = measures.map(({ total }) => total);
+    const isKnown = !measures[0].unknown;
+    return button(
+        [
+            el("span", "label", labelOf(metric, scope)),
+            el(
+                "b",
+                {},
+                isKnown ? showAmount(metric, values) : "–",
+                comparing && el("small", {}, showGrowth(values)),
+            ),
+        ],
+        () => chooseMetric(app, metric),
+        {
+            class: "tile",
+            title: isKnown
+                ? values.map((value) => showExact(value, metric.unit)).join(" → ")
+                : "Known for the whole run only",
+            "aria-pressed": metric === app.analysis.metric,
+            "data-key": `metric ${metric.pool} ${metric.name}`,
+        },
+    );
+}
+
+/** @param {App} app @returns {View} */
+export function metricsView(app) {
+    const element = el("div", { class: "metrics", role: "group", "aria-label": "Metric" });
+    const update = () => {
+        const tiles = headlineMetrics(app);
+        const rest = app.analysis.metrics.filter((metric) => !tiles.includes(metric));
+        /** @type {import("../ui/dom.js").Choices} */
+        const choices = rest.map((metric, i) => [`${i}`, labelOf(metric, app.analysis.scope)]);
+        const more = menu(
+            "More metrics",
+            [["", "More"], ...choices],
+            "",
+            (i) => i && chooseMetric(app, rest[Number(i)]),
+        );
+        fill(
+            element,
+            tiles.map((metric) => tile(app, metric)),
+            rest.length > 0 && more,
+        );
+    };
+    return { element, update };
+}

@@ -1,0 +1,51 @@
+// The dialog that lists the keys and gestures.
+import { button, el } from "../ui/dom.js";
+
+const TOPICS = {
+    Anywhere: [
+        ["1 2 3 4", "Overview, flame graph, table, source"],
+        ["[ ]", "The metric before or after"],
+        ["/", "Search"],
+        ["p", "Go to the peak"],
+        ["i", "Flame graph from the root or from the leaf"],
+        ["t", "Light or dark"],
+        ["Esc", "Clear the search, the selection, the zoom, then the time"],
+    ],
+    Timeline: [
+        ["Click ← →", "Choose an instant"],
+        ["Drag Shift+← Shift+→", "Choose a range"],
+    ],
+    "Flame graph": [
+        ["Click Enter", "Zoom in on a frame"],
+        ["↑ ↓ ← →", "Move between frames"],
+        ["Backspace", "Zoom out a step"],
+    ],
+    Table: [["↑ ↓", "Move between rows"]],
+};
+
+export function showHelp() {
+    if (document.querySelector("dialog")) return;
+    const dialog = el(
+        "dialog",
+        { "aria-label": "Help", close: () => dialog.remove() },
+        Object.entries(TOPICS).map(([topic, entries]) => [
+            el("h2", {}, topic),
+            el(
+                "dl",
+                {},
+                entries.map(([keys, text]) => [
+                    el(
+                        "dt",
+                        {},
+                        keys.split(" ").map((key) => el("kbd", {}, key)),
+                    ),
+                    el("dd", {}, text),
+                ]),
+            ),
+        ]),
+        el("p", "faint", "The address holds the view: share it, or step back with the browser."),
+        button("Close", () => dialog.close(), { class: "action" }),
+    );
+    document.body.append(dialog);
+    dialog.showModal();
+}

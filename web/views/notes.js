@@ -1,0 +1,52 @@
+// Whatever makes the whole run's figures less than exact. The overview shows it, and the other
+// views on request.
+import { button, el, fill } from "../ui/dom.js";
+import { counted } from "../ui/figures.js";
+
+const SHOWN_UNASKED = 3;
+
+/** @param {App} app */
+function notesOf({ page, analysis: { run, metric, comparing, sides } }) {
+    const pruned = sides.flatMap((side) => side.run.pruned ?? []);
+    const own = comparing
+        ? (page.comparisonNotes ?? [])
+        : [...metric.notes, ...run.summary.warnings];
+    return [...new Set([...own, ...pruned])];
+}
+
+/** @param {App} app */
+function countShown({ state }) {
+    return state.notes ? Infinity : state.view === "overview" ? SHOWN_UNASKED : 0;
+}
+
+/**
+ * There is one while some notes are hidden, or all were asked for.
+ * @param {App} app
+ */
+export function notesButton(app) {
+    const { length } = notesOf(app);
+    const isOpen = Boolean(app.state.notes);
+    const attributes = { class: "toggle warning", "aria-expanded": isOpen, "data-key": "notes" };
+    return (
+        length > (isOpen ? 0 : countShown(app)) &&
+        button(
+            counted(length, "note"),
+            () => app.set({ notes: isOpen ? "" : "all" }, true),
+            attributes,
+        )
+    );
+}
+
+/** @param {App} app @returns {View} */
+export function notesView(app) {
+    const element = el("ul", { class: "notes", "aria-label": "Notes" });
+    const update = () => {
+        const notes = notesOf(app).slice(0, countShown(app));
+        element.hidden = !notes.length;
+        fill(
+            element,
+            notes.map((text) => el("li", {}, text)),
+        );
+    };
+    return { element, update };
+}

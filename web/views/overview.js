@@ -1,0 +1,129 @@
+// The first view: findings, the largest places, processes, resident memory and notes.
+import { exactPattern } from "../data/filter.js";
+import { nearestPoint, stops, whenOf } from "../data/span.js";
+import { placeBars } from "../ui/amounts.js";
+import { button, card, el, fill } from "../ui/dom.js";
+import { histogramsOf } from "./histograms.js";
+import { processesCard, residentCard } from "./processes.js";
+import { stacksAt } from "./stacks.js";
+
+const MAX_PLACES = 10;
+
+/**
+ * The view that shows more of a finding.
+ * @param {Run} run
+ * @param {Finding} finding
+ * @returns {Partial<State>}
+ */
+function viewOf(run, { kind, name, pid, at_seconds: seconds }) {
+    const metric =
+        {
+            short_lived: "temporary",
+            reallocs: "reallocs",
+            own_mappings: "mapped",
+            allocator_overhead: "peak",
+        }[kind] ?? "live";
+    return {
+        ...{
+            view: "flame",
+            from: "leaf",
+            by: "line",
+            metric,
+            pool: "",
+            search: exactPattern(name),
+            zoom: "",
+            place: "",
+        },
+        ...{
+            thread: "",
+            focus: "",
+            ignore: "",
+            process: pid && run.processes.length > 1 ? `${pid}` : "",
+        },
+        ...(kind === "retained" && { metric: "peak" }),
+        when:
+            kind === "retained" && seconds
+                ? whenOf(-1, nearestPoint(run, stops(run), seconds * 1e9))
+                : "",
+    };
+}
+
+/** @param {App} app */
+function findingsElement(app) {
+    const { run } = app.analysis;
+    const item = (/** @type {Finding} */ finding) =>
+        el(
+            "li",
+            {},
+            el("p", {}, finding.text),
+            button("Show", () => app.set(viewOf(run, finding)), { class: "action" }),
+        );
+    const { findings } = run.summary;
+    return (
+        findings.length > 0 &&
+        el(
+            "section",
+            { class: "findings wide", "aria-label": "Worth a look" },
+            el("h2", {}, "Worth a look"),
+            el("ul", {}, findings.map(item)),
+        )
+    );
+}
+
+/** @param {App} app */
+function placesCards(app) {
+    const { sides, by, comparing } = app.analysis;
+    const sums = sides.map((side) => side.byPlace(by).self);
+    /** @param {string} title @param {Numbers[]} values */
+    const list = (title, values) => {
+        const bars = placeBars(app, values, MAX_PLACES, { view: "table" });
+        return card(
+            title,
+            `Own cost, by ${by}`,
+            bars.hasChildNodes() ? bars : el("p", "faint", "None in this selection."),
+        );
+    };
+    const only = (/** @type {number} */ sign) =>
+        sums.map((side) =>
+            side.map((value, place) => (sign * (sums[1][place] - sums[0][place]) > 0 ? value : 0)),
+        );
+    return comparing
+        ? [list("What grew", only(1)), list("What shrank", only(-1))]
+        : list("Largest places", sums);
+}
+
+/** @param {App} app */
+function threadsCard({ analysis }) {
+    const {
+        run,
+        measure,
+        scope: { span },
+    } = analysis;
+    if (span.kind !== "instant") return undefined;
+    const peakPoint = (run.processes[measure.ownInstant] ?? run).peakPoint;
+    const stacks = stacksAt(
+        analysis,
+        span.atPeak && !analysis.metric.pool ? peakPoint : span.heap.to,
+        span.atPeak,
+        8,
+        9,
+    );
+    return stacks.length > 0 && card("Threads", "As last seen then", stacks);
+}
+
+/** @param {App} app @returns {View} */
+export function overviewView(app) {
+    const element = el("div", "overview");
+    const update = () => {
+        const { analysis } = app;
+        const histograms = histogramsOf(analysis, analysis.scope.filter.rows);
+        fill(
+            element,
+            !analysis.comparing && findingsElement(app),
+            placesCards(app),
+            !analysis.comparing && [threadsCard(app), residentCard(app), processesCard(app)],
+            histograms.map((histogram) => card(histogram.title, "Whole run", histogram.element)),
+        );
+    };
+    return { element, update };
+}

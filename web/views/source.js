@@ -1,0 +1,189 @@
+// The source of the costly functions, with each line's cost.
+import { amountOf } from "../data/analysis.js";
+import { matcher } from "../data/filter.js";
+import { remembered } from "../data/costs.js";
+import { amountElement, placeLabel, showShare, trendOf } from "../ui/amounts.js";
+import { button, el, fill, percentOf } from "../ui/dom.js";
+
+/** @typedef {import("../data/analysis.js").Analysis} Analysis */
+
+const KEYWORDS =
+    "auto|bool|break|case|catch|char|class|const|constexpr|continue|default|delete|do|double|else|enum|extern|" +
+    "float|fn|for|func|goto|if|impl|inline|int|let|long|loop|match|mut|namespace|new|pub|return|short|sizeof|" +
+    "static|struct|switch|template|throw|try|typedef|typename|unsigned|using|void|volatile|while";
+const TOKENS = new RegExp(
+    `(//.*|/\\*.*?(?:\\*/|$)|^\\s*\\*(?: .*|/)$|"(?:[^"\\\\]|\\\\.)*"|'(?:[^'\\\\]|\\\\.)'|\\b(?:${KEYWORDS})\\b)`,
+);
+
+/** By excerpt, its function's place, and by line number the places of its lines. */
+const linesOf = remembered((/** @type {Page} */ page) => {
+    const { excerpts = [], placeOf } = page.runs[page.runs.length - 1];
+    const { name, file, line } = page.places.line;
+    const entries = excerpts.map((excerpt) => ({
+        excerpt,
+        function: -1,
+        lines: /** @type {Map<number, Set<number>>} */ (new Map()),
+    }));
+    const byKey = new Map(
+        entries.map((entry) => [`${entry.excerpt.name}\0${entry.excerpt.file}`, entry]),
+    );
+    placeOf.line.forEach((place, index) => {
+        const entry = byKey.get(`${page.texts[name[place]]}\0${page.texts[file[place]]}`);
+        if (!entry) return;
+        entry.function = placeOf.function[index];
+        entry.lines.set(line[place], (entry.lines.get(line[place]) ?? new Set()).add(place));
+    });
+    return entries.filter((entry) => entry.function >= 0);
+});
+
+/** @typedef {ReturnType<typeof linesOf>[number]} Listing */
+
+/**
+ * The listings of a function or a line.
+ * @param {Analysis} analysis
+ * @param {number} place
+ */
+function listingsOf({ page, by, places, run }, place) {
+    const has = (/** @type {Listing} */ listing) =>
+        by === "line"
+            ? listing.lines.get(places.line[place])?.has(place)
+            : by === "function" && listing.function === place;
+    return run.excerpts ? linesOf(page).filter(has) : [];
+}
+
+/** @param {Analysis} analysis @param {number} place */
+export function findExcerpt(analysis, place) {
+    return listingsOf(analysis, place).at(0)?.excerpt;
+}
+
+/** @param {string} text */
+function highlight(text) {
+    return text
+        .split(TOKENS)
+        .map((part, i) =>
+            i % 2
+                ? el(
+                      "span",
+                      /^\w/.test(part) ? "keyword" : /^["']/.test(part) ? "literal" : "comment",
+                      part,
+                  )
+                : part,
+        );
+}
+
+/** @param {Analysis} analysis @param {Listing} listing */
+function listingElement(analysis, { excerpt, lines }) {
+    /** @param {number} number @param {keyof Sums} kind */
+    const costOf = (number, kind) =>
+        analysis.sides.map((side) =>
+            [...(lines.get(number) ?? [])].reduce(
+                (sum, place) => sum + side.byPlace("line")[kind][place],
+                0,
+            ),
+        );
+    const texts = new Map(excerpt.lines.map(({ number, text }) => [number, text]));
+    const costly = [...lines.keys()].filter((number) => costOf(number, "total").some(Boolean));
+    const numbers = [...new Set([...texts.keys(), ...costly])].sort((a, b) => a - b);
+    const hottest = Math.max(
+        ...costly.map((number) => Math.abs(amountOf(costOf(number, "total")))),
+    );
+    const rows = numbers.map((number, i) => {
+        const [self, total] = [costOf(number, "self"), costOf(number, "total")];
+        const hasCost = total.some(Boolean);
+        const classes = `${hasCost ? "costly" : ""} ${trendOf(analysis, total)} ${i && number > numbers[i - 1] + 1 ? "after-gap" : ""}`;
+        return el(
+            "tr",
+            { class: classes, style: { "--share": percentOf(amountOf(total) / hottest) } },
+            el("td", "self", self.some(Boolean) && amountElement(analysis, self)),
+            el("td", "total", hasCost && amountElement(analysis, total)),
+            el("td", "share", hasCost && showShare(analysis, total)),
+            el("td", "number", number ? `${number}` : "?"),
+            el("td", "code", highlight(texts.get(number) ?? "")),
+        );
+    });
+    const head = el(
+        "tr",
+        {},
+        el("th", {}, "Self"),
+        el("th", { colspan: 2 }, "With callees"),
+        el("th"),
+        el("th"),
+    );
+    return el(
+        "article",
+        {},
+        el("h2", {}, excerpt.name),
+        el("p", "path", excerpt.file),
+        excerpt.remark && el("p", "caveats", excerpt.remark),
+        el("div", "scroller", el("table", {}, el("thead", {}, head), el("tbody", {}, rows))),
+    );
+}
+
+/** @param {App} app @returns {View} */
+export function sourceView(app) {
+    const list = el("ol", { class: "bars", "aria-label": "Functions with source" });
+    const listings = el("div", "listings");
+    const update = () => {
+        const { analysis, page, state } = app;
+        /** @param {number} place @param {keyof Sums} kind */
+        const costOf = (place, kind) =>
+            analysis.sides.map((side) => side.byPlace("function")[kind][place]);
+        /** @param {number} place @param {keyof Sums} kind */
+        const sizeOf = (place, kind) => Math.abs(amountOf(costOf(place, kind)));
+        const matches = matcher(state.search, "i");
+        const functions = [...new Set(linesOf(page).map((listing) => listing.function))]
+            .filter(
+                (place) =>
+                    costOf(place, "total").some(Boolean) &&
+                    matches(analysis.text(place, "name", "function")),
+            )
+            .sort(
+                (a, b) =>
+                    sizeOf(b, "self") - sizeOf(a, "self") ||
+                    sizeOf(b, "total") - sizeOf(a, "total"),
+            );
+        const chosen = listingsOf(analysis, analysis.selected).at(0)?.function ?? functions[0];
+        const largest = Math.max(...functions.map((place) => sizeOf(place, "total")));
+        const entry = (/** @type {number} */ place) => {
+            const choose = () =>
+                app.set({
+                    by: "function",
+                    place: `${place}`,
+                    ...(state.by !== "function" && { zoom: "" }),
+                });
+            const cells = [
+                amountElement(analysis, costOf(place, "self")),
+                amountElement(analysis, costOf(place, "total")),
+                placeLabel(analysis, place, "function"),
+            ];
+            const style = { "--share": percentOf(sizeOf(place, "total") / largest) };
+            return el(
+                "li",
+                { style },
+                button(cells, choose, {
+                    "aria-current": place === chosen,
+                    "data-key": `source ${place}`,
+                }),
+            );
+        };
+        const scroll = list.scrollTop;
+        fill(
+            list,
+            el(
+                "li",
+                "rest",
+                el("div", {}, el("span", "amount", "Self"), el("span", "amount", "With callees")),
+            ),
+            functions.map(entry),
+        );
+        list.scrollTop = scroll;
+        const shown = linesOf(page).filter((listing) => listing.function === chosen);
+        fill(
+            listings,
+            shown.length
+                ? shown.map((listing) => listingElement(analysis, listing))
+                : el("p", "empty", "No function with source has a cost in this selection."),
+        );
+    };
+    return { element: el("div", "source", list, listings), update };
+}

@@ -1,0 +1,220 @@
+// The table of places. What is not shown is one row, so the own costs add up to the total.
+import { amountOf } from "../data/analysis.js";
+import { followsStacks } from "../data/costs.js";
+import { amountElement, intervalElement, placeLabel, showShare, trendOf } from "../ui/amounts.js";
+import { button, el, fill, percentOf } from "../ui/dom.js";
+import { counted, showValue } from "../ui/figures.js";
+
+/** @typedef {import("../data/analysis.js").Analysis} Analysis */
+
+const FIRST_ROWS = 100;
+
+/**
+ * The places that have a cost, or one that changed. Noise comes last.
+ * @param {Analysis} analysis
+ * @param {string} sort
+ */
+function sortPlaces(analysis, sort) {
+    const key = sort.replace(/^-/, "");
+    const entries = [];
+    for (let place = 0; place < analysis.places.name.length; place++) {
+        const self = analysis.costsOf(place, "self");
+        const total = analysis.costsOf(place, "total");
+        if (!amountOf(self) && !amountOf(total)) continue;
+        const values = key === "total" ? total : self;
+        entries.push({
+            place,
+            size: Math.abs(amountOf(values)),
+            second: Math.abs(amountOf(key === "total" ? self : total)),
+            noise: +analysis.isNoise(values),
+            name: analysis.text(place),
+        });
+    }
+    entries.sort(
+        (a, b) =>
+            (key === "name" ? 0 : a.noise - b.noise || b.size - a.size || b.second - a.second) ||
+            Number(a.name > b.name) - Number(a.name < b.name),
+    );
+    const places = entries.map(({ place }) => place);
+    return key === sort ? places : places.reverse();
+}
+
+/** @param {App} app @param {string} key @param {string} label @param {number} span */
+function sortingHeader(app, key, label, span) {
+    const { sort } = app.state;
+    const isDescending = (sort === key) !== (key === "name");
+    const order =
+        sort.replace(/^-/, "") !== key ? "none" : isDescending ? "descending" : "ascending";
+    const choose = () => app.set({ sort: sort === key ? `-${key}` : key }, true);
+    return el(
+        "th",
+        { class: key, colspan: span, "aria-sort": order },
+        button(label, choose, { "data-key": `sort ${key}` }),
+    );
+}
+
+/**
+ * @param {Analysis} analysis
+ * @param {keyof Sums} kind
+ * @param {number[]} values
+ * @param {number} [variance]
+ */
+function costCells(analysis, kind, values, variance) {
+    const largest = Math.max(...analysis.sides.map(({ measure }) => measure.total));
+    const style = { "--share": percentOf(amountOf(values) / largest) };
+    return [
+        el(
+            "td",
+            kind,
+            amountElement(analysis, values),
+            intervalElement(analysis.metric, values[0], variance),
+        ),
+        el(
+            "td",
+            { class: `meter ${kind} ${trendOf(analysis, values)}`, style },
+            el("span", "share", showShare(analysis, values)),
+        ),
+    ];
+}
+
+/**
+ * @param {App} app
+ * @param {number} place
+ * @param {(keyof Sums)[]} kinds
+ * @param {Numbers | undefined} runtime by place
+ * @param {boolean} isTabStop
+ */
+function placeRow(app, place, kinds, runtime, isTabStop) {
+    const { analysis } = app;
+    const variances = analysis.comparing ? undefined : analysis.costs.variancesByPlace(analysis.by);
+    const self = analysis.costsOf(place, "self");
+    const choose = () =>
+        followsStacks(analysis.by) && app.set({ place: `${place}` }, analysis.selected >= 0);
+    return el(
+        "tr",
+        {
+            tabindex: isTabStop ? 0 : -1,
+            "aria-selected": place === analysis.selected,
+            "data-key": `row ${place}`,
+            click: choose,
+        },
+        kinds.map((kind) =>
+            costCells(analysis, kind, analysis.costsOf(place, kind), variances?.[kind][place]),
+        ),
+        el(
+            "td",
+            "name",
+            el(
+                "div",
+                {},
+                placeLabel(analysis, place),
+                Boolean(runtime?.[place]) &&
+                    runtime?.[place] === self[0] &&
+                    el("span", "badge", "the runtime's"),
+                analysis.comparing &&
+                    self.some(Boolean) &&
+                    el(
+                        "span",
+                        "sides",
+                        self.map((value) => showValue(value, analysis.metric.unit)).join(" → "),
+                    ),
+            ),
+        ),
+    );
+}
+
+/** @param {KeyboardEvent} event */
+function moveBetweenRows(event) {
+    const row = event.target;
+    if (!(row instanceof HTMLTableRowElement)) return;
+    const next = {
+        ArrowDown: row.nextElementSibling,
+        ArrowUp: row.previousElementSibling,
+        Enter: row,
+    }[event.key];
+    if (!(next instanceof HTMLElement)) return;
+    event.preventDefault();
+    next.focus();
+    next.click();
+}
+
+/** @param {App} app @returns {View} */
+export function tableView(app) {
+    const element = el("div", "places");
+    element.addEventListener("keydown", moveBetweenRows);
+    let limit = FIRST_ROWS;
+    const showMore = () => {
+        limit *= 4;
+        update();
+    };
+    const update = () => {
+        const { analysis, state } = app;
+        const { by, matches, sides, metric, measure } = analysis;
+        /** @type {(keyof Sums)[]} */
+        const kinds = followsStacks(by) ? ["self", "total"] : ["self"];
+        const all = sortPlaces(analysis, state.sort);
+        const wanted = matches ? all.filter((place) => matches[place]) : all;
+        const shown = wanted.slice(0, limit);
+        const rest = sides.map((side) =>
+            shown.reduce((sum, place) => sum - side.byPlace(by).self[place], side.measure.total),
+        );
+        const own = analysis.comparing
+            ? undefined
+            : metric.runtime?.map((value, row) => measure.values[row] && value);
+        const runtime = own && analysis.costs.sumByPlace(by, own).self;
+        const tabStop = shown.includes(analysis.selected) ? analysis.selected : shown[0];
+        const restLabel = [
+            all.length > shown.length && counted(all.length - shown.length, "other place"),
+            analysis.comparing && "what did not change",
+        ]
+            .filter(Boolean)
+            .join(", and ");
+        const restRow = el(
+            "tr",
+            {},
+            costCells(analysis, "self", rest),
+            kinds.length > 1 && [el("td", "total"), el("td", "total")],
+            el(
+                "td",
+                "name",
+                el(
+                    "div",
+                    "faint",
+                    restLabel,
+                    wanted.length > shown.length &&
+                        button("Show more", showMore, { class: "action" }),
+                ),
+            ),
+        );
+        const head = el(
+            "tr",
+            {},
+            sortingHeader(app, "self", "Self", 2),
+            kinds.length > 1 && sortingHeader(app, "total", "With callees", 2),
+            sortingHeader(app, "name", by[0].toUpperCase() + by.slice(1), 1),
+        );
+        fill(
+            element,
+            all.length
+                ? el(
+                      "table",
+                      { role: "grid", "aria-label": "Places" },
+                      el("thead", {}, head),
+                      el(
+                          "tbody",
+                          {},
+                          shown.map((place) =>
+                              placeRow(app, place, kinds, runtime, place === tabStop),
+                          ),
+                      ),
+                      restLabel && el("tfoot", {}, restRow),
+                  )
+                : el(
+                      "p",
+                      "empty",
+                      analysis.comparing ? "Nothing changed." : "Nothing in this selection.",
+                  ),
+        );
+    };
+    return { element, update };
+}

@@ -1,0 +1,236 @@
+// The tabs, the filters and the line that says what the figures below are.
+import { followsStacks } from "../data/costs.js";
+import { amountElement, intervalElement, showAmount, showShare } from "../ui/amounts.js";
+import { button, el, fill, menu, segments } from "../ui/dom.js";
+import { counted, showValue } from "../ui/figures.js";
+import { describeMeasure, describeSpan, findCaveats, labelOf } from "../ui/words.js";
+import { notesButton } from "./notes.js";
+
+/** @typedef {import("../ui/dom.js").Choices} Choices */
+
+/**
+ * Those that have data.
+ * @param {App} app
+ * @returns {Choices}
+ */
+export function tabsOf({ analysis: { run } }) {
+    /** @type {Choices} */
+    const tabs = [
+        ["overview", "Overview"],
+        ["flame", "Flame graph"],
+        ["table", "Table"],
+        ["source", "Source"],
+    ];
+    return tabs.slice(0, run.excerpts?.length ? 4 : run.rows.node.length ? 3 : 1);
+}
+
+/** @param {App} app @param {string} view */
+export function chooseView(app, view) {
+    const isFlat = !followsStacks(app.analysis.by) && view === "flame";
+    app.set({ view, ...(isFlat && { by: "function", place: "", zoom: "" }) });
+}
+
+/**
+ * Each name, and under it each id that shares it. Ids mean nothing in another run.
+ * @param {Task[]} tasks @param {boolean} withIds @param {string} chosen @returns {Choices}
+ */
+function taskChoices(tasks, withIds, chosen) {
+    /** @type {Map<string, Set<number>>} */
+    const idsByName = new Map();
+    for (const { name, id } of tasks)
+        idsByName.set(name, (idsByName.get(name) ?? new Set()).add(id));
+    /** @type {Choices} */
+    const choices = [];
+    for (const [name, ids] of idsByName) {
+        if (name) choices.push([name, ids.size > 1 ? `${name} (all ${ids.size})` : name]);
+        for (const id of ids)
+            if ((withIds && (ids.size > 1 || !name)) || `${id}` === chosen)
+                choices.push([`${id}`, `${name} · ${id}`]);
+    }
+    if (chosen && !choices.some(([value]) => value === chosen)) choices.push([chosen, chosen]);
+    return choices;
+}
+
+/** @param {App} app */
+function taskMenus(app) {
+    const { state, analysis } = app;
+    const withIds = !analysis.comparing;
+    const processes = taskChoices(
+        analysis.scopes.flatMap(({ run }) => run.processes),
+        withIds,
+        state.process,
+    );
+    const inProcess = analysis.scopes.flatMap(({ run, filter }) =>
+        run.threads.filter(({ process }) => filter.processes[process]),
+    );
+    const threads = taskChoices(inProcess, withIds, state.thread);
+    const hasThreads = analysis.scopes.some(
+        ({ run }) => new Set(run.threads.map(({ process }) => process)).size < run.threads.length,
+    );
+    return [
+        (processes.length > 1 || state.process) &&
+            menu("Process", [["", "All processes"], ...processes], state.process, (process) =>
+                app.set({ process, thread: "", zoom: "" }),
+            ),
+        ((hasThreads && threads.length > 1) || state.thread) &&
+            menu("Thread", [["", "All threads"], ...threads], state.thread, (thread) =>
+                app.set({ thread, zoom: "" }),
+            ),
+    ];
+}
+
+/** @param {App} app */
+function groupingMenu(app) {
+    const groupings = /** @type {Grouping[]} */ (Object.keys(app.page.places));
+    const offered = groupings.filter(
+        (by) =>
+            followsStacks(by) ||
+            (app.state.view !== "flame" && app.page.places[by].name.length > 1),
+    );
+    return menu(
+        "Group",
+        offered.map((by) => [by, `By ${by}`]),
+        app.analysis.by,
+        (by) => app.set({ by, place: "", zoom: "" }),
+    );
+}
+
+/** @param {App} app */
+function chips(app) {
+    const {
+        run,
+        scope: { span },
+    } = app.analysis;
+    const { focus, ignore } = app.state;
+    const plain = (/** @type {string} */ pattern) =>
+        pattern.replace(/^\^(.*)\$$/, (_, name) => name.replace(/\\(.)/g, "$1"));
+    return Object.entries({
+        when: span.kind !== "run" && describeSpan(run, span, span.heap),
+        focus: focus && `Only through ${plain(focus)}`,
+        ignore: ignore && `Not through ${plain(ignore)}`,
+    }).map(
+        ([key, text]) =>
+            text &&
+            button(el("span", {}, text), () => app.set({ [key]: "" }), {
+                class: "chip",
+                title: `Clear: ${text}`,
+            }),
+    );
+}
+
+/** @param {App} app */
+function describeMatches({ analysis }) {
+    const { matches, sides, by } = analysis;
+    if (!matches) return "";
+    const count = matches.filter(
+        (match, place) => match && analysis.costsOf(place, "total").some(Boolean),
+    ).length;
+    const values = sides.map((side) => side.through(by, matches));
+    const text = count
+        ? `${counted(count, "match", "matches")}: ${showAmount(analysis.metric, values)}, ${showShare(analysis, values)}`
+        : "No match";
+    return el("output", { class: "matched", "data-values": values.join(" ") }, text);
+}
+
+/** @param {App} app @returns {View} */
+export function toolbarView(app) {
+    const tabs = el("nav", { "aria-label": "View" });
+    const menus = el("div", "menus");
+    const search = el("input", {
+        type: "search",
+        id: "search",
+        placeholder: "Search",
+        "aria-label": "Search",
+        spellcheck: false,
+    });
+    search.addEventListener("input", () => {
+        const view = app.state.view === "overview" ? "table" : app.state.view;
+        app.set({ search: search.value, view }, Boolean(app.state.search));
+    });
+    const update = () => {
+        if (search.value !== app.state.search) search.value = app.state.search;
+        fill(
+            tabs,
+            tabsOf(app).map(([view, label]) =>
+                button(label, () => chooseView(app, view), {
+                    "aria-current": view === app.state.view,
+                    "data-key": `tab ${view}`,
+                }),
+            ),
+        );
+        fill(menus, taskMenus(app), groupingMenu(app));
+    };
+    return { element: el("div", "toolbar", tabs, menus, search), update };
+}
+
+/** @param {App} app */
+function viewOptions(app) {
+    const { state, analysis } = app;
+    const canFold =
+        analysis.metric.folds &&
+        !app.page.foldingOptions.includes("--keep-wrappers") &&
+        analysis.sides.some(({ run: { rows } }) =>
+            rows.site.some((site, row) => site !== rows.node[row]),
+        );
+    return el(
+        "div",
+        "options",
+        notesButton(app),
+        canFold &&
+            button(
+                "Show wrappers",
+                () => app.set({ wrappers: state.wrappers ? "" : "1", zoom: "" }),
+                {
+                    class: "toggle",
+                    title: "operator new, standard containers, xmalloc and the like are otherwise folded into their callers",
+                    "aria-pressed": Boolean(state.wrappers),
+                    "data-key": "wrappers",
+                },
+            ),
+        state.view === "flame" &&
+            segments(
+                "Direction",
+                [
+                    ["root", "From the root"],
+                    ["leaf", "From the leaf"],
+                ],
+                state.from,
+                (from) => app.set({ from, zoom: "" }),
+            ),
+    );
+}
+
+/** @param {App} app @returns {View} */
+export function captionView(app) {
+    const element = el("div", "caption");
+    const update = () => {
+        const { analysis } = app;
+        const { metric, measure, sides, comparing } = analysis;
+        const totals = sides.map((side) => side.measure.total);
+        const facts = comparing
+            ? [
+                  totals.map((total) => showValue(total, metric.unit)).join(" → "),
+                  showShare(analysis, totals),
+              ]
+            : describeMeasure(analysis);
+        const caveats = findCaveats(analysis, app.state);
+        fill(
+            element,
+            el(
+                "p",
+                "headline",
+                el("b", {}, labelOf(metric, analysis.scope)),
+                !measure.unknown && amountElement(analysis, totals),
+                !comparing &&
+                    !measure.unknown &&
+                    intervalElement(metric, measure.total, analysis.costs.variance),
+                facts.length > 0 && el("span", "faint", facts.join(" · ")),
+                chips(app),
+                describeMatches(app),
+            ),
+            viewOptions(app),
+            caveats.length > 0 && el("p", "caveats", caveats.join(" ")),
+        );
+    };
+    return { element, update };
+}
