@@ -4,6 +4,8 @@
  * leaves errno alone and prints nothing. When something fails it counts the loss and goes on. */
 #pragma once
 
+#include "agent/cpu.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -25,15 +27,6 @@ static inline bool range_holds(struct range range, uintptr_t address)
     return address - range.start < range.size;
 }
 
-/* The registers of the function that called a hook. Its return address is the word below `sp`. */
-struct caller {
-    uintptr_t sp, fp;
-};
-
-/* For a hook itself, or a function that is inlined into it. */
-#define CALLER()                                                 \
-    ((struct caller){(uintptr_t)__builtin_frame_address(0) + 16, \
-                     *(const uintptr_t *)__builtin_frame_address(0)})
 #define RETURN_ADDRESS() ((uintptr_t)__builtin_return_address(0))
 
 extern HIDDEN bool agent_started;

@@ -96,7 +96,7 @@ static uint32_t map_control(void)
     struct wire_control *control = (struct wire_control *)address;
     if (address < 0 || control->version != WIRE_VERSION)
         return 0;
-    connection.control = control;
+    __atomic_store_n(&connection.control, control, __ATOMIC_RELEASE);
     return outer_pid;
 }
 

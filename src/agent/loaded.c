@@ -187,7 +187,7 @@ void *loaded_function_address(const struct link_map *module, const char *name)
     if (!symbol)
         return NULL;
     void *address = (void *)(module->l_addr + symbol->st_value);
-    return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? ((void *(*)(void))address)() : address;
+    return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? call_ifunc_resolver(address) : address;
 }
 
 static bool is_other_agent(const struct link_map *module)

@@ -6,6 +6,7 @@
 #include "agent/loaded.h"
 #include "agent/next.h"
 #include "agent/send.h"
+#include "agent/stack_reader.h"
 #include "agent/text.h"
 #include "wire/jitdump_mark.h"
 
@@ -85,8 +86,9 @@ static unwind_rule find_rule(void *context, uint64_t return_address)
     struct thread *thread = context;
     struct unwind_tables tables;
     const struct link_map *module = find_module(return_address, &tables);
+    bool is_signal_return = stack_reader_finds_signal_return(return_address);
     if (!module)
-        return RULE_FRAME_POINTER; /* generated code */
+        return is_signal_return ? RULE_SIGNAL_RETURN : RULE_FRAME_POINTER; /* generated code */
     if (!find_known(module))
         introduce_module(thread, module);
     /* A handler forked during this walk: the child now takes the module for known, but the note
@@ -97,7 +99,8 @@ static unwind_rule find_rule(void *context, uint64_t return_address)
         thread_leave(successor);
     }
 
-    unwind_rule rule = rule_from_tables(&tables, return_address);
+    unwind_rule rule =
+        is_signal_return ? RULE_SIGNAL_RETURN : rule_from_tables(&tables, return_address);
     if (rule != RULE_UNKNOWN || !(loaded_protection(module, return_address - 1) & PROT_EXEC))
         return rule;
     if (range_holds(loader_code, return_address))

@@ -94,8 +94,7 @@ static void redirect_relocated(struct patcher *patcher, struct relocations reloc
 {
     for (size_t i = relocations.first; i < relocations.count; i++) {
         const Elf64_Rela *relocation = &relocations.entries[i];
-        uint64_t type = ELF64_R_TYPE(relocation->r_info);
-        if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT && type != R_X86_64_64)
+        if (!relocation_stores_address(ELF64_R_TYPE(relocation->r_info)))
             continue;
         uintptr_t *slot = (uintptr_t *)(patcher->module->l_addr + relocation->r_offset), hook;
         if ((uintptr_t)slot % sizeof *slot == 0 && *filter_entry(filter, *slot) &&

@@ -6,13 +6,13 @@
 /* For coroutines, signal handlers, and whatever else the quick walk turns down. */
 static __attribute__((noinline)) void walk_generally(struct thread *thread, struct caller caller)
 {
-    struct stack_reader reader = {.probed_page = (caller.sp - 8) & -(uintptr_t)SMALLEST_PAGE};
+    struct stack_reader reader = {.probed_page = caller_slot(caller) & -(uintptr_t)SMALLEST_PAGE};
     struct walk walk = stack_reader_begin(&reader, thread, caller.sp);
     struct unwind_registers registers;
-    registers.value[UNWIND_PC] = stack_word(caller.sp - 8);
+    registers.value[UNWIND_PC] = stack_word(caller_slot(caller));
     registers.value[UNWIND_SP] = caller.sp;
     registers.value[UNWIND_FP] = caller.fp;
-    registers.known = 1u << UNWIND_PC | 1u << UNWIND_SP | 1u << UNWIND_FP;
+    registers.known = UNWIND_ESSENTIAL | UNWIND_BIT(UNWIND_FP);
     enum walk_end end = walk_stack(&walk, &registers, false);
     if (end == WALK_REGISTER_LOST) {
         walk.every_register = true;
@@ -30,9 +30,8 @@ ALWAYS_INLINE bool walk_and_send(struct thread *thread, struct caller caller, en
                                  uintptr_t address, size_t size)
 {
     struct range own = thread->own_stack;
-    bool is_kept =
-        range_holds(own, caller.sp) &&
-        kept_stack_walk(&thread->stack, &thread->rules, caller.sp, caller.fp, own.start + own.size);
+    bool is_kept = range_holds(own, caller.sp) &&
+                   kept_stack_walk(&thread->stack, &thread->rules, caller, own.start + own.size);
     if (UNLIKELY(!is_kept))
         walk_generally(thread, caller);
 #ifdef CAIRN_CHECK_STACKS
@@ -69,8 +68,8 @@ void report_allocation(struct caller caller, uintptr_t block, size_t size)
     struct thread *thread = thread_enter(caller);
     if (UNLIKELY(!thread))
         return;
-    unsigned slot = known_stacks_guess(&thread->known, caller.sp);
-    if (!known_stacks_holds(&thread->known, slot, caller.sp, caller.fp)) {
+    unsigned slot = known_stacks_guess(&thread->known, caller);
+    if (!known_stacks_holds(&thread->known, slot, caller)) {
         report_unknown_allocation(caller, block, size, thread, slot);
         return;
     }

@@ -20,12 +20,9 @@ void sample_prepare(void)
 
 enum walk_end sample_walk_context(struct walk *walk, const ucontext_t *context)
 {
-    static const uint8_t in_dwarf_order[UNWIND_REGISTERS] = {
-        REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
-        REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
-    struct unwind_registers registers = {.known = (1u << UNWIND_REGISTERS) - 1};
-    for (size_t i = 0; i < UNWIND_REGISTERS; i++)
-        registers.value[i] = (uint64_t)context->uc_mcontext.gregs[in_dwarf_order[i]];
+    struct unwind_registers registers = {.known = UNWIND_EVERY_REGISTER};
+    for (unsigned number = 0; number < UNWIND_REGISTERS; number++)
+        registers.value[number] = context_register(context, number);
     return walk_stack(walk, &registers, true);
 }
 
@@ -52,8 +49,8 @@ void sample_send(struct thread *thread, const ucontext_t *context, struct sample
         return;
     }
     struct stack_reader reader = {0};
-    struct walk walk = stack_reader_begin(&reader, thread, context->uc_mcontext.gregs[REG_RSP]);
-    thread->interrupted_at = (uintptr_t)context->uc_mcontext.gregs[REG_RIP] + 1;
+    struct walk walk = stack_reader_begin(&reader, thread, context_register(context, UNWIND_SP));
+    thread->interrupted_at = context_register(context, UNWIND_PC) + 1;
     enum walk_end end = sample_walk_context(&walk, context);
     if (end == WALK_REGISTER_LOST) {
         walk.every_register = true;

@@ -1,6 +1,7 @@
 #include "agent/seccomp_filter.h"
 
 #include "agent/agent.h"
+#include "wire/cpu.h"
 
 #include <linux/audit.h>
 #include <linux/seccomp.h>
@@ -56,7 +57,7 @@ static void follow_branch(struct paths *paths, size_t index, struct sock_filter 
 {
     for (unsigned kind = HOLDS_NUMBER; kind <= HOLDS_OTHER; kind *= 2) {
         bool is_unknown = kind == HOLDS_OTHER || BPF_SRC(jump.code) == BPF_X;
-        bool taken = is_taken(jump, kind == HOLDS_NUMBER ? number : AUDIT_ARCH_X86_64);
+        bool taken = is_taken(jump, kind == HOLDS_NUMBER ? number : PROCESSOR_AUDIT_ARCH);
         if (is_unknown || taken)
             reach(paths, index + 1 + jump.jt, paths->holds[index] & kind);
         if (is_unknown || !taken)

@@ -9,12 +9,7 @@
 #include <errno.h>
 #include <sys/auxv.h>
 
-enum {
-    /* The kernel's figure includes the AMX tiles, which only programs that ask for them get; and it
-     * refuses those a signal stack that is too small. */
-    LARGEST_PLAIN_FRAME = 4096,
-    HANDLER_BYTES = 256,
-};
+enum { HANDLER_BYTES = 256 };
 
 static struct {
     sighandler_t (*signal)(int, sighandler_t), (*sysv_signal)(int, sighandler_t),
@@ -136,8 +131,8 @@ void signal_widen_handlers(void)
 bool signal_stack_is_small(const stack_t *stack)
 {
     size_t frame = getauxval(AT_MINSIGSTKSZ);
-    if (!frame || frame > LARGEST_PLAIN_FRAME)
-        frame = LARGEST_PLAIN_FRAME;
+    if (!frame || frame > LARGEST_PLAIN_SIGNAL_FRAME)
+        frame = LARGEST_PLAIN_SIGNAL_FRAME;
     return !(stack->ss_flags & SS_DISABLE) && stack->ss_size < HANDLER_BYTES + frame;
 }
 

@@ -26,3 +26,10 @@ struct walk stack_reader_begin(struct stack_reader *reader, struct thread *threa
                          .frames = thread->stack.scratch,
                          .capacity = UNWIND_MAX_DEPTH};
 }
+
+bool stack_reader_finds_signal_return(uint64_t return_address)
+{
+    struct stack_reader reader = {0};
+    return rule_is_signal_return(&(struct unwind_memory){stack_reader_read, &reader},
+                                 return_address);
+}

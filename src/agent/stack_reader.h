@@ -16,3 +16,6 @@ bool stack_reader_read(void *context, uint64_t address, uint64_t *value);
 
 /* A walk from `sp` that reads through `reader`, into the thread's scratch frames. */
 struct walk stack_reader_begin(struct stack_reader *reader, struct thread *thread, uintptr_t sp);
+
+/* Whether RULE_SIGNAL_RETURN applies at this address of the process, which may be any number. */
+bool stack_reader_finds_signal_return(uint64_t return_address);

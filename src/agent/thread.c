@@ -27,11 +27,11 @@ static bool is_on_signal_stack(void)
  * good by a handler's siglongjmp. */
 static bool user_is_waiting(const struct thread *thread, struct caller caller)
 {
-    uintptr_t sp = thread->user << 16 >> 16;
-    if (sp == caller.sp || !probe_is_readable(sp - 8) ||
-        thread_user((struct caller){.sp = sp}) != thread->user)
+    uintptr_t sp = thread->user << 16 >> 16, slot = sp - 8;
+    if (slot == caller_slot(caller) || !probe_is_readable(slot) ||
+        thread_user(caller_at(sp, 0, slot)) != thread->user)
         return false;
-    return caller.sp < sp || !range_holds(thread->own_stack, sp) ||
+    return caller_slot(caller) < slot || !range_holds(thread->own_stack, sp) ||
            !range_holds(thread->own_stack, caller.sp) || is_on_signal_stack();
 }
 

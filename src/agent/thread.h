@@ -45,11 +45,10 @@ extern HIDDEN _Thread_local struct self {
     volatile bool in_allocator;
 } self;
 
-/* A hook's stack pointer, and enough of its return address to tell later whether it is still there.
- */
+/* Where a hook's return address ends, and enough of it to tell later whether it is still there. */
 ALWAYS_INLINE uint64_t thread_user(struct caller caller)
 {
-    return caller.sp | stack_word(caller.sp - 8) << 48;
+    return (caller_slot(caller) + 8) | stack_word(caller_slot(caller)) << 48;
 }
 
 struct thread *thread_enter_slowly(struct caller caller);

@@ -1,5 +1,7 @@
 /* Learns where each new thread's stack is, so that walks on it need no probing. */
 #include "agent/late.h"
+#include "agent/loaded.h"
+#include "agent/modules.h"
 #include "agent/next.h"
 #include "agent/thread_pool.h"
 #include "agent/timer_signal.h"
@@ -7,12 +9,26 @@
 /* More than glibc keeps above a thread's descriptor, at the top of its stack. */
 enum { DESCRIPTOR_BYTES = 4096 };
 
+/* At least as much of a stack's memory as lies above the thread pointer. */
+static size_t bytes_above_thread_pointer(void)
+{
+    if (!TLS_IS_ABOVE_THREAD_POINTER)
+        return DESCRIPTOR_BYTES;
+    void (*ask)(size_t * size, size_t * alignment) =
+        loaded_function_address(loaded_module_at(loader_code.start), "_dl_get_tls_static_info");
+    size_t size, alignment;
+    if (!ask)
+        return SIZE_MAX;
+    ask(&size, &alignment);
+    return size + 2 * alignment;
+}
+
 static size_t stack_size_of(const pthread_attr_t *attributes)
 {
     const pthread_attr_t defaults = {0}; /* as pthread_attr_init leaves the size */
-    size_t size = 0;
+    size_t size = 0, above = bytes_above_thread_pointer();
     libc.pthread_attr_getstacksize(attributes ? attributes : &defaults, &size);
-    return size > DESCRIPTOR_BYTES ? size - DESCRIPTOR_BYTES : 0;
+    return size > above ? size - above : 0;
 }
 
 static struct thread *prepare(const pthread_attr_t *attributes, void *start, void *argument)

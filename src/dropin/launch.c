@@ -98,7 +98,7 @@ static void close_from(long first)
 /* Leaves /dev/null as the three streams, and the mailbox. */
 static void replace_descriptors(void)
 {
-    SYSTEM_CALL(SYS_dup2, launch.mailbox_file, MAILBOX_DESCRIPTOR);
+    SYSTEM_CALL(SYS_dup3, launch.mailbox_file, MAILBOX_DESCRIPTOR, 0); /* unless it is there */
     SYSTEM_CALL(SYS_fcntl, MAILBOX_DESCRIPTOR, F_SETFD, 0);
     close_from(MAILBOX_DESCRIPTOR + 1);
     for (int stream = 0; stream < MAILBOX_DESCRIPTOR; stream++) {
@@ -121,7 +121,7 @@ static void confine_keeper(void)
 {
     struct sock_filter rules[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, arch)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, AUDIT_ARCH_X86_64, 0, 4),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, PROCESSOR_AUDIT_ARCH, 0, 4),
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_futex, 3, 0),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_wait4, 2, 0),

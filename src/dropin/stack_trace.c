@@ -12,6 +12,8 @@ static struct rule_cache cache;
 
 static unwind_rule find_rule(void *unused, uint64_t return_address)
 {
+    if (stack_reader_finds_signal_return(return_address))
+        return RULE_SIGNAL_RETURN;
     struct unwind_tables tables;
     unwind_rule rule = modules_find_tables(unused, return_address, &tables)
                            ? rule_from_tables(&tables, return_address)

@@ -9,7 +9,7 @@
 
 /* In pages of its own, which the kernel zeroes for a forked child. */
 extern HIDDEN struct state {
-    _Alignas(4096) _Atomic uint32_t lock;
+    _Alignas(LARGEST_PAGE) _Atomic uint32_t lock;
     _Atomic uint32_t pid; /* 0 until the first turn */
     bool is_forked;
 

@@ -38,6 +38,9 @@ static const char *read_thread_file(const char *tid, const char *name)
     return text;
 }
 
+#define QUOTED(text) #text
+#define SPELLED(number) QUOTED(number)
+
 /* A thread that waits for signals shows them as unblocked, and would take a timer's for its own. */
 static bool may_be_blocking_signal(const char *tid)
 {
@@ -48,8 +51,8 @@ static bool may_be_blocking_signal(const char *tid)
     _Static_assert(TIMER_SIGNAL == 60, "it is the top bit of the second of sixteen digits");
     if (!*text || text[strlen(label) + 1] >= '8')
         return true;
-    _Static_assert(SYS_rt_sigtimedwait == 128, "as /proc spells it");
-    return strncmp(read_thread_file(tid, "syscall"), "128 ", strlen("128 ")) == 0;
+    static const char waiting[] = SPELLED(SYS_rt_sigtimedwait) " ";
+    return strncmp(read_thread_file(tid, "syscall"), waiting, strlen(waiting)) == 0;
 }
 
 static bool has_timer_history(uint32_t tid)

@@ -28,6 +28,8 @@ enum {
     DW_CFA_val_offset = 0x14,
     DW_CFA_val_offset_sf = 0x15,
     DW_CFA_val_expression = 0x16,
+    DW_CFA_AARCH64_negate_ra_state_with_pc = 0x2c,
+    DW_CFA_AARCH64_negate_ra_state = 0x2d,
     DW_CFA_GNU_args_size = 0x2e,
     DW_CFA_GNU_negative_offset_extended = 0x2f,
 };
@@ -150,6 +152,8 @@ static void execute(struct machine *machine)
     uint8_t operation = byte & 0xc0 ? byte & 0xc0 : byte;
     switch (operation) {
     case DW_CFA_nop:
+    case DW_CFA_AARCH64_negate_ra_state: /* every return address is stripped, signed or not */
+    case DW_CFA_AARCH64_negate_ra_state_with_pc:
         break;
     case DW_CFA_advance_loc:
         machine->location += operand * machine->function->code_scale;
@@ -210,5 +214,12 @@ bool cfi_row_at(const struct unwind_function *function, uint64_t address, struct
     if (!run(&machine, function->common_program, address))
         return false;
     machine.initial = *row;
-    return run(&machine, function->program, address) && row->cfa.kind != CFI_SAME;
+    if (!run(&machine, function->program, address))
+        return false;
+    uint8_t link = function->return_register;
+    if (link != UNWIND_PC && row->registers[link].kind == CFI_SAME)
+        row->registers[UNWIND_PC] = (struct cfi_rule){CFI_IN_REGISTER, .source = link};
+    else
+        row->registers[UNWIND_PC] = row->registers[link];
+    return row->cfa.kind != CFI_SAME;
 }

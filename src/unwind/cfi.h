@@ -24,8 +24,8 @@ struct cfi_rule {
 };
 
 struct cfi_row {
-    struct cfi_rule cfa; /* CFI_IN_REGISTER or CFI_IS_EXPRESSION */
-    struct cfi_rule registers[UNWIND_REGISTERS];
+    struct cfi_rule cfa;                         /* CFI_IN_REGISTER or CFI_IS_EXPRESSION */
+    struct cfi_rule registers[UNWIND_REGISTERS]; /* UNWIND_PC is the return address */
     const uint8_t *expressions;
     bool is_signal_frame;
 };

@@ -121,7 +121,7 @@ static bool read_augmentation(const uint8_t *letters, struct cursor data,
             read_number(&data, cursor_byte(&data));
         else if (*letters == 'L')
             cursor_byte(&data);
-        else
+        else if (*letters != 'B' && *letters != 'G') /* AArch64's second key, and tagged stacks */
             break; /* the length says where an unknown letter's data ends */
     }
     return !data.failed;
@@ -137,8 +137,10 @@ static bool read_cie(struct cursor cie, struct unwind_function *function, struct
     function->code_scale = cursor_uleb128(&cie);
     function->data_scale = cursor_sleb128(&cie);
     uint64_t return_register = version == 1 ? cursor_byte(&cie) : cursor_uleb128(&cie);
-    if (cie.failed || id != 0 || (version != 1 && version != 3) || return_register != UNWIND_PC)
+    if (cie.failed || id != 0 || (version != 1 && version != 3) ||
+        return_register >= UNWIND_REGISTERS)
         return false;
+    function->return_register = (uint8_t)return_register;
 
     layout->has_augmentation = letters[0] == 'z';
     if (layout->has_augmentation) {

@@ -16,6 +16,7 @@ struct unwind_function {
     uint64_t start, end;
     uint64_t code_scale;
     int64_t data_scale;
+    uint8_t return_register;
     bool is_signal_frame;
     struct cursor common_program; /* call frame instructions of the CIE */
     struct cursor program;        /* and of the FDE */

@@ -99,7 +99,8 @@ static void execute(struct machine *machine, const struct unwind_registers *regi
     uint64_t value = 0;
     if (operation >= DW_OP_lit0 && operation <= DW_OP_lit31) {
         push(machine, operation - DW_OP_lit0);
-    } else if (operation >= DW_OP_breg0 && operation < DW_OP_breg0 + UNWIND_REGISTERS) {
+    } else if (operation >= DW_OP_breg0 && operation <= DW_OP_breg31 &&
+               operation < DW_OP_breg0 + UNWIND_REGISTERS) {
         unsigned number = operation - DW_OP_breg0;
         code->failed |= !(registers->known >> number & 1);
         push(machine, registers->value[number] + (uint64_t)cursor_sleb128(code));

@@ -5,7 +5,7 @@
 #include "unwind/cpu.h"
 #include "unwind/memory.h"
 
-enum { DW_OP_deref = 0x06, DW_OP_breg0 = 0x70 };
+enum { DW_OP_deref = 0x06, DW_OP_breg0 = 0x70, DW_OP_breg31 = 0x8f };
 
 /* `cfa`, unless NULL, starts on the stack. False for a lost register, unreadable memory or an
  * unknown operation. */

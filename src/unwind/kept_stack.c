@@ -36,7 +36,7 @@ static struct kept_word *keep_value(struct kept_word *last, uint64_t address, ui
 static void keep_frames(struct kept_stack *stack, struct kept_word *last, size_t count)
 {
     /* The caller of the frame in hand. */
-    uint64_t cfa = last->address + 8, caller_fp = last->fp;
+    uint64_t cfa = kept_word_caller(last).sp, caller_fp = last->fp;
     bool needs_fp = last->needs_fp;
     uint32_t depth = stack->shared = last->depth;
 
@@ -45,37 +45,42 @@ static void keep_frames(struct kept_stack *stack, struct kept_word *last, size_t
         uint64_t fp_distance = rule_fp_distance(frame->rule);
         if (__builtin_expect(kind == RULE_REALIGNED, 0)) {
             if (needs_fp)
-                last = keep_value(last, frame->fp, caller_fp);
-            last = keep_value(last, frame->fp - rule_offset(frame->rule), cfa);
+                last = keep_value(last, frame->registers.fp, caller_fp);
+            last = keep_value(last, frame->registers.fp - rule_offset(frame->rule), cfa);
         } else if (needs_fp && fp_distance) {
             last = keep_value(last, cfa - fp_distance, caller_fp);
         }
         needs_fp = (kind == RULE_FROM_FP) | (kind == RULE_REALIGNED) | (needs_fp & !fp_distance);
-        stack->frames[depth++] = frame->pc;
-        *++last = (struct kept_word){frame->sp - 8, frame->pc, frame->fp, depth, needs_fp};
-        cfa = frame->sp;
-        caller_fp = frame->fp;
+        stack->frames[depth++] = unwind_strip(frame->pc);
+        *++last = (struct kept_word){caller_slot(frame->registers), frame->pc, frame->registers.fp,
+                                     depth, .needs_fp = needs_fp};
+#if UNWIND_HAS_LINK_REGISTER
+        last->sp = frame->registers.sp;
+#endif
+        cfa = frame->registers.sp;
+        caller_fp = frame->registers.fp;
     }
     kept_stack_end_at(last + 1);
     stack->depth = depth;
 }
 
 bool kept_stack_walk_from(struct kept_stack *stack, const struct rule_source *rules,
-                          struct kept_word *last_held, uint64_t sp, uint64_t fp, uint64_t top)
+                          struct kept_word *last_held, struct caller first, uint64_t top)
 {
-    uint64_t pc = stack_word(sp - 8);
+    uint64_t sp = first.sp, fp = first.fp, slot = caller_slot(first), pc = stack_word(slot);
     struct kept_word *landing = last_held;
     size_t count = 0, realigned = 0;
     for (;;) {
-        while (landing->address < sp - 8)
+        struct caller frame = caller_at(sp, fp, slot);
+        while (landing->address < caller_slot(frame))
             landing--;
-        if (kept_word_leads_to(landing, sp, fp))
+        if (kept_word_leads_to(landing, frame))
             break;
         if (count == KEPT_MAX_WALKED)
             return false;
 
-        unwind_rule rule = rule_get(rules, pc);
-        stack->walked[count++] = (struct walked_frame){sp, fp, pc, rule};
+        unwind_rule rule = rule_get(rules, unwind_strip(pc));
+        stack->walked[count++] = (struct walked_frame){frame, pc, rule};
         enum rule_kind kind = rule_kind(rule);
         uint64_t cfa, fp_slot;
         if (__builtin_expect(kind == RULE_FROM_SP || kind == RULE_FROM_FP, 1)) {
@@ -91,11 +96,14 @@ bool kept_stack_walk_from(struct kept_stack *stack, const struct rule_source *ru
         } else {
             return false;
         }
-        if (cfa < sp + 8 || cfa > top - 8 || fp_slot < sp || fp_slot > cfa)
+        uint64_t slot_distance = rule_slot_distance(rule);
+        if (!slot_distance || cfa < sp + slot_distance || cfa > top - 8 || fp_slot < sp ||
+            fp_slot > cfa)
             return false;
         uint64_t saved_fp = stack_word(fp_slot);
         fp = fp_slot == cfa ? fp : saved_fp;
-        pc = stack_word(cfa - 8);
+        slot = cfa - slot_distance;
+        pc = stack_word(slot);
         sp = cfa;
     }
     /* A frame keeps two words at most, and a realigned one three. */

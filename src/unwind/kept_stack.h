@@ -5,6 +5,7 @@
  * leaf only until it lands on one of them: from there on it would repeat the previous walk. */
 #pragma once
 
+#include "unwind/cpu.h"
 #include "unwind/rule.h"
 
 enum {
@@ -18,12 +19,25 @@ struct kept_word {
     uint64_t fp;    /* of the frame that a return address leads into */
     uint32_t depth; /* of that frame, the root being 1; 0 for a word that is no return address */
     bool needs_fp;  /* that frame, or one outside it, is found through `fp` */
+#if UNWIND_HAS_LINK_REGISTER
+    uint64_t sp; /* of that frame: callees of different sizes can use one slot */
+#endif
 };
+
+/* The frame that a return address leads into. */
+static inline struct caller kept_word_caller(const struct kept_word *word)
+{
+#if UNWIND_HAS_LINK_REGISTER
+    return caller_at(word->sp, word->fp, word->address);
+#else
+    return caller_at(word->address + 8, word->fp, word->address);
+#endif
+}
 
 /* A frame that has been walked but not yet kept. */
 struct walked_frame {
-    uint64_t sp, fp;
-    uint64_t pc;
+    struct caller registers;
+    uint64_t pc; /* as it is saved */
     unwind_rule rule;
 };
 
@@ -47,7 +61,7 @@ void kept_stack_replace(struct kept_stack *stack, const uint64_t *frames, size_t
 
 /* Finishes a walk that did not land at once. Only for kept_stack_walk. */
 bool kept_stack_walk_from(struct kept_stack *stack, const struct rule_source *rules,
-                          struct kept_word *last_held, uint64_t sp, uint64_t fp, uint64_t top);
+                          struct kept_word *last_held, struct caller first, uint64_t top);
 
 static inline uint64_t stack_word(uint64_t address)
 {
@@ -61,9 +75,11 @@ static inline void kept_stack_end_at(struct kept_word *end)
     end->value = 0;
 }
 
-static inline bool kept_word_leads_to(const struct kept_word *word, uint64_t sp, uint64_t fp)
+static inline bool kept_word_leads_to(const struct kept_word *word, struct caller frame)
 {
-    return word->address == sp - 8 && word->depth && (!word->needs_fp || word->fp == fp);
+    return word->address == caller_slot(frame) &&
+           (!UNWIND_HAS_LINK_REGISTER || kept_word_caller(word).sp == frame.sp) && word->depth &&
+           (!word->needs_fp || word->fp == frame.fp);
 }
 
 /* Reads in order, so nothing beyond the first frame that has changed is touched. */
@@ -79,17 +95,16 @@ kept_stack_last_held(struct kept_stack *stack)
 #undef CHECK
 }
 
-/* `sp` and `fp` are the registers of the function that is about to be returned to. The memory from
- * its return address up to `top` must be readable, and on the same stack as in all earlier calls.
- * Returns false, with nothing changed, if the stack needs the general walk. */
+/* The memory from the caller's slot up to `top` must be readable, and on the same stack as in all
+ * earlier calls. Returns false, with nothing changed, if the stack needs the general walk. */
 static inline __attribute__((always_inline)) bool kept_stack_walk(struct kept_stack *stack,
                                                                   const struct rule_source *rules,
-                                                                  uint64_t sp, uint64_t fp,
+                                                                  struct caller caller,
                                                                   uint64_t top)
 {
     struct kept_word *held = kept_stack_last_held(stack);
-    if (!kept_word_leads_to(held, sp, fp))
-        return kept_stack_walk_from(stack, rules, held, sp, fp, top);
+    if (!kept_word_leads_to(held, caller))
+        return kept_stack_walk_from(stack, rules, held, caller, top);
     kept_stack_end_at(held + 1);
     stack->depth = stack->shared = held->depth;
     return true;

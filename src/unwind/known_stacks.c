@@ -10,6 +10,9 @@ bool known_stacks_learn(struct known_stacks *known, unsigned slot, const struct 
 
     struct known_stack *stack = &known->stacks[slot];
     const struct kept_word *leaf = &kept->words[count];
+#if UNWIND_HAS_LINK_REGISTER
+    stack->sp = leaf->sp;
+#endif
     stack->fp = leaf->fp;
     stack->needs_fp = leaf->needs_fp;
     uint64_t frame_words = 0;
@@ -30,7 +33,7 @@ size_t known_stacks_frames(const struct known_stacks *known, unsigned slot,
     size_t count = 0;
     for (size_t i = KNOWN_MAX_WORDS; i--;)
         if (known->frame_words[slot] >> i & 1)
-            frames[count++] = known->stacks[slot].words[i].value;
+            frames[count++] = unwind_strip(known->stacks[slot].words[i].value);
     return count;
 }
 

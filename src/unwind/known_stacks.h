@@ -17,6 +17,9 @@ enum {
 };
 
 struct known_stack {
+#if UNWIND_HAS_LINK_REGISTER
+    uint64_t sp;
+#endif
     uint64_t fp;
     bool needs_fp;
     struct known_word {
@@ -33,20 +36,25 @@ struct known_stacks {
     struct known_stack stacks[KNOWN_SLOTS];
 };
 
-static inline unsigned known_stacks_guess(struct known_stacks *known, uint64_t sp)
+static inline unsigned known_stacks_guess(struct known_stacks *known, struct caller caller)
 {
-    uint64_t call = stack_word(sp - 8) + (sp << 20), both = call + 5 * known->previous_call;
+    uint64_t call = stack_word(caller_slot(caller)) + (caller.sp << 20),
+             both = call + 5 * known->previous_call;
     known->previous_call = call;
     return (unsigned)(both * 0x9e3779b97f4a7c15u >> (64 - KNOWN_SLOT_BITS));
 }
 
-/* `sp` and `fp` are as for kept_stack_walk. */
 static inline __attribute__((always_inline)) bool
-known_stacks_holds(const struct known_stacks *known, unsigned slot, uint64_t sp, uint64_t fp)
+known_stacks_holds(const struct known_stacks *known, unsigned slot, struct caller caller)
 {
     const struct known_stack *stack = &known->stacks[slot];
-    if (known->leaf_slots[slot] != sp - 8 || (stack->needs_fp && stack->fp != fp))
+    if (known->leaf_slots[slot] != caller_slot(caller) ||
+        (stack->needs_fp && stack->fp != caller.fp))
         return false;
+#if UNWIND_HAS_LINK_REGISTER
+    if (stack->sp != caller.sp)
+        return false;
+#endif
 #define CHECK(n)                                                           \
     if (__builtin_expect(stack_word(word[n].address) != word[n].value, 0)) \
         return word[n].address == (uintptr_t)&word[n].address;

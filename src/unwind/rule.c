@@ -1,53 +1,14 @@
 #include "unwind/rule.h"
 
-#include "unwind/cfi.h"
-#include "unwind/expression.h"
-
-static bool fits(int64_t bytes, unsigned bits)
-{
-    return bytes > 0 && bytes % 8 == 0 && bytes / 8 < 1 << bits;
-}
-
-/* Whether the expression is fp + *offset, and then a load if `loads`. */
-static bool is_fp_expression(struct cursor code, bool loads, int64_t *offset)
-{
-    if (cursor_byte(&code) != DW_OP_breg0 + UNWIND_FP)
-        return false;
-    *offset = cursor_sleb128(&code);
-    return (!loads || cursor_byte(&code) == DW_OP_deref) && code.at == code.end && !code.failed;
-}
-
-/* GCC's frame for a function that both aligns its stack and moves it. */
-static unwind_rule reduce_realigned(const struct cfi_row *row)
-{
-    struct cfi_rule fp = row->registers[UNWIND_FP];
-    int64_t cfa_offset, fp_offset;
-    if (fp.kind == CFI_AT_EXPRESSION &&
-        is_fp_expression(cfi_expression(row, fp), false, &fp_offset) && fp_offset == 0 &&
-        is_fp_expression(cfi_expression(row, row->cfa), true, &cfa_offset) &&
-        cfa_offset > INT32_MIN && fits(-cfa_offset, RULE_OFFSET_BITS))
-        return RULE_MAKE(RULE_REALIGNED, -cfa_offset, 0);
-    return RULE_COMPLEX;
-}
+#include "unwind/frames.h"
 
 static unwind_rule reduce(const struct cfi_row *row)
 {
-    struct cfi_rule pc = row->registers[UNWIND_PC], fp = row->registers[UNWIND_FP];
-    if (pc.kind == CFI_UNDEFINED)
+    if (row->registers[UNWIND_PC].kind == CFI_UNDEFINED)
         return RULE_ROOT;
-    if (row->is_signal_frame || pc.kind != CFI_AT_OFFSET || pc.offset != -8 ||
-        row->registers[UNWIND_SP].kind != CFI_SAME)
+    if (row->is_signal_frame || row->registers[UNWIND_SP].kind != CFI_SAME)
         return RULE_COMPLEX;
-    if (row->cfa.kind == CFI_IS_EXPRESSION)
-        return reduce_realigned(row);
-
-    int64_t fp_distance = fp.kind == CFI_AT_OFFSET ? -(int64_t)fp.offset : 0;
-    if ((fp.kind != CFI_SAME && !fits(fp_distance, RULE_FP_BITS)) ||
-        (row->cfa.source != UNWIND_SP && row->cfa.source != UNWIND_FP) ||
-        !fits(row->cfa.offset, RULE_OFFSET_BITS))
-        return RULE_COMPLEX;
-    return RULE_MAKE(row->cfa.source == UNWIND_SP ? RULE_FROM_SP : RULE_FROM_FP, row->cfa.offset,
-                     fp_distance);
+    return frames_reduce(row);
 }
 
 unwind_rule rule_from_tables(const struct unwind_tables *tables, uint64_t return_address)

@@ -5,11 +5,12 @@
 #pragma once
 
 #include "unwind/eh_frame.h"
+#include "unwind/memory.h"
 
 #include <stdatomic.h>
 
-/* The caller's return address is at CFA - 8, and its frame pointer at CFA - rule_fp_distance,
- * or unchanged if that is 0. */
+/* The caller's return address is at CFA - rule_slot_distance, or in the link register if that is 0.
+ * Its frame pointer is at CFA - rule_fp_distance, or unchanged if that is 0. */
 enum rule_kind {
     RULE_UNKNOWN,   /* not a code address */
     RULE_FROM_SP,   /* CFA = sp + rule_offset */
@@ -18,33 +19,31 @@ enum rule_kind {
     RULE_ROOT,      /* the outermost frame */
     RULE_PLANTED,   /* a root that no call made: the start of a function, as makecontext stores */
     RULE_COMPLEX,   /* the whole table row is needed */
+    RULE_RECORD,    /* fp points at the caller's fp and return address; the CFA is unknown */
 };
 
 typedef uint32_t unwind_rule;
 
-enum { RULE_KIND_BITS = 3, RULE_FP_BITS = 7, RULE_OFFSET_BITS = 20, RULE_BITS = 30 };
-
-#define RULE_MAKE(kind, offset, fp_distance)                                    \
-    ((unwind_rule)(kind) | (unwind_rule)((fp_distance) / 8) << RULE_KIND_BITS | \
-     (unwind_rule)((offset) / 8) << (RULE_KIND_BITS + RULE_FP_BITS))
-
-/* For code without tables, which is taken to keep a frame pointer. */
-#define RULE_FRAME_POINTER RULE_MAKE(RULE_FROM_FP, 16, 16)
+enum { RULE_KIND_BITS = 3, RULE_BITS = 30 };
 
 static inline enum rule_kind rule_kind(unwind_rule rule)
 {
     return rule & ((1u << RULE_KIND_BITS) - 1);
 }
 
-static inline uint64_t rule_fp_distance(unwind_rule rule)
-{
-    return (uint64_t)(rule >> RULE_KIND_BITS & ((1u << RULE_FP_BITS) - 1)) * 8;
-}
+/* How a rule is packed. Also RULE_FRAME_POINTER, for code without tables, which is taken to keep a
+ * frame pointer, and RULE_FRAMELESS, for a function's first instruction. */
+#if defined(__x86_64__)
+#include "unwind/rule_x86_64.h"
+#else
+#include "unwind/rule_aarch64.h"
+#endif
 
-static inline uint64_t rule_offset(unwind_rule rule)
-{
-    return (uint64_t)(rule >> (RULE_KIND_BITS + RULE_FP_BITS)) * 8;
-}
+/* The return from a signal handler, where no table describes it. Its kind is RULE_COMPLEX. */
+#define RULE_SIGNAL_RETURN ((unwind_rule)RULE_COMPLEX | 1u << RULE_KIND_BITS)
+
+/* Whether the instructions there call for that rule. `code` is read in aligned words. */
+bool rule_is_signal_return(const struct unwind_memory *code, uint64_t return_address);
 
 /* RULE_UNKNOWN if the tables do not cover the address. */
 unwind_rule rule_from_tables(const struct unwind_tables *tables, uint64_t return_address);

@@ -1,43 +1,9 @@
 #include "unwind/walk.h"
 
-#include "unwind/cfi.h"
 #include "unwind/expression.h"
+#include "unwind/frames.h"
 
-enum { ESSENTIAL = 1u << UNWIND_PC | 1u << UNWIND_SP, MAX_SKIPPED = 64 };
-
-static bool is_known(const struct unwind_registers *registers, unsigned number)
-{
-    return registers->known >> number & 1;
-}
-
-static bool step_by_rule(unwind_rule rule, const struct unwind_memory *memory,
-                         struct unwind_registers *registers)
-{
-    uint64_t *value = registers->value, cfa, fp_slot;
-    enum rule_kind kind = rule_kind(rule);
-    if (kind != RULE_FROM_SP && !is_known(registers, UNWIND_FP))
-        return false;
-    if (kind == RULE_REALIGNED) {
-        fp_slot = value[UNWIND_FP];
-        if (!unwind_read(memory, fp_slot - rule_offset(rule), &cfa))
-            return false;
-    } else {
-        cfa = value[kind == RULE_FROM_SP ? UNWIND_SP : UNWIND_FP] + rule_offset(rule);
-        fp_slot = rule_fp_distance(rule) ? cfa - rule_fp_distance(rule) : 0;
-    }
-    if (cfa <= value[UNWIND_SP] || !unwind_read(memory, cfa - 8, &value[UNWIND_PC]))
-        return false;
-
-    /* In an epilogue the table still names the slot of a frame pointer that has been popped. */
-    registers->known &= ESSENTIAL | 1u << UNWIND_FP;
-    if (fp_slot >= value[UNWIND_SP]) {
-        if (!unwind_read(memory, fp_slot, &value[UNWIND_FP]))
-            return false;
-        registers->known |= 1u << UNWIND_FP;
-    }
-    value[UNWIND_SP] = cfa;
-    return true;
-}
+enum { MAX_SKIPPED = 64 };
 
 /* `cfa` is NULL when the rule is the CFA's own. */
 static bool recover(const struct cfi_row *row, struct cfi_rule rule, const uint64_t *cfa,
@@ -51,7 +17,7 @@ static bool recover(const struct cfi_row *row, struct cfi_rule rule, const uint6
         *value = cfa ? *cfa + (uint64_t)rule.offset : 0;
         return cfa;
     case CFI_IN_REGISTER:
-        if (!is_known(registers, rule.source))
+        if (!unwind_knows(registers, rule.source))
             return false;
         *value = registers->value[rule.source] + (uint64_t)rule.offset;
         return true;
@@ -72,16 +38,21 @@ static bool step_by_row(const struct cfi_row *row, const struct unwind_memory *m
         return false;
     struct unwind_registers caller = *registers;
     caller.value[UNWIND_SP] = cfa;
-    caller.known &= ~(1u << UNWIND_PC);
+    caller.known &= ~UNWIND_BIT(UNWIND_PC);
     for (unsigned number = 0; number < UNWIND_REGISTERS; number++) {
         if (row->registers[number].kind == CFI_SAME)
             continue;
-        caller.known &= ~(1u << number);
+        caller.known &= ~UNWIND_BIT(number);
         if (recover(row, row->registers[number], &cfa, registers, memory, &caller.value[number]))
-            caller.known |= 1u << number;
+            caller.known |= UNWIND_BIT(number);
     }
+    caller.value[UNWIND_PC] = unwind_strip(caller.value[UNWIND_PC]);
+#if UNWIND_HAS_LINK_REGISTER
+    if (!row->is_signal_frame) /* the call overwrote it */
+        caller.known &= ~UNWIND_BIT(UNWIND_LINK);
+#endif
     *registers = caller;
-    return (caller.known & ESSENTIAL) == ESSENTIAL;
+    return (caller.known & UNWIND_ESSENTIAL) == UNWIND_ESSENTIAL;
 }
 
 static bool find_row(const struct rule_source *rules, uint64_t return_address, struct cfi_row *row)
@@ -93,8 +64,8 @@ static bool find_row(const struct rule_source *rules, uint64_t return_address, s
            cfi_row_at(&function, return_address - 1, row);
 }
 
-/* Some linkers give PLT stubs no tables. Interrupted code without any has no frame yet if the word
- * on top of the stack returns to code that has them. */
+/* Some linkers give PLT stubs no tables. Interrupted code without any has no frame yet if it would
+ * then return to code that has them. */
 static bool is_frameless(const struct walk *walk, const struct unwind_registers *registers)
 {
     struct unwind_tables tables;
@@ -103,7 +74,7 @@ static bool is_frameless(const struct walk *walk, const struct unwind_registers 
     const struct rule_source *rules = walk->rules;
     return rules->find_tables(rules->context, pc + 1, &tables) &&
            !eh_frame_find(&tables, pc, &function) &&
-           unwind_read(&walk->memory, registers->value[UNWIND_SP], &top) &&
+           frames_first_return(&walk->memory, registers, &top) &&
            rules->find_tables(rules->context, top, &tables) &&
            eh_frame_find(&tables, top - 1, &function);
 }
@@ -111,19 +82,22 @@ static bool is_frameless(const struct walk *walk, const struct unwind_registers 
 enum walk_end walk_stack(struct walk *walk, struct unwind_registers *registers, bool interrupted)
 {
     walk->count = 0;
+    bool sp_is_exact = true;
     for (size_t skipped = 0;;) {
         uint64_t return_address = registers->value[UNWIND_PC] + interrupted;
         unwind_rule rule = rule_get(walk->rules, return_address);
         if (interrupted && (rule == RULE_FRAME_POINTER || rule == RULE_PLANTED) &&
             is_frameless(walk, registers))
-            rule = RULE_MAKE(RULE_FROM_SP, 8, 0);
+            rule = RULE_FRAMELESS;
         enum rule_kind kind = rule_kind(rule);
         if (kind == RULE_UNKNOWN)
             return WALK_BROKEN;
 
         struct cfi_row row;
-        bool has_row = (kind == RULE_COMPLEX || walk->every_register) &&
-                       find_row(walk->rules, return_address, &row);
+        bool has_row = rule == RULE_SIGNAL_RETURN
+                           ? frames_signal_row(&row)
+                           : (kind == RULE_COMPLEX || (walk->every_register && sp_is_exact)) &&
+                                 find_row(walk->rules, return_address, &row);
         interrupted = has_row && row.is_signal_frame;
 
         if (walk->count == walk->capacity)
@@ -137,10 +111,14 @@ enum walk_end walk_stack(struct walk *walk, struct unwind_registers *registers, 
         if (kind == RULE_ROOT || kind == RULE_PLANTED)
             return WALK_ROOT;
         if (has_row) {
+            if (!sp_is_exact && row.cfa.source != UNWIND_FP)
+                return WALK_BROKEN;
             if (!step_by_row(&row, &walk->memory, registers))
                 return walk->every_register ? WALK_BROKEN : WALK_REGISTER_LOST;
-        } else if (kind == RULE_COMPLEX || !step_by_rule(rule, &walk->memory, registers)) {
+        } else if (kind == RULE_COMPLEX ||
+                   !frames_step(rule, &walk->memory, registers, sp_is_exact)) {
             return WALK_BROKEN;
         }
+        sp_is_exact = kind != RULE_RECORD;
     }
 }

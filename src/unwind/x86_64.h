@@ -2,13 +2,36 @@
 
 #include <stdint.h>
 
+#define UNWIND_HAS_LINK_REGISTER 0
+
 /* DWARF register numbers. */
 enum { UNWIND_FP = 6, UNWIND_SP = 7, UNWIND_PC = 16, UNWIND_REGISTERS = 17 };
 
 struct unwind_registers {
     uint64_t value[UNWIND_REGISTERS];
-    uint32_t known; /* a bit per register */
+    uint64_t known; /* a bit per register */
 };
+
+struct caller {
+    uint64_t sp, fp;
+};
+
+static inline struct caller caller_at(uint64_t sp, uint64_t fp, uint64_t slot)
+{
+    (void)slot;
+    return (struct caller){sp, fp};
+}
+
+static inline uint64_t caller_slot(struct caller caller)
+{
+    return caller.sp - 8;
+}
+
+/* The address in a saved return address. */
+static inline uint64_t unwind_strip(uint64_t saved)
+{
+    return saved;
+}
 
 /* Reads the registers that a function keeps for its caller, at this point of the calling code. */
 static inline __attribute__((always_inline)) void unwind_capture(struct unwind_registers *registers)

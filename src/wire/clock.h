@@ -2,28 +2,12 @@
  * CLOCK_MONOTONIC in nanoseconds. */
 #pragma once
 
+#include "wire/cpu.h"
+
 #include <stdint.h>
 #include <time.h>
 
 enum wire_clock { WIRE_CLOCK_COUNTER, WIRE_CLOCK_MONOTONIC };
-
-/* May be read before earlier instructions finish, so it orders the events of one thread only. */
-static inline uint64_t counter_unordered(void)
-{
-    return __builtin_ia32_rdtsc();
-}
-
-static inline uint64_t counter_ordered(void)
-{
-    __builtin_ia32_lfence();
-    return __builtin_ia32_rdtsc();
-}
-
-/* Keeps later loads from running before the clock has been read. */
-static inline void counter_barrier(void)
-{
-    __builtin_ia32_lfence();
-}
 
 static inline uint64_t nanoseconds_of(struct timespec time)
 {

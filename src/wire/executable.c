@@ -9,7 +9,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define OWN_MACHINE EM_X86_64
 #define OLDEST_GLIBC "GLIBC_2.35"
 
 enum {
@@ -48,7 +47,7 @@ static bool loader_suits_agent(const char *path)
 
 static enum exec_verdict inspect_elf(long file, const Elf64_Ehdr *header)
 {
-    if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != OWN_MACHINE)
+    if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != PROCESSOR_ELF_MACHINE)
         return EXEC_OTHER_ARCHITECTURE;
     Elf64_Phdr segment = {0};
     for (size_t i = 0; i < header->e_phnum; i++) {

@@ -5,8 +5,8 @@
 #pragma once
 
 #include "base/map.h"
+#include "record/cpu.h"
 
-#include <emmintrin.h>
 #include <stdbool.h>
 
 struct block {
@@ -81,18 +81,10 @@ static inline bucket *blocks_bucket(const struct blocks *blocks, uint64_t addres
                : NULL;
 }
 
-/* A bit for each of 32 keys that is the wanted one. */
-static inline uint32_t match_keys(const uint8_t *keys, __m128i wanted)
-{
-    const __m128i *vectors = (const __m128i *)keys;
-    return (uint32_t)_mm_movemask_epi8(_mm_cmpeq_epi8(_mm_loadu_si128(vectors), wanted)) |
-           (uint32_t)_mm_movemask_epi8(_mm_cmpeq_epi8(_mm_loadu_si128(vectors + 1), wanted)) << 16;
-}
-
 /* The block's index, or -1. The loop depends on the capacity alone, which seldom changes. */
 static inline __attribute__((always_inline)) ptrdiff_t bucket_find(bucket page, uint64_t address)
 {
-    __m128i wanted = _mm_set1_epi8((char)(address >> 4));
+    key_vector wanted = spread_key((uint8_t)(address >> 4));
     const uint8_t *keys = bucket_keys(page);
     size_t count = bucket_count(page), capacity = bucket_capacity(page);
     for (size_t first = 0; first < capacity; first += 64) {

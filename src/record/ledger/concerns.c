@@ -24,7 +24,7 @@ static const struct {
              "it is set-uid, set-gid or has file capabilities, so the loader refuses "
              "Cairn's agent. Record a copy without them."),
     NOT_SEEN(EXEC_OTHER_ARCHITECTURE,
-             "it is built for another architecture than x86-64, and what it "
+             "it is built for another architecture than " PROCESSOR_NAME ", and what it "
              "runs is not followed. Record a 64-bit build."),
     NOT_SEEN(EXEC_OTHER_LIBC,
              "it uses another libc (such as musl) or a glibc before 2.35, and what it "

@@ -1,6 +1,7 @@
 #include "record/perf/events.h"
 
 #include "base/map.h"
+#include "record/cpu.h"
 #include "record/system/procfs.h"
 
 #include <errno.h>

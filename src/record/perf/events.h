@@ -20,9 +20,6 @@ enum perf_scope {
     (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD | \
      PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
 
-/* ax, bx, cx, dx, si, di, bp, sp, ip and r8 to r15. */
-#define PERF_REGISTER_MASK 0xff01ffu
-
 struct perf_ring {
     int cpu;
     int file;

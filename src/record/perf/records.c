@@ -2,15 +2,14 @@
 
 #include "base/cursor.h"
 #include "base/memory.h"
+#include "record/cpu.h"
 
 #include <stdio.h>
 #include <unistd.h>
 
 enum { MAX_RECORD_BYTES = 1 << 16, BUILD_ID_BYTES = 20 };
 
-/* The DWARF numbers of the registers in PERF_REGISTER_MASK. */
-static const uint8_t register_numbers[] = {0, 3, 2,  1,  4,  5,  6,  7, 16,
-                                           8, 9, 10, 11, 12, 13, 14, 15};
+static const uint8_t register_numbers[] = {PERF_REGISTER_ORDER};
 
 static uint64_t read_word(struct cursor *cursor)
 {
@@ -39,7 +38,7 @@ static void decode_sample(struct cursor *body, uint16_t misc, struct perf_sample
     for (size_t i = 0; abi != PERF_SAMPLE_REGS_ABI_NONE && i < COUNT_OF(register_numbers); i++)
         sample->registers.value[register_numbers[i]] = read_word(body);
     if (abi != PERF_SAMPLE_REGS_ABI_NONE)
-        sample->registers.known = (1u << UNWIND_REGISTERS) - 1;
+        sample->registers.known = UNWIND_EVERY_REGISTER;
     uint64_t room = read_word(body);
     sample->stack = cursor_skip(body, room);
     sample->stack_size = room ? read_word(body) : 0;

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "record/ledger/generated.h"
 #include "record/system/procfs.h"
+#include "record/system/vdso.h"
 
 static bool is_file(const char *path)
 {
@@ -112,6 +113,9 @@ static unwind_rule find_rule(void *space, uint64_t return_address)
 {
     struct unwind_tables tables;
     struct code_address code = look_up(space, return_address - 1);
+    if (code.file && vdso_has_path(code.file->path) &&
+        vdso_is_signal_return(return_address - code.bias))
+        return RULE_SIGNAL_RETURN;
     unwind_rule rule = find_tables(space, return_address, &tables)
                            ? rule_from_tables(&tables, return_address)
                            : RULE_UNKNOWN;

@@ -35,11 +35,12 @@ static void read_both(const struct clock *clock, uint64_t *ticks, uint64_t *ns)
 
 static enum wire_clock choose_kind(void)
 {
-    char name[16] = "";
+    char name[32] = "";
     FILE *file = fopen("/sys/devices/system/clocksource/clocksource0/current_clocksource", "re");
     if (!file)
         return WIRE_CLOCK_MONOTONIC;
-    bool is_counter = fgets(name, sizeof name, file) && strcmp(name, "tsc\n") == 0;
+    bool is_counter =
+        fgets(name, sizeof name, file) && strcmp(name, COUNTER_CLOCK_SOURCE "\n") == 0;
     fclose(file);
     return is_counter ? WIRE_CLOCK_COUNTER : WIRE_CLOCK_MONOTONIC;
 }

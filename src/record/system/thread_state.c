@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "base/memory.h"
+#include "record/cpu.h"
 
 #include <errno.h>
 #include <string.h>
@@ -68,8 +69,7 @@ bool thread_read_status(struct thread_id id, struct thread_status *status)
 enum thread_halt thread_read_halt(struct thread_id id, long *call,
                                   struct unwind_registers *registers)
 {
-    /* rdi, rsi, rdx, r10, r8 and r9. While vfork waits, its return address is in the first. */
-    static const unsigned order[] = {5, 4, 1, 10, 8, 9, UNWIND_SP, UNWIND_PC};
+    static const unsigned order[] = {SYSCALL_REGISTER_ORDER, UNWIND_SP, UNWIND_PC};
     char text[256], *next;
     errno = 0;
     if (!procfs_read(id.pid, file_of(id, "syscall").text, text, sizeof text))
@@ -80,7 +80,7 @@ enum thread_halt thread_read_halt(struct thread_id id, long *call,
     registers->known = 0;
     for (size_t i = *call < 0 ? COUNT_OF(order) - 2 : 0; i < COUNT_OF(order); i++) {
         registers->value[order[i]] = strtoull(next, &next, 16);
-        registers->known |= 1u << order[i];
+        registers->known |= UNWIND_BIT(order[i]);
     }
     return registers->value[UNWIND_PC] ? HALT_FOUND : HALT_NONE;
 }

@@ -1,12 +1,11 @@
 #include "record/system/vdso.h"
 
-#include "unwind/eh_frame.h"
+#include "record/cpu.h"
+#include "unwind/rule.h"
 
 #include <elf.h>
 #include <string.h>
 #include <sys/auxv.h>
-
-#define EXPORT_PREFIX "__vdso_"
 
 enum { JUMP_OPCODE = 0xe9, JUMP_BYTES = 5, MAX_STUB_BYTES = 16 };
 
@@ -58,14 +57,28 @@ const char *vdso_function(uint64_t address)
             const Elf64_Sym *symbol = &symbols[i];
             const char *name =
                 (const char *)image + sections[table->sh_link].sh_offset + symbol->st_name;
-            if (strncmp(name, EXPORT_PREFIX, strlen(EXPORT_PREFIX)) != 0 ||
+            if (strncmp(name, VDSO_EXPORT_PREFIX, strlen(VDSO_EXPORT_PREFIX)) != 0 ||
                 symbol->st_value + symbol->st_size > header->e_shoff)
                 continue;
             if (address - symbol->st_value < symbol->st_size)
-                return name + strlen(EXPORT_PREFIX);
-            if (start && stub_target(image, symbol) == start)
-                found = stubs++ ? VDSO_PATH : name + strlen(EXPORT_PREFIX);
+                return name + strlen(VDSO_EXPORT_PREFIX);
+            if (start && header->e_machine == EM_X86_64 && stub_target(image, symbol) == start)
+                found = stubs++ ? VDSO_PATH : name + strlen(VDSO_EXPORT_PREFIX);
         }
     }
     return found;
+}
+
+static bool read_code(void *image, uint64_t address, uint64_t *value)
+{
+    if (!image || address >= ((const Elf64_Ehdr *)image)->e_shoff)
+        return false;
+    memcpy(value, (const uint8_t *)image + address, sizeof *value);
+    return true;
+}
+
+bool vdso_is_signal_return(uint64_t return_address)
+{
+    struct unwind_memory code = {read_code, (void *)getauxval(AT_SYSINFO_EHDR)};
+    return rule_is_signal_return(&code, return_address);
 }

@@ -12,3 +12,6 @@ bool vdso_has_path(const char *path);
 /* The exported function, such as "clock_gettime", that holds an address of the image or only jumps
  * to the code there. VDSO_PATH for the rest, which has no symbols. */
 const char *vdso_function(uint64_t address);
+
+/* Whether RULE_SIGNAL_RETURN applies at an address of the image. */
+bool vdso_is_signal_return(uint64_t return_address);

@@ -21,7 +21,7 @@ static bool walk_with_frame_pointer(void *context, uint64_t fp)
 {
     struct walker *walker = context;
     walker->first.value[UNWIND_FP] = fp;
-    walker->first.known |= 1u << UNWIND_FP;
+    walker->first.known |= UNWIND_BIT(UNWIND_FP);
     return walk_from_start(walker);
 }
 
@@ -44,7 +44,8 @@ bool blocked_stack_walk(struct address_space *space, pid_t tid,
 
     uint64_t stuck_at = walk->count ? walk->frames[walk->count - 1] : 0;
     enum rule_kind kind = rule_kind(rule_get(&rules, stuck_at));
-    if (result->end == WALK_BROKEN && !(walker.last.known & 1u << UNWIND_FP) &&
+    if (FRAME_SEARCH_KNOWS_PROCESSOR && result->end == WALK_BROKEN &&
+        !unwind_knows(&walker.last, UNWIND_FP) &&
         (kind == RULE_FROM_FP || kind == RULE_REALIGNED)) {
         uint64_t fp = frame_search_run(&(struct frame_search){space, &rules, &stack, stuck_at,
                                                               walker.last.value[UNWIND_SP],

@@ -8,6 +8,12 @@
 
 #include "record/remote/address_space.h"
 #include "record/remote/memory.h"
+#include "wire/cpu.h"
+
+#include <elf.h>
+
+/* It reads x86-64 instructions. */
+#define FRAME_SEARCH_KNOWS_PROCESSOR (PROCESSOR_ELF_MACHINE == EM_X86_64)
 
 struct frame_search {
     struct address_space *space;
