@@ -12,6 +12,9 @@
 
 enum { MAX_NESTING = 8 };
 
+/* glibc keeps the values of this many keys in the thread itself, and allocates for the rest. */
+enum { KEYS_WITHOUT_MALLOC = 32 };
+
 _Thread_local struct self self;
 
 static pthread_key_t ending_key;
@@ -100,7 +103,7 @@ static void end_thread(void *state)
     thread_pool_give(self.thread, self.thread->tid);
 }
 
-void thread_adopt(struct thread *thread)
+static void take_state(struct thread *thread)
 {
     thread->tid = (uint32_t)SYSTEM_CALL(SYS_gettid);
     for (struct thread *level = thread; level; level = level->inner) {
@@ -112,6 +115,11 @@ void thread_adopt(struct thread *thread)
     thread->timer.has_begun = false;
     atomic_signal_fence(memory_order_seq_cst);
     self.thread = thread;
+}
+
+void thread_adopt(struct thread *thread)
+{
+    take_state(thread);
     libc.pthread_setspecific(ending_key, thread);
 }
 
@@ -172,7 +180,8 @@ struct thread *thread_enter_slowly(struct caller caller)
     if (!self.thread && (thread = thread_pool_take())) {
         if (JOINS_LATE)
             thread->own_stack = late_own_stack();
-        thread_adopt(thread);
+        /* A handler may have interrupted malloc. Without the key, the state is never reused. */
+        (ending_key < KEYS_WITHOUT_MALLOC ? thread_adopt : take_state)(thread);
     }
 
     if ((thread = find_free_level(caller))) {
