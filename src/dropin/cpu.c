@@ -36,7 +36,7 @@ void cpu_stop(enum mail_kind kind)
     const struct mail_answer *answer = recorder_ask(kind, 0);
     if (answer && kind != MAIL_ABANDON_CPU)
         SAY("PROFILE: interrupts/evictions/bytes = ", digits_of(answer->count, 0).text, "/0/",
-            digits_of(answer->file_bytes, 0).text);
+            digits_of(answer->bytes, 0).text);
     state.cpu_is_on = state.uses_timers = legacy.cpu_is_automatic = false;
     recorder_release();
 }

@@ -19,6 +19,7 @@ bool heap_start(const char *prefix, bool removes_old_dumps)
     state.heap_is_on = true;
     if (!state.has_joined)
         return true;
+    SAY("Starting tracking the heap");
     hooks_install(HOOKS_HEAP);
     process.records_heap = true;
     if (allocator.is_in_executable)
@@ -34,6 +35,19 @@ static void turn_off(void)
     recorder_release();
 }
 
+/* As gperftools words it. */
+static const char *describe_use(uint64_t bytes)
+{
+    static char text[64];
+    unsigned shift = bytes >> 20 ? 20 : bytes >> 10 ? 10 : 0;
+    JOIN(text, ", ", digits_of(bytes >> shift, 0).text,
+         shift == 20 ? " MB"
+         : shift     ? " kB"
+                     : " bytes",
+         " in use");
+    return text;
+}
+
 void heap_dump(enum mail_kind kind, const char *reason)
 {
     if (!state.heap_is_on)
@@ -42,7 +56,8 @@ void heap_dump(enum mail_kind kind, const char *reason)
     const struct mail_answer *answer = recorder_ask(kind, 0);
     if (answer)
         SAY("Dumping heap profile to ", state.heap_prefix, ".", digits_of(answer->count, 4).text,
-            ".heap (", reason ? reason : "", ")");
+            ".heap (", reason ? reason : "",
+            kind == MAIL_FINISH_HEAP ? describe_use(answer->bytes) : "", ")");
     if (kind == MAIL_FINISH_HEAP)
         turn_off();
 }

@@ -11,5 +11,9 @@ enum hook_set {
     HOOK_SETS,
 };
 
-/* False if some could not be put in place. The first call for a set takes the loader's lock. */
+/* Takes a thread key while a low one is likely to be free, and watches forks. Needs no turn. */
+void hooks_prepare(void);
+
+/* False if some could not be put in place. The first call for a set waits for other threads' forks
+ * and dlopens, and takes the loader's lock. */
 bool hooks_install(enum hook_set set);

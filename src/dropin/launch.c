@@ -15,9 +15,10 @@
 #include <sched.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
-enum { STACK_BYTES = 16 << 10, MAX_VARIABLES = 32, PATIENCE_NS = 1000000000 };
+enum { STACK_BYTES = 16 << 10, PATIENCE_NS = 1000000000 };
 
 /* Two processes share this with the caller. The first, the keeper, starts the second, which becomes
  * the recorder. The keeper sends no signal when it ends, so wait() never sees it; the recorder is
@@ -25,7 +26,6 @@ enum { STACK_BYTES = 16 << 10, MAX_VARIABLES = 32, PATIENCE_NS = 1000000000 };
 static struct launch {
     int (*clone)(int (*)(void *), void *, int, void *, ...);
     char command[PATH_MAX];
-    const char *environment[MAX_VARIABLES + 1];
     long mailbox_file;
     bool keeper_stays;
     _Atomic uint32_t is_under_way; /* a futex, which the kernel clears too when the keeper ends */
@@ -52,7 +52,17 @@ static bool recorder_would_see_this_process(void)
            strcmp(own, childrens) == 0;
 }
 
-/* The library is in lib/cairn. The command is beside lib in a build, and in bin once installed. */
+/* Of `place`, seen from the folder that the command's path has up to `name`. 0 if it is missing. */
+static mode_t mode_of(char *name, const char *place)
+{
+    struct stat file = {0};
+    text_append(name, launch.command + sizeof launch.command, place);
+    SYSTEM_CALL(SYS_newfstatat, AT_FDCWD, launch.command, &file, 0);
+    return file.st_mode;
+}
+
+/* The library is in lib/cairn. The command is beside lib in a build, and in bin once installed.
+ * From a stray copy of the library that may be /tmp, where anyone can leave a program. */
 static bool find_command(void)
 {
     char link[64], *path = launch.command;
@@ -65,24 +75,12 @@ static bool find_command(void)
 
     static const char *const places[] = {"../../bin/cairn", "../../cairn"};
     char *name = (char *)text_file_name(path);
-    for (size_t i = 0; i < COUNT_OF(places); i++) {
-        text_append(name, path + sizeof launch.command, places[i]);
-        if (SYSTEM_CALL(SYS_faccessat, AT_FDCWD, path, X_OK) == 0)
+    if (*path != '/' || (mode_of(name, "../..") & (S_ISVTX | S_IWOTH)) == (S_ISVTX | S_IWOTH))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        if (S_ISREG(mode_of(name, places[i])))
             return true;
-    }
     return false;
-}
-
-/* Only what finds symbols: the program's LD_PRELOAD and the like are not for the recorder. */
-static void choose_environment(void)
-{
-    static const char *const starts[] = {"HOME=", "XDG_CACHE_HOME=", "DEBUGINFOD_", "CAIRN_"};
-    size_t count = 0;
-    for (char **entry = environ; entry && *entry; entry++)
-        for (size_t i = 0; i < COUNT_OF(starts) && count < MAX_VARIABLES; i++)
-            if (strncmp(*entry, starts[i], strlen(starts[i])) == 0)
-                launch.environment[count++] = *entry;
-    launch.environment[count] = NULL;
 }
 
 static void close_from(long first)
@@ -111,7 +109,7 @@ static int become_recorder(void *unused)
 {
     (void)unused;
     const char *arguments[] = {"cairn", MAILBOX_ARGUMENT, NULL};
-    SYSTEM_CALL(SYS_execve, launch.command, arguments, launch.environment);
+    SYSTEM_CALL(SYS_execve, launch.command, arguments, settings.recorder_environment);
     launch.has_failed = true;
     return 1;
 }
@@ -166,7 +164,6 @@ static bool start_processes(void)
     launch.is_under_way = true;
     launch.has_failed = false;
     launch.recorder = -1;
-    choose_environment();
     int keeper = launch.clone(keep, launch.keeper_stack + STACK_BYTES,
                               CLONE_VM | CLONE_UNTRACED | CLONE_CHILD_CLEARTID, NULL, NULL, NULL,
                               &launch.is_under_way);
@@ -196,18 +193,17 @@ static struct mailbox *map_mailbox(long file)
     struct mailbox *mailbox = (struct mailbox *)address;
     TEXT_COPY(mailbox->version, CAIRN_VERSION);
     mailbox->pid = state.pid;
+    mailbox->dumps = state.dumps;
     return mailbox;
 }
 
 const char *launch_recorder(void)
 {
-    if (legacy.may_not_launch)
-        return "the program's seccomp filter could kill it for starting a process";
     if (!recorder_would_see_this_process())
         return "/proc is missing, or it or new processes belong to another PID namespace";
     if (!find_command())
         return "the cairn command is not where libprofiler.so expects it; keep the library in "
-               "lib/cairn, beside cairn or bin/cairn";
+               "lib/cairn, beside cairn or bin/cairn, in a folder that is not open to all";
     long file = launch.mailbox_file = SYSTEM_CALL(SYS_memfd_create, "cairn-mailbox", MFD_CLOEXEC);
     struct mailbox *mailbox = map_mailbox(file);
     bool has_started = mailbox && start_processes();
@@ -217,7 +213,7 @@ const char *launch_recorder(void)
         return "there is no shared memory for it; raise `ulimit -f`, `ulimit -n` or `ulimit -v`";
     if (!has_started) {
         SYSTEM_CALL(SYS_munmap, mailbox, sizeof *mailbox);
-        return "the system refused to run the cairn command; check `ulimit -u`";
+        return "the system refused to run the cairn command; check its mode and `ulimit -u`";
     }
     state.mailbox = mailbox;
     return NULL;

@@ -62,18 +62,31 @@ static void dump_heap(int number)
     turn_end(&turn);
 }
 
+/* gperftools' library comes later in the search order, so its handler serves a profiler that is
+ * off.
+ */
+static bool is_gperftools_handler(const struct output_setting *output, void (*handler)(int))
+{
+    const struct link_map *module = loaded_module_at((uintptr_t)handler);
+    return module && module != agent_module && loaded_function(module, output->start_function);
+}
+
 static void handle_signal(const struct output_setting *output, void (*handler)(int))
 {
     struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART}, old;
     uint64_t number;
     bool is_signal = settings_parse_number(output->signal, &number) && number < NSIG &&
                      libc.sigaction((int)number, NULL, &old) == 0;
-    if (is_signal && old.sa_handler != SIG_DFL && old.sa_handler != SIG_IGN)
+    bool replaces = is_signal && is_gperftools_handler(output, old.sa_handler);
+    if (is_signal && old.sa_handler != SIG_DFL && old.sa_handler != SIG_IGN && !replaces)
         SAY("cairn: ", output->signal_variable, "=", output->signal,
             " is ignored, since that signal has a handler; choose another");
     else if (!is_signal || libc.sigaction((int)number, &action, NULL) != 0)
         SAY("cairn: ", output->signal_variable, "=", output->signal,
             " is ignored; give the number of a signal that can be handled, such as 12");
+    else if (!replaces) /* or it has said so */
+        SAY("Using signal ", digits_of(number, 0).text, " as ", output->subject,
+            " profiling switch");
 }
 
 static void continue_in_child(void)
@@ -93,15 +106,18 @@ static void continue_in_child(void)
 }
 
 /* If gperftools itself comes first in the search order, the variable is for it. */
-static bool is_asked_for(const struct output_setting *output, const char *function)
+static bool is_asked_for(const struct output_setting *output)
 {
-    return *output->name && loaded_definer(_r_debug.r_map, function) == agent_module;
+    return *output->name && loaded_definer(_r_debug.r_map, output->start_function) == agent_module;
 }
 
 /* What a handler could not safely do later. */
 static void prepare(const struct output_setting *output, void (*handler)(int))
 {
+    bool records_heap = process.records_heap; /* an earlier constructor may have begun that */
+    process.records_heap = false;
     settings_mark_for_children(output);
+    process.records_heap = records_heap;
     if (!settings.is_under_record)
         hooks_install(HOOKS_PROCESS);
     if (output->signal)
@@ -112,8 +128,9 @@ __attribute__((constructor)) static void begin(void)
 {
     agent_ensure_started();
     settings_read();
-    bool wants_cpu = is_asked_for(&settings.cpu, "ProfilerStart");
-    bool wants_heap = is_asked_for(&settings.heap, "HeapProfilerStart");
+    hooks_prepare();
+    bool wants_cpu = is_asked_for(&settings.cpu);
+    bool wants_heap = is_asked_for(&settings.heap);
     struct turn turn;
     if (!(wants_cpu || wants_heap) || !turn_begin(&turn))
         return;
@@ -185,10 +202,11 @@ void late_before_filter(const struct sock_fprog *filter)
         SYS_munmap,        SYS_rt_sigprocmask, SYS_rt_sigtimedwait, SYS_wait4,
         SYS_write,         SYS_read,           SYS_getdents64,
     };
-    /* The recorder inherits the filter, but its death would not harm the program. */
+    /* To begin a profile. The recorder inherits the filter, but its death would not harm the
+     * program. */
     static const uint16_t to_launch[] = {
-        SYS_clone,        SYS_close,  SYS_execve, SYS_faccessat, SYS_ftruncate,
-        SYS_memfd_create, SYS_openat, SYS_prctl,  SYS_prlimit64, SYS_readlinkat,
+        SYS_clone,  SYS_close, SYS_execve,    SYS_ftruncate,  SYS_memfd_create,
+        SYS_openat, SYS_prctl, SYS_prlimit64, SYS_readlinkat,
     };
     if (seccomp_filter_threatens(filter, to_ask, COUNT_OF(to_ask)))
         legacy.may_not_call = true;

@@ -10,15 +10,20 @@
 
 #include <cairn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/wait.h>
 
 enum { LOOK_NS = 50000000, PATIENCE_SECONDS = 60 };
 
+/* One that ends before it serves may stay a zombie, under an init that reaps nothing. */
 static bool recorder_is_gone(void)
 {
-    return state.mailbox->is_served ? wire_holder_is_gone(&state.mailbox->recorder_alive)
-                                    : SYSTEM_CALL(SYS_kill, state.recorder, 0) == -ESRCH;
+    if (state.mailbox->is_served)
+        return wire_holder_is_gone(&state.mailbox->recorder_alive);
+    char link[64], target;
+    JOIN(link, "/proc/", digits_of((uint64_t)state.recorder, 0).text, "/exe");
+    return SYSTEM_CALL(SYS_readlinkat, AT_FDCWD, link, &target, sizeof target) == -ENOENT;
 }
 
 static bool wait_for_answer(void)
@@ -52,6 +57,7 @@ static void forget_recorder(void)
 {
     if (state.keeper)
         SYSTEM_CALL(SYS_wait4, state.keeper, NULL, __WCLONE, NULL);
+    state.dumps = state.mailbox->dumps;
     SYSTEM_CALL(SYS_munmap, state.mailbox, sizeof *state.mailbox);
     state.mailbox = NULL;
 }
@@ -67,8 +73,12 @@ void recorder_release(void)
 static void give_up(void)
 {
     bool is_gone = recorder_is_gone();
-    SAY("cairn: the recorder ", is_gone ? "has died" : "does not answer",
-        ", so profiling is off and its files may be incomplete");
+    if (is_gone && !state.mailbox->is_served)
+        SAY("cairn: the recorder ended at once, so profiling is off; check that the cairn command "
+            "runs, and is version " CAIRN_VERSION " as libprofiler.so is");
+    else
+        SAY("cairn: the recorder ", is_gone ? "has died" : "does not answer",
+            ", so profiling is off and its files may be incomplete");
     if (!is_gone)
         SYSTEM_CALL(SYS_kill, state.recorder, SIGKILL);
     if (state.uses_timers)
@@ -96,7 +106,8 @@ const struct mail_answer *recorder_ask(enum mail_kind kind, uint64_t offset)
 
 static bool join(const struct wire_ticket *ticket)
 {
-    thread_is_recording(); /* notices a fork */
+    thread_is_recording();        /* notices a fork */
+    process.records_heap = false; /* a forked child has its parent's */
     introduction_prepare();
     if (!process_join(ticket))
         return false;
@@ -106,6 +117,9 @@ static bool join(const struct wire_ticket *ticket)
 
 static const char *prepare_request(const char *path, bool removes_old_dumps)
 {
+    if (legacy.may_not_launch)
+        return "the program's seccomp filter could kill it for beginning a profile";
+    hooks_install(HOOKS_PROCESS);
     const char *failure = state.mailbox ? NULL : launch_recorder();
     if (failure)
         return failure;
@@ -125,7 +139,6 @@ bool recorder_begin(enum mail_kind kind, const char *path, bool removes_old_dump
         SAY("cairn: not writing ", path, ", since `cairn record` is recording this process");
         return true;
     }
-    hooks_install(HOOKS_PROCESS);
     const char *failure = prepare_request(path, removes_old_dumps);
     const struct mail_answer *answer = failure ? NULL : recorder_ask(kind, 0);
     if (answer && answer->needs_agent && !state.has_joined && !join(&answer->ticket)) {

@@ -14,9 +14,16 @@ enum { DEFAULT_HZ = 100 };
 
 struct settings settings;
 
+/* A set-uid program's environment is its caller's, and must not steer what it writes. */
+static char *const *trusted_environment(void)
+{
+    static char *const none[] = {NULL};
+    return environ && !getauxval(AT_SECURE) ? environ : none;
+}
+
 static const char *get(const char *name)
 {
-    return environment_get(environ, name);
+    return environment_get(trusted_environment(), name);
 }
 
 static bool get_flag(const char *name, bool otherwise)
@@ -55,17 +62,13 @@ static bool has_child_mark(const unsigned char *name)
     return name[0] & 0x80 && !starts_utf8;
 }
 
-static void read_output(struct output_setting *output, const char *variable,
-                        const char *pid_variable, const char *signal_variable)
+static void read_output(struct output_setting *output)
 {
-    const char *name = get(variable);
-    if (!name || !*name || getauxval(AT_SECURE))
+    const char *name = get(output->variable);
+    if (!name || !*name)
         return;
-    output->variable = variable;
-    output->pid_variable = pid_variable;
-    output->signal_variable = signal_variable;
-    output->signal = get(signal_variable);
-    output->adds_pid = get_flag(pid_variable, false);
+    output->signal = get(output->signal_variable);
+    output->adds_pid = get_flag(output->pid_variable, false);
 
     /* The processes of a cluster's job share a folder. */
     const char *label = ".rank-", *number = get("PMIX_RANK");
@@ -94,6 +97,24 @@ bool path_make_absolute(char out[PATH_MAX], const char *path)
            *out == '/';
 }
 
+/* Only what finds symbols: the program's LD_PRELOAD and the like are not for the recorder. They are
+ * copied, since another thread may be changing the environment by the time of a start. */
+static void choose_recorder_environment(void)
+{
+    static const char *const starts[] = {"HOME=", "XDG_CACHE_HOME=", "DEBUGINFOD_"};
+    static char copies[4 * PATH_MAX];
+    size_t count = 0, used = 0;
+    for (char *const *entry = trusted_environment(); *entry; entry++) {
+        for (size_t i = 0; i < COUNT_OF(starts) && count < MAX_RECORDER_VARIABLES; i++) {
+            if (strncmp(*entry, starts[i], strlen(starts[i])) == 0 &&
+                strlen(*entry) < sizeof copies - used) {
+                settings.recorder_environment[count++] = copies + used;
+                used = (size_t)(stpcpy(copies + used, *entry) + 1 - copies);
+            }
+        }
+    }
+}
+
 void settings_read(void)
 {
     if (settings.hz)
@@ -102,8 +123,14 @@ void settings_read(void)
     path_make_absolute(settings.library, agent_module->l_name);
     const char *ticket = get(TICKET_VARIABLE);
     settings.is_under_record = ticket && *ticket;
-    read_output(&settings.cpu, "CPUPROFILE", "CPUPROFILE_USE_PID", "CPUPROFILESIGNAL");
-    read_output(&settings.heap, "HEAPPROFILE", "HEAPPROFILE_USE_PID", "HEAPPROFILESIGNAL");
+    settings.cpu = (struct output_setting){"CPUPROFILE", "CPUPROFILE_USE_PID", "CPUPROFILESIGNAL",
+                                           "cpu", .start_function = "ProfilerStart"};
+    settings.heap =
+        (struct output_setting){"HEAPPROFILE", "HEAPPROFILE_USE_PID", "HEAPPROFILESIGNAL", "heap",
+                                .start_function = "HeapProfilerStart"};
+    read_output(&settings.cpu);
+    read_output(&settings.heap);
+    choose_recorder_environment();
     settings.intervals = (struct mail_intervals){
         get_number("HEAP_PROFILE_ALLOCATION_INTERVAL", 1 << 30),
         get_number("HEAP_PROFILE_DEALLOCATION_INTERVAL", 0),

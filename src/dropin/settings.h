@@ -7,10 +7,13 @@
 /* CPUPROFILE or HEAPPROFILE. */
 struct output_setting {
     const char *variable, *pid_variable, *signal_variable;
-    char name[PATH_MAX]; /* empty if it is not set; with a cluster's suffix */
+    const char *subject, *start_function; /* as gperftools names them */
+    char name[PATH_MAX];                  /* empty if it is not set; with a cluster's suffix */
     bool adds_pid;
     const char *signal; /* as given, or NULL */
 };
+
+enum { MAX_RECORDER_VARIABLES = 32 };
 
 extern HIDDEN struct settings {
     struct output_setting cpu, heap;
@@ -20,6 +23,7 @@ extern HIDDEN struct settings {
     uint32_t caveats;
     bool is_under_record;   /* `cairn record` has its own agent in this process */
     char library[PATH_MAX]; /* this one's absolute path */
+    const char *recorder_environment[MAX_RECORDER_VARIABLES + 1];
 } settings;
 
 /* Does nothing the second time. */

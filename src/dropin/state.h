@@ -22,6 +22,7 @@ extern HIDDEN struct state {
     time_t cpu_start_time;
     char cpu_name[PATH_MAX], heap_prefix[PATH_MAX]; /* as given */
     unsigned toggled_runs;
+    uint32_t dumps;      /* by earlier recorders */
     char name[PATH_MAX]; /* room for one that is being made, off a handler's stack */
 } state;
 

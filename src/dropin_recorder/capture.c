@@ -1,5 +1,6 @@
 #include "dropin_recorder/capture.h"
 
+#include <fcntl.h>
 #include <poll.h>
 
 enum { ADMISSION_MS = 10000, ADMISSION_LOOK_MS = 20 };
@@ -50,7 +51,7 @@ void capture_admit(struct capture *capture)
     const struct subject *subject = capture->subject;
     struct pollfd caller = {capture->channel.listener, POLLIN, 0};
     for (int waited = 0; capture->collector && capture->awaits_agent && waited < ADMISSION_MS &&
-                         !subject->has_ended && !subject->mailbox->is_asking;
+                         !subject_has_ended(subject) && !subject->mailbox->is_asking;
          waited += ADMISSION_LOOK_MS) {
         if (poll(&caller, 1, ADMISSION_LOOK_MS) > 0) {
             channel_admit(&capture->channel, (pid_t)subject->pid);
@@ -89,6 +90,9 @@ void capture_free(struct capture *capture)
     collector_free(capture->collector);
     capture->collector = NULL;
     perf_events_close(&capture->events);
+    /* An idle thread's ring, or the control block here, would keep all of the file's pages. */
+    fallocate(capture->channel.file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, WIRE_CONTROL_BYTES,
+              (off_t)capture->channel.slot_count * WIRE_SLOT_BYTES);
     channel_close(&capture->channel);
 }
 

@@ -21,7 +21,6 @@ bool cpu_run_start(struct cpu_run *run, struct capture *perf, struct capture *ag
     if (!uses_perf && !is_shared && !capture_open_agent(agent, request->hz, error))
         return false;
     *run = (struct cpu_run){uses_perf ? perf : agent, xstrdup(request->path), is_shared,
-                            .checkpoint_ns = files_is_stream(request->path) ? 0 : monotonic_ns(),
                             .interval_ns = FIRST_INTERVAL_NS};
     if (is_shared) {
         struct snapshot snapshot;
@@ -29,6 +28,8 @@ bool cpu_run_start(struct cpu_run *run, struct capture *perf, struct capture *ag
         run->earlier = snapshot.profile;
     }
     run->start_cpu_ns = subject_cpu_ns(agent->subject);
+    if (!files_is_stream(run->path))
+        cpu_run_checkpoint(run);
     return true;
 }
 
@@ -60,9 +61,41 @@ bool cpu_run_save(struct cpu_run *run, enum profile_ending ending, struct mail_a
     bool is_written = files_write(&profile, FILE_OF_CPU, run->path, error);
     struct stat file;
     answer->count = column_sum(&profile, METRIC_SAMPLES);
-    answer->file_bytes = stat(run->path, &file) == 0 ? (uint64_t)file.st_size : 0;
+    answer->bytes = stat(run->path, &file) == 0 ? (uint64_t)file.st_size : 0;
     profile_free(&profile);
     return is_written;
+}
+
+/* The readers of a program that has ended are kept waiting, for the last files. */
+static void lease_new_files(struct cpu_run *run)
+{
+    if (!subject_has_ended(run->capture->subject))
+        leases_release(&run->leases);
+    char *beside = files_name_beside(run->path);
+    leases_take(&run->leases, run->path);
+    leases_take(&run->leases, beside);
+    free(beside);
+}
+
+bool cpu_run_flush(struct cpu_run *run, struct mail_answer *answer, struct error *error)
+{
+    if (!run->checkpoint_ns)
+        return true;
+    bool is_saved = cpu_run_save(run, PROFILE_ENDING_RUNNING, answer, error);
+    lease_new_files(run);
+    run->checkpoint_ns = monotonic_ns() + run->interval_ns;
+    return is_saved;
+}
+
+uint64_t cpu_run_catch_up(struct cpu_run *run)
+{
+    if (run->checkpoint_ns && monotonic_ns() >= run->checkpoint_ns)
+        cpu_run_checkpoint(run);
+    if (!subject_has_ended(run->capture->subject))
+        leases_let_readers_in(&run->leases);
+    leases_renew(&run->leases);
+    uint64_t retry_ns = run->leases.retry_ns;
+    return retry_ns && retry_ns < run->checkpoint_ns ? retry_ns : run->checkpoint_ns;
 }
 
 /* A failure is not told: the final write will meet it too. */
@@ -76,6 +109,7 @@ void cpu_run_checkpoint(struct cpu_run *run)
                  (double)profile.duration_ns / 1e9);
     struct error ignored;
     files_write(&profile, FILE_OF_CPU, run->path, &ignored);
+    lease_new_files(run);
     profile_free(&profile);
     run->checkpoint_ns = monotonic_ns() + run->interval_ns;
     run->interval_ns =
@@ -94,6 +128,9 @@ uint64_t cpu_run_count_samples(const struct cpu_run *run)
 
 void cpu_run_end(struct cpu_run *run)
 {
+    if (subject_has_ended(run->capture->subject))
+        leases_bring_up_to_date(&run->leases);
+    leases_release(&run->leases);
     run->capture->subject->mailbox->caveats &=
         ~(1u << CAVEAT_FILTER | 1u << CAVEAT_BLOCKED_THREADS);
     if (run->has_earlier)

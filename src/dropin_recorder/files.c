@@ -51,6 +51,11 @@ bool files_print(const struct profile *profile, enum file_kind kind, FILE *strea
     return true;
 }
 
+char *files_name_beside(const char *path)
+{
+    return xasprintf("%s.cairn", path);
+}
+
 bool files_is_stream(const char *path)
 {
     struct stat file;
@@ -66,7 +71,7 @@ bool files_write(const struct profile *profile, enum file_kind kind, const char 
     bool is_printed = files_print(profile, kind, file.stream, error);
     if (!output_file_commit(&file, error) || !is_printed)
         return false;
-    char *beside = xasprintf("%s.cairn", path);
+    char *beside = files_name_beside(path);
     bool is_written = files_is_stream(path) || profile_write(profile, beside, error);
     free(beside);
     return is_written;
@@ -76,7 +81,7 @@ void files_remove(const char *path)
 {
     if (files_is_stream(path))
         return;
-    char *beside = xasprintf("%s.cairn", path);
+    char *beside = files_name_beside(path);
     unlink(path);
     unlink(beside);
     free(beside);

@@ -17,5 +17,8 @@ bool files_write(const struct profile *profile, enum file_kind kind, const char 
                  struct error *error);
 void files_remove(const char *path);
 
+/* The name of the .cairn, which the caller frees. */
+char *files_name_beside(const char *path);
+
 /* A device or a FIFO, which is written only once and has nothing beside it. */
 bool files_is_stream(const char *path);

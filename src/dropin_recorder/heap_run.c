@@ -54,9 +54,9 @@ static bool write_dump(struct heap_run *run, struct snapshot *snapshot, enum pro
 {
     struct profile profile = complete(run, snapshot, CAPTURE_PATIENCE_NS);
     profile.ending = ending;
-    char *path = dump_path(run->prefix, ++run->dumps);
+    char *path = dump_path(run->prefix, ++run->capture->subject->mailbox->dumps);
     bool is_written = files_write(&profile, FILE_OF_HEAP, path, error);
-    run->capture->subject->mailbox->dumps++;
+    run->live_bytes = column_sum(&profile, METRIC_LEAKED);
     free(path);
     profile_free(&profile);
     return is_written;
@@ -112,7 +112,7 @@ static void set_due_time(struct heap_run *run)
 bool heap_run_start(struct heap_run *run, struct capture *agent, const struct mail_request *request,
                     struct error *error)
 {
-    char *first = dump_path(request->path, 1);
+    char *first = dump_path(request->path, agent->subject->mailbox->dumps + 1);
     bool is_writable = output_file_check(first, error);
     free(first);
     if (!is_writable || (!agent->collector && !capture_open_agent(agent, request->hz, error)))
@@ -122,7 +122,6 @@ bool heap_run_start(struct heap_run *run, struct capture *agent, const struct ma
     sem_wait(&run->pen);
     run->capture = agent;
     run->prefix = xstrdup(request->path);
-    run->dumps = 0;
     run->has_earlier_blocks = agent->has_heap;
     sem_post(&run->pen);
     if (!agent->has_heap) {
@@ -156,7 +155,8 @@ static bool answer_with_dump(struct heap_run *run, struct snapshot *snapshot,
     if (write_dump(run, snapshot, ending, error))
         *error = run->failure;
     run->failure = (struct error){0};
-    answer->count = run->dumps;
+    answer->count = run->capture->subject->mailbox->dumps;
+    answer->bytes = run->live_bytes;
     sem_post(&run->pen);
     return !*error->message;
 }
@@ -217,10 +217,13 @@ bool heap_run_read(struct heap_run *run, uint64_t offset, struct mail_answer *an
     return true;
 }
 
-void heap_run_stop(struct heap_run *run)
+bool heap_run_stop(struct heap_run *run, struct error *error)
 {
     struct snapshot unused; /* it follows every event so far, and the dumps that those call for */
     collector_snapshot(run->capture->collector, &unused);
     profile_free(&unused.profile);
     end(run);
+    *error = run->failure;
+    run->failure = (struct error){0};
+    return !*error->message;
 }

@@ -15,7 +15,7 @@ struct heap_run {
 
     struct capture *capture; /* NULL while there is none */
     char *prefix;
-    unsigned dumps;
+    uint64_t live_bytes;     /* at the latest dump */
     bool has_earlier_blocks; /* of a profile that the capture has outlived */
     uint64_t due_ns;         /* of the next dump by the clock; or 0 */
     struct error failure;    /* of a dump that nobody was waiting for */
@@ -39,5 +39,5 @@ bool heap_run_finish(struct heap_run *run, struct mail_answer *answer, struct er
 bool heap_run_read(struct heap_run *run, uint64_t offset, struct mail_answer *answer,
                    struct error *error);
 
-/* Writes no last dump, and leaves the capture open. */
-void heap_run_stop(struct heap_run *run);
+/* Writes no last dump, and leaves the capture open. Fails if a dump that was not asked for did. */
+bool heap_run_stop(struct heap_run *run, struct error *error);

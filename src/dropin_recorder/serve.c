@@ -4,10 +4,10 @@
 #include "dropin_recorder/cpu_run.h"
 #include "dropin_recorder/files.h"
 #include "dropin_recorder/heap_run.h"
+#include "record/system/limits.h"
 
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -80,11 +80,8 @@ static bool serve_cpu(struct cpu_run *run, enum mail_kind kind, struct mail_answ
         answer->count = cpu_run_count_samples(run);
         return true;
     }
-    if (kind == MAIL_FLUSH_CPU) {
-        run->checkpoint_ns = run->checkpoint_ns ? monotonic_ns() + run->interval_ns : 0;
-        return files_is_stream(run->path) ||
-               cpu_run_save(run, PROFILE_ENDING_RUNNING, answer, error);
-    }
+    if (kind == MAIL_FLUSH_CPU)
+        return cpu_run_flush(run, answer, error);
     bool succeeded = true;
     if (kind == MAIL_ABANDON_CPU)
         files_remove(run->path);
@@ -112,8 +109,7 @@ static bool serve(struct server *server, const struct mail_request *request,
         return heap_run_finish(&server->heap, answer, error);
     if (kind != MAIL_STOP_HEAP || !server->heap.capture)
         return FAIL(error, "the recorder was asked for a profile that is not running");
-    heap_run_stop(&server->heap);
-    return true;
+    return heap_run_stop(&server->heap, error);
 }
 
 static void answer_request(struct server *server)
@@ -123,14 +119,17 @@ static void answer_request(struct server *server)
     request.path[sizeof request.path - 1] = '\0';
     struct error error = {0};
     mailbox->answer.has_failed = !serve(server, &request, &mailbox->answer, &error);
+    char *advice = strstr(error.message, " with -o"); /* there are no options here */
+    if (advice && !advice[strlen(" with -o")])
+        *advice = '\0';
     if (*error.message)
         memcpy(mailbox->answer.text, error.message, sizeof error.message);
     mailbox->is_asking = false;
     futex_wake(&mailbox->is_asking);
 }
 
-/* The program's parent may be about to read the files, so they come first without the names that
- * would have to be waited for. Nobody is left to tell of a failure. */
+/* The files come first without the names that would have to be waited for, in case this process is
+ * killed next or has no leases. Nobody is left to tell of a failure. */
 static void save_after_death(struct server *server)
 {
     struct mail_answer unread;
@@ -154,7 +153,7 @@ static bool take_turn(struct server *server)
 {
     struct mailbox *mailbox = server->subject.mailbox;
     uint32_t bell = mailbox->bell;
-    if (server->subject.has_ended) {
+    if (subject_has_ended(&server->subject)) {
         save_after_death(server);
         return false;
     }
@@ -168,12 +167,11 @@ static bool take_turn(struct server *server)
         if (server->cpu.capture != &server->agent && !server->heap.capture)
             capture_close(&server->agent);
     }
-    if (server->cpu.checkpoint_ns && monotonic_ns() >= server->cpu.checkpoint_ns)
-        cpu_run_checkpoint(&server->cpu);
+    uint64_t cpu_due_ns = server->cpu.capture ? cpu_run_catch_up(&server->cpu) : 0;
     if (server->heap.capture)
         heap_run_catch_up(&server->heap);
     futex_wait(&mailbox->bell, bell,
-               sooner(sooner(LONGEST_SLEEP_NS, server->cpu.checkpoint_ns), server->heap.due_ns));
+               sooner(sooner(LONGEST_SLEEP_NS, cpu_due_ns), server->heap.due_ns));
     return true;
 }
 
@@ -186,9 +184,7 @@ int dropin_serve(void)
         fputs("cairn: " MAILBOX_ARGUMENT " is only for the libprofiler.so of this build\n", stderr);
         return EXIT_FAILURE;
     }
-    struct rlimit limit; /* perf events need two descriptors for each thread and CPU */
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    limits_raise_descriptors();
     static struct server server;
     subject_watch(&server.subject, mailbox);
     server.perf.subject = server.agent.subject = &server.subject;

@@ -1,21 +1,37 @@
 #include "dropin_recorder/subject.h"
 
+#include "base/memory.h"
 #include "base/thread.h"
 #include "record/system/procfs.h"
 
 #include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
 #include <unistd.h>
 
 /* Without a descriptor, the end shows only once the parent has reaped the process. */
 enum { LOOK_MS = 100 };
 
+bool subject_has_ended(const struct subject *subject)
+{
+    return subject->pidfd >= 0 ? poll(&(struct pollfd){subject->pidfd, POLLIN, 0}, 1, 0) > 0
+                               : procfs_start_ticks((pid_t)subject->pid) == 0;
+}
+
 static void *run(void *argument)
 {
-    struct subject *subject = argument;
-    struct pollfd end = {subject->pidfd, POLLIN, 0};
-    while (end.fd >= 0 ? poll(&end, 1, -1) <= 0 : procfs_start_ticks((pid_t)subject->pid) != 0)
-        poll(NULL, 0, LOOK_MS);
-    subject->has_ended = true;
+    const struct subject *subject = argument;
+    sigset_t wanted;
+    sigemptyset(&wanted);
+    sigaddset(&wanted, SIGIO);
+    int signals = signalfd(-1, &wanted, SFD_NONBLOCK | SFD_CLOEXEC);
+    struct pollfd sources[] = {{subject->pidfd, POLLIN, 0}, {signals, POLLIN, 0}};
+    while (!subject_has_ended(subject)) {
+        poll(sources, COUNT_OF(sources), subject->pidfd >= 0 ? -1 : LOOK_MS);
+        struct signalfd_siginfo unread;
+        if (read(signals, &unread, sizeof unread) > 0)
+            mailbox_ring(subject->mailbox);
+    }
     mailbox_ring(subject->mailbox);
     return NULL;
 }

@@ -8,11 +8,14 @@ struct subject {
     uint32_t pid;
     int pidfd; /* or -1 */
     char *command[2];
-    _Atomic bool has_ended;
 };
 
-/* Starts a thread that rings the mailbox's bell when the process ends. */
+/* Starts a thread that rings the mailbox's bell when the process ends, and at a SIGIO, which must
+ * be blocked. */
 void subject_watch(struct subject *subject, struct mailbox *mailbox);
+
+/* True by the time that its parent can know. */
+bool subject_has_ended(const struct subject *subject);
 
 /* By the kernel's count; 0 once the process is gone. */
 uint64_t subject_cpu_ns(const struct subject *subject);

@@ -55,8 +55,8 @@ struct mail_answer {
     uint32_t has_failed;
     uint32_t needs_agent; /* which is to join with the ticket, unless it has joined */
     struct wire_ticket ticket;
-    uint64_t count; /* of samples, or of the bytes of the whole text; or the dump's number */
-    uint64_t file_bytes;
+    uint64_t count;      /* of samples, or of the bytes of the whole text; or the dump's number */
+    uint64_t bytes;      /* of the CPU profile's file; or those in use at the dump */
     char text[32 << 10]; /* or why it failed */
 };
 
@@ -67,7 +67,7 @@ struct mailbox {
     pthread_mutex_t recorder_alive; /* robust, and held for good */
     _Atomic uint32_t bell;          /* a futex: counts all reasons for the recorder to wake */
     _Atomic uint32_t is_asking;     /* a futex: the library sets it, and the recorder clears it */
-    _Atomic uint32_t dumps;         /* counts them, to show that a slow recorder is at work */
+    _Atomic uint32_t dumps; /* the latest one's number, which shows a slow recorder at work */
     _Atomic uint32_t caveats;
     struct mail_request request;
     struct mail_answer answer;

@@ -1,11 +1,15 @@
 """The drop-in for gperftools: libprofiler.so, with no `cairn record`."""
 
+import contextlib
+import fcntl
 import os
 import re
 import shlex
 import shutil
 import signal
+import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -28,6 +32,12 @@ def flags_of_package():
 @pytest.fixture(scope="module")
 def user(tmp_path_factory):
     return compile_program(USER, tmp_path_factory.mktemp("user") / "user", *flags_of_package())
+
+
+@pytest.fixture(scope="module")
+def built_for_gperftools(tmp_path_factory):
+    program = tmp_path_factory.mktemp("real") / "user"
+    return compile_program(USER, program, "-DREAL_GPERFTOOLS", "-lprofiler", "-ltcmalloc")
 
 
 @pytest.fixture(scope="module")
@@ -183,6 +193,46 @@ def test_a_fatal_signal_leaves_good_profiles(user, launcher, number):
     assert heap_totals("h.0001.heap") == (1, 900, 1, 900)
 
 
+def has_leases():
+    with tempfile.TemporaryFile(dir=".") as file, contextlib.suppress(OSError):
+        return fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK) == 0
+    return False
+
+
+@pytest.mark.parametrize("name", ["p", "p.cairn"])
+def test_a_reader_that_comes_right_after_a_fatal_signal_gets_the_last_file(user, launcher, name):
+    """The recorder is held up until the reader has come."""
+    if not has_leases():
+        pytest.skip("this file system has no leases")
+
+    def leases(state):
+        return re.findall(rf"LEASE +{state} +\w+ +{recorder} ", Path("/proc/locks").read_text())
+
+    def is_held_with_both_leases():
+        os.kill(recorder, signal.SIGSTOP)
+        wait_until(lambda: state_of(recorder) == "T")
+        return len(leases("ACTIVE")) == 2 or os.kill(recorder, signal.SIGCONT)
+
+    with Live(*words(*launcher, user, steps="start p pause first pause")) as live:
+        pid = paused(live)
+        recorder = recorder_of(pid)
+        early = Path(name).read_bytes()  # while the program lives, a reader is let in
+        live.send()
+        paused(live)
+        wait_until(is_held_with_both_leases)
+        try:
+            os.kill(pid, signal.SIGTERM)
+            live.finish(-signal.SIGTERM)
+            reader = subprocess.Popen(["cat", name], stdout=subprocess.PIPE)
+            wait_until(lambda: leases("BREAKING"))
+        finally:
+            os.kill(recorder, signal.SIGCONT)
+    late = reader.communicate()[0]
+    wait_until(lambda: has_ended(recorder))
+    assert early != late == Path(name).read_bytes()
+    check_work("p", "first_work")
+
+
 def test_the_program_outlives_its_recorder(user, launcher):
     steps = "start a heap-start h pause first branch stop state start b second"
     with Live(*words(*launcher, user, steps=steps)) as live:
@@ -215,8 +265,8 @@ def test_the_two_profiles_overlap_in_any_order(user, launcher):
     check_work("a", "first_work")
     check_work("b", "second_work")
     assert heap_totals("h.0001.heap") == (2, 797, 2, 797)
-    assert heap_totals("g.0001.heap") == (2, 4777, 2, 4777)
-    stacks = beside("g.0001.heap").stacks("leaked")
+    assert heap_totals("g.0002.heap") == (2, 4777, 2, 4777)
+    stacks = beside("g.0002.heap").stacks("leaked")
     assert [names[-2:] for names, value in stacks.items() if value == 777] == [
         ("serve", "keep_in_thread")
     ]
@@ -358,6 +408,7 @@ def test_failures_are_explained_and_the_program_runs_on(user, tmp_path):
     result = play(user, steps="start no/such/p start /dev/null", CPUPROFILE_FREQUENCY="fast")
     assert result.stdout == "started 0\nstarted 1\n"
     assert "no/such/p" in result.stderr
+    assert " -o" not in result.stderr
     assert "CPUPROFILE_FREQUENCY=fast" in result.stderr
     assert "name a file" in play(user, CPUPROFILE="/dev/stdout").stderr
     assert "is ignored" in play(user, CPUPROFILE="p", CPUPROFILESIGNAL=9).stderr
@@ -393,18 +444,106 @@ def test_an_installed_library_finds_its_command(tmp_path):
     assert beside("p").report()["command"] == ["true"]
 
 
-def test_a_program_built_for_gperftools_needs_no_change():
+def test_the_command_is_not_taken_from_a_folder_that_is_open_to_all(tmp_path):
+    Path("open").mkdir()
+    install(tmp_path / "open")
+    os.chmod("open", 0o1777)
+    result = play("true", CPUPROFILE="p", LD_PRELOAD="open/lib/cairn/libprofiler.so")
+    assert "not open to all" in result.stderr
+    assert files() == ["open"]
+
+
+def test_a_command_that_ends_at_once_is_not_waited_for(user, tmp_path):
+    """The shell adopts it, and reaps nothing while it is `sleep`."""
+    shutil.copy(shutil.which("false"), install(tmp_path))
+    script = '(read go; "$@"; echo over) <&3 & exec sleep 1000'
+    command = words(user, steps="start p", LD_PRELOAD="lib/cairn/libprofiler.so.0")
+    with Live(
+        user, "adopt-orphans", "exec", "/bin/sh", "-c", f"exec 3<&0; {script}", "sh", *command
+    ) as live:
+        live.send("\n")
+        live.expect("the recorder ended at once.*\nstarted 0\nover")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can change its user")
+def test_a_set_uid_program_takes_nothing_from_its_environment(user):
+    os.chown(shutil.copy(user, "user"), -1, 65534)
+    os.chmod("user", 0o2755)
+    if os.statvfs(".").f_flag & os.ST_NOSUID:
+        pytest.skip("this file system ignores set-gid")
+    variables = {"HEAPPROFILE": "h", "XDG_CACHE_HOME": "/chosen", "CAIRN_RECORDING": "1"}
+    with Live(*words("./user", steps="start p first pause", **variables)) as live:
+        assert Path(f"/proc/{recorder_of(paused(live))}/environ").read_text() == ""
+        live.send()
+        live.finish()
+    assert files() == ["p", "user"]
+    check_work("p", "first_work")
+
+
+def test_a_dump_that_failed_unasked_is_told_at_the_stop(user):
+    Path("h.0002.heap").symlink_to("/dev/full")
+    steps = "heap-start h keep 2000 keep 2000 heap-stop"
+    result = play(user, steps=steps, HEAP_PROFILE_ALLOCATION_INTERVAL=1000)
+    assert "h.0002.heap: No space left on device" in result.stderr
+
+
+def test_a_filter_is_respected_when_there_is_a_recorder_already(user):
+    result = play(user, steps="start p forbid-sockets heap-start h state")
+    assert "seccomp filter could kill it" in result.stderr
+    assert "heap 0" in result.stdout
+
+
+@pytest.fixture(scope="module")
+def host(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("host")
+    source = PROGRAMS / "gperftools_host.c"
+    plugin = compile_program(source, folder / "plugin.so", "-DPLUGIN", "-shared", "-fPIC")
+    return compile_program(source, folder / "host", "-rdynamic"), LIBRARY, plugin
+
+
+@pytest.mark.parametrize("case", ["during-dlopen", "during-fork", "in-child-of-lock-holder"])
+def test_the_first_start_gets_along_with_the_loader(host, case):
+    run(*host, case)
+    assert beside("h.0001.heap").totals("allocate_in_plugin") == (1, 4321, 4321)
+
+
+def test_a_timer_does_not_allocate_in_a_program_with_many_thread_keys(host, deny_perf):
+    run(deny_perf, *host, "many-keys")
+    assert beside("p").total("cpu", "spin") > 0
+
+
+def test_a_program_built_for_gperftools_needs_no_change(built_for_gperftools):
     """Its heap profiler is in libtcmalloc, which reads HEAPPROFILE too."""
-    compile_program(USER, "user", "-DREAL_GPERFTOOLS", "-lprofiler", "-ltcmalloc")
     os.symlink(LIBRARY, "link.so")  # LD_PRELOAD cannot hold a path with spaces
     steps = "start p first state stop keep 900 dump"
     for variable, value in {"LD_PRELOAD": "../link.so", "LD_LIBRARY_PATH": FOLDER}.items():
         Path(variable).mkdir()
-        command = words("../user", steps=steps, HEAPPROFILE="h", **{variable: value})
+        command = words(built_for_gperftools, steps=steps, HEAPPROFILE="h", **{variable: value})
         assert "cpu 1 'p' sampled 1 heap 1" in run(*command, cwd=variable).stdout
         check_work(f"{variable}/p", "first_work")
         assert beside(f"{variable}/h.0001.heap").totals("keep") == (1, 900, 0)
         assert {path.name[:2] for path in Path(variable).glob("h*")} == {"h."}
+
+
+@pytest.mark.parametrize(
+    ("steps", "variables"),
+    [
+        ("heap-start h dump heap-stop heap-start h dump heap-stop heap-start g keep 5000000", {}),
+        ("keep 5 raise 10 keep 4000", {"HEAPPROFILE": "h", "HEAPPROFILESIGNAL": 10}),
+        ("raise 12 raise 12 raise 12", {"CPUPROFILE": "p", "CPUPROFILESIGNAL": 12}),
+    ],
+)
+def test_files_and_messages_are_those_of_gperftools(built_for_gperftools, steps, variables):
+    os.symlink(LIBRARY, "link.so")
+    outcomes = []
+    for folder, preload in {"theirs": "", "ours": "../link.so"}.items():
+        Path(folder).mkdir()
+        command = words(built_for_gperftools, steps=steps, LD_PRELOAD=preload, **variables)
+        messages = re.sub(r"\d+/\d+/\d+", "", run(*command, cwd=folder).stderr)
+        names = {path.name for path in Path(folder).iterdir() if path.suffix != ".cairn"}
+        outcomes.append((messages, names))
+    assert outcomes[0] == outcomes[1]
+    assert len(outcomes[0][1]) > 1
 
 
 @pytest.mark.parametrize("name", ALLOCATORS)
@@ -460,4 +599,5 @@ def test_a_storm_of_starts_and_stops_harms_nothing(launcher):
     result = run(*launcher, "./storm", 6)
     assert "cairn:" not in result.stderr
     assert result.stderr.count("PROFILE: ") == result.stderr.count("Dumping ") == 6
-    assert beside("h.0001.heap").report()["lost_events"] == 0
+    assert files() == [*(f"h.000{number}.heap" for number in range(1, 7)), "p", "storm"]
+    assert beside("h.0006.heap").report()["lost_events"] == 0

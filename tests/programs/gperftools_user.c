@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <gperftools/heap-profiler.h>
 #include <gperftools/profiler.h>
+#include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
@@ -145,6 +146,19 @@ static void fork_and_wait(void)
     exit(0);
 }
 
+static void forbid_sockets(void)
+{
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_socket, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog filter = {sizeof rules / sizeof *rules, rules};
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    assert(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+}
+
 static unsigned number(const char *text)
 {
     return (unsigned)strtoul(text, NULL, 10);
@@ -186,6 +200,7 @@ int main(int argc, char **argv)
         STEP("stop-on-sigterm") signal(SIGTERM, stop_and_exit);
         STEP("pause") { printf("paused %d\n", getpid()); assert(read(0, &(char){0}, 1) == 1); }
         STEP("_exit") _exit(0);
+        STEP("forbid-sockets") forbid_sockets();
         STEP("strict") { prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT); ProfilerStop(); syscall(SYS_exit, 0); }
 #ifndef REAL_GPERFTOOLS
         STEP("stack-trace") check_stack_trace();
