@@ -1,5 +1,7 @@
 #include "compare/causes.h"
 
+#include "compare/glibc.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -82,14 +84,16 @@ static bool faults_again(const struct evidence *evidence)
            slow->faults * PAGE_BYTES >= 1.5 * slow->max_rss_bytes;
 }
 
-/* The calls under the allocator tell how the pages go back. If no sample fell in them, sizes do. */
+/* The calls under the allocator tell how the pages go back; if no sample fell in them, sizes do.
+ * A thread's heap is trimmed with munmap too, once it has outgrown one mapping. */
 static bool maps_blocks(const struct evidence *evidence)
 {
     const struct costs_seen *slow = &evidence->slow;
     double needed_bytes = excess_faults(evidence) * PAGE_BYTES / 4;
-    if (slow->mapping_us || slow->trimming_us)
-        return slow->mapping_us > slow->trimming_us && slow->large_bytes >= needed_bytes;
-    return slow->huge_bytes >= needed_bytes;
+    if (!slow->mapping_us && !slow->trimming_us)
+        return slow->huge_bytes >= needed_bytes;
+    return slow->mapping_us > slow->trimming_us &&
+           (slow->large_bytes >= needed_bytes || slow->max_rss_bytes < GLIBC_THREAD_HEAP);
 }
 
 static bool contends(const struct evidence *evidence)

@@ -8,6 +8,7 @@
 enum { FEW_RUNS = 5, SHORT_RUN_US = 20000 };
 
 #define BUSY_QUEUED_SHARE 0.25
+#define WIDE_RATIO 1.1
 
 #define NOTE(notes, ...) VEC_PUSH((notes)->texts, xasprintf(__VA_ARGS__))
 
@@ -54,11 +55,16 @@ void cautions_add(struct comparison *comparison)
     double queued = 0;
     VEC_EACH (contrast, comparison->contrasts) {
         add_for_split(notes, &contrast->split);
+        struct bracket interval = contrast->speedup.interval;
+        if (contrast->speedup.verdict == VERDICT_SAME &&
+            fmax(interval.high, 1 / interval.low) > WIDE_RATIO)
+            notes_add_once(notes, "The times vary enough to hide a difference of over 10%. More "
+                                  "--runs would narrow that.");
         queued = fmax(queued, contrast->split.queued_share);
     }
     if (queued > BUSY_QUEUED_SHARE)
         NOTE(notes,
-             "Up to %.0f%% of the time went on waiting for a CPU: the machine is busy with "
-             "something else.",
+             "Up to %.0f%% of the time went on waiting for a CPU: the machine is busy, or has "
+             "fewer CPUs than the program has threads.",
              100 * queued);
 }

@@ -149,8 +149,7 @@ static void split_by_counts(struct split *split, const run_usage_list *old,
     split->cpus = 1;
     EACH_SIDE (side) {
         struct run_usage usage = run_usage_typical(side == SIDE_OLD ? old : new);
-        split->cpus = fmax(split->cpus,
-                           ceil(100 * (usage.user_us + usage.kernel_us) / usage.elapsed_us) / 100);
+        split->cpus = fmax(split->cpus, (usage.user_us + usage.kernel_us) / usage.elapsed_us);
     }
     double each = 1 / split->cpus;
     split->elapsed = run_usage_change(old, new, (struct run_usage){.elapsed_us = 1});
@@ -162,8 +161,11 @@ static void split_by_counts(struct split *split, const run_usage_list *old,
     user.noise = MAX(user.noise, TICK_US);
     struct change waiting = run_usage_change(
         old, new, (struct run_usage){.elapsed_us = 1, .user_us = -each, .kernel_us = -each});
-    waiting.old = split->elapsed.old - kernel.old - user.old;
-    waiting.new = split->elapsed.new - kernel.new - user.new;
+    /* Each was rounded by itself. */
+    kernel.old = MIN(kernel.old, split->elapsed.old - waiting.old);
+    kernel.new = MIN(kernel.new, split->elapsed.new - waiting.new);
+    user.old = split->elapsed.old - waiting.old - kernel.old;
+    user.new = split->elapsed.new - waiting.new - kernel.new;
     split->parts[PART_KERNEL].change = kernel;
     split->parts[PART_PROGRAM].change = user;
     split->parts[PART_WAITING].change = waiting;
@@ -185,8 +187,9 @@ static void split_user_time(struct split *split, struct profile_pair *pair)
     attribute(split, PART_PROGRAM, pair, outer, program);
 }
 
-/* Blocked time is taken as recorded, since the rest of waiting follows the machine's load. Threads
- * that wait at once share the time in which the CPUs were not the program's. */
+/* Blocked time is taken as recorded, since the rest of waiting follows the machine's load. It costs
+ * nothing while other threads run or could run, and threads that sleep at once share what is left.
+ */
 static void split_waiting(struct split *split, struct profile_pair *pair,
                           const struct split_input inputs[SIDES])
 {
@@ -199,10 +202,9 @@ static void split_waiting(struct split *split, struct profile_pair *pair,
         double running = sum_up(pair, side, (struct filter){.source = SOURCE_CPU}).total;
         double elapsed = fmax(1, (double)inputs[side].profile->duration_ns / 1000);
         double idle = fmax(0, elapsed - running / split->cpus);
-        double scale = fmin(1 / split->cpus, idle / fmax(1, asleep + queued));
-        times[side] =
-            fmax(0, fmin(scale * asleep / (double)inputs[side].profiled_runs, limits[side]));
-        split->queued_share = fmax(split->queued_share, scale * queued / elapsed);
+        double lost = fmin(asleep / split->cpus, idle - queued / split->cpus);
+        times[side] = fmax(0, fmin(lost / (double)inputs[side].profiled_runs, limits[side]));
+        split->queued_share = fmax(split->queued_share, fmin(idle, queued / split->cpus) / elapsed);
     }
     split->blocked =
         (struct change){(int64_t)times[SIDE_OLD], (int64_t)times[SIDE_NEW], LOOK_INTERVAL_US};

@@ -3,7 +3,7 @@
 
 #include "compare/variant.h"
 
-/* Called between runs. `total` is 0 while it is not known. */
+/* Called before each run. */
 typedef void progress_function(const char *task, size_t done, size_t total);
 
 /* What all the runs of a comparison share. */
