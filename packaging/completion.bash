@@ -15,6 +15,11 @@ _cairn_offer() {
     case ${1%% *} in
     word) _cairn_offer_words "${1#* }" ;;
     key) _cairn_offer_words "${1#* }" = ;;
+    list)
+        local chosen=${cur%"${cur##*,}"}
+        mapfile -t COMPREPLY < <(compgen -W "${1#* }" -P "$chosen" -- "${cur##*,}")
+        compopt -o nospace
+        ;;
     command) _cairn_offer_words "$commands" ;;
     file) _filedir ;;
     folder) _filedir -d ;;

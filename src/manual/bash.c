@@ -5,9 +5,9 @@
 static void write_value(FILE *stream, const struct value *value)
 {
     static const char *const kinds[] = {
-        [VALUE_TEXT] = "text",       [VALUE_WORD] = "word",      [VALUE_KEY] = "key",
-        [VALUE_FILE] = "file",       [VALUE_FOLDER] = "folder",  [VALUE_PID] = "pid",
-        [VALUE_PROGRAM] = "program", [VALUE_COMMAND] = "command"};
+        [VALUE_TEXT] = "text", [VALUE_WORD] = "word",       [VALUE_KEY] = "key",
+        [VALUE_LIST] = "list", [VALUE_FILE] = "file",       [VALUE_FOLDER] = "folder",
+        [VALUE_PID] = "pid",   [VALUE_PROGRAM] = "program", [VALUE_COMMAND] = "command"};
     fprintf(stream, "'%s", kinds[value->kind]);
     value_write_words(stream, value);
     fputc('\'', stream);

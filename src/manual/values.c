@@ -23,6 +23,8 @@ static const char *const metrics[] = {METRIC_PEAK,
                                       METRIC_OVERHEAD,
                                       METRIC_FAULTS,
                                       NULL};
+static const char *const allocators[] = {"glibc",    "tcmalloc", "jemalloc",
+                                         "mimalloc", "default",  NULL};
 static const char *const instants[] = {"peak", "end", NULL};
 
 static const struct value known_values[] = {
@@ -55,6 +57,9 @@ struct value value_of_option(const struct option_spec *spec)
     if (words) {
         value.kind = VALUE_WORD;
         value.words = words;
+    } else if (strcmp(spec->name, "allocators") == 0) {
+        value.kind = VALUE_LIST;
+        value.words = allocators;
     }
     return value;
 }

@@ -9,7 +9,8 @@
 enum value_kind {
     VALUE_TEXT, /* nothing can be offered */
     VALUE_WORD,
-    VALUE_KEY, /* a word, then = and any text */
+    VALUE_KEY,  /* a word, then = and any text */
+    VALUE_LIST, /* words, with commas between */
     VALUE_FILE,
     VALUE_FOLDER,
     VALUE_PID,
@@ -20,7 +21,7 @@ enum value_kind {
 struct value {
     char name[32];
     enum value_kind kind;
-    const char *const *words; /* of a word or a key, up to a NULL */
+    const char *const *words; /* of a word, a key or a list, up to a NULL */
     bool repeats;
 };
 

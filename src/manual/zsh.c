@@ -17,11 +17,15 @@ static void write_text(FILE *stream, const char *text)
 
 static void write_value(FILE *stream, const struct value *value)
 {
-    static const char *const actions[] = {
-        [VALUE_TEXT] = "_guard \"^-*\"",        [VALUE_WORD] = "compadd --",
-        [VALUE_KEY] = "compadd -S = --",        [VALUE_FILE] = "_files",
-        [VALUE_FOLDER] = "_files -/",           [VALUE_PID] = "_pids",
-        [VALUE_PROGRAM] = " _command_names -e", [VALUE_COMMAND] = "_cairn_commands"};
+    static const char *const actions[] = {[VALUE_TEXT] = "_guard \"^-*\"",
+                                          [VALUE_WORD] = "compadd --",
+                                          [VALUE_KEY] = "compadd -S = --",
+                                          [VALUE_LIST] = "_sequence compadd -",
+                                          [VALUE_FILE] = "_files",
+                                          [VALUE_FOLDER] = "_files -/",
+                                          [VALUE_PID] = "_pids",
+                                          [VALUE_PROGRAM] = " _command_names -e",
+                                          [VALUE_COMMAND] = "_cairn_commands"};
     fputc(':', stream);
     write_text(stream, value->name);
     fprintf(stream, ":%s", actions[value->kind]);

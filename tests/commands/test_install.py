@@ -12,7 +12,7 @@ import pytest
 from harness import ROOT, run
 
 BUILD_SECONDS = 1200
-# Unoptimised, the build takes a third of the time. The agent is optimised in every build.
+# Unoptimised, to save time. The agent is optimised in every build.
 QUICK_BUILD = "CMAKE_FLAGS=-DCMAKE_BUILD_TYPE=None"
 ORDINARY = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
 PROGRAM = """
@@ -105,6 +105,8 @@ def check_recording(user):
         assert held.startswith("_start;") and held.endswith(";main 12345\n")
         # Stripped or not, the agent knows its own frames.
         assert "libcairn" not in user.run("cairn", "top", "--metric=cpu", "--by=module", "--cum")
+    page = user.run("cairn", "html", "-o", "-")
+    assert "<script" in page and page.rstrip().endswith("</html>")
 
 
 def check_drop_in(user):
@@ -121,10 +123,8 @@ def check_cmake_package(user):
 
 
 def check_gdb(user):
-    script = "break exit\nrun\ncairn top --json\n"
-    (user.home / ".gdbinit").write_text("set breakpoint pending on\n")
-    text = user.run("sh", "-c", f"echo '{script}' | cairn record --gdb ./app")
-    assert "12345" in text
+    script = "set breakpoint pending on\nbreak exit\nrun\ncairn top --json\n"
+    assert "12345" in user.run("sh", "-c", f"echo '{script}' | cairn record --gdb ./app")
 
 
 def check_layout(prefix, clone):
@@ -148,7 +148,9 @@ def check_control(package, root):
         return {relation.split()[0].removesuffix("t64") for relation in relations.split(",")}
 
     assert {"libc6", "libdw1", "libzstd1"} <= field("Depends")
-    assert {"libdebuginfod1", "graphviz", "gdb"} <= field("Recommends") | field("Suggests")
+    assert {"libdebuginfod1", "libmicrohttpd12", "graphviz", "gdb"} <= field("Recommends") | field(
+        "Suggests"
+    )
     assert {line.split()[1] for line in run("dpkg", "-c", package).stdout.splitlines()} == {
         "root/root"
     }

@@ -80,6 +80,8 @@ def test_lines_are_completed(complete):
         "cairn record -qo my\\ r\t--cpu t\t": "record|-qo|my run.cairn|--cpu|timer",
         "cairn record ./se\t": "record|./server",
         "cairn record --hz=99 -- sha256s\t": "record|--hz|99|--|sha256sum",
+        "cairn compare --allocators gl\t,je\t ": "compare|--allocators|glibc,jemalloc",
+        "cairn html --base my\\ r\t": "html|--base|my run.cairn",
         # What follows the program is that program's.
         "cairn record ./server --no-chil\t": "record|./server|--no-chil",
         "cairn record --hz=99 grep --line-n\t": "record|--hz|99|grep|--line-number",
