@@ -8,6 +8,8 @@
 #include <math.h>
 #include <sys/param.h>
 
+enum { SITES_AHEAD = 8 }; /* whose histories are fetched early, as they are scattered */
+
 static void add_readings(const struct running_timeline *timeline, struct profile *profile)
 {
     VEC_EACH (counter, timeline->counters) {
@@ -82,6 +84,7 @@ struct builder {
     int64_t *sampled[SAMPLED_KINDS];
     uint32_t sampled_points[GRID_MAX_POINTS / GRID_STEPS_PER_DETAIL + 1]; /* in order */
     size_t sampled_point_count;
+    __uint128_t magnitude;      /* of all amounts, without their signs */
     struct map points_by_epoch; /* plus one; there are few epochs, and many entries */
 };
 
@@ -105,10 +108,14 @@ static size_t change_at(struct profile *profile, uint32_t row, size_t point)
                : VEC_PUSH(profile->changes, (struct profile_change){row, (uint32_t)point});
 }
 
-static void add_amount(int64_t *amounts, size_t change, int64_t after, int64_t before)
+static void add_amount(struct builder *builder, int64_t *amounts, size_t change, int64_t after,
+                       int64_t before)
 {
-    if (amounts && after != before) /* leaves the pages of unused columns untouched */
-        amounts[change] = (int64_t)((uint64_t)amounts[change] + (uint64_t)after - (uint64_t)before);
+    if (!amounts || after == before)
+        return; /* leaves the pages of unused columns untouched */
+    uint64_t amount = (uint64_t)after - (uint64_t)before;
+    amounts[change] = (int64_t)((uint64_t)amounts[change] + amount);
+    builder->magnitude += (int64_t)amount < 0 ? -amount : amount;
 }
 
 static void add_site(struct builder *builder, uint32_t row, const struct site *site)
@@ -123,10 +130,10 @@ static void add_site(struct builder *builder, uint32_t row, const struct site *s
         size_t point = find_heap_point(builder, entry.stamp),
                change = change_at(builder->profile, row, point);
         const int64_t *now = entry.values, *then = before.values;
-        add_amount(amounts->live, change, now[SITE_LIVE], then[SITE_LIVE]);
-        add_amount(amounts->allocs, change, now[SITE_ALLOCS], then[SITE_ALLOCS]);
-        add_amount(amounts->bytes, change, now[SITE_BYTES], then[SITE_BYTES]);
-        add_amount(amounts->temporary, change, now[SITE_TEMPORARY], then[SITE_TEMPORARY]);
+        add_amount(builder, amounts->live, change, now[SITE_LIVE], then[SITE_LIVE]);
+        add_amount(builder, amounts->allocs, change, now[SITE_ALLOCS], then[SITE_ALLOCS]);
+        add_amount(builder, amounts->bytes, change, now[SITE_BYTES], then[SITE_BYTES]);
+        add_amount(builder, amounts->temporary, change, now[SITE_TEMPORARY], then[SITE_TEMPORARY]);
 
         uint64_t ticks =
             point < timeline->instants.count ? timeline->instants.items[point].ticks : ledger->now;
@@ -134,7 +141,7 @@ static void add_site(struct builder *builder, uint32_t row, const struct site *s
                                              site_entry_spacetime(&before, ticks));
         int64_t rounded = llrint(spacetime);
         spacetime += (double)byte_ticks * ledger->clock.ns_per_tick / 1e6;
-        add_amount(amounts->spacetime, change, llrint(spacetime), rounded);
+        add_amount(builder, amounts->spacetime, change, llrint(spacetime), rounded);
     }
 }
 
@@ -156,7 +163,8 @@ static void add_sampled_site(struct builder *builder, uint32_t row, const struct
         for (enum sampled kind = 0; kind < SAMPLED_KINDS; kind++) {
             entry.values[kind] =
                 (int64_t)costs_in_unit(kind, (uint64_t)entry.values[kind], builder->fault_factor);
-            add_amount(builder->sampled[kind], change, entry.values[kind], before.values[kind]);
+            add_amount(builder, builder->sampled[kind], change, entry.values[kind],
+                       before.values[kind]);
         }
     }
 }
@@ -274,14 +282,18 @@ void changes_add(const struct ledger *ledger, const part_list *parts, double fau
     add_columns(&builder, parts);
     uint32_t row = 0;
     VEC_EACH (part, *parts) {
-        VEC_EACH (site, part->tally->sites)
-            add_site(&builder, row++, site);
+        const struct site *sites = part->tally->sites.items;
+        for (size_t i = 0, count = part->tally->sites.count; i < count; i++) {
+            __builtin_prefetch(sites[MIN(i + SITES_AHEAD, count - 1)].history);
+            add_site(&builder, row++, &sites[i]);
+        }
         VEC_EACH (site, part->tally->sampled)
             add_sampled_site(&builder, row++, site);
     }
     if (builder.sampled[SAMPLED_CPU_NS] && !profile->points.items[profile->points.count - 1].cpu_ns)
         add_sampled_usage(&builder);
     map_free(&builder.points_by_epoch);
-    drop_overflows(profile);
+    if (builder.magnitude > INT64_MAX)
+        drop_overflows(profile);
     bound_points(profile);
 }
