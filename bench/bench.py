@@ -7,6 +7,7 @@ import re
 import shlex
 from pathlib import Path
 
+import compare
 import cpu
 import footprint
 import latency
@@ -16,7 +17,18 @@ import scaling
 from suite import WORKLOADS, run_in_scratch_folder
 from tools import Cairn, CairnDefault, CairnSampled, Gperftools, Heaptrack, Massif
 
-PARTS = ["time", "profile", "growth", "blocks", "scaling", "start", "snapshot", "cpu", "page"]
+PARTS = [
+    "time",
+    "profile",
+    "growth",
+    "blocks",
+    "scaling",
+    "start",
+    "snapshot",
+    "cpu",
+    "page",
+    "compare",
+]
 QUICK_TOOLS = [Cairn.name, CairnDefault.name, CairnSampled.name, Heaptrack.name]
 
 
@@ -35,6 +47,7 @@ def parse_options() -> argparse.Namespace:
         "scaling: more threads, blocks and stacks; start: recording `true`; "
         "snapshot: one of clang; "
         "cpu: the time and file size of sampling the CPU alone; "
+        "compare: the time, verdicts and causes of cairn compare; "
         "page: the size and speed of the clang profile's page "
         "(default: all, or time alone if --workloads or --tools is given)",
     )
@@ -100,6 +113,8 @@ def main(options: argparse.Namespace) -> int:
         cpu.measure(options.rounds)
     if "page" in options.parts:
         page.measure(options.rounds)
+    if "compare" in options.parts:
+        compare.measure()
     return 0
 
 

@@ -28,6 +28,7 @@ static bool pair_init(struct profile_pair *pair, const struct profile *old,
                       const struct profile *new, const struct split_input inputs[SIDES])
 {
     const struct profile *profiles[SIDES] = {old, new};
+    *pair = (struct profile_pair){0};
     if (!old || !new || !matched_code_init(&pair->code, profiles))
         return false;
     EACH_SIDE (side)
