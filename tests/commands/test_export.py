@@ -96,7 +96,7 @@ def annotate(path, *options):
     text = quiet("callgrind_annotate", "--threshold=100", "--auto=no", *options, path, cwd="/")
     costs = {}
     for value, name in re.findall(r"^ *([\d,]+) \( *[\d.]+%\) +(.*)$", text, re.M):
-        function = re.sub(r"^[^:]*:| \[(/.*|\?\?\?)\]$", "", name)
+        function = re.sub(r"^[^:]*:| \[(/.*|\?\?\?|\[\w+\])\]$", "", name)
         costs[function] = costs.get(function, 0) + int(value.replace(",", ""))
     return costs
 

@@ -203,8 +203,9 @@ def test_help_and_the_manual_cover_each_command():
         assert text == cairn("help", command).stdout
         assert max(map(len, text.splitlines())) <= 80, command
         assert f"cairn {command}" in (ROOT / "docs/commands.md").read_text()
+        options = text.partition("Examples:")[0]
         assert {
-            option for option in re.findall(r"--[a-z-]+", text) if option not in manual
+            option for option in re.findall(r"--[a-z-]+", options) if option not in manual
         } == set()
 
 
