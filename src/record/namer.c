@@ -44,6 +44,7 @@ struct namer {
     VEC(struct code_location) locations;
     struct generated *generated; /* named as late as can be, by namer_fill */
     bool is_stopping, is_idle;
+    bool is_abandoned; /* it was stopped while at work, and frees itself */
 
     /* What is answered, under a lock of its own so that copying it never stalls the drain. */
     pthread_mutex_t names_lock;
@@ -178,6 +179,25 @@ static void open_next(struct namer *namer)
     VEC_PUSH(namer->files, file);
 }
 
+static void free_namer(struct namer *namer)
+{
+    VEC_EACH (file, namer->files)
+        if (*file)
+            symbol_file_close(*file);
+    VEC_EACH (module, namer->modules) {
+        free(module->code.path);
+        free(module->code.build_id);
+    }
+    kernel_symbols_close(namer->kernel);
+    generated_release(namer->generated);
+    VEC_FREE(namer->files);
+    VEC_FREE(namer->modules);
+    VEC_FREE(namer->locations);
+    profile_free(&namer->names);
+    map_free(&namer->functions_by_name);
+    free(namer);
+}
+
 static void *run(void *argument)
 {
     struct namer *namer = argument;
@@ -196,7 +216,10 @@ static void *run(void *argument)
             namer->is_idle = false;
         }
     }
+    bool is_abandoned = namer->is_abandoned;
     pthread_mutex_unlock(&namer->lock);
+    if (is_abandoned)
+        free_namer(namer);
     return NULL;
 }
 
@@ -316,26 +339,13 @@ void namer_stop(struct namer *namer)
     pthread_mutex_lock(&namer->lock);
     namer->is_stopping = true;
     bool is_idle = namer->is_idle;
-    pthread_mutex_unlock(&namer->lock);
-    pthread_cond_signal(&namer->has_work);
-    if (!is_idle) {
+    namer->is_abandoned = !is_idle;
+    if (!is_idle)
         pthread_detach(namer->thread);
+    pthread_cond_signal(&namer->has_work);
+    pthread_mutex_unlock(&namer->lock);
+    if (!is_idle)
         return;
-    }
     pthread_join(namer->thread, NULL);
-    VEC_EACH (file, namer->files)
-        if (*file)
-            symbol_file_close(*file);
-    VEC_EACH (module, namer->modules) {
-        free(module->code.path);
-        free(module->code.build_id);
-    }
-    kernel_symbols_close(namer->kernel);
-    generated_release(namer->generated);
-    VEC_FREE(namer->files);
-    VEC_FREE(namer->modules);
-    VEC_FREE(namer->locations);
-    profile_free(&namer->names);
-    map_free(&namer->functions_by_name);
-    free(namer);
+    free_namer(namer);
 }
