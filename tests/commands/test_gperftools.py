@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -254,6 +255,26 @@ def test_profiles_start_and_stop_while_a_thread_runs(user, launcher):
     check_work("b", "second_work", "thread_work")
     check_work("c", "first_work")
     assert not warnings_of(beside("b"))
+
+
+def test_a_profile_may_start_after_the_main_thread_has_ended(user, launcher):
+    play(*launcher, user, steps="profile-after-main")
+    check_work("p", "first_work")
+    assert beside("p").report()["command"] == [f"{user} profile-after-main"]
+
+
+def test_the_recorder_keeps_nothing_of_profiles_that_have_stopped(user):
+    """Each is stopped while its symbols are still being read."""
+    steps = "start p " + "heap-start h branch heap-stop " * 12 + "pause"
+    with Live(*words(user, steps=steps)) as live:
+        maps = Path(f"/proc/{recorder_of(paused(live))}/maps")
+
+        def most_mappings_of_a_file():
+            return max(Counter(re.findall(r"(?m) /(?!memfd:).*$", maps.read_text())).values())
+
+        wait_until(lambda: most_mappings_of_a_file() < 10)
+        live.send()
+        live.finish()
 
 
 def test_the_two_profiles_overlap_in_any_order(user, launcher):

@@ -146,6 +146,16 @@ static void fork_and_wait(void)
     exit(0);
 }
 
+static void *profile_alone(void *main_thread)
+{
+    pthread_join((pthread_t)main_thread, NULL);
+    for (char link; readlink("/proc/self/exe", &link, 1) > 0;)
+        usleep(1000);
+    ProfilerStart("p");
+    first_work();
+    exit(0);
+}
+
 static void forbid_sockets(void)
 {
     struct sock_filter rules[] = {
@@ -200,6 +210,7 @@ int main(int argc, char **argv)
         STEP("stop-on-sigterm") signal(SIGTERM, stop_and_exit);
         STEP("pause") { printf("paused %d\n", getpid()); assert(read(0, &(char){0}, 1) == 1); }
         STEP("_exit") _exit(0);
+        STEP("profile-after-main") { pthread_create(&(pthread_t){0}, NULL, profile_alone, (void *)pthread_self()); pthread_exit(NULL); }
         STEP("forbid-sockets") forbid_sockets();
         STEP("strict") { prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT); ProfilerStop(); syscall(SYS_exit, 0); }
 #ifndef REAL_GPERFTOOLS

@@ -141,10 +141,23 @@ number_list procfs_threads(pid_t pid)
     return numbers_in(path);
 }
 
+/* A main thread that has ended before the others shows no memory. */
+static pid_t thread_with_memory(pid_t pid)
+{
+    char text[STAT_BYTES];
+    const char *fields = read_stat(pid, text);
+    if (!fields || fields[0] != 'Z')
+        return pid;
+    number_list tids = procfs_threads(pid);
+    pid_t tid = tids.count > 1 ? tids.items[1] : pid;
+    VEC_FREE(tids);
+    return tid;
+}
+
 char *procfs_command(pid_t pid)
 {
     char text[4096];
-    int file = procfs_open(pid, "cmdline");
+    int file = procfs_open(thread_with_memory(pid), "cmdline");
     ssize_t length = file < 0 ? 0 : read(file, text, sizeof text);
     if (file >= 0)
         close(file);
@@ -187,7 +200,7 @@ static void add_area(area_list *areas, struct area area)
 area_list procfs_areas(pid_t pid, bool with_rss)
 {
     area_list areas = {0};
-    FILE *file = procfs_open_stream(pid, with_rss ? "smaps" : "maps");
+    FILE *file = procfs_open_stream(thread_with_memory(pid), with_rss ? "smaps" : "maps");
     if (!file)
         return areas;
     char *line = NULL;
