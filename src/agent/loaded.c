@@ -1,17 +1,22 @@
 #include "agent/loaded.h"
 #include "agent/late.h"
 
-#include <dlfcn.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
 enum { VERSION_HIDDEN = 0x8000 };
 
+/* Until the loader has relocated the program, some versions of glibc say 1 for success. */
+bool loaded_find(uintptr_t address, struct dl_find_object *found)
+{
+    return _dl_find_object((void *)address, found) >= 0;
+}
+
 struct link_map *loaded_module_at(uintptr_t address)
 {
     struct dl_find_object found;
-    return _dl_find_object((void *)address, &found) == 0 ? found.dlfo_link_map : NULL;
+    return loaded_find(address, &found) ? found.dlfo_link_map : NULL;
 }
 
 const Elf64_Phdr *loaded_segments(const struct link_map *module, size_t *count)
@@ -23,8 +28,8 @@ const Elf64_Phdr *loaded_segments(const struct link_map *module, size_t *count)
     }
     /* A module with gaps between its segments is reported a segment at a time. */
     struct dl_find_object found;
-    if ((_dl_find_object((void *)module->l_addr, &found) != 0 || found.dlfo_link_map != module) &&
-        _dl_find_object(module->l_ld, &found) != 0)
+    if ((!loaded_find(module->l_addr, &found) || found.dlfo_link_map != module) &&
+        !loaded_find((uintptr_t)module->l_ld, &found))
         return NULL;
     const Elf64_Ehdr *header = found.dlfo_map_start;
     size_t mapped = (size_t)((char *)found.dlfo_map_end - (char *)header);

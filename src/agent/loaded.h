@@ -4,7 +4,11 @@
 
 #include "agent/agent.h"
 
+#include <dlfcn.h>
 #include <link.h>
+
+/* _dl_find_object. False if no module holds the address. */
+bool loaded_find(uintptr_t address, struct dl_find_object *found);
 
 /* The program headers of a module, and how many there are; NULL if they cannot be found. */
 const Elf64_Phdr *loaded_segments(const struct link_map *module, size_t *count);

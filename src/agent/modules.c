@@ -10,7 +10,6 @@
 #include "agent/text.h"
 #include "wire/jitdump_mark.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 
@@ -67,7 +66,7 @@ static void introduce_module(struct thread *thread, const struct link_map *modul
 static const struct link_map *find_module(uint64_t return_address, struct unwind_tables *tables)
 {
     struct dl_find_object found;
-    if (_dl_find_object((void *)(return_address - 1), &found) != 0)
+    if (!loaded_find(return_address - 1, &found))
         return NULL;
     struct range extent = loaded_extent(found.dlfo_link_map);
     *tables = (struct unwind_tables){(const uint8_t *)extent.start, extent.size, extent.start,

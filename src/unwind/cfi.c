@@ -206,6 +206,18 @@ static bool run(struct machine *machine, struct cursor code, uint64_t address)
     return !machine->code.failed;
 }
 
+/* Where the return address travels in an ordinary register. */
+static void follow_link(struct cfi_row *row, uint8_t link)
+{
+    struct cfi_rule rule = row->registers[link];
+    row->registers[UNWIND_PC] =
+        rule.kind == CFI_SAME ? (struct cfi_rule){CFI_IN_REGISTER, .source = link} : rule;
+    /* glibc's table for lazy binding on AArch64 leaves out the two words that the PLT pushed, of
+     * which the return address is the second. */
+    if (rule.kind == CFI_AT_OFFSET && rule.offset == 8 && !row->is_signal_frame)
+        row->registers[UNWIND_SP] = (struct cfi_rule){CFI_IS_OFFSET, .offset = 16};
+}
+
 bool cfi_row_at(const struct unwind_function *function, uint64_t address, struct cfi_row *row)
 {
     *row = (struct cfi_row){.expressions = function->program.at,
@@ -216,10 +228,7 @@ bool cfi_row_at(const struct unwind_function *function, uint64_t address, struct
     machine.initial = *row;
     if (!run(&machine, function->program, address))
         return false;
-    uint8_t link = function->return_register;
-    if (link != UNWIND_PC && row->registers[link].kind == CFI_SAME)
-        row->registers[UNWIND_PC] = (struct cfi_rule){CFI_IN_REGISTER, .source = link};
-    else
-        row->registers[UNWIND_PC] = row->registers[link];
+    if (function->return_register != UNWIND_PC)
+        follow_link(row, function->return_register);
     return row->cfa.kind != CFI_SAME;
 }
