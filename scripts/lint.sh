@@ -29,7 +29,13 @@ check_c_layout() {
 }
 
 check_c() {
-    files '*.c' "${standalone[@]/#/:!}" | tidy -p build --extra-arg=-Wno-unknown-warning-option
+    files '*.c' "${standalone[@]/#/:!}" ':!*aarch64*' |
+        tidy -p build --extra-arg=-Wno-unknown-warning-option
+}
+
+check_aarch64_c() {
+    files '*aarch64*.c' src/unwind/kept_stack.c src/agent/report.c |
+        tidy -- --target=aarch64-linux-gnu -std=gnu17 -D_GNU_SOURCE= -Isrc
 }
 
 check_standalone_c() {

@@ -1,4 +1,4 @@
-// Usage: call_shapes SEED
+// Usage: call_shapes SEED [ROUNDS]
 // Allocates along random chains of calls of many shapes. Each chain differs only a little from
 // the one before, which is what could mislead an unwinder that reuses its previous stack.
 #include <alloca.h>
@@ -18,7 +18,8 @@ extern "C" int chosen_on_first_call(); // in lazy_ifunc.c
 namespace
 {
 
-constexpr int ROUNDS = 1500, THREADS = 2, LONGEST = 24, SIDE_STACK_BYTES = 4 << 20;
+constexpr int THREADS = 2, LONGEST = 24, SIDE_STACK_BYTES = 4 << 20;
+long rounds = 1500;
 
 struct Link {
     unsigned shape, size;
@@ -304,7 +305,7 @@ void *wander(void *first_seed)
     sigaltstack(&signal_stack, nullptr);
     for (Link &link : chain)
         link = random_link();
-    for (int round = 0; round < ROUNDS; round++) {
+    for (int round = 0; round < rounds; round++) {
         if (round % 8 == 0)
             length = 1 + static_cast<int>(random_below(LONGEST));
         chain[random_below(length)] = random_link();
@@ -322,8 +323,10 @@ __attribute__((constructor)) void before_main()
 
 } // namespace
 
-int main(int, char **argv)
+int main(int argc, char **argv)
 {
+    if (argc > 2)
+        rounds = std::strtol(argv[2], nullptr, 10);
     struct sigaction action = {};
     action.sa_handler = [](int) { take_over(); };
     action.sa_flags = SA_NODEFER;
