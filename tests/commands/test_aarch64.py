@@ -1,4 +1,4 @@
-"""The checking agent, built for AArch64, reports from under qemu-user to this machine's recorder."""
+"""The checking agent, built for AArch64, reports from under qemu-user to the native recorder."""
 
 import fcntl
 import json
