@@ -2,13 +2,19 @@
 #include "view/json.h"
 #include "view/summary_text.h"
 
+static const struct option_spec option_full = {
+    .name = "full",
+    .help = "more than a screen: more lines, who allocates most, and what RSS was made of"};
+
 /* JSON has no screen to fit. */
 static const struct summary_options json_options = {.places = 10, .minor_places = 10};
 
 static int run_report(const struct arguments *arguments, struct error *error)
 {
     bool json = arguments_has(arguments, &option_json);
-    struct summary_options options = json ? json_options : SUMMARY_SCREEN;
+    struct summary_options options = json                                     ? json_options
+                                     : arguments_has(arguments, &option_full) ? SUMMARY_FULL
+                                                                              : SUMMARY_SCREEN;
     options.histograms = json || arguments_has(arguments, &option_histograms);
     options.path = arguments->operands[0];
     if (!arguments_share(arguments, &option_threshold, &options.threshold, error))
@@ -34,9 +40,9 @@ const struct command report_command = {
     .max_operands = 1,
     .summary = "summarise a profile on one screen",
     .description = "Prints the summary of a profile: the peak and who held it, each process, "
-                   "what was live at exit, who allocates most, and where CPU time went." ABOUT_FILE,
-    .examples = TEXTS("cairn report", "cairn report --process cc1plus --histograms",
+                   "what was live at exit, and where CPU time went." ABOUT_FILE,
+    .examples = TEXTS("cairn report", "cairn report --full --process cc1plus",
                       "cairn report --json app.cairn"),
-    .options = OPTIONS(&option_histograms, VIEW_OPTIONS),
+    .options = OPTIONS(&option_full, &option_histograms, VIEW_OPTIONS),
     .run = run_report,
 };

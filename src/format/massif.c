@@ -17,6 +17,7 @@ enum { MAX_DEPTH = 90 }; /* ms_print complains of deep recursion at 100 */
 struct writer {
     FILE *stream;
     double threshold;
+    struct tree_maker *trees;
     struct map addresses; /* by line_key */
 };
 
@@ -99,13 +100,10 @@ static void write_node(const struct writer *writer, const struct tree_node *node
         write_gathered(writer, depth + 1, node);
 }
 
-static void write_tree(const struct writer *writer, const struct query *query)
+static void write_tree(const struct writer *writer, const struct metric *metric)
 {
-    struct tree_node root = tree_build(query, (struct tree_options){.by = BY_LINE,
-                                                                    .callers = true,
-                                                                    .threshold = writer->threshold,
-                                                                    .max_depth = MAX_DEPTH});
-    root.place.name = metric_is_of_heap(query->metric.name)
+    struct tree_node root = tree_maker_build(writer->trees, metric);
+    root.place.name = metric_is_of_heap(metric->name)
                           ? "(heap allocation functions) malloc/new/new[], --alloc-fns, etc."
                           : "(page allocation syscalls) mmap/mremap/brk, --alloc-fns, etc.";
     write_node(writer, &root, 0);
@@ -115,15 +113,13 @@ static void write_tree(const struct writer *writer, const struct query *query)
 static void write_snapshot(const struct writer *writer, struct levels *levels, size_t index)
 {
     const struct level_instant *instant = &levels->instants.items[index];
-    struct query then = *levels->query;
-    then.metric =
+    struct metric then =
         instant->has_rows ? levels_rows(levels, instant) : (struct metric){.total = instant->bytes};
-    bool has_tree = instant->has_rows && then.metric.total;
+    bool has_tree = instant->has_rows && then.total;
     fprintf(writer->stream,
             "#-----------\nsnapshot=%zu\n#-----------\ntime=%" PRIu64 "\nmem_heap_B=%" PRId64
             "\nmem_heap_extra_B=0\nmem_stacks_B=0\nheap_tree=%s\n",
-            index, instant->position / (levels->unit == TIME_UNIT_BYTES ? 1 : 1000000),
-            then.metric.total,
+            index, instant->position / (levels->unit == TIME_UNIT_BYTES ? 1 : 1000000), then.total,
             !has_tree                  ? "empty"
             : index == levels->highest ? "peak"
                                        : "detailed");
@@ -133,7 +129,10 @@ static void write_snapshot(const struct writer *writer, struct levels *levels, s
 
 void massif_write(const struct query *query, double threshold, FILE *stream)
 {
-    struct writer writer = {.stream = stream, .threshold = threshold};
+    struct tree_options options = {
+        .by = BY_LINE, .callers = true, .threshold = threshold, .max_depth = MAX_DEPTH};
+    struct writer writer = {
+        .stream = stream, .threshold = threshold, .trees = tree_maker_new(query, options)};
     find_addresses(&writer, query->profile);
     struct levels levels;
     levels_init(&levels, query);
@@ -143,5 +142,6 @@ void massif_write(const struct query *query, double threshold, FILE *stream)
     for (size_t i = 0; i < levels.instants.count && !ferror(stream); i++)
         write_snapshot(&writer, &levels, i);
     levels_free(&levels);
+    tree_maker_free(writer.trees);
     map_free(&writer.addresses);
 }

@@ -157,6 +157,7 @@ struct diff diff_build(const struct query queries[SIDES], struct table_options o
         .total = make_change(costs, old->metric.total, new->metric.total),
         .metric = new->metric.name,
         .unit = new->metric.unit,
+        .bounds = {[SIDE_OLD] = old->metric.bounds, [SIDE_NEW] = new->metric.bounds},
         .notes = diff_notes_collect(queries),
     };
     add_rows(&diff, &matching, costs);

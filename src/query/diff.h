@@ -39,6 +39,7 @@ struct diff {
     struct change total;
     const char *metric;
     enum profile_unit unit;
+    struct bounds bounds[SIDES];
     struct notes notes; /* what makes the two hard to compare, and each side's own */
 };
 

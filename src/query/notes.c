@@ -4,6 +4,7 @@
 #include "query/listing.h"
 #include "query/span.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -118,7 +119,9 @@ static bool note_truncated_share(struct notes *notes, const struct query *query,
     if (!sum || (sampled && share_of(sum, metric->total) < NOTABLE_TRUNCATED_SAMPLES))
         return false;
     const char *cause = "code there may need -fasynchronous-unwind-tables";
-    if (sampled && query->profile->cpu_source == PROFILE_CPU_TIMER)
+    if (query->profile->imported)
+        cause = "the tool that made the file kept no more";
+    else if (sampled && query->profile->cpu_source == PROFILE_CPU_TIMER)
         cause = "usually in JIT code without frame pointers";
     else if (sampled)
         cause = "usually in a stack deeper than the kernel's 64 KiB copy, or in JIT code without "
@@ -161,6 +164,30 @@ static int64_t *sum_nameless(const struct query *query)
     return sums;
 }
 
+/* A second metric joins the note of the first, if that is about the same files. */
+static void note_stripped(struct notes *notes, const struct query *query, const char *share,
+                          const char *files)
+{
+    char *fact = xasprintf(" in code without symbols, in %s.", files);
+    char **first = notes->on_symbols ? &notes->texts.items[notes->on_symbols - 1] : NULL;
+    const char *rest = first ? strstr(*first, fact) : NULL;
+    const char *advice =
+        query->profile->imported
+            ? ""
+            : " For names, add -g or debug symbols, or set DEBUGINFOD_URLS, and record again.";
+    if (rest) {
+        char *both = xasprintf("%.*s and %c%s are%s", (int)(rest - *first - (int)strlen(" is")),
+                               *first, tolower(*share), share + 1, rest);
+        free(*first);
+        *first = both;
+        notes->on_symbols = 0;
+    } else {
+        notes->on_symbols =
+            1 + VEC_PUSH(notes->texts, xasprintf("%s is%s%s", share, fact, first ? "" : advice));
+    }
+    free(fact);
+}
+
 static void note_missing_symbols(struct notes *notes, const struct query *query)
 {
     const struct profile *profile = query->profile;
@@ -176,20 +203,16 @@ static void note_missing_symbols(struct notes *notes, const struct query *query)
             continue;
         }
         char *share = describe_share(sums[i], &query->metric);
-        VEC_PUSH(notes->texts, xasprintf("%s is in %s, whose symbols could not be read. Keep that "
-                                         "file readable and unchanged while recording.",
-                                         share, path));
+        VEC_PUSH(notes->texts,
+                 xasprintf("%s is in %s, whose symbols could not be read.%s", share, path,
+                           profile->imported
+                               ? ""
+                               : " Keep that file readable and unchanged while recording."));
         free(share);
     }
     if (stripped_sum) {
         char *share = describe_share(stripped_sum, &query->metric);
-        const char *advice = notes->advised_on_symbols
-                                 ? ""
-                                 : " For names, build with -g, install debug symbols or set "
-                                   "DEBUGINFOD_URLS, and record again.";
-        VEC_PUSH(notes->texts, xasprintf("%s is in code without symbols, in %s.%s", share,
-                                         listing_finish(&stripped), advice));
-        notes->advised_on_symbols = true;
+        note_stripped(notes, query, share, listing_finish(&stripped));
         free(share);
     }
     free(sums);

@@ -5,7 +5,7 @@
 
 struct notes {
     VEC(char *) texts;
-    bool advised_on_symbols;
+    size_t on_symbols; /* the number, from 1, of the text about code without symbols */
 };
 
 struct notes notes_collect(const struct query *query);

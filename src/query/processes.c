@@ -29,12 +29,18 @@ static int64_t find_max_rss(const struct query *query, const struct profile_proc
     return (int64_t)most;
 }
 
+/* An imported profile has no twins, so there a process has its part of the total's highest. */
+static int64_t *sum_highest(const struct query *query, const char *twin)
+{
+    return query_sum_by_process(query, query_column(query, twin) ? twin : metric_base_name(twin));
+}
+
 struct process_list processes_list(const struct query *query)
 {
     const struct profile *profile = query->profile;
-    int64_t *peak = query_sum_by_process(query, METRIC_PER_PROCESS(METRIC_PEAK));
+    int64_t *peak = sum_highest(query, METRIC_PER_PROCESS(METRIC_PEAK));
     struct query ranged = span_as_range(query);
-    int64_t *mapped = query_sum_by_process(&ranged, METRIC_PER_PROCESS(METRIC_MAPPED));
+    int64_t *mapped = sum_highest(&ranged, METRIC_PER_PROCESS(METRIC_MAPPED));
     int64_t *allocs = query_sum_by_process(query, METRIC_ALLOCS);
     int64_t *bytes = query_sum_by_process(query, METRIC_BYTES);
     int64_t *leaked = query_sum_by_process(query, METRIC_LEAKED);

@@ -6,6 +6,8 @@
 
 #include <string.h>
 
+enum { SOLE_TABLE_PLACES = 5 }; /* in a brief summary */
+
 static void add_totals(struct summary *summary)
 {
     const struct query *query = summary->query;
@@ -94,8 +96,11 @@ static void add_processes(struct summary *summary)
 static void add_table(struct summary *summary, const char *name, size_t rows, double threshold)
 {
     struct metric metric = query_metric(summary->query, name);
-    struct table_options options = {
-        .by = BY_LINE, .max_rows = rows, .threshold = threshold, .callers = true};
+    struct table_options options = {.by = BY_LINE,
+                                    .max_rows = rows,
+                                    .threshold = threshold,
+                                    .callers = true,
+                                    .names_last = summary->brief};
     summary->tables[summary->table_count++] = table_build(summary->query, &metric, options);
     metric_free(&metric);
 }
@@ -115,7 +120,7 @@ static void add_heap_tables(struct summary *summary, struct summary_options opti
         return;
     if (strcmp(query->metric.name, summary_remainder(query)) != 0)
         add_table(summary, summary_remainder(query), options.minor_places, options.threshold);
-    if (strcmp(query->metric.name, METRIC_ALLOCS) != 0)
+    if (!options.brief && strcmp(query->metric.name, METRIC_ALLOCS) != 0)
         add_table(summary, METRIC_ALLOCS, options.minor_places, options.threshold);
 }
 
@@ -125,7 +130,8 @@ static struct table build_cpu_table(const struct query *query, struct summary_op
                        (struct table_options){.by = BY_FUNCTION,
                                               .max_rows = options.places,
                                               .threshold = options.threshold,
-                                              .callers = true});
+                                              .callers = true,
+                                              .names_last = options.brief});
 }
 
 static void add_cpu_beside_heap(struct summary *summary, struct summary_options options)
@@ -133,7 +139,16 @@ static void add_cpu_beside_heap(struct summary *summary, struct summary_options 
     struct query query = *summary->query;
     query.sites = NULL;
     query.metric = query_metric(&query, METRIC_CPU);
+    if (options.brief)
+        options.places = options.minor_places;
     summary->cpu_table = build_cpu_table(&query, options);
+    /* A label such as [kernel] should not be all that is named. */
+    if (options.brief && summary->cpu_table.other_count && summary->cpu_table.rows.count &&
+        *summary->cpu_table.rows.items[0].place.name == '[') {
+        table_free(&summary->cpu_table);
+        options.places++;
+        summary->cpu_table = build_cpu_table(&query, options);
+    }
     if (summary->cpu.samples >= CPU_FEW_SAMPLES)
         notes_add_for_metric(&summary->notes, &query);
     metric_free(&query.metric);
@@ -144,7 +159,10 @@ struct summary summary_build(const struct query *query, struct summary_options o
     struct summary summary = {.query = query,
                               .findings = findings_build(query),
                               .path = options.path,
+                              .brief = options.brief,
                               .notes = notes_collect(query)};
+    if (options.brief && (query->options.metric || !query_is_of_memory(query, query->metric.name)))
+        options.places = SOLE_TABLE_PLACES;
     add_totals(&summary);
     add_times(&summary);
     add_processes(&summary);
@@ -168,6 +186,10 @@ struct summary summary_build(const struct query *query, struct summary_options o
         VEC_PUSH(summary.notes.texts,
                  xstrdup("In a part of the run, the peaks of processes, pools and mappings may be "
                          "their highest stored instants."));
+    if (summary.processes.rows.count > 1 && summary.peak_bytes &&
+        !query_column(query, METRIC_PER_PROCESS(METRIC_PEAK)))
+        VEC_PUSH(summary.notes.texts,
+                 xstrdup("A process's peak here is its part of the total's; its own may be more."));
     if (options.histograms && histograms_apply(query))
         summary.histograms = histograms_of_selection(query);
     return summary;

@@ -16,6 +16,7 @@ struct summary_options {
     double threshold;
     bool histograms, chart;
     const char *path; /* the profile's, for commands that show more; NULL: the newest one */
+    bool brief;       /* for one screen: no table of allocations, and the text says less */
 };
 
 /* One of the program's own pools. */
@@ -57,6 +58,7 @@ struct summary {
     struct histograms histograms;
     struct findings findings;
     const char *path;
+    bool brief;
     struct notes notes;
 };
 

@@ -166,11 +166,13 @@ static uint32_t *add_rows(struct table *table, const struct attribution *attribu
     int64_t *self = sum_self(attribution, values), *ranked = sum_ranked(attribution, values);
     size_t count;
     uint32_t *order = places_rank(&attribution->places, ranked, &count);
+    size_t max_rows = table->options.max_rows;
+    if (!max_rows || (table->options.names_last && count == max_rows + 1))
+        max_rows = count;
 
     for (size_t rank = 0; rank < count; rank++) {
         uint32_t place = order[rank];
-        if ((!table->options.max_rows || rank < table->options.max_rows) &&
-            share_of(ranked[place], table->total) >= table->options.threshold) {
+        if (rank < max_rows && share_of(ranked[place], table->total) >= table->options.threshold) {
             VEC_PUSH(table->rows, (struct table_row){.place = places[place],
                                                      .value = ranked[place],
                                                      .self = self[place]});

@@ -13,6 +13,7 @@ struct table_options {
     size_t max_rows;  /* 0: no limit */
     double threshold; /* the least share of the total that earns a row */
     bool histograms, callers;
+    bool names_last; /* a place that alone is past max_rows gets the row of the others */
 };
 
 struct table_caller {

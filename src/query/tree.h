@@ -28,3 +28,9 @@ struct tree_node {
 /* Returns the root, which stands for the whole selection. */
 struct tree_node tree_build(const struct query *query, struct tree_options options);
 void tree_free(struct tree_node *node);
+
+/* For the trees of many instants of one selection, which share the work of finding paths. The
+ * places in the trees outlast it. */
+struct tree_maker *tree_maker_new(const struct query *query, struct tree_options options);
+struct tree_node tree_maker_build(struct tree_maker *maker, const struct metric *metric);
+void tree_maker_free(struct tree_maker *maker);

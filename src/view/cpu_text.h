@@ -5,4 +5,4 @@
 #include "view/terminal.h"
 
 void print_cpu_headline(const struct terminal *terminal, const struct query *query,
-                        const struct cpu_totals *cpu);
+                        const struct cpu_totals *cpu, bool brief);

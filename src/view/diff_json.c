@@ -39,6 +39,8 @@ void json_print_diff(FILE *stream, const struct diff *diff)
     json_put_text(document, "metric", diff->metric);
     json_put_unit(document, diff->unit);
     json_put_change(json_put(document, "total", json_new_object()), diff->total);
+    json_put_span(document, "old_span", &diff->bounds[SIDE_OLD]);
+    json_put_span(document, "new_span", &diff->bounds[SIDE_NEW]);
     json_put_text(document, "by", grouping_names[diff->options.by]);
     json_put_flag(document, "cumulative", diff->options.cumulative);
     json_object *rows = json_put_array(document, "rows");

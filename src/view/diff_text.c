@@ -186,7 +186,7 @@ void print_diff(const struct terminal *terminal, const struct query queries[SIDE
                 const struct diff *diff)
 {
     print_total(terminal, diff);
-    print_filters(terminal, &queries[diff->total.new ? SIDE_NEW : SIDE_OLD]);
+    print_filters_of_pair(terminal, &queries[SIDE_OLD], &queries[SIDE_NEW]);
     if (diff->rows.count || diff->other_count) {
         terminal_end_line(terminal);
         print_rows(terminal, diff);

@@ -106,11 +106,11 @@ static json_object *new_cross_check(const struct profile_cross_check *check)
     return object;
 }
 
-/* Null where the heap was recorded, but this figure of it cannot be known. */
+/* Null where the heap was recorded or imported, but this figure of it cannot be known. */
 static void put_figure(json_object *object, const char *key, const struct query *query,
                        const char *metric, int64_t value)
 {
-    if (recorded_heap(query->profile) && !query_knows(query, metric))
+    if ((recorded_heap(query->profile) || query->profile->imported) && !query_knows(query, metric))
         json_put(object, key, NULL);
     else
         json_put_number(object, key, value);
@@ -124,12 +124,35 @@ static void put_time(json_object *object, const char *key, uint64_t ns)
         json_put_seconds(object, key, ns);
 }
 
+/* In an imported profile, 0 stands for what the file does not say. */
+static void put_stated_number(json_object *object, const char *key, const struct profile *profile,
+                              uint64_t number)
+{
+    if (profile->imported && !number)
+        json_put(object, key, NULL);
+    else
+        json_put_number(object, key, number);
+}
+
+static uint64_t stated_time(const struct profile *profile, uint64_t ns)
+{
+    return profile->imported && !ns ? TIME_UNKNOWN : ns;
+}
+
+static void put_mapped(json_object *object, const struct query *query, int64_t bytes)
+{
+    if (query->profile->imported && !query_knows(query, METRIC_MAPPED))
+        json_put(object, "mapped_peak_bytes", NULL);
+    else
+        json_put_number(object, "mapped_peak_bytes", bytes);
+}
+
 static json_object *new_process(const struct query *query, const struct process_row *row)
 {
     const struct profile *profile = query->profile;
     const struct profile_process *process = row->process;
     json_object *object = json_new_object();
-    json_put_number(object, "pid", process->pid);
+    put_stated_number(object, "pid", profile, process->pid);
     json_put(object, "name", json_new_text(row->name));
     json_put_text(object, "command", profile_text(profile, process->command));
     json_put_number(object, "image", (uint64_t)(process - profile->processes.items));
@@ -141,12 +164,12 @@ static json_object *new_process(const struct query *query, const struct process_
     json_put_flag(object, "heap_seen", row->heap_seen);
     json_put_text(object, "allocator", profile_text(profile, process->allocator));
     put_figure(object, "peak_bytes", query, METRIC_PEAK, row->peak_bytes);
-    put_time(object, "peak_seconds", row->peak_ns);
+    put_time(object, "peak_seconds", stated_time(profile, row->peak_ns));
     put_figure(object, "allocations", query, METRIC_ALLOCS, row->allocations);
     put_figure(object, "allocated_bytes", query, METRIC_BYTES, row->allocated_bytes);
     put_figure(object, "leaked_bytes", query, METRIC_LEAKED, row->leaked_bytes);
-    json_put_number(object, "mapped_peak_bytes", row->mapped_peak_bytes);
-    json_put_number(object, "max_rss_bytes", row->max_rss_bytes);
+    put_mapped(object, query, row->mapped_peak_bytes);
+    put_stated_number(object, "max_rss_bytes", profile, row->max_rss_bytes);
     if (recorded_cpu(profile))
         json_put_fraction(object, "cpu_seconds", (double)row->cpu_microseconds / 1e6);
     else
@@ -154,8 +177,8 @@ static json_object *new_process(const struct query *query, const struct process_
     json_put(object, "resident", row->has_account ? new_account(&process->account) : NULL);
     json_put(object, "cross_check",
              query->span.kind == SPAN_RUN ? new_cross_check(&process->cross_check) : NULL);
-    json_put_seconds(object, "start_seconds", process->start_ns);
-    json_put_seconds(object, "end_seconds", process->end_ns);
+    put_time(object, "start_seconds", stated_time(profile, process->start_ns));
+    put_time(object, "end_seconds", stated_time(profile, process->end_ns));
     put_ending(object, process->ending, process->status);
     return object;
 }
@@ -169,16 +192,20 @@ static json_object *new_cpu(const struct query *query, const struct cpu_totals *
         return NULL;
     json_object *object = json_new_object();
     json_put_fraction(object, "seconds", (double)cpu->microseconds / 1e6);
-    json_put_number(object, "samples", cpu->samples);
-    json_put_fraction(object, "hz", cpu->hz);
+    put_stated_number(object, "samples", profile, cpu->samples);
+    if (profile->imported && !cpu->samples)
+        json_put(object, "hz", NULL);
+    else
+        json_put_fraction(object, "hz", cpu->hz);
     json_put_text(object, "source", sources[profile->cpu_source]);
     if (cpu->samples)
         json_put_fraction(object, "complete_stacks", share_of(cpu->complete_samples, cpu->samples));
     else
         json_put(object, "complete_stacks", NULL);
-    json_put_number(object, "requested_hz", profile->cpu_hz);
-    json_put_number(object, "lost_samples", profile->lost_samples);
-    json_put_fraction(object, "overhead_seconds", (double)cpu->overhead_microseconds / 1e6);
+    put_stated_number(object, "requested_hz", profile, profile->cpu_hz);
+    put_stated_number(object, "lost_samples", profile, profile->lost_samples);
+    put_time(object, "overhead_seconds",
+             stated_time(profile, 1000 * (uint64_t)cpu->overhead_microseconds));
     if (cpu->has_faults)
         json_put_number(object, "faults", cpu->faults);
     else
@@ -245,22 +272,26 @@ void json_print_summary(FILE *stream, const struct summary *summary)
     VEC_EACH (argument, profile->command)
         json_append(command, json_new_text(profile_text(profile, *argument)));
     put_ending(document, profile->ending, profile->status);
-    json_put_seconds(document, "start_unix_seconds", profile->start_unix_ns);
-    json_put_seconds(document, "duration_seconds", summary->duration_ns);
-    json_put_seconds(document, "cpu_seconds", summary->cpu_ns);
+    put_time(document, "start_unix_seconds",
+             profile->start_unix_ns ? profile->start_unix_ns : TIME_UNKNOWN);
+    put_time(document, "duration_seconds", stated_time(profile, summary->duration_ns));
+    put_time(document, "cpu_seconds", stated_time(profile, summary->cpu_ns));
     struct bounds bounds = span_bounds(query, METRIC_LIVE);
     json_put_span(document, "span", &bounds);
+    json_put_flag(document, "imported", profile->imported);
     json_put_flag(document, "heap_seen", summary->allocators);
     put_figure(document, "peak_bytes", query, METRIC_PEAK, summary->peak_bytes);
-    put_time(document, "peak_seconds", recorded_heap(profile) ? summary->peak.time_ns : 0);
-    json_put_flag(document, "peak_exact", !summary->peak.highest_stored);
+    put_time(document, "peak_seconds",
+             stated_time(profile, recorded_heap(profile) ? summary->peak.time_ns : 0));
+    json_put_flag(document, "peak_exact",
+                  !summary->peak.highest_stored && !profile->imported && !profile->sample_bytes);
     put_figure(document, "allocations", query, METRIC_ALLOCS, summary->allocations);
     put_figure(document, "allocated_bytes", query, METRIC_BYTES, summary->allocated_bytes);
     put_figure(document, "temporary_allocations", query, METRIC_TEMPORARY,
                summary->temporary_allocations);
     put_figure(document, "leaked_bytes", query, METRIC_LEAKED, summary->leaked_bytes);
     put_figure(document, "live_bytes", query, METRIC_LIVE, summary->live_bytes);
-    json_put_number(document, "mapped_peak_bytes", summary->mapped_peak_bytes);
+    put_mapped(document, query, summary->mapped_peak_bytes);
     json_put_number(document, "lost_events", profile->lost_events);
     json_put(document, "heap_sampling", new_sampling(query));
     json_put(document, "cpu", new_cpu(query, &summary->cpu));

@@ -85,9 +85,9 @@ json_object *json_new_place(const struct place *place, int64_t value, int64_t se
         json_put_number(object, "line", place->line);
     if (*place->module)
         json_put_text(object, "module", place->module);
-    if (place->process)
+    if (place->process && place->process->pid)
         json_put_number(object, "pid", place->process->pid);
-    if (place->thread)
+    if (place->thread && place->thread->tid)
         json_put_number(object, "tid", place->thread->tid);
     return object;
 }

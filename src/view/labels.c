@@ -41,7 +41,7 @@ char *label_metric_in(const struct query *query, const char *name)
         when = " at the peak";
     else if (strcmp(name, METRIC_LIVE) == 0 &&
              (span->kind == SPAN_RUN || span->heap.to + 1 == query->profile->points.count))
-        when = " at the end";
+        when = query->profile->ending == PROFILE_ENDING_RUNNING ? " now" : " at the end";
     else if (strcmp(name, METRIC_LIVE) == 0 && span->kind == SPAN_RANGE)
         when = " at the range's end";
     else if (metric_is_of_mappings(name) && span->kind != SPAN_INSTANT)
@@ -74,11 +74,13 @@ static char *label_task(const struct place *place)
 {
     if (place->thread && place->thread->count > 1)
         return xasprintf("%s threads", figure_count(place->thread->count).text);
-    if (place->thread)
+    if (place->thread && place->thread->tid && !place->process->pid)
+        return xasprintf("thread %u", place->thread->tid);
+    if (place->thread && place->thread->tid)
         return xasprintf("thread %u of %u", place->thread->tid, place->process->pid);
     if (place->process->count > 1)
         return xasprintf("%s processes", figure_count(place->process->count).text);
-    return xasprintf("pid %u", place->process->pid);
+    return place->process->pid ? xasprintf("pid %u", place->process->pid) : xstrdup("");
 }
 
 char *label_source(const struct place *place, enum grouping by)
@@ -116,13 +118,14 @@ static char *describe_span(const struct query *query)
 }
 
 /* The instants that were really used. */
-static void print_span(const struct terminal *terminal, const struct query *query)
+static void print_span(const struct terminal *terminal, const struct query *query,
+                       const char *prefix)
 {
     if (query->span.kind == SPAN_RUN)
         return;
     const struct instant *instant = &query->metric.instant;
     char *text = describe_span(query);
-    struct facts facts = {terminal, terminal_field(terminal, STYLE_NOTE, 0, text)};
+    struct facts facts = {terminal, terminal_print(terminal, STYLE_NOTE, "%s%s", prefix, text)};
     if (query->metric.at_instant && instant->time_ns != TIME_UNKNOWN &&
         query->options.time_unit == TIME_UNIT_TIME)
         facts_add(&facts,
@@ -142,7 +145,22 @@ static const char *label_whole(const struct query *query)
                                               : "the run's";
 }
 
-static void print_selection(const struct terminal *terminal, const struct query *query)
+/* With `old`, the shares of both. */
+static char *describe_selection(const struct query *old, const struct query *query)
+{
+    const struct metric *metric = &query->metric;
+    struct figure share = figure_percent(metric->total, metric->whole);
+    if (metric->own_instant != PROFILE_NONE || (old && old->metric.own_instant != PROFILE_NONE))
+        return xstrdup("at its own highest");
+    if (old)
+        return xasprintf("%s → %s of %s", figure_percent(old->metric.total, old->metric.whole).text,
+                         share.text, label_whole(query));
+    return xasprintf("%s of %s %s", share.text, label_whole(query),
+                     figure_value(metric->whole, metric->unit).text);
+}
+
+static void print_selection(const struct terminal *terminal, const struct query *old,
+                            const struct query *query)
 {
     if (!query_is_filtered(query) && !query->options.pool)
         return;
@@ -153,26 +171,34 @@ static void print_selection(const struct terminal *terminal, const struct query 
                                       {"stacks through", options->focus},
                                       {"stacks that avoid", options->ignore}};
     const char *separator = "Only ";
+    struct facts facts = {terminal, 0};
     for (size_t i = 0; i < COUNT_OF(filters); i++) {
         if (!filters[i][1])
             continue;
-        terminal_print(terminal, STYLE_NOTE, "%s%s %s", separator, filters[i][0], filters[i][1]);
+        facts.used += terminal_print(terminal, STYLE_NOTE, "%s%s %s", separator, filters[i][0],
+                                     filters[i][1]);
         separator = ", ";
     }
-    const struct metric *metric = &query->metric;
-    if (metric->own_instant == PROFILE_NONE && query_is_filtered(query))
-        terminal_print(terminal, STYLE_FAINT, " · %s of %s %s",
-                       figure_percent(metric->total, metric->whole).text, label_whole(query),
-                       figure_value(metric->whole, metric->unit).text);
-    else if (query_is_filtered(query))
-        terminal_print(terminal, STYLE_FAINT, " · at its own highest");
+    if (query_is_filtered(query)) {
+        char *share = describe_selection(old, query);
+        facts_add(&facts, share, "", "");
+        free(share);
+    }
     terminal_end_line(terminal);
 }
 
 void print_filters(const struct terminal *terminal, const struct query *query)
 {
-    print_span(terminal, query);
-    print_selection(terminal, query);
+    print_span(terminal, query, "");
+    print_selection(terminal, NULL, query);
+}
+
+void print_filters_of_pair(const struct terminal *terminal, const struct query *old,
+                           const struct query *new)
+{
+    print_span(terminal, old, "old: ");
+    print_span(terminal, new, "new: ");
+    print_selection(terminal, old, new);
 }
 
 static bool any_heap_seen(const struct query *query)

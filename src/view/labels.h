@@ -25,6 +25,8 @@ char *label_source(const struct place *place, enum grouping by);
 
 /* Lines that give the instants used and repeat the filters, if the query has any. */
 void print_filters(const struct terminal *terminal, const struct query *query);
+void print_filters_of_pair(const struct terminal *terminal, const struct query *old,
+                           const struct query *new);
 
 /* The lines above a table or a tree: the metric, its total and the filters. */
 void print_heading(const struct terminal *terminal, const struct query *query, const char *layout);

@@ -146,7 +146,7 @@ void print_processes(const struct terminal *terminal, const struct profile *prof
     for (size_t i = 0; i < outline.rows.count; i++) {
         const struct process_row *row = &outline.rows.items[i];
         char pid[16] = "";
-        if (layout.pid && row->count == 1)
+        if (layout.pid && row->count == 1 && row->process->pid)
             snprintf(pid, sizeof pid, "%u", row->process->pid);
         terminal_field(terminal, STYLE_PLAIN, INDENT, "");
         terminal_field(terminal, STYLE_PLAIN, -(int)name_width, labels[i]);

@@ -27,15 +27,6 @@ static void print_held(struct facts *facts, const struct profile_account *accoun
     free(after);
 }
 
-static void print_largest_part(struct facts *facts, const struct process_row *row, const char *name,
-                               const struct resident *resident)
-{
-    enum resident_part part = resident->by_size[0];
-    print_held(facts, &row->process->account, name);
-    facts_add(facts, part_labels[part], figure_bytes((uint64_t)resident->bytes[part]).text, "");
-    terminal_end_line(facts->terminal);
-}
-
 static void print_parts(struct facts *facts, const struct process_row *row, const char *name,
                         const struct resident *resident)
 {
@@ -65,40 +56,41 @@ static bool is_among_findings(const struct findings *findings,
     return false;
 }
 
-/* Says so where the heap's figures would mislead. */
-static void print_verdict(const struct terminal *terminal, const struct process_row *row,
-                          const char *name, const struct resident *resident,
-                          const struct findings *findings)
+/* NULL unless much of the heap was not resident. */
+static char *describe_untouched(const struct profile_account *account, const char *name)
 {
-    const struct profile_account *account = &row->process->account;
+    uint64_t absent = account->heap_asked - account->heap;
+    if (absent <= account->heap_asked / 4 || absent < NOTABLE_BYTES)
+        return NULL;
+    return xasprintf("%s of %s's heap of %s was never touched, or was swapped out.",
+                     figure_bytes(absent).text, name, figure_bytes(account->heap_asked).text);
+}
+
+/* NULL unless most of the memory is outside the heap, and no finding says so. */
+static char *describe_largest_part(const struct process_row *row, const char *name,
+                                   const struct resident *resident, const struct findings *findings)
+{
     enum resident_part largest = resident->by_size[0];
-    int64_t bytes = resident->bytes[largest], rss = (int64_t)account->rss;
+    int64_t bytes = resident->bytes[largest], rss = (int64_t)row->process->account.rss;
     struct figure share = figure_percent(bytes, rss);
-    if (account->heap_asked - account->heap > account->heap_asked / 4 &&
-        account->heap_asked - account->heap >= NOTABLE_BYTES)
-        facts_remark(terminal, STYLE_NOTE,
-                     "Its heap was %s then, of which %s was never touched or was swapped out.",
-                     figure_bytes(account->heap_asked).text,
-                     figure_bytes(account->heap_asked - account->heap).text);
     if (bytes < NOTABLE_BYTES || bytes <= rss / 2 ||
         is_among_findings(findings, row->process, largest))
-        return;
-    if (largest == RESIDENT_MAPPINGS) {
-        facts_remark(terminal, STYLE_NOTE,
-                     "Most of %s's memory is its own mappings (%s), not its heap:", name,
-                     share.text);
-        facts_remark(terminal, STYLE_PLAIN, "cairn top --metric mapped --process %u",
-                     row->process->pid);
-    } else if (largest == RESIDENT_ALLOCATOR)
-        facts_remark(terminal, STYLE_NOTE,
-                     "Most of %s's memory is its allocator's overhead and free memory (%s).", name,
-                     share.text);
-    else if (largest == RESIDENT_UNEXPLAINED)
-        facts_remark(
-            terminal, STYLE_NOTE,
+        return NULL;
+    if (largest == RESIDENT_MAPPINGS)
+        return xasprintf("Most of %s's memory is its own mappings (%s), not its heap; see 'cairn "
+                         "top --metric mapped'.",
+                         name, share.text);
+    /* What the heap's own peak explains may have been freed just before the account was taken. */
+    if (largest == RESIDENT_ALLOCATOR &&
+        bytes + resident->bytes[RESIDENT_HEAP] - row->peak_bytes > rss / 2)
+        return xasprintf("Most of %s's memory is its allocator's overhead and free memory (%s).",
+                         name, share.text);
+    if (largest == RESIDENT_UNEXPLAINED)
+        return xasprintf(
             "Most of %s's memory is unexplained (%s): it was inherited by a fork, or mapped "
             "by direct system calls.",
             name, share.text);
+    return NULL;
 }
 
 static void print_cross_check(const struct terminal *terminal, const struct profile *profile,
@@ -115,24 +107,37 @@ static void print_cross_check(const struct terminal *terminal, const struct prof
             figure_bytes(check->allocator_bytes).text);
 }
 
-void print_resident(const struct terminal *terminal, const struct summary *summary,
-                    enum resident_detail detail)
+static void print_account(const struct terminal *terminal, const struct summary *summary,
+                          const struct process_row *row, bool is_first)
+{
+    struct resident resident = resident_of(&row->process->account);
+    char *name = shorten_text(row->name, MAX_NAME_WIDTH);
+    char *remarks[] = {describe_untouched(&row->process->account, name),
+                       describe_largest_part(row, name, &resident, &summary->findings)};
+    const char *label = is_first ? "RSS" : "";
+    if (is_first && (!summary->brief || remarks[0] || remarks[1]))
+        terminal_end_line(terminal);
+    if (!summary->brief) {
+        struct facts facts = facts_begin(terminal, label);
+        print_parts(&facts, row, name, &resident);
+        label = "";
+    }
+    for (size_t i = 0; i < COUNT_OF(remarks); i++) {
+        if (remarks[i]) {
+            terminal_wrap(terminal, STYLE_NOTE, remarks[i], facts_begin(terminal, label).used);
+            label = "";
+        }
+        free(remarks[i]);
+    }
+    if (is_first && !summary->brief && summary->query->span.kind == SPAN_RUN)
+        print_cross_check(terminal, summary->query->profile, row->process);
+    free(name);
+}
+
+void print_resident(const struct terminal *terminal, const struct summary *summary)
 {
     const struct process_row *chosen[RESIDENT_MAX_SHOWN];
     size_t count = resident_choose(&summary->processes, chosen);
-    if (count)
-        terminal_end_line(terminal);
-    for (size_t i = 0; i < count && (!i || detail == RESIDENT_FULL); i++) {
-        struct resident resident = resident_of(&chosen[i]->process->account);
-        struct facts facts = facts_begin(terminal, i ? "" : "RSS");
-        char *name = shorten_text(chosen[i]->name, MAX_NAME_WIDTH);
-        if (detail == RESIDENT_BRIEF && chosen[i]->process->account.rss < NOTABLE_BYTES)
-            print_largest_part(&facts, chosen[i], name, &resident);
-        else
-            print_parts(&facts, chosen[i], name, &resident);
-        print_verdict(terminal, chosen[i], name, &resident, &summary->findings);
-        if (!i && detail == RESIDENT_FULL && summary->query->span.kind == SPAN_RUN)
-            print_cross_check(terminal, summary->query->profile, chosen[i]->process);
-        free(name);
-    }
+    for (size_t i = 0; i < count && !(i && summary->brief); i++)
+        print_account(terminal, summary, chosen[i], !i);
 }

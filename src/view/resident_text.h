@@ -4,11 +4,6 @@
 #include "query/summary.h"
 #include "view/terminal.h"
 
-enum resident_detail {
-    RESIDENT_BRIEF, /* the largest process, on one line if it is small */
-    RESIDENT_FULL,  /* each that matters, and the checks */
-};
-
-/* Begins with an empty line, unless there is no account to print. */
-void print_resident(const struct terminal *terminal, const struct summary *summary,
-                    enum resident_detail detail);
+/* Begins with an empty line, unless there is nothing to print. A brief summary has only what is
+ * needed to keep the heap's figures from misleading. */
+void print_resident(const struct terminal *terminal, const struct summary *summary);

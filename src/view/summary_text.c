@@ -111,6 +111,12 @@ static void add_total(struct facts *facts, const struct query *query, const char
     metric_free(&metric);
 }
 
+static bool leaks_only_the_runtimes(const struct summary *summary)
+{
+    return summary->leaked_bytes && summary->leaked_bytes == summary->runtime_bytes &&
+           strcmp(summary_remainder(summary->query), METRIC_LEAKED) == 0;
+}
+
 static void print_heap_facts(struct facts *facts, const struct summary *summary)
 {
     const struct query *query = summary->query;
@@ -127,13 +133,27 @@ static void print_heap_facts(struct facts *facts, const struct summary *summary)
                   summary->allocations == 1 ? " allocation" : " allocations");
     const char *remainder = summary_remainder(query);
     if (query_knows(query, remainder))
-        add_total(facts, query, remainder, "", label_remainder(query));
-    if (summary->leaked_bytes && summary->leaked_bytes == summary->runtime_bytes &&
-        strcmp(remainder, METRIC_LEAKED) == 0)
-        facts_add(facts, "all of it the runtime's own", "", "");
-    if (!query->options.pool && strcmp(summary->allocators, "unknown") != 0)
-        facts_add(facts, "allocator ", "", summary->allocators);
-    if (query_knows(query, METRIC_BYTES))
+        add_total(facts, query, remainder, "",
+                  leaks_only_the_runtimes(summary) ? " live at exit, all of it the runtime's own"
+                                                   : label_remainder(query));
+}
+
+/* A brief summary has room for these only on its last line. */
+static void print_lesser_facts(struct facts *facts, const struct summary *summary)
+{
+    const struct query *query = summary->query;
+    const struct process_row *first = summary->processes.rows.items;
+    bool has_table = summary->processes.rows.count > 1, brief = summary->brief;
+    if (summary->processes.rows.count == 1 && first->max_rss_bytes)
+        facts_offer(facts, brief && summary->allocators, "max RSS ",
+                    figure_bytes(first->max_rss_bytes).text, "");
+    if (summary->mapped_peak_bytes && !(brief && has_table))
+        facts_offer(facts, brief && summary->mapped_peak_bytes < summary->peak_bytes, "own mmaps ",
+                    figure_bytes(summary->mapped_peak_bytes).text, "");
+    if (summary->allocators && strcmp(summary->allocators, "unknown") != 0)
+        facts_offer(facts, brief && strcmp(summary->allocators, "glibc") == 0, "allocator ", "",
+                    summary->allocators);
+    if (!brief && summary->allocators && query_knows(query, METRIC_BYTES))
         add_total(facts, query, METRIC_BYTES, "", " allocated in all");
 }
 
@@ -145,11 +165,10 @@ static void print_heap_headline(const struct terminal *terminal, const struct su
         print_heap_facts(&facts, summary);
     else
         facts.used += terminal_field(terminal, STYLE_NOTE, 0, "not seen");
-    if (summary->mapped_peak_bytes && !is_pool)
-        facts_add(&facts, "own mmaps ", figure_bytes(summary->mapped_peak_bytes).text, "");
-    const struct process_row *first = summary->processes.rows.items;
-    if (summary->processes.rows.count == 1 && first->max_rss_bytes && !is_pool)
-        facts_add(&facts, "max RSS ", figure_bytes(first->max_rss_bytes).text, "");
+    if (is_pool)
+        add_total(&facts, summary->query, METRIC_BYTES, "", " allocated in all");
+    else
+        print_lesser_facts(&facts, summary);
     terminal_end_line(terminal);
 }
 
@@ -242,15 +261,25 @@ static void print_titled_table(const struct terminal *terminal, const struct sum
     print_table_with_callers(terminal, table, measure_values(summary));
 }
 
-static void print_heap(const struct terminal *terminal, const struct summary *summary, bool brief)
+/* About a table after the first. On one screen, what is left must be news, and a hundredth of the
+ * peak. */
+static bool is_worth_showing(const struct summary *summary, const struct table *table)
+{
+    if (repeats(table, &summary->tables[0]))
+        return false;
+    return !summary->brief ||
+           !(leaks_only_the_runtimes(summary) || leads_a_finding(table, &summary->findings) ||
+             table->total < summary->tables[0].total / 100);
+}
+
+static void print_heap(const struct terminal *terminal, const struct summary *summary)
 {
     terminal_end_line(terminal);
     print_heap_headline(terminal, summary);
     if (summary->chronicle.timeline.points.count > 1)
         print_small_chart(terminal, &summary->chronicle);
     for (size_t i = 0; i < summary->table_count; i++)
-        if (!i || !(repeats(&summary->tables[i], &summary->tables[0]) ||
-                    (brief && leads_a_finding(&summary->tables[i], &summary->findings))))
+        if (!i || is_worth_showing(summary, &summary->tables[i]))
             print_titled_table(terminal, summary, &summary->tables[i]);
     if (summary->histograms.count && summary->allocations) {
         terminal_end_line(terminal);
@@ -264,14 +293,14 @@ static void print_cpu(const struct terminal *terminal, const struct summary *sum
     bool is_cpu = recorded_cpu(query->profile) && metric_is_sampled(summary->cpu_table.metric);
     terminal_end_line(terminal);
     if (is_cpu)
-        print_cpu_headline(terminal, query, &summary->cpu);
+        print_cpu_headline(terminal, query, &summary->cpu, summary->brief);
     if (query->options.metric || !is_cpu)
         print_titled_table(terminal, summary, &summary->cpu_table);
     else
         print_table_with_callers(terminal, &summary->cpu_table, measure_values(summary));
 }
 
-static void print_parts(FILE *stream, const struct summary *summary, enum resident_detail detail)
+void print_summary(FILE *stream, const struct summary *summary)
 {
     const struct query *query = summary->query;
     struct terminal terminal = terminal_open(stream);
@@ -282,10 +311,10 @@ static void print_parts(FILE *stream, const struct summary *summary, enum reside
         print_processes(&terminal, query->profile, &summary->processes);
     }
     if (summary->table_count)
-        print_heap(&terminal, summary, detail == RESIDENT_BRIEF);
+        print_heap(&terminal, summary);
     if (summary->table_count && !query->options.metric && !query->options.pool) {
         print_pools(&terminal, summary);
-        print_resident(&terminal, summary, detail);
+        print_resident(&terminal, summary);
     }
     if (summary->foreign_totals.count)
         print_foreign_totals(&terminal, summary);
@@ -293,11 +322,6 @@ static void print_parts(FILE *stream, const struct summary *summary, enum reside
         print_cpu(&terminal, summary);
     print_findings(&terminal, &summary->findings, summary->path);
     print_notes(&terminal, &summary->notes);
-}
-
-void print_summary(FILE *stream, const struct summary *summary)
-{
-    print_parts(stream, summary, RESIDENT_FULL);
 }
 
 void print_profile_summary(FILE *stream, const struct profile *profile, const char *path)
@@ -309,7 +333,7 @@ void print_profile_summary(FILE *stream, const struct profile *profile, const ch
     struct summary_options options = SUMMARY_SCREEN;
     options.path = path;
     struct summary summary = summary_build(&query, options);
-    print_parts(stream, &summary, RESIDENT_BRIEF);
+    print_summary(stream, &summary);
     summary_free(&summary);
     query_free(&query);
 }

@@ -86,6 +86,15 @@ def test_a_filter_need_only_match_in_one(pair):
     cairn("diff", "--focus", "(", *pair, status=2)
 
 
+def test_each_profiles_instant_is_said(pair):
+    options = ["--time-unit", "bytes", "--at", "1KiB"]
+    document, text = diff(*options, *pair), cairn("diff", *options, *pair).stdout
+    for side, path in zip(("old", "new"), pair, strict=True):
+        top = json.loads(cairn("top", "--json", *options, path).stdout)
+        assert (document[f"{side}_span"], document["total"][side]) == (top["span"], top["total"])
+        assert f"\n{side}: {cairn('top', *options, path).stdout.splitlines()[1]}\n" in text
+
+
 def test_stripped_builds_are_compared_as_wholes(programs, tmp_path):
     paths = []
     for program in programs:

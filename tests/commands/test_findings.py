@@ -1,11 +1,12 @@
 """The summary's "Worth a look"."""
 
 import os
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import BUILD, PROGRAMS, Profile, cairn, compile_program, record, run
+from harness import BUILD, PROGRAMS, TIMEOUT_SECONDS, Profile, cairn, compile_program, record, run
 
 MIB = 1 << 20
 EARNERS = {
@@ -27,6 +28,13 @@ SOUND = [
 ]
 
 
+def was_held_up(profile):
+    """Whether the machine took so much time from a run that waits that its shape is another."""
+    seconds, longest_delay = map(float, profile.recording.stdout.split())
+    unseen = profile.report()["duration_seconds"] - seconds
+    return longest_delay > 0 and (longest_delay > 0.05 * seconds or unseen > 0.1 * seconds)
+
+
 @pytest.fixture(scope="module")
 def profiles(tmp_path_factory):
     folder = tmp_path_factory.mktemp("findings")
@@ -35,10 +43,15 @@ def profiles(tmp_path_factory):
     def make(habits):
         place = folder / f"it's $({habits})"
         place.mkdir()
-        return record(place, program, *habits.split(), flags=["--cpu", "off"])
+        deadline = time.monotonic() + TIMEOUT_SECONDS
+        while time.monotonic() < deadline:
+            profile = record(place, program, *habits.split(), flags=["--cpu", "off"])
+            if not was_held_up(profile):
+                return profile
+        pytest.fail(f"every run of {habits} was held up")
 
     runs = [*EARNERS, *SOUND, "churn append map"]
-    with ThreadPoolExecutor(len(runs)) as pool:  # most of them sleep
+    with ThreadPoolExecutor(4) as pool:  # most of them sleep
         return dict(zip(runs, pool.map(make, runs), strict=True))
 
 

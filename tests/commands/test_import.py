@@ -97,6 +97,21 @@ def test_massif_has_the_figures_of_ms_print(massif):
     assert "a million bytes" in warnings(massif)
 
 
+def test_what_a_file_does_not_say_is_not_made_up(massif, gperftools_cpu):
+    report = Profile(massif).report()
+    (process,) = report["processes"]
+    for key in ("start_unix_seconds", "cpu_seconds", "allocations", "mapped_peak_bytes"):
+        assert report[key] is None
+    assert (report["imported"], report["peak_exact"]) == (True, False)
+    assert (process["pid"], process["max_rss_bytes"]) == (None, None)
+    assert process["peak_bytes"] == report["peak_bytes"]
+    report = Profile(gperftools_cpu).report()
+    for key in ("duration_seconds", "peak_bytes", "peak_seconds", "leaked_bytes"):
+        assert report[key] is None
+    assert not re.search("thread 0|pid 0", cairn("top", "--by", "thread", massif).stdout)
+    assert "did not record it" in cairn("top", "--metric", "peak", gperftools_cpu, status=1).stderr
+
+
 def annotate(path, *options):
     """The instructions of the functions of shop.cpp."""
     flags = ["--threshold=100", "--auto=no", "--show-percs=no", *options]

@@ -28,12 +28,39 @@ def top(profile, *options):
     return {row["name"]: row for row in ask(profile, "top", "-n", "0", *options)["rows"]}
 
 
-def test_record_prints_the_summary_of_report_with_less_about_rss(profile):
+def test_record_prints_the_summary_of_report_and_full_adds_to_it(profile):
     summary = cairn("report", profile.path).stdout
-    for part in summary.split("\n\n"):
-        assert part in profile.recording.stderr or part.startswith("RSS")
-    assert "\nRSS    holders held" in profile.recording.stderr
-    assert "allocator glibc" in summary and "from_vector  holders.cpp:" in summary
+    assert summary in profile.recording.stderr and "from_vector  holders.cpp:" in summary
+    full = cairn("report", "--full", profile.path).stdout
+    for part in ("\nRSS    holders held", "allocated in all", "\n  Allocations\n", " · 0 lost"):
+        assert part in full and part not in summary
+    assert "allocator glibc" in full
+
+
+def test_the_examples_summary_fits_a_standard_terminal(tmp_path):
+    program = compile_program(ROOT / "examples/word_count.c", tmp_path / "word_count")
+    environment = os.environ | {"COLUMNS": "80"}
+    cairn("record", "-q", "-o", "w.cairn", program, cwd=tmp_path)
+    summary = cairn("report", "w.cairn", cwd=tmp_path, env=environment).stdout
+    lines = summary.partition("\nNote")[0].splitlines()  # notes depend on the machine
+    assert len(lines) <= 24 and max(map(len, lines)) <= 80
+
+
+def test_a_library_that_is_loaded_by_a_link_is_one_module(tmp_path):
+    (tmp_path / "work.c").write_text(
+        "#include <stdlib.h>\n#include <time.h>\n"
+        "void *volatile kept;\n"
+        "void work(void) { kept = malloc(99);\n"
+        "  while (clock() < CLOCKS_PER_SEC / 10) for (volatile int i = 0; i < 99999; i++); }\n"
+    )
+    (tmp_path / "main.c").write_text("void work(void);\nint main(void) { work(); }\n")
+    library = compile_program(tmp_path / "work.c", tmp_path / "libwork.so.1.2", "-shared", "-fPIC")
+    link = tmp_path / "libwork.so.1"
+    link.symlink_to(library)
+    recorded = record(tmp_path, compile_program(tmp_path / "main.c", tmp_path / "main", link))
+    for metric in ("peak", "cpu"):
+        modules = recorded.top("--by", "module", "--metric", metric)
+        assert [path for path in modules if "libwork" in path] == [str(library.resolve())]
 
 
 def test_what_was_not_recorded_is_absent(tmp_path):

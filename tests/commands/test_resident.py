@@ -42,7 +42,7 @@ def test_memory_is_put_down_to_its_owner(program, tmp_path, way, part):
 
 def test_the_summary_says_that_a_large_block_is_not_resident(program, tmp_path):
     summary = record(tmp_path, program, "partly-touched").recording.stderr
-    assert "Its heap was 256 MiB then" in summary
+    assert "heap of 256 MiB was never touched" in summary
 
 
 @pytest.mark.parametrize("library", ["", "libtcmalloc_minimal.so.4", "libjemalloc.so.2"])
@@ -53,7 +53,7 @@ def test_the_allocator_agrees_with_the_count_at_exit(program, tmp_path, library)
     assert check["counted_bytes"] == process["leaked_bytes"]
     assert check["counted_bytes"] < check["allocator_bytes"] < 1.05 * check["counted_bytes"]
     assert process["resident"]["unexplained_bytes"] < MIB / 4
-    assert "own count" in cairn("report", profile.path).stdout
+    assert "own count" in cairn("report", "--full", profile.path).stdout
 
 
 def test_most_of_the_compilers_memory_is_its_own_mappings(tmp_path):

@@ -103,7 +103,9 @@ def test_what_ended_processes_left_is_not_live(puppet, tmp_path):
 
 def test_snapshot_right_after_the_start(puppet, tmp_path):
     with LiveRecording(tmp_path, puppet, "wait") as live:
-        assert " · still running · " in cairn("report", snapshot(live.pid, tmp_path).path).stdout
+        path = snapshot(live.pid, tmp_path).path
+    assert " · still running · " in cairn("report", path).stdout
+    assert cairn("top", "--metric", "live", path).stdout.startswith("Live now: ")
 
 
 def test_snapshot_of_a_stopped_program(puppet, tmp_path):

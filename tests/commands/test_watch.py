@@ -150,6 +150,7 @@ def test_filter_that_matches_later(live, tmux):
 def test_refusals(live):
     assert "needs a terminal" in cairn("watch", live.pid, status=1, input="").stderr
     assert "no metric 'cpus'" in cairn("watch", live.pid, "--metric=cpus", status=1).stderr
+    assert "--focus" in cairn("watch", live.pid, "--focus=(", status=2).stderr
     for name in "dumb", "unheard-of":
         with Live(
             CAIRN, "watch", live.pid, terminal=True, env=os.environ | {"TERM": name}

@@ -1,5 +1,7 @@
-/* Each argument names a habit that earns a finding, or its sound twin that must not. */
+/* Each argument names a habit that earns a finding, or its sound twin that must not. A run that was
+ * held up has another shape, so the program prints how long it ran and its longest delay. */
 #include <malloc.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -12,12 +14,29 @@ enum { MIB = 1 << 20, STEPS = 400, MANY = 40000 };
 
 static void *volatile kept;
 static void *blocks[1200000];
+static double started, longest_delay;
 
 static double now(void)
 {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+static void wait_until(double time)
+{
+    while (now() < time)
+        usleep(2000);
+    double delay = now() - time;
+    longest_delay = delay > longest_delay ? delay : longest_delay;
+}
+
+/* For twice as long as the run has taken so far, and at least half a second. */
+static void rest(void)
+{
+    double start = now(), length = 2 * (start - started) + 0.5;
+    for (int i = 1; i <= STEPS; i++)
+        wait_until(start + length * i / STEPS);
 }
 
 SITE void *remember_request(void)
@@ -30,8 +49,7 @@ static void serve(int limit, int clears_up)
 {
     double start = now();
     for (int i = 0; i < STEPS; i++) {
-        while (now() < start + 4.0 * i / STEPS)
-            usleep(2000);
+        wait_until(start + 1.5 * i / STEPS);
         free(blocks[i % limit]);
         blocks[i % limit] = remember_request();
     }
@@ -63,19 +81,21 @@ SITE void load_batch(size_t count, size_t size)
 static void hold_batch(size_t count, size_t size)
 {
     load_batch(count, size);
-    sleep(3);
+    rest();
 }
 
 static void drop_batch(int trims)
 {
     load_batch(MANY, 1000);
     kept = malloc(1000); /* it pins the top of the heap */
-    usleep(200000);
+    double held = now() + 0.1;
+    wait_until(held);
     for (int i = 0; i < MANY; i++)
         free(blocks[i]);
     if (trims)
         malloc_trim(0);
-    sleep(3);
+    wait_until(held); /* counts the time that freeing took */
+    rest();
 }
 
 SITE void map_arena(int touches)
@@ -86,6 +106,7 @@ SITE void map_arena(int touches)
 
 int main(int argc, char **argv)
 {
+    started = now();
     for (int i = 1; i < argc; i++) {
 #define ON(name, action) (strcmp(argv[i], name) == 0 ? (action) : (void)0)
         ON("grow", serve(STEPS, 0));
@@ -102,5 +123,6 @@ int main(int argc, char **argv)
         ON("map", map_arena(1));
         ON("reserve", map_arena(0));
     }
+    printf("%f %f\n", now() - started, longest_delay);
     return 0;
 }

@@ -1,7 +1,11 @@
 #include "record/ledger/stacks.h"
 
 #include "base/memory.h"
+
 #include "record/ledger/generated.h"
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
 
 void stacks_init(struct stacks *stacks)
 {
@@ -25,23 +29,57 @@ void stacks_free(struct stacks *stacks)
     free(stacks->latest_samples);
     generated_release(stacks->generated);
     string_table_free(&stacks->module_keys);
+    map_free(&stacks->modules_by_key);
     stack_tree_free(&stacks->tree);
+}
+
+static bool has_other_root(uint32_t pid)
+{
+    char path[32];
+    struct stat own, other;
+    snprintf(path, sizeof path, "/proc/%u/root", pid);
+    return stat(path, &other) == 0 && stat("/", &own) == 0 &&
+           (own.st_dev != other.st_dev || own.st_ino != other.st_ino);
+}
+
+/* The loader names a library by a link, and the kernel by its file. */
+static char *resolve_links(const char *path, uint32_t pid)
+{
+    bool is_per_process = strncmp(path, "/proc/", 6) == 0 || strncmp(path, "/dev/", 5) == 0;
+    char *real =
+        *path == '/' && !is_per_process && !has_other_root(pid) ? realpath(path, NULL) : NULL;
+    return real ? real : xstrdup(path);
+}
+
+static string_id module_key(struct stacks *stacks, const char *path, const char *build_id)
+{
+    char *text = xasprintf("%s %s", build_id, path);
+    string_id key = string_table_add(&stacks->module_keys, text);
+    free(text);
+    return key;
 }
 
 uint32_t stacks_module(struct stacks *stacks, const char *path, const char *build_id, uint32_t pid,
                        uint64_t start)
 {
-    char *key = xasprintf("%s %s", build_id, path);
     pthread_mutex_lock(&stacks->lock);
-    uint32_t index = string_table_add(&stacks->module_keys, key) - 1;
-    free(key);
-    if (index == stacks->modules.count) {
-        VEC_PUSH(stacks->modules,
-                 (struct code_module){xstrdup(path), xstrdup(build_id), pid, start});
-        VEC_PUSH(stacks->locations_by_address, (struct map){0});
+    string_id key = module_key(stacks, path, build_id);
+    uint64_t number = map_get(&stacks->modules_by_key, key);
+    if (!number) {
+        char *real = resolve_links(path, pid);
+        string_id real_key = module_key(stacks, real, build_id);
+        if (!(number = map_get(&stacks->modules_by_key, real_key))) {
+            number =
+                1 + VEC_PUSH(stacks->modules,
+                             (struct code_module){xstrdup(real), xstrdup(build_id), pid, start});
+            VEC_PUSH(stacks->locations_by_address, (struct map){0});
+        }
+        map_put(&stacks->modules_by_key, key, number);
+        map_put(&stacks->modules_by_key, real_key, number);
+        free(real);
     }
     pthread_mutex_unlock(&stacks->lock);
-    return index;
+    return (uint32_t)number - 1;
 }
 
 uint32_t stacks_location(struct stacks *stacks, uint32_t module, uint64_t address)

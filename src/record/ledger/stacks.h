@@ -42,7 +42,8 @@ struct stacks {
     pthread_mutex_t lock;
     VEC(struct code_module) modules;
     VEC(struct code_location) locations;
-    struct string_table module_keys;      /* a key's id is its module's index plus one */
+    struct string_table module_keys;      /* a build id and a path */
+    struct map modules_by_key;            /* to their indexes, plus 1 */
     VEC(struct map) locations_by_address; /* the labels', then each module's */
     struct generated *generated;
     struct latest_samples *latest_samples; /* in the tree of whichever thread takes them */

@@ -81,7 +81,8 @@ TEST(rows_are_in_order_and_add_up_to_the_total)
         struct query query =
             ask(&profile, (struct query_options){.process = seed % 5 ? NULL : "child"});
         for (enum grouping by = BY_FUNCTION; by <= BY_PROCESS; by++) {
-            struct table_options options = {by, seed % 2, seed % 4, (double)(seed % 3) / 10, 0, 0};
+            struct table_options options = {by, seed % 2, seed % 4, (double)(seed % 3) / 10,
+                                            0,  0,        0};
             struct table table = table_build(&query, &query.metric, options);
             int64_t sum = table.other_self, previous = table.total;
             VEC_EACH (row, table.rows) {

@@ -43,15 +43,29 @@ TEST(a_tree_of_processes_reads_well)
                    "  └ ld        102   not seen          ?    5.0 MiB             ?\n"
                    "\n"
                    "Heap   peak 4.0 MiB at 2.30 s · 3,000 allocations · 0 B live at exit\n"
-                   "       allocator glibc · 5.0 MiB allocated in all\n"
                    "  At the peak\n"
                    "   4.0 MiB  99.9%  grow  app.c:7  ← parse (75%) ← main\n"
                    "     100 B  <0.1%  main  app.c:7\n"
-                   "  Allocations\n"
-                   "     2,900  96.7%  grow  app.c:7  ← emit (66%) ← main\n"
-                   "       100   3.3%  main  app.c:7\n"
                    "\n"
                    "Note   The heap of ld was not seen, and is missing from these figures.\n");
+}
+
+TEST(memory_that_was_the_heap_a_moment_before_is_not_blamed_on_the_allocator)
+{
+    for (int64_t peak = 1 << 20; peak <= 25 << 20; peak += 24 << 20) {
+        struct profile profile;
+        char text[4096];
+        sample_init(&profile);
+        sample_row(&profile, 0, "main");
+        profile.processes.items[0].account =
+            (struct profile_account){.rss = 15 << 20, .allocator = 14 << 20};
+        SAMPLE_COLUMN(&profile, METRIC_PEAK, peak);
+        FILE *stream = fmemopen(text, sizeof text, "w");
+        print_profile_summary(stream, &profile, NULL);
+        fclose(stream);
+        assert_int_equal(strstr(text, "allocator's overhead") != NULL, peak == 1 << 20);
+        profile_free(&profile);
+    }
 }
 
 TEST(an_unseen_heap_is_never_a_zero)
@@ -109,7 +123,7 @@ TEST(cpu_alone_has_no_word_about_the_heap)
     sample_cpu(&profile);
     assert_summary(&profile,
                    "app · exit 0 · 3.00 s\n\n"
-                   "CPU    2.50 s · 2,000 samples at 1,000 Hz (perf events) · 0 lost\n"
+                   "CPU    2.50 s · 2,000 samples at 1,000 Hz (perf events)\n"
                    "       90.0% of stacks complete · 4,096 page faults · 30.0 ms more in Cairn\n"
                    "   1.80 s  72.0%  std::sort  app.c  ← rank ← main\n"
                    "   500 ms  20.0%  [kernel]  app.c\n"
@@ -131,14 +145,12 @@ TEST(the_whole_system_is_ranked_by_cpu)
     sample_row(&profile, sample_process(&profile, "busy", 101, PROFILE_NONE), "work");
     CPU_COLUMN(&profile, METRIC_CPU, MICROSECONDS, 4000, 996000);
     CPU_COLUMN(&profile, METRIC_SAMPLES, COUNT, 1, 249);
-    assert_summary(&profile,
-                   "--system · 1.00 s · 2 processes\n\n"
-                   "  process     pid      CPU\n"
-                   "  busy        101   996 ms\n"
-                   "  app         100  4.00 ms\n\n"
-                   "CPU    1.00 s · 250 samples at 250 Hz (timers, 997 Hz asked) · 0 lost\n"
-                   "       100% of stacks complete · estimated from few samples\n"
-                   "   1.00 s   100%  work  app.c\n");
+    assert_summary(&profile, "--system · 1.00 s · 2 processes\n\n"
+                             "  process     pid      CPU\n"
+                             "  busy        101   996 ms\n"
+                             "  app         100  4.00 ms\n\n"
+                             "CPU    1.00 s · 250 samples (timers) · estimated from few samples\n"
+                             "   1.00 s   100%  work  app.c\n");
 }
 
 static void assert_refused(const struct profile *profile, const char *metric, const char *reason)
@@ -169,9 +181,9 @@ static bool print_every_view(FILE *stream, const struct profile *profile, uint64
     struct error error;
     assert_true(query_init(&query, profile, &(struct query_options){0}, &error));
     struct summary summary =
-        summary_build(&query, (struct summary_options){3, 3, 0, true, true, NULL});
+        summary_build(&query, (struct summary_options){3, 3, 0, true, true, NULL, seed % 3 == 0});
     struct table table = table_build(
-        &query, &query.metric, (struct table_options){seed % BY_NAME, seed / 8 % 2, 3, 0, 1, 0});
+        &query, &query.metric, (struct table_options){seed % BY_NAME, seed / 8 % 2, 3, 0, 1, 0, 1});
     struct tree_options options = {BY_LINE, seed % 2, 0.05, 20};
     struct tree_node root = tree_build(&query, options);
     struct terminal terminal = terminal_open(stream);
@@ -202,6 +214,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_tree_of_processes_reads_well),
+        cmocka_unit_test(memory_that_was_the_heap_a_moment_before_is_not_blamed_on_the_allocator),
         cmocka_unit_test(an_unseen_heap_is_never_a_zero),
         cmocka_unit_test(a_table_that_repeats_the_peak_is_left_out),
         cmocka_unit_test(cpu_alone_has_no_word_about_the_heap),
