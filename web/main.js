@@ -16,6 +16,7 @@ import { tableView } from "./views/table.js";
 import { TimelineView } from "./views/timeline.js";
 import { captionView, tabsOf, toolbarView } from "./views/toolbar.js";
 
+const PANEL_KEYS = ["zoom", "place", "sort", "trunk"];
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 
 /** @implements {App} */
@@ -54,12 +55,13 @@ class Application {
 
     /** @param {Partial<State>} changes @param {boolean} replace */
     set(changes, replace = false) {
-        this.show({ ...this.state, ...changes });
+        const isInPanel = Object.keys(changes).every((key) => PANEL_KEYS.includes(key));
+        this.show({ ...this.state, ...changes }, isInPanel);
         writeState(this.page, this.state, replace);
     }
 
-    /** @param {State} state */
-    show(state) {
+    /** @param {State} state @param {boolean} isInPanel nothing above the panel has changed */
+    show(state, isInPanel = false) {
         this.state = state;
         this.analysis = new Analysis(this.page, state, this.analysis);
         if (!tabsOf(this).some(([view]) => view === state.view)) state.view = "overview";
@@ -75,7 +77,7 @@ class Application {
                 views.map(({ element }) => element),
             );
         // The details come before their neighbour, whose width depends on them.
-        for (const view of [...this.fixed, ...views.toReversed()]) view.update();
+        for (const view of [...(isInPanel ? [] : this.fixed), ...views.toReversed()]) view.update();
 
         const successor = focused && document.querySelector(`[data-key="${CSS.escape(focused)}"]`);
         if (successor instanceof HTMLElement) successor.focus({ preventScroll: true });

@@ -98,6 +98,9 @@ async function useTable(page) {
     await page.click('tr:has([title="descend"])');
     assert.deepEqual(await figures(page, ".pair .amount"), [156, 156]);
     assert.deepEqual(await figures(page, '[aria-label="Callers"] .amount'), [156]);
+    assert.deepEqual(await figures(page, '[aria-label="Callees"] .amount'), []);
+    await page.click('tr:has([title="climb"])');
+    assert.deepEqual(await figures(page, '[aria-label="Callees"] .amount'), [132]);
     await page.click('tr:has([title="load"])');
     assert.deepEqual(await figures(page, '[aria-label="Callees"] .amount'), [156, 26]);
     const { rows } = json("cairn top story.cairn --metric allocs --cum --histograms -n 0");
@@ -171,6 +174,23 @@ test("each view answers the mouse and the keyboard", () =>
         assert.match(await page.textContent("dialog"), /Zoom in/);
         await press(page, "Escape");
         await visitNarrowly(page);
+    }));
+
+test("a deep flame graph grows as it is scrolled", () =>
+    withPage("deep.folded", async (page) => {
+        await visit(page, { view: "flame", trunk: "open" });
+        await page.waitForFunction(() => {
+            scrollTo(0, document.body.scrollHeight);
+            return document.querySelector(".extent").clientHeight === 402 * 20;
+        });
+        await page.evaluate(() => {
+            scrollTo(0, document.body.scrollHeight);
+            return new Promise((resolve) => requestAnimationFrame(resolve));
+        });
+        const { x, y, height } = await page.locator(".extent").boundingBox();
+        await page.mouse.click(x + 10, y + height - 10);
+        assert.equal(await page.textContent(".crumbs button:last-child"), "f399");
+        assert.ok((await page.locator(".flame canvas").boundingBox()).y > 0);
     }));
 
 test("a finding leads to its place", () =>

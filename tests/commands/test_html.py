@@ -39,6 +39,8 @@ def test_the_page_in_a_browser(folder):
     record("findings", compile_program(example, folder / "word_count"))
     cairn("export", "--format", "massif", "-o", "story.massif", "story.cairn", cwd=folder)
     shutil.copy(ROOT / "tests" / "fixtures" / "profiles" / "version-1.cairn", folder)
+    calls = ";".join(f"f{depth}" for depth in range(400))
+    (folder / "deep.folded").write_text(f"main;{calls} 2\nmain;other 1\n")
     (folder / "huge.folded").write_text(f"main;big {2**62 + 1}\nmain;small 1\n")
 
     result = run(

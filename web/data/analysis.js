@@ -160,11 +160,8 @@ export class Analysis {
      * Whether chance can explain the difference between the sides.
      * @param {number[]} values
      */
-    isNoise(values) {
-        const variance = this.sides.reduce(
-            (sum, { metric }, i) => sum + values[i] * metric.perSample,
-            0,
-        );
+    isNoise(values, metrics = this.sides.map(({ metric }) => metric)) {
+        const variance = metrics.reduce((sum, { perSample }, i) => sum + values[i] * perSample, 0);
         return this.comparing && isNoise(amountOf(values), variance);
     }
 }

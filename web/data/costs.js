@@ -24,6 +24,16 @@ export function remembered(compute) {
     };
 }
 
+/** By grouping and by node, its place. The root has -1. */
+const placesOfNodes = remembered((/** @type {Run} */ { tree, placeOf }) =>
+    remembered((/** @type {Grouping} */ by) => {
+        const places = new Int32Array(tree.line.length).fill(-1);
+        const ofLine = placeOf[by];
+        for (let node = 1; node < places.length; node++) places[node] = ofLine[tree.line[node]];
+        return places;
+    }),
+);
+
 export class Costs {
     /**
      * @param {Page} page
@@ -72,12 +82,12 @@ export class Costs {
         for (let row = 0; row < values.length; row++)
             if (values[row]) self[this.placeOfRow(by, row)] += values[row];
         if (!followsStacks(by)) return { self, total: self };
-        const { line, end } = this.run.tree;
-        const placeOf = this.run.placeOf[by];
+        const { end } = this.run.tree;
+        const places = placesOfNodes(this.run)(by);
         const total = new Float64Array(self.length);
         const countedUntil = new Int32Array(self.length);
-        for (let node = 1; node < line.length; node++) {
-            const place = placeOf[line[node]];
+        for (let node = 1; node < places.length; node++) {
+            const place = places[node];
             if (node < countedUntil[place]) continue;
             total[place] += nodes.total[node];
             countedUntil[place] = end[node];
@@ -86,19 +96,19 @@ export class Costs {
     }
 
     /**
-     * The nodes at which a stack first meets one of some places.
+     * The nodes at which a stack first meets a place.
      * @param {Grouping} by
-     * @param {(place: number) => boolean} isWanted
+     * @param {number} place
      */
-    entries(by, isWanted) {
-        const { line, end } = this.run.tree;
-        const placeOf = this.run.placeOf[by];
+    entries(by, place) {
+        const places = placesOfNodes(this.run)(by);
         const found = [];
-        for (let node = 1; node < line.length; node++) {
-            if (!isWanted(placeOf[line[node]])) continue;
+        for (
+            let node = places.indexOf(place);
+            node > 0;
+            node = places.indexOf(place, this.run.tree.end[node])
+        )
             found.push(node);
-            node = end[node] - 1;
-        }
         return found;
     }
 
@@ -108,13 +118,17 @@ export class Costs {
      * @param {Uint8Array} wanted by place
      */
     through(by, wanted) {
-        return followsStacks(by)
-            ? sumOf(
-                  this.entries(by, (place) => wanted[place] > 0).map(
-                      (node) => this.nodes.total[node],
-                  ),
-              )
-            : sumOf(this.byPlace(by).self.filter((_, place) => wanted[place]));
+        if (!followsStacks(by))
+            return sumOf(this.byPlace(by).self.filter((_, place) => wanted[place]));
+        const places = placesOfNodes(this.run)(by);
+        let sum = 0;
+        for (
+            let node = 1;
+            node < places.length;
+            node = wanted[places[node]] ? this.run.tree.end[node] : node + 1
+        )
+            if (wanted[places[node]]) sum += this.nodes.total[node];
+        return sum;
     }
 
     /**
@@ -123,20 +137,26 @@ export class Costs {
      * @param {Grouping} by @param {number} place
      */
     neighbours(by, place) {
-        const { parent, line, end } = this.run.tree;
-        const placeOf = this.run.placeOf[by];
+        const { parent, end } = this.run.tree;
+        const { total } = this.nodes;
+        const places = placesOfNodes(this.run)(by);
         const callers = new Float64Array(this.page.places[by].name.length);
         const callees = new Float64Array(callers.length);
-        const calleeAt = new Int32Array(line.length);
-        for (const entry of this.entries(by, (other) => other === place)) {
-            if (parent[entry]) callers[placeOf[line[parent[entry]]]] += this.nodes.total[entry];
-            for (let node = entry; node < end[entry]; node++) {
-                const own = placeOf[line[node]];
-                calleeAt[node] =
-                    own === place || calleeAt[parent[node]] === place
-                        ? own
-                        : calleeAt[parent[node]];
-                if (own !== place) callees[calleeAt[node]] += this.nodes.self[node];
+        const calls = this.entries(by, place);
+        for (const call of calls) if (parent[call]) callers[places[parent[call]]] += total[call];
+        // `calls` grows by the inner ones, whose cost is taken from the callee that leads to them.
+        for (const call of calls) {
+            for (let child = call + 1; child < end[call]; child = end[child]) {
+                callees[places[child]] += total[child];
+                const below = places.subarray(0, total[child] ? end[child] : 0);
+                for (
+                    let inner = below.indexOf(place, child);
+                    inner > 0;
+                    inner = below.indexOf(place, end[inner])
+                ) {
+                    callees[places[child]] -= total[inner];
+                    calls.push(inner);
+                }
             }
         }
         return { callers, callees };
@@ -149,10 +169,13 @@ export class Costs {
      * @param {number} place
      */
     rowsThrough(filter, by, place) {
-        const inside = new Uint8Array(this.run.tree.end.length);
-        for (const entry of this.entries(by, (other) => other === place))
-            inside.fill(1, entry, this.run.tree.end[entry]);
-        return filter.rows.map((selected, row) => selected & inside[this.sites[row]]);
+        const { rows, tree } = this.run;
+        const through = new Uint8Array(filter.rows.length);
+        let row = 0;
+        for (const entry of this.entries(by, place))
+            for (; row < through.length && rows.node[row] < tree.end[entry]; row++)
+                if (this.sites[row] >= entry) through[row] = filter.rows[row];
+        return through;
     }
 }
 

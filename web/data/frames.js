@@ -94,31 +94,51 @@ export class Frame {
  */
 
 /**
- * The rows of boxes under a frame that takes the whole width.
- * @param {Frame} top
+ * The boxes under one.
+ * @param {Box} box
  * @param {number} least width
  */
-export function layOut(top, least) {
-    /** @type {Box[][]} */
-    const rows = [];
-    for (let /** @type {Box[]} */ row = [{ frame: top, x: 0, width: 1 }]; row.length;) {
-        rows.push(row);
-        row = row.flatMap(({ frame, x, width, others }) => {
-            const children = others ? [] : frame.children;
-            const sum = children.reduce((sizes, child) => sizes + child.size, 0);
-            const scale = width / Math.max(frame.size, sum);
-            const end = x + sum * scale;
-            /** @type {Box[]} */
-            const boxes = [];
-            for (const child of children) {
-                if (child.size * scale < least) break;
-                boxes.push({ frame: child, x, width: child.size * scale });
-                x += child.size * scale;
-            }
-            if (boxes.length < children.length)
-                boxes.push({ frame, x, width: end - x, others: children.slice(boxes.length) });
-            return boxes;
-        });
+function boxesUnder({ frame, x, width, others }, least) {
+    const children = others ? [] : frame.children;
+    const sum = children.reduce((sizes, child) => sizes + child.size, 0);
+    const scale = width / Math.max(frame.size, sum);
+    const end = x + sum * scale;
+    /** @type {Box[]} */
+    const boxes = [];
+    for (const child of children) {
+        if (child.size * scale < least) break;
+        boxes.push({ frame: child, x, width: child.size * scale });
+        x += child.size * scale;
     }
-    return rows;
+    if (boxes.length < children.length)
+        boxes.push({ frame, x, width: end - x, others: children.slice(boxes.length) });
+    return boxes;
+}
+
+/**
+ * The rows of boxes from a frame that takes the whole width, as deep as they have been asked for.
+ */
+export class Layout {
+    /** @param {Frame} top @param {number} least width of a box */
+    constructor(top, least) {
+        this.least = least;
+        /** @type {Box[][]} */
+        this.rows = top.size ? [[{ frame: top, x: 0, width: 1 }]] : [];
+        this.isComplete = !top.size;
+    }
+
+    /**
+     * None past the deepest.
+     * @param {number} depth
+     * @returns {Box[] | undefined}
+     */
+    rowAt(depth) {
+        const { rows, least } = this;
+        while (depth >= rows.length && !this.isComplete) {
+            const row = rows[rows.length - 1].flatMap((box) => boxesUnder(box, least));
+            if (row.length) rows.push(row);
+            else this.isComplete = true;
+        }
+        return rows[depth];
+    }
 }

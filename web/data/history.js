@@ -30,13 +30,13 @@ export function sumOf(values) {
  * By row, the sum of its changes up to a point.
  * @param {Run} run
  * @param {Column} column
- * @param {(row: number) => number} pointOf
+ * @param {number | Int32Array} upTo the point, or by row its own
  */
-export function sumChanges(run, { changes }, pointOf) {
+export function sumChanges(run, { changes }, upTo) {
     const { starts, keys } = run.changes;
     const values = new Float64Array(starts.length - 1);
     for (let row = 0; changes && row < values.length; row++) {
-        const point = pointOf(row);
+        const point = typeof upTo === "number" ? upTo : upTo[row];
         for (let i = starts[row]; i < starts[row + 1] && keys[i] <= point; i++)
             values[row] += changes[i];
     }
@@ -71,7 +71,7 @@ function addHolding(run, live, point, values) {
  */
 export function historyAt(run, metric, point) {
     const column = run.columns[metric.source];
-    const values = sumChanges(run, column, () => point);
+    const values = sumChanges(run, column, point);
     const live = column.history === "spacetime" && findMetric(run, "live", metric.pool);
     const held = live ? run.columns[live.column].changes : undefined;
     if (held) addHolding(run, held, point, values);

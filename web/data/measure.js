@@ -65,7 +65,11 @@ function takeHighest(level, stretch) {
         const isInside = point > stretch.from && point <= stretch.to;
         return isInside ? column.instants[i] : { ns: timeAt(run, points[i]), highestStored: true };
     });
-    const values = sumChanges(run, source, (row) => points[groupOf[row]]).map((value, row) =>
+    const values = sumChanges(
+        run,
+        source,
+        groupOf.map((group) => points[group]),
+    ).map((value, row) =>
         instants[groupOf[row]].highestStored ? Math.max(value, 0) : column.values[row],
     );
     return { values, instants };
@@ -99,7 +103,9 @@ function take(level, span) {
     if (run.columns[metric.source].history !== "level") {
         const before = historyAt(run, metric, stretch.from);
         const after = historyAt(run, metric, stretch.to);
-        return { values: after.map((value, row) => Math.max(value - before[row], 0)) };
+        for (let row = 0; row < after.length; row++)
+            after[row] = Math.max(after[row] - before[row], 0);
+        return { values: after };
     }
     const isPeak = metric.name === "peak";
     if (isPeak && span.atPeak && metric.pool) return takeColumn(level);

@@ -31,8 +31,20 @@ export function pointsWith(run, flag) {
  * The points at which a span may begin or end.
  * @param {Run} run
  */
-export function stops(run) {
+function allStops(run) {
     return pointsWith(run, run.metrics.some((metric) => !metric.sampled) ? HAS_HEAP : HAS_SAMPLES);
+}
+
+/**
+ * Those of them that a time can name: of several at one time, the last.
+ * @param {Run} run
+ */
+export function stops(run) {
+    const points = allStops(run).filter((point) => timeAt(run, point) > 0);
+    return [
+        -1,
+        ...points.filter((point, i) => timeAt(run, point) !== timeAt(run, points[i + 1] ?? -1)),
+    ];
 }
 
 /**
@@ -95,7 +107,7 @@ export function findSpan(run, filter, { when, pool }) {
     if (when === "peak" && peak && peak.source >= 0)
         return { ...spanOf(run, "instant", -1, pointAfterPeak(run, filter, peak)), atPeak: true };
     const points = /^\d+(-\d+)?$/.test(when) ? when.split("-").map((text) => Number(text) - 1) : [];
-    const known = [...stops(run), ...(run.timeline?.marks ?? []).map(({ point }) => point)];
+    const known = [...allStops(run), ...(run.timeline?.marks ?? []).map(({ point }) => point)];
     if (!run.timeline || !points.every((point) => known.includes(point))) return wholeRun(run);
     if (points.length === 1 && points[0] < lastPoint(run))
         return spanOf(run, "instant", -1, points[0]);

@@ -82,8 +82,9 @@ export function intervalElement(metric, value, variance) {
  * @param {Analysis} analysis
  * @param {number} place
  * @param {Grouping} by
+ * @param {string} remark
  */
-export function placeLabel(analysis, place, by = analysis.by) {
+export function placeLabel(analysis, place, by = analysis.by, remark = "") {
     const name = analysis.text(place, "name", by);
     const tail = analysis.text(place, "tail", by);
     const start = name.endsWith(tail) ? name.length - tail.length : name.lastIndexOf(`${tail}<`);
@@ -93,7 +94,7 @@ export function placeLabel(analysis, place, by = analysis.by) {
         "span",
         { class: "place", title: name },
         parts.map((part, i) => part && el("span", ["scopes", "tail", "arguments"][i], part)),
-        el("span", "where", analysis.text(place, "source", by)),
+        el("span", "where", analysis.text(place, "source", by), remark),
     );
 }
 
@@ -101,8 +102,9 @@ export function placeLabel(analysis, place, by = analysis.by) {
  * The largest of some places as bars, and one row for the rest.
  * @param {App} app @param {Numbers[]} sides by place @param {number} count @param {Partial<State>}
  * goTo what else a click sets
+ * @param {(place: number) => string} remarkOn
  */
-export function placeBars(app, sides, count, goTo = {}) {
+export function placeBars(app, sides, count, goTo = {}, remarkOn = () => "") {
     const { analysis } = app;
     const ranked = rankPlaces(sides);
     const valuesOf = (/** @type {number} */ place) => sides.map((side) => side[place]);
@@ -124,7 +126,10 @@ export function placeBars(app, sides, count, goTo = {}) {
             return el(
                 "li",
                 { class: trendOf(analysis, values), style },
-                button([cells(values), placeLabel(analysis, place)], choose),
+                button(
+                    [cells(values), placeLabel(analysis, place, analysis.by, remarkOn(place))],
+                    choose,
+                ),
             );
         }),
         rest.length > 0 &&

@@ -9,7 +9,7 @@ export function themeValue(name) {
 /** @param {number} hue @param {number} chroma @param {number} lift towards the page's background */
 function tint(hue, chroma, lift) {
     const isDark = document.documentElement.dataset.theme === "dark";
-    return `oklch(${isDark ? 0.49 - lift : 0.83 + lift} ${isDark ? chroma * 0.9 : chroma} ${hue})`;
+    return `oklch(${isDark ? 0.53 - 1.5 * lift : 0.83 + lift} ${chroma} ${isDark && hue < 90 ? hue - 14 : hue})`;
 }
 
 // Modules differ along blue and orange, or in lightness, which every kind of colour vision sees.
@@ -20,11 +20,14 @@ const MODULE_TINTS = [
     [335, 0.095, -0.06],
 ];
 const OTHER_MODULE = [80, 0.012, 0.065];
-const SYSTEM_MODULE = /^(libc[.-]|ld-|libpthread|\[|$)/;
+const SYSTEM_MODULE = /^(libc(-|$)|ld-|libpthread|\[|$)/;
 
-/** @param {string} path */
+/**
+ * Without its folder and its version.
+ * @param {string} path
+ */
 function fileName(path) {
-    return path.slice(path.lastIndexOf("/") + 1);
+    return path.slice(path.lastIndexOf("/") + 1).replace(/\.so\b.*/, "");
 }
 
 /** The file names of the modules that have a colour: those that most stacks pass through. */
@@ -61,7 +64,7 @@ export function placeColour(page, places, place) {
         modules.length || name.startsWith("[")
             ? modules.indexOf(fileName(page.texts[places.module[place]]))
             : 0;
-    return moduleColour(rank, hash / 2 ** 31);
+    return moduleColour(rank, Math.round(hash / 2 ** 29) / 4);
 }
 
 /**
@@ -70,7 +73,7 @@ export function placeColour(page, places, place) {
  */
 export function changeColour(change) {
     const strength = Math.sqrt(Math.abs(change));
-    return tint(change > 0 ? 45 : 245, 0.15 * strength, 0.09 - 0.19 * strength);
+    return tint(change > 0 ? 58 : 245, 0.15 * strength, 0.09 - 0.19 * strength);
 }
 
 export function matchColour() {

@@ -111,11 +111,17 @@ export function percentOf(share) {
 export function prepareCanvas(canvas, height) {
     canvas.style.height = `${height}px`;
     const width = canvas.clientWidth;
-    canvas.width = Math.round(width * devicePixelRatio);
-    canvas.height = Math.round(height * devicePixelRatio);
+    const pixels = {
+        width: Math.round(width * devicePixelRatio),
+        height: Math.round(height * devicePixelRatio),
+    };
+    if (canvas.width !== pixels.width || canvas.height !== pixels.height)
+        Object.assign(canvas, pixels);
     const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-    context.scale(devicePixelRatio, devicePixelRatio);
+    context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+    context.clearRect(0, 0, width + 1, height + 1);
     context.textBaseline = "middle";
+    context.textRendering = "optimizeSpeed"; // no ligatures, which would spell 0x1 as 0×1
     return { context, width };
 }
 

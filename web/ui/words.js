@@ -8,15 +8,23 @@ import { showBytes, showDuration, showPercent, showValue } from "./figures.js";
 const NOTABLE_TIMELESS_SHARE = 0.01;
 
 /** @param {Metric} metric @param {import("../data/analysis.js").Scope} scope */
-export function labelOf({ name, pool, label }, { run, span }) {
+export function labelOf({ name, pool, label }, { run, span, filter }) {
     const isAtEnd = span.heap.to === lastPoint(run);
     const when = span.atPeak
         ? "the peak"
         : isAtEnd
           ? "the end"
           : showDuration(timeAt(run, span.heap.to));
+    const isOwnPeak = name === "peak" && !pool && !filter.any;
+    const isSoFar =
+        span.kind === "instant" &&
+        !name.startsWith("mapped") &&
+        name !== "leaked" &&
+        !(name === "peak" && span.atPeak);
     const text =
-        name === "live" ? `Live at ${when}` : name === "peak" && !pool ? "Peak heap" : label;
+        name === "live"
+            ? `Live at ${when}`
+            : `${isOwnPeak ? "Peak heap" : label}${isSoFar ? " so far" : ""}`;
     return pool ? `${pool}: ${text}` : text;
 }
 
@@ -86,9 +94,12 @@ function doubtInstant({ run, measure, scope: { filter } }, { thread, focus, igno
 function doubtTimeless({ run, metric, scope: { span, filter } }) {
     const column = run.columns[metric.column];
     if (span.kind === "run" || column.history !== "total") return "";
-    const [whole, timed] = [column.values, historyAt(run, metric, lastPoint(run))].map((values) =>
-        sumOf(values.filter((_, row) => filter.rows[row])),
-    );
+    const history = historyAt(run, metric, lastPoint(run));
+    let [whole, timed] = [0, 0];
+    for (let row = 0; row < history.length; row++) {
+        whole += filter.rows[row] * column.values[row];
+        timed += filter.rows[row] * history[row];
+    }
     return (whole - timed) / whole >= NOTABLE_TIMELESS_SHARE
         ? `${showPercent(whole - timed, whole)} of the whole run's has no known time, and counts in no part of it.`
         : "";

@@ -1,4 +1,5 @@
 // The panel beside the flame graph and the table: one place, its callers and its callees.
+import { keptWhile } from "../data/analysis.js";
 import { exactPattern } from "../data/filter.js";
 import { amountElement, intervalElement, placeBars, showShare } from "../ui/amounts.js";
 import { button, el, fill } from "../ui/dom.js";
@@ -101,6 +102,7 @@ function describePlace(app, place) {
 /** @param {App} app @returns {View} */
 export function detailsView(app) {
     const element = el("aside", { class: "details", "aria-label": "Details" });
+    const keptLargest = keptWhile();
     const update = () => {
         const { selected, sides, by, comparing } = app.analysis;
         element.classList.toggle("idle", selected < 0);
@@ -110,10 +112,12 @@ export function detailsView(app) {
             fill(
                 element,
                 el("h3", {}, comparing ? "Largest changes" : "Largest own costs"),
-                placeBars(
-                    app,
-                    sides.map((side) => side.byPlace(by).self),
-                    MAX_LARGEST,
+                keptLargest([sides, by], () =>
+                    placeBars(
+                        app,
+                        sides.map((side) => side.byPlace(by).self),
+                        MAX_LARGEST,
+                    ),
                 ),
             );
     };

@@ -1,7 +1,8 @@
 // The flame graph. It may be thousands of rows deep, so a canvas the size of the window sticks in
 // place and draws the rows that are in sight.
 import { amountOf, keptWhile } from "../data/analysis.js";
-import { Frame, layOut } from "../data/frames.js";
+import { remembered } from "../data/costs.js";
+import { Frame, Layout } from "../data/frames.js";
 import { sumOf } from "../data/history.js";
 import { amountElement, showAmount, showShare } from "../ui/amounts.js";
 import {
@@ -22,8 +23,11 @@ import { hideTooltip, showTooltip } from "../ui/tooltip.js";
 
 const ROW = 20;
 const LEAST_WIDTH = 1.5;
+const LEAST_ROUNDED_WIDTH = 8;
 const LEAST_LABELLED_WIDTH = 28;
-const MAX_CRUMBS = 4;
+const LEAST_WIDTH_WITH_AMOUNT = 120;
+const MAX_CRUMBS = 3;
+const SHORT_CRUMB = 12;
 const TRUNK_SHARE = 0.9;
 const LEAST_TRUNK = 6;
 const TRUNK_HEIGHT = 40;
@@ -31,13 +35,13 @@ const TRUNK_HEIGHT = 40;
 /**
  * How many rows under the top are nearly all one frame, but for the last such row. None if they are
  * few.
- * @param {Box[][]} rows
+ * @param {Layout} layout
  */
-function countTrunk(rows) {
-    const end = rows.findIndex(
-        (row) => !row.some(({ width, others }) => !others && width >= TRUNK_SHARE),
-    );
-    const count = Math.min(end < 0 ? rows.length : end, rows.length - LEAST_TRUNK) - 2;
+function countTrunk(layout) {
+    let end = 0;
+    while (layout.rowAt(end)?.some(({ width, others }) => !others && width >= TRUNK_SHARE)) end++;
+    layout.rowAt(end + LEAST_TRUNK);
+    const count = Math.min(end, layout.rows.length - LEAST_TRUNK) - 2;
     return count >= LEAST_TRUNK ? count : 0;
 }
 
@@ -46,7 +50,12 @@ export class FlameView {
     constructor(app) {
         this.app = app;
         this.keptRoot = keptWhile();
-        this.keptRows = keptWhile();
+        this.keptLayout = keptWhile();
+        this.keptColours = keptWhile();
+        /** @type {Layout | undefined} */
+        this.layout = undefined;
+        /** @type {(place: number) => string} */
+        this.colourOfPlace = dimmedColour;
         /** @type {Box[][]} */
         this.rows = [];
         /** @type {Spot | undefined} Under the pointer, or where the keyboard is. */
@@ -185,7 +194,9 @@ export class FlameView {
         );
         return analysis.by === "file" || analysis.by === "module"
             ? [brief]
-            : [name + source, brief + source, tail + source];
+            : [name, brief, brief.split("::").slice(-2).join("::"), tail].map(
+                  (text) => text + source,
+              );
     }
 
     /** @param {Box} box */
@@ -229,13 +240,13 @@ export class FlameView {
 
     /** @param {Box} box */
     colourOf(box) {
-        const { page, analysis } = this.app;
+        const { analysis } = this.app;
         const { place, values, size } = box.frame;
         if (box.others || (place < 0 && !analysis.comparing)) return dimmedColour();
         if (analysis.matches) return analysis.matches[place] ? matchColour() : dimmedColour();
         if (analysis.comparing)
             return changeColour(analysis.isNoise(values) ? 0 : amountOf(values) / size);
-        return placeColour(page, analysis.places, place);
+        return this.colourOfPlace(place);
     }
 
     /**
@@ -255,13 +266,16 @@ export class FlameView {
         const room = snap(box.x + box.width) - x;
         const width = room > 3 ? room - 1 : room;
         const isVisited = box === this.spot?.box;
-        context.fillStyle = isVisited && height < ROW ? inks.strong : this.colourOf(box);
-        if (height < ROW) {
+        context.fillStyle =
+            isVisited && (height < ROW || width < LEAST_ROUNDED_WIDTH)
+                ? inks.strong
+                : this.colourOf(box);
+        if (height < ROW || width < LEAST_ROUNDED_WIDTH) {
             context.fillRect(x, y, width, height > 2 ? height - 1 : height);
             return;
         }
         context.beginPath();
-        context.roundRect(x, y, width, ROW - 1, width > 6 ? 3 : 0);
+        context.roundRect(x, y, width, ROW - 1, 3);
         context.fill();
         if (
             isVisited ||
@@ -275,14 +289,15 @@ export class FlameView {
         }
         if (width < LEAST_LABELLED_WIDTH) return;
         const names = this.namesOf(box);
-        const amount = showAmount(analysis.metric, this.valuesOf(box));
+        const amount =
+            width > LEAST_WIDTH_WITH_AMOUNT ? showAmount(analysis.metric, this.valuesOf(box)) : "";
         const amountRoom = context.measureText(amount).width + 12;
         const hasAmount =
-            width > 120 &&
-            context.measureText(names[1] ?? names[0]).width + amountRoom + 10 <= width;
+            amount && context.measureText(names[1] ?? names[0]).width + amountRoom + 10 <= width;
         const isDimmed = box.others || (analysis.matches && !analysis.matches[box.frame.place]);
         context.fillStyle = isDimmed ? inks.faint : inks.strong;
         context.textAlign = "left";
+        context.globalAlpha = names[0].includes("+0x") ? 0.62 : 1;
         context.fillText(
             fitText(context, names, width - 9 - (hasAmount ? amountRoom : 0)),
             x + 5,
@@ -294,7 +309,18 @@ export class FlameView {
         context.globalAlpha = 1;
     }
 
+    /** Lays out rows to a little below the window, so that there is always more to scroll to. */
+    deepen() {
+        const { tops } = this;
+        const needed = Math.max(0, -this.extent.getBoundingClientRect().top) + 1.5 * innerHeight;
+        const hasRow = (/** @type {number} */ depth) =>
+            tops[depth] < needed ? this.layout?.rowAt(depth) : this.rows[depth];
+        while (hasRow(tops.length - 1)) tops.push(tops[tops.length - 1] + ROW);
+        this.extent.style.height = `${tops[tops.length - 1]}px`;
+    }
+
     draw() {
+        this.deepen();
         const height = Math.min(this.tops[this.rows.length], innerHeight);
         const { context, width } = prepareCanvas(this.canvas, height);
         this.offset = Math.round(
@@ -322,7 +348,10 @@ export class FlameView {
         const shown = path.slice(-MAX_CRUMBS);
         const hidden = path.slice(0, -MAX_CRUMBS);
         const crumb = (/** @type {Frame} */ frame, /** @type {string} */ label) =>
-            button(label, () => this.zoomTo(frame), { title: label });
+            button(label, () => this.zoomTo(frame), {
+                title: label,
+                class: label.length <= SHORT_CRUMB ? "short" : "",
+            });
         fill(
             this.crumbs,
             path.length
@@ -349,7 +378,11 @@ export class FlameView {
         );
     }
 
-    showKey() {
+    /**
+     * The key gives its room to the crumbs.
+     * @param {boolean} isZoomed
+     */
+    showKey(isZoomed) {
         const { page, analysis } = this.app;
         const modules = colouredModules(page).map((name, rank) => [moduleColour(rank), name]);
         const entries = analysis.comparing
@@ -361,6 +394,7 @@ export class FlameView {
             : modules.length
               ? [...modules, [moduleColour(-1), "others"]]
               : [];
+        this.key.hidden = isZoomed && !analysis.comparing;
         fill(
             this.key,
             (analysis.matches ? [[matchColour(), "matches"]] : entries).map(([colour, label]) =>
@@ -380,21 +414,26 @@ export class FlameView {
         );
         const top = root.descend(state.zoom ? state.zoom.split(".").map(Number) : []);
         const width = this.extent.clientWidth;
-        const rows = this.keptRows([top, width], () =>
-            top.size ? layOut(top, LEAST_WIDTH / width) : [],
+        const layout = this.keptLayout([top, width], () => new Layout(top, LEAST_WIDTH / width));
+        const { rows } = layout;
+        this.layout = layout;
+        const {
+            page,
+            analysis: { places },
+        } = this.app;
+        this.colourOfPlace = this.keptColours(
+            [places, document.documentElement.dataset.theme],
+            () => remembered((/** @type {number} */ place) => placeColour(page, places, place)),
         );
         const hasZoomed = rows[0]?.[0].frame !== this.rows[0]?.[0].frame;
         if (rows !== this.rows) this.spot = undefined;
         this.rows = rows;
-        const trunk = countTrunk(rows);
+        const trunk = countTrunk(layout);
         const thin = state.trunk ? ROW : Math.max(1, Math.min(4, Math.floor(TRUNK_HEIGHT / trunk)));
         this.tops = [0];
-        rows.forEach((_, depth) =>
-            this.tops.push(this.tops[depth] + (depth && depth <= trunk ? thin : ROW)),
-        );
-        this.extent.style.height = `${this.tops[rows.length]}px`;
+        for (let depth = 0; trunk && depth <= trunk; depth++) this.tops.push(ROW + depth * thin);
         this.showCrumbs(root, top, trunk);
-        this.showKey();
+        this.showKey(top !== root);
         if (hasZoomed && this.element.getBoundingClientRect().top < 0)
             this.element.closest(".workspace")?.scrollIntoView();
         this.draw();

@@ -10,7 +10,7 @@ const HEADLINES = ["peak", "live", "allocs", "bytes", "temporary", "mapped", "cp
 const MAX_TILES = 8;
 
 /** @param {Run} run */
-export function titleOf({ summary, processes }) {
+function titleOf({ summary, processes }) {
     return summary.command.map(quoteWord).join(" ") || processes[0]?.name || "Profile";
 }
 
@@ -66,7 +66,12 @@ export function headerView(app) {
                 el("i"),
                 el("i"),
             ),
-            el("h1", { title: titleOf(run) }, titleOf(run)),
+            el(
+                "h1",
+                { title: titleOf(run) },
+                titleOf(run),
+                app.analysis.comparing && el("small", {}, ` against ${titleOf(app.page.runs[0])}`),
+            ),
             el("p", "facts", describeRun(run)),
             app.page.runs.length > 1 && sides,
             button(el("i", "half-disc"), () => toggleTheme(app), {
@@ -110,20 +115,19 @@ export function headlineMetrics({ analysis: { metrics, metric: chosen, run } }) 
 /** @param {App} app @param {Metric} metric */
 function tile(app, metric) {
     const { scopes, scope, comparing } = app.analysis;
-    const measures = scopes.map(({ run, measure }) =>
-        measure(findMetric(run, metric.name, metric.pool) ?? metric),
-    );
+    const metrics = scopes.map(({ run }) => findMetric(run, metric.name, metric.pool) ?? metric);
+    const measures = scopes.map(({ measure }, i) => measure(metrics[i]));
     const values = measures.map(({ total }) => total);
     const isKnown = !measures[0].unknown;
+    const figure = `${measures[0].instant?.highestStored ? "≥" : ""}${showAmount(metric, values)}`;
+    const growth =
+        values[0] !== values[1] && app.analysis.isNoise(values, metrics)
+            ? "noise"
+            : comparing && showGrowth(values);
     return button(
         [
             el("span", "label", labelOf(metric, scope)),
-            el(
-                "b",
-                {},
-                isKnown ? showAmount(metric, values) : "–",
-                comparing && el("small", {}, showGrowth(values)),
-            ),
+            el("b", {}, isKnown ? figure : "–", comparing && el("small", {}, growth)),
         ],
         () => chooseMetric(app, metric),
         {

@@ -7,9 +7,12 @@ import { showBytes, showCount, showDuration, showPercent, withoutZeros } from ".
 /** @param {Histogram} histogram @param {number} bin */
 function labelBin({ name, limits }, bin) {
     const show = name === "sizes" ? showBytes : name === "lifetimes" ? showDuration : showCount;
-    return bin < limits.length
-        ? `≤ ${withoutZeros(show(limits[bin]))}`
-        : `> ${withoutZeros(show(limits[bin - 1] ?? 0))}`;
+    const [low, high] = [limits[bin - 1], limits[bin]].map((limit) =>
+        withoutZeros(show(limit ?? 0)),
+    );
+    if (bin === limits.length) return `over ${low}`;
+    const unit = high.split(" ")[1];
+    return bin ? `${low.replace(new RegExp(` ${unit}$`), "")} – ${high}` : `up to ${high}`;
 }
 
 /**

@@ -1,5 +1,7 @@
 // The first view: findings, the largest places, processes, resident memory and notes.
+import { followsStacks } from "../data/costs.js";
 import { exactPattern } from "../data/filter.js";
+import { Frame } from "../data/frames.js";
 import { nearestPoint, stops, whenOf } from "../data/span.js";
 import { placeBars } from "../ui/amounts.js";
 import { button, card, el, fill } from "../ui/dom.js";
@@ -8,6 +10,7 @@ import { processesCard, residentCard } from "./processes.js";
 import { stacksAt } from "./stacks.js";
 
 const MAX_PLACES = 10;
+const MAX_CALLERS = 4;
 
 /**
  * The view that shows more of a finding.
@@ -70,13 +73,33 @@ function findingsElement(app) {
     );
 }
 
+/**
+ * The callers through which most of a leaf's cost came.
+ * @param {App} app
+ * @param {Frame} leaf
+ */
+function mainCallers({ analysis }, leaf) {
+    const names = [];
+    for (
+        let frame = leaf.children[0];
+        frame?.size * 2 > leaf.size && names.length < MAX_CALLERS;
+        frame = frame.children[0]
+    )
+        names.push(` ← ${analysis.text(frame.place, "tail")}`);
+    return names.join("");
+}
+
 /** @param {App} app */
 function placesCards(app) {
     const { sides, by, comparing } = app.analysis;
+    const leaves =
+        followsStacks(by) && !comparing && new Frame({ sides, by, fromLeaf: true }, undefined, -1);
     const sums = sides.map((side) => side.byPlace(by).self);
     /** @param {string} title @param {Numbers[]} values */
     const list = (title, values) => {
-        const bars = placeBars(app, values, MAX_PLACES, { view: "table" });
+        const bars = placeBars(app, values, MAX_PLACES, { view: "table" }, (place) =>
+            leaves ? mainCallers(app, leaves.descend([place])) : "",
+        );
         return card(
             title,
             `Own cost, by ${by}`,

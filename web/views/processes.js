@@ -200,7 +200,7 @@ export function residentCard({
                         "li",
                         {},
                         swatch(`var(--${colour})`),
-                        el("span", "place", title),
+                        el("span", "label", title),
                         el("span", "amount", showBytes(resident[key])),
                         el("span", "share", showPercent(resident[key], resident.rss_bytes)),
                     ),

@@ -1,5 +1,5 @@
 // The table of places. What is not shown is one row, so the own costs add up to the total.
-import { amountOf } from "../data/analysis.js";
+import { amountOf, keptWhile } from "../data/analysis.js";
 import { followsStacks } from "../data/costs.js";
 import { amountElement, intervalElement, placeLabel, showShare, trendOf } from "../ui/amounts.js";
 import { button, el, fill, percentOf } from "../ui/dom.js";
@@ -67,7 +67,7 @@ function costCells(analysis, kind, values, variance) {
             "td",
             kind,
             amountElement(analysis, values),
-            intervalElement(analysis.metric, values[0], variance),
+            values[0] > 0 && intervalElement(analysis.metric, values[0], variance),
         ),
         el(
             "td",
@@ -142,6 +142,7 @@ function moveBetweenRows(event) {
 export function tableView(app) {
     const element = el("div", "places");
     element.addEventListener("keydown", moveBetweenRows);
+    const keptOrder = keptWhile();
     let limit = FIRST_ROWS;
     const showMore = () => {
         limit *= 4;
@@ -152,7 +153,7 @@ export function tableView(app) {
         const { by, matches, sides, metric, measure } = analysis;
         /** @type {(keyof Sums)[]} */
         const kinds = followsStacks(by) ? ["self", "total"] : ["self"];
-        const all = sortPlaces(analysis, state.sort);
+        const all = keptOrder([sides, by, state.sort], () => sortPlaces(analysis, state.sort));
         const wanted = matches ? all.filter((place) => matches[place]) : all;
         const shown = wanted.slice(0, limit);
         const rest = sides.map((side) =>

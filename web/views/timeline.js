@@ -15,6 +15,7 @@ import { Plot, lanesOf, seriesProperty, showSeriesValue } from "./timeline_plot.
 
 const LEAST_DRAG = 4;
 const PEAK_REACH = 4;
+const MAX_MARKS = 3;
 
 /**
  * An instant shows what was live then, and so does a metric that has no history.
@@ -37,6 +38,14 @@ export function chooseTime(app, when, replace = false) {
 function rangeNear(run, times) {
     const ends = times.map((ns) => nearestPoint(run, stops(run), ns));
     return ends[0] === ends[1] ? undefined : ends.sort((a, b) => a - b);
+}
+
+/** @param {Series} series */
+function titleOf({ metric: { name, pool, label }, isRate }) {
+    const subject =
+        { live: "Heap", cpu: "CPU use", wall: "Threads, running or blocked," }[name] ?? label;
+    if (pool) return isRate ? `${pool}: ${label} over time` : `${pool} over time`;
+    return `${subject} over time`;
 }
 
 export class TimelineView {
@@ -191,7 +200,11 @@ export class TimelineView {
      * @param {number} ns
      * @param {import("../data/series.js").Step | undefined} peak
      */
-    describe({ run, timeline, series }, ns, peak) {
+    describe(plot, ns, peak) {
+        const { run, timeline, series } = plot;
+        const marks = timeline.marks.filter(
+            (mark) => Math.abs(plot.xOf(timeAt(run, mark.point)) - plot.xOf(ns)) <= PEAK_REACH,
+        );
         const { analysis } = this.app;
         const point = Math.max(
             0,
@@ -212,6 +225,7 @@ export class TimelineView {
                 "title",
                 el("b", {}, showDuration(ns)),
                 peak && el("span", "badge", "peak"),
+                marks.slice(0, MAX_MARKS).map(({ label }) => el("span", "badge", label)),
                 el("span", "faint", phase?.brief),
             ),
             el(
@@ -315,10 +329,7 @@ export class TimelineView {
         const series = this.keptSeries([filter, metric, by, state.wrappers], () =>
             findSeries(analysis),
         );
-        const isLive = series?.metric.name === "live";
-        const title = !series
-            ? "Timeline"
-            : `${isLive ? series.metric.pool || "Heap" : series.metric.label} over time`;
+        const title = series ? titleOf(series) : "Timeline";
         this.body.hidden = Boolean(state.chart);
         const fold = () => app.set({ chart: state.chart ? "" : "hidden" }, true);
         fill(
@@ -334,7 +345,7 @@ export class TimelineView {
                     {},
                     filter.any
                         ? "The selection's; the rows under it are the whole run's"
-                        : "Click an instant or a phase, or drag a range",
+                        : "Click or drag to choose a time",
                 ),
         );
         if (state.chart) return;
@@ -355,6 +366,7 @@ export class TimelineView {
             },
         );
         this.plot = plot;
+        this.body.style.setProperty("--top", `${plot.top}px`);
         const end = (span.atPeak ? measure.instant?.ns : undefined) ?? timeAt(run, span.heap.to);
         this.showBand(plot, span.kind === "range" ? timeAt(run, span.heap.from) : end, end);
         this.band.hidden = span.kind === "run" && state.when !== whenOf(lastPoint(run));

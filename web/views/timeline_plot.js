@@ -10,7 +10,7 @@ import { showBytes, showDuration, showRate, showValue, withoutZeros } from "../u
  * show: (value: number) => string }} Lane
  */
 
-const TOP = 22;
+const FLAG_HEIGHT = 20;
 const CHART_HEIGHT = 124;
 const LANE_HEIGHT = 17;
 const LANE_GAP = 3;
@@ -58,6 +58,7 @@ function toRates(run, amounts) {
  * @returns {Lane[]}
  */
 export function lanesOf(run) {
+    const about = run.metrics.some(({ estimated }) => estimated) ? "≈" : "";
     return (run.timeline?.gauges ?? []).map(({ kind, name, values, first }) => {
         /** @type {Lane} */
         const lane = {
@@ -86,7 +87,7 @@ export function lanesOf(run) {
                   label: "Allocations",
                   values: rates,
                   colour: "series-2",
-                  show: (value) => showRate(value, "count"),
+                  show: (value) => about + showRate(value, "count"),
               };
     });
 }
@@ -131,7 +132,9 @@ export class Plot {
         this.timeline = timeline;
         this.series = series;
         this.lanes = lanes.slice(0, MAX_LANES);
-        this.base = TOP + (series ? CHART_HEIGHT : 0);
+        // Marks have the first row of labels, and the peak the last.
+        this.top = 2 + FLAG_HEIGHT * (timeline.marks.length ? 2 : 1);
+        this.base = this.top + (series ? CHART_HEIGHT : 0);
         const laneCount = this.lanes.length + Math.sign(timeline.phases.length);
         this.bottom = this.base + LANE_GAP + laneCount * (LANE_HEIGHT + LANE_GAP);
         const { context, width } = prepareCanvas(canvas, this.bottom + AXIS_HEIGHT);
@@ -141,7 +144,8 @@ export class Plot {
         this.right = width - RIGHT;
         this.endNs = Math.max(1, timeAt(run, lastPoint(run)));
         /**
-         * @type {{ left: number, right: number, when: string | number }[]} The labels above the
+         * @type {{ left: number, right: number, y: number, when: string | number }[]} The labels
+         * above the
          * chart.
          */
         this.flags = [];
@@ -320,17 +324,28 @@ export class Plot {
      */
     drawFlag(text, ns, when, colour) {
         const x = Math.round(this.xOf(ns));
+        const y = when === "peak" ? this.top - FLAG_HEIGHT - 1 : 1;
         const label = fitText(this.context, [text], 160);
         const width = this.context.measureText(label).width + 12;
         const left = Math.max(this.left, Math.min(x - width / 2, this.right - width));
         this.context.globalAlpha = 0.55;
-        this.box(colour, x, TOP - 4, 1, when === "peak" ? 4 : this.base - TOP + 4);
+        this.box(
+            colour,
+            x,
+            y + FLAG_HEIGHT - 3,
+            1,
+            when === "peak" ? 4 : this.base - FLAG_HEIGHT + 2,
+        );
         this.context.globalAlpha = 1;
-        if (this.flags.some((flag) => left < flag.right + 2 && left + width > flag.left - 2))
+        if (
+            this.flags.some(
+                (flag) => flag.y === y && left < flag.right + 2 && left + width > flag.left - 2,
+            )
+        )
             return;
-        this.flags.push({ left, right: left + width, when });
-        this.box(colour, left, 1, width, TOP - 5, 5);
-        this.write(label, left + width / 2, (TOP - 2) / 2, "center", "surface");
+        this.flags.push({ left, right: left + width, y, when });
+        this.box(colour, left, y, width, FLAG_HEIGHT - 3, 5);
+        this.write(label, left + width / 2, y + FLAG_HEIGHT / 2 - 1, "center", "surface");
     }
 
     /**
@@ -339,9 +354,9 @@ export class Plot {
      * @param {number} y
      */
     flagAt(x, y) {
-        return y < TOP
-            ? this.flags.find(({ left, right }) => x >= left && x <= right)?.when
-            : undefined;
+        return this.flags.find(
+            (flag) => x >= flag.left && x <= flag.right && y >= flag.y && y < flag.y + FLAG_HEIGHT,
+        )?.when;
     }
 
     /** @param {number} x @param {number} y */
@@ -362,6 +377,8 @@ export class Plot {
         }
         this.lanes.forEach((lane, i) => this.drawLane(lane, y + i * (LANE_HEIGHT + LANE_GAP)));
         this.drawAxis();
+        for (const { label, point } of timeline.marks)
+            this.drawFlag(label, timeAt(this.run, point), point, "faint");
         const peak = series?.steps.find(({ isPeak }) => isPeak);
         if (series && peak)
             this.drawFlag(
@@ -370,7 +387,5 @@ export class Plot {
                 "peak",
                 "ink",
             );
-        for (const { label, point } of timeline.marks)
-            this.drawFlag(label, timeAt(this.run, point), point, "soft");
     }
 }
