@@ -15,7 +15,7 @@ static void save(void *context)
     struct error error;
     if (!profile_write(&profile, checkpoints->path, &error))
         ongoing_tell_of_failed_save(checkpoints->ongoing, &error);
-    profile_free(&profile);
+    ongoing_release(&profile);
 }
 
 void checkpoints_start(struct checkpoints *checkpoints, uint64_t interval_ns)

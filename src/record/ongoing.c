@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 
+#include <malloc.h>
 #include <poll.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -82,4 +83,10 @@ void ongoing_profile(const struct ongoing *ongoing, struct profile *profile)
     pthread_mutex_unlock(&lock);
     *profile = snapshot.profile;
     profile_set_running(profile);
+}
+
+void ongoing_release(struct profile *profile)
+{
+    profile_free(profile);
+    malloc_trim(0);
 }

@@ -20,6 +20,10 @@ struct ongoing {
  */
 void ongoing_profile(const struct ongoing *ongoing, struct profile *profile);
 
+/* Frees such a profile, and returns free memory to the system: each thread that handles one would
+ * otherwise keep as much as it has ever needed. */
+void ongoing_release(struct profile *profile);
+
 /* A finished profile's "live" includes what processes left as they ended. This takes that out, for
  * one that is still running. */
 void profile_set_running(struct profile *profile);

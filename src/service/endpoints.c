@@ -97,8 +97,8 @@ static struct http_reply serve(struct endpoints *endpoints, const struct http_re
     struct http_reply reply = goes_on ? encode(endpoints, &later, endpoint->metric,
                                                seconds ? endpoint->file_of_change : endpoint->file)
                                       : refuse(HTTP_UNAVAILABLE, "the recording has ended");
-    profile_free(&later);
     profile_free(&earlier);
+    ongoing_release(&later);
     pthread_mutex_unlock(&endpoints->lock);
     return reply;
 }

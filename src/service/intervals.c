@@ -21,11 +21,11 @@ static void save_present(void *context)
     struct profile later;
     ongoing_profile(intervals->ongoing, &later);
     if (save(intervals, &later)) {
-        profile_free(&intervals->earlier);
         interval_forget_history(&later);
+        ongoing_release(&intervals->earlier);
         intervals->earlier = later;
     } else {
-        profile_free(&later);
+        ongoing_release(&later);
     }
 }
 
