@@ -1,5 +1,7 @@
 #include "query/samples.h"
 
+#include <math.h>
+
 static bool has_value(const struct metric *metrics, size_t metric_count, size_t row)
 {
     while (metric_count--)
@@ -39,7 +41,8 @@ static double largest_share(const struct sample *sample, const struct ranking *r
 {
     double largest = 0;
     for (size_t i = 0; i < ranking->metric_count; i++) {
-        double share = share_of(sample->values[i], ranking->metrics[i].total);
+        /* The change in an interval may be negative. */
+        double share = fabs(share_of(sample->values[i], ranking->metrics[i].total));
         largest = share > largest ? share : largest;
     }
     return largest;

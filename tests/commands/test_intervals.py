@@ -137,8 +137,8 @@ def test_only_its_own_files_are_deleted(puppet, tmp_path):
     older = tmp_path / "test.20200101T000000.000Z.cairn"
     older.write_text("an earlier run's")
     with LiveRecording(tmp_path, puppet, "wait", flags=(*EVERY, "--keep", 3)) as live:
-        await_intervals(tmp_path, 1)
-        replaced = intervals_in(tmp_path)[-1].path
+        await_intervals(tmp_path, 2)
+        replaced = intervals_in(tmp_path)[-2].path
         replaced.unlink(missing_ok=True)
         replaced.write_text("the user's")
         await_intervals(tmp_path, 5)
