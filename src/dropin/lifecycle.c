@@ -62,9 +62,7 @@ static void dump_heap(int number)
     turn_end(&turn);
 }
 
-/* gperftools' library comes later in the search order, so its handler serves a profiler that is
- * off.
- */
+/* It serves a profiler that is off, since that library comes later in the search order. */
 static bool is_gperftools_handler(const struct output_setting *output, void (*handler)(int))
 {
     const struct link_map *module = loaded_module_at((uintptr_t)handler);

@@ -207,7 +207,9 @@ def test_a_reader_that_comes_right_after_a_fatal_signal_gets_the_last_file(user,
         pytest.skip("this file system has no leases")
 
     def leases(state):
-        return re.findall(rf"LEASE +{state} +\w+ +{recorder} ", Path("/proc/locks").read_text())
+        inodes = "|".join(str(os.stat(name).st_ino) for name in ("p", "p.cairn"))
+        pattern = rf"LEASE +{state} +\w+ +{recorder} \w+:\w+:(?:{inodes}) "
+        return re.findall(pattern, Path("/proc/locks").read_text())
 
     def is_held_with_both_leases():
         os.kill(recorder, signal.SIGSTOP)

@@ -121,7 +121,8 @@ static void *fork_and_load(void *unused)
 
 __attribute__((noipa)) static void *spin(void *unused)
 {
-    forbids_calloc = is_held = true;
+    forbids_calloc = true;
+    is_held = true;
     wait_for(&is_released);
     for (long end = thread_ms() + SPIN_MS; thread_ms() < end;)
         ;
