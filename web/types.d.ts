@@ -36,6 +36,8 @@ interface Metric {
     folds: boolean;
     /** It comes from samples of the threads. */
     sampled: boolean;
+    /** It needs the agent, which some processes cannot load. */
+    needsAgent: boolean;
     /** It comes from a sampled heap. */
     estimated: boolean;
     /** In a comparison, what one sample adds; 0 if there is no noise. */
@@ -93,18 +95,13 @@ interface ProcessSummary {
     name: string;
     command: string | null;
     image: number;
-    parent_image: number | null;
+
     count: number;
     heap_seen: boolean;
-    peak_bytes: number;
-    allocations: number;
-    mapped_peak_bytes: number;
-    max_rss_bytes: number;
-    cpu_seconds: number | null;
+
     resident: Record<string, number> | null;
     start_seconds: number;
     end_seconds: number;
-    ending: string;
 }
 
 interface Summary {
@@ -120,6 +117,15 @@ interface Summary {
     warnings: string[];
 }
 
+/** A row of the tree of processes. If it stands for several images, `image` is -1. */
+interface OutlineRow extends Record<
+    "image" | "count" | "depth" | "peak" | "mapped" | "rss" | "allocations" | "cpu",
+    number
+> {
+    name: string;
+    heapSeen: boolean;
+}
+
 interface Histogram extends PackedCells {
     name: string;
     limits: Numbers;
@@ -128,6 +134,7 @@ interface Histogram extends PackedCells {
 
 interface PackedRun extends Peak {
     summary: Summary;
+    outline: OutlineRow[];
     signal: string | null;
     pruned: string | null;
     fewSamples: number;

@@ -238,6 +238,12 @@ test("profiles that lack something leave its views out", async () => {
     }
 });
 
+test("a heap that was not seen is not 0", () =>
+    withPage("static.cairn", async (page) => {
+        assert.equal(await page.textContent(".tile b"), "not seen");
+        assert.match(await page.textContent(".notes"), /statically linked/);
+    }));
+
 test("figures past 2^53 are said to be rounded", () =>
     withPage("huge.folded", async (page) => {
         assert.match(await page.textContent(".caveats"), /rounds/);

@@ -133,10 +133,13 @@ async function useSource(page) {
 
 async function useFilters(page) {
     await visit(page, { metric: "bytes" });
-    const [, child] = json("cairn report story.cairn").processes;
-    const parts = await page.locator(".account:first-of-type .share").allTextContents();
-    assert.ok(Math.abs(sum(parts.map((text) => parseFloat(text) || 0)) - 100) < 1);
-    await page.click(`[data-key="process ${child.image}"]`);
+    const { processes } = json("cairn report story.cairn");
+    const child = processes[1];
+    assert.equal(
+        sum(await figures(page, '[aria-label="Resident memory"] .amount')),
+        Math.max(...processes.map(({ resident }) => resident?.rss_bytes ?? 0)),
+    );
+    await page.click(`[data-key="process ${child.image} story"]`);
     assert.deepEqual(await figures(page, ".headline .amount"), [child.allocated_bytes]);
     await page.selectOption('[aria-label="Process"]', "");
     await page.selectOption('[aria-label="Thread"]', "worker");

@@ -10,7 +10,7 @@ import pytest
 from harness import CAIRN, ROOT, Profile, cairn, run
 
 MAGIC = b"\x5c\x2a\x4d\x18\x0c\x00\x00\x00cairn\x00\r\n"
-READERS = [["report"], ["top"], ["tree"], ["export", "--format", "folded"]]
+READERS = [["report"], ["top"], ["tree"], ["export", "--format", "folded"], ["html", "-o", "-"]]
 
 
 def varint(value):

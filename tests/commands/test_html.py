@@ -36,6 +36,7 @@ def test_the_page_in_a_browser(folder):
     record("sampled", "--heap", "sampled", "--sample-bytes", "4K", "./story")
     record("cpu", "--heap", "off", "./story")
     record("compiler", "gcc", "-O1", "-c", example, "-o", "word_count.o")
+    record("static", compile_program(example, folder / "static", "-static"))
     record("findings", compile_program(example, folder / "word_count"))
     cairn("export", "--format", "massif", "-o", "story.massif", "story.cairn", cwd=folder)
     shutil.copy(ROOT / "tests" / "fixtures" / "profiles" / "version-1.cairn", folder)

@@ -33,6 +33,21 @@ export class Scope {
             measureOf(run, filter, span, metric),
         );
     }
+
+    /**
+     * Whether the metric is 0 only because no selected process could be followed.
+     * @param {Metric} metric
+     */
+    isUnseen(metric) {
+        const isSeen = (/** @type {ProcessSummary} */ { image, heap_seen }) =>
+            heap_seen && this.filter.processes[image];
+        return (
+            metric.needsAgent &&
+            !this.measure(metric).total &&
+            this.filter.processes.includes(true) &&
+            !this.run.summary.processes.some(isSeen)
+        );
+    }
 }
 
 /**
@@ -65,6 +80,7 @@ function addEmptyMetric(run) {
         ...{
             folds: false,
             sampled: false,
+            needsAgent: true,
             estimated: false,
             perSample: 0,
             column,

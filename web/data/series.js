@@ -78,6 +78,7 @@ export function findSeries({ run, scope: { filter }, costs, by, places: all, met
         for (const place of weighing.advanceTo(point))
             weights[place] = Math.max(weights[place], weighing.sums[place]);
     const ranked = rankPlaces([weights]);
+    if (!ranked.length && !filter.any) return undefined;
     const places = ranked.slice(0, MAX_HOLDERS);
 
     const seriesOfPlace = new Int32Array(weights.length).fill(places.length);

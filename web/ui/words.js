@@ -123,7 +123,7 @@ function doubtSamples({ run, metric, measure, scope }) {
  * @param {State} state
  */
 export function findCaveats(analysis, state) {
-    const { run, metric, measure, sides } = analysis;
+    const { metric, measure, sides, scopes } = analysis;
     const own = metric.runtime?.filter((_, row) => measure.values[row]);
     const runtime = own && !analysis.comparing ? sumOf(own) : 0;
     return [
@@ -140,13 +140,7 @@ export function findCaveats(analysis, state) {
         ) &&
             "This metric passes 2⁵³, so the page rounds it to about 15 digits of the total; the command is exact.",
         sides.some((side) => side.run.pruned) && "Small stacks' callers are pruned to [other].",
-        !measure.total &&
-            !metric.sampled &&
-            findMetric(run, "peak", "") &&
-            !run.summary.processes.some(
-                ({ image, heap_seen }) => heap_seen && analysis.scope.filter.processes[image],
-            ) &&
-            "The heap was not seen.",
+        scopes.some((scope, i) => scope.isUnseen(sides[i].metric)) && "The heap was not seen.",
     ].filter((text) => typeof text === "string" && text !== "");
 }
 

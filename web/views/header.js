@@ -119,6 +119,7 @@ function tile(app, metric) {
     const measures = scopes.map(({ measure }, i) => measure(metrics[i]));
     const values = measures.map(({ total }) => total);
     const isKnown = !measures[0].unknown;
+    const isUnseen = scopes.some((one, i) => one.isUnseen(metrics[i]));
     const figure = `${measures[0].instant?.highestStored ? "≥" : ""}${showAmount(metric, values)}`;
     const growth =
         values[0] !== values[1] && app.analysis.isNoise(values, metrics)
@@ -127,7 +128,12 @@ function tile(app, metric) {
     return button(
         [
             el("span", "label", labelOf(metric, scope)),
-            el("b", {}, isKnown ? figure : "–", comparing && el("small", {}, growth)),
+            el(
+                "b",
+                {},
+                isKnown ? (isUnseen ? "not seen" : figure) : "–",
+                comparing && el("small", {}, growth),
+            ),
         ],
         () => chooseMetric(app, metric),
         {

@@ -84,8 +84,10 @@ function mainCallers({ analysis }, leaf) {
         let frame = leaf.children[0];
         frame?.size * 2 > leaf.size && names.length < MAX_CALLERS;
         frame = frame.children[0]
-    )
+    ) {
+        if (frame.parent && analysis.text(frame.parent.place) === "main") break;
         names.push(` ← ${analysis.text(frame.place, "tail")}`);
+    }
     return names.join("");
 }
 

@@ -1,11 +1,11 @@
 // The tree of processes, and what their resident memory was made of. Both are of the whole run.
 import { findMetric } from "../data/history.js";
 import { button, card, el, percentOf, swatch } from "../ui/dom.js";
-import { counted, showBytes, showCount, showDuration, showPercent } from "../ui/figures.js";
+import { showBytes, showCount, showDuration, showPercent, showValue } from "../ui/figures.js";
 
-const MAX_PROCESSES = 40;
+const MAX_LIFETIMES = 500;
 const MAX_INDENT = 8;
-const MAX_ACCOUNTS = 3;
+
 const RESIDENT_PARTS = [
     ["heap_bytes", "Heap", "series-0"],
     ["allocator_bytes", "Allocator's overhead and free memory", "series-1"],
@@ -17,119 +17,92 @@ const RESIDENT_PARTS = [
 ];
 
 /**
- * The largest images, each after its nearest ancestor among them.
- * @param {ProcessSummary[]} all
+ * When it ran; for several of one name, when each did.
+ * @param {Run} run
+ * @param {OutlineRow} row
  */
-function outline(all) {
-    const weight = (/** @type {ProcessSummary} */ process) =>
-        process.max_rss_bytes || process.peak_bytes || process.cpu_seconds || 0;
-    const byImage = new Map(all.map((process) => [process.image, process]));
-    const parentOf = (/** @type {ProcessSummary} */ process) =>
-        byImage.get(process.parent_image ?? -1);
-    // An image that only forked and called exec says nothing of its own.
-    const isStep = (/** @type {ProcessSummary} */ process) =>
-        process.ending === "exec" &&
-        !process.allocations &&
-        parentOf(process)?.name === process.name;
-    const worthy = all.filter((process) => !isStep(process));
-    const kept = new Set(
-        [...worthy]
-            .sort((a, b) => +!b.image - +!a.image || weight(b) - weight(a))
-            .slice(0, MAX_PROCESSES),
+function lifetimes({ summary, outline }, { image, name }) {
+    const { processes, duration_seconds: duration } = summary;
+    const isFolded = (/** @type {ProcessSummary} */ process) =>
+        process.name === name && !outline.some((other) => other.image === process.image);
+    return processes
+        .filter((process) => (image < 0 ? isFolded(process) : process.image === image))
+        .slice(0, MAX_LIFETIMES)
+        .map(({ start_seconds: start, end_seconds: end }) =>
+            el("i", {
+                style: {
+                    left: percentOf(start / duration),
+                    width: percentOf((end - start) / duration),
+                },
+            }),
+        );
+}
+
+/** @param {App} app @param {OutlineRow} row @param {string[]} figures */
+function processRow(app, row, figures) {
+    const { run } = app.analysis;
+    const { image, name, count, depth } = row;
+    const id = image < 0 ? name : `${run.processes[image].id}`;
+    const isChosen = Boolean(id) && app.state.process === id;
+    const choose = () => app.set({ process: isChosen ? "" : id, thread: "", zoom: "" });
+    const label = [
+        el("b", {}, name || "others"),
+        el("span", "faint", count > 1 ? `×${showCount(count)}` : id),
+    ];
+    const title =
+        run.summary.processes.find((process) => process.image === image)?.command ?? undefined;
+    return el(
+        "tr",
+        isChosen ? "chosen" : "",
+        el(
+            "th",
+            {
+                scope: "row",
+                class: depth ? "child" : "",
+                style: { "--depth": `${Math.min(depth, MAX_INDENT)}` },
+            },
+            button(label, choose, {
+                title,
+                "aria-pressed": isChosen,
+                "data-key": `process ${image} ${name}`,
+            }),
+        ),
+        el("td", "life", run.timeline && el("div", {}, lifetimes(run, row))),
+        figures.map((text) => el("td", {}, text)),
     );
-    /** @type {{ process: ProcessSummary, depth: number }[]} */
-    const rows = [];
-    /** @param {ProcessSummary} process */
-    const keptParent = (process) => {
-        let parent = parentOf(process);
-        while (parent && !kept.has(parent)) parent = parentOf(parent);
-        return parent;
-    };
-    const ordered = worthy
-        .filter((process) => kept.has(process))
-        .map((process) => ({ process, parent: keptParent(process) }));
-    /** @param {ProcessSummary | undefined} above @param {number} depth */
-    const add = (above, depth) => {
-        for (const { process } of ordered.filter(({ parent }) => parent === above)) {
-            rows.push({ process, depth });
-            add(process, depth + 1);
-        }
-    };
-    add(undefined, 0);
-    return { rows, restCount: worthy.length - rows.length };
 }
 
 /** @param {App} app */
 export function processesCard(app) {
-    const {
-        run,
-        scope: { filter },
-    } = app.analysis;
-    const { processes, duration_seconds: duration, heap_seen: hasHeap } = run.summary;
-    if (processes.length < 2) return undefined;
+    const { run } = app.analysis;
+    if (run.outline.length < 2) return undefined;
     const about = findMetric(run, "peak", "")?.estimated ? "≈" : "";
-    /** @type {[string, (process: ProcessSummary) => string | false][]} */
+    /** @type {[string, (row: OutlineRow) => string | false][]} */
     const all = [
         [
             "Peak heap",
-            (process) =>
-                hasHeap && (process.heap_seen ? about + showBytes(process.peak_bytes) : "not seen"),
+            (row) =>
+                run.summary.heap_seen && (row.heapSeen ? about + showBytes(row.peak) : "not seen"),
         ],
-        [
-            "Own mmaps",
-            (process) => process.mapped_peak_bytes > 0 && showBytes(process.mapped_peak_bytes),
-        ],
-        ["Max RSS", (process) => process.max_rss_bytes > 0 && showBytes(process.max_rss_bytes)],
-        ["Allocations", (process) => process.heap_seen && about + showCount(process.allocations)],
-        [
-            "CPU",
-            (process) => process.cpu_seconds !== null && showDuration(process.cpu_seconds * 1e9),
-        ],
+        ["Own mmaps", (row) => row.mapped > 0 && showBytes(row.mapped)],
+        ["Max RSS", (row) => row.rss > 0 && showBytes(row.rss)],
+        ["Allocations", (row) => row.heapSeen && about + showCount(row.allocations)],
+        ["CPU", (row) => row.cpu > 0 && showValue(row.cpu, "microseconds")],
     ];
-    const columns = all.filter(([, show]) => processes.some(show));
-    const { rows, restCount } = outline(processes);
-    const row = (/** @type {typeof rows[number]} */ { process, depth }) => {
-        const isChosen = filter.byProcess && filter.processes[process.image];
-        const choose = () =>
-            app.set({ process: isChosen ? "" : `${process.pid}`, thread: "", zoom: "" });
-        const label = [
-            el("b", {}, process.name),
-            el(
-                "span",
-                "faint",
-                process.count > 1 ? `×${showCount(process.count)}` : `${process.pid}`,
-            ),
-        ];
-        const life = {
-            left: percentOf(process.start_seconds / duration),
-            width: percentOf((process.end_seconds - process.start_seconds) / duration),
-        };
-        return el(
-            "tr",
-            isChosen ? "chosen" : "",
-            el(
-                "th",
-                {
-                    scope: "row",
-                    class: depth ? "child" : "",
-                    style: { "--depth": `${Math.min(depth, MAX_INDENT)}` },
-                },
-                button(label, choose, {
-                    title: process.command ?? "",
-                    "aria-pressed": isChosen,
-                    "data-key": `process ${process.image}`,
-                }),
-            ),
-            el("td", "life", duration > 0 && el("div", {}, el("i", { style: life }))),
-            columns.map(([, show]) => el("td", {}, show(process) || "–")),
-        );
-    };
+    const columns = all.filter(([, show]) => run.outline.some(show));
     const head = el(
         "tr",
         {},
         el("th", {}, "Process"),
-        el("th", "life", duration > 0 && "Lifetime"),
+        el("th", "life", run.timeline && "Lifetime"),
         columns.map(([title]) => el("th", {}, title)),
+    );
+    const rows = run.outline.map((row) =>
+        processRow(
+            app,
+            row,
+            columns.map(([, show]) => show(row) || "–"),
+        ),
     );
     const element = card(
         "Processes",
@@ -137,84 +110,70 @@ export function processesCard(app) {
         el(
             "div",
             "scroller",
-            el("table", "processes", el("thead", {}, head), el("tbody", {}, rows.map(row))),
+            el("table", "processes", el("thead", {}, head), el("tbody", {}, rows)),
         ),
-        restCount > 0 &&
+        run.outline.some(({ count }) => count > 1) &&
             el(
                 "p",
                 "faint",
-                `${counted(restCount, "smaller process", "smaller processes")}; the menu above has them all.`,
+                "For several processes, sizes are the highest one's, and the rest are sums.",
             ),
     );
     element.classList.add("wide");
     return element;
 }
 
-/** @param {App} app */
+/**
+ * Of the largest process that is selected.
+ * @param {App} app
+ */
 export function residentCard({
     analysis: {
         run,
         scope: { filter },
     },
 }) {
-    const accounts = run.summary.processes
+    const [largest] = run.summary.processes
         .flatMap(({ name, image, resident }) =>
             resident && filter.processes[image] ? [{ name, resident }] : [],
         )
-        .sort((a, b) => b.resident.rss_bytes - a.resident.rss_bytes)
-        .filter(
-            ({ name, resident }, i, all) =>
-                resident.rss_bytes * 10 >= all[0].resident.rss_bytes &&
-                all.findIndex((other) => other.name === name) === i,
-        )
-        .slice(0, MAX_ACCOUNTS);
-    const account = (/** @type {typeof accounts[number]} */ { name, resident }) => {
-        const parts = RESIDENT_PARTS.filter(([key]) => resident[key] > 0).sort(
-            ([a], [b]) => resident[b] - resident[a],
+        .sort((a, b) => b.resident.rss_bytes - a.resident.rss_bytes);
+    if (!largest) return undefined;
+    const { name, resident } = largest;
+    const parts = RESIDENT_PARTS.filter(([key]) => resident[key] > 0).sort(
+        ([a], [b]) => resident[b] - resident[a],
+    );
+    const untouched = resident.heap_asked_bytes - resident.heap_bytes;
+    const segment = (/** @type {string[]} */ [key, title, colour]) =>
+        el("i", {
+            title,
+            style: { "flex-grow": `${resident[key]}`, background: `var(--${colour})` },
+        });
+    const entry = (/** @type {string[]} */ [key, title, colour]) =>
+        el(
+            "li",
+            {},
+            swatch(`var(--${colour})`),
+            el("span", "label", title),
+            el("span", { class: "amount", "data-values": resident[key] }, showBytes(resident[key])),
+            el("span", "share", showPercent(resident[key], resident.rss_bytes)),
         );
-        const untouched = resident.heap_asked_bytes - resident.heap_bytes;
-        return el(
-            "div",
-            "account",
+    return card(
+        "Resident memory",
+        run.processes.length > 1 ? "The largest process, near its highest" : "Near its highest",
+        el(
+            "p",
+            {},
+            el("b", {}, name),
+            ` held ${showBytes(resident.rss_bytes)} at ${showDuration(resident.seconds * 1e9)}`,
+        ),
+        el("div", "parts", parts.map(segment)),
+        el("ol", "legend", parts.map(entry)),
+        untouched > resident.rss_bytes / 4 &&
             el(
                 "p",
-                {},
-                el("b", {}, name),
-                ` held ${showBytes(resident.rss_bytes)} at ${showDuration(resident.seconds * 1e9)}`,
+                "faint",
+                `${showBytes(untouched)} more of its heap was never touched, or was swapped out.`,
             ),
-            el(
-                "div",
-                "parts",
-                parts.map(([key, title, colour]) =>
-                    el("i", {
-                        title,
-                        style: { "flex-grow": `${resident[key]}`, background: `var(--${colour})` },
-                    }),
-                ),
-            ),
-            el(
-                "ol",
-                "legend",
-                parts.map(([key, title, colour]) =>
-                    el(
-                        "li",
-                        {},
-                        swatch(`var(--${colour})`),
-                        el("span", "label", title),
-                        el("span", "amount", showBytes(resident[key])),
-                        el("span", "share", showPercent(resident[key], resident.rss_bytes)),
-                    ),
-                ),
-            ),
-            untouched > resident.rss_bytes / 4 &&
-                el(
-                    "p",
-                    "faint",
-                    `${showBytes(untouched)} more of its heap was never touched, or was swapped out.`,
-                ),
-        );
-    };
-    return (
-        accounts.length > 0 && card("Resident memory", "Near its highest", accounts.map(account))
     );
 }

@@ -82,6 +82,9 @@ static void pack_metric(const struct run_data *run, json_object *object, const c
     json_put_unit(object, query.metric.unit);
     json_put_flag(object, "folds", query.sites);
     json_put_flag(object, "sampled", metric_is_sampled(name));
+    json_put_flag(object, "needsAgent",
+                  !query.profile->imported &&
+                      (metric_gap(name) == GAP_HEAP || metric_is_of_mappings(name)));
     json_put_flag(object, "estimated", query.metric.is_estimated);
     json_put_fraction(object, "perSample", other ? diff_sample_size(&query, other->profile) : 0);
     put_spread(object, query.profile, &query.metric);

@@ -12,6 +12,30 @@
 #include <resolv.h>
 #include <string.h>
 
+enum { MAX_OUTLINE_ROWS = 16 };
+
+static void put_outline(json_object *object, const struct profile *profile,
+                        const struct process_list *list)
+{
+    struct process_list outline = processes_outline(profile, list, MAX_OUTLINE_ROWS);
+    json_object *rows = json_put_array(object, "outline");
+    VEC_EACH (row, outline.rows) {
+        json_object *entry = json_append(rows, json_new_object());
+        json_put_signed(entry, "image",
+                        row->process ? row->process - profile->processes.items : -1);
+        json_put(entry, "name", json_new_text(row->name ? row->name : ""));
+        json_put_number(entry, "count", row->count);
+        json_put_number(entry, "depth", row->depth);
+        json_put_flag(entry, "heapSeen", row->heap_seen);
+        json_put_signed(entry, "peak", row->peak_bytes);
+        json_put_signed(entry, "mapped", row->mapped_peak_bytes);
+        json_put_signed(entry, "rss", row->max_rss_bytes);
+        json_put_signed(entry, "allocations", row->allocations);
+        json_put_signed(entry, "cpu", row->cpu_microseconds);
+    }
+    VEC_FREE(outline.rows);
+}
+
 static void put_summary(json_object *object, const struct query *query)
 {
     char *text;
@@ -20,6 +44,7 @@ static void put_summary(json_object *object, const struct query *query)
     struct summary summary =
         summary_build(query, (struct summary_options){.places = 1, .minor_places = 1});
     json_print_summary(stream, &summary);
+    put_outline(object, query->profile, &summary.processes);
     summary_free(&summary);
     fclose(stream);
     json_put(object, "summary", check_allocation(json_tokener_parse(text)));
