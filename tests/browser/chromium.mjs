@@ -6,5 +6,5 @@ import { chromium } from "playwright-core";
 export function launchChromium(timeout) {
     const script = 'command -v "${CHROMIUM:-chromium}"';
     const executablePath = execFileSync("sh", ["-c", script], { encoding: "utf8" }).trim();
-    return chromium.launch({ executablePath, timeout });
+    return chromium.launch({ executablePath, timeout, args: ["--disable-gpu"] });
 }

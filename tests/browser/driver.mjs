@@ -9,8 +9,14 @@ import { launchChromium } from "./chromium.mjs";
 const PATIENCE_MS = 120_000;
 
 const browser = await launchChromium(PATIENCE_MS);
-const context = await browser.newContext({ viewport: { width: 1400, height: 1000 } });
-context.setDefaultTimeout(PATIENCE_MS);
+const tab = await browser.newPage();
+const events = [];
+let pageCount = 0;
+tab.setDefaultTimeout(PATIENCE_MS);
+tab.on("console", (message) => events.push(message.text()));
+tab.on("pageerror", (error) => events.push(error.stack));
+tab.on("dialog", (dialog) => events.push(dialog.message()) && dialog.dismiss());
+tab.on("request", (request) => events.push(request.url().split("#")[0]));
 after(() => browser.close());
 
 /** Runs a command line that begins with "cairn" among the profiles, and returns what it prints. */
@@ -29,24 +35,17 @@ export const json = (line) => JSON.parse(shell(`${line} --json`));
 
 /** Makes a page and hands it to `use`. It must ask for nothing, log nothing and open no dialog. */
 export async function withPage(options, use) {
-    shell(`cairn html -o page.html ${options}`);
-    const url = pathToFileURL(`${process.env.PROFILES}/page.html`).href;
-    const page = await context.newPage();
-    const faults = [];
-    page.on("console", (message) => faults.push(message.text()));
-    page.on("pageerror", (error) => faults.push(error.stack));
-    page.on("dialog", (dialog) => faults.push(dialog.message()) && dialog.dismiss());
-    page.on(
-        "request",
-        (request) => request.url().split("#")[0] === url || faults.push(request.url()),
-    );
+    const name = `page-${++pageCount}.html`;
+    shell(`cairn html -o ${name} ${options}`);
+    const url = pathToFileURL(`${process.env.PROFILES}/${name}`).href;
+    events.length = 0;
     try {
-        await page.goto(url);
-        await page.waitForSelector("#command");
-        await use(page);
+        await tab.setViewportSize({ width: 1200, height: 900 });
+        await tab.goto(url);
+        await tab.waitForSelector("#command");
+        await use(tab);
     } finally {
-        await page.close();
-        assert.deepEqual(faults, []);
+        assert.deepEqual(new Set(events), new Set([url]));
     }
 }
 
@@ -75,25 +74,34 @@ export function figures(page, selector) {
     );
 }
 
-/** The table in view, whose figures are lists with one for each side. */
-export function readTable(page) {
-    return page.evaluate(() => {
-        const read = (parent, selector) =>
-            parent.querySelector(selector)?.dataset.values.split(" ").map(Number);
-        return {
-            command: document.getElementById("command").textContent,
-            total: read(document, ".headline .amount"),
-            interval: read(document, ".headline .interval"),
-            rest: read(document, "tfoot .amount"),
-            rows: [...document.querySelectorAll(".places tbody tr")].map((row) => ({
-                name: row.querySelector(".place").title,
-                self: read(row, ".self .amount"),
-                value: read(row, ".total .amount") ?? read(row, ".self .amount"),
-                interval: read(row, ".total .interval"),
-                isNoise: row.querySelector(".total .share")?.textContent === "noise",
-            })),
-        };
+/** Runs in the page. The figures are lists, with one for each side. */
+function readTableAt(fragment) {
+    if (fragment) {
+        history.replaceState(null, "", `#${fragment}`);
+        dispatchEvent(new PopStateEvent("popstate"));
+    }
+    const read = (parent, selector) =>
+        parent.querySelector(selector)?.dataset.values.split(" ").map(Number);
+    // As one string, which is far quicker to hand over.
+    return JSON.stringify({
+        command: document.getElementById("command").textContent,
+        total: read(document, ".headline .amount"),
+        interval: read(document, ".headline .interval"),
+        rest: read(document, "tfoot .amount"),
+        rows: [...document.querySelectorAll(".places tbody tr")].map((row) => ({
+            name: row.querySelector(".place").title,
+            self: read(row, ".self .amount"),
+            value: read(row, ".total .amount") ?? read(row, ".self .amount"),
+            interval: read(row, ".total .interval"),
+            isNoise: row.querySelector(".total .share")?.textContent === "noise",
+        })),
     });
+}
+
+/** The table of a state, or else the one in view. */
+export async function readTable(page, state) {
+    const fragment = state && `${new URLSearchParams({ view: "table", ...state })}`;
+    return JSON.parse(await page.evaluate(readTableAt, fragment));
 }
 
 export const sum = (values) => values.reduce((a, b) => a + b, 0);
@@ -108,9 +116,9 @@ export function countMissing(shown, printed, message) {
     return left.length;
 }
 
-/** Holds the table in view to the command that the page names, and returns both. */
-export async function checkTable(page, file) {
-    const table = await readTable(page);
+/** Holds a table to the command that the page names, and returns both. */
+export async function checkTable(page, file, state) {
+    const table = await readTable(page, state);
     const top = json(`${table.command} --cum -n 0 ${file}`);
     const ends = (interval) => interval && [interval.low, interval.high];
     assert.deepEqual(

@@ -30,7 +30,7 @@ const UNTIMED = ["leaked", "reallocs", "realloc_bytes"];
 /** Two instants that divide the run. */
 async function findInstants(page) {
     const instants = [];
-    for (const x of [350, 750]) {
+    for (const x of [280, 600]) {
         await page.click(".plot canvas", { position: { x, y: 100 } });
         await page.keyboard.press("ArrowLeft");
         instants.push((await stateOf(page)).when);
@@ -61,13 +61,20 @@ test("every metric, filter, instant and range gives the figures of cairn top", (
             ...TIMED.flatMap((metric) => Object.keys(spans).map((when) => ({ metric, when }))),
             ...UNTIMED.map((metric) => ({ metric, when: "" })),
         ];
+        // What is not drawn takes less time.
+        await page.evaluate(() =>
+            document.querySelectorAll("body > *").forEach((part) => (part.style.display = "none")),
+        );
         let costly = 0;
         for (const [i, state] of states.entries()) {
             // A level's instant depends on the filter, so those are tried with all of them.
             const isLevel = ["peak", "live", "mapped"].includes(state.metric);
             for (const filter of isLevel ? filters : [{}, filters[1 + (i % 4)]]) {
-                await visit(page, { view: "table", chart: "hidden", ...state, ...filter });
-                const { table, top } = await checkTable(page, "story.cairn");
+                const { table, top } = await checkTable(page, "story.cairn", {
+                    chart: "hidden",
+                    ...state,
+                    ...filter,
+                });
                 assert.equal(top.metric, state.metric);
                 assert.match(table.command, spans[state.when]);
                 for (const key of Object.keys(filter))
@@ -79,13 +86,17 @@ test("every metric, filter, instant and range gives the figures of cairn top", (
 
         for (const metric of ["peak", "live", "allocs", "spacetime"]) {
             for (const when of Object.keys(spans)) {
-                await visit(page, { view: "table", pool: "nodes", metric, when });
-                assert.match((await checkTable(page, "story.cairn")).table.command, /--pool nodes/);
+                const state = { chart: "hidden", pool: "nodes", metric, when };
+                assert.match(
+                    (await checkTable(page, "story.cairn", state)).table.command,
+                    /--pool nodes/,
+                );
             }
         }
         for (const by of ["line", "file", "module", "thread", "process"]) {
             await visit(page, {
                 view: "table",
+                chart: "hidden",
                 metric: "bytes",
                 by,
                 wrappers: by === "line" ? "1" : "",
