@@ -363,3 +363,9 @@ def test_wall_can_be_left_out(tmp_path):
 )
 def test_bad_arguments(words, message):
     assert message in cairn("record", *words, status=2).stderr
+
+
+def test_a_stretch_with_the_recorder_stopped_is_told(tmp_path):
+    script = "sleep .2; kill -STOP $PPID; sleep 3; kill -CONT $PPID"
+    profile = record(tmp_path, "sh", "-c", script, flags=["--heap=off", "--cpu=off", "--wall=on"])
+    assert any("recorder was stopped" in warning for warning in profile.report()["warnings"])

@@ -71,6 +71,7 @@ struct census {
     VEC(struct census_entry) entries;
     VEC(uint32_t) groups;        /* entries */
     uint64_t rounds, delayed_ns; /* the second by the budget */
+    uint64_t stalled_ns;         /* in which no round could run, as when the recorder was stopped */
     uint32_t refused_stack;      /* what stands for those that may not be read; 0 until then */
     uint64_t last_round_ns;
     uint64_t first_start_ticks;

@@ -122,6 +122,11 @@ static void warn(const struct census *census, struct profile *profile)
             "kernel.yama.ptrace_scope and the seccomp policy, and that the program is "
             "neither set-user-ID nor undumpable.",
             refused->name, has_others ? " and other programs" : "");
+    if (census->stalled_ns)
+        profile_warn(profile,
+                     "The recorder was stopped for about %.0f s. Wall time in that stretch is "
+                     "guessed from where threads were before and after it.",
+                     (double)census->stalled_ns / 1e9);
     if (census->rounds && census->delayed_ns / census->rounds > NOTABLE_INTERVAL_NS)
         profile_warn(
             profile,

@@ -10,6 +10,7 @@ enum {
     /* It may use one part in this many of a CPU, and save up so much of that for a busy moment. */
     BUDGET_PARTS = 40,
     SAVINGS_NS = 25000000,
+    STALL_NS = 2000000000, /* waking so late is more than a busy machine explains */
     INSTALMENTS = 24, /* in which it repays more, so that one costly round leaves no long gap */
 };
 
@@ -31,12 +32,18 @@ static void *run(void *argument)
         /* An uneven rest does not keep step with the program's own rhythms. */
         uint64_t rest_ns = MEAN_REST_NS * 3 / 4 + hash_mix(round) % (MEAN_REST_NS / 2);
         futex_wait(&sampler->is_stopping, false, rest_ns + delay_ns);
-        if (sampler->is_stopping)
-            return NULL;
+        uint64_t slept_ns = monotonic_ns() - now;
+        bool is_stopping = sampler->is_stopping;
         pthread_mutex_lock(&sampler->lock);
-        sampler->census.delayed_ns += delay_ns;
-        census_round(&sampler->census);
+        if (slept_ns > rest_ns + delay_ns + STALL_NS)
+            sampler->census.stalled_ns += slept_ns;
+        if (!is_stopping) {
+            sampler->census.delayed_ns += delay_ns;
+            census_round(&sampler->census);
+        }
         pthread_mutex_unlock(&sampler->lock);
+        if (is_stopping)
+            return NULL;
 
         uint64_t cost_ns = thread_cpu_ns() - used_ns;
         used_ns += cost_ns;
