@@ -35,6 +35,7 @@ static struct costs_seen gather_side(const struct split *split, const struct var
         .voluntary_switches = variant->typical.voluntary_switches,
         .max_rss_bytes = variant->typical.max_rss_bytes,
         .allocations = variant->heap.allocations,
+        .bytes = variant->heap.bytes,
         .large_bytes = variant->heap.large_bytes,
         .huge_bytes = variant->heap.huge_bytes,
         .uses_glibc = variant->heap.allocator && strcmp(variant->heap.allocator, "glibc") == 0,
@@ -74,14 +75,16 @@ static double excess_faults(const struct evidence *evidence)
     return evidence->slow.faults - evidence->fast.faults;
 }
 
-/* It faults in far more than it ever holds, so it gives pages back and takes them again. */
+/* It faults in far more than it ever holds, so it gives pages back and takes them again; and it
+ * asks malloc for enough to explain that. */
 static bool faults_again(const struct evidence *evidence)
 {
     const struct costs_seen *slow = &evidence->slow;
     return slow->uses_glibc && evidence->kernel_differs &&
            matters(evidence, saving_in(evidence, PART_KERNEL)) &&
            excess_faults(evidence) >= fmax(LEAST_EXCESS_FAULTS, slow->faults / 3) &&
-           slow->faults * PAGE_BYTES >= 1.5 * slow->max_rss_bytes;
+           slow->faults * PAGE_BYTES >= 1.5 * slow->max_rss_bytes &&
+           slow->bytes >= excess_faults(evidence) * PAGE_BYTES / 4;
 }
 
 /* The calls under the allocator tell how the pages go back; if no sample fell in them, sizes do.

@@ -18,7 +18,7 @@ struct costs_seen {
     double parts_us[PARTS]; /* of waiting, only what is blocked */
     double locks_us, allocator_locks_us, trimming_us, mapping_us;
     double faults, voluntary_switches, max_rss_bytes;
-    double allocations, large_bytes, huge_bytes;
+    double allocations, bytes, large_bytes, huge_bytes;
     bool uses_glibc;
 };
 

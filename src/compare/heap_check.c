@@ -43,6 +43,7 @@ static void add_sizes(struct heap_facts *facts, const struct profile *profile,
         if (cell->bin < sizes->limits.count)
             size = fmin(size, (double)sizes->limits.items[cell->bin]);
         facts->allocations += count;
+        facts->bytes += count * size;
         facts->large_bytes += size >= GLIBC_MMAP_THRESHOLD ? count * size : 0;
         facts->huge_bytes += size >= GLIBC_MMAP_THRESHOLD_MAX ? count * size : 0;
     }

@@ -28,7 +28,6 @@ static bool pair_init(struct profile_pair *pair, const struct profile *old,
                       const struct profile *new, const struct split_input inputs[SIDES])
 {
     const struct profile *profiles[SIDES] = {old, new};
-    *pair = (struct profile_pair){0};
     if (!old || !new || !matched_code_init(&pair->code, profiles))
         return false;
     EACH_SIDE (side)
@@ -270,11 +269,11 @@ struct split split_build(const struct split_input inputs[SIDES])
         split.fault_sites =
             break_down(&split, &pair, split.faults, (struct filter){.source = SOURCE_FAULTS}, true);
         split.sampler = old->profile->cpu_source;
-        split.places_kernel_by_timers =
-            !places_kernel_time(&pair) &&
-            pair_init(&timers, old->timer_profile, new->timer_profile, inputs);
-        split_kernel_time(&split, split.places_kernel_by_timers ? &timers : &pair, &pair);
-        if (split.places_kernel_by_timers)
+        bool uses_timers = !places_kernel_time(&pair) &&
+                           pair_init(&timers, old->timer_profile, new->timer_profile, inputs);
+        split.places_kernel_by_timers = uses_timers;
+        split_kernel_time(&split, uses_timers ? &timers : &pair, &pair);
+        if (uses_timers)
             pair_free(&timers);
         pair_free(&pair);
     }

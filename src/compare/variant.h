@@ -14,8 +14,9 @@ enum variant_status {
 /* What a recording of its heap showed. */
 struct heap_facts {
     char *allocator; /* that served most allocations; NULL if none was seen */
-    double allocations;
-    /* About this much was asked for in blocks that glibc may map, and that it always maps. */
+    double allocations, bytes;
+    /* Of those bytes, which are estimates, the ones in blocks that glibc may map, and that it
+     * always maps. */
     double large_bytes, huge_bytes;
 };
 

@@ -127,6 +127,7 @@ static json_object *new_costs_seen(const struct costs_seen *costs)
     put_count(object, "allocator_locks", costs->allocator_locks_us);
     put_count(object, "trimming", costs->trimming_us);
     put_count(object, "mapping", costs->mapping_us);
+    put_count(object, "allocated_bytes", costs->bytes);
     put_count(object, "large_block_bytes", costs->large_bytes);
     put_count(object, "huge_block_bytes", costs->huge_bytes);
     return object;
