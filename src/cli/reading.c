@@ -12,7 +12,7 @@
 const struct option_spec option_metric = {
     .name = "metric",
     .value = "NAME",
-    .help = "peak (the default), live, leaked, allocs, bytes, temporary, "
+    .help = "peak (the default), live, leaked, allocs, bytes, temporary, reallocs, "
             "spacetime, mapped, mapped_files, cpu (the default without the "
             "heap), wall, samples, overhead or faults"};
 const struct option_spec option_process = {

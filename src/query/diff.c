@@ -87,11 +87,13 @@ static struct costs sum_costs(const struct query *query, struct matching *matchi
     return costs;
 }
 
-/* The number of samples in a place is a Poisson variable: its variance is its mean. */
+/* The number of samples in a place is a Poisson variable: its variance is its mean. Where the sides
+ * are sampled differently, either may be the better guess of that: a coarse one misses places. */
 static struct change make_change(const struct costs costs[SIDES], int64_t old, int64_t new)
 {
-    double variance =
-        (double)old * costs[SIDE_OLD].per_sample + (double)new *costs[SIDE_NEW].per_sample;
+    double old_size = costs[SIDE_OLD].per_sample, new_size = costs[SIDE_NEW].per_sample;
+    double variance = fmax(old_size * (double)old + new_size * (double)new,
+                           new_size * (double)old + old_size * (double)new);
     return (struct change){old, new, (int64_t)fmin(NOISE_DEVIATIONS * sqrt(variance), 0x1p62)};
 }
 

@@ -6,10 +6,7 @@
 /* A key is new if its number is the map's count before the call. */
 static inline uint32_t number_key(struct map *numbers, uint64_t key)
 {
-    uint64_t number = map_get(numbers, key);
-    if (!number)
-        map_put(numbers, key, number = numbers->count + 1);
-    return (uint32_t)(number - 1);
+    return map_number(numbers, key) - 1;
 }
 
 static inline uint32_t number_pair(struct map *numbers, uint32_t high, uint32_t low)

@@ -32,12 +32,7 @@ static uint32_t number_place(struct places *places, uint64_t key, struct place p
 /* Squeezes two numbers into one, for keys of more than two. */
 static uint32_t number_part(struct places *places, uint32_t high, uint32_t low)
 {
-    uint64_t number = map_get(&places->parts, map_pair(high, low));
-    if (!number) {
-        number = places->parts.count + 1;
-        map_put(&places->parts, map_pair(high, low), number);
-    }
-    return (uint32_t)number;
+    return map_number(&places->parts, map_pair(high, low));
 }
 
 static uint32_t number_call(struct places *places, struct call call)

@@ -13,7 +13,7 @@ enum role { ROLE_AT, ROLE_FROM, ROLE_TO };
 
 static const char *const role_options[] = {"--at", "--from", "--to"};
 
-bool timeline_require(const struct profile *profile, struct error *error)
+static bool timeline_require(const struct profile *profile, struct error *error)
 {
     return profile->points.count ||
            FAIL(error, "this profile has no timeline: it was imported, merged or written by an "

@@ -33,10 +33,7 @@ static inline bool stretch_contains(struct stretch stretch, uint32_t point)
  * 0 where that is not the query's peak: for the whole run, a filter or a pool. */
 int64_t span_highest_heap(const struct query *query);
 
-/* Fails, saying why, if the profile has no timeline. */
-bool timeline_require(const struct profile *profile, struct error *error);
-
-/* The same, and if it lacks the axis of options.time_unit. */
+/* Fails, saying why, if the profile has no timeline, or lacks the axis of options.time_unit. */
 bool timeline_require_axis(const struct query *query, struct error *error);
 
 /* The point whose stretch has the peak of an image's heap, or with PROFILE_NONE of the tree's.

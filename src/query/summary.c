@@ -61,9 +61,8 @@ static void add_pools(struct summary *summary)
 
 static bool is_foreign(const char *name)
 {
-    return metric_base_name(name) == name && !metric_is_of_heap(name) &&
-           !metric_is_of_mappings(name) && !metric_is_sampled(name) &&
-           strcmp(name, METRIC_REALLOCS) != 0 && strcmp(name, METRIC_REALLOC_BYTES) != 0;
+    return metric_base_name(name) == name && metric_gap(name) == GAP_OTHER_METRICS &&
+           !metric_is_sampled(name);
 }
 
 static void add_foreign_totals(struct summary *summary)

@@ -47,7 +47,8 @@ struct summary {
     VEC(struct summary_total) foreign_totals;
     struct chronicle chronicle; /* with no holders; it has no points unless the heap has a chart */
 
-    /* By line: the query's metric and, unless it was asked for, what is left and who allocates.
+    /* By line: the query's metric and, unless it was asked for, what is left and, unless it is
+     * brief, who allocates.
      * There are none unless the query's metric counts memory. */
     struct table tables[SUMMARY_MAX_TABLES];
     size_t table_count;

@@ -19,7 +19,8 @@ const char *chart_glyph(unsigned series)
     return glyphs[series];
 }
 
-const char *chart_bar(double share)
+/* A bar for a share of one cell's height. Only nothing is blank. */
+static const char *chart_bar(double share)
 {
     static const char *const bars[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     return bars[share > 0 ? MAX(1, (int)(8 * MIN(share, 1) + 0.5)) : 0];

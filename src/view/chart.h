@@ -39,9 +39,6 @@ static inline struct chart_cell chart_cell(const struct chart *chart, size_t row
 /* What fills a series' cells, so that it is known without colour too. */
 const char *chart_glyph(unsigned series);
 
-/* A bar for a share of one cell's height. Only nothing is blank. */
-const char *chart_bar(double share);
-
 /* A gauge as one line of bars. */
 struct strip {
     char *bars; /* the caller frees them */

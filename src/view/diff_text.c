@@ -155,7 +155,10 @@ static void print_rows(const struct terminal *terminal, const struct diff *diff)
     if (any_noise) {
         terminal_end_line(terminal);
         terminal_wrap(terminal, STYLE_FAINT,
-                      NOISE " within sampling noise; longer runs or a higher --hz tell more", 0);
+                      metric_is_sampled(diff->metric)
+                          ? NOISE " within sampling noise; longer runs or a higher --hz tell more"
+                          : NOISE " within sampling noise; a smaller --sample-bytes tells more",
+                      0);
     }
 }
 

@@ -16,13 +16,22 @@ const char *label_metric(const char *name)
     static const struct {
         const char *name, *label;
     } labels[] = {
-        {METRIC_PEAK, "At the peak"},          {METRIC_LIVE, "Live"},
-        {METRIC_LEAKED, "Live at exit"},       {METRIC_ALLOCS, "Allocations"},
-        {METRIC_BYTES, "Bytes allocated"},     {METRIC_TEMPORARY, "Temporary allocations"},
-        {METRIC_SPACETIME, "Size × lifetime"}, {METRIC_MAPPED, "Own mappings"},
-        {METRIC_MAPPED_FILES, "Mapped files"}, {METRIC_CPU, "CPU time"},
-        {METRIC_SAMPLES, "CPU samples"},       {METRIC_OVERHEAD, "CPU time in Cairn's hooks"},
-        {METRIC_FAULTS, "Page faults"},        {METRIC_WALL, "Elapsed time of threads"},
+        {METRIC_PEAK, "At the peak"},
+        {METRIC_LIVE, "Live"},
+        {METRIC_LEAKED, "Live at exit"},
+        {METRIC_ALLOCS, "Allocations"},
+        {METRIC_BYTES, "Bytes allocated"},
+        {METRIC_TEMPORARY, "Temporary allocations"},
+        {METRIC_SPACETIME, "Size × lifetime"},
+        {METRIC_MAPPED, "Own mappings"},
+        {METRIC_MAPPED_FILES, "Mapped files"},
+        {METRIC_CPU, "CPU time"},
+        {METRIC_SAMPLES, "CPU samples"},
+        {METRIC_OVERHEAD, "CPU time in Cairn's hooks"},
+        {METRIC_FAULTS, "Page faults"},
+        {METRIC_REALLOCS, "Reallocations"},
+        {METRIC_REALLOC_BYTES, "Bytes in reallocated blocks"},
+        {METRIC_WALL, "Elapsed time of threads"},
     };
     for (size_t i = 0; i < COUNT_OF(labels); i++)
         if (strcmp(labels[i].name, name) == 0)

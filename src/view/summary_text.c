@@ -272,11 +272,19 @@ static bool is_worth_showing(const struct summary *summary, const struct table *
              table->total < summary->tables[0].total / 100);
 }
 
+/* A pool or a selection is known at stored instants only, and these may miss its peak. */
+static bool chart_reaches_peak(const struct summary *summary)
+{
+    const struct holders *holders = &summary->chronicle.holders;
+    return holders->is_whole_heap ||
+           holders->other.weight >= summary->peak_bytes - summary->peak_bytes / 10;
+}
+
 static void print_heap(const struct terminal *terminal, const struct summary *summary)
 {
     terminal_end_line(terminal);
     print_heap_headline(terminal, summary);
-    if (summary->chronicle.timeline.points.count > 1)
+    if (summary->chronicle.timeline.points.count > 1 && chart_reaches_peak(summary))
         print_small_chart(terminal, &summary->chronicle);
     for (size_t i = 0; i < summary->table_count; i++)
         if (!i || is_worth_showing(summary, &summary->tables[i]))

@@ -103,6 +103,12 @@ def test_pools_are_shown_apart_and_not_counted_twice(tmp_path, program):
     assert not any("pool" in warning for warning in profile.report()["warnings"])
 
 
+def test_a_pools_chart_never_contradicts_its_peak(tmp_path, program):
+    text = cairn("report", "--pool", "strings", record(tmp_path, program, "pools").path).stdout
+    assert "peak 500 B" in text
+    assert all(line.split()[0] == "500" for line in text.splitlines() if "┤" in line)
+
+
 def test_misused_pools_are_told(tmp_path, program):
     profile = record(tmp_path, program, "misuse")
     assert profile.total("pool:(others):bytes", "main") == 12 * 10

@@ -86,6 +86,13 @@ def test_a_filter_need_only_match_in_one(pair):
     cairn("diff", "--focus", "(", *pair, status=2)
 
 
+def test_what_a_sampled_heap_missed_is_no_change(programs, pair, tmp_path):
+    coarse = record(tmp_path, programs[0], flags=["--heap", "sampled", "--sample-bytes", "1G"])
+    rows = diff("-n", 0, "--metric", "bytes", coarse.path, pair[0])["rows"]
+    assert rows and all(row["within_noise"] for row in rows)
+    assert "--sample-bytes tells" in cairn("diff", coarse.path, pair[0]).stdout
+
+
 def test_each_profiles_instant_is_said(pair):
     options = ["--time-unit", "bytes", "--at", "1KiB"]
     document, text = diff(*options, *pair), cairn("diff", *options, *pair).stdout
