@@ -46,7 +46,7 @@ static struct pprof_types heap_types(const struct query *query)
                   [HEAP_LIVE_BYTES] = {"inuse_space", "bytes", 1}},
         .period_type = {"space", "bytes", 1},
         .period = query->profile->sample_bytes ? (int64_t)query->profile->sample_bytes : 1,
-        .has_duration = interval_recording(query->profile), /* its allocations are not totals */
+        .has_duration = query->profile->interval_of, /* its allocations are not totals */
     };
     struct heap_metrics heap = heap_metrics_of(query);
     memcpy(types.metrics, heap.items, sizeof heap.items);

@@ -125,7 +125,7 @@ TABLE(readings, profile_reading,
 #define EACH_NUMBER(DO) \
     DO(start_unix_ns) DO(duration_ns) DO(cpu_ns) DO(peak_ns) DO(ending) DO(status) DO(lost_events) \
     DO(cpu_source) DO(cpu_hz) DO(lost_samples) DO(peak_stack) DO(peak_process) \
-    DO(sample_bytes) DO(heap_samples) DO(imported)
+    DO(sample_bytes) DO(heap_samples) DO(interval_of) DO(imported)
 // clang-format on
 
 /* Where a message keeps a repeated 64-bit field. */

@@ -211,6 +211,8 @@ struct profile {
 
     VEC(string_id) command; /* the arguments that were recorded */
     uint64_t start_unix_ns; /* the date */
+    uint64_t
+        interval_of; /* if it is a part of a longer recording, that one's start_unix_ns; or 0 */
     uint64_t duration_ns;
     uint64_t cpu_ns;  /* user and system time of the program, by the kernel's count */
     uint64_t peak_ns; /* when the whole tree's heap was highest */

@@ -55,7 +55,7 @@ static void add_live_blocks(struct heap_metrics *heap, const struct query *query
     const struct profile_column *bytes = query_column(query, METRIC_BYTES);
     int64_t *final_blocks = query->options.pool ? NULL : heap_final_blocks(profile);
     int64_t *blocks = xcalloc(profile->rows.count, sizeof *blocks), total = 0;
-    bool is_interval = interval_recording(profile);
+    bool is_interval = profile->interval_of;
     for (size_t row = 0; row < profile->rows.count; row++) {
         if (!query->row_selected[row])
             continue;

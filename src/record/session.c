@@ -5,11 +5,11 @@
 #include "base/output_file.h"
 #include "profile/file.h"
 #include "record/program/launch.h"
+#include "record/system/limits.h"
 #include "record/system/procfs.h"
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -45,14 +45,6 @@ static bool leave_streams_to_program(const char *output)
     return !is_stream;
 }
 
-/* There is a descriptor for each running process, and with -p two for each thread and CPU. */
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-}
-
 static bool open_samples(struct session *session, struct error *error)
 {
     const struct record_options *options = session->options;
@@ -60,7 +52,7 @@ static bool open_samples(struct session *session, struct error *error)
     if (options->whole_system)
         scope = PERF_SCOPE_SYSTEM;
     if (!options->command[0])
-        raise_descriptor_limit(); /* with no program to inherit it */
+        limits_raise_descriptors(); /* with no program to inherit it */
     if (session->settings.cpu != PROFILE_CPU_PERF ||
         perf_events_open(&session->events, scope, (pid_t)options->pid, session->settings.hz, error))
         return true;
@@ -121,7 +113,7 @@ void session_begin(struct session *session, const struct wire_exec *program, con
     session->path =
         options->output ? xstrdup(options->output) : default_path(name, session->ongoing.pid);
     session->is_ordinary_file = leave_streams_to_program(session->path);
-    raise_descriptor_limit();
+    limits_raise_descriptors();
     session->asked = (struct asked_snapshots){
         &session->ongoing, .final_path = session->is_ordinary_file ? session->path : NULL};
     session->ongoing.collector = collector_start(&(struct collector_inputs){

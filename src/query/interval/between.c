@@ -239,11 +239,9 @@ struct profile interval_between(const struct profile *earlier, const struct prof
     shift_processes(&draft, earlier, later);
     if (live == LIVE_AT_END)
         growth_keep(&draft, later);
-    char *label = xasprintf(INTERVAL_OF "%" PRIu64, later->start_unix_ns);
-    profile_add_column(&draft, label, PROFILE_UNIT_COUNT);
-    free(label);
 
     struct profile interval = extract_used(&draft);
+    interval.interval_of = later->start_unix_ns;
     free_draft(&draft);
     return interval;
 }

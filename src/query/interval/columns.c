@@ -16,16 +16,6 @@ enum column_kind column_kind_of(const char *name)
     return is_own || strcmp(base, METRIC_LIVE) == 0 ? COLUMN_STATE : COLUMN_SUM;
 }
 
-uint64_t interval_recording(const struct profile *profile)
-{
-    VEC_EACH (column, profile->columns) {
-        const char *name = profile_text(profile, column->name);
-        if (strncmp(name, INTERVAL_OF, strlen(INTERVAL_OF)) == 0)
-            return strtoull(name + strlen(INTERVAL_OF), NULL, 10);
-    }
-    return 0;
-}
-
 const struct profile_column *leaked_column_for(const struct profile *profile, const char *name)
 {
     const char *base = metric_base_name(name);

@@ -5,8 +5,6 @@
 #include "profile/profile.h"
 
 #define INTERVAL_PREFIX "interval:"
-/* This, followed by the recording's start_unix_ns, names a column of zeros. */
-#define INTERVAL_OF INTERVAL_PREFIX "of:"
 /* The blocks behind "live", which an interval's allocations and frees do not tell. */
 #define INTERVAL_LIVE_BLOCKS INTERVAL_PREFIX "live_blocks"
 /* On one row of each line that keeps growing: the bytes that the line gained, and in how long. */
@@ -22,12 +20,9 @@ enum column_kind {
 
 enum column_kind column_kind_of(const char *name);
 
-/* The start_unix_ns of the recording that the profile is an interval of; 0 if it is none. */
-uint64_t interval_recording(const struct profile *profile);
-
 static inline bool are_intervals_of_one_run(const struct profile *a, const struct profile *b)
 {
-    return interval_recording(a) && interval_recording(a) == interval_recording(b);
+    return a->interval_of && a->interval_of == b->interval_of;
 }
 
 /* The column "leaked" of the heap or pool whose "live" has that name. NULL for any other name. */

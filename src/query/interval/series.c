@@ -97,7 +97,7 @@ static void count_leaked_as_live(struct profile *profile, bool counts)
 
 bool series_set_add(struct series_set *set, struct profile *profile, struct error *error)
 {
-    uint64_t recording = interval_recording(profile);
+    uint64_t recording = profile->interval_of;
     if (!recording || recording > profile->start_unix_ns)
         return merger_add(merger_of_others(set), profile, error);
     struct series *series = find_series(set, recording);
@@ -178,6 +178,7 @@ static struct profile join(struct series *series)
     if (series->parts.count) {
         struct part *parts = series->parts.items;
         qsort(parts, series->parts.count, sizeof *parts, compare_parts);
+        joined.interval_of = series->recording;
         joined.ending = series->ending;
         joined.status = series->status;
         joined.start_unix_ns = series->recording + parts[0].from_ns;
@@ -194,6 +195,7 @@ static struct profile join(struct series *series)
 /* In a sum with other runs it is no interval any more, and its lines' rates do not add up. */
 static void make_ordinary(struct profile *joined, uint64_t recording)
 {
+    joined->interval_of = 0;
     joined->start_unix_ns = recording; /* by which the merger knows a run that comes twice */
     for (size_t i = joined->columns.count; i--;) {
         struct profile_column *column = &joined->columns.items[i];
