@@ -5,6 +5,8 @@ fn main() {
     std::thread::spawn(move || println!("hello {line}")).join().unwrap();
     println!("{:?}", std::thread::current().name());
     if std::env::args().count() > 1 {
-        std::mem::forget(std::hint::black_box(vec![1u8; 100]));
+        let block = vec![1u8; 100].leak();
+        // Or the optimiser drops the block. black_box would need Rust 1.66.
+        unsafe { std::ptr::write_volatile(block.as_mut_ptr(), 2) };
     }
 }
