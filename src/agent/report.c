@@ -1,6 +1,6 @@
 #include "agent/report.h"
 
-#include "agent/send.h"
+#include "agent/headroom.h"
 #include "agent/stack_reader.h"
 
 /* For coroutines, signal handlers, and whatever else the quick walk turns down. */
@@ -89,7 +89,7 @@ void report_entered_call(struct thread *thread, struct caller caller, enum wire_
 
 void report_call(struct caller caller, enum wire_kind kind, uintptr_t address, size_t size)
 {
-    struct thread *thread = process.records_heap ? thread_enter(caller) : NULL;
+    struct thread *thread = process.records_heap ? headroom_enter(caller, HEADROOM_TO_ADD) : NULL;
     if (!thread)
         return;
     report_entered_call(thread, caller, kind, address, size);
@@ -108,7 +108,8 @@ void report_event(struct caller caller, enum wire_kind kind, uint64_t value)
 
 void report_range(struct caller caller, enum wire_kind kind, uintptr_t address, size_t size)
 {
-    struct thread *thread = process.records_heap ? thread_enter(caller) : NULL;
+    struct thread *thread =
+        process.records_heap ? headroom_enter(caller, HEADROOM_TO_RELEASE) : NULL;
     if (!thread)
         return;
     thread->stack.shared = thread->stack.depth;

@@ -1,9 +1,9 @@
 #include "agent/sample.h"
 
+#include "agent/headroom.h"
 #include "agent/loaded.h"
 #include "agent/modules.h"
 #include "agent/next.h"
-#include "agent/send.h"
 #include "agent/stack_reader.h"
 
 #include <sys/auxv.h>
@@ -44,6 +44,8 @@ static size_t count_own_frames(const struct walk *walk, bool interrupts_event)
 
 void sample_send(struct thread *thread, const ucontext_t *context, struct sample sample)
 {
+    if (!headroom_is_left(thread, HEADROOM_TO_ADD))
+        return;
     if (sample.is_late) {
         send_event(thread, WIRE_UNSAMPLED, sample.user_ns + sample.kernel_ns);
         return;
@@ -68,6 +70,8 @@ void sample_send(struct thread *thread, const ucontext_t *context, struct sample
 
 void sample_send_own_cost(struct thread *thread, uint64_t nanoseconds)
 {
+    if (thread->generation == THREAD_NOT_READY)
+        return; /* the sample was lost, so the recorder does not have its stack */
     thread->stack.shared = thread->stack.depth;
     send_call(thread, WIRE_OVERHEAD, 0, nanoseconds);
 }

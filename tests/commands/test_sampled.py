@@ -123,7 +123,7 @@ def full_ring(tmp_path_factory):
     return compile_program(PROGRAMS / "full_ring.c", path, f"-I{ROOT / 'include'}")
 
 
-@pytest.mark.parametrize("flood", ["counters", "pools"])
+@pytest.mark.parametrize("flood", ["counters", "pools", "mappings", "samples"])
 def test_a_full_ring_keeps_room_for_frees_and_resumes(tmp_path, full_ring, flood):
     profile = record(tmp_path, full_ring, flood, flags=["--sample-bytes=1K", "--cpu=timer"])
     assert profile.report()["lost_events"] > 0

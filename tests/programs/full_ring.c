@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -47,12 +48,38 @@ static void send_pool_frees(void)
         cairn_pool_free(&pool, held);
 }
 
+static void send_mappings(void)
+{
+    for (int i = 0; i < FLOOD / 4; i++)
+        munmap(mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1);
+}
+
+SITE burn_at_depth(int depth) /* NOLINT(misc-no-recursion) */
+{
+    if (depth)
+        burn_at_depth(depth - 1);
+    else
+        burn(12000);
+    __asm__ volatile("");
+}
+
+static void send_deep_samples(void)
+{
+    for (int i = 0; i < 25; i++) {
+        burn_at_depth(15000);
+        burn_at_depth(0);
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*send)(void);
-    } floods[] = {{"counters", send_counters}, {"pools", send_pool_frees}};
+    } floods[] = {{"counters", send_counters},
+                  {"pools", send_pool_frees},
+                  {"mappings", send_mappings},
+                  {"samples", send_deep_samples}};
     holding_site();
     cairn_pool_alloc(&pool, held, 8);
     cairn_pause();
