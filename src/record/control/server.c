@@ -163,8 +163,12 @@ static void *run(void *argument)
         pthread_mutex_unlock(&control->lock);
         bool is_asked = poll(events, count, DEBUGGER_LOOK_MS) > 0;
         control->ongoing->held_ns += debugger_look(&debugger);
-        if (is_asked)
-            control_answer_waiting(control);
+        if (!is_asked)
+            continue;
+        errno = 0;
+        control_answer_waiting(control);
+        if (errno == EMFILE || errno == ENFILE) /* the client stays queued, so do not spin on it */
+            poll(events, 1, DEBUGGER_LOOK_MS);
     }
     return NULL;
 }
