@@ -196,6 +196,19 @@ test("a deep flame graph grows as it is scrolled", () =>
         assert.ok((await page.locator(".flame canvas").boundingBox()).y > 0);
     }));
 
+test("frames too narrow to draw are one, which opens", () =>
+    withPage("wide.folded", async (page) => {
+        await press(page, "2");
+        await page.focus(".flame canvas");
+        await press(page, "ArrowDown", "ArrowDown", "ArrowRight");
+        assert.equal(await page.textContent("#tooltip .name"), "100 other places");
+        assert.deepEqual(await figures(page, "#tooltip .amount"), [5050]);
+        await press(page, "Enter", "ArrowDown");
+        assert.equal(await page.textContent("#tooltip .name"), "f100");
+        await press(page, "Backspace");
+        assert.equal(await page.textContent(".crumbs button:last-child"), "main");
+    }));
+
 test("a finding leads to its place", () =>
     withPage("findings.cairn", async (page) => {
         const { findings } = json("cairn report findings.cairn");

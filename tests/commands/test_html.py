@@ -42,6 +42,8 @@ def test_the_page_in_a_browser(folder):
     shutil.copy(ROOT / "tests" / "fixtures" / "profiles" / "version-1.cairn", folder)
     calls = ";".join(f"f{depth}" for depth in range(400))
     (folder / "deep.folded").write_text(f"main;{calls} 2\nmain;other 1\n")
+    small = "".join(f"main;f{size} {size}\n" for size in range(1, 101))
+    (folder / "wide.folded").write_text(f"main;large 1000000\n{small}")
     (folder / "huge.folded").write_text(f"main;big {2**62 + 1}\nmain;small 1\n")
 
     result = run(

@@ -97,16 +97,19 @@ export class Frame {
  * The boxes under one.
  * @param {Box} box
  * @param {number} least width
+ * @param {boolean} isTop only there do the `others` of a box unfold
  */
-function boxesUnder({ frame, x, width, others }, least) {
-    const children = others ? [] : frame.children;
+function boxesUnder({ frame, x, width, others }, least, isTop) {
+    if (others && !isTop) return [];
+    const children = others ?? frame.children;
     const sum = children.reduce((sizes, child) => sizes + child.size, 0);
-    const scale = width / Math.max(frame.size, sum);
+    const scale = width / Math.max(others ? 0 : frame.size, sum);
     const end = x + sum * scale;
     /** @type {Box[]} */
     const boxes = [];
     for (const child of children) {
-        if (child.size * scale < least) break;
+        // Unfolded, the first few are shown however narrow, so that zooming always goes on.
+        if (child.size * scale < least && !(others && boxes.length < 1 / (2 * least))) break;
         boxes.push({ frame: child, x, width: child.size * scale });
         x += child.size * scale;
     }
@@ -119,11 +122,17 @@ function boxesUnder({ frame, x, width, others }, least) {
  * The rows of boxes from a frame that takes the whole width, as deep as they have been asked for.
  */
 export class Layout {
-    /** @param {Frame} top @param {number} least width of a box */
-    constructor(top, least) {
+    /**
+     * @param {Frame} top
+     * @param {number} skipped of its children; the rest then take the whole width
+     * @param {number} least width of a box
+     */
+    constructor(top, skipped, least) {
+        const others =
+            skipped > 0 && skipped < top.children.length ? top.children.slice(skipped) : undefined;
         this.least = least;
         /** @type {Box[][]} */
-        this.rows = top.size ? [[{ frame: top, x: 0, width: 1 }]] : [];
+        this.rows = top.size ? [[{ frame: top, x: 0, width: 1, others }]] : [];
         this.isComplete = !top.size;
     }
 
@@ -135,7 +144,9 @@ export class Layout {
     rowAt(depth) {
         const { rows, least } = this;
         while (depth >= rows.length && !this.isComplete) {
-            const row = rows[rows.length - 1].flatMap((box) => boxesUnder(box, least));
+            const row = rows[rows.length - 1].flatMap((box) =>
+                boxesUnder(box, least, rows.length === 1),
+            );
             if (row.length) rows.push(row);
             else this.isComplete = true;
         }

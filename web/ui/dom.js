@@ -93,6 +93,16 @@ export function card(title, aside, ...children) {
     );
 }
 
+/**
+ * One that takes a whole row of the overview.
+ * @param {Parameters<typeof card>} parts
+ */
+export function wideCard(...parts) {
+    const element = card(...parts);
+    element.classList.add("wide");
+    return element;
+}
+
 /** @param {string} colour */
 export function swatch(colour) {
     return el("i", { class: "swatch", style: { background: colour } });

@@ -5,6 +5,10 @@ import { showBytes, showDuration, showPercent, showValue } from "./figures.js";
 
 /** @typedef {import("../data/analysis.js").Analysis} Analysis */
 
+const SHORT_LABELS = new Map([
+    ["temporary", "Temporaries"],
+    ["wall", "Wall, all threads"],
+]);
 const NOTABLE_TIMELESS_SHARE = 0.01;
 
 /** @param {Metric} metric @param {import("../data/analysis.js").Scope} scope */
@@ -24,7 +28,7 @@ export function labelOf({ name, pool, label }, { run, span, filter }) {
     const text =
         name === "live"
             ? `Live at ${when}`
-            : `${isOwnPeak ? "Peak heap" : label}${isSoFar ? " so far" : ""}`;
+            : `${isOwnPeak ? "Peak heap" : (SHORT_LABELS.get(name) ?? label)}${isSoFar ? " so far" : ""}`;
     return pool ? `${pool}: ${text}` : text;
 }
 

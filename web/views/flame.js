@@ -117,10 +117,15 @@ export class FlameView {
         else hideTooltip();
     }
 
-    /** @param {Frame} frame */
-    zoomTo(frame) {
-        const zoom = frame.path.map(({ place }) => place).join(".");
-        this.app.set({ zoom, place: frame.parent ? `${frame.place}` : "" });
+    /**
+     * A zoom is the places of a path, and then as a negative number the children that are skipped.
+     * @param {Frame} frame
+     * @param {Frame[]} [others]
+     */
+    zoomTo(frame, others) {
+        const skipped = others ? [others.length - frame.children.length] : [];
+        const zoom = [...frame.path.map(({ place }) => place), ...skipped].join(".");
+        this.app.set({ zoom, place: frame.parent && !others ? `${frame.place}` : "" });
     }
 
     /**
@@ -128,7 +133,18 @@ export class FlameView {
      * @param {Spot | undefined} spot
      */
     enter(spot) {
-        if (spot) this.zoomTo((!spot.depth && spot.box.frame.parent) || spot.box.frame);
+        if (!spot) return;
+        const { frame, others } = spot.box;
+        if (spot.depth) this.zoomTo(frame, others);
+        else this.zoomTo(others ? frame : (frame.parent ?? frame));
+    }
+
+    /**
+     * Whether the row below has its children.
+     * @param {Box} box
+     */
+    opens(box) {
+        return !box.others || box === this.rows[0][0];
     }
 
     /** @param {KeyboardEvent} event */
@@ -145,11 +161,15 @@ export class FlameView {
             ArrowLeft: () => [beside(-1), depth],
             ArrowRight: () => [beside(1), depth],
             ArrowUp: () => [
-                this.rows[depth - 1]?.find((other) => !other.others && other.frame === owner(box)),
+                this.rows[depth - 1]?.find(
+                    (other) => this.opens(other) && other.frame === owner(box),
+                ),
                 depth - 1,
             ],
             ArrowDown: () => [
-                this.rows[depth + 1]?.find((other) => !box.others && owner(other) === box.frame),
+                this.rows[depth + 1]?.find(
+                    (other) => this.opens(box) && owner(other) === box.frame,
+                ),
                 depth + 1,
             ],
         };
@@ -208,7 +228,7 @@ export class FlameView {
         const self = values.map(
             (value, side) => value - sumOf(frame.children.map((child) => child.values[side])),
         );
-        const top = this.rows[0][0].frame;
+        const [top] = this.rows[0];
         /** @param {string} label @param {number[]} amounts */
         const row = (label, amounts) => [
             el("span", "faint", label),
@@ -232,9 +252,13 @@ export class FlameView {
                       "faint",
                       values.map((value) => showValue(value, analysis.metric.unit)).join(" → "),
                   )
-                : top.parent &&
-                  frame !== top &&
-                  el("p", "faint", `${showPercent(values[0], top.values[0])} of the zoomed frame`),
+                : (top.frame.parent || top.others) &&
+                  box !== top &&
+                  el(
+                      "p",
+                      "faint",
+                      `${showPercent(values[0], this.valuesOf(top)[0])} of the zoomed frame`,
+                  ),
         ];
     }
 
@@ -354,12 +378,14 @@ export class FlameView {
             });
         fill(
             this.crumbs,
-            path.length
+            path.length || this.rows[0]?.[0].others
                 ? [
                       crumb(root, "All"),
                       hidden.length > 0 &&
                           crumb(hidden[hidden.length - 1], `${hidden.length} more`),
                       shown.map((frame) => crumb(frame, analysis.text(frame.place, "tail"))),
+                      this.rows[0]?.[0].others &&
+                          button("the others", () => this.zoomTo(top, this.rows[0][0].others)),
                   ]
                 : el(
                       "span",
@@ -412,9 +438,14 @@ export class FlameView {
             [sides, by, state.from],
             () => new Frame({ sides, by, fromLeaf: state.from === "leaf" }, undefined, -1),
         );
-        const top = root.descend(state.zoom ? state.zoom.split(".").map(Number) : []);
+        const steps = state.zoom ? state.zoom.split(".").map(Number) : [];
+        const top = root.descend(steps);
+        const skipped = Math.max(0, -steps[top.path.length] || 0);
         const width = this.extent.clientWidth;
-        const layout = this.keptLayout([top, width], () => new Layout(top, LEAST_WIDTH / width));
+        const layout = this.keptLayout(
+            [top, skipped, width],
+            () => new Layout(top, skipped, LEAST_WIDTH / width),
+        );
         const { rows } = layout;
         this.layout = layout;
         const {

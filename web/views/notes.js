@@ -8,9 +8,14 @@ const SHOWN_UNASKED = 3;
 /** @param {App} app */
 function notesOf({ page, analysis: { run, metric, comparing, sides } }) {
     const pruned = sides.flatMap((side) => side.run.pruned ?? []);
-    const own = comparing
-        ? (page.comparisonNotes ?? [])
-        : [...metric.notes, ...run.summary.warnings];
+    const known = page.comparisonNotes ?? [];
+    // Those of the comparison know of its first metric only.
+    const further = sides.flatMap((side, i) =>
+        side.metric.notes
+            .filter((text) => !known.some((other) => other.includes(text)))
+            .map((text) => `In the ${i ? "new" : "old"} profile: ${text}`),
+    );
+    const own = comparing ? [...known, ...further] : [...metric.notes, ...run.summary.warnings];
     return [...new Set([...own, ...pruned])];
 }
 
@@ -43,8 +48,11 @@ export function notesView(app) {
     const update = () => {
         const notes = notesOf(app).slice(0, countShown(app));
         element.hidden = !notes.length;
+        const { span, filter } = app.analysis.scope;
+        const isPart = span.kind !== "run" || filter.any;
         fill(
             element,
+            isPart && el("li", {}, el("b", {}, "About the whole run")),
             notes.map((text) => el("li", {}, text)),
         );
     };

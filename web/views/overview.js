@@ -4,7 +4,7 @@ import { exactPattern } from "../data/filter.js";
 import { Frame } from "../data/frames.js";
 import { nearestPoint, stops, whenOf } from "../data/span.js";
 import { placeBars } from "../ui/amounts.js";
-import { button, card, el, fill } from "../ui/dom.js";
+import { button, card, el, fill, wideCard } from "../ui/dom.js";
 import { histogramsOf } from "./histograms.js";
 import { processesCard, residentCard } from "./processes.js";
 import { stacksAt } from "./stacks.js";
@@ -133,7 +133,9 @@ function threadsCard({ analysis }) {
         8,
         9,
     );
-    return stacks.length > 0 && card("Threads", "As last seen then", stacks);
+    return (
+        stacks.length > 0 && wideCard("Threads", "As last seen then", el("div", "stacks", stacks))
+    );
 }
 
 /** @param {App} app @returns {View} */
@@ -146,7 +148,7 @@ export function overviewView(app) {
             element,
             !analysis.comparing && findingsElement(app),
             placesCards(app),
-            !analysis.comparing && [threadsCard(app), residentCard(app), processesCard(app)],
+            !analysis.comparing && [residentCard(app), threadsCard(app), processesCard(app)],
             histograms.map((histogram) => card(histogram.title, "Whole run", histogram.element)),
         );
     };

@@ -1,6 +1,6 @@
 // The tree of processes, and what their resident memory was made of. Both are of the whole run.
 import { findMetric } from "../data/history.js";
-import { button, card, el, percentOf, swatch } from "../ui/dom.js";
+import { button, card, el, percentOf, swatch, wideCard } from "../ui/dom.js";
 import { showBytes, showCount, showDuration, showPercent, showValue } from "../ui/figures.js";
 
 const MAX_LIFETIMES = 500;
@@ -104,7 +104,7 @@ export function processesCard(app) {
             columns.map(([, show]) => show(row) || "–"),
         ),
     );
-    const element = card(
+    return wideCard(
         "Processes",
         "Whole run; click one to see it alone",
         el(
@@ -119,8 +119,6 @@ export function processesCard(app) {
                 "For several processes, sizes are the highest one's, and the rest are sums.",
             ),
     );
-    element.classList.add("wide");
-    return element;
 }
 
 /**
