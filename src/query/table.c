@@ -23,6 +23,7 @@ static struct attribution attribute(const struct query *query, const int64_t *va
         .places = {.profile = query->profile, .by = options.by},
         .place_of_row = xcalloc(row_count, sizeof(uint32_t)),
     };
+    VEC_RESERVE(result.places.all, 1);
     for (size_t row = 0; row < row_count; row++) {
         bool wanted = values ? values[row] : query->row_selected[row];
         result.place_of_row[row] =

@@ -1,6 +1,7 @@
 #include "view/labels.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "query/cpu.h"
 #include "query/estimate.h"
 #include "query/span.h"
@@ -236,7 +237,12 @@ void print_heading(const struct terminal *terminal, const struct query *query, c
                                figure_value(interval.high, metric->unit).text);
     else if (metric->is_estimated)
         used += terminal_print(terminal, STYLE_NOTE, ", estimated");
-    used += terminal_print(terminal, STYLE_FAINT, " · %s", layout);
+    if (text_width(" · ") + text_width(layout) <= terminal_room(terminal, used)) {
+        used += terminal_print(terminal, STYLE_FAINT, " · %s", layout);
+    } else {
+        terminal_end_line(terminal);
+        used = terminal_print(terminal, STYLE_FAINT, "%*s%s", FACTS_INDENT, "", layout);
+    }
     if (cpu_is_rough(query))
         facts_add(&(struct facts){terminal, used}, LABEL_FEW_SAMPLES, "", "");
     terminal_end_line(terminal);

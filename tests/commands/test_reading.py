@@ -46,6 +46,12 @@ def test_the_examples_summary_fits_a_standard_terminal(tmp_path):
     assert len(lines) <= 24 and max(map(len, lines)) <= 80
 
 
+def test_a_long_heading_wraps(profile):
+    environment = os.environ | {"COLUMNS": "60"}
+    text = cairn("tree", "--callers", "--metric", "mapped", profile.path, env=environment).stdout
+    assert text.splitlines()[1] == "       each place above its callers"
+
+
 def test_a_library_that_is_loaded_by_a_link_is_one_module(tmp_path):
     (tmp_path / "work.c").write_text(
         "#include <stdlib.h>\n#include <time.h>\n"
