@@ -33,14 +33,15 @@ static struct kept_word *keep_value(struct kept_word *last, uint64_t address, ui
 }
 
 /* Appends the walked frames, outermost first, to the return address in `last`. */
-static void keep_frames(struct kept_stack *stack, struct kept_word *last, size_t count)
+static void keep_frames(struct kept_stack *stack, struct kept_word *last,
+                        const struct walked_frame *end)
 {
     /* The caller of the frame in hand. */
     uint64_t cfa = kept_word_caller(last).sp, caller_fp = last->fp;
     bool needs_fp = last->needs_fp;
     uint32_t depth = stack->shared = last->depth;
 
-    for (const struct walked_frame *frame = stack->walked + count; frame-- > stack->walked;) {
+    for (const struct walked_frame *frame = end; frame-- > stack->walked;) {
         enum rule_kind kind = rule_kind(frame->rule);
         uint64_t fp_distance = rule_fp_distance(frame->rule);
         if (__builtin_expect(kind == RULE_REALIGNED, 0)) {
@@ -69,18 +70,19 @@ bool kept_stack_walk_from(struct kept_stack *stack, const struct rule_source *ru
 {
     uint64_t sp = first.sp, fp = first.fp, slot = caller_slot(first), pc = stack_word(slot);
     struct kept_word *landing = last_held;
-    size_t count = 0, realigned = 0;
+    struct walked_frame *end = stack->walked;
+    size_t realigned = 0;
     for (;;) {
         struct caller frame = caller_at(sp, fp, slot);
         while (landing->address < caller_slot(frame))
             landing--;
         if (kept_word_leads_to(landing, frame))
             break;
-        if (count == KEPT_MAX_WALKED)
+        if (end == stack->walked + KEPT_MAX_WALKED)
             return false;
 
         unwind_rule rule = rule_get(rules, unwind_strip(pc));
-        stack->walked[count++] = (struct walked_frame){frame, pc, rule};
+        *end++ = (struct walked_frame){frame, pc, rule};
         enum rule_kind kind = rule_kind(rule);
         uint64_t cfa, fp_slot;
         if (__builtin_expect(kind == RULE_FROM_SP || kind == RULE_FROM_FP, 1)) {
@@ -107,8 +109,9 @@ bool kept_stack_walk_from(struct kept_stack *stack, const struct rule_source *ru
         sp = cfa;
     }
     /* A frame keeps two words at most, and a realigned one three. */
+    size_t count = (size_t)(end - stack->walked);
     if ((size_t)(landing - stack->words) + 2 * count + realigned + 2 > KEPT_MAX_WORDS)
         return false;
-    keep_frames(stack, landing, count);
+    keep_frames(stack, landing, end);
     return true;
 }

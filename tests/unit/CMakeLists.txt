@@ -2,6 +2,9 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
 # Each LAYER/NAME_test.c is a program of its own, linked with that layer.
 file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.c)
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  list(REMOVE_ITEM tests unwind/tables_test.c) # its tables describe x86-64 frames
+endif()
 foreach(source ${tests})
   get_filename_component(layer ${source} DIRECTORY)
   get_filename_component(name ${source} NAME_WE)

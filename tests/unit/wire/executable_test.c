@@ -1,5 +1,6 @@
 #include "unit.h"
 
+#include "wire/cpu.h"
 #include "wire/executable.h"
 
 #include <elf.h>
@@ -50,7 +51,7 @@ static struct program program_for(const char *loader)
 {
     struct program program = {
         .header = {.e_ident = ELFMAG "\2",
-                   .e_machine = EM_X86_64,
+                   .e_machine = PROCESSOR_ELF_MACHINE,
                    .e_phoff = offsetof(struct program, segment),
                    .e_phnum = 1},
         .segment = {*loader ? PT_INTERP : PT_LOAD, .p_offset = offsetof(struct program, loader)},
@@ -71,7 +72,7 @@ TEST(headers_are_judged)
 {
     struct program program = program_for("");
     assert_int_equal(verdict_on(&program, sizeof program), EXEC_STATIC);
-    program.header.e_machine = EM_AARCH64;
+    program.header.e_machine = EM_RISCV;
     assert_int_equal(verdict_on(&program, sizeof program), EXEC_OTHER_ARCHITECTURE);
     program = program_for("");
     program.header.e_ident[EI_CLASS] = ELFCLASS32;
