@@ -18,10 +18,15 @@ files() {
         done
 }
 
-# Runs clang-tidy on each file of the input. The option stops the count of hidden warnings.
+# How far the static analyzer follows the paths of one function. Its own default, 225000, finds a
+# little more but takes half of the time that CI has.
+analyzer_nodes=${ANALYZER_NODES:-50000}
+
+# Runs clang-tidy on each file of the input. The first option stops the count of hidden warnings.
 tidy() {
+    local options=(-fno-caret-diagnostics -Xclang -analyzer-config -Xclang "max-nodes=$analyzer_nodes")
     xargs -0 -r -P "${JOBS:-$(nproc)}" -I '{}' \
-        clang-tidy --quiet --extra-arg=-fno-caret-diagnostics '{}' "$@"
+        clang-tidy --quiet "${options[@]/#/--extra-arg=}" '{}' "$@"
 }
 
 check_c_layout() {
