@@ -6,6 +6,9 @@
 #include <math.h>
 #include <string.h>
 
+/* Pruning starts gently, at this part of a row's mean share, and doubles until enough is gone. */
+#define FIRST_CUT 0.01
+
 struct builder {
     const struct profile *profile;
     struct digest_options options;
@@ -123,7 +126,8 @@ static void prune(struct builder *builder)
         for (uint32_t step = 0; step < whole[row].folded; step++)
             sites[row] = builder->paths.all.items[sites[row]].parent;
     }
-    double *weights = weigh_paths(builder, sites), least = 0.25 / (double)builder->options.max_rows;
+    double *weights = weigh_paths(builder, sites),
+           least = FIRST_CUT / (double)builder->options.max_rows;
     while (cut_callers(builder, whole, sites, weights, least) > builder->options.max_rows &&
            least <= weights[0]) {
         builder->paths.all.count = path_count;
