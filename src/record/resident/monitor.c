@@ -77,6 +77,15 @@ static thread_names read_thread_names(pid_t pid, const struct heap_facts *facts)
     return names;
 }
 
+/* A program that frees all its heap as it ends has about its highest RSS still, but the earlier
+ * account is the one that says why. */
+static bool is_aftermath(const struct profile_account *account,
+                         const struct profile_account *earlier)
+{
+    return account->heap_asked < earlier->heap_asked / 256 &&
+           account->rss < earlier->rss + earlier->rss / 8;
+}
+
 static void measure(struct monitor *monitor, pid_t pid, struct job *job, struct process_usage usage,
                     struct residency *residency)
 {
@@ -97,7 +106,8 @@ static void measure(struct monitor *monitor, pid_t pid, struct job *job, struct 
     if (rss <= to_beat)
         return;
     struct profile_account account = account_take(pid, facts);
-    if (account.rss > to_beat && (job->held || account.rss < job->rss + job->rss / 16))
+    if (account.rss > to_beat && !is_aftermath(&account, &residency->account) &&
+        (job->held || account.rss < job->rss + job->rss / 16))
         residency->account = account;
     /* The kernel's running count lags a little behind its page tables. */
     if (account.rss > residency->max_rss_bytes)
