@@ -15,10 +15,7 @@ enum { FIRST_LONG_CODE = 256, MAX_OPTIONS = 64 };
 const struct command *command_find(const char *name, struct error *error)
 {
     struct suggestion suggestion = {.typed = name};
-    for (const struct command *const *command = commands; command < commands + command_count;
-         command++) {
-        if (!*command)
-            continue;
+    for (const struct command *const *command = commands; *command; command++) {
         if (strcmp((*command)->name, name) == 0)
             return *command;
         suggestion_consider(&suggestion, (*command)->name);

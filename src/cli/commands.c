@@ -2,16 +2,13 @@
 
 const struct option_spec option_help = {.name = "help", .letter = 'h', .help = "show this help"};
 
-extern const struct command record_command, report_command, top_command, tree_command,
-    export_command, help_command;
-/* Weak: a command whose file is absent is left out. */
-extern __attribute__((weak)) const struct command list_command, graph_command, timeline_command,
-    html_command, diff_command, compare_command, check_command, merge_command, snapshot_command,
-    watch_command, mark_command;
+extern const struct command record_command, report_command, top_command, tree_command, list_command,
+    graph_command, timeline_command, html_command, diff_command, compare_command, check_command,
+    merge_command, export_command, snapshot_command, watch_command, mark_command, help_command;
 
-const struct command *const commands[] = {
-    &record_command, &report_command,   &top_command,    &tree_command,     &list_command,
-    &graph_command,  &timeline_command, &html_command,   &diff_command,     &compare_command,
-    &check_command,  &merge_command,    &export_command, &snapshot_command, &watch_command,
-    &mark_command,   &help_command};
-const size_t command_count = sizeof commands / sizeof *commands;
+const struct command *const commands[] = {&record_command,   &report_command,   &top_command,
+                                          &tree_command,     &list_command,     &graph_command,
+                                          &timeline_command, &html_command,     &diff_command,
+                                          &compare_command,  &check_command,    &merge_command,
+                                          &export_command,   &snapshot_command, &watch_command,
+                                          &mark_command,     &help_command,     NULL};

@@ -49,5 +49,4 @@ struct command {
 #define OPTIONS(...) ((const struct option_spec *const[]){__VA_ARGS__, NULL})
 
 extern const struct option_spec option_help;
-extern const struct command *const commands[];
-extern const size_t command_count;
+extern const struct command *const commands[]; /* up to a NULL */

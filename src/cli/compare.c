@@ -172,7 +172,7 @@ static int run_compare(const struct arguments *first, struct error *error)
 
 const struct command compare_command = {
     .name = "compare",
-    .operands = "'COMMAND A' 'COMMAND B'... | [--] PROGRAM [ARGUMENTS...]",
+    .operands = "'COMMAND A' 'COMMAND B'... | -- PROGRAM...",
     .min_operands = 1,
     .max_operands = SIZE_MAX,
     .runs_program = true,

@@ -13,10 +13,8 @@ void help_print_overview(FILE *stream)
           "       cairn --version\n\n"
           "Commands:\n",
           stream);
-    for (const struct command *const *command = commands; command < commands + command_count;
-         command++)
-        if (*command)
-            fprintf(stream, "  %-9s %s\n", (*command)->name, (*command)->summary);
+    for (const struct command *const *command = commands; *command; command++)
+        fprintf(stream, "  %-9s %s\n", (*command)->name, (*command)->summary);
     fputs("\nStart with 'cairn record PROGRAM'. 'cairn help COMMAND' tells more.\n", stream);
 }
 

@@ -115,7 +115,7 @@ static void print_outcome(const struct recording *recording, const struct rotati
     struct stat file;
     if (stat(recording->path, &file) == 0 && S_ISREG(file.st_mode))
         terminal_print(&terminal, STYLE_PLAIN, " (%s)", figure_bytes((uint64_t)file.st_size).text);
-    terminal_print(&terminal, STYLE_PLAIN, ". Next: cairn top, or cairn tree --callers");
+    terminal_print(&terminal, STYLE_PLAIN, ". Next: cairn html --open, or cairn top");
     terminal_end_line(&terminal);
 }
 

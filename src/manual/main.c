@@ -64,9 +64,8 @@ static bool write_page(const struct command *command, const char *to, struct err
 int main(int argc, char **argv)
 {
     command_list list = {0};
-    for (size_t i = 0; i < command_count; i++)
-        if (commands[i])
-            VEC_PUSH(list, commands[i]);
+    for (size_t i = 0; commands[i]; i++)
+        VEC_PUSH(list, commands[i]);
 
     struct error error = {0};
     bool ok = argc == 3 || FAIL(&error, "usage: cairn_manual TEMPLATES OUTPUT");

@@ -132,6 +132,7 @@ static void choose_nodes(struct call_graph *graph, struct survey *survey, const 
         }
     }
     qsort(candidates, kept, sizeof *candidates, compare_sizes);
+    VEC_RESERVE(graph->nodes, kept);
     for (size_t i = 0; i < kept; i++)
         survey->node_of[candidates[i].place] = (uint32_t)VEC_PUSH(graph->nodes, candidates[i].node);
     free(candidates);
