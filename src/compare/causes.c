@@ -99,16 +99,19 @@ static bool maps_blocks(const struct evidence *evidence)
            (slow->large_bytes >= needed_bytes || slow->max_rss_bytes < GLIBC_THREAD_HEAP);
 }
 
+/* Threads that contend for an allocator also slow its code down, by taking its data from each
+ * other's caches. So where its locks cost a fair part of that, all of it counts as theirs. */
 static bool contends(const struct evidence *evidence)
 {
     const struct costs_seen *slow = &evidence->slow, *fast = &evidence->fast;
-    return slow->locks_us >= 3 * fast->locks_us &&
-           matters(evidence, slow->locks_us - fast->locks_us) &&
+    double saving = slow->locks_us - fast->locks_us;
+    double in_allocator = fmax(0, saving_in(evidence, PART_ALLOCATOR));
+    if (locks_are_allocators(evidence) && 8 * saving >= in_allocator)
+        saving += in_allocator;
+    return slow->locks_us >= 3 * fast->locks_us && matters(evidence, saving) &&
            slow->voluntary_switches >= fast->voluntary_switches + LEAST_EXCESS_SWITCHES;
 }
 
-/* Threads that contend for an allocator also slow its code down, by taking its data from each
- * other's caches. */
 static bool saves_in_allocator(const struct evidence *evidence)
 {
     return evidence->allocator_differs && matters(evidence, saving_in(evidence, PART_ALLOCATOR)) &&

@@ -87,6 +87,25 @@ static const struct evidence own_mappings = {
     true,
     false};
 
+/* arena, under glibc and tcmalloc */
+static const struct evidence arena = {
+    {{183681, 431132, 8184, 0},
+     180255,
+     180255,
+     0,
+     0,
+     71,
+     632,
+     1634304,
+     4000005,
+     8000005248,
+     0,
+     0,
+     true},
+    {{2768, 25286, 2200, 0}, 0, 0, 0, 0, 1081, 4, 7101099, 4000010, 8000078106, 0, 0, false},
+    true,
+    true};
+
 /* arena, on a machine so busy that its threads never ran at once */
 static const struct evidence arena_on_one_cpu = {
     {{1343, 108594, 3990, 0}, 333, 333, 0, 0, 70, 65, 1497771, 4000005, 8000005248, 0, 0, true},
@@ -111,6 +130,8 @@ TEST(each_program_gets_its_cause_and_no_other)
     assert_int_equal(suspects(small_blocks), ONLY(CAUSE_FAST_PATH));
     assert_int_equal(suspects(naps), ONLY(CAUSE_CONTENTION));
     assert_int_equal(suspects(fewer_blocks), ONLY(CAUSE_FEWER_ALLOCATIONS));
+    assert_int_equal(suspects(arena), ONLY(CAUSE_CONTENTION));
+    assert_true(locks_are_allocators(&arena));
     assert_false(locks_are_allocators(&naps));
 }
 
@@ -191,7 +212,7 @@ TEST(remedies_fit_the_program)
     threaded.slow.max_rss_bytes = 3e9;
     check_remedy(CAUSE_TRIMMING, threaded, NULL, NULL,
                  "MALLOC_TRIM_THRESHOLD_=8589934592 MALLOC_TOP_PAD_=67108864");
-    check_remedy(CAUSE_CONTENTION, arena_on_one_cpu, NULL, NULL, "MALLOC_ARENA_MAX=256");
+    check_remedy(CAUSE_CONTENTION, arena, NULL, NULL, "MALLOC_ARENA_MAX=256");
     check_remedy(CAUSE_CONTENTION, naps, NULL, NULL, "none");
     check_remedy(CAUSE_FEWER_ALLOCATIONS, fewer_blocks, NULL, NULL, "none");
 }
