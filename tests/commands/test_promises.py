@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import BUILD, ROOT, Profile, run
+from harness import BUILD, ROOT, Profile, cairn, run
 
 PROFILES = sorted((ROOT / "tests/fixtures/profiles").glob("*.cairn"))
 AGENT = BUILD / "lib/cairn/libcairn.so"
@@ -29,6 +29,20 @@ def test_a_saved_profile_opens_whole(path):
     assert_holds(profile.report(), json.loads(path.with_suffix(".json").read_text()))
     assert profile.total("allocs", "lower_case") == 1_200_000
     assert profile.total("cpu", "count_words") > 0
+
+
+def test_a_saved_timeline_opens_whole():
+    path = ROOT / "tests/fixtures/profiles/version-1-timeline.cairn"
+    timeline = json.loads(cairn("timeline", "--json", path).stdout)
+    profile = Profile(path)
+    (peak,) = (point for point in timeline["points"] if point["peak"])
+    assert peak["heap_bytes"] == profile.report()["peak_bytes"]
+    assert "count_words" in peak["where"]
+    half = f"{profile.report()['duration_seconds'] / 2}s"
+    parts = [profile.total("allocs", "lower_case", option, half) for option in ("--to", "--from")]
+    assert min(parts) > 0
+    assert sum(parts) == 1_200_000
+    assert profile.total("wall", "count_words") > 0
 
 
 def dynamic_symbols(path, option):
