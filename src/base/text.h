@@ -1,7 +1,13 @@
 /* Text from outside (names, paths, arguments) is any bytes. Output is UTF-8 in every locale. */
 #pragma once
 
-#include <stddef.h>
+#include <stdbool.h>
+#include <string.h>
+
+static inline bool text_starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
 
 /* A copy in which each byte of an invalid sequence, a control character or a change of writing
  * direction is spelled \xNN. The ASCII characters in `kept` stay as they are. */

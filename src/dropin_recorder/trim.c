@@ -1,6 +1,7 @@
 #include "dropin_recorder/trim.h"
 
-#include "base/map.h"
+#include "query/interval/columns.h"
+#include "query/interval/subtraction.h"
 #include "query/query.h"
 
 #include <string.h>
@@ -47,41 +48,19 @@ void trim_to_cpu(struct profile *profile)
     }
 }
 
-/* A ledger's stacks keep their numbers from one snapshot to the next. */
-static uint64_t key_of(const struct profile *profile, size_t row)
-{
-    struct profile_row entry = profile->rows.items[row];
-    return map_pair(profile->threads.items[entry.thread].tid, entry.stack);
-}
-
-static void subtract(const struct profile *profile, int64_t *values, const struct profile *earlier,
-                     const int64_t *earlier_values)
-{
-    struct map owed = {0};
-    for (size_t row = 0; row < earlier->rows.count; row++)
-        if (earlier_values[row])
-            map_put(&owed, key_of(earlier, row),
-                    map_get(&owed, key_of(earlier, row)) + (uint64_t)earlier_values[row]);
-    for (size_t row = 0; row < profile->rows.count; row++) {
-        int64_t debt = (int64_t)map_remove(&owed, key_of(profile, row));
-        if (debt > values[row])
-            map_put(&owed, key_of(profile, row), (uint64_t)(debt - values[row]));
-        values[row] -= debt < values[row] ? debt : values[row];
-    }
-    map_free(&owed);
-}
-
 void trim_earlier(struct profile *profile, const struct profile *earlier)
 {
+    struct subtraction subtraction = subtraction_begin(earlier, profile);
     VEC_EACH (column, profile->columns) {
         const struct profile_column *before =
             profile_find_column(earlier, profile_text(profile, column->name));
         if (before)
-            subtract(profile, column->values, earlier, before->values);
+            subtract_totals(&subtraction, column->values, before->values);
         free(column->changes);
         column->changes = NULL;
         column->history = HISTORY_NONE;
     }
+    subtraction_free(&subtraction);
     profile->points.count = profile->changes.count = profile->sightings.count = 0;
     profile->marks.count = profile->readings.count = 0;
     profile->start_unix_ns += earlier->duration_ns;
@@ -94,11 +73,7 @@ void trim_earlier(struct profile *profile, const struct profile *earlier)
 
 uint64_t column_sum(const struct profile *profile, const char *name)
 {
-    const struct profile_column *column = profile_find_column(profile, name);
-    uint64_t sum = 0;
-    for (size_t row = 0; column && row < profile->rows.count; row++)
-        sum += (uint64_t)column->values[row];
-    return sum;
+    return (uint64_t)column_total(profile, profile_find_column(profile, name));
 }
 
 void trim_to_kernel_count(struct profile *profile)

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/suggestion.h"
+#include "base/text.h"
 #include "query/interval/columns.h"
 #include "query/listing.h"
 #include "query/query.h"
@@ -17,11 +18,6 @@ static bool is_among(const char *name, const char *const *names, size_t count)
         if (strcmp(name, names[count]) == 0)
             return true;
     return false;
-}
-
-static bool starts_with(const char *name, const char *prefix)
-{
-    return strncmp(name, prefix, strlen(prefix)) == 0;
 }
 
 bool metric_is_sampled(const char *name)
@@ -46,18 +42,18 @@ bool metric_is_of_mappings(const char *name)
 
 bool metric_is_twin(const char *name)
 {
-    return starts_with(name, TWIN_PREFIX);
+    return text_starts_with(name, TWIN_PREFIX);
 }
 
 bool metric_is_variance(const char *name)
 {
-    return starts_with(name, METRIC_VARIANCE(""));
+    return text_starts_with(name, METRIC_VARIANCE(""));
 }
 
 const char *metric_base_name(const char *name)
 {
-    return metric_is_twin(name) || starts_with(name, POOL_PREFIX) || metric_is_variance(name) ||
-                   starts_with(name, INTERVAL_PREFIX)
+    return metric_is_twin(name) || text_starts_with(name, POOL_PREFIX) ||
+                   metric_is_variance(name) || text_starts_with(name, INTERVAL_PREFIX)
                ? strrchr(name, ':') + 1
                : name;
 }
@@ -73,10 +69,10 @@ enum profile_gap metric_gap(const char *name)
     for (size_t i = 0; i < COUNT_OF(gaps); i++)
         if (strcmp(name, gaps[i].name) == 0)
             return gaps[i].gap;
-    return starts_with(name, POOL_PREFIX) ? GAP_POOLS
-           : metric_is_of_heap(name)      ? GAP_HEAP
-           : metric_is_of_mappings(name)  ? GAP_MAPPINGS
-                                          : GAP_OTHER_METRICS;
+    return text_starts_with(name, POOL_PREFIX) ? GAP_POOLS
+           : metric_is_of_heap(name)           ? GAP_HEAP
+           : metric_is_of_mappings(name)       ? GAP_MAPPINGS
+                                               : GAP_OTHER_METRICS;
 }
 
 const struct profile_column *metric_find_column(const struct profile *profile, const char *pool,
@@ -97,7 +93,7 @@ pool_names pools_list(const struct profile *profile)
     VEC_EACH (column, profile->columns) {
         const char *name = profile_text(profile, column->name), *base = metric_base_name(name);
         int length = (int)(base - name) - (int)strlen(METRIC_OF_POOL("", ""));
-        if (starts_with(name, POOL_PREFIX) && length >= 0 && strcmp(base, METRIC_PEAK) == 0)
+        if (text_starts_with(name, POOL_PREFIX) && length >= 0 && strcmp(base, METRIC_PEAK) == 0)
             VEC_PUSH(names, xasprintf("%.*s", length, name + strlen(POOL_PREFIX)));
     }
     return names;
@@ -140,7 +136,7 @@ static const char *explain_absence(const struct profile *profile, const char *na
                    : ": the tool that made the file did not record it";
     if ((metric_is_of_heap(name) || metric_is_of_mappings(name)) && !recorded_heap(profile))
         return ": --heap off, -p and --system leave it out";
-    if (profile->sample_bytes && starts_with(name, "realloc"))
+    if (profile->sample_bytes && text_starts_with(name, "realloc"))
         return ": it needs --heap exact";
     if (strcmp(name, METRIC_WALL) == 0)
         return ": it needs --wall on";

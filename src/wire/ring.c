@@ -2,6 +2,8 @@
 
 #include "wire/event.h"
 
+#include <sys/param.h>
+
 _Static_assert(sizeof(struct wire_ring) <= WIRE_SLOT_BYTES, "a ring must fit in its slot");
 
 enum {
@@ -24,11 +26,6 @@ void ring_writer_open(struct ring_writer *writer, struct wire_control *control,
     ring->wants_room = ring->wants_release = 0;
     ring->identity = *identity;
     ring->exec_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-}
-
-static uint64_t smaller(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
 }
 
 static bool widen(struct ring_writer *writer)
@@ -78,8 +75,8 @@ bool ring_make_room(struct ring_writer *writer, size_t size)
         } else {
             if (unread >= WAKE_BYTES && (offset >= WAKE_BYTES || writer->never_waits))
                 wire_wake_recorder(writer->control);
-            uint64_t room = smaller(writer->span - offset, WIRE_RING_BYTES - unread);
-            writer->limit = writer->head + smaller(room, needed + WAKE_BYTES) - WRAP_BYTES;
+            uint64_t room = MIN(writer->span - offset, WIRE_RING_BYTES - unread);
+            writer->limit = writer->head + MIN(room, needed + WAKE_BYTES) - WRAP_BYTES;
             return true;
         }
     }
@@ -100,7 +97,7 @@ const void *ring_peek(struct ring_reader *reader, size_t *available)
 {
     for (;;) {
         uint64_t offset = reader->position % WIRE_RING_BYTES, to_wrap = WIRE_RING_BYTES - offset;
-        *available = smaller(reader->end - reader->position, to_wrap);
+        *available = MIN(reader->end - reader->position, to_wrap);
         const uint64_t *event = (const uint64_t *)(reader->ring->bytes + offset);
         if (*available < to_wrap || *event != WIRE_WRAP)
             return *available >= sizeof(struct wire_event) ? event : NULL;

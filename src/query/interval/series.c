@@ -1,5 +1,6 @@
 #include "query/interval/series.h"
 
+#include "base/text.h"
 #include "query/interval/between.h"
 #include "query/interval/columns.h"
 #include "query/merge_code.h"
@@ -40,11 +41,6 @@ static struct series *find_series(struct series_set *set, uint64_t recording)
     return &set->all.items[index];
 }
 
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 /* The recorder's own look back to the start, so the latest part has them all. */
 static void take_warnings(struct series *series, struct profile *part, bool is_latest)
 {
@@ -54,9 +50,9 @@ static void take_warnings(struct series *series, struct profile *part, bool is_l
     }
     VEC_EACH (warning, part->warnings) {
         const char *text = profile_text(part, *warning);
-        if (starts_with(text, INTERVAL_PEAK_NOTE))
+        if (text_starts_with(text, INTERVAL_PEAK_NOTE))
             series->has_rough_peak = true;
-        else if (is_latest && !starts_with(text, INTERVAL_NOTE))
+        else if (is_latest && !text_starts_with(text, INTERVAL_NOTE))
             copy_warning(&series->noted, part, *warning);
     }
     part->warnings.count = 0;
@@ -200,7 +196,7 @@ static void make_ordinary(struct profile *joined, uint64_t recording)
     for (size_t i = joined->columns.count; i--;) {
         struct profile_column *column = &joined->columns.items[i];
         const char *name = profile_text(joined, column->name);
-        if (starts_with(name, INTERVAL_PREFIX) && strcmp(name, INTERVAL_LIVE_BLOCKS) != 0) {
+        if (text_starts_with(name, INTERVAL_PREFIX) && strcmp(name, INTERVAL_LIVE_BLOCKS) != 0) {
             free(column->values);
             free(column->changes);
             VEC_SWAP_REMOVE(joined->columns, i);
