@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "record/changes.h"
 #include "record/perf/join.h"
+#include "record/stolen_time.h"
 #include "record/wall/join.h"
 
 #include <string.h>
@@ -102,10 +103,17 @@ static void copy_stacks(struct snapshot *snapshot, struct ledger *ledger)
            profile->stacks.count * sizeof *profile->stacks.items);
 }
 
-/* What the kernel counted and no thread was charged with, so that totals match the kernel's.
- * Where sampled faults come to more, returns the factor that brings them down to it. */
-static double add_remainder(const struct snapshot_sources *sources, const struct profile *profile,
-                            part_list *parts, struct tally *remainder)
+/* Where what was booked comes to more than the kernel counted. */
+struct surplus {
+    double fault_factor; /* that brings the faults down to its count */
+    uint64_t cpu_ns;
+};
+
+/* Adds what the kernel counted and no thread was charged with, so that totals match the kernel's.
+ */
+static struct surplus add_remainder(const struct snapshot_sources *sources,
+                                    const struct profile *profile, part_list *parts,
+                                    struct tally *remainder)
 {
     const struct tasks *tasks = sources->tasks;
     uint64_t cpu_ns = tasks ? tasks->paused_ns : sources->ledger->paused_cpu_ns;
@@ -117,11 +125,11 @@ static double add_remainder(const struct snapshot_sources *sources, const struct
         }
     }
     uint64_t all_faults = tasks ? perf_events_count_faults(tasks->events) : 0;
-    double fault_factor = faults > all_faults ? (double)all_faults / (double)faults : 1;
+    struct surplus surplus = {faults > all_faults ? (double)all_faults / (double)faults : 1, 0};
     const struct record_settings *settings = &sources->ledger->settings;
     if (settings->cpu == PROFILE_CPU_OFF || !settings->follows_children || !sources->command_pid ||
         !profile->processes.count)
-        return fault_factor;
+        return surplus;
     VEC_PUSH(remainder->threads,
              (struct thread_tally){.tid = profile->processes.items[0].pid, .count = 1});
     uint64_t *values = tally_sampled(
@@ -129,7 +137,9 @@ static double add_remainder(const struct snapshot_sources *sources, const struct
     values[SAMPLED_CPU_NS] = sources->kernel_cpu_ns > cpu_ns ? sources->kernel_cpu_ns - cpu_ns : 0;
     values[SAMPLED_FAULTS] = all_faults > faults ? all_faults - faults : 0;
     VEC_PUSH(*parts, (struct part){remainder, 0, .stacks = NULL});
-    return fault_factor;
+    if (tasks && sources->kernel_cpu_ns && cpu_ns > sources->kernel_cpu_ns)
+        surplus.cpu_ns = cpu_ns - sources->kernel_cpu_ns;
+    return surplus;
 }
 
 static void add_peak_stack(const struct ledger *ledger, const part_list *parts,
@@ -194,9 +204,13 @@ void snapshot_take(struct snapshot *snapshot, const struct snapshot_sources *sou
         snapshot->command_process =
             sampled_command != PROFILE_NONE ? sampled_command : census.command_process;
     struct tally remainder = {0};
-    double fault_factor = add_remainder(sources, profile, &parts, &remainder);
-    costs_add(ledger, &parts, fault_factor, profile);
-    changes_add(ledger, &parts, fault_factor, profile);
+    struct surplus surplus = add_remainder(sources, profile, &parts, &remainder);
+    costs_add(ledger, &parts, surplus.fault_factor, profile);
+    changes_add(ledger, &parts, surplus.fault_factor, profile);
+    if (surplus.cpu_ns)
+        stolen_time_remove(profile, surplus.cpu_ns,
+                           (uint32_t[]){stacks_labelled(&ledger->stacks, 0, LABEL_UNSAMPLED),
+                                        stacks_labelled(&ledger->stacks, 0, LABEL_KERNEL)});
     add_peak_stack(ledger, &parts, profile);
     census_join_end(&census, profile);
     tally_free(&remainder);
