@@ -18,7 +18,7 @@ def measure_start(cairn: Cairn, heaptrack: Heaptrack, rounds: int) -> None:
     for _ in range(5 * rounds):
         cairn.clear()
         heaptrack.clear()
-        times.append([run(tool.command(["true"])).wall_seconds for tool in (cairn, heaptrack)])
+        times.append([run(tool.command(["/bin/true"])).wall_seconds for tool in (cairn, heaptrack)])
     ratio = median(ours / theirs for ours, theirs in times)
     cells = [f"{median(column) * 1000:.1f} ms" for column in zip(*times, strict=True)]
     print_table(

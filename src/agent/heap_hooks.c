@@ -59,15 +59,10 @@ ALWAYS_INLINE void leave_allocator(uintptr_t block, size_t size)
         note_allocation(block, size);
 }
 
-ALWAYS_INLINE bool is_loader_calling(void)
-{
-    return UNLIKELY(range_holds(loader_code, RETURN_ADDRESS()));
-}
-
 /* Samples need to know of unloads too. */
 ALWAYS_INLINE void watch_loader(uintptr_t block)
 {
-    if (is_loader_calling() && block)
+    if (UNLIKELY(range_holds(loader_code, RETURN_ADDRESS())) && block)
         modules_notice_free(CALLER(), block);
 }
 
@@ -174,7 +169,7 @@ FURTHER_ENTRY_POINTS(FURTHER_ALLOCATE, FURTHER_STORE, FURTHER_MOVE, FURTHER_FREE
 #define QUICK_ALLOCATE(name, size) DEFINE_QUICK(name, sampled_heap_skips_allocation(size))
 #define QUICK_MOVE(name, old, size, ...) \
     DEFINE_QUICK(name, sampled_heap_skips_free(old) && sampled_heap_skips_allocation(size))
-#define QUICK_FREE(name) DEFINE_QUICK(name, sampled_heap_skips_free(a) && !is_loader_calling())
+#define QUICK_FREE(name) DEFINE_QUICK(name, sampled_heap_skips_free(a))
 STANDARD_ENTRY_POINTS(QUICK_ALLOCATE, QUICK_ALLOCATE, QUICK_MOVE, QUICK_FREE)
 
 #define EXPORT_AS(name, ...) \

@@ -5,6 +5,7 @@
 #include "agent/late.h"
 #include "agent/loaded.h"
 #include "agent/next.h"
+#include "agent/sampled_heap.h"
 #include "agent/send.h"
 #include "agent/stack_reader.h"
 #include "agent/text.h"
@@ -32,6 +33,8 @@ static _Atomic(const struct link_map *) *find_known(const struct link_map *modul
 
 static void add_known(const struct link_map *module)
 {
+    if (sampled_heap.blocks) /* so that its free takes the full way, and shows the unload */
+        sampled_blocks_watch(sampled_heap.blocks, (uintptr_t)module);
     const struct link_map *none = NULL;
     _Atomic(const struct link_map *) *entry;
     while ((entry = find_known(NULL)) && !atomic_compare_exchange_strong(entry, &none, module))

@@ -39,6 +39,12 @@ ALWAYS_INLINE bool sampled_blocks_may_hold(struct sampled_blocks *blocks, uintpt
     return atomic_load_explicit(sampled_blocks_count(blocks, address), memory_order_relaxed);
 }
 
+/* From now on sampled_blocks_may_hold is true for the address, though it is not in the set. */
+ALWAYS_INLINE void sampled_blocks_watch(struct sampled_blocks *blocks, uintptr_t address)
+{
+    *sampled_blocks_count(blocks, address) = UINT8_MAX;
+}
+
 /* False if there is no room. The address must not be 0. */
 bool sampled_blocks_add(struct sampled_blocks *blocks, uintptr_t address);
 

@@ -11,6 +11,8 @@
 enum {
     /* Chasing a writer closely would take the ring's cache lines away from it. */
     BUSY_BYTES = WIRE_RING_BYTES / 8,
+    /* A sampled heap sends a trickle, and each waking takes a CPU from a busy program. */
+    TRICKLE_BYTES = 16 << 10,
     SHORTEST_SLEEP_NS = 1000000,
     LONGEST_SLEEP_NS = 16000000,
 };
@@ -90,7 +92,7 @@ static void *run(void *argument)
         size_t bytes = run_round(collector);
         if (request)
             answer(collector, request);
-        if (bytes)
+        if (bytes > (collector->ledger.settings.sample_bytes ? TRICKLE_BYTES : 0))
             sleep_ns = SHORTEST_SLEEP_NS;
         else if (sleep_ns < LONGEST_SLEEP_NS)
             sleep_ns *= 2;

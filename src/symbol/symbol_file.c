@@ -9,7 +9,7 @@
 
 struct symbol_file {
     struct elf_image *program, *debug; /* either may be NULL */
-    bool debug_searched;
+    bool is_libc, debug_searched, dwarf_opened;
     struct symbol_table *symbols; /* NULL until the first look-up */
     struct dwarf_index *dwarf;
     struct frame_list result;
@@ -34,7 +34,8 @@ struct symbol_file *symbol_file_open(const char *path, const char *build_id, str
     if (!program && !debug)
         return NULL;
     struct symbol_file *file = xmalloc(sizeof *file);
-    *file = (struct symbol_file){.program = program, .debug = debug};
+    *file = (struct symbol_file){
+        .program = program, .debug = debug, .is_libc = strcmp(basename(path), "libc.so.6") == 0};
     return file;
 }
 
@@ -52,7 +53,19 @@ static void build_indexes(struct symbol_file *file)
     bool symbols_from_debug = !file->program || (!has_section(file->program, SECTION_SYMTAB) &&
                                                  has_section(file->debug, SECTION_SYMTAB));
     file->symbols = symbol_table_new(symbols_from_debug ? file->debug : file->program);
-    file->dwarf = dwarf_index_new(file->debug ? file->debug : file->program, file->symbols);
+}
+
+/* glibc's functions at the root of every stack. Their lines tell nothing, and for them alone it is
+ * not worth unpacking its debug information, which takes longer than many a program. */
+static bool is_start_up(const struct function_name *symbol)
+{
+    static const char *const names[] = {
+        "__libc_start_main", "__libc_start_call_main", "start_thread", "clone", "clone3", "__clone",
+        "__clone3"};
+    for (size_t i = 0; symbol && i < COUNT_OF(names); i++)
+        if (strcmp(symbol->readable, names[i]) == 0)
+            return true;
+    return false;
 }
 
 static void drop_indexes(struct symbol_file *file)
@@ -60,6 +73,7 @@ static void drop_indexes(struct symbol_file *file)
     dwarf_index_free(file->dwarf);
     symbol_table_free(file->symbols);
     file->dwarf = NULL;
+    file->dwarf_opened = false;
     file->symbols = NULL;
 }
 
@@ -69,7 +83,12 @@ static void look_up(struct symbol_file *file, uint64_t address)
         build_indexes(file);
     /* The symbol table names the outermost frame, so that debug information does not rename it. */
     const struct function_name *symbol = symbol_table_find(file->symbols, address);
-    if (file->dwarf)
+    bool wants_lines = !file->is_libc || !is_start_up(symbol);
+    if (wants_lines && !file->dwarf_opened) {
+        file->dwarf = dwarf_index_new(file->debug ? file->debug : file->program, file->symbols);
+        file->dwarf_opened = true;
+    }
+    if (wants_lines && file->dwarf)
         dwarf_index_resolve(file->dwarf, address, symbol, &file->result);
     if (symbol && !file->result.frames.count)
         VEC_PUSH(file->result.frames,
