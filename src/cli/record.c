@@ -1,4 +1,5 @@
 #include "record/record.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "cli/gdb.h"
 #include "cli/service_options.h"
@@ -101,12 +102,24 @@ static void print_intervals(const struct terminal *terminal, const struct rotati
     terminal_end_line(terminal);
 }
 
+/* Laid out for stderr. */
+static char *summarise(const struct profile *profile, const char *path)
+{
+    char *text;
+    size_t size;
+    struct terminal terminal = terminal_open(stderr);
+    terminal.stream = check_allocation(open_memstream(&text, &size));
+    print_profile_summary(terminal, profile, path);
+    fclose(terminal.stream);
+    return check_allocation(text);
+}
+
 static void print_outcome(const struct recording *recording, const struct rotation *intervals)
 {
     struct terminal terminal = terminal_open(stderr);
     setvbuf(stderr, NULL, _IOFBF, 0);
     terminal_end_line(&terminal);
-    print_profile_summary(stderr, &recording->profile, recording->path);
+    fputs(recording->description, stderr);
     terminal_end_line(&terminal);
     if (intervals->written)
         print_intervals(&terminal, intervals);
@@ -231,6 +244,7 @@ static int run_record(const struct arguments *arguments, struct error *error)
         .on_waiting = tell_of_waiting,
         .on_trouble = tell_of_trouble,
         .on_finishing = progress_show,
+        .describe = is_quiet ? NULL : summarise,
     };
     struct service_options service_options;
     if (!read_settings(arguments, &options, error) ||
@@ -250,7 +264,7 @@ static int run_record(const struct arguments *arguments, struct error *error)
     if (succeeded) {
         if (!is_quiet)
             print_outcome(&recording, &service.intervals.rotation);
-        profile_free(&recording.profile);
+        free(recording.description);
         free(recording.path);
     }
     service_free(&service);

@@ -32,7 +32,7 @@ struct collector {
     struct sampler *sampler;   /* or NULL */
     struct wall_sampler *wall; /* or NULL */
     uint32_t command_pid;
-    pthread_t thread;
+    pthread_t thread; /* drains, and after the finish frees the ledger */
 
     pthread_mutex_t asking; /* held by the one thread whose request is under way */
     _Atomic(const struct request *) request;
@@ -161,6 +161,13 @@ bool collector_snapshot_at_trigger(struct collector *collector, struct snapshot 
     return true;
 }
 
+/* Freeing a large ledger takes a while, and saving need not wait for it. */
+static void *sweep(void *ledger)
+{
+    ledger_free(ledger);
+    return NULL;
+}
+
 void collector_finish(struct collector *collector, uint64_t kernel_cpu_ns,
                       struct snapshot *snapshot)
 {
@@ -180,7 +187,7 @@ void collector_finish(struct collector *collector, uint64_t kernel_cpu_ns,
         wall_sampler_free(collector->wall);
     monitor_stop(collector->monitor);
     drain_free(&collector->drain);
-    ledger_free(&collector->ledger);
+    collector->thread = start_thread("cairn-sweeper", sweep, &collector->ledger);
 }
 
 struct namer *collector_namer(const struct collector *collector)
@@ -191,6 +198,7 @@ struct namer *collector_namer(const struct collector *collector)
 void collector_free(struct collector *collector)
 {
     namer_stop(collector->namer);
+    pthread_join(collector->thread, NULL);
     sem_destroy(&collector->answered);
     free(collector);
 }

@@ -19,4 +19,7 @@ struct record_options {
     void (*on_waiting)(void);                /* for descendants that outlive the program */
     void (*on_trouble)(const char *message); /* that the recording outlives; from any thread */
     void (*on_finishing)(const char *task);  /* at each step after the end; NULL after the last */
+    /* Unless NULL, makes a text from the final profile, on a thread of its own while that is saved.
+     */
+    char *(*describe)(const struct profile *profile, const char *path);
 };

@@ -48,11 +48,12 @@ static void add_ending(struct snapshot *snapshot, const struct supervisor *super
 static bool save(struct session *session, struct snapshot *snapshot, struct recording *recording,
                  struct error *error)
 {
-    if (!session_save(session, snapshot, error)) {
-        profile_free(&snapshot->profile);
+    bool is_saved = session_save(session, snapshot, error);
+    profile_free(&snapshot->profile);
+    if (!is_saved)
         return false;
-    }
-    recording->profile = snapshot->profile;
+    recording->description = session->description;
+    session->description = NULL;
     recording->path = xstrdup(session->path);
     return true;
 }

@@ -3,6 +3,7 @@
 #include "base/bulk_memory.h"
 #include "base/memory.h"
 #include "base/output_file.h"
+#include "base/thread.h"
 #include "profile/file.h"
 #include "record/program/launch.h"
 #include "record/system/limits.h"
@@ -152,6 +153,25 @@ static bool take_interrupt(void)
     return sigtimedwait(&set, NULL, &(struct timespec){0}) == SIGINT;
 }
 
+static void *describe(void *argument)
+{
+    struct session *session = argument;
+    session->description = session->options->describe(session->saved, session->path);
+    return NULL;
+}
+
+static bool write_and_describe(struct session *session, const struct profile *profile,
+                               struct error *error)
+{
+    if (!session->options->describe)
+        return profile_write(profile, session->path, error);
+    session->saved = profile;
+    pthread_t describer = start_thread("cairn-summary", describe, session);
+    bool is_written = profile_write(profile, session->path, error);
+    pthread_join(describer, NULL);
+    return is_written;
+}
+
 bool session_save(struct session *session, struct snapshot *snapshot, struct error *error)
 {
     const struct record_options *options = session->options;
@@ -161,7 +181,6 @@ bool session_save(struct session *session, struct snapshot *snapshot, struct err
     while (!namer_wait(namer, snapshot->location_count, INTERRUPT_POLL_NS) && !take_interrupt())
         ;
     ongoing_complete(&session->ongoing, snapshot);
-    collector_free(session->ongoing.collector);
 
     options->on_finishing("writing the profile");
     if (!session->is_ordinary_file) { /* a FIFO may never get a reader */
@@ -177,7 +196,8 @@ bool session_save(struct session *session, struct snapshot *snapshot, struct err
         bulk_memory_begin();
     /* First, so that the whole profile is the newest file, which commands read by default. */
     options->companion.finish(options->companion.context, &snapshot->profile);
-    bool is_written = profile_write(&snapshot->profile, session->path, error);
+    bool is_written = write_and_describe(session, &snapshot->profile, error);
+    collector_free(session->ongoing.collector);
     options->on_finishing(NULL);
     return is_written;
 }
@@ -189,4 +209,5 @@ void session_close(struct session *session)
     channel_close(&session->channel);
     free(session->agent_path);
     free(session->path);
+    free(session->description);
 }

@@ -20,6 +20,9 @@ struct session {
     struct checkpoints checkpoints;
     struct asked_snapshots asked;
     struct control *control;
+
+    const struct profile *saved; /* while it is being written */
+    char *description;           /* of that, by the options' function; or NULL */
 };
 
 /* Call before the program is started, and before any thread. */

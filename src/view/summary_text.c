@@ -308,10 +308,9 @@ static void print_cpu(const struct terminal *terminal, const struct summary *sum
         print_table_with_callers(terminal, &summary->cpu_table, measure_values(summary));
 }
 
-void print_summary(FILE *stream, const struct summary *summary)
+static void print_parts(struct terminal terminal, const struct summary *summary)
 {
     const struct query *query = summary->query;
-    struct terminal terminal = terminal_open(stream);
     print_run(&terminal, summary);
     print_filters(&terminal, query);
     if (summary->processes.rows.count > 1 && !query->options.pool) {
@@ -332,7 +331,13 @@ void print_summary(FILE *stream, const struct summary *summary)
     print_notes(&terminal, &summary->notes);
 }
 
-void print_profile_summary(FILE *stream, const struct profile *profile, const char *path)
+void print_summary(FILE *stream, const struct summary *summary)
+{
+    print_parts(terminal_open(stream), summary);
+}
+
+void print_profile_summary(struct terminal terminal, const struct profile *profile,
+                           const char *path)
 {
     struct query query;
     struct error unused; /* only options can fail */
@@ -341,7 +346,7 @@ void print_profile_summary(FILE *stream, const struct profile *profile, const ch
     struct summary_options options = SUMMARY_SCREEN;
     options.path = path;
     struct summary summary = summary_build(&query, options);
-    print_summary(stream, &summary);
+    print_parts(terminal, &summary);
     summary_free(&summary);
     query_free(&query);
 }

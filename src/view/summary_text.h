@@ -2,6 +2,7 @@
 #pragma once
 
 #include "query/summary.h"
+#include "view/terminal.h"
 
 #include <stdio.h>
 
@@ -13,4 +14,5 @@
 void print_summary(FILE *stream, const struct summary *summary);
 
 /* The summary of a whole run, as `cairn report` prints it without options. */
-void print_profile_summary(FILE *stream, const struct profile *profile, const char *path);
+void print_profile_summary(struct terminal terminal, const struct profile *profile,
+                           const char *path);

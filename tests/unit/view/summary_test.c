@@ -10,7 +10,7 @@ static void assert_summary(struct profile *profile, const char *expected)
     char text[4096];
     FILE *stream = fmemopen(text, sizeof text, "w");
     setenv("COLUMNS", "80", true);
-    print_profile_summary(stream, profile, NULL);
+    print_profile_summary(terminal_open(stream), profile, NULL);
     fclose(stream);
     assert_string_equal(text, expected);
     profile_free(profile);
@@ -61,7 +61,7 @@ TEST(memory_that_was_the_heap_a_moment_before_is_not_blamed_on_the_allocator)
             (struct profile_account){.rss = 15 << 20, .allocator = 14 << 20};
         SAMPLE_COLUMN(&profile, METRIC_PEAK, peak);
         FILE *stream = fmemopen(text, sizeof text, "w");
-        print_profile_summary(stream, &profile, NULL);
+        print_profile_summary(terminal_open(stream), &profile, NULL);
         fclose(stream);
         assert_int_equal(strstr(text, "allocator's overhead") != NULL, peak == 1 << 20);
         profile_free(&profile);
@@ -90,7 +90,7 @@ TEST(a_table_that_repeats_the_peak_is_left_out)
         SAMPLE_COLUMN(&profile, METRIC_PEAK, 1000);
         SAMPLE_COLUMN(&profile, METRIC_LEAKED, leaked);
         FILE *stream = fmemopen(text, sizeof text, "w");
-        print_profile_summary(stream, &profile, NULL);
+        print_profile_summary(terminal_open(stream), &profile, NULL);
         fclose(stream);
         assert_int_equal(strstr(text, "Live at exit") == NULL, leaked == 1000);
         profile_free(&profile);
