@@ -10,7 +10,9 @@
 /* How much of a file is read. */
 enum profile_extent {
     PROFILE_WHOLE,
-    PROFILE_TOTALS, /* without histograms, and with the history of "live" alone: much quicker */
+    /* Much quicker: no histograms, and only the histories of "live" and "bytes", for the summary's
+       chart and its phases. */
+    PROFILE_TOTALS,
 };
 
 /* Writes all of it or nothing, as base/output_file.h describes. */

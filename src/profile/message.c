@@ -435,9 +435,10 @@ static bool decode_metric(struct profile *profile, struct parts *metric, enum pr
         .unit = (enum profile_unit)parts_number(metric, "unit"),
         .values = decode_amounts(metric, "values", "gaps", profile->rows.count),
         .history = (enum profile_history)parts_number(metric, "history")};
-    bool is_wanted =
-        extent == PROFILE_WHOLE || (column.name < profile->strings.texts.count &&
-                                    strcmp(profile_text(profile, column.name), METRIC_LIVE) == 0);
+    const char *name =
+        column.name < profile->strings.texts.count ? profile_text(profile, column.name) : "";
+    bool is_wanted = extent == PROFILE_WHOLE || strcmp(name, METRIC_LIVE) == 0 ||
+                     strcmp(name, METRIC_BYTES) == 0;
     if (!is_wanted)
         column.history = HISTORY_NONE;
     if (column.history)

@@ -37,6 +37,12 @@ def test_record_prints_the_summary_of_report_and_full_adds_to_it(profile):
     assert "allocator glibc" in full
 
 
+def test_report_labels_the_phases_as_record_did_where_only_allocations_tell(tmp_path, profile):
+    for _ in range(5):
+        again = record(tmp_path, profile.path.parent / "holders", flags=["--wall", "off"])
+        assert cairn("report", again.path).stdout in again.recording.stderr
+
+
 def test_the_examples_summary_fits_a_standard_terminal(tmp_path):
     program = compile_program(ROOT / "examples/word_count.c", tmp_path / "word_count")
     environment = os.environ | {"COLUMNS": "80"}
