@@ -65,7 +65,9 @@ def test_a_focus_on_cpu_samples_agrees_with_the_original(split):
 
 
 def test_a_sum_of_cpu_profiles_agrees_with_the_original(split):
-    check_against_original(split, "--ignore=Pipeline::end", "./split", "p", "p")
+    """The focus leaves out a chance sample in libc, as the profiler starts or stops."""
+    filters = ("--focus=Pipeline", "--ignore=Pipeline::end")
+    assert "Pipeline::process" in check_against_original(split, *filters, "./split", "p", "p")
 
 
 @pytest.mark.parametrize(
