@@ -11,15 +11,21 @@ void stack_tree_init(struct stack_tree *tree)
 void stack_tree_free(struct stack_tree *tree)
 {
     VEC_FREE(tree->nodes);
-    map_free(&tree->by_parent);
+    map_free(&tree->branches);
 }
 
 uint32_t stack_tree_node(struct stack_tree *tree, uint32_t parent, uint32_t location)
 {
-    uint64_t node = map_get(&tree->by_parent, map_pair(parent, location));
+    struct profile_stack wanted = {parent, location};
+    if (parent + 1 == tree->nodes.count)
+        return (uint32_t)VEC_PUSH(tree->nodes, wanted);
+    const struct profile_stack *next = &tree->nodes.items[parent + 1];
+    if (next->parent == parent && next->location == location)
+        return parent + 1;
+    uint64_t node = map_get(&tree->branches, map_pair(parent, location));
     if (!node) {
-        node = VEC_PUSH(tree->nodes, (struct profile_stack){parent, location});
-        map_put(&tree->by_parent, map_pair(parent, location), node);
+        node = VEC_PUSH(tree->nodes, wanted);
+        map_put(&tree->branches, map_pair(parent, location), node);
     }
     return (uint32_t)node;
 }

@@ -5,7 +5,8 @@
 
 struct stack_tree {
     VEC(struct profile_stack) nodes; /* as in a profile */
-    struct map by_parent;
+    /* Parent and location → node. Most nodes come right after their parent, and are not in it. */
+    struct map branches;
 };
 
 void stack_tree_init(struct stack_tree *tree);
