@@ -47,7 +47,7 @@ ALWAYS_INLINE void note_allocation(uintptr_t block, size_t size)
 ALWAYS_INLINE void note_free(uintptr_t block)
 {
     if (!sampled_heap.blocks)
-        report_free(CALLER(), block);
+        report_event(CALLER(), WIRE_FREE, block);
     else if (sampled_blocks_may_hold(sampled_heap.blocks, block))
         sampled_heap_give_up(CALLER(), WIRE_FREE_SAMPLED, block);
 }
@@ -89,7 +89,7 @@ ALWAYS_INLINE void after_move(uintptr_t old, bool announced, bool freed, uintptr
     else if (announced)
         report_event(CALLER(), freed ? WIRE_MOVE_END : WIRE_MOVE_FAILED, old);
     else if (freed)
-        report_free(CALLER(), old);
+        report_event(CALLER(), WIRE_FREE, old);
 }
 
 #define DEFINE_ALLOCATE(id, size)                         \
@@ -157,6 +157,39 @@ GLIBC_ENTRY_POINTS(GLIBC_ALLOCATE, GLIBC_STORE, GLIBC_MOVE, GLIBC_FREE)
 #define FURTHER_FREE(name) DEFINE_FREE(further_##name)
 FURTHER_ENTRY_POINTS(FURTHER_ALLOCATE, FURTHER_STORE, FURTHER_MOVE, FURTHER_FREE)
 
+// clang-format on
+
+/* An exact heap on glibc's allocator, which never calls back into a hook. These three are nearly
+ * all of a program's calls, so they have the usual case in line and mark nothing. */
+#define REAL_OF_ONE(hook) ((uintptr_t(*)(uintptr_t))heap_hooks[hook].real)
+
+static NOINLINE uintptr_t direct_malloc_hook(size_t size)
+{
+    uintptr_t block = REAL_OF_ONE(HOOK_standard_malloc)(size);
+    if (LIKELY(block))
+        report_allocation_quickly(CALLER(), block, size);
+    return block;
+}
+
+static NOINLINE uintptr_t direct_new_hook(size_t size)
+{
+    uintptr_t block = REAL_OF_ONE(HOOK_standard_malloc)(size ? size : 1);
+    if (UNLIKELY(!block))
+        return REAL_OF_ONE(HOOK_RUNTIME_NEW)(size);
+    report_allocation_quickly(CALLER(), block, size);
+    return block;
+}
+
+static NOINLINE uintptr_t direct_free_hook(uintptr_t block)
+{
+    watch_loader(block);
+    if (LIKELY(block) && UNLIKELY(!report_free_quickly(CALLER(), block)))
+        report_event(CALLER(), WIRE_FREE, block);
+    return REAL_OF_ONE(HOOK_standard_free)(block);
+}
+
+// clang-format off
+
 /* The quick way of a sampled heap. These have no frame: they jump on, as the agent is always
  * optimised, so the full hook still finds the program as its caller. */
 #define DEFINE_QUICK(name, may_skip) \
@@ -164,6 +197,10 @@ FURTHER_ENTRY_POINTS(FURTHER_ALLOCATE, FURTHER_STORE, FURTHER_MOVE, FURTHER_FREE
     { \
         if (LIKELY(may_skip)) \
             return REAL(HOOK_standard_##name)(a, b, c, d, e); \
+        if (HOOK_standard_##name == HOOK_standard_malloc && process.has_direct_hooks) \
+            return direct_malloc_hook(a); \
+        if (HOOK_standard_##name == HOOK_standard_free && process.has_direct_hooks) \
+            return direct_free_hook(a); \
         return standard_##name##_hook(a, b, c, d, e); \
     }
 #define QUICK_ALLOCATE(name, size) DEFINE_QUICK(name, sampled_heap_skips_allocation(size))
@@ -199,9 +236,9 @@ static NOINLINE uintptr_t runtime_new_hook(PARAMETERS)
 static uintptr_t quick_new(PARAMETERS)
 {
     if (!sampled_heap_skips_allocation(a))
-        return runtime_new_hook(a, b, c, d, e);
-    uintptr_t block = ((uintptr_t(*)(size_t))heap_hooks[HOOK_standard_malloc].real)(a ? a : 1);
-    return block ? block : ((uintptr_t(*)(size_t))heap_hooks[HOOK_RUNTIME_NEW].real)(a);
+        return process.has_direct_hooks ? direct_new_hook(a) : runtime_new_hook(a, b, c, d, e);
+    uintptr_t block = REAL_OF_ONE(HOOK_standard_malloc)(a ? a : 1);
+    return block ? block : REAL_OF_ONE(HOOK_RUNTIME_NEW)(a);
 }
 
 static uintptr_t runtime_aligned_new_hook(PARAMETERS)

@@ -19,6 +19,8 @@ struct image {
     _Atomic uint32_t pauses;          /* cairn_pause less cairn_resume */
     _Atomic(struct thread *) threads; /* every thread state, in use or not */
     _Atomic uint32_t spare_threads;
+    _Atomic bool has_reporter, has_reporters; /* one thread has had a ring; a second one has */
+    _Atomic bool orders_stamps;               /* and the first has been told so */
     _Atomic uint32_t module_count;
     _Atomic(const struct link_map *) modules[MAX_MODULES]; /* those that the recorder knows */
     struct rule_cache rules;
@@ -27,8 +29,9 @@ struct image {
 extern HIDDEN struct process {
     struct image *image; /* never NULL once the agent has started */
     struct wire_identity identity;
-    bool uses_counter; /* WIRE_CLOCK_COUNTER */
-    bool records_heap; /* false until the agent has started */
+    bool uses_counter;     /* WIRE_CLOCK_COUNTER */
+    bool records_heap;     /* false until the agent has started */
+    bool has_direct_hooks; /* for good: it records an exact heap, which is glibc's */
     _Atomic bool is_confined;
     char *const *arguments;
 } process;

@@ -41,10 +41,8 @@ ALWAYS_INLINE bool walk_and_send(struct thread *thread, struct caller caller, en
     return is_kept;
 }
 
-static __attribute__((noinline)) void report_unknown_allocation(struct caller caller,
-                                                                uintptr_t block, size_t size,
-                                                                struct thread *thread,
-                                                                unsigned slot)
+NOINLINE void report_unknown_allocation(struct caller caller, uintptr_t block, size_t size,
+                                        struct thread *thread, unsigned slot)
 {
     if (LIKELY(!atomic_load_explicit(&process.image->pauses, memory_order_relaxed)) &&
         walk_and_send(thread, caller, WIRE_ALLOCATE, block, size) &&
@@ -54,30 +52,19 @@ static __attribute__((noinline)) void report_unknown_allocation(struct caller ca
     thread_leave(thread);
 }
 
-ALWAYS_INLINE void report_plain(struct caller caller, enum wire_kind kind, uint64_t value)
+void report_allocation(struct caller caller, uintptr_t block, size_t size)
+{
+    struct thread *thread = thread_enter(caller);
+    if (LIKELY(thread))
+        report_entered_allocation(thread, caller, block, size);
+}
+
+void report_event(struct caller caller, enum wire_kind kind, uint64_t value)
 {
     struct thread *thread = thread_enter(caller);
     if (UNLIKELY(!thread))
         return;
     send_event(thread, kind, value);
-    thread_leave(thread);
-}
-
-void report_allocation(struct caller caller, uintptr_t block, size_t size)
-{
-    struct thread *thread = thread_enter(caller);
-    if (UNLIKELY(!thread))
-        return;
-    unsigned slot = known_stacks_guess(&thread->known, caller);
-    if (!known_stacks_holds(&thread->known, slot, caller)) {
-        report_unknown_allocation(caller, block, size, thread, slot);
-        return;
-    }
-#ifdef CAIRN_CHECK_STACKS
-    uint64_t frames[KNOWN_MAX_WORDS];
-    check_stack(frames, known_stacks_frames(&thread->known, slot, frames), caller, WIRE_ALLOCATE);
-#endif
-    send_known_allocation(thread, slot, block, size);
     thread_leave(thread);
 }
 
@@ -94,16 +81,6 @@ void report_call(struct caller caller, enum wire_kind kind, uintptr_t address, s
         return;
     report_entered_call(thread, caller, kind, address, size);
     thread_leave(thread);
-}
-
-void report_free(struct caller caller, uintptr_t block)
-{
-    report_plain(caller, WIRE_FREE, block);
-}
-
-void report_event(struct caller caller, enum wire_kind kind, uint64_t value)
-{
-    report_plain(caller, kind, value);
 }
 
 void report_range(struct caller caller, enum wire_kind kind, uintptr_t address, size_t size)

@@ -35,6 +35,6 @@ void send_note(struct thread *thread, enum wire_kind kind, const char *last)
         return;
     }
     memcpy(event + 1, &thread->note, size);
-    *event = (struct wire_event){wire_head(kind, size), send_time()};
+    *event = (struct wire_event){wire_head(kind, size), send_time(thread)};
     ring_commit(&thread->writer, sizeof *event + size);
 }

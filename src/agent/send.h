@@ -4,15 +4,25 @@
 #include "agent/thread.h"
 #include "wire/clock.h"
 
-#include <sys/single_threaded.h>
-
 uint64_t send_read_monotonic(void);
 
-ALWAYS_INLINE uint64_t send_time(void)
+ALWAYS_INLINE uint64_t send_read_counter(const struct thread *thread)
 {
-    if (UNLIKELY(!process.uses_counter))
-        return send_read_monotonic();
-    return __libc_single_threaded ? counter_unordered() : counter_ordered();
+    return LIKELY(thread->stamping == STAMP_UNORDERED) ? counter_unordered() : counter_ordered();
+}
+
+ALWAYS_INLINE uint64_t send_time(const struct thread *thread)
+{
+    return UNLIKELY(thread->stamping == STAMP_MONOTONIC) ? send_read_monotonic()
+                                                         : send_read_counter(thread);
+}
+
+/* Whether so many bytes can be stamped and sent without a call. The compiler then leaves those
+ * calls out of the functions below, and with them the saving of registers. */
+ALWAYS_INLINE bool send_is_quick(const struct thread *thread, size_t bytes)
+{
+    return LIKELY(ring_has_room(&thread->writer, bytes)) &&
+           LIKELY(thread->stamping != STAMP_MONOTONIC);
 }
 
 /* Counts the loss if the ring was full, and stops recording if the recorder is gone. */
@@ -25,7 +35,7 @@ ALWAYS_INLINE void send_event(struct thread *thread, enum wire_kind kind, uint64
         send_failed(thread);
         return;
     }
-    *event = (struct wire_event){wire_head(kind, value), send_time()};
+    *event = (struct wire_event){wire_head(kind, value), send_time(thread)};
     ring_commit(&thread->writer, sizeof *event);
 }
 
@@ -37,7 +47,7 @@ ALWAYS_INLINE void send_known_allocation(struct thread *thread, unsigned slot, u
         send_failed(thread);
         return;
     }
-    *call = (struct wire_known_call){{wire_head(WIRE_ALLOCATE_KNOWN, address), send_time()},
+    *call = (struct wire_known_call){{wire_head(WIRE_ALLOCATE_KNOWN, address), send_time(thread)},
                                      size << 8 | slot};
     ring_commit(&thread->writer, sizeof *call);
 }
@@ -57,7 +67,7 @@ ALWAYS_INLINE void send_call(struct thread *thread, enum wire_kind kind, uint64_
         send_failed(thread);
         return;
     }
-    call->event = (struct wire_event){wire_head(kind, address), send_time()};
+    call->event = (struct wire_event){wire_head(kind, address), send_time(thread)};
     call->size = size;
     call->shared = shared;
     call->fresh = fresh;

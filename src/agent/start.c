@@ -41,6 +41,7 @@ void agent_start(void)
     process.records_heap = connection.control->records_heap && sampled_heap_start();
     if (process.records_heap)
         allocator_hook();
+    process.has_direct_hooks = process.records_heap && !sampled_heap.blocks && allocator_is_glibc();
     sandbox_hook();
     api_hook();
     introduction_prepare();

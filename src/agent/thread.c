@@ -123,9 +123,31 @@ void thread_adopt(struct thread *thread)
     libc.pthread_setspecific(ending_key, thread);
 }
 
+/* Before a thread's first event. Whatever another thread can have seen of this one's heap comes
+ * after the new generation, which makes that thread choose its stamping again. */
+static void count_reporter(void)
+{
+    struct image *image = process.image;
+    if (!atomic_exchange(&image->has_reporter, true) || image->orders_stamps)
+        return;
+    image->has_reporters = true;
+    process_advance_generation();
+    image->orders_stamps = true;
+}
+
+static enum stamping choose_stamping(void)
+{
+    if (!process.uses_counter)
+        return STAMP_MONOTONIC;
+    return process.image->has_reporters ? STAMP_ORDERED : STAMP_UNORDERED;
+}
+
 static bool make_ready(struct thread *thread)
 {
+    if (!thread->is_inner && !thread->has_begun)
+        count_reporter();
     uint64_t generation = process.image->generation;
+    thread->stamping = choose_stamping();
     if (thread->image_id != process.identity.image_id ||
         thread->writer.control != connection.control) {
         struct wire_ring *inherited = thread->writer.ring;

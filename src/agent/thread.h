@@ -9,11 +9,16 @@
 /* A generation that no image has. A child that has not noticed its fork has 0. */
 #define THREAD_NOT_READY UINT64_MAX
 
+/* How a thread reads the clock. A bare read of the counter can run early, which matters only beside
+ * another thread's events, and an ordered one takes twice as long. */
+enum stamping { STAMP_UNORDERED, STAMP_ORDERED, STAMP_MONOTONIC };
+
 struct thread {
     /* Which hook is using this state, or 0. A signal handler that finds it taken uses `inner`. */
     volatile uint64_t user;
     uint64_t generation; /* the image's, when this state was last made ready */
     struct ring_writer writer;
+    enum stamping stamping;
     struct range own_stack; /* empty if unknown */
     struct rule_source rules;
 
@@ -53,19 +58,26 @@ ALWAYS_INLINE uint64_t thread_user(struct caller caller)
 
 struct thread *thread_enter_slowly(struct caller caller);
 
+/* As thread_enter, but calls nothing: NULL unless the state is free and ready as it is. */
+ALWAYS_INLINE struct thread *thread_try_enter(struct caller caller)
+{
+    struct thread *thread = self.thread;
+    if (UNLIKELY(!thread || thread->user))
+        return NULL;
+    thread->user = thread_user(caller);
+    atomic_signal_fence(memory_order_seq_cst);
+    if (LIKELY(thread->generation ==
+               atomic_load_explicit(&process.image->generation, memory_order_acquire)))
+        return thread;
+    thread->user = 0;
+    return NULL;
+}
+
 /* The calling thread's state, ready for events, until thread_leave. NULL if nothing is recorded. */
 ALWAYS_INLINE struct thread *thread_enter(struct caller caller)
 {
-    struct thread *thread = self.thread;
-    if (LIKELY(thread && !thread->user)) {
-        thread->user = thread_user(caller);
-        atomic_signal_fence(memory_order_seq_cst);
-        if (LIKELY(thread->generation ==
-                   atomic_load_explicit(&process.image->generation, memory_order_acquire)))
-            return thread;
-        thread->user = 0;
-    }
-    return thread_enter_slowly(caller);
+    struct thread *thread = thread_try_enter(caller);
+    return LIKELY(thread) ? thread : thread_enter_slowly(caller);
 }
 
 ALWAYS_INLINE void thread_leave(struct thread *thread)

@@ -30,6 +30,11 @@ static inline uint64_t counter_ordered(void)
     return ticks;
 }
 
+static inline void prefetch_to_write(const void *address)
+{
+    __builtin_prefetch(address, 1);
+}
+
 static inline long system_call(long number, long a, long b, long c, long d, long e, long f)
 {
     register long x8 __asm__("x8") = number, x0 __asm__("x0") = a, x1 __asm__("x1") = b;

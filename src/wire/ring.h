@@ -46,20 +46,29 @@ struct ring_writer {
     volatile bool abandoned; /* nobody reads this ring, so never wait */
 };
 
-enum { RING_MAX_EVENT_BYTES = WIRE_RING_BYTES / 2 };
+enum { RING_MAX_EVENT_BYTES = WIRE_RING_BYTES / 2, RING_PREFETCH_BYTES = 512 };
 
 void ring_writer_open(struct ring_writer *writer, struct wire_control *control,
                       struct wire_ring *ring, const struct wire_identity *identity);
 
 bool ring_make_room(struct ring_writer *writer, size_t size);
 
+static inline bool ring_has_room(const struct ring_writer *writer, size_t size)
+{
+    return writer->head + size <= writer->limit;
+}
+
 /* Room for `size` bytes, a multiple of 8. Waits while the ring is full. NULL if nobody reads it,
  * or if it is full and the writer never waits. */
 static inline void *ring_reserve(struct ring_writer *writer, size_t size)
 {
-    if (__builtin_expect(writer->head + size > writer->limit, 0) && !ring_make_room(writer, size))
+    if (__builtin_expect(!ring_has_room(writer, size), 0) && !ring_make_room(writer, size))
         return NULL;
-    return writer->ring->bytes + writer->head % WIRE_RING_BYTES;
+    uint8_t *place = writer->ring->bytes + writer->head % WIRE_RING_BYTES;
+    prefetch_to_write(place + RING_PREFETCH_BYTES); /* the reader's processor has it */
+    if (!place)
+        __builtin_unreachable();
+    return place;
 }
 
 static inline void ring_commit(struct ring_writer *writer, size_t size)

@@ -25,6 +25,13 @@ static inline void counter_barrier(void)
     __builtin_ia32_lfence();
 }
 
+/* The compiler's own would only read, unless it is told of a newer processor. Older ones ignore
+ * this. */
+static inline void prefetch_to_write(const void *address)
+{
+    __asm__ volatile("prefetchw %a0" : : "p"(address));
+}
+
 static inline long system_call(long number, long a, long b, long c, long d, long e, long f)
 {
     register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
