@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "cairn.pb-c.h"
 #include "profile/file.h"
+#include "profile/packed.h"
 #include "profile/parts.h"
 
 #include <string.h>
@@ -128,20 +129,6 @@ TABLE(readings, profile_reading,
     DO(sample_bytes) DO(heap_samples) DO(interval_of) DO(imported)
 // clang-format on
 
-/* Where a message keeps a repeated 64-bit field. */
-struct column {
-    size_t *count;
-    uint64_t **values;
-};
-
-static struct column find_column(const struct table *table, void *message, const char *name)
-{
-    const ProtobufCFieldDescriptor *field =
-        protobuf_c_message_descriptor_get_field_by_name(table->descriptor, name);
-    return (struct column){(size_t *)((char *)message + field->quantifier_offset),
-                           (uint64_t **)((char *)message + field->offset)};
-}
-
 /* The blocks of a message that is being built, to be freed together. */
 typedef VEC(void *) block_list;
 
@@ -154,8 +141,10 @@ static void *allocate(block_list *blocks, size_t count, size_t size)
 
 static void *new_message(block_list *blocks, const ProtobufCMessageDescriptor *descriptor)
 {
-    void *message = allocate(blocks, 1, descriptor->sizeof_message);
+    ProtobufCMessage *message = allocate(blocks, 1, descriptor->sizeof_message);
     protobuf_c_message_init(descriptor, message);
+    message->unknown_fields =
+        allocate(blocks, descriptor->n_fields, sizeof *message->unknown_fields);
     return message;
 }
 
@@ -192,17 +181,17 @@ static void *encode_table(block_list *blocks, const struct table *table, const v
 {
     void *message = new_message(blocks, table->descriptor);
     for (const struct field *field = table->fields; field->name; field++) {
-        uint64_t *values = allocate(blocks, count, sizeof *values), previous = 0;
+        struct packed column = packed_begin(message, field->name, count);
+        struct field own = *field; /* which the bytes written cannot alias */
+        size_t stride = table->entry_size;
+        uint64_t previous = 0;
         for (size_t i = 0; i < count; i++) {
-            const void *member = (const char *)entries + i * table->entry_size + field->offset;
-            uint64_t value =
-                field->size == 4 ? *(const uint32_t *)member : *(const uint64_t *)member;
-            values[i] = encode_value(field->coding, value, previous, i);
+            const void *member = (const char *)entries + i * stride + own.offset;
+            uint64_t value = own.size == 4 ? *(const uint32_t *)member : *(const uint64_t *)member;
+            packed_add(&column, encode_value(own.coding, value, previous, i));
             previous = value;
         }
-        struct column column = find_column(table, message, field->name);
-        *column.count = count;
-        *column.values = values;
+        VEC_PUSH(*blocks, packed_end(column, message));
     }
     return message;
 }
@@ -225,45 +214,28 @@ static void encode_strings(block_list *blocks, const struct profile *profile,
         message->warning_gaps[i] = profile_gaps_of(profile, message->warnings[i]);
 }
 
-/* Where a Metric message keeps its values, or its changes. */
-struct amounts {
-    size_t *count, *gap_count;
-    int64_t **values;
-    uint32_t **gaps;
-};
-
-static struct amounts values_of(Cairn__Metric *metric)
-{
-    return (struct amounts){&metric->n_values, &metric->n_gaps, &metric->values, &metric->gaps};
-}
-
-static struct amounts changes_of(Cairn__Metric *metric)
-{
-    return (struct amounts){&metric->n_changes, &metric->n_change_gaps, &metric->changes,
-                            &metric->change_gaps};
-}
-
-/* Most metrics are 0 in most rows, and then only the others are stored. */
-static void encode_amounts(block_list *blocks, int64_t *values, size_t rows, struct amounts stored)
+/* Most metrics are 0 in most rows, and then only the others are stored, with the gaps before them.
+ */
+static void encode_amounts(block_list *blocks, const int64_t *values, size_t rows,
+                           ProtobufCMessage *metric, const char *name, const char *gaps_name)
 {
     size_t count = 0;
     for (size_t row = 0; row < rows; row++)
         count += values[row] != 0;
-    if (count >= rows / 2) {
-        *stored.count = rows;
-        *stored.values = values;
-        return;
-    }
-    *stored.count = *stored.gap_count = count;
-    int64_t *kept = *stored.values = allocate(blocks, count, sizeof *kept);
-    uint32_t *gaps = *stored.gaps = allocate(blocks, count, sizeof *gaps);
-    for (size_t i = 0, row = 0; i < count; i++, row++) {
+    bool is_dense = count >= rows / 2;
+    struct packed kept = packed_begin(metric, name, is_dense ? rows : count);
+    struct packed gaps = packed_begin(metric, gaps_name, is_dense ? 0 : count);
+    for (size_t row = 0; is_dense && row < rows; row++)
+        packed_add(&kept, (uint64_t)values[row]);
+    for (size_t i = 0, row = 0; !is_dense && i < count; i++, row++) {
         size_t start = row;
         while (!values[row])
             row++;
-        kept[i] = values[row];
-        gaps[i] = (uint32_t)(row - start);
+        packed_add(&kept, (uint64_t)values[row]);
+        packed_add(&gaps, row - start);
     }
+    VEC_PUSH(*blocks, packed_end(gaps, metric));
+    VEC_PUSH(*blocks, packed_end(kept, metric));
 }
 
 static void encode_costs(block_list *blocks, const struct profile *profile, Cairn__Profile *message)
@@ -273,10 +245,12 @@ static void encode_costs(block_list *blocks, const struct profile *profile, Cair
         Cairn__Metric *metric = new_message(blocks, &cairn__metric__descriptor);
         metric->name = column->name;
         metric->unit = column->unit;
-        encode_amounts(blocks, column->values, profile->rows.count, values_of(metric));
+        encode_amounts(blocks, column->values, profile->rows.count, &metric->base, "values",
+                       "gaps");
         metric->history = column->history;
         if (column->history)
-            encode_amounts(blocks, column->changes, profile->changes.count, changes_of(metric));
+            encode_amounts(blocks, column->changes, profile->changes.count, &metric->base,
+                           "changes", "change_gaps");
         message->metrics[message->n_metrics++] = metric;
     }
     message->histograms = allocate(blocks, profile->histograms.count, sizeof(void *));
