@@ -1,29 +1,29 @@
 #include "record/resident/glibc_heap.h"
 
 #include "base/memory.h"
+#include "base/thread.h"
+#include "record/remote/memory.h"
 #include "record/system/procfs.h"
 
 #include <string.h>
-#include <unistd.h>
+#include <sys/param.h>
 
 /* A chunk starts with two words. The second is its size, whose lowest bit says that the chunk
  * before it is in use or in a cache. The last chunk is free and reaches the end of the heap. */
 enum { HEADER_BYTES = 16, FLAG_BITS = 7, PREVIOUS_IN_USE = 1 };
 
-enum { WINDOW_BYTES = 32 << 10, MAX_WINDOWS = 4096 };
+enum { WINDOW_BYTES = 128 << 10, MAX_WINDOWS = 1024, BYTES_WORTH_A_THREAD = 4 << 20 };
 
-static uint64_t walk_chunks(int memory, uint64_t start, uint64_t end)
+static uint64_t walk_chunks(pid_t pid, uint64_t start, uint64_t end)
 {
     uint64_t *window = xmalloc(WINDOW_BYTES), window_start = 0, window_end = 0;
     uint64_t in_use = 0, size = 0, chunk = start;
     for (int windows = 0; chunk + HEADER_BYTES <= end; chunk += size) {
         if (chunk + HEADER_BYTES > window_end) {
-            ssize_t length =
-                windows++ < MAX_WINDOWS ? pread(memory, window, WINDOW_BYTES, (off_t)chunk) : 0;
-            if (length < HEADER_BYTES)
-                break;
             window_start = chunk;
-            window_end = chunk + (uint64_t)length;
+            window_end = MIN(chunk + WINDOW_BYTES, end);
+            if (windows++ == MAX_WINDOWS || !remote_read(pid, chunk, window, window_end - chunk))
+                break;
         }
         uint64_t header = window[(chunk - window_start) / sizeof *window + 1];
         in_use += header & PREVIOUS_IN_USE ? size : 0;
@@ -35,29 +35,48 @@ static uint64_t walk_chunks(int memory, uint64_t start, uint64_t end)
     return chunk == end ? in_use : 0;
 }
 
-uint64_t glibc_heap_in_use(pid_t pid, const struct heap_facts *facts)
+static void *run(void *argument)
 {
-    uint64_t start = 0, end = 0;
+    struct glibc_walk *walk = argument;
+    walk->in_chunks = walk_chunks(walk->pid, walk->start, walk->end);
+    return NULL;
+}
+
+static bool takes_long(const struct glibc_walk *walk)
+{
+    return walk->end - walk->start > BYTES_WORTH_A_THREAD;
+}
+
+void glibc_walk_begin(struct glibc_walk *walk, pid_t pid, const struct heap_facts *facts)
+{
+    *walk = (struct glibc_walk){.pid = pid};
     bool has_more_arenas = false;
     area_list areas = procfs_areas(pid, false);
     VEC_EACH (area, areas) {
         if (strcmp(area->name, "[heap]") == 0) {
-            start = start ? start : area->start;
-            end = area->end;
+            walk->start = walk->start ? walk->start : area->start;
+            walk->end = area->end;
         }
         has_more_arenas |= area_is_glibc_arena(area);
     }
     areas_free(&areas);
-    int memory = start && !has_more_arenas ? procfs_open(pid, "mem") : -1;
-    if (memory < 0)
-        return 0;
-    uint64_t bytes = walk_chunks(memory, start, end);
-    close(memory);
+    if (has_more_arenas)
+        walk->end = walk->start;
 
     /* glibc keeps no list of the blocks that it maps one by one. */
     VEC_EACH (claim, facts->claims)
-        if (bytes && claim->owner == OWNER_LARGE_BLOCK &&
-            (claim->start < start || claim->start >= end))
-            bytes += claim->end - claim->start;
-    return bytes;
+        if (claim->owner == OWNER_LARGE_BLOCK &&
+            (claim->start < walk->start || claim->start >= walk->end))
+            walk->mapped += claim->end - claim->start;
+    if (takes_long(walk))
+        walk->thread = start_thread("cairn-heap-walk", run, walk);
+}
+
+uint64_t glibc_walk_end(struct glibc_walk *walk)
+{
+    if (takes_long(walk))
+        pthread_join(walk->thread, NULL);
+    else
+        run(walk);
+    return walk->in_chunks ? walk->in_chunks + walk->mapped : 0;
 }

@@ -86,32 +86,40 @@ static bool is_aftermath(const struct profile_account *account,
            account->rss < earlier->rss + earlier->rss / 8;
 }
 
-static void measure(struct monitor *monitor, pid_t pid, struct job *job, struct process_usage usage,
-                    struct residency *residency)
+static void update_account(pid_t pid, struct job *job, uint64_t rss, struct residency *residency)
 {
-    uint64_t rss = usage.rss;
-    if (usage.max_rss > residency->max_rss_bytes)
-        residency->max_rss_bytes = usage.max_rss;
-    if (!monitor->takes_accounts ||
-        (rss < SMALL_RSS_BYTES && monitor->small_accounts++ >= SMALL_ACCOUNTS))
-        return;
-    struct heap_facts *facts = &job->facts;
-    if (facts->is_exiting)
-        residency->cross_check = (struct profile_cross_check){
-            facts->live_bytes, facts->live_blocks,
-            facts->uses_glibc ? glibc_heap_in_use(pid, facts) : facts->allocator_bytes};
     /* A waiting process gives an exact account. A running one moves on between the ledger's facts
      * and the kernel's, and an account is dropped if it has moved far. */
     uint64_t to_beat = residency->account.rss - (job->held ? residency->account.rss / 32 : 0);
     if (rss <= to_beat)
         return;
-    struct profile_account account = account_take(pid, facts);
+    struct profile_account account = account_take(pid, &job->facts);
     if (account.rss > to_beat && !is_aftermath(&account, &residency->account) &&
         (job->held || account.rss < job->rss + job->rss / 16))
         residency->account = account;
     /* The kernel's running count lags a little behind its page tables. */
     if (account.rss > residency->max_rss_bytes)
         residency->max_rss_bytes = account.rss;
+}
+
+static void measure(struct monitor *monitor, pid_t pid, struct job *job, struct process_usage usage,
+                    struct residency *residency)
+{
+    if (usage.max_rss > residency->max_rss_bytes)
+        residency->max_rss_bytes = usage.max_rss;
+    if (!monitor->takes_accounts ||
+        (usage.rss < SMALL_RSS_BYTES && monitor->small_accounts++ >= SMALL_ACCOUNTS))
+        return;
+    const struct heap_facts *facts = &job->facts;
+    bool walks_heap = facts->is_exiting && facts->uses_glibc;
+    struct glibc_walk walk;
+    if (walks_heap)
+        glibc_walk_begin(&walk, pid, facts);
+    update_account(pid, job, usage.rss, residency);
+    if (facts->is_exiting)
+        residency->cross_check = (struct profile_cross_check){facts->live_bytes, facts->live_blocks,
+                                                              walks_heap ? glibc_walk_end(&walk)
+                                                                         : facts->allocator_bytes};
 }
 
 /* This and the next are called with the lock held, and drop it meanwhile. */
