@@ -1,8 +1,11 @@
 #include "record/costs.h"
 
 #include "base/memory.h"
+#include "base/thread.h"
 
 #include <math.h>
+
+enum { ROWS_WORTH_A_THREAD = 4096 };
 
 enum column {
     COLUMN_PEAK,
@@ -66,9 +69,11 @@ static enum column first_column(enum space space)
                                     : COLUMN_FIRST_POOL + (space - SPACE_FIRST_POOL) * POOL_COLUMNS;
 }
 
-struct builder {
+struct costs {
     const struct ledger *ledger;
-    struct profile *profile;
+    const part_list *parts;
+    struct profile *profile; /* not for the filling thread */
+    pthread_t filler;
     int64_t *values[COLUMNS]; /* NULL for what was not recorded */
     uint64_t sums[COLUMNS];
     struct map overflowed; /* the addresses of such columns' values */
@@ -76,15 +81,15 @@ struct builder {
     struct profile_histogram sizes, lifetimes;
 };
 
-static void set_value(struct builder *builder, enum column column, size_t row, uint64_t value)
+static void set_value(struct costs *costs, enum column column, size_t row, uint64_t value)
 {
-    if (!value || !builder->values[column])
+    if (!value || !costs->values[column])
         return; /* leaves the pages of unused columns untouched */
-    uint64_t room = INT64_MAX - builder->sums[column];
+    uint64_t room = INT64_MAX - costs->sums[column];
     if (value > room)
-        map_put(&builder->overflowed, (uintptr_t)builder->values[column], true);
-    builder->values[column][row] = (int64_t)(value < room ? value : room);
-    builder->sums[column] += (uint64_t)builder->values[column][row];
+        map_put(&costs->overflowed, (uintptr_t)costs->values[column], true);
+    costs->values[column][row] = (int64_t)(value < room ? value : room);
+    costs->sums[column] += (uint64_t)costs->values[column][row];
 }
 
 static uint64_t rounded(double value)
@@ -104,39 +109,39 @@ static void add_cell(struct profile_histogram *histogram, size_t row, unsigned b
         VEC_PUSH(histogram->cells, (struct profile_histogram_cell){(uint32_t)row, bin, count});
 }
 
-static void fill_row(struct builder *builder, size_t row, const struct tally *tally,
+static void fill_row(struct costs *costs, size_t row, const struct tally *tally,
                      const struct site *site)
 {
     enum space space = site->space;
     enum column first = first_column(space);
-    set_value(builder, first + COLUMN_PEAK, row,
-              peak_share_bytes(site->tree_share, site->live, &builder->ledger->tree[space]));
-    set_value(builder, first + COLUMN_OWN_PEAK, row,
+    set_value(costs, first + COLUMN_PEAK, row,
+              peak_share_bytes(site->tree_share, site->live, &costs->ledger->tree[space]));
+    set_value(costs, first + COLUMN_OWN_PEAK, row,
               peak_share_bytes(site->own_share, site->live, &tally->levels[space]));
     if (space == SPACE_MAPPED || space == SPACE_FILES)
         return;
-    set_value(builder, first + COLUMN_LIVE, row, site->live + site->leaked);
-    set_value(builder, first + COLUMN_LEAKED, row, site->leaked);
-    set_value(builder, first + COLUMN_ALLOCS, row, site->allocs);
-    set_value(builder, first + COLUMN_BYTES, row, site->bytes);
-    set_value(builder, first + COLUMN_SPACETIME, row, byte_milliseconds(builder->ledger, site));
+    set_value(costs, first + COLUMN_LIVE, row, site->live + site->leaked);
+    set_value(costs, first + COLUMN_LEAKED, row, site->leaked);
+    set_value(costs, first + COLUMN_ALLOCS, row, site->allocs);
+    set_value(costs, first + COLUMN_BYTES, row, site->bytes);
+    set_value(costs, first + COLUMN_SPACETIME, row, byte_milliseconds(costs->ledger, site));
     if (space != SPACE_HEAP)
         return;
-    set_value(builder, COLUMN_TEMPORARY, row, site->temporary);
-    uint64_t sample_bytes = builder->ledger->settings.sample_bytes;
+    set_value(costs, COLUMN_TEMPORARY, row, site->temporary);
+    uint64_t sample_bytes = costs->ledger->settings.sample_bytes;
     if (sample_bytes) {
-        set_value(builder, COLUMN_ALLOCS_VARIANCE, row, rounded(site->allocs_variance));
-        set_value(builder, COLUMN_BYTES_VARIANCE, row,
+        set_value(costs, COLUMN_ALLOCS_VARIANCE, row, rounded(site->allocs_variance));
+        set_value(costs, COLUMN_BYTES_VARIANCE, row,
                   rounded(site->bytes_variance / (double)sample_bytes));
     }
-    set_value(builder, COLUMN_REALLOCS, row, site->reallocs);
-    set_value(builder, COLUMN_REALLOC_BYTES, row, site->realloc_bytes);
+    set_value(costs, COLUMN_REALLOCS, row, site->reallocs);
+    set_value(costs, COLUMN_REALLOC_BYTES, row, site->realloc_bytes);
     for (unsigned bin = 0; site->size_counts && bin < SIZE_BINS; bin++)
-        add_cell(&builder->sizes, row, bin, site_sizes_in(site, bin));
+        add_cell(&costs->sizes, row, bin, site_sizes_in(site, bin));
     if (!site->size_counts)
-        add_cell(&builder->sizes, row, site->first_size_bin, site->allocs);
+        add_cell(&costs->sizes, row, site->first_size_bin, site->allocs);
     for (unsigned bin = 0; bin < LIFETIME_BINS; bin++)
-        add_cell(&builder->lifetimes, row, bin, site->lifetime_counts[bin]);
+        add_cell(&costs->lifetimes, row, bin, site->lifetime_counts[bin]);
 }
 
 const char *costs_sampled_name(enum sampled kind)
@@ -151,12 +156,12 @@ uint64_t costs_in_unit(enum sampled kind, uint64_t value, double fault_factor)
     return kind == SAMPLED_FAULTS ? rounded((double)value * fault_factor) : value;
 }
 
-static void fill_sampled_row(struct builder *builder, size_t row, const struct sampled_site *site)
+static void fill_sampled_row(struct costs *costs, size_t row, const struct sampled_site *site)
 {
     struct history_entry entry = sampled_site_entry(site);
     for (enum sampled kind = 0; kind < SAMPLED_KINDS; kind++)
-        set_value(builder, COLUMN_CPU + kind, row,
-                  costs_in_unit(kind, (uint64_t)entry.values[kind], builder->fault_factor));
+        set_value(costs, COLUMN_CPU + kind, row,
+                  costs_in_unit(kind, (uint64_t)entry.values[kind], costs->fault_factor));
 }
 
 /* A thread that several sources saw gets one entry. The census may have missed a new name. */
@@ -213,13 +218,13 @@ static bool was_recorded(enum column column, const struct record_settings *setti
                                    : settings->cpu != PROFILE_CPU_OFF;
 }
 
-static void add_columns(struct builder *builder)
+static void add_columns(struct costs *costs)
 {
-    const struct ledger *ledger = builder->ledger;
+    const struct ledger *ledger = costs->ledger;
     for (enum column column = 0; column < COLUMN_FIRST_POOL; column++)
         if (was_recorded(column, &ledger->settings))
-            builder->values[column] = profile_add_column(
-                builder->profile, column_kinds[column].name, column_kinds[column].unit);
+            costs->values[column] = profile_add_column(costs->profile, column_kinds[column].name,
+                                                       column_kinds[column].unit);
     for (unsigned pool = 0; pool < ledger->pool_names.count; pool++) {
         const char *pool_name = ledger->pool_names.names[pool];
         for (enum column column = 0; column < POOL_COLUMNS; column++) {
@@ -227,49 +232,69 @@ static void add_columns(struct builder *builder)
                 column == COLUMN_OWN_PEAK
                     ? xasprintf(METRIC_PER_PROCESS(METRIC_OF_POOL("%s", METRIC_PEAK)), pool_name)
                     : xasprintf(METRIC_OF_POOL("%s", "%s"), pool_name, column_kinds[column].name);
-            builder->values[first_column(SPACE_FIRST_POOL + pool) + column] =
-                profile_add_column(builder->profile, name, column_kinds[column].unit);
+            costs->values[first_column(SPACE_FIRST_POOL + pool) + column] =
+                profile_add_column(costs->profile, name, column_kinds[column].unit);
             free(name);
         }
     }
 }
 
-static void add_histograms(struct builder *builder)
+static void add_histograms(struct costs *costs)
 {
-    struct profile *profile = builder->profile;
-    builder->sizes.name = string_table_add(&profile->strings, HISTOGRAM_SIZES);
+    struct profile *profile = costs->profile;
+    costs->sizes.name = string_table_add(&profile->strings, HISTOGRAM_SIZES);
     for (unsigned bin = 0; bin < SIZE_BINS - 1; bin++)
-        VEC_PUSH(builder->sizes.limits, (uint64_t)8 << bin);
-    builder->lifetimes.name = string_table_add(&profile->strings, HISTOGRAM_LIFETIMES);
+        VEC_PUSH(costs->sizes.limits, (uint64_t)8 << bin);
+    costs->lifetimes.name = string_table_add(&profile->strings, HISTOGRAM_LIFETIMES);
     for (unsigned bin = 0; bin < LIFETIME_BINS - 1; bin++)
-        VEC_PUSH(builder->lifetimes.limits, lifetime_limit_ns(bin));
-    VEC_PUSH(profile->histograms, builder->sizes);
-    VEC_PUSH(profile->histograms, builder->lifetimes);
+        VEC_PUSH(costs->lifetimes.limits, lifetime_limit_ns(bin));
+    VEC_PUSH(profile->histograms, costs->sizes);
+    VEC_PUSH(profile->histograms, costs->lifetimes);
 }
 
-void costs_add(const struct ledger *ledger, const part_list *parts, double fault_factor,
-               struct profile *profile)
+static void *fill_rows(void *argument)
 {
-    struct builder builder = {.ledger = ledger, .profile = profile, .fault_factor = fault_factor};
-    add_rows(profile, parts);
-    add_columns(&builder);
+    struct costs *costs = argument;
     size_t row = 0;
-    VEC_EACH (part, *parts) {
+    VEC_EACH (part, *costs->parts) {
         VEC_EACH (site, part->tally->sites)
-            fill_row(&builder, row++, part->tally, site);
+            fill_row(costs, row++, part->tally, site);
         VEC_EACH (site, part->tally->sampled)
-            fill_sampled_row(&builder, row++, site);
+            fill_sampled_row(costs, row++, site);
     }
+    return NULL;
+}
+
+struct costs *costs_begin(const struct ledger *ledger, const part_list *parts, double fault_factor,
+                          struct profile *profile)
+{
+    struct costs *costs = xmalloc(sizeof *costs);
+    *costs = (struct costs){ledger, parts, profile, .fault_factor = fault_factor};
+    add_rows(profile, parts);
+    add_columns(costs);
+    if (profile->rows.count > ROWS_WORTH_A_THREAD)
+        costs->filler = start_thread("cairn-costs", fill_rows, costs);
+    return costs;
+}
+
+void costs_end(struct costs *costs)
+{
+    struct profile *profile = costs->profile;
+    if (profile->rows.count > ROWS_WORTH_A_THREAD)
+        pthread_join(costs->filler, NULL);
+    else
+        fill_rows(costs);
     VEC_EACH (column, profile->columns)
-        if (map_get(&builder.overflowed, (uintptr_t)column->values))
+        if (map_get(&costs->overflowed, (uintptr_t)column->values))
             profile_warn_of_gaps(profile, GAP_ALL,
                                  "The metric %s is too low: its total does not fit in 63 bits.",
                                  profile_text(profile, column->name));
-    map_free(&builder.overflowed);
-    if (ledger->settings.heap) {
-        add_histograms(&builder);
+    map_free(&costs->overflowed);
+    if (costs->ledger->settings.heap) {
+        add_histograms(costs);
     } else {
-        VEC_FREE(builder.sizes.cells);
-        VEC_FREE(builder.lifetimes.cells);
+        VEC_FREE(costs->sizes.cells);
+        VEC_FREE(costs->lifetimes.cells);
     }
+    free(costs);
 }

@@ -14,8 +14,11 @@ struct part {
 
 typedef VEC(struct part) part_list;
 
-void costs_add(const struct ledger *ledger, const part_list *parts, double fault_factor,
-               struct profile *profile);
+/* Adds the threads, rows and columns. Until costs_end, another thread may be filling in the
+ * columns' values: leave those, the rows and the ledger as they are. */
+struct costs *costs_begin(const struct ledger *ledger, const part_list *parts, double fault_factor,
+                          struct profile *profile);
+void costs_end(struct costs *costs);
 
 /* The metric that a kind of sampled figure becomes, and a figure in that metric's unit. */
 const char *costs_sampled_name(enum sampled kind);

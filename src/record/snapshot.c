@@ -4,6 +4,7 @@
 #include "record/changes.h"
 #include "record/perf/join.h"
 #include "record/stolen_time.h"
+#include "record/timeline/points.h"
 #include "record/wall/join.h"
 
 #include <string.h>
@@ -91,16 +92,16 @@ static void add_unseen(const struct ledger *ledger, struct snapshot *snapshot, u
     map_free(&rows);
 }
 
-static void copy_stacks(struct snapshot *snapshot, struct ledger *ledger)
+static void add_stacks(struct snapshot *snapshot, struct ledger *ledger, bool is_final)
 {
     struct profile *profile = &snapshot->profile;
     pthread_mutex_lock(&ledger->stacks.lock);
     snapshot->location_count = ledger->stacks.locations.count;
     pthread_mutex_unlock(&ledger->stacks.lock);
-    VEC_RESERVE(profile->stacks, ledger->stacks.tree.nodes.count);
-    profile->stacks.count = ledger->stacks.tree.nodes.count;
-    memcpy(profile->stacks.items, ledger->stacks.tree.nodes.items,
-           profile->stacks.count * sizeof *profile->stacks.items);
+    VEC_FREE(profile->stacks);
+    profile->stacks.count = profile->stacks.capacity = ledger->stacks.tree.nodes.count;
+    profile->stacks.items =
+        (is_final ? stack_tree_take_nodes : stack_tree_copy_nodes)(&ledger->stacks.tree);
 }
 
 /* Where what was booked comes to more than the kernel counted. */
@@ -162,7 +163,7 @@ void snapshot_take(struct snapshot *snapshot, const struct snapshot_sources *sou
     profile_init(profile);
     snapshot->command_process = PROFILE_NONE;
     profile->start_unix_ns = ledger->clock.start_unix_ns;
-    changes_add_points(ledger, profile);
+    points_add(&ledger->timeline, ledger->tree, &ledger->clock, ledger->now, profile);
     monitor_add_usage(sources->monitor, profile);
     profile->peak_ns = clock_to_ns(&ledger->clock, ledger->tree[SPACE_HEAP].peak_time);
     profile->sample_bytes = ledger->settings.sample_bytes;
@@ -205,8 +206,10 @@ void snapshot_take(struct snapshot *snapshot, const struct snapshot_sources *sou
             sampled_command != PROFILE_NONE ? sampled_command : census.command_process;
     struct tally remainder = {0};
     struct surplus surplus = add_remainder(sources, profile, &parts, &remainder);
-    costs_add(ledger, &parts, surplus.fault_factor, profile);
+    struct costs *costs = costs_begin(ledger, &parts, surplus.fault_factor, profile);
     changes_add(ledger, &parts, surplus.fault_factor, profile);
+    costs_end(costs);
+    points_complete(profile);
     if (surplus.cpu_ns)
         stolen_time_remove(profile, surplus.cpu_ns,
                            (uint32_t[]){stacks_labelled(&ledger->stacks, 0, LABEL_UNSAMPLED),
@@ -215,7 +218,7 @@ void snapshot_take(struct snapshot *snapshot, const struct snapshot_sources *sou
     census_join_end(&census, profile);
     tally_free(&remainder);
     free(sampled_stacks);
-    copy_stacks(snapshot, ledger);
+    add_stacks(snapshot, ledger, sources->is_final);
     concerns_free(&concerns);
     VEC_FREE(parts);
 }

@@ -18,7 +18,7 @@ struct snapshot_sources {
     const struct tasks *tasks;   /* NULL without perf events */
     const struct census *census; /* NULL without wall time */
     uint32_t command_pid;
-    bool is_final;          /* programs that have not reported by now never will */
+    bool is_final; /* nothing more will be reported, and the ledger is only freed after it */
     uint64_t kernel_cpu_ns; /* the kernel's total, once every process has ended; until then 0 */
 };
 

@@ -2,6 +2,8 @@
 
 #include "base/memory.h"
 
+#include <string.h>
+
 void stack_tree_init(struct stack_tree *tree)
 {
     *tree = (struct stack_tree){0};
@@ -37,4 +39,17 @@ uint32_t *stack_tree_merge(struct stack_tree *tree, const struct stack_tree *oth
         indexes[i] = stack_tree_node(tree, indexes[other->nodes.items[i].parent],
                                      other->nodes.items[i].location);
     return indexes;
+}
+
+struct profile_stack *stack_tree_copy_nodes(struct stack_tree *tree)
+{
+    size_t size = tree->nodes.count * sizeof *tree->nodes.items;
+    return memcpy(xmalloc(size), tree->nodes.items, size);
+}
+
+struct profile_stack *stack_tree_take_nodes(struct stack_tree *tree)
+{
+    struct profile_stack *nodes = tree->nodes.items;
+    tree->nodes.items = NULL;
+    return nodes;
 }

@@ -17,3 +17,8 @@ uint32_t stack_tree_node(struct stack_tree *tree, uint32_t parent, uint32_t loca
 
 /* Adds all of `other`, and gives each of its nodes' index in `tree`. The caller frees that. */
 uint32_t *stack_tree_merge(struct stack_tree *tree, const struct stack_tree *other);
+
+/* The caller frees the nodes. Taking them spares the copy, and leaves a tree fit only to be freed.
+ */
+struct profile_stack *stack_tree_copy_nodes(struct stack_tree *tree);
+struct profile_stack *stack_tree_take_nodes(struct stack_tree *tree);

@@ -1,0 +1,116 @@
+#include "record/timeline/points.h"
+
+#include "base/memory.h"
+#include "record/timeline/usage.h"
+
+#include <sys/param.h>
+
+static void add_readings(const struct running_timeline *timeline, struct profile *profile)
+{
+    VEC_EACH (counter, timeline->counters) {
+        string_id name = string_table_add(&profile->strings, counter->name);
+        struct history_reader reader = history_open(counter->history, 1, &counter->present);
+        for (struct history_entry entry; history_next(&reader, &entry);) {
+            struct profile_reading reading = {
+                name, (uint32_t)timeline_find(timeline, entry.stamp, 0), entry.values[0]};
+            const struct profile_reading *last =
+                profile->readings.count ? &profile->readings.items[profile->readings.count - 1]
+                                        : NULL;
+            profile->readings.count -=
+                last && last->counter == name && last->point == reading.point;
+            VEC_PUSH(profile->readings, reading);
+        }
+    }
+}
+
+static int compare_readings(const void *first, const void *second)
+{
+    const struct profile_reading *a = first, *b = second;
+    uint64_t a_key = map_pair(a->point, a->counter), b_key = map_pair(b->point, b->counter);
+    return (a_key > b_key) - (a_key < b_key);
+}
+
+void points_add(const struct running_timeline *timeline, const struct level tree[SPACES],
+                const struct clock *clock, uint64_t now, struct profile *profile)
+{
+    VEC_EACH (instant, timeline->instants) {
+        uint32_t index = (uint32_t)VEC_PUSH(profile->points, instant->point);
+        if (instant->mark)
+            VEC_PUSH(
+                profile->marks,
+                (struct profile_mark){string_table_add(&profile->strings, instant->mark), index});
+    }
+    VEC_PUSH(profile->points, timeline_present(timeline, tree, clock, now).point);
+    profile->duration_ns = profile->points.items[timeline->instants.count].time_ns;
+
+    /* A peak is the first time that the heap was so high. */
+    uint64_t peak = tree[SPACE_HEAP].peak;
+    for (size_t i = 0; peak && i < profile->points.count; i++) {
+        if (profile->points.items[i].heap_bytes == peak) {
+            profile->points.items[i].flags |= POINT_PEAK;
+            break;
+        }
+    }
+
+    add_readings(timeline, profile);
+    if (profile->readings.count)
+        qsort(profile->readings.items, profile->readings.count, sizeof *profile->readings.items,
+              compare_readings);
+    if (timeline->dropped_marks)
+        profile_warn(profile,
+                     "%lu marks were dropped, repeated ones first: a profile keeps at most %d.",
+                     timeline->dropped_marks, TIMELINE_MAX_MARKS);
+    if (timeline->dropped_readings)
+        profile_warn(profile, "Some counters were dropped: a profile keeps the first %d.",
+                     TIMELINE_MAX_COUNTERS);
+}
+
+/* A total that has gone back has wrapped around. */
+static uint64_t bound_total(uint64_t total, uint64_t before)
+{
+    return total < before || total > INT64_MAX ? INT64_MAX : total;
+}
+
+/* The points' figures stop at the limit, or the whole profile could not be read. */
+static void bound_points(struct profile *profile)
+{
+    struct profile_point before = {0};
+    VEC_EACH (point, profile->points) {
+        point->heap_bytes = MIN(point->heap_bytes, INT64_MAX);
+        point->live_bytes = MIN(point->live_bytes, point->heap_bytes);
+        point->mapped_bytes = MIN(point->mapped_bytes, INT64_MAX);
+        point->allocs = bound_total(point->allocs, before.allocs);
+        point->allocated_bytes = bound_total(point->allocated_bytes, before.allocated_bytes);
+        point->cpu_ns = bound_total(point->cpu_ns, before.cpu_ns);
+        before = *point;
+    }
+    /* A row's own total may have wrapped around too, and then looks ordinary. */
+    if (before.allocated_bytes == INT64_MAX)
+        profile_warn(profile, "Bytes allocated are too low: their total does not fit in 63 bits.");
+}
+
+/* Where no process had an agent, only the samples tell when the CPU was used. */
+static void add_sampled_usage(struct profile *profile, const int64_t *cpu)
+{
+    uint64_t *sums = xcalloc(profile->points.count, sizeof *sums), cpu_ns = 0;
+    for (size_t i = 0; i < profile->changes.count; i++)
+        sums[profile->changes.items[i].point] += (uint64_t)cpu[i] * 1000;
+    usage_series series = {0};
+    for (size_t i = 0; i < profile->points.count; i++) {
+        cpu_ns += sums[i];
+        if (profile->points.items[i].flags & POINT_HAS_SAMPLES)
+            VEC_PUSH(series,
+                     (struct usage_reading){profile->points.items[i].time_ns, .cpu_ns = cpu_ns});
+    }
+    usage_fill(&series, profile);
+    VEC_FREE(series);
+    free(sums);
+}
+
+void points_complete(struct profile *profile)
+{
+    const struct profile_column *cpu = profile_find_column(profile, METRIC_CPU);
+    if (cpu && cpu->changes && !profile->points.items[profile->points.count - 1].cpu_ns)
+        add_sampled_usage(profile, cpu->changes);
+    bound_points(profile);
+}
