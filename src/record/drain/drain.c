@@ -243,8 +243,10 @@ static void take_turn(struct drain *drain, uint64_t last_rank, uint64_t latest)
     struct ranked_feed *heap = drain->queue.items;
     struct source *source = &heap->feed->source;
     uint64_t start = drain->ledger->clock.start_ticks, ticks = heap->rank >> 1;
-    uint64_t next_point = start + ledger_advance(drain->ledger, ticks > start ? ticks - start : 0);
-    uint64_t limit = MIN(last_rank, rank_of(next_point - 1, true));
+    if (ticks >= drain->next_point)
+        drain->next_point =
+            start + ledger_advance(drain->ledger, ticks > start ? ticks - start : 0);
+    uint64_t limit = MIN(last_rank, rank_of(drain->next_point - 1, true));
     for (size_t i = 1; i <= 2 && i < drain->queue.count; i++)
         limit = heap[i].rank < limit ? heap[i].rank : limit;
     if (source->image->code_time_ns) {
@@ -331,6 +333,7 @@ size_t drain_round(struct drain *drain)
     uint64_t latest = clock_now(&ledger->clock) + CLOCK_SLACK_TICKS,
              last_rank = rank_of(horizon - 1, true);
     build_queue(drain, latest);
+    drain->next_point = 0; /* the tick has been measured anew */
     while (drain->queue.count && drain->queue.items[0].rank <= last_rank)
         take_turn(drain, last_rank, latest);
     drain->previous_horizon = horizon - ledger->clock.start_ticks;

@@ -23,6 +23,7 @@ struct drain {
     VEC(struct ranked_feed) queue;  /* a heap, within a round */
     VEC(struct ring_reader) strays; /* damaged rings of ended images, whose writers may live on */
     struct requests requests;
+    uint64_t next_point; /* of the timeline, by the clock's ticks; or 0 */
     uint64_t previous_horizon;
     bool nobody_is_left; /* set this when it is known, for processes whose end cannot be watched */
     bool is_control_damaged;

@@ -6,6 +6,8 @@
 #include "record/ledger/weights.h"
 #include "unwind/known_stacks.h"
 
+#include <sys/param.h>
+
 enum { MAX_SIZE_BITS = 56, BYTES_PER_TURN = 64 << 10 };
 
 #define READ_ONCE(place) (*(const volatile __typeof__(place) *)&(place))
@@ -25,7 +27,7 @@ void source_free(struct source *source)
 {
     VEC_FREE(source->trail.frames);
     for (size_t slot = 0; source->known && slot < KNOWN_SLOTS; slot++)
-        VEC_FREE(source->known[slot].frames);
+        VEC_FREE(source->known[slot].trail.frames);
     free(source->known);
     VEC_FREE(source->remapped);
 }
@@ -126,7 +128,8 @@ static bool remember(struct source *source, uint64_t slot)
         return false;
     if (!source->known)
         source->known = xcalloc(KNOWN_SLOTS, sizeof *source->known);
-    trail_copy(&source->known[slot], &source->trail);
+    trail_copy(&source->known[slot].trail, &source->trail);
+    source->known[slot].valid_for = 0;
     return true;
 }
 
@@ -202,11 +205,15 @@ apply_known_call(struct source *source, struct ledger *ledger, uint64_t head,
     if (available < sizeof *call || !source->known)
         return 0;
     uint64_t size_and_stack = READ_ONCE(call->size_and_stack);
-    struct trail *trail = &source->known[size_and_stack % KNOWN_SLOTS];
-    if (!trail->depth)
-        return 0;
-    uint32_t site = trail_site(trail, &ledger->stacks, source->image, source->thread, SPACE_HEAP);
-    allocate(source, ledger, site, head >> 8, size_and_stack >> 8);
+    struct known_trail *known = &source->known[size_and_stack % KNOWN_SLOTS];
+    if (__builtin_expect(known->valid_for != source->image->unloads + 1, 0)) {
+        if (!known->trail.depth)
+            return 0;
+        known->site =
+            trail_site(&known->trail, &ledger->stacks, source->image, source->thread, SPACE_HEAP);
+        known->valid_for = source->image->unloads + 1;
+    }
+    allocate(source, ledger, known->site, head >> 8, size_and_stack >> 8);
     return sizeof *call;
 }
 
@@ -252,11 +259,10 @@ void source_apply(struct source *source, struct ledger *ledger, uint64_t limit)
     if (!first)
         return;
     const uint8_t *at = first, *end = first + available;
-    const uint8_t *last = first + (available - sizeof(struct wire_event) < BYTES_PER_TURN
-                                       ? available - sizeof(struct wire_event)
-                                       : BYTES_PER_TURN);
+    const uint8_t *last = first + MIN(available - sizeof(struct wire_event), BYTES_PER_TURN);
     uint64_t start = ledger->clock.start_ticks;
     do {
+        __builtin_prefetch(at + RING_PREFETCH_BYTES);
         const struct wire_event *event = (const struct wire_event *)at;
         uint64_t head = READ_ONCE(event->head), ticks = READ_ONCE(event->time);
         if (ticks > limit >> 1 || event_rank(head, ticks) > limit || head == WIRE_WRAP) {

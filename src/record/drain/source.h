@@ -6,15 +6,22 @@
 #include "record/ledger/ledger.h"
 #include "record/ledger/trail.h"
 
+/* A stack that the ring has remembered. */
+struct known_trail {
+    uint64_t valid_for; /* 1 more than the image's unloads when `site` was looked up; or 0 */
+    uint32_t site;
+    struct trail trail; /* a depth of 0 is none */
+};
+
 struct source {
     struct ring_reader reader;
     struct image *image;
     uint32_t thread; /* in the image's tally; PROFILE_NONE until the ring has told */
     struct trail trail;
-    struct trail *known; /* KNOWN_SLOTS of them, once one is remembered; a depth of 0 is none */
-    size_t bytes_read;   /* of events; the drain clears this */
-    bool is_damaged;     /* it held junk, and all that follows is dropped */
-    bool wants_farewell; /* the image's `ending` has changed; the drain clears this */
+    struct known_trail *known; /* KNOWN_SLOTS of them, once one is remembered */
+    size_t bytes_read;         /* of events; the drain clears this */
+    bool is_damaged;           /* it held junk, and all that follows is dropped */
+    bool wants_farewell;       /* the image's `ending` has changed; the drain clears this */
 
     uint64_t
         replaced;  /* the size of the block that its next allocation replaces, or LEDGER_NO_BLOCK */

@@ -38,8 +38,18 @@ static void sweep(struct blocks *blocks)
             free(region);
     }
     map_free(&blocks->regions);
+    memset(blocks->recent, 0, sizeof blocks->recent);
     blocks->regions = kept;
     blocks->sweep_at = 2 * blocks->bucket_count + FIRST_SWEEP;
+}
+
+bucket *blocks_find_bucket(struct blocks *blocks, uint64_t address)
+{
+    bucket *region = map_get_pointer(&blocks->regions, address >> BLOCK_REGION_BITS);
+    if (!region || address % 8)
+        return NULL;
+    *blocks_recent(blocks, address) = (struct recent_region){region_last_address(address), region};
+    return region_bucket(region, address);
 }
 
 bucket *blocks_make_room(struct blocks *blocks, uint64_t address)

@@ -18,6 +18,7 @@ struct block {
 enum {
     BLOCK_TIME_STEP = 256,
     BLOCK_FILTER_SIZE = 4096,
+    BLOCK_RECENT_REGIONS = 256,
     BLOCK_PAGE_BITS = 12,
     BLOCK_REGION_BITS = 21,
     BLOCK_PAGES_PER_REGION = 1 << (BLOCK_REGION_BITS - BLOCK_PAGE_BITS),
@@ -40,7 +41,11 @@ typedef uint64_t bucket;
 struct blocks {
     struct map regions; /* address >> BLOCK_REGION_BITS → bucket[BLOCK_PAGES_PER_REGION] */
     struct map others;  /* address → struct block * */
-    uint32_t other_counts[BLOCK_FILTER_SIZE]; /* of those, by a hash of the address */
+    struct recent_region {
+        uint64_t last_address; /* 0 if there is none */
+        bucket *buckets;
+    } recent[BLOCK_RECENT_REGIONS];           /* of `regions`, whose probes are hard to predict */
+    uint32_t other_counts[BLOCK_FILTER_SIZE]; /* of `others`, by the low bits of their page */
     uint64_t count;
     size_t bucket_count, sweep_at; /* empty buckets stay until there are this many buckets */
 };
@@ -48,6 +53,7 @@ struct blocks {
 void blocks_free(struct blocks *blocks);
 
 /* The slow paths of the functions below. */
+bucket *blocks_find_bucket(struct blocks *blocks, uint64_t address);
 bucket *blocks_make_room(struct blocks *blocks, uint64_t address);
 void blocks_put_other(struct blocks *blocks, uint64_t address, struct block block);
 bool blocks_take_other(struct blocks *blocks, uint64_t address, struct block *block);
@@ -72,27 +78,47 @@ static inline struct packed_block *bucket_blocks(bucket page)
     return (struct packed_block *)(bucket_keys(page) + bucket_capacity(page));
 }
 
-/* NULL if there is none, or the address cannot be in one. */
-static inline bucket *blocks_bucket(const struct blocks *blocks, uint64_t address)
+static inline struct recent_region *blocks_recent(struct blocks *blocks, uint64_t address)
 {
-    bucket *region = map_get_pointer(&blocks->regions, address >> BLOCK_REGION_BITS);
-    return region && address % 8 == 0
-               ? &region[(address >> BLOCK_PAGE_BITS) % BLOCK_PAGES_PER_REGION]
-               : NULL;
+    return &blocks->recent[(address >> BLOCK_REGION_BITS) % BLOCK_RECENT_REGIONS];
 }
 
-/* The block's index, or -1. The loop depends on the capacity alone, which seldom changes. */
+/* Of a region's addresses that a bucket can hold. Any other address keeps some of its lowest bits.
+ */
+static inline uint64_t region_last_address(uint64_t address)
+{
+    return address | (((uint64_t)1 << BLOCK_REGION_BITS) - 8);
+}
+
+static inline bucket *region_bucket(bucket *buckets, uint64_t address)
+{
+    return &buckets[(address >> BLOCK_PAGE_BITS) % BLOCK_PAGES_PER_REGION];
+}
+
+/* NULL if there is none, or the address cannot be in one. */
+static inline bucket *blocks_bucket(struct blocks *blocks, uint64_t address)
+{
+    const struct recent_region *recent = blocks_recent(blocks, address);
+    if (__builtin_expect(recent->last_address != region_last_address(address), 0))
+        return blocks_find_bucket(blocks, address);
+    bucket *slot = region_bucket(recent->buckets, address);
+    if (!slot)
+        __builtin_unreachable();
+    return slot;
+}
+
+/* The block's index, or -1. No branch depends on where it is among 64. */
 static inline __attribute__((always_inline)) ptrdiff_t bucket_find(bucket page, uint64_t address)
 {
     key_vector wanted = spread_key((uint8_t)(address >> 4));
     const uint8_t *keys = bucket_keys(page);
-    size_t count = bucket_count(page), capacity = bucket_capacity(page);
-    for (size_t first = 0; first < capacity; first += 64) {
-        uint64_t matches = match_keys(keys + first, wanted);
-        if (capacity > 32)
-            matches |= (uint64_t)match_keys(keys + first + 32, wanted) << 32;
-        size_t present = count > first ? count - first : 0;
-        matches &= present < 64 ? ((uint64_t)1 << present) - 1 : UINT64_MAX;
+    size_t count = bucket_count(page);
+    for (size_t first = 0; first < count; first += 64) {
+        size_t left = count - first;
+        uint64_t matches = match_keys(keys + first, wanted) |
+                           (uint64_t)match_keys(keys + first + (size_t)(left > 32) * 32, wanted)
+                               << 32;
+        matches &= UINT64_MAX >> (left < 64 ? 64 - left : 0);
         for (; matches; matches &= matches - 1) {
             size_t index = first + (size_t)__builtin_ctzll(matches);
             if (__builtin_expect(((bucket_blocks(page)[index].fields ^ address >> 3) & 1) == 0, 1))
@@ -105,7 +131,7 @@ static inline __attribute__((always_inline)) ptrdiff_t bucket_find(bucket page, 
 /* Nearly every look-up there would miss, at the cost of a mispredicted probe. */
 static inline uint32_t *blocks_filter(struct blocks *blocks, uint64_t address)
 {
-    return &blocks->other_counts[hash_mix(address) % BLOCK_FILTER_SIZE];
+    return &blocks->other_counts[(address >> BLOCK_PAGE_BITS) % BLOCK_FILTER_SIZE];
 }
 
 static inline bool blocks_has_other(struct blocks *blocks, uint64_t address)
