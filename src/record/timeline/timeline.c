@@ -186,9 +186,13 @@ size_t timeline_find(const struct running_timeline *timeline, uint64_t serial, u
 {
     const struct kept_point *instants = timeline->instants.items;
     size_t low = 0;
-    /* With no branch to mispredict: thinning a history looks up each of its entries. */
-    for (size_t left = timeline->instants.count; left; left /= 2)
-        low += (left - left / 2) & -(size_t)(instants[low + left / 2].serial < serial);
+    for (size_t high = timeline->instants.count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (instants[middle].serial < serial)
+            low = middle + 1;
+        else
+            high = middle;
+    }
     while (low < timeline->instants.count && (instants[low].point.flags & flags) != flags)
         low++;
     return low;
