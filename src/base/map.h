@@ -42,6 +42,12 @@ static inline uint64_t map_get(const struct map *map, uint64_t key)
     return map->capacity ? map_probe(map, key)->value : 0;
 }
 
+static inline __attribute__((always_inline)) void map_prefetch(const struct map *map, uint64_t key)
+{
+    if (map->capacity)
+        __builtin_prefetch(&map->entries[hash_mix(key) & (map->capacity - 1)]);
+}
+
 static inline void *map_get_pointer(const struct map *map, uint64_t key)
 {
     return (void *)(uintptr_t)map_get(map, key);

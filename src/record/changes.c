@@ -22,19 +22,8 @@ struct builder {
     int64_t *sampled[SAMPLED_KINDS];
     uint32_t sampled_points[GRID_MAX_POINTS / GRID_STEPS_PER_DETAIL + 1]; /* in order */
     size_t sampled_point_count;
-    __uint128_t magnitude;      /* of all amounts, without their signs */
-    struct map points_by_epoch; /* plus one; there are few epochs, and many entries */
+    __uint128_t magnitude; /* of all amounts, without their signs */
 };
-
-static size_t find_heap_point(struct builder *builder, uint64_t epoch)
-{
-    uint64_t number = map_get(&builder->points_by_epoch, epoch);
-    if (!number) {
-        number = 1 + timeline_find(&builder->ledger->timeline, epoch, POINT_HAS_HEAP);
-        map_put(&builder->points_by_epoch, epoch, number);
-    }
-    return number - 1;
-}
 
 /* The index of a row's change at a point, which is not before that of its last. */
 static size_t change_at(struct profile *profile, uint32_t row, size_t point)
@@ -65,7 +54,7 @@ static void add_site(struct builder *builder, uint32_t row, const struct site *s
     struct history_reader reader = history_open(site->history, SITE_VALUES, &present);
     double spacetime = 0; /* byte-milliseconds beyond holding on, before rounding */
     for (struct history_entry entry; site->stamp && history_next(&reader, &entry); before = entry) {
-        size_t point = find_heap_point(builder, entry.stamp),
+        size_t point = timeline_find_epoch(timeline, entry.stamp),
                change = change_at(builder->profile, row, point);
         const int64_t *now = entry.values, *then = before.values;
         add_amount(builder, amounts->live, change, now[SITE_LIVE], then[SITE_LIVE]);
@@ -184,7 +173,6 @@ void changes_add(const struct ledger *ledger, const part_list *parts, double fau
         VEC_EACH (site, part->tally->sampled)
             add_sampled_site(&builder, row++, site);
     }
-    map_free(&builder.points_by_epoch);
     if (builder.magnitude > INT64_MAX)
         drop_overflows(profile);
 }

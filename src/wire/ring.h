@@ -77,6 +77,9 @@ static inline void ring_commit(struct ring_writer *writer, size_t size)
     atomic_store_explicit(&writer->ring->head, writer->head, memory_order_release);
 }
 
+/* For the reader, since the program may overwrite a value between its check and its use. */
+#define READ_ONCE(place) (*(const volatile __typeof__(place) *)&(place))
+
 /* The reader's private state. */
 struct ring_reader {
     uint64_t position;

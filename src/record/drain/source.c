@@ -3,14 +3,13 @@
 #include "base/memory.h"
 #include "record/drain/notes.h"
 #include "record/drain/samples.h"
+#include "record/drain/scout.h"
 #include "record/ledger/weights.h"
 #include "unwind/known_stacks.h"
 
 #include <sys/param.h>
 
 enum { MAX_SIZE_BITS = 56, BYTES_PER_TURN = 64 << 10 };
-
-#define READ_ONCE(place) (*(const volatile __typeof__(place) *)&(place))
 
 void source_init(struct source *source, struct wire_ring *ring, struct image *image,
                  struct requests *requests)
@@ -260,8 +259,15 @@ void source_apply(struct source *source, struct ledger *ledger, uint64_t limit)
         return;
     const uint8_t *at = first, *end = first + available;
     const uint8_t *last = first + MIN(available - sizeof(struct wire_event), BYTES_PER_TURN);
-    uint64_t start = ledger->clock.start_ticks;
+    uint64_t position = source->reader.position, start = ledger->clock.start_ticks;
+    const uint8_t *scouted = scout_is_of_use(source->image)
+                                 ? first + MIN(MAX(source->scouted, position) - position, available)
+                                 : end;
     do {
+        if (at >= scouted) {
+            scouted = at + scout_ahead(source, ledger, at, (size_t)(end - at));
+            source->scouted = position + (uint64_t)(scouted - first);
+        }
         __builtin_prefetch(at + RING_PREFETCH_BYTES);
         const struct wire_event *event = (const struct wire_event *)at;
         uint64_t head = READ_ONCE(event->head), ticks = READ_ONCE(event->time);

@@ -19,6 +19,7 @@ struct source {
     uint32_t thread; /* in the image's tally; PROFILE_NONE until the ring has told */
     struct trail trail;
     struct known_trail *known; /* KNOWN_SLOTS of them, once one is remembered */
+    uint64_t scouted;          /* the position up to which the scout has looked */
     size_t bytes_read;         /* of events; the drain clears this */
     bool is_damaged;           /* it held junk, and all that follows is dropped */
     bool wants_farewell;       /* the image's `ending` has changed; the drain clears this */

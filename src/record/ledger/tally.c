@@ -28,7 +28,7 @@ __uint128_t site_entry_spacetime(const struct history_entry *entry, uint64_t tim
 
 static uint64_t cell_of_epoch(const void *timeline, uint64_t epoch)
 {
-    return timeline_find(timeline, epoch, POINT_HAS_HEAP);
+    return timeline_find_epoch(timeline, epoch);
 }
 
 void site_begin_epoch(struct site *site, const struct running_timeline *timeline)

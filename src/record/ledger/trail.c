@@ -62,6 +62,7 @@ uint32_t trail_resolve(struct trail *trail, struct stacks *stacks, struct image 
                        uint32_t thread, enum space space)
 {
     uint32_t site = tally_site(&image->tally, thread, trail_stack(trail, stacks, image), space);
-    map_put(&image->sites_by_hash, trail_key(trail, thread, space), (uint64_t)site + 1);
+    map_put(&image->sites_by_hash, trail_key(trail->frames.items[trail->depth].hash, thread, space),
+            (uint64_t)site + 1);
     return site;
 }

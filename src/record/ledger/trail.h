@@ -23,6 +23,11 @@ void trail_init(struct trail *trail);
 /* `to` may be zeroed. */
 void trail_copy(struct trail *to, const struct trail *from);
 
+static inline uint64_t trail_hash(uint64_t outer_hash, uint64_t address)
+{
+    return hash_mix(outer_hash ^ address);
+}
+
 /* `shared` must not exceed the depth. */
 static inline void trail_update(struct trail *trail, uint32_t shared, const uint64_t *addresses,
                                 uint32_t fresh)
@@ -35,7 +40,7 @@ static inline void trail_update(struct trail *trail, uint32_t shared, const uint
     for (uint32_t i = 0; i < fresh; i++) {
         frame++;
         frame->address = addresses[i];
-        frame->hash = hash = hash_mix(hash ^ frame->address);
+        frame->hash = hash = trail_hash(hash, frame->address);
     }
 }
 
@@ -45,14 +50,16 @@ uint32_t trail_stack(struct trail *trail, struct stacks *stacks, struct image *i
 uint32_t trail_resolve(struct trail *trail, struct stacks *stacks, struct image *image,
                        uint32_t thread, enum space space);
 
-static inline uint64_t trail_key(const struct trail *trail, uint32_t thread, enum space space)
+/* In the image's sites_by_hash. */
+static inline uint64_t trail_key(uint64_t hash, uint32_t thread, enum space space)
 {
-    return trail->frames.items[trail->depth].hash + (uint64_t)thread * SPACES + space;
+    return hash + (uint64_t)thread * SPACES + space;
 }
 
 static inline uint32_t trail_site(struct trail *trail, struct stacks *stacks, struct image *image,
                                   uint32_t thread, enum space space)
 {
-    uint64_t number = map_get(&image->sites_by_hash, trail_key(trail, thread, space));
+    uint64_t key = trail_key(trail->frames.items[trail->depth].hash, thread, space);
+    uint64_t number = map_get(&image->sites_by_hash, key);
     return number ? (uint32_t)number - 1 : trail_resolve(trail, stacks, image, thread, space);
 }

@@ -3,18 +3,28 @@
 #include "base/memory.h"
 #include "record/timeline/grid.h"
 
+#include <string.h>
 #include <sys/param.h>
 
-enum { MAX_BYTE_STEPS = 128, KEPT_MARKS = TIMELINE_MAX_MARKS * 3 / 4 };
+enum { MAX_BYTE_STEPS = 128, KEPT_MARKS = TIMELINE_MAX_MARKS * 3 / 4, FOUND_EPOCHS = 2048 };
+
+/* It holds until the points are thinned. */
+struct found_epoch {
+    uint64_t epoch;
+    uint32_t index;
+    bool is_open; /* the index was the number of points */
+};
 
 void running_timeline_init(struct running_timeline *timeline)
 {
-    *timeline = (struct running_timeline){.epoch = 1,
-                                          .next_traffic = 1,
-                                          .next_ns = GRID_LEAST_STEP_NS,
-                                          .step_ns = GRID_LEAST_STEP_NS,
-                                          .byte_step = 1,
-                                          .serial = 1};
+    *timeline =
+        (struct running_timeline){.epoch = 1,
+                                  .next_traffic = 1,
+                                  .next_ns = GRID_LEAST_STEP_NS,
+                                  .step_ns = GRID_LEAST_STEP_NS,
+                                  .byte_step = 1,
+                                  .serial = 1,
+                                  .found = xcalloc(FOUND_EPOCHS, sizeof(struct found_epoch))};
 }
 
 void running_timeline_free(struct running_timeline *timeline)
@@ -27,6 +37,7 @@ void running_timeline_free(struct running_timeline *timeline)
     }
     VEC_FREE(timeline->instants);
     VEC_FREE(timeline->counters);
+    free(timeline->found);
 }
 
 /* What a point is still kept for. */
@@ -56,6 +67,7 @@ static void thin(struct running_timeline *timeline, struct level tree[SPACES])
         }
     }
     timeline->instants.count = count;
+    memset(timeline->found, 0, MIN(timeline->serial + 1, FOUND_EPOCHS) * sizeof *timeline->found);
     tree[SPACE_HEAP].high = MAX(heap, tree[SPACE_HEAP].high);
     tree[SPACE_MAPPED].high = MAX(mapped, tree[SPACE_MAPPED].high);
 }
@@ -196,6 +208,17 @@ size_t timeline_find(const struct running_timeline *timeline, uint64_t serial, u
     while (low < timeline->instants.count && (instants[low].point.flags & flags) != flags)
         low++;
     return low;
+}
+
+size_t timeline_find_epoch(const struct running_timeline *timeline, uint64_t epoch)
+{
+    struct found_epoch *found = &timeline->found[epoch % FOUND_EPOCHS];
+    /* A point that has yet to be cut moves on as others are. */
+    if (found->epoch != epoch || (found->is_open && found->index != timeline->instants.count)) {
+        size_t index = timeline_find(timeline, epoch, POINT_HAS_HEAP);
+        *found = (struct found_epoch){epoch, (uint32_t)index, index == timeline->instants.count};
+    }
+    return found->index;
 }
 
 static uint64_t cell_of_reading(const void *timeline, uint64_t serial)

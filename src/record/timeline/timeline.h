@@ -38,6 +38,7 @@ struct running_timeline {
     size_t mark_count;
     uint64_t dropped_marks, dropped_readings;
     VEC(struct counter) counters;
+    struct found_epoch *found; /* spares timeline_find_epoch its search */
 };
 
 void running_timeline_init(struct running_timeline *timeline);
@@ -67,3 +68,6 @@ struct kept_point timeline_present(const struct running_timeline *timeline,
 
 /* The index of the first point from a serial on that has all the flags, or else their number. */
 size_t timeline_find(const struct running_timeline *timeline, uint64_t serial, uint32_t flags);
+
+/* The same for an epoch and POINT_HAS_HEAP; quick, as histories ask for a few again and again. */
+size_t timeline_find_epoch(const struct running_timeline *timeline, uint64_t epoch);
