@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <malloc.h>
+#include <stdint.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -9,6 +10,8 @@ enum {
     LARGEST_POOLED = 32 << 20, /* the most that glibc allows */
     RESERVE = 128 << 20,       /* address space only, until it is touched */
     USUAL_PAD = 128 << 10,
+    LEAST_PREPARED = 128 << 10,
+    LEAST_IN_HUGE_PAGES = 8 << 20,
 };
 
 void bulk_memory_begin(void)
@@ -21,4 +24,15 @@ void bulk_memory_begin(void)
     free(block);
     mallopt(M_TOP_PAD, USUAL_PAD);
     madvise(start, (size_t)((char *)sbrk(0) - start), MADV_HUGEPAGE); /* only a hint */
+}
+
+void bulk_memory_prepare(void *block, size_t size)
+{
+    if (size < LEAST_PREPARED)
+        return;
+    size_t offset = (uintptr_t)block % (size_t)getpagesize();
+    /* Both are only hints. */
+    if (size >= LEAST_IN_HUGE_PAGES)
+        madvise((char *)block - offset, size + offset, MADV_HUGEPAGE);
+    madvise((char *)block - offset, size + offset, MADV_POPULATE_WRITE);
 }

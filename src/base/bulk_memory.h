@@ -1,5 +1,11 @@
 #pragma once
 
+#include <stddef.h>
+
 /* From now on malloc keeps what is freed and grows in huge pages. For the last phase of a command
  * that fills and drops many large arrays, where page faults would take a third of the time. */
 void bulk_memory_begin(void);
+
+/* For a new block that will be read and written all over, as a hash table is. Each of its pages
+ * would otherwise fault twice. */
+void bulk_memory_prepare(void *block, size_t size);
