@@ -5,6 +5,7 @@
 #include "agent/loaded.h"
 #include "agent/next.h"
 #include "agent/text.h"
+#include "base/text.h"
 
 #include <string.h>
 
@@ -80,8 +81,7 @@ static struct link_map *find_runtime(void)
 {
     struct link_map *module = loaded_definer(_r_debug.r_map, "_Znwm");
     const char *name = module ? text_file_name(module->l_name) : "";
-    bool is_runtime = strncmp(name, "libstdc++.", strlen("libstdc++.")) == 0 ||
-                      strncmp(name, "libc++", strlen("libc++")) == 0;
+    bool is_runtime = text_starts_with(name, "libstdc++.") || text_starts_with(name, "libc++");
     bool is_hooked = allocator.is_ahead ||
                      (is_exported_by_agent("malloc") && is_exported_by_agent("aligned_alloc"));
     return is_runtime && is_hooked ? module : NULL;

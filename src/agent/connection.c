@@ -1,7 +1,9 @@
 #include "agent/connection.h"
 
+#include "agent/memory.h"
 #include "agent/next.h"
 #include "agent/text.h"
+#include "base/text.h"
 #include "wire/ticket.h"
 
 #include <errno.h>
@@ -68,7 +70,7 @@ static long get_file_by_proc(uint32_t *outer_pid)
     text_append_number(stpcpy(end, "/fd/"), path + sizeof path, ticket.file_descriptor);
     ticket_name(&ticket, TEXT_COPY(expected, "/memfd:"));
     SYSTEM_CALL(SYS_readlinkat, AT_FDCWD, path, link, sizeof link - 1);
-    if (strncmp(link, expected, strlen(expected)) != 0)
+    if (!text_starts_with(link, expected))
         return -1;
 
     long length = SYSTEM_CALL(SYS_readlinkat, AT_FDCWD, "/proc/self", link, sizeof link);
@@ -119,8 +121,7 @@ uint32_t connection_join(const struct wire_ticket *given)
 /* Its address stays valid for good, since a thread may still be writing. */
 void connection_leave(void)
 {
-    SYSTEM_CALL(SYS_mmap, connection.control, WIRE_CONTROL_BYTES, PROT_READ | PROT_WRITE,
-                MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+    memory_detach(connection.control, WIRE_CONTROL_BYTES);
     connection.control->closed = true;
 }
 

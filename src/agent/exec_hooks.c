@@ -3,6 +3,7 @@
 #include "agent/connection.h"
 #include "agent/farewell.h"
 #include "agent/late.h"
+#include "agent/memory.h"
 #include "agent/next.h"
 #include "agent/send.h"
 #include "agent/text.h"
@@ -80,12 +81,10 @@ static int run_rewritten(struct launch *launch, bool inject)
         return run(launch,
                    environment_rewrite(launch->environment, injection, inject, alloca(size)));
 
-    long space = SYSTEM_CALL(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
-                             MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (space < 0)
+    void *space = memory_map(size);
+    if (!space)
         return run(launch, launch->environment);
-    int result =
-        run(launch, environment_rewrite(launch->environment, injection, inject, (void *)space));
+    int result = run(launch, environment_rewrite(launch->environment, injection, inject, space));
     SYSTEM_CALL(SYS_munmap, space, size);
     return result;
 }

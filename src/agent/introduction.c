@@ -4,6 +4,7 @@
 #include "agent/late.h"
 #include "agent/send.h"
 #include "agent/text.h"
+#include "base/text.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -20,8 +21,8 @@ void introduction_prepare(void)
     if (!getauxval(AT_BASE) || SYSTEM_CALL(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", executable,
                                            sizeof executable - 1) < 0)
         TEXT_COPY(executable, requested);
-    bool is_by_descriptor = strncmp(requested, "/dev/fd/", strlen("/dev/fd/")) == 0 ||
-                            strncmp(requested, "/proc/", strlen("/proc/")) == 0;
+    bool is_by_descriptor =
+        text_starts_with(requested, "/dev/fd/") || text_starts_with(requested, "/proc/");
     TEXT_COPY(description.name, text_file_name(is_by_descriptor ? executable : requested));
     TEXT_COPY(description.allocator, allocator.name);
     description.state_start = (uintptr_t)process.image;

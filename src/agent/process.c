@@ -1,10 +1,9 @@
 #include "agent/process.h"
 
 #include "agent/connection.h"
+#include "agent/memory.h"
 #include "agent/timer.h"
 #include "wire/clock.h"
-
-#include <sys/mman.h>
 
 struct process process;
 
@@ -56,12 +55,9 @@ static bool map_image(void)
 {
     if (process.image != &unrecorded)
         return true;
-    long address = SYSTEM_CALL(SYS_mmap, NULL, sizeof(struct image), PROT_READ | PROT_WRITE,
-                               MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (address < 0 ||
-        SYSTEM_CALL(SYS_madvise, address, sizeof(struct image), MADV_WIPEONFORK) != 0)
+    struct image *image = memory_map(sizeof *image);
+    if (!image || !memory_wipe_on_fork(image, sizeof *image))
         return false;
-    struct image *image = (struct image *)address;
     image->generation = ++last_generation; /* or a running thread would take this for a fork */
     atomic_thread_fence(memory_order_release);
     process.image = image;

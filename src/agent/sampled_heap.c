@@ -3,10 +3,9 @@
 #include "agent/allocator.h"
 #include "agent/connection.h"
 #include "agent/headroom.h"
+#include "agent/memory.h"
 #include "agent/report.h"
 #include "wire/poisson.h"
-
-#include <sys/mman.h>
 
 struct sampled_heap sampled_heap;
 _Thread_local struct sampler sampler;
@@ -22,19 +21,15 @@ bool sampled_heap_start(void)
     uint64_t mean_gap = connection.control->sample_bytes;
     if (!mean_gap)
         return true;
-    long address =
-        SYSTEM_CALL(SYS_mmap, NULL, sizeof(struct sampled_blocks), PROT_READ | PROT_WRITE,
-                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (address < 0 ||
-        SYSTEM_CALL(SYS_madvise, address, sizeof(struct sampled_blocks), MADV_WIPEONFORK) != 0) {
+    struct sampled_blocks *blocks = memory_map_sparse(sizeof *blocks);
+    if (!blocks || !memory_wipe_on_fork(blocks, sizeof *blocks)) {
         connection_note_gap(WIRE_GAP_NO_RING);
         connection.control->lost_events++;
         return false;
     }
-    SYSTEM_CALL(SYS_madvise, address, sizeof(struct sampled_blocks), MADV_NOHUGEPAGE);
     sampled_heap.mean_gap = mean_gap;
     sampled_heap.seed = connection.control->sample_seed;
-    sampled_heap.blocks = (struct sampled_blocks *)address;
+    sampled_heap.blocks = blocks;
     sampled_heap.quick = allocator_is_glibc() ? sampled_heap.blocks : NULL;
     pthread_atfork(NULL, NULL, forget_gap);
     return true;

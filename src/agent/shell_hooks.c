@@ -2,6 +2,7 @@
  * agent out of that, the command is wrapped so that the first shell starts a second with it.
  * Changing `environ` instead would race with other threads. */
 #include "agent/connection.h"
+#include "agent/memory.h"
 #include "agent/next.h"
 #include "agent/thread.h"
 #include "agent/timer_signal.h"
@@ -62,12 +63,11 @@ static struct wrapped wrap(const char *command)
 
     size_t size = (strlen(command) + strlen(injection->agent_path)) * strlen(QUOTED_QUOTE) +
                   strlen(injection->ticket_entry) + 128;
-    long space = SYSTEM_CALL(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE,
-                             MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (space < 0)
+    char *space = memory_map(size);
+    if (!space)
         return unchanged;
-    struct wrapped wrapped = {(const char *)space, size};
-    char *out = put_quoted(stpcpy((char *)space, "export LD_PRELOAD="), injection->agent_path);
+    struct wrapped wrapped = {space, size};
+    char *out = put_quoted(stpcpy(space, "export LD_PRELOAD="), injection->agent_path);
     out = stpcpy(stpcpy(out, "\"${LD_PRELOAD:+:$LD_PRELOAD}\" "), injection->ticket_entry);
     out = stpcpy(put_quoted(stpcpy(out, "; exec /bin/sh -c "), command), " sh");
     if (out - wrapped.command < MAX_ARGUMENT_BYTES)

@@ -3,6 +3,7 @@
 #include "agent/connection.h"
 #include "agent/introduction.h"
 #include "agent/late.h"
+#include "agent/memory.h"
 #include "agent/modules.h"
 #include "agent/next.h"
 #include "agent/probe.h"
@@ -50,8 +51,7 @@ static void leave_parent(void)
     for (struct thread *thread = inherited; thread; thread = thread->inner) {
         if (thread->user && thread->writer.ring) {
             /* A handler forked, and will return into a hook: let that write to nowhere. */
-            SYSTEM_CALL(SYS_mmap, thread->writer.ring, WIRE_SLOT_BYTES, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+            memory_detach(thread->writer.ring, WIRE_SLOT_BYTES);
             thread->writer.abandoned = true;
         }
         is_interrupted |= thread->user != 0;

@@ -1,20 +1,16 @@
 #include "agent/thread_pool.h"
 
+#include "agent/memory.h"
+
 #include <errno.h>
-#include <sys/mman.h>
 
 #define NO_THREAD UINT32_MAX
 
 struct thread *thread_pool_create(void)
 {
-    long address = SYSTEM_CALL(SYS_mmap, NULL, sizeof(struct thread), PROT_READ | PROT_WRITE,
-                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (address < 0)
-        return NULL;
-    /* Only a few pages are ever touched. This also keeps the mapping apart from the program's. */
-    SYSTEM_CALL(SYS_madvise, address, sizeof(struct thread), MADV_NOHUGEPAGE);
-    struct thread *thread = (struct thread *)address;
-    thread->generation = THREAD_NOT_READY;
+    struct thread *thread = memory_map_sparse(sizeof *thread);
+    if (thread)
+        thread->generation = THREAD_NOT_READY;
     return thread;
 }
 

@@ -1,6 +1,7 @@
 #include "record/ledger/generator.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "record/system/procfs.h"
 #include "wire/clock.h"
 
@@ -63,7 +64,7 @@ static int hold_folder(struct generator_files *files, const char *path)
 enum runtime runtime_of(const char *file_name)
 {
     if (strcmp(file_name, "node") == 0 || strcmp(file_name, "nodejs") == 0 ||
-        strncmp(file_name, "libnode.so", strlen("libnode.so")) == 0)
+        text_starts_with(file_name, "libnode.so"))
         return RUNTIME_NODE;
     return strcmp(file_name, "java") == 0 ? RUNTIME_JAVA : RUNTIME_OTHER;
 }

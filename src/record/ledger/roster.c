@@ -1,5 +1,7 @@
 #include "record/ledger/roster.h"
 
+#include "base/text.h"
+
 #include <string.h>
 
 /* Beyond either, new images are folded by name, which bounds memory and the file. */
@@ -79,7 +81,7 @@ static bool cannot_report(const struct roster *roster, const struct expected_pro
 {
     const char *name = basename(string_table_get(&roster->strings, program->path));
     return program->verdict == EXEC_STATIC && strcmp(name, "ld.so") != 0 &&
-           strncmp(name, "ld-linux", strlen("ld-linux")) != 0;
+           !text_starts_with(name, "ld-linux");
 }
 
 void roster_introduce(struct roster *roster, struct image *image)

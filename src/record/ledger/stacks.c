@@ -1,6 +1,7 @@
 #include "record/ledger/stacks.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 
 #include "record/ledger/generated.h"
 #include <stdio.h>
@@ -45,7 +46,7 @@ static bool has_other_root(uint32_t pid)
 /* The loader names a library by a link, and the kernel by its file. */
 static char *resolve_links(const char *path, uint32_t pid)
 {
-    bool is_per_process = strncmp(path, "/proc/", 6) == 0 || strncmp(path, "/dev/", 5) == 0;
+    bool is_per_process = text_starts_with(path, "/proc/") || text_starts_with(path, "/dev/");
     char *real =
         *path == '/' && !is_per_process && !has_other_root(pid) ? realpath(path, NULL) : NULL;
     return real ? real : xstrdup(path);

@@ -1,5 +1,6 @@
 #include "record/resident/account.h"
 
+#include "base/text.h"
 #include "wire/environment.h"
 
 #include <fcntl.h>
@@ -83,8 +84,7 @@ static uint64_t static_data_beyond(const char *path)
 
 static bool is_cairns(const char *name)
 {
-    return strncmp(name, "/memfd:cairn-", strlen("/memfd:cairn-")) == 0 ||
-           is_agent_file_name(basename(name));
+    return text_starts_with(name, "/memfd:cairn-") || is_agent_file_name(basename(name));
 }
 
 /* The kernel shows a module's zeroed data as anonymous memory that follows its file. */
@@ -93,7 +93,7 @@ static void claim_static_data(struct heap_facts *facts, const area_list *areas)
     for (size_t i = 1; i < areas->count; i++) {
         const struct area *file = &areas->items[i - 1], *data = &areas->items[i];
         if (file->name[0] == '/' && file->is_writable && file->end == data->start && data->rss &&
-            data->name[0] != '/' && strncmp(file->name, "/dev/", strlen("/dev/")) != 0)
+            data->name[0] != '/' && !text_starts_with(file->name, "/dev/"))
             VEC_PUSH(facts->claims,
                      (struct claim){data->start, data->start + static_data_beyond(file->name),
                                     is_cairns(file->name) ? OWNER_CAIRN : OWNER_FILE});
@@ -144,7 +144,7 @@ static enum owner owner_by_name(const struct area *area, const struct heap_facts
         return OWNER_ALLOCATOR;
     if (strcmp(area->name, "[stack]") == 0)
         return OWNER_STACK;
-    if (area->name[0] == '/' || strncmp(area->name, "[v", 2) == 0)
+    if (area->name[0] == '/' || text_starts_with(area->name, "[v"))
         return OWNER_FILE;
     return facts->uses_glibc && area_is_glibc_arena(area) ? OWNER_ALLOCATOR : OWNER_UNKNOWN;
 }

@@ -1,6 +1,7 @@
 #include "record/system/procfs.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -94,9 +95,9 @@ void procfs_identity(pid_t pid, uint32_t *inner_pid, uid_t *owner)
     char *line = NULL;
     for (size_t capacity = 0; getline(&line, &capacity, file) > 0;) {
         const char *last = strrchr(line, '\t');
-        if (last && strncmp(line, "NSpid:", strlen("NSpid:")) == 0)
+        if (last && text_starts_with(line, "NSpid:"))
             *inner_pid = (uint32_t)strtoul(last, NULL, 10);
-        else if (last && strncmp(line, "Uid:", strlen("Uid:")) == 0)
+        else if (last && text_starts_with(line, "Uid:"))
             *owner = (uid_t)strtoul(last, NULL, 10);
     }
     free(line);
@@ -207,7 +208,7 @@ area_list procfs_areas(pid_t pid, bool with_rss)
     for (size_t capacity = 0; getline(&line, &capacity, file) > 0;) {
         if (line[0] < 'A' || line[0] > 'Z')
             add_area(&areas, parse_area(line));
-        else if (areas.count && strncmp(line, "Rss:", 4) == 0)
+        else if (areas.count && text_starts_with(line, "Rss:"))
             find_kib(line, "Rss:", &areas.items[areas.count - 1].rss);
     }
     free(line);

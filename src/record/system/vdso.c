@@ -1,5 +1,6 @@
 #include "record/system/vdso.h"
 
+#include "base/text.h"
 #include "record/cpu.h"
 #include "unwind/rule.h"
 
@@ -57,7 +58,7 @@ const char *vdso_function(uint64_t address)
             const Elf64_Sym *symbol = &symbols[i];
             const char *name =
                 (const char *)image + sections[table->sh_link].sh_offset + symbol->st_name;
-            if (strncmp(name, VDSO_EXPORT_PREFIX, strlen(VDSO_EXPORT_PREFIX)) != 0 ||
+            if (!text_starts_with(name, VDSO_EXPORT_PREFIX) ||
                 symbol->st_value + symbol->st_size > header->e_shoff)
                 continue;
             if (address - symbol->st_value < symbol->st_size)
