@@ -48,17 +48,19 @@ def recorder_memory(cairn: Cairn, workload: list[str], allocations: int) -> int:
 
 
 def measure_growth(cairn: Cairn) -> None:
-    counts = (2_000_000, 20_000_000)
+    """The timeline fills during the first second or so, and is thinned from then on."""
+    counts = (2_000_000, 20_000_000, 200_000_000)
     memories, files = [], []
     for count in counts:
         memories.append(recorder_memory(cairn, ["./churn", "1", str(count)], count))
         files.append(cairn.files()[0].stat().st_size)
     print_table(
         "Ten times the allocations from the same stacks",
-        ["churn", *(f"{count:,}" for count in counts), "Ratio", "At most", "Target"],
+        ["churn", "From", "Before", "After", "Ratio", "At most", "Target"],
         [
-            [name, size(few), size(many), *ratio_cells(many / few, GROWTH_LIMIT)]
-            for name, (few, many) in {"File": files, "Recorder memory": memories}.items()
+            [name, f"{count:,}", size(few), size(many), *ratio_cells(many / few, GROWTH_LIMIT)]
+            for name, sizes in {"File": files, "Recorder memory": memories}.items()
+            for count, few, many in zip(counts, sizes, sizes[1:], strict=False)
         ],
     )
 
