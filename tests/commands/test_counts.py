@@ -1,6 +1,7 @@
 """Every heap metric, to the byte, on small programs whose answer is known."""
 
 import json
+import re
 import time
 
 import pytest
@@ -146,3 +147,14 @@ def test_children_and_self_make_the_parent(real, metric, options):
     tree = json.loads(cairn(*words).stdout)
     assert count_balanced(tree["root"]) > 3
     assert tree["root"]["value"] == tree["total"] == sum(real.stacks(metric).values())
+
+
+def test_counts_hold_in_a_ledger_large_enough_to_be_scouted(tmp_path):
+    stacks, passes = 70_000, 3
+    program = compile_program(ROOT / "bench/workloads/branch.c", tmp_path / "branch")
+    profile = record(tmp_path, program, str(stacks), str(passes))
+    assert by_function(profile, "allocs") == {"descend": stacks * passes}
+    assert by_function(profile, "temporary") == {"descend": stacks * passes}
+    assert by_function(profile, "peak") == {"descend": 32}
+    by_address = cairn("export", "--format", "gperftools-heap", profile.path).stdout
+    assert re.findall(r"(?m)^ *0: +0 \[ *(\d+):", by_address) == [str(passes)] * stacks

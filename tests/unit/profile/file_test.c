@@ -1,3 +1,4 @@
+#include "cairn.pb-c.h"
 #include "profile/file.h"
 #include "profile/message.h"
 #include "sample_profile.h"
@@ -125,6 +126,36 @@ TEST(metrics_that_are_mostly_zero_come_back_the_same)
     }
 }
 
+TEST(protobuf_c_reads_the_packed_columns_and_writes_them_back_the_same)
+{
+    for (uint64_t seed = 1; seed < 20; seed++) {
+        struct profile written, read;
+        struct error error;
+        size_t size, read_size;
+        sample_random(&written, seed);
+        uint8_t *ours = profile_encode(&written, &size);
+        Cairn__Profile *message = cairn__profile__unpack(NULL, size, ours);
+        assert_non_null(message);
+        assert_int_equal(message->rows->n_stack, written.rows.count);
+        assert_int_equal(message->rows->base.n_unknown_fields, 0);
+        assert_int_equal(cairn__profile__get_packed_size(message), size);
+
+        uint8_t *theirs = malloc(size);
+        profile_init(&read);
+        assert_true(profile_decode(&read, theirs, cairn__profile__pack(message, theirs),
+                                   PROFILE_WHOLE, &error));
+        uint8_t *again = profile_encode(&read, &read_size);
+        assert_int_equal(read_size, size);
+        assert_memory_equal(again, ours, size);
+        free(again);
+        free(theirs);
+        free(ours);
+        cairn__profile__free_unpacked(message, NULL);
+        profile_free(&read);
+        profile_free(&written);
+    }
+}
+
 TEST(a_profile_without_rows_is_valid)
 {
     struct profile written, read;
@@ -222,6 +253,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_profile_comes_back_as_it_was_written),
         cmocka_unit_test(metrics_that_are_mostly_zero_come_back_the_same),
+        cmocka_unit_test(protobuf_c_reads_the_packed_columns_and_writes_them_back_the_same),
         cmocka_unit_test(a_profile_without_rows_is_valid),
         cmocka_unit_test(every_cut_is_called_a_cut),
         cmocka_unit_test(a_changed_byte_is_refused_or_changes_nothing),

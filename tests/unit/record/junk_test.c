@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "profile/validate.h"
 #include "record/checkpoint.h"
+#include "record/drain/scout.h"
 
 enum { THREADS = 3, SLOTS_WITH_JUNK = 64, NO_SUCH_PID = 1 << 30, PATIENCE_SECONDS = 300 };
 
@@ -123,6 +124,34 @@ TEST(junk_leaves_a_valid_profile)
     assert_true(warned > 100);
 }
 
+TEST(the_scout_stays_within_junk_and_passes_over_whole_events)
+{
+    for (uint64_t run = 0; run < 300; run++) {
+        uint64_t seed = run, frames[] = {RIG_MODULE_START + 1, RIG_MODULE_START + 2};
+        struct rig rig;
+        struct rig_thread thread;
+        rig_open(&rig);
+        rig_begin_thread(&rig, &thread, 1, getpid(), 0);
+        rig_send_call(&rig, &thread, WIRE_ALLOCATE, 4096, 8, 0, frames, 2);
+        drain_round(&rig.drain);
+        uint64_t start = thread.writer.head;
+        for (uint64_t address = 4096; address < 4096 + 10 * 16; address += 16) {
+            rig_send(&rig, &thread, WIRE_FREE, address, NULL, 0);
+            rig_send_call(&rig, &thread, WIRE_ALLOCATE, address, 8, address / 16 % 3, frames, 2);
+        }
+        size_t size = thread.writer.head - start;
+        uint8_t *events = memcpy(xmalloc(size), thread.writer.ring->bytes + start, size);
+        struct source source;
+        source_init(&source, NULL, rig.ledger.roster.running.items[0], NULL);
+        assert_int_equal(scout_ahead(&source, &rig.ledger, events, size), size);
+        spoil(events, size, &seed);
+        assert_true(scout_ahead(&source, &rig.ledger, events, size) <= size);
+        source_free(&source);
+        free(events);
+        rig_close(&rig);
+    }
+}
+
 TEST(a_writer_whose_header_names_a_dead_process_is_not_left_waiting)
 {
     struct rig rig;
@@ -158,6 +187,7 @@ int main(void)
     alarm(PATIENCE_SECONDS);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(junk_leaves_a_valid_profile),
+        cmocka_unit_test(the_scout_stays_within_junk_and_passes_over_whole_events),
         cmocka_unit_test(a_writer_whose_header_names_a_dead_process_is_not_left_waiting),
         cmocka_unit_test(a_changed_setting_is_told),
     };
