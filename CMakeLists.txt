@@ -10,6 +10,13 @@ endif()
 
 option(CAIRN_WERROR "Treat compiler warnings as errors" OFF)
 option(CAIRN_TESTS "Build the unit tests and the checking agent" OFF)
+option(CAIRN_SANITIZE "Build the tool's side alone, with Clang's sanitizers and fuzzers" OFF)
+
+if(CAIRN_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all)
+  add_compile_options(${sanitizers})
+  add_link_options(${sanitizers})
+endif()
 
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes $<$<BOOL:${CAIRN_WERROR}>:-Werror>)
 add_compile_definitions(_GNU_SOURCE CAIRN_VERSION="${PROJECT_VERSION}")
@@ -39,7 +46,7 @@ function(cairn_protobuf target scope name)
   target_link_libraries(${target} PUBLIC PkgConfig::PROTOBUF_C)
 endfunction()
 
-# Code that runs inside profiled programs: private to the agent and never instrumented.
+# Code that runs inside profiled programs: private to the agent, and always optimised.
 function(cairn_agent_code target)
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
   target_compile_options(${target} PRIVATE -O2 -fno-stack-protector -fno-tree-vectorize -fno-plt -U_FORTIFY_SOURCE
@@ -47,13 +54,23 @@ function(cairn_agent_code target)
 endfunction()
 
 file(GLOB layers CONFIGURE_DEPENDS src/*/CMakeLists.txt)
+if(CAIRN_SANITIZE) # what runs inside programs comes from the ordinary build, one folder up
+  list(FILTER layers EXCLUDE REGEX "/(agent|dropin|manual)/CMakeLists.txt$")
+  file(CREATE_LINK ../lib ${PROJECT_BINARY_DIR}/lib SYMBOLIC)
+endif()
 foreach(layer ${layers})
   get_filename_component(folder ${layer} DIRECTORY)
   add_subdirectory(${folder})
 endforeach()
-add_subdirectory(packaging)
+if(NOT CAIRN_SANITIZE)
+  add_dependencies(cairn cairn_agent)
+  add_dependencies(cairn_dropin cairn)
+  add_subdirectory(packaging)
+endif()
 
 if(CAIRN_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)
+  add_subdirectory(tests/fuzz)
+  add_subdirectory(tests/sanitized)
 endif()

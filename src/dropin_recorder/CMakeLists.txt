@@ -1,3 +1,2 @@
 cairn_layer(dropin_recorder cairn_record cairn_format)
 target_link_libraries(cairn cairn_dropin_recorder)
-add_dependencies(cairn_dropin cairn)

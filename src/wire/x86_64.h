@@ -29,7 +29,7 @@ static inline void counter_barrier(void)
  * this. */
 static inline void prefetch_to_write(const void *address)
 {
-    __asm__ volatile("prefetchw %a0" : : "p"(address));
+    __asm__ volatile("prefetchw (%0)" : : "r"(address));
 }
 
 static inline long system_call(long number, long a, long b, long c, long d, long e, long f)

@@ -17,3 +17,13 @@ endforeach()
 # Lets tests/commands/test_symbols.py ask about any address of any file.
 add_executable(symbol_lookup symbol/lookup.c)
 target_link_libraries(symbol_lookup cairn_symbol)
+
+# ThreadSanitizer does not mix with the others, so the ring's test is built once more, from source.
+if(NOT CAIRN_SANITIZE)
+  add_executable(wire_ring_races wire/ring_test.c ../../src/wire/ring.c ../../src/wire/control.c)
+  target_include_directories(wire_ring_races PRIVATE .)
+  target_compile_options(wire_ring_races PRIVATE -fsanitize=thread)
+  target_link_libraries(wire_ring_races PkgConfig::CMOCKA -fsanitize=thread)
+  # Some versions cannot start where a kernel spreads mappings more widely than they expect.
+  add_test(NAME wire_ring_races COMMAND setarch --addr-no-randomize $<TARGET_FILE:wire_ring_races>)
+endif()

@@ -154,14 +154,15 @@ static uint64_t smaller(uint64_t a, uint64_t b)
     return a < b ? a : b;
 }
 
-/* The kernel merges neighbouring mappings, so an area may have several owners. `claim` is the first
- * that does not end before it. */
-static void divide_area(const struct area *area, const struct claim *claim,
-                        const struct heap_facts *facts, int pagemap, uint64_t bytes[OWNERS])
+/* The kernel merges neighbouring mappings, so an area may have several owners. `first` is the first
+ * claim that does not end before it. */
+static void divide_area(const struct area *area, size_t first, const struct heap_facts *facts,
+                        int pagemap, uint64_t bytes[OWNERS])
 {
     uint64_t left = area->rss;
-    for (; left && claim < facts->claims.items + facts->claims.count && claim->start < area->end;
-         claim++) {
+    for (size_t i = first;
+         left && i < facts->claims.count && facts->claims.items[i].start < area->end; i++) {
+        const struct claim *claim = &facts->claims.items[i];
         uint64_t start = claim->start > area->start ? claim->start : area->start;
         uint64_t end = smaller(claim->end, area->end), share = left;
         if (end - start < area->end - area->start && end - start <= MAX_SCANNED_BYTES)
@@ -200,7 +201,7 @@ struct profile_account account_take(pid_t pid, struct heap_facts *facts)
     VEC_EACH (area, areas) {
         while (next < facts->claims.count && facts->claims.items[next].end <= area->start)
             next++;
-        divide_area(area, facts->claims.items + next, facts, pagemap, bytes);
+        divide_area(area, next, facts, pagemap, bytes);
         account.rss += area->rss;
     }
     account.heap = smaller(touched, bytes[OWNER_ALLOCATOR]);

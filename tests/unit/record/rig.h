@@ -112,9 +112,8 @@ static inline void rig_send_note(struct rig *rig, struct rig_thread *thread, enu
     rig_send(rig, thread, kind, size, note, size);
 }
 
-/* The thread is named by its number. */
-static inline void rig_begin_thread(struct rig *rig, struct rig_thread *thread, uint64_t image_id,
-                                    pid_t pid, unsigned number)
+static inline void rig_open_ring(struct rig *rig, struct rig_thread *thread, uint64_t image_id,
+                                 pid_t pid)
 {
     struct wire_control *control = rig->channel.control;
     uint32_t slot;
@@ -123,6 +122,13 @@ static inline void rig_begin_thread(struct rig *rig, struct rig_thread *thread, 
     ring_writer_open(&thread->writer, control, channel_ring(&rig->channel, slot), &identity);
     thread->unread = 0;
     wire_announce_slot(control, slot);
+}
+
+/* The thread is named by its number. */
+static inline void rig_begin_thread(struct rig *rig, struct rig_thread *thread, uint64_t image_id,
+                                    pid_t pid, unsigned number)
+{
+    rig_open_ring(rig, thread, image_id, pid);
     struct wire_thread note = {.tid = INT32_MAX - number};
     snprintf(note.name, sizeof note.name, "%u", number);
     rig_send_note(rig, thread, WIRE_THREAD_BEGIN, &note, note.name);

@@ -1,0 +1,102 @@
+/* The input is a profile's message. If that is valid, a command reads it: queries check nothing
+ * again. The last byte chooses the command. */
+#include "fuzz.h"
+
+#include "base/memory.h"
+#include "cli/arguments.h"
+#include "profile/message.h"
+#include "profile/validate.h"
+
+#include <string.h>
+#include <unistd.h>
+
+/* "@" is the profile. */
+static const char *const command_lines[] = {
+    "report @",
+    "report --full --histograms @",
+    "report --json --histograms @",
+    "report --from 10ms --to 200ms @",
+    "top --by line @",
+    "top --at peak @",
+    "top --metric cpu --json @",
+    "top --metric spacetime --from 20ms @",
+    "tree @",
+    "tree --metric allocs --lines --json @",
+    "timeline @",
+    "timeline --json --time-unit bytes @",
+    "graph @",
+    "list . @",
+    "diff @ @",
+    "check --max-leaked 0 @",
+    "merge -o /dev/stdout @ @",
+    "html -o /dev/stdout @",
+    "export --format folded @",
+    "export --format pprof @",
+    "export --format callgrind @",
+    "export --format massif @",
+    "export --format gperftools-heap @",
+    "export --format gperftools-cpu @",
+    "export --format svg @",
+};
+
+static void run_command(const char *line, char *path)
+{
+    char *words = xstrdup(line), *rest = words, *argv[16] = {0};
+    int argc = 0;
+    for (char *word; (word = strsep(&rest, " "));)
+        argv[argc++] = *word == '@' ? path : word;
+    struct error error = {0};
+    struct arguments arguments;
+    optind = 0; /* getopt starts afresh */
+    const struct command *command = command_find(argv[0], &error);
+    fuzz_require(arguments_parse(&arguments, command, argc, argv, &error), error.message);
+    fuzz_require(command->run(&arguments, &error) != STATUS_USAGE, error.message);
+    arguments_free(&arguments);
+    free(words);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    if (!size--)
+        return 0;
+    struct profile profile;
+    struct error error = {0};
+    profile_init(&profile);
+    if (profile_decode(&profile, data, size, PROFILE_WHOLE, &error) &&
+        profile_validate(&profile, &error)) {
+        int file = fuzz_file("", 0);
+        char *path = xasprintf("/proc/self/fd/%d", file);
+        fuzz_require(profile_write(&profile, path, &error), error.message);
+        run_command(command_lines[data[size] % COUNT_OF(command_lines)], path);
+        free(path);
+        close(file);
+    }
+    profile_free(&profile);
+    return 0;
+}
+
+static void add_seeds(const struct profile *profile)
+{
+    size_t size;
+    uint8_t *bytes = profile_encode(profile, &size);
+    bytes = xreallocarray(bytes, size + 1, 1);
+    for (size_t line = 0; line < COUNT_OF(command_lines); line++) {
+        bytes[size] = (uint8_t)line;
+        fuzz_seed(bytes, size + 1);
+    }
+    free(bytes);
+}
+
+void fuzz_make_seeds(void)
+{
+    static const char *const fixtures[] = {"version-1", "version-1-timeline"};
+    for (size_t i = 0; i < COUNT_OF(fixtures); i++) {
+        struct profile profile;
+        struct error error = {0};
+        char *path = xasprintf(FIXTURES "/profiles/%s.cairn", fixtures[i]);
+        fuzz_require(profile_read(&profile, path, &error), error.message);
+        add_seeds(&profile);
+        profile_free(&profile);
+        free(path);
+    }
+}

@@ -1,0 +1,8 @@
+add_library(report_folder OBJECT report_folder.c)
+target_compile_definitions(report_folder PRIVATE REPORT_FOLDER="${PROJECT_BINARY_DIR}/reports")
+if(CAIRN_SANITIZE)
+  target_link_options(cairn PRIVATE $<TARGET_OBJECTS:report_folder>)
+  target_link_options(cairn-pprof PRIVATE $<TARGET_OBJECTS:report_folder>)
+  add_dependencies(cairn report_folder)
+  add_dependencies(cairn-pprof report_folder)
+endif()
