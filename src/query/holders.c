@@ -133,6 +133,21 @@ static int64_t weigh(const struct holders *holders, int64_t weight, int64_t next
     return holders->amounts ? weight + next : MAX(weight, next);
 }
 
+/* By stored point and then by series, the sum of the changes there. The caller frees it. */
+static int64_t *sum_changes(const struct builder *builder, const uint32_t *series_of_row,
+                            size_t count)
+{
+    const struct profile *profile = builder->places.profile;
+    const int64_t *amounts = builder->column->changes;
+    int64_t *sums = xcalloc(profile->points.count * count, sizeof *sums);
+    VEC_EACH (change, profile->changes) {
+        int64_t amount = *amounts++;
+        if (series_of_row[change->row] != PROFILE_NONE)
+            sums[change->point * count + series_of_row[change->row]] += amount;
+    }
+    return sums;
+}
+
 static void fill_series(struct builder *builder, const uint32_t *series_of_row)
 {
     struct holders *holders = &builder->holders;
@@ -140,15 +155,17 @@ static void fill_series(struct builder *builder, const uint32_t *series_of_row)
     struct holder *other = &holders->other;
     other->values = xcalloc(holders->instants.count, sizeof(int64_t));
     int64_t *at_peak = sum_peak(builder, series_of_row, count);
-    struct history_walk walk =
-        history_walk_begin(builder->places.profile, builder->column, series_of_row, count);
-    history_walk_to(&walk, builder->timeline->origin);
+    int64_t *changes = sum_changes(builder, series_of_row, count);
+    int64_t *running = xcalloc(count, sizeof *running);
+    uint32_t next_point = holders->amounts ? builder->timeline->origin + 1 : 0;
     for (size_t i = 0; i < holders->instants.count; i++) {
         struct holders_instant *instant = &holders->instants.items[i];
         if (holders->amounts)
-            memset(walk.sums, 0, count * sizeof *walk.sums);
-        history_walk_to(&walk, instant->stored);
-        const int64_t *sums = instant->stored == PROFILE_NONE ? at_peak : walk.sums;
+            memset(running, 0, count * sizeof *running);
+        for (; instant->stored != PROFILE_NONE && next_point <= instant->stored; next_point++)
+            for (size_t series = 0; series < count; series++)
+                running[series] += changes[next_point * count + series];
+        const int64_t *sums = instant->stored == PROFILE_NONE ? at_peak : running;
         for (size_t series = 0; series < count; series++) {
             struct holder *holder = series + 1 < count ? &holders->largest.items[series] : other;
             holder->values[i] = MAX(sums[series], 0);
@@ -156,7 +173,8 @@ static void fill_series(struct builder *builder, const uint32_t *series_of_row)
         }
         other->weight = weigh(holders, other->weight, other->values[i]);
     }
-    history_walk_free(&walk);
+    free(running);
+    free(changes);
     free(at_peak);
 }
 

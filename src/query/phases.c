@@ -3,6 +3,7 @@
 #include "query/phases.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "query/wrappers.h"
 
 #include <math.h>
@@ -24,8 +25,12 @@ struct candidate {
     size_t last_point_plus_1;
 };
 
+/* What a frame's function and module are judged to be, once for all the stacks that share them. */
+enum verdict { NOT_JUDGED, OF_PROGRAM, OF_SYSTEM };
+
 struct builder {
     const struct timeline *timeline;
+    uint8_t *function_verdicts, *module_verdicts;
     VEC(struct candidate) candidates;
     struct map numbers;
     VEC(uint32_t) offers; /* each point's candidates, the innermost first */
@@ -33,20 +38,39 @@ struct builder {
     double *weights;      /* by point */
 };
 
-/* The C library, the kernel and allocator wrappers say how a program waits, starts or allocates,
- * not what it is doing. */
-static bool is_system(const struct profile *profile, struct call call)
+static enum verdict judge_module(const char *path)
 {
     static const char *const prefixes[] = {"libc.so", "libc-", "ld-linux", "libpthread", "["};
-    uint32_t module = stack_location(profile, call.stack)->module;
-    const char *file = module == PROFILE_NONE
-                           ? ""
-                           : basename(profile_text(profile, profile->modules.items[module].path));
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (strncmp(file, prefixes[i], strlen(prefixes[i])) == 0)
+        if (text_starts_with(basename(path), prefixes[i]))
+            return OF_SYSTEM;
+    return OF_PROGRAM;
+}
+
+static enum verdict judge_function(const char *name)
+{
+    return !*name || *name == '[' || strcmp(name, "_start") == 0 || is_known_wrapper(name)
+               ? OF_SYSTEM
+               : OF_PROGRAM;
+}
+
+/* The C library, the kernel and allocator wrappers say how a program waits, starts or allocates,
+ * not what it is doing. */
+static bool is_system(const struct builder *builder, struct call call)
+{
+    const struct profile *profile = builder->timeline->query->profile;
+    uint32_t module = stack_location(profile, call.stack)->module;
+    if (module != PROFILE_NONE) {
+        uint8_t *verdict = &builder->module_verdicts[module];
+        if (*verdict == NOT_JUDGED)
+            *verdict = judge_module(profile_text(profile, profile->modules.items[module].path));
+        if (*verdict == OF_SYSTEM)
             return true;
-    const char *name = call_name(profile, call);
-    return !*name || *name == '[' || strcmp(name, "_start") == 0 || is_known_wrapper(name);
+    }
+    uint8_t *verdict = &builder->function_verdicts[profile->frames.items[call.frame].function];
+    if (*verdict == NOT_JUDGED)
+        *verdict = judge_function(call_name(profile, call));
+    return *verdict == OF_SYSTEM;
 }
 
 static void add_offers(struct builder *builder, size_t point, struct whereabouts where)
@@ -54,7 +78,7 @@ static void add_offers(struct builder *builder, size_t point, struct whereabouts
     const struct profile *profile = builder->timeline->query->profile;
     for (struct call call = innermost_call(profile, where.stack); call.stack;
          call = caller_of(profile, call)) {
-        if (is_system(profile, call))
+        if (is_system(builder, call))
             continue;
         const struct profile_function *function =
             &profile->functions.items[profile->frames.items[call.frame].function];
@@ -194,12 +218,17 @@ struct phases phases_find(const struct timeline *timeline, const struct whereabo
     struct phases phases = {0};
     if (timeline->end == timeline->start)
         return phases;
-    struct builder builder = {.timeline = timeline};
+    const struct profile *profile = timeline->query->profile;
+    struct builder builder = {.timeline = timeline,
+                              .function_verdicts = xcalloc(profile->functions.count, 1),
+                              .module_verdicts = xcalloc(profile->modules.count, 1)};
     collect_offers(&builder, along);
     struct naming *best = find_best_namings(&builder);
     for (size_t end = best ? timeline->points.count : 0; end; end = best[end - 1].since)
         prepend(&phases, &builder, best[end - 1].candidate, best[end - 1].since, end);
     free(best);
+    free(builder.function_verdicts);
+    free(builder.module_verdicts);
     free(builder.weights);
     free(builder.starts);
     VEC_FREE(builder.offers);

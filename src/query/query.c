@@ -9,19 +9,31 @@
 
 #include <string.h>
 
+/* In lanes, which the compiler turns into vector instructions. */
+static int64_t sum_values(const int64_t *values, size_t count)
+{
+    enum { LANES = 4 };
+    int64_t lanes[LANES] = {0}, sum = 0;
+    size_t i = 0;
+    for (; i + LANES <= count; i += LANES)
+        for (size_t lane = 0; lane < LANES; lane++)
+            lanes[lane] += values[i + lane];
+    for (; i < count; i++)
+        sum += values[i];
+    for (size_t lane = 0; lane < LANES; lane++)
+        sum += lanes[lane];
+    return sum;
+}
+
 int64_t *query_sum_by_process(const struct query *query, const char *column_name)
 {
     const struct profile *profile = query->profile;
     const struct profile_column *column = query_column(query, column_name);
     struct span_values all = column ? span_values_of(query, column) : (struct span_values){0};
     int64_t *sums = xcalloc(profile->processes.count, sizeof *sums);
-    /* A thread's rows mostly come together. */
-    for (size_t row = 0, count = all.values ? profile->rows.count : 0; row < count;) {
-        uint32_t thread = profile->rows.items[row].thread;
-        int64_t sum = 0;
-        for (; row < count && profile->rows.items[row].thread == thread; row++)
-            sum += all.values[row] * query->row_selected[row];
-        sums[profile->threads.items[thread].process] += sum;
+    for (size_t i = 0; all.values && i < query->row_runs.count; i++) {
+        const struct row_run *run = &query->row_runs.items[i];
+        sums[run->process] += sum_values(all.values + run->first, run->count);
     }
     span_values_free(&all);
     return sums;
@@ -104,9 +116,8 @@ struct metric query_metric(const struct query *query, const char *name)
         .instant = {TIME_UNKNOWN},
         .bounds = span_bounds(query, name),
         .unknown = column && !all.values,
+        .whole = all.values ? sum_values(all.values, query->profile->rows.count) : 0,
     };
-    for (size_t row = 0; all.values && row < query->profile->rows.count; row++)
-        metric.whole += all.values[row];
 
     struct span_values own = {0};
     if (twin && metric.at_instant && query->options.process)
@@ -255,6 +266,7 @@ void query_free(struct query *query)
     free(query->process_selected);
     free(query->thread_selected);
     free(query->row_selected);
+    VEC_FREE(query->row_runs);
     free(query->row_truncated);
     free(query->sites);
     metric_free(&query->metric);

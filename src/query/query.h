@@ -69,10 +69,17 @@ struct metric {
     bool unknown; /* it has no history, and the span is not the whole run; the values are 0 */
 };
 
+/* Consecutive selected rows of one process image. */
+struct row_run {
+    size_t first, count;
+    uint32_t process;
+};
+
 struct query {
     const struct profile *profile;
     struct query_options options;
     bool *process_selected, *thread_selected, *row_selected;
+    VEC(struct row_run) row_runs;
     struct span span;
     bool *row_truncated; /* its stack is under PROFILE_TRUNCATED */
     /* By row, its innermost call once allocator wrappers are folded. NULL if none are, as for the

@@ -83,11 +83,28 @@ static bool select_stacks(struct query *query, const char *pattern, bool keep_ma
     return ok;
 }
 
+static void find_row_runs(struct query *query)
+{
+    const struct profile *profile = query->profile;
+    const bool *selected = query->row_selected;
+    for (size_t first = 0, end; first < profile->rows.count; first = end) {
+        end = first + 1;
+        if (!selected[first])
+            continue;
+        uint32_t process = row_process(profile, first);
+        while (end < profile->rows.count && selected[end] && row_process(profile, end) == process)
+            end++;
+        VEC_PUSH(query->row_runs, (struct row_run){first, end - first, process});
+    }
+}
+
 bool select_rows(struct query *query, struct error *error)
 {
     query->process_selected = xcalloc(query->profile->processes.count, sizeof(bool));
     query->row_selected = xcalloc(query->profile->rows.count, sizeof(bool));
-    return select_processes(query, error) && select_threads(query, error) &&
-           select_stacks(query, query->options.focus, true, error) &&
-           select_stacks(query, query->options.ignore, false, error);
+    bool ok = select_processes(query, error) && select_threads(query, error) &&
+              select_stacks(query, query->options.focus, true, error) &&
+              select_stacks(query, query->options.ignore, false, error);
+    find_row_runs(query);
+    return ok;
 }

@@ -73,23 +73,21 @@ static bool precedes(const struct profile *profile, uint32_t a, uint32_t b)
     return b;
 }
 
-/* The row that gained most in the walk's last step, or PROFILE_NONE. */
-static uint32_t take_largest(struct history_walk *walk)
+/* By stored point, the index of the timeline's point that ends its stretch, or PROFILE_NONE. */
+static uint32_t *find_steps(const struct timeline *timeline)
 {
-    const struct profile_row *rows = walk->profile->rows.items;
-    uint32_t best = PROFILE_NONE;
-    VEC_EACH (row, walk->changed) {
-        int64_t most = best == PROFILE_NONE ? 0 : walk->sums[best];
-        if (walk->sums[*row] > most ||
-            (most && walk->sums[*row] == most &&
-             precedes(walk->profile, rows[*row].stack, rows[best].stack)))
-            best = *row;
+    size_t count = timeline->query->profile->points.count;
+    uint32_t *steps = xcalloc(count, sizeof *steps), step = 0;
+    for (uint32_t point = 0; point < count; point++) {
+        while (step < timeline->points.count && timeline->points.items[step].stored < point)
+            step++;
+        bool is_within = point + 1 > timeline->origin + 1 && step < timeline->points.count;
+        steps[point] = is_within ? step : PROFILE_NONE;
     }
-    VEC_EACH (row, walk->changed)
-        walk->sums[*row] = 0;
-    return best;
+    return steps;
 }
 
+/* Takes, for each point, the row that gained most since the one before. */
 static void follow_allocations(const struct timeline *timeline, struct whereabouts *along)
 {
     const struct query *query = timeline->query;
@@ -98,21 +96,24 @@ static void follow_allocations(const struct timeline *timeline, struct whereabou
     column = column && column->history ? column : query_column(query, METRIC_LIVE);
     if (!column || !column->history)
         return;
-    uint32_t *rows = xcalloc(profile->rows.count, sizeof *rows);
-    for (uint32_t row = 0; row < profile->rows.count; row++)
-        rows[row] = query->row_selected[row] ? row : PROFILE_NONE;
-    struct history_walk walk = history_walk_begin(profile, column, rows, profile->rows.count);
-    history_walk_to(&walk, timeline->origin);
-    take_largest(&walk);
-    for (size_t i = 0; i < timeline->points.count; i++) {
-        history_walk_to(&walk, timeline->points.items[i].stored);
-        uint32_t row = take_largest(&walk);
-        if (row != PROFILE_NONE)
-            along[i] =
-                (struct whereabouts){profile->rows.items[row].stack, row_process(profile, row)};
+    const struct profile_change *changes = profile->changes.items;
+    uint32_t *steps = find_steps(timeline);
+    int64_t *most = xcalloc(timeline->points.count, sizeof *most);
+    for (size_t i = 0, count = profile->changes.count; i < count;) {
+        uint32_t row = changes[i].row, step = steps[changes[i].point];
+        int64_t gain = column->changes[i++];
+        while (i < count && changes[i].row == row && steps[changes[i].point] == step)
+            gain += column->changes[i++];
+        if (step == PROFILE_NONE || gain < most[step] || !gain || !query->row_selected[row])
+            continue;
+        uint32_t stack = profile->rows.items[row].stack;
+        if (gain > most[step] || precedes(profile, stack, along[step].stack)) {
+            most[step] = gain;
+            along[step] = (struct whereabouts){stack, row_process(profile, row)};
+        }
     }
-    history_walk_free(&walk);
-    free(rows);
+    free(most);
+    free(steps);
 }
 
 struct whereabouts *sightings_along(const struct timeline *timeline)

@@ -4,12 +4,16 @@
 #include "query/paths.h"
 #include "query/runtime_blocks.h"
 
+struct placed_row {
+    uint32_t row, place;
+};
+
 /* Which places each row counts for. */
 struct attribution {
     const struct query *query;
     struct places places;
-    uint32_t *place_of_row; /* PROFILE_NONE for rows that were left out */
-    struct paths paths;     /* these two only for cumulative costs */
+    VEC(struct placed_row) rows; /* those that were not left out */
+    struct paths paths;          /* these two only for cumulative costs */
     bool *outermost;
 };
 
@@ -17,18 +21,12 @@ struct attribution {
 static struct attribution attribute(const struct query *query, const int64_t *values,
                                     struct table_options options)
 {
-    size_t row_count = query->profile->rows.count;
-    struct attribution result = {
-        .query = query,
-        .places = {.profile = query->profile, .by = options.by},
-        .place_of_row = xcalloc(row_count, sizeof(uint32_t)),
-    };
+    struct attribution result = {query, .places = {.profile = query->profile, .by = options.by}};
     VEC_RESERVE(result.places.all, 1);
-    for (size_t row = 0; row < row_count; row++) {
-        bool wanted = values ? values[row] : query->row_selected[row];
-        result.place_of_row[row] =
-            wanted ? places_of_row(&result.places, query, row) : PROFILE_NONE;
-    }
+    for (uint32_t row = 0, count = (uint32_t)query->profile->rows.count; row < count; row++)
+        if (values ? values[row] : query->row_selected[row])
+            VEC_PUSH(result.rows,
+                     (struct placed_row){row, places_of_row(&result.places, query, row)});
     if (options.cumulative && grouping_follows_stacks(options.by)) {
         result.paths = paths_build(query, &result.places, (struct path_options){values, true});
         result.outermost = paths_find_outermost(&result.paths, result.places.all.count);
@@ -39,7 +37,7 @@ static struct attribution attribute(const struct query *query, const int64_t *va
 static void attribution_free(struct attribution *attribution)
 {
     places_free(&attribution->places);
-    free(attribution->place_of_row);
+    VEC_FREE(attribution->rows);
     paths_free(&attribution->paths);
     free(attribution->outermost);
 }
@@ -47,9 +45,8 @@ static void attribution_free(struct attribution *attribution)
 static int64_t *sum_self(const struct attribution *attribution, const int64_t *values)
 {
     int64_t *sums = xcalloc(attribution->places.all.count, sizeof *sums);
-    for (size_t row = 0; row < attribution->query->profile->rows.count; row++)
-        if (attribution->place_of_row[row] != PROFILE_NONE)
-            sums[attribution->place_of_row[row]] += values[row];
+    VEC_EACH (counted, attribution->rows)
+        sums[counted->place] += values[counted->row];
     return sums;
 }
 
@@ -116,21 +113,21 @@ struct climber {
 };
 
 /* Moves each climber to its caller, and keeps those in the costliest one. Returns how many. */
-static size_t climb(const struct profile *profile, struct climber *climbers, size_t count,
+static size_t climb(struct places *callers, struct climber *climbers, size_t count,
                     struct table_caller *costliest)
 {
-    struct places callers = {.profile = profile, .by = BY_NAME};
-    int64_t *sums = xcalloc(count, sizeof *sums);
+    int64_t *sums = xcalloc(callers->all.count + count, sizeof *sums);
     uint32_t best = PROFILE_NONE;
     for (struct climber *climber = climbers; climber < climbers + count; climber++) {
         if (climber->call.stack)
-            climber->call = caller_of(profile, climber->call);
+            climber->call = caller_of(callers->profile, climber->call);
         if (!climber->call.stack)
             continue;
-        uint32_t place = climber->place = places_of_call(&callers, climber->call);
+        uint32_t place = climber->place = places_of_call(callers, climber->call);
         sums[place] += climber->value;
-        if (best == PROFILE_NONE || compare_costs(sums[place], &callers.all.items[place],
-                                                  sums[best], &callers.all.items[best]) < 0)
+        if (best == PROFILE_NONE ||
+            (best != place && compare_costs(sums[place], &callers->all.items[place], sums[best],
+                                            &callers->all.items[best]) < 0))
             best = place;
     }
     size_t kept = 0;
@@ -138,25 +135,31 @@ static size_t climb(const struct profile *profile, struct climber *climbers, siz
         if (climbers[i].call.stack && climbers[i].place == best)
             climbers[kept++] = climbers[i];
     if (best != PROFILE_NONE)
-        *costliest = (struct table_caller){callers.all.items[best].name, sums[best]};
+        *costliest = (struct table_caller){callers->all.items[best].name, sums[best]};
     free(sums);
-    places_free(&callers);
     return kept;
 }
 
-static void add_callers(struct table_row *table_row, uint32_t place,
-                        const struct attribution *attribution, const int64_t *values)
+static void add_callers(struct table *table, const struct attribution *attribution,
+                        const int64_t *values, const uint32_t *shown)
 {
     const struct query *query = attribution->query;
+    struct places callers = {.profile = query->profile, .by = BY_NAME};
     VEC(struct climber) climbers = {0};
-    for (size_t row = 0; row < query->profile->rows.count; row++)
-        if (attribution->place_of_row[row] == place && values[row])
-            VEC_PUSH(climbers, (struct climber){row_site(query, row), values[row], place});
-    while (table_row->caller_count < TABLE_MAX_CALLERS &&
-           (climbers.count = climb(query->profile, climbers.items, climbers.count,
-                                   &table_row->callers[table_row->caller_count])))
-        table_row->caller_count++;
+    for (size_t i = 0; i < table->rows.count; i++) {
+        struct table_row *table_row = &table->rows.items[i];
+        climbers.count = 0;
+        VEC_EACH (counted, attribution->rows)
+            if (counted->place == shown[i] && values[counted->row])
+                VEC_PUSH(climbers, (struct climber){row_site(query, counted->row),
+                                                    values[counted->row], shown[i]});
+        while (table_row->caller_count < TABLE_MAX_CALLERS &&
+               (climbers.count = climb(&callers, climbers.items, climbers.count,
+                                       &table_row->callers[table_row->caller_count])))
+            table_row->caller_count++;
+    }
     VEC_FREE(climbers);
+    places_free(&callers);
 }
 
 /* Adds the rows, and returns the numbers of all places in order. */
@@ -213,8 +216,8 @@ struct table table_build(const struct query *query, const struct metric *metric,
     add_runtime_parts(&table, &attribution, metric, order);
     if (options.histograms)
         add_histograms(&table, &attribution, order);
-    for (size_t i = 0; options.callers && i < table.rows.count; i++)
-        add_callers(&table.rows.items[i], order[i], &attribution, metric->values);
+    if (options.callers)
+        add_callers(&table, &attribution, metric->values, order);
     free(order);
     attribution_free(&attribution);
     return table;
