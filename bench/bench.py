@@ -14,6 +14,7 @@ import latency
 import overhead
 import page
 import scaling
+import symbols
 from suite import WORKLOADS, run_in_scratch_folder
 from tools import Cairn, CairnDefault, CairnSampled, Gperftools, Heaptrack, Massif
 
@@ -24,6 +25,7 @@ PARTS = [
     "blocks",
     "scaling",
     "start",
+    "symbols",
     "snapshot",
     "cpu",
     "page",
@@ -45,7 +47,7 @@ def parse_options() -> argparse.Namespace:
         help="time: the cost of recording; profile: the clang profile's size and time to report; "
         "growth: ten times the allocations; blocks: recorder memory per live block; "
         "scaling: more threads, blocks and stacks; start: recording `true`; "
-        "snapshot: one of clang; "
+        "symbols: naming the addresses of a large C++ library; snapshot: one of clang; "
         "cpu: the time and file size of sampling the CPU alone; "
         "compare: the time, verdicts and causes of cairn compare; "
         "page: the size and speed of the clang profile's page "
@@ -91,7 +93,11 @@ def main(options: argparse.Namespace) -> int:
         Gperftools(),
     )
     timed = [tool for tool in tools if tool.name in options.tools and "time" in options.parts]
-    used = [cairn, *timed, *([heaptrack] if {"profile", "start"} & {*options.parts} else [])]
+    used = [
+        cairn,
+        *timed,
+        *([heaptrack] if {"profile", "start", "symbols"} & {*options.parts} else []),
+    ]
     versions = ", ".join(dict.fromkeys(tool.version() for tool in used))
     print(f"{describe_machine()}.\n{versions}. Rounds: {options.rounds}.", flush=True)
 
@@ -107,6 +113,8 @@ def main(options: argparse.Namespace) -> int:
         scaling.measure(cairn, options.rounds)
     if "start" in options.parts:
         latency.measure_start(default, heaptrack, options.rounds)
+    if "symbols" in options.parts:
+        symbols.measure(default, heaptrack, options.rounds)
     if "snapshot" in options.parts:
         latency.measure_snapshot(default, options.rounds)
     if "cpu" in options.parts:
