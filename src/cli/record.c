@@ -277,11 +277,10 @@ const struct command record_command = {
     .max_operands = SIZE_MAX,
     .runs_program = true,
     .summary = "run a program and write its profile",
-    .description = "Runs an unmodified program, records every allocation and samples the CPU "
-                   "time of it and of the "
-                   "processes that it starts, writes a profile and prints a summary on stderr. "
-                   "With -p or --system it samples "
-                   "what is running already, until Ctrl-C or --duration."
+    .description = "Runs an unmodified program and records its allocations, CPU time and wall "
+                   "time, and those of the processes that it starts. It then writes a profile and "
+                   "prints a summary on stderr. With -p PID or --system in place of a program, it "
+                   "samples what is running already, until Ctrl-C or --duration."
                    "\n\nIt exits with the program's status: 128+N after signal N, 127 if the "
                    "program is not found, 126 if it cannot run, and 125 if Cairn itself fails.",
     .examples =
