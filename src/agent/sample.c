@@ -23,7 +23,7 @@ enum walk_end sample_walk_context(struct walk *walk, const ucontext_t *context)
     struct unwind_registers registers = {.known = UNWIND_EVERY_REGISTER};
     for (unsigned number = 0; number < UNWIND_REGISTERS; number++)
         registers.value[number] = context_register(context, number);
-    return walk_stack(walk, &registers, true);
+    return walk_interrupted(walk, &registers, &(struct unwind_registers){0});
 }
 
 /* How many of the innermost frames are the agent's work. libc is the program's, as the real malloc
@@ -54,10 +54,6 @@ void sample_send(struct thread *thread, const ucontext_t *context, struct sample
     struct walk walk = stack_reader_begin(&reader, thread, context_register(context, UNWIND_SP));
     thread->interrupted_at = context_register(context, UNWIND_PC) + 1;
     enum walk_end end = sample_walk_context(&walk, context);
-    if (end == WALK_REGISTER_LOST) {
-        walk.every_register = true;
-        end = sample_walk_context(&walk, context);
-    }
     size_t own = count_own_frames(&walk, thread->is_inner);
     if (end != WALK_ROOT)
         walk.frames[walk.count++] = WIRE_TRUNCATED;

@@ -8,6 +8,7 @@
 #include "record/program/launch.h"
 #include "record/system/limits.h"
 #include "record/system/procfs.h"
+#include "record/system/signals.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -145,14 +146,6 @@ void session_end(struct session *session, uint64_t kernel_cpu_ns, struct snapsho
     asked_snapshots_finish(&session->asked, &snapshot->profile);
 }
 
-static bool take_interrupt(void)
-{
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, SIGINT);
-    return sigtimedwait(&set, NULL, &(struct timespec){0}) == SIGINT;
-}
-
 static void *describe(void *argument)
 {
     struct session *session = argument;
@@ -177,17 +170,15 @@ bool session_save(struct session *session, struct snapshot *snapshot, struct err
     const struct record_options *options = session->options;
     options->on_finishing("reading symbols (Ctrl-C skips the rest)");
     struct namer *namer = collector_namer(session->ongoing.collector);
-    take_interrupt(); /* one from before now was meant for the program */
-    while (!namer_wait(namer, snapshot->location_count, INTERRUPT_POLL_NS) && !take_interrupt())
+    signal_take(SIGINT, 0); /* one from before now was meant for the program */
+    while (!namer_wait(namer, snapshot->location_count, INTERRUPT_POLL_NS) &&
+           !signal_take(SIGINT, 0))
         ;
     ongoing_complete(&session->ongoing, snapshot);
 
     options->on_finishing("writing the profile");
     if (!session->is_ordinary_file) { /* a FIFO may never get a reader */
-        sigset_t endings;
-        sigemptyset(&endings);
-        sigaddset(&endings, SIGINT);
-        sigaddset(&endings, SIGTERM);
+        sigset_t endings = SIGNAL_SET(SIGINT, SIGTERM);
         while (sigtimedwait(&endings, NULL, &(struct timespec){0}) > 0)
             ;
         pthread_sigmask(SIG_UNBLOCK, &endings, NULL);

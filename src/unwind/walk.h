@@ -26,3 +26,8 @@ struct walk {
 /* `interrupted` tells that the program counter is an instruction about to run rather than a return
  * address. The registers are used up. */
 enum walk_end walk_stack(struct walk *walk, struct unwind_registers *registers, bool interrupted);
+
+/* For code that was caught at any instruction: by compact rules, and again by whole rows if a frame
+ * needs those. `last` is where it ended. */
+enum walk_end walk_interrupted(struct walk *walk, const struct unwind_registers *first,
+                               struct unwind_registers *last);

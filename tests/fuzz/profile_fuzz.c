@@ -27,7 +27,7 @@ static const char *const command_lines[] = {
     "graph @",
     "list . @",
     "diff @ @",
-    "check --max-leaked 0 @",
+    "check --max leaked=0 @",
     "merge -o /dev/stdout @ @",
     "html -o /dev/stdout @",
     "export --format folded @",

@@ -1,8 +1,8 @@
 #include "record/perf/sample_walk.h"
 
 #include "record/perf/stack_copy.h"
-#include "record/remote/walk.h"
 #include "unwind/kept_stack.h"
+#include "unwind/walk.h"
 
 static enum walk_end walk_in(struct stack_copy *copy, struct walk *walk)
 {

@@ -1,6 +1,7 @@
 #include "record/program/bystander.h"
 
 #include "record/system/clock.h"
+#include "record/system/signals.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -11,13 +12,7 @@ enum { REAPING_MS = 200 };
 
 static sigset_t signals_taken(void)
 {
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    sigaddset(&signals, SIGHUP);
-    sigaddset(&signals, SIGCONT);
-    return signals;
+    return SIGNAL_SET(SIGINT, SIGTERM, SIGHUP, SIGCONT);
 }
 
 void bystander_prepare(void)

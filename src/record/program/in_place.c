@@ -1,5 +1,7 @@
 #include "record/program/in_place.h"
 
+#include "record/system/signals.h"
+
 #include <limits.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -30,10 +32,7 @@ static bool map_rings_again(struct perf_events *events, struct error *error)
 static void forget_child(pid_t child)
 {
     waitpid(child, NULL, 0);
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, SIGCHLD);
-    sigtimedwait(&set, NULL, &(struct timespec){0});
+    signal_take(SIGCHLD, 0);
 }
 
 bool in_place_split(struct in_place *split, struct perf_events *events, struct error *error)

@@ -1,6 +1,7 @@
 #include "record/program/supervisor.h"
 
 #include "record/system/clock.h"
+#include "record/system/signals.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -47,18 +48,10 @@ static bool is_stop_signal(int signal)
     return signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
 }
 
-static sigset_t only(int signal)
-{
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, signal);
-    return set;
-}
-
 /* Stops the recorder, so that the shell sees its job stop. */
 static void stop_with_program(struct supervisor *supervisor, int signal)
 {
-    sigset_t set = only(signal);
+    sigset_t set = SIGNAL_SET(signal);
     supervisor->was_told_to_stop = false;
     witness_guard(&supervisor->witness, supervisor->has_ended ? 0 : supervisor->program);
     raise(signal);
@@ -89,9 +82,8 @@ static void pass_on(struct supervisor *supervisor, const struct signalfd_siginfo
     bool is_for_parent = sender == program && !(is_init() && is_ending_signal(signal));
     if (witness_saw(&supervisor->witness, signal)) {
         /* timeout(1) signals its child and then the group, which a program alone gets as one. */
-        sigset_t set = only(signal);
         if (signal < SIGRTMIN)
-            sigtimedwait(&set, NULL, &(struct timespec){0});
+            signal_take(signal, 0);
         pid_t group = getpgid(program);
         if (group != getpgrp())
             kill(group == program ? -group : program, signal);

@@ -1,6 +1,7 @@
 #include "record/program/witness.h"
 
 #include "record/system/procfs.h"
+#include "record/system/signals.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -19,14 +20,6 @@ struct question {
     pid_t guarded;
 };
 
-static bool take_signal(int signal)
-{
-    sigset_t set;
-    sigemptyset(&set);
-    return sigaddset(&set, signal) == 0 &&
-           sigtimedwait(&set, NULL, &(struct timespec){.tv_nsec = SIGNAL_WAIT_NS}) == signal;
-}
-
 static _Noreturn void serve(pid_t recorder)
 {
     struct question question = {0};
@@ -39,7 +32,7 @@ static _Noreturn void serve(pid_t recorder)
         }
         if (read(STDIN_FILENO, &question, sizeof question) != sizeof question)
             _exit(0);
-        bool seen = take_signal(question.signal);
+        bool seen = signal_take(question.signal, SIGNAL_WAIT_NS);
         send(STDIN_FILENO, &seen, sizeof seen, MSG_NOSIGNAL);
     }
 }

@@ -1,7 +1,7 @@
 #include "record/wall/blocked_stack.h"
 
-#include "record/remote/walk.h"
 #include "record/wall/frame_search.h"
+#include "unwind/walk.h"
 
 #include <errno.h>
 
