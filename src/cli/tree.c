@@ -71,8 +71,10 @@ const struct command tree_command = {
     .operands = "[FILE]",
     .max_operands = 1,
     .summary = "show the tree of callees or of callers",
-    .description = "Prints the tree of calls from the root, down to 1% of the total. Only a "
-                   "fork is indented: an only child stands right under its parent." ABOUT_FILE,
+    .description =
+        "Prints the tree of calls from the root, down to 1% of the total. Only a "
+        "fork is indented: an only child stands right under its parent. The column 'other' sums "
+        "the children that were cut, where together they are still below the threshold." ABOUT_FILE,
     .examples = TEXTS("cairn tree --threshold 5", "cairn tree --callers --lines --metric leaked"),
     .options = OPTIONS(&option_callers, &option_by, &option_lines, &option_depth, VIEW_OPTIONS),
     .run = run_tree,
