@@ -4,8 +4,9 @@
 #include "cli/arguments.h"
 #include "record/control/client.h"
 
-#define ABOUT_PID                                                                             \
-    "\n\nPID is that of 'cairn record' or of any process that it records. Only the user who " \
+#define ABOUT_PID                                                                                \
+    "\n\nPID is that of 'cairn record' or of any process that it records. Where several record " \
+    "one process, name the recorder. Only the user who "                                         \
     "started the recording, or root, may ask."
 
 /* Finds the recording that the first operand names. Returns an exit status. */

@@ -142,6 +142,18 @@ def test_snapshot_of_a_process_recorded_by_pid(puppet, tmp_path):
             assert snapshot(program.pid, tmp_path).report()["cpu"]["source"] == "perf"
 
 
+@pytest.mark.parametrize("how", [[], ["--in-place"]])
+def test_the_recorder_with_the_heap_comes_before_a_sampler(puppet, tmp_path, how):
+    record = [CAIRN, "record", "-o", tmp_path / "heap.cairn", *how]
+    with Live(*record, puppet, "hold", 5000, "say", "wait") as program:
+        pid, _ = program.pids()
+        with Live(CAIRN, "record", "-p", pid, "-o", tmp_path / "cpu.cairn") as sampler:
+            if sampler.expect("recording|denied")[0] == "denied":
+                pytest.skip("perf events are denied")
+            assert snapshot(pid, tmp_path).total("live", SITE) == 5000
+            assert not snapshot(sampler.pid, tmp_path).report()["heap_seen"]
+
+
 def test_silent_and_foolish_clients_hold_nothing_up(puppet, tmp_path):
     with (
         LiveRecording(tmp_path, puppet, "hold", 5000, "say", "wait") as live,

@@ -32,7 +32,8 @@ struct candidate {
     uid_t owner;
 };
 
-enum finding { NOT_FOUND, OUT_OF_REACH, FOUND };
+/* From the worst to the best. A recorder that is not its process's ancestor names it as subject. */
+enum finding { NOT_FOUND, OUT_OF_REACH, FOUND_SUBJECT, FOUND_RECORDER };
 
 /* A name proves nothing. The kernel must say that the listener is the candidate itself or, if it
  * only claims to record the candidate, that it has the right to. */
@@ -55,9 +56,18 @@ static enum finding try_socket(struct remote *remote, const char *name, struct c
     close(client);
     remote->recorder = peer.pid;
     bool has_right = peer.uid == candidate.owner || peer.uid == 0 || peer.uid == geteuid();
-    return peer.pid == candidate.pid || (is_subject && has_right) ? FOUND : NOT_FOUND;
+    if (peer.pid == candidate.pid)
+        return FOUND_RECORDER;
+    return is_subject && has_right ? FOUND_SUBJECT : NOT_FOUND;
 }
 
+static bool is_older(pid_t a, pid_t b)
+{
+    uint64_t a_start = procfs_start_ticks(a), b_start = procfs_start_ticks(b);
+    return a_start != b_start ? a_start < b_start : a < b;
+}
+
+/* Of several with one subject, the oldest: that of --in-place comes before any of -p. */
 static enum finding try_process(struct remote *remote, pid_t pid)
 {
     FILE *sockets = procfs_open_stream(pid, "net/unix");
@@ -67,25 +77,36 @@ static enum finding try_process(struct remote *remote, pid_t pid)
     procfs_identity(pid, &candidate.inner_pid, &candidate.owner);
     enum finding best = NOT_FOUND;
     char *line = NULL;
-    for (size_t capacity = 0; best != FOUND && getline(&line, &capacity, sockets) > 0;) {
+    for (size_t capacity = 0; best != FOUND_RECORDER && getline(&line, &capacity, sockets) > 0;) {
         const char *name = strstr(line, " @" CONTROL_NAME_START);
-        enum finding finding = name ? try_socket(remote, name + 2, candidate) : NOT_FOUND;
-        best = finding > best ? finding : best;
+        struct remote tried = *remote;
+        enum finding finding = name ? try_socket(&tried, name + 2, candidate) : NOT_FOUND;
+        if (finding > best ||
+            (finding == FOUND_SUBJECT && is_older(tried.recorder, remote->recorder))) {
+            *remote = tried;
+            best = finding;
+        }
     }
     free(line);
     fclose(sockets);
     return best;
 }
 
-/* A recorder adopts orphans, so it stays an ancestor of all that it started. */
+/* A recorder adopts orphans, so it stays an ancestor of all that it started. The nearest is taken,
+ * but one that started a process comes before one that samples it with -p and has no heap. */
 static enum finding try_ancestors(struct remote *remote)
 {
     enum finding best = NOT_FOUND;
-    for (pid_t pid = remote->pid; pid && best != FOUND; pid = procfs_parent(pid)) {
+    pid_t pid = remote->pid;
+    for (; pid && best < FOUND_SUBJECT; pid = procfs_parent(pid)) {
         enum finding finding = try_process(remote, pid);
         best = finding > best ? finding : best;
     }
-    return best;
+    struct remote parent = *remote;
+    if (best != FOUND_SUBJECT || !pid || try_process(&parent, pid) != FOUND_RECORDER)
+        return best;
+    *remote = parent;
+    return FOUND_RECORDER;
 }
 
 /* After `cairn record PROGRAM &`, a script's next command can come before the socket. */
@@ -103,7 +124,7 @@ bool remote_find(struct remote *remote, pid_t pid, struct error *error)
     enum finding finding;
     while ((finding = try_ancestors(remote)) == NOT_FOUND && may_be_starting(pid))
         usleep(STARTING_LOOK_US);
-    if (finding == FOUND)
+    if (finding >= FOUND_SUBJECT)
         return true;
     if (kill(pid, 0) != 0 && errno == ESRCH)
         return FAIL(
