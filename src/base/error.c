@@ -1,7 +1,10 @@
 #include "base/error.h"
 
+#include "base/text.h"
+
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 void error_format(struct error *error, const char *format, ...)
 {
@@ -19,4 +22,11 @@ void error_add_context(struct error *error, const char *format, ...)
     vsnprintf(context.message, sizeof context.message, format, arguments);
     va_end(arguments);
     error_format(error, "%s: %s", context.message, cause.message);
+}
+
+void error_print(const char *program, const char *message)
+{
+    char *printable = text_printable(message, "");
+    fprintf(stderr, "%s: %s\n", program, printable);
+    free(printable);
 }

@@ -15,5 +15,8 @@ void error_format(struct error *error, const char *format, ...)
 void error_add_context(struct error *error, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
+/* One line on stderr, "PROGRAM: MESSAGE", in which the message stays text. */
+void error_print(const char *program, const char *message);
+
 /* For `return FAIL(error, "cannot read %s: %m", path);` */
 #define FAIL(error, ...) (error_format(error, __VA_ARGS__), false)

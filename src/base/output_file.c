@@ -79,7 +79,7 @@ static bool find_target(const char *path, char **target, struct error *error)
     if (!exists && (errno != ENOENT || !*path))
         return FAIL(error, "cannot write %s: %m", path);
     if (exists ? S_ISDIR(status.st_mode) : path[strlen(path) - 1] == '/')
-        return FAIL(error, "cannot write %s: it names a directory; give a file name", path);
+        return FAIL(error, "cannot write %s: it names a folder; give a file name", path);
     if (exists && faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) != 0)
         return FAIL(error, "cannot write %s: %m; choose another file with -o", path);
     *target = exists && !S_ISREG(status.st_mode) ? NULL : follow_links(path);
@@ -124,7 +124,9 @@ static int open_replacement(struct output_file *file)
 
 bool output_file_open(struct output_file *file, const char *path, struct error *error)
 {
-    *file = (struct output_file){.path = path};
+    *file = (struct output_file){stdout, .path = path};
+    if (!path)
+        return true;
     if (!find_target(path, &file->target, error))
         return false;
     int descriptor = file->target ? open_replacement(file)
@@ -145,8 +147,15 @@ bool output_flush(FILE *stream, const char *name, struct error *error)
     return (fflush(stream) == 0 && !ferror(stream)) || FAIL(error, "cannot write %s: %m", name);
 }
 
+bool output_flush_stdout(struct error *error)
+{
+    return output_flush(stdout, "the standard output", error);
+}
+
 bool output_file_commit(struct output_file *file, struct error *error)
 {
+    if (!file->path)
+        return output_flush_stdout(error);
     bool ok = output_flush(file->stream, file->path, error);
     bool closed = fclose(file->stream) == 0;
     if (ok && (!closed || (file->target && rename(file->temporary, file->target) != 0)))

@@ -24,11 +24,13 @@ bool output_file_is_ordinary(const char *path);
 /* As output_file_check, for a new file in `folder` whose name is not known yet. */
 bool output_file_check_folder(const char *folder, struct error *error);
 
-/* `path` must last until the commit. SIGXFSZ is ignored until then, so start no program between. */
+/* `path` must last until the commit; NULL is the standard output. SIGXFSZ is ignored until then, so
+ * start no program between. */
 bool output_file_open(struct output_file *file, const char *path, struct error *error);
 
 /* Closes the file, and puts it in place unless a write failed. */
 bool output_file_commit(struct output_file *file, struct error *error);
 
-/* Flushes a stream such as stdout, and fails if any write to it did. */
+/* Flushes a stream, and fails if any write to it did. */
 bool output_flush(FILE *stream, const char *name, struct error *error);
+bool output_flush_stdout(struct error *error);

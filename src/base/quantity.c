@@ -3,8 +3,17 @@
 #include "base/memory.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+
+bool count_parse(const char *text, size_t *count)
+{
+    char *end;
+    errno = 0;
+    *count = strtoul(text, &end, 10);
+    return isdigit((unsigned char)*text) && !*end && !errno;
+}
 
 bool size_parse(const char *text, uint64_t *bytes)
 {

@@ -1,8 +1,12 @@
-/* Sizes and times as users type them. */
+/* Counts, sizes and times as users type them. */
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
+
+/* Digits alone. */
+bool count_parse(const char *text, size_t *count);
 
 /* 4096, 512K or 64MiB. Every prefix is a power of 1,024. */
 bool size_parse(const char *text, uint64_t *bytes);

@@ -1,11 +1,10 @@
 #include "cli/arguments.h"
 
 #include "base/memory.h"
+#include "base/quantity.h"
 #include "base/suggestion.h"
 
 #include <assert.h>
-#include <ctype.h>
-#include <errno.h>
 #include <getopt.h>
 #include <string.h>
 
@@ -183,10 +182,7 @@ bool arguments_count(const struct arguments *arguments, const struct option_spec
     const char *text = arguments_text(arguments, option);
     if (!text)
         return true;
-    char *end;
-    errno = 0;
-    *count = strtoul(text, &end, 10);
-    return (isdigit((unsigned char)*text) && !*end && !errno) ||
+    return count_parse(text, count) ||
            FAIL(error, "--%s takes a whole number, not '%s'", option->name, text);
 }
 

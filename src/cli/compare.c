@@ -111,7 +111,7 @@ static int compare_and_print(const struct comparison_options *options, bool as_j
             json_print_comparison(stdout, &comparison);
         else
             print_comparison(&terminal, &comparison);
-        succeeded = output_flush(stdout, "the standard output", error);
+        succeeded = output_flush_stdout(error);
     }
     size_t rejected = 0;
     VEC_EACH (variant, comparison.variants)

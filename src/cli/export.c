@@ -178,10 +178,6 @@ static void write_format(struct job *job, const struct query *query, FILE *strea
 
 static bool write_output(struct job *job, const struct query *query, struct error *error)
 {
-    if (!job->path) {
-        write_format(job, query, stdout);
-        return output_flush(stdout, "the standard output", error);
-    }
     struct output_file file;
     if (!output_file_open(&file, job->path, error))
         return false;

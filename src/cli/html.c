@@ -1,5 +1,6 @@
 #include "base/memory.h"
 #include "base/output_file.h"
+#include "base/profile_path.h"
 #include "cli/reading_pair.h"
 #include "source/finder.h"
 #include "view/html/page.h"
@@ -30,22 +31,20 @@ struct job {
 /* "app.html" in the current folder, for "runs/app.cairn". The caller frees it. */
 static char *name_page(const char *profile_path)
 {
-    const char *name = basename(profile_path), *ending = strrchr(name, '.');
-    size_t length =
-        ending && strcmp(ending, ".cairn") == 0 ? (size_t)(ending - name) : strlen(name);
-    return xasprintf("%.*s.html", (int)length, name);
+    char *stem = profile_path_stem(basename(profile_path)), *name = xasprintf("%s.html", stem);
+    free(stem);
+    return name;
 }
 
 static bool write_page(const struct job *job, const struct query *queries, size_t count,
                        struct error *error)
 {
-    struct output_file file = {.stream = stdout};
-    if (job->path && !output_file_open(&file, job->path, error))
+    struct output_file file;
+    if (!output_file_open(&file, job->path, error))
         return false;
     struct notes notes = {0};
     page_write(file.stream, queries, count, job->options, &notes);
-    bool ok = job->path ? output_file_commit(&file, error)
-                        : output_flush(stdout, "the standard output", error);
+    bool ok = output_file_commit(&file, error);
     struct terminal terminal = terminal_open(stderr);
     struct stat status;
     if (ok && job->path && stat(job->path, &status) == 0 && S_ISREG(status.st_mode)) {
@@ -102,9 +101,7 @@ static bool check_options(const struct arguments *arguments, text_list folders, 
     const char *path = arguments_text(arguments, &option_output);
     if (path && strcmp(path, "-") == 0 && arguments_has(arguments, &option_open))
         return FAIL(error, "--open needs a file, not the standard output");
-    bool has_span = arguments_has(arguments, &option_at) ||
-                    arguments_has(arguments, &option_from) || arguments_has(arguments, &option_to);
-    return !has_span || !arguments_has(arguments, &option_base) ||
+    return !reading_has_span(arguments) || !arguments_has(arguments, &option_base) ||
            FAIL(error, "a page compares whole runs; leave out --at, --from and --to, or use "
                        "'cairn diff'");
 }

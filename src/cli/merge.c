@@ -8,7 +8,7 @@
 #include "view/progress.h"
 
 static const struct option_spec option_output = {
-    .name = "output", .letter = 'o', .value = "FILE", .help = "write the sum to FILE"};
+    .name = "output", .letter = 'o', .value = "FILE", .help = "write the sum to FILE (required)"};
 
 static bool add_file(struct series_set *set, const char *path, const struct import_options *options,
                      struct error *error)

@@ -2,6 +2,7 @@
 
 #include "base/bulk_memory.h"
 #include "base/memory.h"
+#include "base/profile_path.h"
 #include "format/import/import.h"
 #include "query/pattern.h"
 #include "view/terminal.h"
@@ -13,7 +14,7 @@ const struct option_spec option_metric = {
     .name = "metric",
     .value = "NAME",
     .help = "peak (the default), live, leaked, allocs, bytes, temporary, reallocs, "
-            "spacetime, mapped, mapped_files, cpu (the default without the "
+            "realloc_bytes, spacetime, mapped, mapped_files, cpu (the default without the "
             "heap), wall, samples, overhead or faults"};
 const struct option_spec option_process = {
     .name = "process", .value = "PID|NAME", .help = "only this process, with its own peak"};
@@ -51,7 +52,7 @@ const struct option_spec option_to = {
 const struct option_spec option_time_unit = {
     .name = "time-unit",
     .value = "UNIT",
-    .help = "bytes counts what was allocated and freed, and repeats from run to run",
+    .help = "what WHEN and the axis count (bytes allocated plus freed repeat from run to run)",
     .choices = TEXTS("time", "bytes")};
 
 static bool is_later(struct timespec a, struct timespec b)
@@ -63,7 +64,7 @@ static bool is_later(struct timespec a, struct timespec b)
 static char *find_newest_profile(void)
 {
     glob_t found;
-    if (glob("*.cairn", 0, NULL, &found) != 0)
+    if (glob("*" PROFILE_SUFFIX, 0, NULL, &found) != 0)
         return NULL;
     const char *newest = NULL;
     struct timespec newest_time = {0};
@@ -95,7 +96,7 @@ static bool read_newest(struct profile *profile, const char *path,
     return ok;
 }
 
-static bool has_span(const struct arguments *arguments)
+bool reading_has_span(const struct arguments *arguments)
 {
     return arguments_has(arguments, &option_at) || arguments_has(arguments, &option_from) ||
            arguments_has(arguments, &option_to);
@@ -180,7 +181,8 @@ int reading_open_path(struct reading *reading, const char *path, const struct ar
 int reading_open_totals(struct reading *reading, const struct arguments *arguments, bool histograms,
                         struct error *error)
 {
-    bool needs_all = histograms || has_span(arguments) || arguments_has(arguments, &option_pool);
+    bool needs_all =
+        histograms || reading_has_span(arguments) || arguments_has(arguments, &option_pool);
     return open_extent(reading, arguments->operands[0], arguments, false,
                        needs_all ? PROFILE_WHOLE : PROFILE_TOTALS, error);
 }

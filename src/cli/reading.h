@@ -40,6 +40,9 @@ int reading_open_totals(struct reading *reading, const struct arguments *argumen
 
 void reading_close(struct reading *reading);
 
+/* Whether --at, --from or --to was given. */
+bool reading_has_span(const struct arguments *arguments);
+
 bool reading_check_patterns(const struct arguments *arguments, struct error *error);
 
 /* The shared options. They point into `alloc_fns`, which the caller frees. */

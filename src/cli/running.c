@@ -1,13 +1,12 @@
 #include "cli/running.h"
 
-#include <ctype.h>
+#include "base/quantity.h"
 
 int running_find(struct remote *remote, const struct arguments *arguments, struct error *error)
 {
     const char *text = arguments->operands[0];
-    char *end;
-    long pid = strtol(text, &end, 10);
-    if (!isdigit((unsigned char)*text) || *end || pid < 1 || pid > INT32_MAX) {
+    size_t pid;
+    if (!count_parse(text, &pid) || pid < 1 || pid > INT32_MAX) {
         error_format(error, "PID is the number of a process, not '%s'; 'pgrep NAME' finds it",
                      text);
         return STATUS_USAGE;

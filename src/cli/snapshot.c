@@ -21,7 +21,7 @@ static void print_saved(const struct profile *profile, const char *path)
     terminal_print(&terminal, STYLE_PLAIN, ", %s into the run",
                    figure_duration(profile->duration_ns).text);
     struct query query;
-    struct error no_heap;
+    struct error no_heap = {0};
     if (query_init(&query, profile,
                    &(struct query_options){.metric = METRIC_LIVE, .keep_wrappers = true},
                    &no_heap)) {

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/suggestion.h"
+#include "base/text.h"
 #include "compare/recording.h"
 
 #include <string.h>
@@ -95,7 +96,7 @@ static bool apply_known(struct variant *variant, const struct known_allocator *k
 static char *name_library(const char *path)
 {
     const char *name = basename(path);
-    name += strncmp(name, "lib", 3) == 0 && name[3] != '.' ? 3 : 0;
+    name += text_starts_with(name, "lib") && name[3] != '.' ? 3 : 0;
     const char *suffix = strstr(name, ".so");
     return xasprintf("%.*s",
                      (int)(suffix && suffix > name ? (size_t)(suffix - name) : strlen(name)), name);

@@ -1,6 +1,7 @@
 #include "compare/breakdown.h"
 
 #include "base/memory.h"
+#include "base/order.h"
 
 #include <math.h>
 
@@ -13,7 +14,7 @@ enum { NOISE_DEVIATIONS = 3 };
 
 bool matched_code_init(struct matched_code *code, const struct profile *const profiles[SIDES])
 {
-    struct error unused;
+    struct error unused = {0};
     if (!query_pair_init(code->queries, profiles[SIDE_OLD], profiles[SIDE_NEW],
                          &(struct query_options){.metric = METRIC_CPU}, &unused))
         return false;
@@ -67,9 +68,7 @@ static int compare_tallies(const void *left, const void *right)
     const struct tally *a = left, *b = right;
     int order = change_is_noise(a->change) - change_is_noise(b->change);
     int64_t more = llabs(change_amount(b->change)) - llabs(change_amount(a->change));
-    return order  ? order
-           : more ? (more > 0) - (more < 0)
-                  : (a->match > b->match) - (a->match < b->match);
+    return order ? order : more ? ORDER(more, 0) : ORDER(a->match, b->match);
 }
 
 /* Those of the matching's places that have a cost, in order. The caller frees them. */

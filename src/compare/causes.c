@@ -18,19 +18,14 @@ enum {
 /* A remedy that leaves this much of the time has gained nothing. */
 #define NO_GAIN_RATIO 0.9
 
-static double value_on(struct change change, enum side side)
-{
-    return (double)(side == SIDE_OLD ? change.old : change.new);
-}
-
 static struct costs_seen gather_side(const struct split *split, const struct variant *variant,
                                      enum side side)
 {
     struct costs_seen costs = {
-        .locks_us = value_on(split->locks, side),
-        .allocator_locks_us = value_on(split->allocator_locks, side),
-        .trimming_us = value_on(split->trimming, side),
-        .mapping_us = value_on(split->mapping, side),
+        .locks_us = (double)change_on(split->locks, side),
+        .allocator_locks_us = (double)change_on(split->allocator_locks, side),
+        .trimming_us = (double)change_on(split->trimming, side),
+        .mapping_us = (double)change_on(split->mapping, side),
         .faults = variant->typical.faults,
         .voluntary_switches = variant->typical.voluntary_switches,
         .max_rss_bytes = variant->typical.max_rss_bytes,
@@ -41,8 +36,8 @@ static struct costs_seen gather_side(const struct split *split, const struct var
         .uses_glibc = variant->heap.allocator && strcmp(variant->heap.allocator, "glibc") == 0,
     };
     for (enum part part = 0; part < PARTS; part++)
-        costs.parts_us[part] =
-            value_on(part == PART_WAITING ? split->blocked : split->parts[part].change, side);
+        costs.parts_us[part] = (double)change_on(
+            part == PART_WAITING ? split->blocked : split->parts[part].change, side);
     return costs;
 }
 

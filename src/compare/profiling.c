@@ -4,6 +4,7 @@
 #include "compare/heap_check.h"
 #include "compare/recording.h"
 #include "profile/file.h"
+#include "query/interval/columns.h"
 #include "query/merge.h"
 #include "query/notes_once.h"
 #include "record/system/clock.h"
@@ -80,9 +81,7 @@ static bool record_once(const struct bench *bench, struct variant *variant, cons
         return has_run;
     }
     variant->profile_path = path;
-    const struct profile_column *samples = profile_find_column(&profile, METRIC_SAMPLES);
-    for (size_t row = 0; samples && row < profile.rows.count; row++)
-        series->samples += samples->values[row];
+    series->samples += column_total(&profile, profile_find_column(&profile, METRIC_SAMPLES));
     VEC_EACH (warning, profile.warnings)
         if (!series->count)
             notes_add_once(notes, profile_text(&profile, *warning));

@@ -1,6 +1,7 @@
 #include "compare/roles.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "query/wrappers.h"
 
 #include <fnmatch.h>
@@ -83,7 +84,7 @@ static unsigned judge_module(const char *path, const char *library)
 {
     if (strcmp(path, PROFILE_KERNEL) == 0)
         return CODE_KERNEL;
-    if (library && strncmp(basename(path), basename(library), strlen(basename(library))) == 0)
+    if (library && text_starts_with(basename(path), basename(library)))
         return ROLE_ALLOCATOR;
     return apply_rules(module_rules, COUNT_OF(module_rules), basename(path));
 }
@@ -112,8 +113,7 @@ static unsigned traits_of(const struct judge *judge, struct call call)
         location->address >= judge->malloc_start && location->address <= judge->malloc_end)
         traits |= ROLE_ALLOCATOR;
     const char *file = profile_text(profile, frame->file);
-    return traits |
-           (strncmp(file, "/usr/include/", strlen("/usr/include/")) == 0 ? CODE_SYSTEM : 0);
+    return traits | (text_starts_with(file, "/usr/include/") ? CODE_SYSTEM : 0);
 }
 
 /* Without libc's debug symbols, a function that an entry point jumps to has neither a name nor a

@@ -1,6 +1,7 @@
 #include "compare/statistics.h"
 
 #include "base/memory.h"
+#include "base/order.h"
 
 #include <math.h>
 #include <stdbool.h>
@@ -23,7 +24,7 @@ static const struct {
 static int compare_values(const void *left, const void *right)
 {
     double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
+    return ORDER(a, b);
 }
 
 static int compare_indexes(const void *left, const void *right, void *values)

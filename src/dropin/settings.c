@@ -3,6 +3,7 @@
 #include "agent/loaded.h"
 #include "agent/next.h"
 #include "agent/text.h"
+#include "base/text.h"
 #include "dropin/message.h"
 #include "wire/environment.h"
 #include "wire/system.h"
@@ -106,8 +107,7 @@ static void choose_recorder_environment(void)
     size_t count = 0, used = 0;
     for (char *const *entry = trusted_environment(); *entry; entry++) {
         for (size_t i = 0; i < COUNT_OF(starts) && count < MAX_RECORDER_VARIABLES; i++) {
-            if (strncmp(*entry, starts[i], strlen(starts[i])) == 0 &&
-                strlen(*entry) < sizeof copies - used) {
+            if (text_starts_with(*entry, starts[i]) && strlen(*entry) < sizeof copies - used) {
                 settings.recorder_environment[count++] = copies + used;
                 used = (size_t)(stpcpy(copies + used, *entry) + 1 - copies);
             }

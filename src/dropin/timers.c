@@ -3,6 +3,7 @@
 #include "agent/report.h"
 #include "agent/signal_hooks.h"
 #include "agent/timer_signal.h"
+#include "base/text.h"
 #include "dropin/hooks.h"
 #include "dropin/message.h"
 #include "dropin/recorder.h"
@@ -46,13 +47,13 @@ static bool may_be_blocking_signal(const char *tid)
 {
     static const char label[] = "\nSigBlk:\t";
     const char *text = read_thread_file(tid, "status");
-    while (*text && strncmp(text, label, strlen(label)) != 0)
+    while (*text && !text_starts_with(text, label))
         text++;
     _Static_assert(TIMER_SIGNAL == 60, "it is the top bit of the second of sixteen digits");
     if (!*text || text[strlen(label) + 1] >= '8')
         return true;
     static const char waiting[] = SPELLED(SYS_rt_sigtimedwait) " ";
-    return strncmp(read_thread_file(tid, "syscall"), waiting, strlen(waiting)) == 0;
+    return text_starts_with(read_thread_file(tid, "syscall"), waiting);
 }
 
 static bool has_timer_history(uint32_t tid)

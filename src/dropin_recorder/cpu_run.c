@@ -15,7 +15,7 @@ bool cpu_run_start(struct cpu_run *run, struct capture *perf, struct capture *ag
 {
     if (!output_file_check(request->path, error))
         return false;
-    struct error refusal;
+    struct error refusal = {0};
     bool uses_perf = capture_open_perf(perf, request->hz, &refusal);
     bool is_shared = !uses_perf && agent->collector;
     if (!uses_perf && !is_shared && !capture_open_agent(agent, request->hz, error))
@@ -107,7 +107,7 @@ void cpu_run_checkpoint(struct cpu_run *run)
                  "This is a checkpoint from %.1f s into the profile. It was still going on, or its "
                  "recorder was killed before it could save the rest.",
                  (double)profile.duration_ns / 1e9);
-    struct error ignored;
+    struct error ignored = {0};
     files_write(&profile, FILE_OF_CPU, run->path, &ignored);
     lease_new_files(run);
     profile_free(&profile);

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/output_file.h"
+#include "base/profile_path.h"
 #include "format/gperftools.h"
 #include "profile/file.h"
 #include "record/ledger/concerns.h"
@@ -53,7 +54,7 @@ bool files_print(const struct profile *profile, enum file_kind kind, FILE *strea
 
 char *files_name_beside(const char *path)
 {
-    return xasprintf("%s.cairn", path);
+    return xasprintf("%s" PROFILE_SUFFIX, path);
 }
 
 bool files_is_stream(const char *path)

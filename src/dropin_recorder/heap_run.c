@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/output_file.h"
+#include "base/text.h"
 #include "base/thread.h"
 #include "dropin_recorder/files.h"
 #include "dropin_recorder/trim.h"
@@ -22,7 +23,7 @@ static void remove_old_dumps(const char *prefix)
     char *folder = xasprintf("%.*s", (int)(name - prefix), prefix);
     DIR *listing = opendir(folder);
     for (const struct dirent *entry; listing && (entry = readdir(listing));) {
-        if (strncmp(entry->d_name, name, strlen(name)) != 0 || entry->d_name[strlen(name)] != '.')
+        if (!text_starts_with(entry->d_name, name) || entry->d_name[strlen(name)] != '.')
             continue;
         const char *number = entry->d_name + strlen(name) + 1;
         size_t digits = strspn(number, "0123456789");

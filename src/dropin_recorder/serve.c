@@ -1,6 +1,7 @@
 #include "dropin_recorder/serve.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "dropin_recorder/cpu_run.h"
 #include "dropin_recorder/files.h"
 #include "dropin_recorder/heap_run.h"
@@ -40,7 +41,7 @@ static bool names_descriptor(const char *path)
 {
     static const char *const starts[] = {"/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/"};
     for (size_t i = 0; i < COUNT_OF(starts); i++)
-        if (strncmp(path, starts[i], strlen(starts[i])) == 0)
+        if (text_starts_with(path, starts[i]))
             return true;
     return false;
 }

@@ -70,19 +70,13 @@ static void write_totals(const struct writer *writer, const char *key)
 
 static void write_events(const struct writer *writer)
 {
-    static const char *const units[] = {
-        [PROFILE_UNIT_COUNT] = "count",
-        [PROFILE_UNIT_BYTES] = "bytes",
-        [PROFILE_UNIT_BYTE_MILLISECONDS] = "byte-milliseconds",
-        [PROFILE_UNIT_MICROSECONDS] = "microseconds",
-    };
     FILE *stream = writer->stream;
     VEC_EACH (event, writer->events) {
         fputs("event: ", stream);
         write_event_name(event->name, stream);
         fputs(" : ", stream);
         escape_write(event->name, "", stream);
-        fprintf(stream, " (%s)\n", units[event->unit]);
+        fprintf(stream, " (%s)\n", unit_names[event->unit]);
     }
     fputs("events:", stream);
     VEC_EACH (event, writer->events) {

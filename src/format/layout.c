@@ -106,7 +106,7 @@ static uint32_t map_stack(struct builder *builder, uint32_t stack)
 {
     const struct profile *profile = builder->layout.profile;
     if (!stack)
-        return map_label(builder, "[no stack]");
+        return map_label(builder, NAME_OF_NO_STACK);
     if (stack_location(profile, stack)->module != PROFILE_NONE)
         return map_file(builder, stack_location(profile, stack));
     const char *name = call_name(profile, innermost_call(profile, stack));

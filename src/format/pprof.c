@@ -158,7 +158,7 @@ static uint64_t add_stand_in(struct encoder *encoder, enum stand_in kind)
         return entry.id;
     Pprof__Line line = PPROF__LINE__INIT;
     line.function_id =
-        add_function(encoder, key, kind == STAND_IN_OTHER ? PPROF_OTHER : "[no stack]", "", "");
+        add_function(encoder, key, kind == STAND_IN_OTHER ? PPROF_OTHER : NAME_OF_NO_STACK, "", "");
     entry.n_line = 1;
     entry.line = (Pprof__Line *[]){&line};
     EMIT(encoder, location, &entry);

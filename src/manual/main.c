@@ -74,7 +74,7 @@ int main(int argc, char **argv)
     for (size_t i = 0; ok && i < list.count; i++)
         ok = write_page(list.items[i], argv[2], &error);
     if (!ok)
-        fprintf(stderr, "cairn_manual: %s\n", error.message);
+        error_print("cairn_manual", error.message);
     VEC_FREE(list);
     return ok ? STATUS_OK : STATUS_FAILURE;
 }

@@ -2,7 +2,6 @@
 #include "base/bulk_memory.h"
 #include "base/memory.h"
 #include "base/output_file.h"
-#include "base/text.h"
 #include "format/callgrind.h"
 #include "format/folded.h"
 #include "pprof/naming.h"
@@ -107,8 +106,7 @@ static bool report(struct sum *sum, const struct pprof_options *options, struct 
     struct query query;
     if (!query_init(&query, profile, &filters, error))
         return false;
-    bool ok = write_output(sum, &query, options, error) &&
-              output_flush(stdout, "the standard output", error);
+    bool ok = write_output(sum, &query, options, error) && output_flush_stdout(error);
     if (ok) {
         struct terminal terminal = terminal_open(stderr);
         print_notes(&terminal, &sum->notes);
@@ -138,7 +136,7 @@ static bool run(const struct pprof_options *options, struct error *error)
             pprof_print_help();
         else
             puts("cairn-pprof " CAIRN_VERSION);
-        return output_flush(stdout, "the standard output", error);
+        return output_flush_stdout(error);
     }
     if (options->program && !check_program(options->program, error))
         return false;
@@ -157,10 +155,7 @@ int main(int argc, char **argv)
                  : run(&options, &error)                            ? STATUS_OK
                                                                     : STATUS_FAILURE;
     pprof_options_free(&options);
-    if (status != STATUS_OK) {
-        char *message = text_printable(error.message, "");
-        fprintf(stderr, "cairn-pprof: %s\n", message);
-        free(message);
-    }
+    if (status != STATUS_OK)
+        error_print("cairn-pprof", error.message);
     return status;
 }

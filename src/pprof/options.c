@@ -1,13 +1,12 @@
 #include "pprof/options.h"
 
 #include "base/memory.h"
+#include "base/quantity.h"
 #include "base/suggestion.h"
 #include "query/heap_metrics.h"
 #include "query/pattern.h"
 #include "source/finder.h"
 
-#include <ctype.h>
-#include <errno.h>
 #include <getopt.h>
 #include <stdio.h>
 #include <string.h>
@@ -124,10 +123,7 @@ void pprof_print_help(void)
 
 static bool read_count(const char *name, const char *text, size_t *count, struct error *error)
 {
-    char *end;
-    errno = 0;
-    *count = strtoul(text, &end, 10);
-    return (isdigit((unsigned char)*text) && !*end && !errno) ||
+    return count_parse(text, count) ||
            FAIL(error, "--%s takes a whole number, not '%s'", name, text);
 }
 

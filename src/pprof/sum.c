@@ -47,7 +47,7 @@ static void even_out_samples(struct profile *profile)
 static void add_live_blocks(struct profile *profile, struct notes *notes)
 {
     struct query query;
-    struct error unused;
+    struct error unused = {0};
     struct query_options options = {.metric = METRIC_LIVE, .keep_wrappers = true};
     if (profile_find_column(profile, METRIC_LIVE_BLOCKS) ||
         !profile_find_column(profile, METRIC_ALLOCS) ||

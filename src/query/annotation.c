@@ -1,6 +1,7 @@
 #include "query/annotation.h"
 
 #include "base/memory.h"
+#include "base/order.h"
 #include "query/listing.h"
 #include "query/numbering.h"
 #include "query/path_groups.h"
@@ -108,7 +109,7 @@ static void find_callees(const struct survey *survey)
 static int compare_lines(const void *left, const void *right)
 {
     const struct line_cost *a = left, *b = right;
-    return (a->line > b->line) - (a->line < b->line);
+    return ORDER(a->line, b->line);
 }
 
 static int compare_functions(const void *left, const void *right, void *cumulative)

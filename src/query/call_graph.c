@@ -1,6 +1,7 @@
 #include "query/call_graph.h"
 
 #include "base/memory.h"
+#include "base/order.h"
 #include "query/path_groups.h"
 
 #include <string.h>
@@ -110,7 +111,7 @@ static int compare_sizes(const void *left, const void *right)
 static int compare_interests(const void *left, const void *right)
 {
     const struct candidate *a = left, *b = right;
-    int order = (a->interest < b->interest) - (a->interest > b->interest);
+    int order = ORDER(b->interest, a->interest);
     return order ? order : compare_sizes(left, right);
 }
 
@@ -144,7 +145,7 @@ static int compare_edges(const void *left, const void *right)
     if (llabs(a->value) != llabs(b->value))
         return llabs(a->value) > llabs(b->value) ? -1 : 1;
     uint64_t a_ends = map_pair(a->caller, a->callee), b_ends = map_pair(b->caller, b->callee);
-    return (a_ends > b_ends) - (a_ends < b_ends);
+    return ORDER(a_ends, b_ends);
 }
 
 /* Grows a tree from the roots, always by the costliest edge that reaches a new node. Each node's

@@ -1,6 +1,7 @@
 #include "query/call_sites.h"
 
 #include "base/memory.h"
+#include "base/order.h"
 #include "query/paths.h"
 
 struct builder {
@@ -101,8 +102,7 @@ static int compare_sites(const void *left, const void *right)
 {
     const struct call_site *a = left, *b = right;
     uint64_t a_key = map_pair(a->function, a->line), b_key = map_pair(b->function, b->line);
-    return a_key != b_key ? (a_key > b_key) - (a_key < b_key)
-                          : (a->callee < b->callee) - (a->callee > b->callee);
+    return a_key != b_key ? ORDER(a_key, b_key) : ORDER(b->callee, a->callee);
 }
 
 struct call_sites call_sites_build(const struct query *query, const struct metric *metrics,

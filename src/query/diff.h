@@ -11,6 +11,11 @@ struct change {
     int64_t noise;
 };
 
+static inline int64_t change_on(struct change change, enum side side)
+{
+    return side == SIDE_OLD ? change.old : change.new;
+}
+
 static inline int64_t change_amount(struct change change)
 {
     return change.new - change.old;

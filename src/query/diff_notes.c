@@ -1,6 +1,7 @@
 #include "query/diff_notes.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "query/interval/between.h"
 #include "query/interval/columns.h"
 #include "query/like_notes.h"
@@ -109,7 +110,7 @@ static void add_own_notes(struct notes *notes, const struct query queries[SIDES]
     EACH_SIDE (side) {
         VEC_EACH (text, own[side].texts) {
             const char *like = notes_find_like(&own[!side], *text);
-            if (!like || strncmp(*text, INTERVAL_NOTE, strlen(INTERVAL_NOTE)) == 0)
+            if (!like || text_starts_with(*text, INTERVAL_NOTE))
                 VEC_PUSH(notes->texts, xasprintf("In the %s profile: %s", side_name(side), *text));
             else if (side == SIDE_NEW)
                 VEC_PUSH(

@@ -1,6 +1,7 @@
 #include "query/digest.h"
 
 #include "base/memory.h"
+#include "base/order.h"
 #include "query/numbering.h"
 
 #include <math.h>
@@ -175,7 +176,7 @@ static uint32_t *order_nodes(struct builder *builder)
 static int compare_keys(const void *left, const void *right)
 {
     uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
+    return ORDER(a, b);
 }
 
 /* Until now `row_of` only tells which rows are one. */

@@ -37,6 +37,8 @@ void histograms_free(struct histograms *histograms)
 int64_t *histogram_bin_by_row(const struct profile *profile, size_t kind, size_t bin)
 {
     int64_t *values = xcalloc(profile->rows.count, sizeof *values);
+    if (kind >= profile->histograms.count)
+        return values;
     VEC_EACH (cell, profile->histograms.items[kind].cells)
         if (cell->bin == bin)
             values[cell->row] += (int64_t)cell->count;

@@ -10,7 +10,8 @@ static bool contains(const struct listing *listing, const char *name)
 {
     size_t length = strlen(name);
     for (const char *at = listing->text; (at = strstr(at, name)); at++)
-        if ((at == listing->text || at[-1] == ' ') && (!at[length] || at[length] == ','))
+        if ((at == listing->text || (at > listing->text + 1 && at[-2] == ',')) &&
+            (!at[length] || at[length] == ','))
             return true;
     return false;
 }

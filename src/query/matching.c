@@ -1,6 +1,8 @@
 #include "query/matching.h"
 
 #include "base/memory.h"
+#include "base/order.h"
+#include "base/text.h"
 #include "query/line_alignment.h"
 #include "query/numbering.h"
 #include "query/path_pairing.h"
@@ -88,7 +90,7 @@ static const char *offset_in(const struct place *place)
     const char *module = basename(place->module);
     size_t length = strlen(module);
     bool is_address = length && strncmp(place->name, module, length) == 0 &&
-                      strncmp(place->name + length, "+0x", strlen("+0x")) == 0;
+                      text_starts_with(place->name + length, "+0x");
     return is_address ? place->name + length : NULL;
 }
 
@@ -184,7 +186,7 @@ static int compare_lines(const void *left, const void *right)
     const struct line *a = *(struct line *const *)left, *b = *(struct line *const *)right;
     if (group_of(a) != group_of(b))
         return group_of(a) < group_of(b) ? -1 : 1;
-    return (a->number > b->number) - (a->number < b->number);
+    return ORDER(a->number, b->number);
 }
 
 /* Renumbers the old lines of one function and file. They are in order. */

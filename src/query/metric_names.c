@@ -12,6 +12,13 @@
 #define TWIN_PREFIX METRIC_PER_PROCESS("")
 #define POOL_PREFIX "pool:"
 
+const char *const unit_names[] = {
+    [PROFILE_UNIT_COUNT] = "count",
+    [PROFILE_UNIT_BYTES] = "bytes",
+    [PROFILE_UNIT_BYTE_MILLISECONDS] = "byte-milliseconds",
+    [PROFILE_UNIT_MICROSECONDS] = "microseconds",
+};
+
 static bool is_among(const char *name, const char *const *names, size_t count)
 {
     while (count--)

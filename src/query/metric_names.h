@@ -4,6 +4,9 @@
 #include "base/error.h"
 #include "profile/profile.h"
 
+/* By enum profile_unit, as JSON and exports spell them. */
+extern const char *const unit_names[];
+
 /* Whether a metric comes from samples of the threads. */
 bool metric_is_sampled(const char *name);
 

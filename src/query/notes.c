@@ -1,6 +1,7 @@
 #include "query/notes.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "query/listing.h"
 #include "query/span.h"
 
@@ -17,7 +18,8 @@
 static bool recorder_mentions(const struct profile *profile, const char *name)
 {
     VEC_EACH (warning, profile->warnings)
-        if (strstr(profile_text(profile, *warning), name))
+        if (profile_gaps_of(profile, *warning) & GAP_HEAP &&
+            text_mentions(profile_text(profile, *warning), name))
             return true;
     return false;
 }

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "query/interval/columns.h"
 #include "query/listing.h"
+#include "query/selection.h"
 
 #include <string.h>
 
@@ -49,7 +50,7 @@ static bool can_answer(const struct profile *profile, struct query_options optio
 /* Whether a lone filter matches in `own`. If it matches in neither, it is kept so that it fails. */
 static bool keeps(const struct profile *own, const struct profile *other, struct query_options lone)
 {
-    struct error unused;
+    struct error unused = {0};
     return can_answer(own, lone, &unused) || !can_answer(other, lone, &unused);
 }
 
@@ -82,9 +83,7 @@ static bool init_side(struct query *query, const struct profile *own, const stru
     *error->message = '\0';
     query->options = *options;
     if (selects_nothing) {
-        memset(query->row_selected, 0, own->rows.count * sizeof(bool));
-        memset(query->process_selected, 0, own->processes.count * sizeof(bool));
-        memset(query->thread_selected, 0, own->threads.count * sizeof(bool));
+        select_nothing(query);
         metric_free(&query->metric);
         query->metric = query_metric(query, options->metric);
     }

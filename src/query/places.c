@@ -1,10 +1,9 @@
 #include "query/places.h"
 
 #include "base/memory.h"
+#include "base/order.h"
 
 #include <string.h>
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 const char *const grouping_names[] = {
     [BY_FUNCTION] = "function", [BY_LINE] = "line",     [BY_FILE] = "file",
@@ -12,7 +11,7 @@ const char *const grouping_names[] = {
     [BY_NAME] = NULL,
 };
 
-static const struct place nowhere = {.name = "[no stack]", .file = "", .module = ""};
+static const struct place nowhere = {.name = NAME_OF_NO_STACK, .file = "", .module = ""};
 
 static uint32_t number_place(struct places *places, uint64_t key, struct place place)
 {
@@ -113,13 +112,13 @@ void places_free(struct places *places)
 
 int compare_costs(int64_t a_value, const struct place *a, int64_t b_value, const struct place *b)
 {
-    int order = COMPARE(b_value, a_value);
+    int order = ORDER(b_value, a_value);
     order = order ? order : strcmp(a->name, b->name);
     order = order ? order : strcmp(a->file, b->file);
-    order = order ? order : COMPARE(a->line, b->line);
+    order = order ? order : ORDER(a->line, b->line);
     order = order ? order : strcmp(a->module, b->module);
-    order = order ? order : COMPARE((uintptr_t)a->process, (uintptr_t)b->process);
-    return order ? order : COMPARE((uintptr_t)a->thread, (uintptr_t)b->thread);
+    order = order ? order : ORDER((uintptr_t)a->process, (uintptr_t)b->process);
+    return order ? order : ORDER((uintptr_t)a->thread, (uintptr_t)b->thread);
 }
 
 struct ranking {

@@ -48,6 +48,9 @@ struct instant {
     bool highest_stored; /* the true highest of the span may lie between stored instants */
 };
 
+/* The name of what has stack 0. */
+#define NAME_OF_NO_STACK "[no stack]"
+
 /* One frame of one stack; `frame` indexes profile.frames. Stack 0 has no frame. */
 struct call {
     uint32_t stack, frame;

@@ -1,5 +1,7 @@
 #include "query/samples.h"
 
+#include "base/order.h"
+
 #include <math.h>
 
 static bool has_value(const struct metric *metrics, size_t metric_count, size_t row)
@@ -51,7 +53,7 @@ static double largest_share(const struct sample *sample, const struct ranking *r
 static int compare_samples(const void *left, const void *right, void *ranking)
 {
     double a = largest_share(left, ranking), b = largest_share(right, ranking);
-    return (a < b) - (a > b);
+    return ORDER(b, a);
 }
 
 void samples_rank(sample_list samples, const struct metric *metrics, size_t metric_count)

@@ -108,3 +108,12 @@ bool select_rows(struct query *query, struct error *error)
     find_row_runs(query);
     return ok;
 }
+
+void select_nothing(struct query *query)
+{
+    const struct profile *profile = query->profile;
+    memset(query->process_selected, 0, profile->processes.count * sizeof(bool));
+    memset(query->thread_selected, 0, profile->threads.count * sizeof(bool));
+    memset(query->row_selected, 0, profile->rows.count * sizeof(bool));
+    query->row_runs.count = 0;
+}

@@ -1,13 +1,13 @@
 #include "query/suppressions.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define KIND "leak:"
 
 static char *make_glob(const char *pattern, size_t length, bool ends)
@@ -27,7 +27,7 @@ static char *make_glob(const char *pattern, size_t length, bool ends)
 static const char *find_parameters(const char *pattern)
 {
     for (const char *at = pattern; (at = strchr(at + 1, '('));) {
-        bool is_operator = at - pattern >= 8 && strncmp(at - 8, "operator()", 10) == 0;
+        bool is_operator = at - pattern >= 8 && text_starts_with(at - 8, "operator()");
         if (!is_operator && (isalnum((unsigned char)at[-1]) || strchr("_>)", at[-1])))
             return at;
     }
@@ -51,7 +51,7 @@ static bool add_rule(struct suppressions *suppressions, char *text, struct suppr
         return true;
     if (*text == '{')
         return FAIL(error, "this is Valgrind's format; write one '" KIND "PATTERN' on each line");
-    if (strncmp(text, KIND, strlen(KIND)) != 0)
+    if (!text_starts_with(text, KIND))
         return FAIL(error, "expected '" KIND "PATTERN', not '%.60s'", text);
     const char *pattern = trim(text + strlen(KIND));
     if (!*pattern)
@@ -84,7 +84,7 @@ bool suppressions_read(struct suppressions *suppressions, const char *path, stru
 {
     char *text = xcalloc(SUPPRESSIONS_MAX_BYTES + 2, 1), *rest = text;
     bool ok = read_text(path, text, error);
-    if (strncmp(rest, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+    if (text_starts_with(rest, BYTE_ORDER_MARK))
         rest += strlen(BYTE_ORDER_MARK);
     for (size_t line = 1; ok && rest; line++) {
         struct suppression rule = {.path = path, .line = line};

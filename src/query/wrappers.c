@@ -1,6 +1,7 @@
 #include "query/wrappers.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "query/pattern.h"
 
 #include <string.h>
@@ -55,7 +56,7 @@ bool is_known_wrapper(const char *function_name)
             return true;
     }
     const char *member = strrchr(function_name, ':');
-    return member && strncmp(member, ":operator new", strlen(":operator new")) == 0;
+    return member && text_starts_with(member, ":operator new");
 }
 
 static uint32_t function_of(const struct profile *profile, struct call call)

@@ -1,14 +1,13 @@
 #include "record/asked_snapshots.h"
 
 #include "base/memory.h"
+#include "base/profile_path.h"
 #include "profile/file.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 
 enum { MAX_NAME_BYTES = 40 };
-
-#define SUFFIX ".cairn"
 
 /* STEM.NAME.cairn, then STEM.NAME.2.cairn and so on. A name has no dot, so none can clash. */
 static char *choose_path(struct asked_snapshots *snapshots, const char *wanted)
@@ -22,13 +21,10 @@ static char *choose_path(struct asked_snapshots *snapshots, const char *wanted)
     map_put(&snapshots->uses, id, use);
 
     char *stem = snapshots->final_path
-                     ? xstrdup(snapshots->final_path)
+                     ? profile_path_stem(snapshots->final_path)
                      : xasprintf("%s.%u", snapshots->ongoing->name, snapshots->ongoing->pid);
-    char *suffix = strrchr(stem, '.');
-    if (suffix && strcmp(suffix, SUFFIX) == 0)
-        *suffix = '\0';
-    char *path = use == 1 ? xasprintf("%s.%s" SUFFIX, stem, name)
-                          : xasprintf("%s.%s.%" PRIu64 SUFFIX, stem, name, use);
+    char *path = use == 1 ? xasprintf("%s.%s" PROFILE_SUFFIX, stem, name)
+                          : xasprintf("%s.%s.%" PRIu64 PROFILE_SUFFIX, stem, name, use);
     free(stem);
     return path;
 }

@@ -1,6 +1,7 @@
 #include "service/endpoints.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "query/interval/between.h"
 
 #include <ctype.h>
@@ -142,7 +143,7 @@ struct http_reply endpoints_answer(void *context, const char *path,
                                    xstrdup(INDEX_PAGE),
                                    strlen(INDEX_PAGE),
                                    {{"Content-Type", "text/html; charset=utf-8"}}};
-    bool is_ours = strncmp(path, ENDPOINTS_PATH, strlen(ENDPOINTS_PATH)) == 0;
+    bool is_ours = text_starts_with(path, ENDPOINTS_PATH);
     for (size_t i = 0; is_ours && i < COUNT_OF(all_endpoints); i++)
         if (strcmp(path + strlen(ENDPOINTS_PATH), all_endpoints[i].name) == 0)
             return answer_for(context, request, &all_endpoints[i]);

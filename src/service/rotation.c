@@ -1,19 +1,16 @@
 #include "service/rotation.h"
 
 #include "base/memory.h"
+#include "base/profile_path.h"
 #include "profile/file.h"
 
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
-#define SUFFIX ".cairn"
-
 struct rotation rotation_begin(const char *path, size_t keep)
 {
-    const char *dot = strrchr(path, '.');
-    size_t length = dot && strcmp(dot, SUFFIX) == 0 ? (size_t)(dot - path) : strlen(path);
-    return (struct rotation){xasprintf("%.*s", (int)length, path), .keep = keep};
+    return (struct rotation){profile_path_stem(path), .keep = keep};
 }
 
 /* By the time of its end, so that names sort by age, across restarts too. */
@@ -23,7 +20,8 @@ static char *choose_path(const struct rotation *rotation, const struct profile *
         char date[32];
         strftime(date, sizeof date, "%Y%m%dT%H%M%S",
                  gmtime_r(&(time_t){(time_t)(ms / 1000)}, &(struct tm){0}));
-        char *path = xasprintf("%s.%s.%03uZ" SUFFIX, rotation->stem, date, (unsigned)(ms % 1000));
+        char *path =
+            xasprintf("%s.%s.%03uZ" PROFILE_SUFFIX, rotation->stem, date, (unsigned)(ms % 1000));
         if (lstat(path, &(struct stat){0}) != 0)
             return path;
         free(path);

@@ -25,7 +25,7 @@ static uint64_t date_of(const struct stat *status)
 
 static bool has_build_id(const char *path, const char *build_id)
 {
-    struct error ignored;
+    struct error ignored = {0};
     file_guard_enter();
     struct elf_image *image = elf_image_open(path, ELF_MAP, &ignored);
     bool same = image && strcmp(image->build_id, build_id) == 0;

@@ -8,14 +8,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 static void find_lines(struct source_text *text, uint32_t size)
 {
     const char *bytes = text->bytes;
-    uint32_t at = strncmp(bytes, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0
-                      ? (uint32_t)strlen(BYTE_ORDER_MARK)
-                      : 0;
+    uint32_t at = text_starts_with(bytes, BYTE_ORDER_MARK) ? (uint32_t)strlen(BYTE_ORDER_MARK) : 0;
     while (at < size) {
         VEC_PUSH(text->line_starts, at);
         while (at < size && bytes[at] != '\n' && bytes[at] != '\r')

@@ -1,6 +1,7 @@
 #include "view/chart_text.h"
 
 #include "base/memory.h"
+#include "base/order.h"
 #include "base/text.h"
 #include "view/names.h"
 
@@ -111,8 +112,8 @@ static char *shorten_to_label(const char *function, size_t width)
 {
     static const char dropped[] = "…::";
     char *wider = shorten_function(function, width + text_width(dropped));
-    char *label = strncmp(wider, dropped, strlen(dropped)) == 0 ? xstrdup(wider + strlen(dropped))
-                                                                : shorten_function(function, width);
+    char *label = text_starts_with(wider, dropped) ? xstrdup(wider + strlen(dropped))
+                                                   : shorten_function(function, width);
     free(wider);
     return label;
 }
@@ -123,7 +124,7 @@ char *label_function_in(const struct profile *profile, uint32_t process, const c
     const char *name = profile_text(profile, profile->processes.items[process].name);
     char *prefix = shorten_text(name, MAX_LABEL_WIDTH),
          *shortened = shorten_to_label(function, width);
-    bool prefixed = has_several_names(profile) && strncmp(function, name, strlen(name)) != 0 &&
+    bool prefixed = has_several_names(profile) && !text_starts_with(function, name) &&
                     text_width(prefix) + strlen(": ") + text_width(shortened) <= width;
     char *label = prefixed ? xasprintf("%s: %s", prefix, shortened) : xstrdup(shortened);
     free(shortened);
@@ -175,7 +176,7 @@ void label_line_add_phases(struct label_line *line, const struct phases *phases,
 static int compare_labels(const void *left, const void *right)
 {
     const struct placed_label *a = left, *b = right;
-    return (a->column > b->column) - (a->column < b->column);
+    return ORDER(a->column, b->column);
 }
 
 void label_line_finish(struct label_line *line)

@@ -36,9 +36,7 @@ static json_object *new_result(const struct check *check, const struct budget_re
     json_put_text(object, "metric", result->budget.metric);
     json_put_text(object, "kind", result->budget.kind == BUDGET_MAX ? "max" : "growth");
     json_put_text(object, "verdict", verdict_names[result->verdict]);
-    json_object *doubts = json_put_array(object, "doubts");
-    VEC_EACH (doubt, result->doubts.texts)
-        json_append(doubts, json_new_text(*doubt));
+    json_put_notes(object, "doubts", &result->doubts);
     if (!result->measured)
         return object;
     json_put_unit(object, result->unit);

@@ -161,11 +161,6 @@ static char *describe_functions(const struct split_part *part, const char *lead)
     return text;
 }
 
-static int64_t cost_on(const struct breakdown_row *row, enum side side)
-{
-    return side == SIDE_OLD ? row->change.old : row->change.new;
-}
-
 /* Two allocators have no functions in common, so each gets a list of its costliest. */
 static char *describe_own_functions(const struct breakdown *functions, enum side side,
                                     const char *variant_name)
@@ -176,14 +171,14 @@ static char *describe_own_functions(const struct breakdown *functions, enum side
         const struct breakdown_row *best = NULL;
         VEC_EACH (row, functions->rows)
             if (!listed[row - functions->rows.items] &&
-                cost_on(row, side) > (best ? cost_on(best, side) : 0))
+                change_on(row->change, side) > (best ? change_on(best->change, side) : 0))
                 best = row;
         if (!best)
             break;
         listed[best - functions->rows.items] = true;
         char *name = shorten_function(best->place.name, NAME_WIDTH);
         append(&text, xasprintf("%s%s%s %s", i ? "" : variant_name, i ? ", " : ": ", name,
-                                time_of(cost_on(best, side)).text));
+                                time_of(change_on(best->change, side)).text));
         free(name);
     }
     return text;

@@ -2,14 +2,6 @@
 
 #include <string.h>
 
-json_object *json_new_bare_place(const struct place *place)
-{
-    json_object *object = json_new_place(place, 0, 0);
-    json_object_object_del(object, "value");
-    json_object_object_del(object, "self");
-    return object;
-}
-
 json_object *json_put_change(json_object *object, struct change change)
 {
     json_put_signed(object, "old", change.old);

@@ -4,9 +4,6 @@
 #include "query/diff.h"
 #include "view/json_values.h"
 
-/* A place without a cost. */
-json_object *json_new_bare_place(const struct place *place);
-
 /* Adds "old", "new", "change", "noise" and "within_noise", and returns the object. */
 json_object *json_put_change(json_object *object, struct change change);
 

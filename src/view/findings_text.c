@@ -2,7 +2,6 @@
 
 #include "base/memory.h"
 #include "view/command_text.h"
-#include "view/diff_json.h"
 #include "view/labels.h"
 #include "view/names.h"
 
@@ -10,20 +9,6 @@
 #include <string.h>
 
 enum { INDENT = 2, MAX_NAME_WIDTH = 48 };
-
-/* The keys of JSON. A member that a kind does not use has none. */
-static const struct {
-    const char *kind, *bytes, *count, *whole, *heap, *ns;
-} keys[] = {
-    [FINDING_GROWTH] = {"growth", "gained_bytes", NULL, "held_bytes", NULL, "seconds"},
-    [FINDING_SHORT_LIVED] = {"short_lived", "mean_bytes", "temporary", "allocations", NULL, NULL},
-    [FINDING_REALLOCS] = {"reallocs", "realloc_bytes", "reallocs", "added_bytes", NULL, NULL},
-    [FINDING_RETAINED] = {"retained", "kept_bytes", "freed_bytes", "rss_bytes", "heap_bytes",
-                          "at_seconds"},
-    [FINDING_OVERHEAD] = {"allocator_overhead", "kept_bytes", "held_bytes", "rss_bytes",
-                          "heap_bytes", "at_seconds"},
-    [FINDING_MAPPINGS] = {"own_mappings", "mapped_bytes", NULL, "rss_bytes", "malloc_bytes", NULL},
-};
 
 static char *name_place(const struct place *place)
 {
@@ -86,7 +71,7 @@ static char *describe_at(const struct profile *profile, const struct finding *fi
     }
 }
 
-static char *describe(const struct profile *profile, const struct finding *finding)
+char *describe_finding(const struct profile *profile, const struct finding *finding)
 {
     char *place = name_place(&finding->place), *text = describe_at(profile, finding, place);
     free(place);
@@ -106,8 +91,7 @@ static void add_process(char **line, const struct profile *profile,
     command_add(line, ambiguous ? pid : profile_text(profile, process->name));
 }
 
-static char *build_command(const struct query *query, const struct finding *finding,
-                           const char *path)
+char *finding_command(const struct query *query, const struct finding *finding, const char *path)
 {
     static const char *const starts[] = {
         [FINDING_GROWTH] = "cairn timeline",
@@ -148,43 +132,13 @@ void print_findings(const struct terminal *terminal, const struct findings *find
     terminal_print(terminal, STYLE_STRONG, "Worth a look");
     terminal_end_line(terminal);
     for (size_t i = 0; i < findings->count; i++) {
-        char *text = describe(findings->query->profile, &findings->items[i]);
-        char *command = build_command(findings->query, &findings->items[i], path);
+        char *text = describe_finding(findings->query->profile, &findings->items[i]);
+        char *command = finding_command(findings->query, &findings->items[i], path);
         terminal_wrap(terminal, STYLE_PLAIN, text,
                       terminal_field(terminal, STYLE_PLAIN, INDENT, ""));
         /* On one line however long it is, so that it can be pasted. */
         terminal_print(terminal, STYLE_SOURCE, "%*s%s", 2 * INDENT, "", command);
         terminal_end_line(terminal);
-        free(command);
-        free(text);
-    }
-}
-
-static void put_figure(json_object *object, const char *key, int64_t value)
-{
-    if (key)
-        json_put_signed(object, key, value);
-}
-
-void json_put_findings(json_object *document, const struct findings *findings, const char *path)
-{
-    json_object *array = json_put_array(document, "findings");
-    for (const struct finding *finding = findings->items;
-         finding < findings->items + findings->count; finding++) {
-        struct place place = finding->place;
-        place.process = finding->process;
-        json_object *object = json_append(array, json_new_bare_place(&place));
-        char *text = describe(findings->query->profile, finding);
-        char *command = build_command(findings->query, finding, path);
-        json_put_text(object, "kind", keys[finding->kind].kind);
-        json_put_text(object, "text", text);
-        json_put_text(object, "command", command);
-        put_figure(object, keys[finding->kind].bytes, finding->bytes);
-        put_figure(object, keys[finding->kind].count, finding->count);
-        put_figure(object, keys[finding->kind].whole, finding->whole);
-        put_figure(object, keys[finding->kind].heap, finding->heap);
-        if (keys[finding->kind].ns)
-            json_put_seconds(object, keys[finding->kind].ns, finding->ns);
         free(command);
         free(text);
     }

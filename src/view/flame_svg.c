@@ -68,24 +68,20 @@ static void write_frame(const struct picture *picture, const char *name, unsigne
     fputs("</g>\n", stream);
 }
 
-/* The values of an imported difference may be negative, so children can outweigh their parent. */
 static void write_node(const struct picture *picture, const struct tree_node *node, size_t depth,
                        double x, double width)
 {
     write_frame(picture, node->place.name, colour_of(node->place.name), node->value, depth, x,
                 width);
-    double sum = (double)llabs(node->other_value);
-    for (size_t i = 0; i < node->child_count; i++)
-        sum += (double)llabs(node->children[i].value);
-    double scale = width / MAX(MAX(sum, (double)llabs(node->value)), 1);
+    double scale = width / (double)MAX(node->value, 1);
     for (size_t i = 0; i < node->child_count; i++) {
-        double part = scale * (double)llabs(node->children[i].value);
+        double part = scale * (double)node->children[i].value;
         write_node(picture, &node->children[i], depth + 1, x, part);
         x += part;
     }
     if (node->other_count)
         write_frame(picture, label_other_places(node->other_count).text, GREY, node->other_value,
-                    depth + 1, x, scale * (double)llabs(node->other_value));
+                    depth + 1, x, scale * (double)node->other_value);
 }
 
 static int count_rows(const struct tree_node *node)

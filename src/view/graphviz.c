@@ -56,15 +56,14 @@ static bool run_dot(FILE *const streams[STREAM_COUNT], const char *format, struc
 
 static bool deliver(FILE *content, const char *path, struct error *error)
 {
-    struct output_file file = {.stream = stdout};
-    if (path && !output_file_open(&file, path, error))
+    struct output_file file;
+    if (!output_file_open(&file, path, error))
         return false;
     rewind(content);
     char buffer[1 << 16];
     for (size_t size; (size = fread(buffer, 1, sizeof buffer, content));)
         fwrite(buffer, 1, size, file.stream);
-    return path ? output_file_commit(&file, error)
-                : output_flush(stdout, "the standard output", error);
+    return output_file_commit(&file, error);
 }
 
 bool graphviz_write(const char *graph, const char *format, const char *path, struct error *error)

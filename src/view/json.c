@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "query/resident.h"
-#include "view/findings_text.h"
+#include "view/findings_json.h"
 #include "view/json_values.h"
 #include "view/labels.h"
 

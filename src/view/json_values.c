@@ -4,13 +4,6 @@
 #include "base/text.h"
 #include "view/labels.h"
 
-static const char *const unit_names[] = {
-    [PROFILE_UNIT_COUNT] = "count",
-    [PROFILE_UNIT_BYTES] = "bytes",
-    [PROFILE_UNIT_BYTE_MILLISECONDS] = "byte-milliseconds",
-    [PROFILE_UNIT_MICROSECONDS] = "microseconds",
-};
-
 json_object *json_new_object(void)
 {
     return check_allocation(json_object_new_object());
@@ -73,12 +66,8 @@ void json_put_seconds(json_object *object, const char *key, uint64_t ns)
     json_put_fraction(object, key, (double)ns / 1e9);
 }
 
-json_object *json_new_place(const struct place *place, int64_t value, int64_t self)
+static json_object *put_origin(json_object *object, const struct place *place)
 {
-    json_object *object = json_new_object();
-    json_put(object, "name", json_new_text(place->name));
-    json_put_number(object, "value", value);
-    json_put_number(object, "self", self);
     if (*place->file)
         json_put_text(object, "file", place->file);
     if (place->line)
@@ -90,6 +79,22 @@ json_object *json_new_place(const struct place *place, int64_t value, int64_t se
     if (place->thread && place->thread->tid)
         json_put_number(object, "tid", place->thread->tid);
     return object;
+}
+
+json_object *json_new_place(const struct place *place, int64_t value, int64_t self)
+{
+    json_object *object = json_new_object();
+    json_put(object, "name", json_new_text(place->name));
+    json_put_number(object, "value", value);
+    json_put_number(object, "self", self);
+    return put_origin(object, place);
+}
+
+json_object *json_new_bare_place(const struct place *place)
+{
+    json_object *object = json_new_object();
+    json_put(object, "name", json_new_text(place->name));
+    return put_origin(object, place);
 }
 
 json_object *json_new_other(size_t count, int64_t value)
@@ -117,11 +122,16 @@ void json_put_span(json_object *object, const char *key, const struct bounds *bo
     json_put_number(span, "to_traffic_bytes", bounds->to_bytes);
 }
 
+void json_put_notes(json_object *object, const char *key, const struct notes *notes)
+{
+    json_object *texts = json_put_array(object, key);
+    VEC_EACH (text, notes->texts)
+        json_append(texts, json_new_text(*text));
+}
+
 void json_finish(FILE *stream, json_object *document, const struct notes *notes)
 {
-    json_object *warnings = json_put_array(document, "warnings");
-    VEC_EACH (text, notes->texts)
-        json_append(warnings, json_new_text(*text));
+    json_put_notes(document, "warnings", notes);
     int flags = JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE;
     fputs(check_allocation((char *)json_object_to_json_string_ext(document, flags)), stream);
     fputc('\n', stream);

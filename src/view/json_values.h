@@ -24,12 +24,15 @@ void json_put_fraction(json_object *object, const char *key, double number);
 void json_put_seconds(json_object *object, const char *key, uint64_t ns);
 
 json_object *json_new_place(const struct place *place, int64_t value, int64_t self);
-json_object *json_new_other(size_t count, int64_t value); /* the places that were cut */
+json_object *json_new_bare_place(const struct place *place); /* without a cost */
+json_object *json_new_other(size_t count, int64_t value);    /* the places that were cut */
 
 void json_put_unit(json_object *object, enum profile_unit unit);
 
 /* Null for the whole run. */
 void json_put_span(json_object *object, const char *key, const struct bounds *bounds);
+
+void json_put_notes(json_object *object, const char *key, const struct notes *notes);
 
 /* Adds the notes as "warnings", prints the document and frees it. */
 void json_finish(FILE *stream, json_object *document, const struct notes *notes);

@@ -26,15 +26,15 @@ static size_t token_length(const char *name, const char *at)
     size_t keyword = strlen("operator");
     if (strncmp(at, "operator", keyword) == 0 && (at == name || !is_word(at[-1])))
         for (size_t i = 0; i < COUNT_OF(operators); i++)
-            if (strncmp(at + keyword, operators[i], strlen(operators[i])) == 0)
+            if (text_starts_with(at + keyword, operators[i]))
                 return keyword + strlen(operators[i]);
-    return strncmp(at, "->", 2) == 0 ? 2 : 1;
+    return text_starts_with(at, "->") ? 2 : 1;
 }
 
 /* Rust's "<T as Trait>::f" and "m::<impl T>::f" name a scope and hold no arguments. */
 static bool opens_scope(const char *name, const char *at)
 {
-    return at == name || strncmp(at, "<impl ", strlen("<impl ")) == 0;
+    return at == name || text_starts_with(at, "<impl ");
 }
 
 /* Replaces the argument lists that lie within `kept` others by an ellipsis. */
@@ -65,7 +65,8 @@ static const char *find_scope_end(const char *name)
             depth++;
         else if (strchr(">)}]", *at) && depth)
             depth--;
-        else if (!depth && strncmp(at, "::", 2) == 0 && (at[2] != '<' || opens_scope(name, at + 2)))
+        else if (!depth && text_starts_with(at, "::") &&
+                 (at[2] != '<' || opens_scope(name, at + 2)))
             return at;
     }
     return NULL;
@@ -82,9 +83,9 @@ char *strip_template_arguments(const char *name)
 {
     char *text = collapse(name, 0), *end = text;
     for (const char *at = text; *at;) {
-        if (strncmp(at, "<" ELLIPSIS ">", strlen("<" ELLIPSIS ">")) == 0)
+        if (text_starts_with(at, "<" ELLIPSIS ">"))
             at += strlen("<" ELLIPSIS ">");
-        else if (strncmp(at, "<>", strlen("<>")) == 0)
+        else if (text_starts_with(at, "<>"))
             at += strlen("<>");
         else
             *end++ = *at++;

@@ -340,7 +340,7 @@ void print_profile_summary(struct terminal terminal, const struct profile *profi
                            const char *path)
 {
     struct query query;
-    struct error unused; /* only options can fail */
+    struct error unused = {0}; /* only options can fail */
     if (!query_init(&query, profile, &(struct query_options){0}, &unused))
         return;
     struct summary_options options = SUMMARY_SCREEN;

@@ -64,10 +64,9 @@ size_t terminal_print(const struct terminal *terminal, enum style style, const c
 {
     va_list arguments;
     va_start(arguments, format);
-    char *text;
-    int length = vasprintf(&text, format, arguments);
+    char *text = xvasprintf(format, arguments);
     va_end(arguments);
-    size_t width = terminal_field(terminal, style, 0, check_allocation(length < 0 ? NULL : text));
+    size_t width = terminal_field(terminal, style, 0, text);
     free(text);
     return width;
 }

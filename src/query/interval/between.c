@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "query/heap_metrics.h"
+#include "query/histograms.h"
 #include "query/interval/columns.h"
 #include "query/interval/extract.h"
 #include "query/interval/kept_growth.h"
@@ -150,17 +151,6 @@ static void add_live_blocks(struct profile *draft, const struct subtraction *sub
     free(before);
 }
 
-/* By row, the counts in one bin of a snapshot's histogram. */
-static int64_t *read_bin(const struct profile *profile, size_t histogram, uint32_t bin)
-{
-    int64_t *counts = xcalloc(profile->rows.count, sizeof *counts);
-    if (histogram < profile->histograms.count)
-        VEC_EACH (cell, profile->histograms.items[histogram].cells)
-            if (cell->bin == bin)
-                counts[cell->row] += (int64_t)cell->count;
-    return counts;
-}
-
 /* The cells come in order of bin. */
 static void subtract_histogram(struct profile *draft, const struct subtraction *subtraction,
                                size_t index)
@@ -170,8 +160,8 @@ static void subtract_histogram(struct profile *draft, const struct subtraction *
     VEC_EACH (limit, whole->limits)
         VEC_PUSH(part.limits, *limit);
     for (uint32_t bin = 0; bin <= whole->limits.count; bin++) {
-        int64_t *counts = read_bin(subtraction->later, index, bin);
-        int64_t *before = read_bin(subtraction->earlier, index, bin);
+        int64_t *counts = histogram_bin_by_row(subtraction->later, index, bin);
+        int64_t *before = histogram_bin_by_row(subtraction->earlier, index, bin);
         subtract_totals(subtraction, counts, before);
         for (uint32_t row = 0; row < draft->rows.count; row++)
             if (counts[row])

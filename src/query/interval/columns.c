@@ -1,6 +1,7 @@
 #include "query/interval/columns.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "query/metric_names.h"
 
 #include <string.h>
@@ -12,7 +13,7 @@ enum column_kind column_kind_of(const char *name)
         return COLUMN_OWN_HIGHEST;
     if (strcmp(base, METRIC_PEAK) == 0 || metric_is_of_mappings(name))
         return COLUMN_HIGHEST;
-    bool is_own = strncmp(name, INTERVAL_PREFIX, strlen(INTERVAL_PREFIX)) == 0;
+    bool is_own = text_starts_with(name, INTERVAL_PREFIX);
     return is_own || strcmp(base, METRIC_LIVE) == 0 ? COLUMN_STATE : COLUMN_SUM;
 }
 

@@ -21,7 +21,7 @@ void growth_keep(struct profile *draft, const struct profile *snapshot)
 {
     const struct profile_column *live = profile_find_column(snapshot, METRIC_LIVE);
     struct query query;
-    struct error unused; /* only options can fail */
+    struct error unused = {0}; /* only options can fail */
     if (!live || !query_init(&query, snapshot, &(struct query_options){0}, &unused))
         return;
     int64_t *gains = profile_add_column(draft, INTERVAL_GROWTH, PROFILE_UNIT_BYTES);

@@ -1,5 +1,6 @@
 #include "query/interval/series.h"
 
+#include "base/order.h"
 #include "base/text.h"
 #include "query/interval/between.h"
 #include "query/interval/columns.h"
@@ -138,7 +139,7 @@ static void settle_processes(struct profile *joined, uint64_t latest_ns)
 static int compare_parts(const void *left, const void *right)
 {
     const struct part *a = left, *b = right;
-    return (a->from_ns > b->from_ns) - (a->from_ns < b->from_ns);
+    return ORDER(a->from_ns, b->from_ns);
 }
 
 /* The parts are in order. */

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/output_file.h"
+#include "base/profile_path.h"
 #include "profile/file.h"
 #include "record/system/descriptor_message.h"
 
@@ -12,7 +13,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { STOP_LOOK_MS = 100, MAX_NAME_IN_PATH = 200 };
+enum { STOP_LOOK_MS = 100 };
 
 static void wait_for_answer(const struct remote *remote, int client)
 {
@@ -89,13 +90,7 @@ bool remote_snapshot_read(const struct remote_snapshot *snapshot, struct profile
 
 char *remote_snapshot_path(const struct remote_snapshot *snapshot)
 {
-    for (unsigned number = 1;; number++) {
-        char *path = xasprintf("%.*s.%u.snapshot-%u.cairn", MAX_NAME_IN_PATH,
-                               basename(snapshot->answer.name), snapshot->answer.pid, number);
-        if (faccessat(AT_FDCWD, path, F_OK, AT_SYMLINK_NOFOLLOW) != 0)
-            return path;
-        free(path);
-    }
+    return profile_path_unused(basename(snapshot->answer.name), snapshot->answer.pid, "snapshot-");
 }
 
 bool remote_snapshot_save(const struct remote_snapshot *snapshot, const char *path,

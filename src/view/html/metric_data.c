@@ -96,9 +96,7 @@ static void pack_metric(const struct run_data *run, json_object *object, const c
     free(runtime);
 
     struct notes notes = notes_collect(&query);
-    json_object *texts = json_put_array(object, "notes");
-    VEC_EACH (text, notes.texts)
-        json_append(texts, json_new_text(*text));
+    json_put_notes(object, "notes", &notes);
     notes_free(&notes);
     metric_free(&query.metric);
 }

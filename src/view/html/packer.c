@@ -1,6 +1,7 @@
 #include "view/html/packer.h"
 
 #include "base/memory.h"
+#include "base/order.h"
 
 #include <libdeflate.h>
 #include <string.h>
@@ -49,7 +50,7 @@ static int compare_entries(const void *left, const void *right, void *entries)
 {
     uint64_t a = ((const uint64_t *)entries)[*(const uint32_t *)left];
     uint64_t b = ((const uint64_t *)entries)[*(const uint32_t *)right];
-    return (a > b) - (a < b);
+    return ORDER(a, b);
 }
 
 struct slots pack_cells(struct packer *packer, json_object *object, const uint64_t *entries,

@@ -60,7 +60,7 @@ static void pack_pattern(const struct run_data *run, json_object *patterns, cons
         return;
     const struct profile *profile = run->query->profile;
     bool *matched = xcalloc(profile->functions.count, sizeof *matched);
-    struct error no_match;
+    struct error no_match = {0};
     pattern_match_functions(profile, pattern, matched, &no_match);
     number_list lines = {0};
     for (size_t line = 1; line < run->side->lines.all.count; line++)
@@ -80,7 +80,7 @@ static void query_everything(struct query *whole, const struct query *asked)
     const char **alloc_fns = xcalloc(asked->options.alloc_fn_count, sizeof *alloc_fns);
     struct query_options options = {.alloc_fns = alloc_fns,
                                     .keep_wrappers = asked->options.keep_wrappers};
-    struct error unused;
+    struct error unused = {0};
     for (size_t i = 0; i < asked->options.alloc_fn_count; i++)
         if (pattern_match_functions(profile, asked->options.alloc_fns[i], matched, &unused))
             alloc_fns[options.alloc_fn_count++] = asked->options.alloc_fns[i];
@@ -153,9 +153,7 @@ static void pack_run(struct run_data *run, const struct query *asked, const stru
 static void put_comparison_notes(json_object *document, const struct query wholes[SIDES])
 {
     struct notes notes = diff_notes_collect(wholes);
-    json_object *texts = json_put_array(document, "comparisonNotes");
-    VEC_EACH (text, notes.texts)
-        json_append(texts, json_new_text(*text));
+    json_put_notes(document, "comparisonNotes", &notes);
     notes_free(&notes);
 }
 

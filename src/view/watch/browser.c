@@ -46,7 +46,7 @@ static void ask(struct browser *browser)
 {
     struct frame *frame = &browser->frame;
     drop_queries(browser);
-    struct error ignored; /* what matched nothing then has grown from nothing */
+    struct error ignored = {0}; /* what matched nothing then has grown from nothing */
     browser->has_before =
         query_init(&browser->before, browser->baseline, &browser->options, &ignored);
     bool matches = query_init(&browser->now, frame->profile, &browser->options, &browser->mismatch);
@@ -62,7 +62,7 @@ static void ask(struct browser *browser)
 /* The first that the profile has, going from `start` in steps; with none, the one at `start`. */
 static const char *find_metric(const struct browser *browser, size_t start, size_t step)
 {
-    struct error absence;
+    struct error absence = {0};
     for (size_t i = 0; i < COUNT_OF(metrics); i++) {
         const char *name = metrics[(start + i * step) % COUNT_OF(metrics)];
         if (metric_check(browser->frame.profile, browser->options.pool, name, &absence))

@@ -30,8 +30,8 @@ TEST(the_early_check_finds_bad_places_and_leaves_nothing)
     assert_true(output_file_check_folder(".", &error));
     assert_false(output_file_check_folder("gone", &error));
     assert_refused("", "No such file");
-    assert_refused(".", "directory");
-    assert_refused("new/", "directory");
+    assert_refused(".", "names a folder");
+    assert_refused("new/", "names a folder");
     assert_refused("gone/file", "cannot create a file in gone");
     assert_refused("dangling", "gone: No such file");
     assert_refused("loop", "symbolic links");

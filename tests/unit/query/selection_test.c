@@ -93,7 +93,7 @@ TEST(whatever_is_inexact_gets_a_note)
     assert_answer(&profile, OPTIONS(0), 8, "Events lost: 3");
     profile.lost_events = profile.processes.items[0].allocator = 0;
     assert_answer(&profile, OPTIONS(0), 8, "heap of app was not seen");
-    profile_warn(&profile, "app is static");
+    profile_warn_of_gaps(&profile, GAP_HOOKS, "app is static");
     assert_answer(&profile, OPTIONS(0), 8, "app is static");
     profile_free(&profile);
 }

@@ -80,6 +80,47 @@ TEST(an_unseen_heap_is_never_a_zero)
                    "Note   The heap of app was not seen, and is missing from these figures.\n");
 }
 
+TEST(only_a_warning_that_names_a_process_explains_its_unseen_heap)
+{
+    struct profile profile;
+    sample_init(&profile);
+    profile.processes.items[0].allocator = 0;
+    profile_warn_of_gaps(&profile, GAP_HEAP, "The heap of wrapper was not seen.");
+    profile_warn(&profile, "Stacks through app may lack frames.");
+    struct query query;
+    assert_true(query_init(&query, &profile, &(struct query_options){0}, &(struct error){0}));
+    struct notes notes = notes_collect(&query);
+    assert_int_equal(notes.texts.count, 3);
+    assert_non_null(strstr(notes.texts.items[2], "The heap of app was not seen"));
+    notes_free(&notes);
+
+    profile_warn_of_gaps(&profile, GAP_HEAP, "The heap of app, ld was not seen.");
+    notes = notes_collect(&query);
+    assert_int_equal(notes.texts.count, profile.warnings.count);
+    notes_free(&notes);
+    query_free(&query);
+    profile_free(&profile);
+}
+
+TEST(small_remainders_of_a_tree_stand_beside_their_parents)
+{
+    const struct place place = {.name = "f", .file = "", .module = ""};
+    struct tree_node leaves[] = {{place, 600, .self = 500, .other_count = 20, .other_value = 100},
+                                 {place, 390, .self = 387, .other_count = 1, .other_value = 3}};
+    struct tree_node top = {place, 1000, 4, leaves, 2, .other_count = 2, .other_value = 6};
+    struct tree_node root = {place, 1000, .children = &top, .child_count = 1};
+    char text[1024];
+    struct terminal terminal = {fmemopen(text, sizeof text, "w"), .width = 80};
+    print_tree(&terminal, &root, (struct tree_options){.threshold = 0.01},
+               &(struct metric){.own_instant = PROFILE_NONE});
+    fclose(terminal.stream);
+    assert_string_equal(text, "  total            self  other\n"
+                              "  1,000   100%        4      6  f\n"
+                              "    600  60.0%      500         ├ f\n"
+                              "    100  10.0%                  │ └ 20 other places\n"
+                              "    390  39.0%      387      3  └ f\n");
+}
+
 TEST(a_table_that_repeats_the_peak_is_left_out)
 {
     for (int64_t leaked = 100; leaked <= 1000; leaked += 900) {
@@ -216,6 +257,8 @@ int main(void)
         cmocka_unit_test(a_tree_of_processes_reads_well),
         cmocka_unit_test(memory_that_was_the_heap_a_moment_before_is_not_blamed_on_the_allocator),
         cmocka_unit_test(an_unseen_heap_is_never_a_zero),
+        cmocka_unit_test(only_a_warning_that_names_a_process_explains_its_unseen_heap),
+        cmocka_unit_test(small_remainders_of_a_tree_stand_beside_their_parents),
         cmocka_unit_test(a_table_that_repeats_the_peak_is_left_out),
         cmocka_unit_test(cpu_alone_has_no_word_about_the_heap),
         cmocka_unit_test(the_whole_system_is_ranked_by_cpu),
