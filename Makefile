@@ -7,13 +7,23 @@ PYTHON ?= /usr/bin/python3
 export PREFIX ?= /usr/local
 MAKEFLAGS += --no-print-directory
 
+parallel = $(if $(findstring -j,$(MAKEFLAGS)),,--parallel $(JOBS))
+
 # Configures with the options given and CMAKE_FLAGS, then builds.
 define compile
 cmake -S . -B build --log-level=WARNING $(1) $(CMAKE_FLAGS)
-+cmake --build build $(if $(findstring -j,$(MAKEFLAGS)),,--parallel $(JOBS))
++cmake --build build $(parallel)
 endef
 
-.PHONY: all install uninstall deb demo test lint format bench validate soak clean help
+# The tool's side once more, with Clang's sanitizers. It uses the agent of the ordinary build.
+define compile_sanitized
+$(call compile)
+cmake -S . -B build/sanitized --log-level=WARNING -DCAIRN_SANITIZE=ON -DCAIRN_TESTS=ON \
+    -DCMAKE_C_COMPILER=clang -DCMAKE_C_FLAGS_RELWITHDEBINFO='-O1 -gline-tables-only' $(CMAKE_FLAGS)
++cmake --build build/sanitized $(parallel)
+endef
+
+.PHONY: all install uninstall deb demo test sanitize fuzz lint format bench validate soak clean help
 .NOTPARALLEL:
 
 all: ## build build/cairn; installs nothing
@@ -42,6 +52,16 @@ test: ## run all tests; ARGS goes to pytest
 	$(call compile,-DCAIRN_TESTS=ON)
 	ctest --test-dir build --parallel $(JOBS) --output-on-failure --no-tests=error
 	$(PYTHON) -m pytest --numprocesses $(JOBS) $(ARGS)
+
+sanitize: ## run tests under ASan and UBSan, and the fuzzers briefly; ARGS goes to pytest
+	@scripts/packages.sh install build test
+	$(compile_sanitized)
+	JOBS=$(JOBS) PYTHON=$(PYTHON) scripts/sanitize.sh $(ARGS)
+
+fuzz: ## run each fuzzer for five minutes; ARGS='SECONDS [TARGET...]' changes that
+	@scripts/packages.sh install build test
+	$(compile_sanitized)
+	scripts/fuzz.sh $(or $(ARGS),300)
 
 lint: ## check the layout of all code and run the linters
 	@scripts/packages.sh install build test lint

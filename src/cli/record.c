@@ -10,6 +10,7 @@
 #include "view/terminal.h"
 #include "wire/poisson.h"
 
+#include <fnmatch.h>
 #include <sys/stat.h>
 
 static const struct option_spec option_output = {
@@ -128,7 +129,9 @@ static void print_outcome(const struct recording *recording, const struct rotati
     struct stat file;
     if (stat(recording->path, &file) == 0 && S_ISREG(file.st_mode))
         terminal_print(&terminal, STYLE_PLAIN, " (%s)", figure_bytes((uint64_t)file.st_size).text);
-    terminal_print(&terminal, STYLE_PLAIN, ". Next: cairn html --open, or cairn top");
+    bool is_read_by_default = fnmatch("*.cairn", recording->path, FNM_PATHNAME | FNM_PERIOD) == 0;
+    terminal_print(&terminal, STYLE_PLAIN, ". Next: %scairn html --open, or cairn top",
+                   is_read_by_default ? "" : "give it to ");
     terminal_end_line(&terminal);
 }
 

@@ -18,10 +18,12 @@ static const struct {
 } caveat_wordings[CAVEATS] = {
     [CAVEAT_FILTER] = {FILE_OF_CPU,
                        "ProfilerOptions.filter_in_thread was never called, so this profile has "
-                       "every sample. Choose among them with --thread, --focus or --ignore."},
+                       "every sample. Choose among them with --thread, --focus or --ignore.",
+                       0},
     [CAVEAT_REAL_TIME] = {FILE_OF_CPU,
                           "CPUPROFILE_REALTIME was not honoured: this is CPU time. For elapsed "
-                          "time, use `cairn record` and --metric wall."},
+                          "time, use `cairn record` and --metric wall.",
+                          0},
     [CAVEAT_BLOCKED_THREADS] = {FILE_OF_CPU,
                                 "Some CPU time is " PROFILE_UNSAMPLED ": threads that were running "
                                 "before the profile began block signals, or may have a signal "
@@ -30,7 +32,8 @@ static const struct {
                                 GAP_CPU_STACKS},
     [CAVEAT_MMAP] = {FILE_OF_HEAP,
                      "HEAP_PROFILE_MMAP and HEAP_PROFILE_ONLY_MMAP were not honoured: the .heap "
-                     "file has the heap alone. The program's own mappings are --metric mapped."},
+                     "file has the heap alone. The program's own mappings are --metric mapped.",
+                     0},
 };
 
 void files_add_caveats(struct profile *profile, enum file_kind kind, uint32_t caveats)

@@ -113,7 +113,7 @@ struct metric query_metric(const struct query *query, const char *name)
             query->profile->sample_bytes && !query->options.pool && metric_is_of_heap(name),
         .at_instant = is_peak || (twin && query->span.kind != SPAN_INSTANT),
         .own_instant = PROFILE_NONE,
-        .instant = {TIME_UNKNOWN},
+        .instant = {.time_ns = TIME_UNKNOWN},
         .bounds = span_bounds(query, name),
         .unknown = column && !all.values,
         .whole = all.values ? sum_values(all.values, query->profile->rows.count) : 0,

@@ -20,6 +20,10 @@ ALLOCATORS = {
 }
 
 
+def unless_sanitized(reason):
+    return pytest.mark.skipif(BUILD.name == "sanitized", reason=reason)
+
+
 def run(*command, status=0, **options):
     """Runs a command and checks its exit status, unless `status` is None."""
     options.setdefault("timeout", TIMEOUT_SECONDS)

@@ -32,7 +32,7 @@ def build_agent():
         "CMAKE_C_COMPILER": GCC,
         "CMAKE_BUILD_TYPE": "None",
         "CMAKE_C_FLAGS": shlex.join([*flags, "-include", str(HERE / "emulated_calls.h")]),
-        "CMAKE_MODULE_LINKER_FLAGS": shlex.quote(str(calls)),
+        "CMAKE_MODULE_LINKER_FLAGS": f'"{calls}"',  # CMake's link step knows no single quotes
         "IBERTY_LIBRARY": "iberty",  # the tool is not linked
         "CAIRN_TESTS": "ON",
         "CAIRN_WERROR": "ON",

@@ -8,7 +8,17 @@ from pathlib import Path
 
 import pytest
 
-from harness import ALLOCATORS, CAIRN, PROGRAMS, ROOT, cairn, compile_program, record, run
+from harness import (
+    ALLOCATORS,
+    CAIRN,
+    PROGRAMS,
+    ROOT,
+    cairn,
+    compile_program,
+    record,
+    run,
+    unless_sanitized,
+)
 
 CLEAN_STEPS = ["stdio", "threads", "loader", "databases"]
 # Without symbols, localtime and setenv leave no name on the stack.
@@ -270,6 +280,7 @@ def test_a_profile_with_a_gap_passes_only_if_that_is_allowed(tmp_path, source, f
     assert doubt in check_one("--max", "peak=1T", "--allow-incomplete", path)["doubts"][0]
 
 
+@unless_sanitized("it records cairn, which then has a malloc of its own")
 def test_a_run_that_had_not_ended_proves_only_what_is_live(tmp_path):
     script = '"$0" snapshot $$ -o "$1"; :'
     record_in(tmp_path, "run", "sh", "-c", script, CAIRN, tmp_path / "early")

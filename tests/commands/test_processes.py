@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import CAIRN, Profile, record, run
+from harness import CAIRN, Profile, record, run, unless_sanitized
 from live import LiveRecording, public_copies, warnings_of
 
 SITE = "marked_site"
@@ -77,6 +77,7 @@ def test_process_option_gives_that_ones_own_peak(puppet, tmp_path):
     assert profile.total("bytes", SITE, "--process", "sh") == 0
 
 
+@unless_sanitized("that sampler is too slow to keep every sample")
 def test_many_short_processes_are_folded(puppet, tmp_path):
     count = 1200
     script = f'for i in $(seq {count}); do "$0" churn 2 hold $(({MIB} + i)); done'

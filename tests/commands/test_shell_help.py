@@ -6,8 +6,10 @@ import shutil
 
 import pytest
 
-from harness import BUILD, cairn, record, run
+from harness import BUILD, cairn, record, run, unless_sanitized
 from live import Live
+
+pytestmark = unless_sanitized("that build makes no manual")
 
 MANUAL = BUILD / "packaging/manual"
 SHOW = """PS1=; show() { printf '<%s' '<'; printf '%s|' "$@"; printf '>%s\\n' '>'; }"""
