@@ -230,11 +230,12 @@ static void note_estimates(struct notes *notes, const struct query *query)
     VEC_PUSH(
         notes->texts,
         xasprintf(
-            "The heap was sampled (%" PRIu64
-            " samples), so its figures are estimates; ranges hold the exact figure 19 times in 20. "
+            "The heap was sampled (%" PRIu64 " sample%s), so its figures are estimates; ranges "
+                                             "hold the exact figure 19 times in 20. "
             "A figure of %.3g MiB is within 10%% and one of %.3g MiB within 50%%, or closer where "
             "blocks are large.%s",
-            profile->heap_samples, 430 * gap_mib, 25 * gap_mib,
+            profile->heap_samples, profile->heap_samples == 1 ? "" : "s", 430 * gap_mib,
+            25 * gap_mib,
             has_peak ? " The peak is the highest of many estimates, so it tends to be too high."
                      : ""));
 }

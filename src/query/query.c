@@ -98,6 +98,15 @@ static void take_selected(struct metric *metric, const struct query *query,
             metric->total += metric->copy[row] = all->values[row];
 }
 
+/* The recorder warns only of the whole heap's peak (interval/peaks.h). */
+static bool may_miss_highest(const struct query *query, const struct metric *metric)
+{
+    bool is_of_one_process =
+        metric->own_instant != PROFILE_NONE && query->profile->processes.count > 1;
+    return is_later_interval(query->profile) && metric->at_instant &&
+           (query->options.pool || metric_is_of_mappings(metric->name) || is_of_one_process);
+}
+
 struct metric query_metric(const struct query *query, const char *name)
 {
     bool live_at_peak = query->span.at_peak && strcmp(name, METRIC_LIVE) == 0;
@@ -125,6 +134,7 @@ struct metric query_metric(const struct query *query, const char *name)
     if (own.values)
         metric.own_instant = find_own_instant(query, own.values);
     take_selected(&metric, query, metric.own_instant == PROFILE_NONE ? &all : &own);
+    metric.instant.highest_stored |= may_miss_highest(query, &metric);
     span_values_free(&own);
     span_values_free(&all);
     return metric;

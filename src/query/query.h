@@ -133,6 +133,12 @@ static inline bool recorded_cpu(const struct profile *profile)
     return profile_find_column(profile, METRIC_CPU);
 }
 
+/* Whether it is an interval that leaves out the start of its run. */
+static inline bool is_later_interval(const struct profile *profile)
+{
+    return profile->interval_of && profile->start_unix_ns > profile->interval_of;
+}
+
 /* Whether it was asked for; a process's heap may still not have been seen. */
 bool recorded_heap(const struct profile *profile);
 

@@ -180,7 +180,8 @@ struct summary summary_build(const struct query *query, struct summary_options o
         if (!query->options.metric && !query->options.pool && recorded_cpu(query->profile))
             add_cpu_beside_heap(&summary, options);
     }
-    if (query->span.kind != SPAN_RUN && summary.table_count &&
+    if ((query->span.kind != SPAN_RUN || is_later_interval(query->profile)) &&
+        summary.table_count &&
         (summary.processes.rows.count > 1 || summary.mapped_peak_bytes || summary.pools.count))
         VEC_PUSH(summary.notes.texts,
                  xstrdup("In a part of the run, the peaks of processes, pools and mappings may be "

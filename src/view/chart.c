@@ -195,12 +195,8 @@ struct chart chart_draw(const struct timeline *timeline, const struct holders *h
     (holders->amounts ? pile_amounts : pile_levels)(piles, width, timeline, holders);
     if (holders->is_whole_heap)
         fit_to_envelope(piles, width, timeline);
-    for (size_t column = 0; column < width; column++) {
-        if (piles[column].total > chart.top) {
-            chart.top = piles[column].total;
-            chart.top_column = column;
-        }
-    }
+    for (size_t column = 0; column < width; column++)
+        chart.top = MAX(chart.top, piles[column].total);
     unsigned order[CHART_EMPTY];
     order_series(piles, width, order);
     double step = chart.top / (double)height;

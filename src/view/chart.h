@@ -20,7 +20,6 @@ struct chart_cell {
 struct chart {
     size_t width, height;
     double top;               /* the value at the upper edge; for amounts, per unit of the axis */
-    size_t top_column;        /* the first that reaches it */
     bool has_between;         /* some cell is CHART_BETWEEN */
     struct chart_cell *cells; /* row by row, from the top */
 };

@@ -67,7 +67,7 @@ static void add_matches(struct catalogue *catalogue, enum grouping by,
 
 struct catalogue catalogue_build(const struct query *queries, size_t count)
 {
-    struct catalogue catalogue = {.side_count = count};
+    struct catalogue catalogue = {0};
     for (size_t side = 0; side < count; side++)
         collect_lines(&catalogue.sides[side], queries[side].profile);
     for (enum grouping by = 0; by < BY_NAME; by++) {

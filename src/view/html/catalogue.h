@@ -17,7 +17,6 @@ struct catalogue_side {
 struct catalogue {
     VEC(struct place) places[BY_NAME];
     struct catalogue_side sides[SIDES];
-    size_t side_count;
 };
 
 /* Of one query, or of SIDES of them. */

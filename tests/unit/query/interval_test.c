@@ -1,5 +1,6 @@
 #include "query/findings.h"
 #include "query/interval/subtraction.h"
+#include "query/notes.h"
 #include "sample_profile.h"
 
 enum { POINTS = 200, SAMPLE_BYTES = 512 << 10 };
@@ -73,6 +74,28 @@ TEST(a_leak_that_starts_late_is_found_and_one_that_has_stopped_is_not)
 }
 
 /* Three processes have costs under one stack. The second has been folded by the later snapshot. */
+TEST(a_pools_peak_in_a_later_interval_is_not_called_exact)
+{
+    struct profile profile;
+    sample_init(&profile);
+    sample_row(&profile, 0, "main");
+    SAMPLE_COLUMN(&profile, METRIC_PEAK, 8);
+    SAMPLE_COLUMN(&profile, METRIC_OF_POOL("nodes", METRIC_PEAK), 0);
+    profile.interval_of = SECOND_NS;
+    for (uint64_t interval = 0; interval < 2; interval++) {
+        profile.start_unix_ns = profile.interval_of + interval * SECOND_NS;
+        struct query query;
+        struct error error;
+        assert_true(query_init(&query, &profile, &(struct query_options){.pool = "nodes"}, &error));
+        struct notes notes = notes_collect(&query);
+        assert_int_equal(query.metric.instant.highest_stored, interval);
+        assert_int_equal(notes.texts.count, interval);
+        notes_free(&notes);
+        query_free(&query);
+    }
+    profile_free(&profile);
+}
+
 TEST(what_a_folded_process_had_cost_is_taken_from_its_group)
 {
     struct profile earlier, later;
@@ -103,6 +126,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(chance_alone_makes_no_line_grow),
         cmocka_unit_test(a_leak_that_starts_late_is_found_and_one_that_has_stopped_is_not),
+        cmocka_unit_test(a_pools_peak_in_a_later_interval_is_not_called_exact),
         cmocka_unit_test(what_a_folded_process_had_cost_is_taken_from_its_group),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

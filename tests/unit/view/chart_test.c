@@ -31,11 +31,13 @@ TEST(no_spike_is_hidden_at_any_width)
         struct chart chart = chart_draw(&timeline, &holders, width, 10);
         size_t spike = chart_column(&timeline, width, profile.points.items[30].time_ns);
         assert_int_equal((uint64_t)chart.top, profile.points.items[6].heap_bytes);
-        assert_int_equal(chart.top_column, chart_column(&timeline, width, profile.peak_ns));
-        assert_int_equal(column_height(&chart, chart.top_column), 10);
+        size_t peak = chart_column(&timeline, width, profile.peak_ns);
+        for (size_t column = 0; column < peak; column++)
+            assert_true(column_height(&chart, column) < 10);
+        assert_int_equal(column_height(&chart, peak), 10);
         assert_int_equal(column_height(&chart, spike), 5);
         assert_int_equal(chart_cell(&chart, 6, spike).series, CHART_BETWEEN);
-        assert_int_not_equal(chart_cell(&chart, 6, chart.top_column).series, CHART_BETWEEN);
+        assert_int_not_equal(chart_cell(&chart, 6, peak).series, CHART_BETWEEN);
         chart_free(&chart);
     }
     holders_free(&holders);
