@@ -12,7 +12,11 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { BATCH = 256 };
+enum {
+    BATCH = 256,
+    /* The few samples of a run this brief are not worth the wait for glibc's lines. */
+    BRIEF_RUN_NS = 50000000,
+};
 
 static const char *const label_names[] = {
     [LABEL_TRUNCATED] = PROFILE_TRUNCATED,
@@ -33,8 +37,10 @@ struct namer_module {
 
 struct namer {
     pthread_t thread;
+    uint64_t brief_until_ns;
     VEC(struct symbol_file *) files;   /* by module, for the namer's thread alone; some are NULL */
     struct kernel_symbols *kernel;     /* likewise; NULL until it is needed */
+    size_t prepared;                   /* likewise: the locations that prepare_next has seen */
     size_t fed_modules, fed_locations; /* for the draining thread alone */
 
     /* What is asked. */
@@ -43,6 +49,7 @@ struct namer {
     VEC(struct namer_module) modules;
     VEC(struct code_location) locations;
     struct generated *generated; /* named as late as can be, by namer_fill */
+    bool is_awaited;             /* somebody has asked for the names */
     bool is_stopping, is_idle;
     bool is_abandoned; /* it was stopped while at work, and frees itself */
 
@@ -142,19 +149,36 @@ static const char *name_in_system(struct namer *namer, const char *path, uint64_
     return kernel_symbols_find(namer->kernel, address);
 }
 
+static struct symbol_file *file_of(const struct namer *namer, struct code_location location)
+{
+    return location.module == PROFILE_NONE ? NULL : namer->files.items[location.module];
+}
+
+/* With the lock held. */
+static bool next_may_lack_lines(const struct namer *namer)
+{
+    struct code_location location = namer->locations.items[namer->names.locations.count];
+    const struct symbol_file *file = file_of(namer, location);
+    return !location.is_reported && file && symbol_file_is_glibc(file) &&
+           !symbol_file_has_lines(file) && monotonic_ns() < namer->brief_until_ns;
+}
+
 /* Called with the lock held, which it drops meanwhile. */
-static void name_next(struct namer *namer)
+static void name_next(struct namer *namer, bool is_quick)
 {
     struct code_location location = namer->locations.items[namer->names.locations.count];
     const char *path = path_of(namer, location);
-    struct symbol_file *file =
-        location.module == PROFILE_NONE ? NULL : namer->files.items[location.module];
+    struct symbol_file *file = file_of(namer, location);
     pthread_mutex_unlock(&namer->lock);
 
     const char *name = file ? NULL : name_in_system(namer, path, location.address);
     const struct symbol_frame *frames =
         &(struct symbol_frame){name, name && name[0] != '[' ? name : "", "", 0};
-    size_t count = file ? symbol_file_resolve(file, location.address, &frames) : name != NULL;
+    size_t count = name != NULL;
+    if (file && is_quick)
+        count = symbol_file_resolve_quickly(file, location.address, &frames);
+    else if (file)
+        count = symbol_file_resolve(file, location.address, &frames);
 
     pthread_mutex_lock(&namer->lock);
     if (file && symbol_file_has_lines(file))
@@ -198,6 +222,33 @@ static void free_namer(struct namer *namer)
     free(namer);
 }
 
+/* Likewise. Opens the debug information that a later location will need in any case. */
+static void prepare_next(struct namer *namer)
+{
+    struct code_location location = namer->locations.items[namer->prepared++];
+    struct symbol_file *file = file_of(namer, location);
+    pthread_mutex_unlock(&namer->lock);
+    if (file && location.is_reported)
+        symbol_file_resolve(file, location.address, &(const struct symbol_frame *){NULL});
+    pthread_mutex_lock(&namer->lock);
+}
+
+/* Likewise. Names go in order, and the next may have to wait to see whether the run is brief. */
+static void name_or_wait(struct namer *namer)
+{
+    bool is_quick = next_may_lack_lines(namer);
+    if (is_quick && namer->prepared < namer->locations.count) {
+        prepare_next(namer);
+    } else if (is_quick && !namer->is_awaited) {
+        struct timespec until = timespec_of(namer->brief_until_ns);
+        pthread_cond_clockwait(&namer->has_work, &namer->lock, CLOCK_MONOTONIC, &until);
+    } else {
+        name_next(namer, is_quick);
+        if (namer->names.locations.count % BATCH == 0)
+            pthread_cond_broadcast(&namer->progressed);
+    }
+}
+
 static void *run(void *argument)
 {
     struct namer *namer = argument;
@@ -206,9 +257,7 @@ static void *run(void *argument)
         if (namer->files.count < namer->modules.count) {
             open_next(namer);
         } else if (namer->names.locations.count < namer->locations.count) {
-            name_next(namer);
-            if (namer->names.locations.count % BATCH == 0)
-                pthread_cond_broadcast(&namer->progressed);
+            name_or_wait(namer);
         } else {
             namer->is_idle = true;
             pthread_cond_broadcast(&namer->progressed);
@@ -228,6 +277,7 @@ struct namer *namer_start(void)
     struct namer *namer = xmalloc(sizeof *namer);
     *namer = (struct namer){.lock = PTHREAD_MUTEX_INITIALIZER,
                             .has_work = PTHREAD_COND_INITIALIZER,
+                            .brief_until_ns = monotonic_ns() + BRIEF_RUN_NS,
                             .names_lock = PTHREAD_MUTEX_INITIALIZER,
                             .progressed = PTHREAD_COND_INITIALIZER};
     profile_init(&namer->names);
@@ -237,10 +287,13 @@ struct namer *namer_start(void)
 
 static void take_new(struct namer *namer, const struct stacks *stacks)
 {
+    bool is_brief = monotonic_ns() < namer->brief_until_ns;
     if (namer->fed_modules == stacks->modules.count &&
-        namer->fed_locations == stacks->locations.count)
+        namer->fed_locations == stacks->locations.count && !is_brief)
         return;
     pthread_mutex_lock(&namer->lock);
+    for (size_t i = 0; is_brief && i < namer->fed_locations; i++)
+        namer->locations.items[i].is_reported = stacks->locations.items[i].is_reported;
     if (!namer->generated)
         namer->generated = generated_hold(stacks->generated);
     for (; namer->fed_modules < stacks->modules.count; namer->fed_modules++) {
@@ -265,6 +318,11 @@ void namer_feed(struct namer *namer, struct stacks *stacks)
 bool namer_wait(struct namer *namer, size_t count, uint64_t nanoseconds)
 {
     struct timespec until = timespec_of(monotonic_ns() + nanoseconds);
+    pthread_mutex_lock(&namer->lock);
+    namer->is_awaited = true;
+    pthread_mutex_unlock(&namer->lock);
+    pthread_cond_signal(&namer->has_work);
+
     pthread_mutex_lock(&namer->names_lock);
     while (namer->names.locations.count < count &&
            pthread_cond_clockwait(&namer->progressed, &namer->names_lock, CLOCK_MONOTONIC,

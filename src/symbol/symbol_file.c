@@ -1,6 +1,7 @@
 #include "symbol/symbol_file.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "symbol/debug_search.h"
 #include "symbol/dwarf_index.h"
 #include "symbol/file_guard.h"
@@ -9,7 +10,7 @@
 
 struct symbol_file {
     struct elf_image *program, *debug; /* either may be NULL */
-    bool is_libc, debug_searched, dwarf_opened;
+    bool is_glibc, debug_searched, dwarf_opened;
     struct symbol_table *symbols; /* NULL until the first look-up */
     struct dwarf_index *dwarf;
     struct frame_list result;
@@ -34,8 +35,10 @@ struct symbol_file *symbol_file_open(const char *path, const char *build_id, str
     if (!program && !debug)
         return NULL;
     struct symbol_file *file = xmalloc(sizeof *file);
-    *file = (struct symbol_file){
-        .program = program, .debug = debug, .is_libc = strcmp(basename(path), "libc.so.6") == 0};
+    *file = (struct symbol_file){.program = program,
+                                 .debug = debug,
+                                 .is_glibc = strcmp(basename(path), "libc.so.6") == 0 ||
+                                             text_starts_with(basename(path), "ld-linux")};
     return file;
 }
 
@@ -77,14 +80,14 @@ static void drop_indexes(struct symbol_file *file)
     file->symbols = NULL;
 }
 
-static void look_up(struct symbol_file *file, uint64_t address)
+static void look_up(struct symbol_file *file, uint64_t address, bool may_open_dwarf)
 {
     if (!file->symbols)
         build_indexes(file);
     /* The symbol table names the outermost frame, so that debug information does not rename it. */
     const struct function_name *symbol = symbol_table_find(file->symbols, address);
-    bool wants_lines = !file->is_libc || !is_start_up(symbol);
-    if (wants_lines && !file->dwarf_opened) {
+    bool wants_lines = !file->is_glibc || !is_start_up(symbol);
+    if (wants_lines && may_open_dwarf && !file->dwarf_opened) {
         file->dwarf = dwarf_index_new(file->debug ? file->debug : file->program, file->symbols);
         file->dwarf_opened = true;
     }
@@ -102,10 +105,10 @@ static void close_image(struct elf_image **image)
 }
 
 /* If a file changed under the look-up, forgets that file and all that was read, and fails. */
-static bool look_up_intact(struct symbol_file *file, uint64_t address)
+static bool look_up_intact(struct symbol_file *file, uint64_t address, bool may_open_dwarf)
 {
     file_guard_enter();
-    look_up(file, address);
+    look_up(file, address, may_open_dwarf);
     bool program_changed = file->program && elf_image_changed(file->program);
     bool debug_changed = file->debug && elf_image_changed(file->debug);
     bool known_change =
@@ -125,15 +128,32 @@ static bool look_up_intact(struct symbol_file *file, uint64_t address)
     return false;
 }
 
-size_t symbol_file_resolve(struct symbol_file *file, uint64_t address,
-                           const struct symbol_frame **frames)
+static size_t resolve(struct symbol_file *file, uint64_t address, bool may_open_dwarf,
+                      const struct symbol_frame **frames)
 {
     file->result.frames.count = 0;
     for (int attempt = 0; attempt < 2 && (file->program || file->debug); attempt++)
-        if (look_up_intact(file, address))
+        if (look_up_intact(file, address, may_open_dwarf))
             break;
     *frames = file->result.frames.items;
     return file->result.frames.count;
+}
+
+size_t symbol_file_resolve(struct symbol_file *file, uint64_t address,
+                           const struct symbol_frame **frames)
+{
+    return resolve(file, address, true, frames);
+}
+
+size_t symbol_file_resolve_quickly(struct symbol_file *file, uint64_t address,
+                                   const struct symbol_frame **frames)
+{
+    return resolve(file, address, false, frames);
+}
+
+bool symbol_file_is_glibc(const struct symbol_file *file)
+{
+    return file->is_glibc;
 }
 
 bool symbol_file_has_lines(const struct symbol_file *file)

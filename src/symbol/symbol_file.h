@@ -28,6 +28,14 @@ struct symbol_file *symbol_file_open(const char *path, const char *build_id, str
 size_t symbol_file_resolve(struct symbol_file *file, uint64_t address,
                            const struct symbol_frame **frames);
 
+/* The same by the symbol table alone, unless debug information has been read already. */
+size_t symbol_file_resolve_quickly(struct symbol_file *file, uint64_t address,
+                                   const struct symbol_frame **frames);
+
+/* Whether it is libc or the loader, whose debug information takes longer to unpack than many a
+ * program does to run. */
+bool symbol_file_is_glibc(const struct symbol_file *file);
+
 /* Whether debug information was found. Meaningful after the first look-up. */
 bool symbol_file_has_lines(const struct symbol_file *file);
 

@@ -90,9 +90,18 @@ uint32_t stacks_location(struct stacks *stacks, uint32_t module, uint64_t addres
         &stacks->locations_by_address.items[module == PROFILE_NONE ? 0 : module + 1];
     uint64_t number = map_get(known, address);
     if (!number) {
-        number = VEC_PUSH(stacks->locations, (struct code_location){module, address}) + 1;
+        number = VEC_PUSH(stacks->locations, (struct code_location){module, false, address}) + 1;
         map_put(known, address, number);
     }
     pthread_mutex_unlock(&stacks->lock);
     return (uint32_t)number - 1;
+}
+
+uint32_t stacks_reported_location(struct stacks *stacks, uint32_t module, uint64_t address)
+{
+    uint32_t location = stacks_location(stacks, module, address);
+    pthread_mutex_lock(&stacks->lock);
+    stacks->locations.items[location].is_reported = true;
+    pthread_mutex_unlock(&stacks->lock);
+    return location;
 }

@@ -32,6 +32,7 @@ enum code_label {
 struct code_location {
     /* PROFILE_NONE: `address` is an enum code_label, or from LABEL_COUNT on, generated code. */
     uint32_t module;
+    bool is_reported; /* by an agent, and not only seen from outside by a sampler */
     uint64_t address; /* as in a profile */
 };
 
@@ -60,6 +61,7 @@ void stacks_free(struct stacks *stacks);
 uint32_t stacks_module(struct stacks *stacks, const char *path, const char *build_id, uint32_t pid,
                        uint64_t start);
 uint32_t stacks_location(struct stacks *stacks, uint32_t module, uint64_t address);
+uint32_t stacks_reported_location(struct stacks *stacks, uint32_t module, uint64_t address);
 
 /* These two are for the draining thread. */
 static inline uint32_t stacks_node(struct stacks *stacks, uint32_t parent, uint32_t location)

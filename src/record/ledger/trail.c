@@ -38,7 +38,7 @@ static uint32_t locate(struct stacks *stacks, struct image *image, uint64_t retu
     uint32_t location =
         loaded->module == PROFILE_NONE
             ? AGENT_FRAME
-            : stacks_location(stacks, loaded->module, return_address - 1 - loaded->bias);
+            : stacks_reported_location(stacks, loaded->module, return_address - 1 - loaded->bias);
     map_put(&image->locations_by_address, return_address, (uint64_t)location + 1);
     return location;
 }

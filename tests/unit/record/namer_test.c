@@ -3,7 +3,9 @@
 #include "record/ledger/generated.h"
 #include "record/namer.h"
 
+#include <dlfcn.h>
 #include <string.h>
+#include <unistd.h>
 
 #define NO_SUCH_PID 0x40000000u
 #define PATIENCE_NS 60000000000u
@@ -59,10 +61,47 @@ TEST(junk_addresses_are_one_function_and_take_bounded_room)
     check_limit(5000, 1, 4096);
 }
 
+/* The line of an address in libc that a sampler has seen first. */
+static uint32_t line_in_libc(bool is_reported_too, useconds_t run_time)
+{
+    Dl_info libc;
+    assert_true(dladdr(dlsym(RTLD_NEXT, "ftok"), &libc));
+    uint64_t address = (uintptr_t)libc.dli_saddr - (uintptr_t)libc.dli_fbase;
+    struct stacks stacks;
+    stacks_init(&stacks);
+    uint32_t module = stacks_module(&stacks, libc.dli_fname, "", 0, 0);
+    stacks_location(&stacks, module, address);
+    struct namer *namer = namer_start();
+    namer_feed(namer, &stacks);
+    if (is_reported_too)
+        stacks_reported_location(&stacks, module, address);
+    usleep(run_time);
+    namer_feed(namer, &stacks);
+
+    struct profile profile;
+    profile_init(&profile);
+    assert_true(namer_wait(namer, 1, PATIENCE_NS));
+    namer_fill(namer, 1, &profile);
+    assert_string_equal(profile_text(&profile, profile.functions.items[0].name), "ftok");
+    uint32_t line = profile.frames.items[0].line;
+    namer_stop(namer);
+    profile_free(&profile);
+    stacks_free(&stacks);
+    return line;
+}
+
+TEST(only_the_samples_of_a_brief_run_may_lack_the_lines_of_libc)
+{
+    line_in_libc(false, 0); /* which on a busy machine is not brief */
+    assert_int_not_equal(line_in_libc(true, 0), 0);
+    assert_int_not_equal(line_in_libc(false, 60000), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_profile_holds_no_kernel_address),
+        cmocka_unit_test(only_the_samples_of_a_brief_run_may_lack_the_lines_of_libc),
         cmocka_unit_test(junk_addresses_are_one_function_and_take_bounded_room),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
