@@ -1,5 +1,4 @@
 #include "base/output_file.h"
-#include "base/text.h"
 #include "cli/arguments.h"
 #include "cli/help.h"
 #include "dropin_recorder/serve.h"
@@ -41,13 +40,10 @@ int main(int argc, char **argv)
         status = dropin_serve();
     else
         status = run_command(argc - 1, argv + 1, &error);
-    if (status == STATUS_OK && !output_flush(stdout, "the standard output", &error))
+    if (status == STATUS_OK && !output_flush_stdout(&error))
         status = STATUS_FAILURE;
 
-    if (*error.message) {
-        char *message = text_printable(error.message, "");
-        fprintf(stderr, "cairn: %s\n", message);
-        free(message);
-    }
+    if (*error.message)
+        error_print("cairn", error.message);
     return status;
 }

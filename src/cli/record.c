@@ -1,6 +1,5 @@
 #include "record/record.h"
 #include "base/memory.h"
-#include "base/text.h"
 #include "cli/gdb.h"
 #include "cli/service_options.h"
 #include "record/system/clock.h"
@@ -83,9 +82,7 @@ static void tell_of_attaching(void)
 
 static void tell_of_trouble(const char *message)
 {
-    char *printable = text_printable(message, "");
-    fprintf(stderr, "cairn: %s\n", printable);
-    free(printable);
+    error_print("cairn", message);
 }
 
 static void say_nothing(void)

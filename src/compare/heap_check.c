@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "compare/glibc.h"
+#include "record/ledger/concerns.h"
 
 #include <math.h>
 #include <string.h>
@@ -68,22 +69,13 @@ static struct heap_facts gather_facts(const struct profile *profile)
     return facts;
 }
 
-static const char *find_warning(const struct profile *profile, const char *words)
-{
-    VEC_EACH (warning, profile->warnings)
-        if (strstr(profile_text(profile, *warning), words))
-            return profile_text(profile, *warning);
-    return NULL;
-}
-
 /* NULL if the allocator served the process. Otherwise a sentence, which the caller frees. */
 static char *explain_unserved(const struct variant *variant, const struct profile *profile,
                               const struct profile_process *process)
 {
     const char *name = profile_text(profile, process->name);
     const char *used = profile_text(profile, process->allocator);
-    const char *own_malloc = find_warning(profile, "defines malloc itself");
-    if (own_malloc && strstr(own_malloc, name))
+    if (concerns_name(profile, CONCERN_UNSEEN + WIRE_UNSEEN_OWN_MALLOC, name))
         return xasprintf("%s defines malloc itself.", name);
     if (!*used)
         return xasprintf("%s takes no preloaded library: it is static, set-user-ID, or built for "

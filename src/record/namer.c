@@ -73,7 +73,7 @@ static bool is_generated(struct code_location location)
 /* The program may have another root or working folder, or have run the file by a descriptor. */
 static struct symbol_file *open_module(const struct code_module *module)
 {
-    struct error ignored;
+    struct error ignored = {0};
     struct symbol_file *file = symbol_file_open(module->path, module->build_id, &ignored);
     if (file || !module->pid)
         return file;

@@ -3,6 +3,7 @@
 #include "base/bulk_memory.h"
 #include "base/memory.h"
 #include "base/output_file.h"
+#include "base/profile_path.h"
 #include "base/thread.h"
 #include "profile/file.h"
 #include "record/program/launch.h"
@@ -18,7 +19,7 @@
 /* For fewer rows, clearing huge pages takes longer than the faults that they save. */
 enum { BULK_ROWS = 20000 };
 
-enum { INTERRUPT_POLL_NS = 100000000, MAX_NAME_IN_PATH = 200 };
+enum { INTERRUPT_POLL_NS = 100000000 };
 
 static bool is_same_file(int descriptor, const struct stat *file)
 {
@@ -94,17 +95,6 @@ bool session_listen(struct session *session, uint32_t subject, struct error *err
     return session->control;
 }
 
-/* One process may be recorded twice, and pids repeat in containers. */
-static char *default_path(const char *name, uint32_t pid)
-{
-    char *path = xasprintf("%.*s.%u.cairn", MAX_NAME_IN_PATH, name, pid);
-    for (unsigned number = 2; access(path, F_OK) == 0; number++) {
-        free(path);
-        path = xasprintf("%.*s.%u.%u.cairn", MAX_NAME_IN_PATH, name, pid, number);
-    }
-    return path;
-}
-
 void session_begin(struct session *session, const struct wire_exec *program, const char *name,
                    uint32_t pid)
 {
@@ -112,8 +102,8 @@ void session_begin(struct session *session, const struct wire_exec *program, con
     session->ongoing.name = name;
     session->ongoing.start_ns = session->clock.start_ns;
     session->ongoing.pid = pid ? pid : (uint32_t)getpid();
-    session->path =
-        options->output ? xstrdup(options->output) : default_path(name, session->ongoing.pid);
+    session->path = options->output ? xstrdup(options->output)
+                                    : profile_path_unused(name, session->ongoing.pid, "");
     session->is_ordinary_file = leave_streams_to_program(session->path);
     limits_raise_descriptors();
     session->asked = (struct asked_snapshots){

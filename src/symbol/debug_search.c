@@ -31,7 +31,7 @@ static bool matches(const struct search *search, const struct elf_image *image)
 /* Frees `path`. A file with symbols alone is kept until one with DWARF turns up. */
 static void try_path(struct search *search, char *path)
 {
-    struct error ignored;
+    struct error ignored = {0};
     struct elf_image *image =
         path && !has_dwarf(search->found) ? elf_image_open(path, ELF_MAP, &ignored) : NULL;
     free(path);

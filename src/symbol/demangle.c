@@ -1,6 +1,7 @@
 #include "symbol/demangle.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -78,7 +79,7 @@ static char *skip_qualifiers(char *text)
 {
     static const char *const qualifiers[] = {" const", " volatile", " &&", " &"};
     for (size_t i = 0; i < COUNT_OF(qualifiers); i++)
-        if (strncmp(text, qualifiers[i], strlen(qualifiers[i])) == 0)
+        if (text_starts_with(text, qualifiers[i]))
             text += strlen(qualifiers[i]);
     return text;
 }
@@ -89,11 +90,11 @@ static void erase_inner_parameters(char *name, bool is_thunk)
 {
     for (char *closing = name; (closing = strchr(closing, ')'));) {
         char *end = skip_qualifiers(closing + 1);
-        bool ends_function = strncmp(end, "::", 2) == 0 || (is_thunk && !*end);
+        bool ends_function = text_starts_with(end, "::") || (is_thunk && !*end);
         char *opening = ends_function ? opening_parenthesis(name, closing) : NULL;
         /* Neither "(anonymous namespace)::" nor "decltype (x)::" follows a name directly. */
         if (opening && !isspace((unsigned char)opening[-1]) &&
-            strncmp(opening, "(anonymous namespace)", strlen("(anonymous namespace)")) != 0) {
+            !text_starts_with(opening, "(anonymous namespace)")) {
             erase(opening, end);
             closing = opening;
         } else {

@@ -1,6 +1,7 @@
 #include "symbol/dwarf_names.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "base/vec.h"
 
 #include <dwarf.h>
@@ -93,8 +94,8 @@ static const char *scope_label(Dwarf_Die *scope, const char *inner)
     case DW_TAG_union_type:
         if (name)
             return name;
-        bool is_closure = strncmp(inner, "operator()", strlen("operator()")) == 0 ||
-                          strstr(inner, "<lambda>") || strcmp(inner, "_FUN") == 0;
+        bool is_closure = text_starts_with(inner, "operator()") || strstr(inner, "<lambda>") ||
+                          strcmp(inner, "_FUN") == 0;
         return is_closure ? "{lambda}" : "{unnamed type}";
     default:
         return name;

@@ -1,6 +1,7 @@
 #include "symbol/jit_name.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "symbol/demangle.h"
 
 #include <ctype.h>
@@ -9,7 +10,7 @@
 
 static const char *after_prefix(const char *text, const char *prefix)
 {
-    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+    return text_starts_with(text, prefix) ? text + strlen(prefix) : NULL;
 }
 
 /* Cuts ":123" off the end and gives the number, or 0. */

@@ -1,6 +1,8 @@
 #include "symbol/kernel_symbols.h"
 
 #include "base/memory.h"
+#include "base/order.h"
+#include "base/text.h"
 #include "base/vec.h"
 #include "symbol/demangle.h"
 
@@ -35,8 +37,7 @@ struct kernel_symbols *kernel_symbols_open(const char *path)
 static int compare_symbols(const void *left, const void *right)
 {
     const struct kernel_symbol *a = left, *b = right;
-    return a->address != b->address ? (a->address > b->address) - (a->address < b->address)
-                                    : (a->name > b->name) - (a->name < b->name);
+    return a->address != b->address ? ORDER(a->address, b->address) : ORDER(a->name, b->name);
 }
 
 /* The linker's marks, such as _etext and __sched_text_start, share addresses with functions. */
@@ -54,7 +55,7 @@ static void add_symbol(struct kernel_symbols *symbols, struct kernel_symbol symb
         symbols->list.items[symbols->list.count - 1].address == symbol.address) {
         struct kernel_symbol *last = &symbols->list.items[symbols->list.count - 1];
         const char *name = symbols->names.items + last->name;
-        if (symbol.name && (!*name || strncmp(name, "__ia32_", strlen("__ia32_")) == 0))
+        if (symbol.name && (!*name || text_starts_with(name, "__ia32_")))
             *last = symbol;
     } else {
         VEC_PUSH(symbols->list, symbol);

@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "base/memory.h"
 #include "base/string_table.h"
+#include "base/text.h"
 #include "symbol/range_index.h"
 
 #include <gelf.h>
@@ -58,7 +59,7 @@ struct symbol_table *symbol_table_new(const struct elf_image *image)
 /* glibc calls its own functions through aliases with this prefix. */
 static size_t obscurity(const char *name)
 {
-    return strncmp(name, "__GI_", strlen("__GI_")) == 0 ? SIZE_MAX : strspn(name, "_");
+    return text_starts_with(name, "__GI_") ? SIZE_MAX : strspn(name, "_");
 }
 
 /* Exported names come first, so that stripping a file does not change the choice. */

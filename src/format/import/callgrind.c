@@ -1,5 +1,6 @@
 /* The Callgrind format, of which Cachegrind's is a part: the cost of each line and each call. */
 #include "base/memory.h"
+#include "base/text.h"
 #include "format/import/cost_graph.h"
 #include "format/import/lines.h"
 #include "format/import/parsers.h"
@@ -108,7 +109,7 @@ static uint32_t add_function(struct callgrind *reader, char *signature, const ch
 {
     uint64_t address;
     char *rest = signature, *name;
-    if (strncmp(signature, "0x", 2) == 0 && take_number(&rest, &address) && !*rest)
+    if (text_starts_with(signature, "0x") && take_number(&rest, &address) && !*rest)
         name = xasprintf("%s%s0x%" PRIx64, basename(object), *object ? "+" : "", address);
     else if (!*signature)
         name = xstrdup("[unknown]");

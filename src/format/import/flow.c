@@ -1,6 +1,7 @@
 #include "format/import/flow.h"
 
 #include "base/memory.h"
+#include "base/order.h"
 
 #include <sys/param.h>
 
@@ -15,7 +16,7 @@ static int compare_channels(const void *a, const void *b)
         return left->left > right->left ? -1 : 1;
     uint64_t first = map_pair(left->to, left->location),
              second = map_pair(right->to, right->location);
-    return (first > second) - (first < second);
+    return ORDER(first, second);
 }
 
 static void group_channels(struct flow *flow, size_t node_count)

@@ -1,9 +1,9 @@
 #include "format/import/lines.h"
 
+#include "base/text.h"
+
 #include <ctype.h>
 #include <string.h>
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct lines lines_begin(struct bytes text)
 {

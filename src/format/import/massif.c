@@ -1,5 +1,7 @@
 /* Massif's snapshots. Some have a tree, whose first level holds the allocator's callers. */
 #include "base/memory.h"
+#include "base/order.h"
+#include "base/text.h"
 #include "format/import/lines.h"
 #include "format/import/parsers.h"
 #include "format/import/signature.h"
@@ -72,7 +74,7 @@ static void cut_origin(char *label, struct symbol_frame *frame, const char **obj
     char *inside = label + opening + 1, *colon = strrchr(inside, ':'),
          *end = colon ? colon + 1 : NULL;
     uint64_t line;
-    if (strncmp(inside, "in ", strlen("in ")) == 0) {
+    if (text_starts_with(inside, "in ")) {
         *object = inside + strlen("in ");
     } else if (colon && take_number(&end, &line) && *end == ')' && line <= UINT32_MAX) {
         *colon = '\0';
@@ -86,7 +88,7 @@ static void cut_origin(char *label, struct symbol_frame *frame, const char **obj
 
 static uint32_t parse_label(struct builder *builder, char *label)
 {
-    if (strncmp(label, "in ", strlen("in ")) == 0 && strstr(label, "threshold"))
+    if (text_starts_with(label, "in ") && strstr(label, "threshold"))
         return builder_label(builder, BELOW_THRESHOLD);
     uint64_t address = 0;
     char *at = label;
@@ -325,7 +327,7 @@ static int compare_holdings(const void *a, const void *b)
 {
     const struct profile_change *left = a, *right = b;
     uint64_t first = map_pair(left->row, left->point), second = map_pair(right->row, right->point);
-    return (first > second) - (first < second);
+    return ORDER(first, second);
 }
 
 /* A holding is a rise at its own snapshot and a fall at the next that has a tree. */

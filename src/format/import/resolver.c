@@ -1,6 +1,7 @@
 #include "format/import/resolver.h"
 
 #include "base/memory.h"
+#include "base/order.h"
 #include "symbol/elf_image.h"
 #include "symbol/file_guard.h"
 
@@ -89,7 +90,7 @@ static struct mapped_file *find_program(const struct resolver *resolver)
 static int compare_mappings(const void *a, const void *b)
 {
     const struct mapping *left = a, *right = b;
-    return (left->start > right->start) - (left->start < right->start);
+    return ORDER(left->start, right->start);
 }
 
 bool resolver_seal(struct resolver *resolver, struct error *error)

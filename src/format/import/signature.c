@@ -1,6 +1,7 @@
 #include "format/import/signature.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "symbol/demangle.h"
 
 #include <stdlib.h>
@@ -50,7 +51,7 @@ static const char *skip_return_type(const char *text)
     for (const char *at = text; *at && (depth || strncmp(at, "operator", strlen("operator")));
          at++) {
         depth += (strchr("<({[", *at) != NULL) - (strchr(">)}]", *at) != NULL);
-        if (*at == ' ' && !depth && strncmp(at, " const::", strlen(" const::")) != 0)
+        if (*at == ' ' && !depth && !text_starts_with(at, " const::"))
             name = at + 1;
     }
     return *name ? name : text;

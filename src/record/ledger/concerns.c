@@ -1,6 +1,7 @@
 #include "record/ledger/concerns.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -188,6 +189,22 @@ void concerns_word(const struct concerns *concerns, const struct record_settings
                                  wordings[kind].after);
         free(subjects);
     }
+}
+
+bool concerns_name(const struct profile *profile, enum concern_kind kind, const char *subject)
+{
+    VEC_EACH (warning, profile->warnings) {
+        const char *text = profile_text(profile, *warning), *before = wordings[kind].before;
+        const char *end = strstr(text, wordings[kind].after);
+        if (!end || !text_starts_with(text, before))
+            continue;
+        text += strlen(before);
+        char *subjects = xasprintf("%.*s", (int)(end - text), text);
+        bool is_named = text_mentions(subjects, subject);
+        free(subjects);
+        return is_named;
+    }
+    return false;
 }
 
 void concerns_free(struct concerns *concerns)

@@ -43,4 +43,7 @@ void concerns_copy(struct concerns *to, const struct concerns *from);
 void concerns_word(const struct concerns *concerns, const struct record_settings *settings,
                    struct profile *profile);
 
+/* Whether a profile from this build warns of a subject. The kind is not CONCERN_NOT_FOLLOWED's. */
+bool concerns_name(const struct profile *profile, enum concern_kind kind, const char *subject);
+
 void concerns_free(struct concerns *concerns);

@@ -1,6 +1,7 @@
 #include "record/ledger/generated.h"
 
 #include "base/memory.h"
+#include "base/order.h"
 #include "record/ledger/concerns.h"
 #include "record/ledger/runtime_advice.h"
 #include "record/system/clock.h"
@@ -233,7 +234,7 @@ struct map_search {
 static int compare_wanted(const void *left, const void *right)
 {
     const struct wanted_place *a = left, *b = right;
-    return (a->address > b->address) - (a->address < b->address);
+    return ORDER(a->address, b->address);
 }
 
 /* Later lines win. */

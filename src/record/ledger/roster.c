@@ -1,5 +1,6 @@
 #include "record/ledger/roster.h"
 
+#include "base/order.h"
 #include "base/text.h"
 
 #include <string.h>
@@ -214,7 +215,7 @@ static struct roster_entry *entry_of_unseen(struct roster *roster,
 static int compare_expected(const void *left, const void *right)
 {
     const struct expected_program *a = left, *b = right;
-    return (a->time > b->time) - (a->time < b->time);
+    return ORDER(a->time, b->time);
 }
 
 /* Gives up on the older half. The first of each name and verdict stays, for the warning. */

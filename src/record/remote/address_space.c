@@ -1,15 +1,15 @@
 #include "record/remote/address_space.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "record/ledger/generated.h"
 #include "record/system/procfs.h"
 #include "record/system/vdso.h"
 
 static bool is_file(const char *path)
 {
-    return (path[0] == '/' && path[1] != '/' &&
-            strncmp(path, "/dev/zero", strlen("/dev/zero")) != 0 &&
-            strncmp(path, "/anon_hugepage", strlen("/anon_hugepage")) != 0) ||
+    return (path[0] == '/' && path[1] != '/' && !text_starts_with(path, "/dev/zero") &&
+            !text_starts_with(path, "/anon_hugepage")) ||
            strcmp(path, "[vdso]") == 0;
 }
 
@@ -91,8 +91,7 @@ static struct code_address look_up(struct address_space *space, uint64_t address
     struct placed_file placed = space->files.items[mapping->site];
     code_file_load(placed.file, space->stacks, space->pid, mapping->start, mapping->end);
     /* JIT compilers map their code through shared memory too. */
-    if (!placed.file->segments.count &&
-        strncmp(placed.file->path, "/memfd:", strlen("/memfd:")) == 0)
+    if (!placed.file->segments.count && text_starts_with(placed.file->path, "/memfd:"))
         return (struct code_address){.is_mapped = true};
     return (struct code_address){true, placed.file,
                                  address - code_file_address(placed.file, address - placed.base)};

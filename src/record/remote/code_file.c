@@ -1,6 +1,7 @@
 #include "record/remote/code_file.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "record/remote/unwind_copy.h"
 #include "record/system/vdso.h"
 #include "symbol/elf_image.h"
@@ -24,7 +25,7 @@ struct code_file *code_files_find(struct code_files *files, const struct code_ma
         const char *name = basename(mapping->path);
         *file = (struct code_file){xstrdup(mapping->path), xstrdup(mapping->build_id),
                                    mapping->inode, .is_agent = is_agent_file_name(name),
-                                   .is_loader = strncmp(name, "ld-", strlen("ld-")) == 0};
+                                   .is_loader = text_starts_with(name, "ld-")};
         VEC_PUSH(files->files, file);
     }
     return files->files.items[index];

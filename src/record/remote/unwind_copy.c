@@ -1,6 +1,7 @@
 #include "record/remote/unwind_copy.h"
 
 #include "base/memory.h"
+#include "base/order.h"
 #include "base/vec.h"
 
 #include <unistd.h>
@@ -26,7 +27,7 @@ static GElf_Shdr find_section(Elf *elf, const char *wanted)
 static int compare_entries(const void *left, const void *right)
 {
     const struct eh_index_entry *a = left, *b = right;
-    return (a->start > b->start) - (a->start < b->start);
+    return ORDER(a->start, b->start);
 }
 
 /* Appends an index to tables that hold only .eh_frame. */

@@ -1,5 +1,6 @@
 #include "record/resident/account.h"
 
+#include "base/order.h"
 #include "base/text.h"
 #include "wire/environment.h"
 
@@ -103,7 +104,7 @@ static void claim_static_data(struct heap_facts *facts, const area_list *areas)
 static int compare_claims(const void *left, const void *right)
 {
     const struct claim *a = left, *b = right;
-    return (a->start > b->start) - (a->start < b->start);
+    return ORDER(a->start, b->start);
 }
 
 /* Sorts the claims, widens them to whole pages, and leaves none overlapping. Where they did, the

@@ -1,6 +1,7 @@
 #include "record/timeline/points.h"
 
 #include "base/memory.h"
+#include "base/order.h"
 #include "record/timeline/usage.h"
 
 #include <sys/param.h>
@@ -27,7 +28,7 @@ static int compare_readings(const void *first, const void *second)
 {
     const struct profile_reading *a = first, *b = second;
     uint64_t a_key = map_pair(a->point, a->counter), b_key = map_pair(b->point, b->counter);
-    return (a_key > b_key) - (a_key < b_key);
+    return ORDER(a_key, b_key);
 }
 
 void points_add(const struct running_timeline *timeline, const struct level tree[SPACES],
