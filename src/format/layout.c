@@ -1,6 +1,7 @@
 #include "format/layout.h"
 
 #include "base/memory.h"
+#include "format/library.h"
 #include "symbol/elf_image.h"
 #include "symbol/file_guard.h"
 
@@ -131,18 +132,13 @@ static void cover(struct builder *builder, uint32_t stack)
         found->lacks_addresses |= !stack_location(layout->profile, stack)->address;
 }
 
-static bool is_library(const char *path)
-{
-    const char *suffix = strstr(basename(path), ".so");
-    return suffix && (suffix[3] == 0 || suffix[3] == '.');
-}
-
 static uint32_t find_program(const struct layout *layout)
 {
     uint32_t program = 0;
     size_t most = 0;
     VEC_EACH (mapping, layout->mappings) {
-        if (mapping->is_file && !is_library(mapping->path) && mapping->location_count > most) {
+        if (mapping->is_file && !is_shared_library(mapping->path) &&
+            mapping->location_count > most) {
             most = mapping->location_count;
             program = (uint32_t)(mapping - layout->mappings.items);
         }

@@ -267,6 +267,13 @@ def test_gperftools_cpu_has_the_right_time_and_every_frame(request, tmp_path, na
     assert costs["burn"][1] == costs["work"][1] == costs["main"][1] == count
 
 
+def test_labels_keep_their_names_through_a_gperftools_file(tmp_path):
+    saved = Profile(ROOT / "tests/fixtures/profiles/version-1.cairn")
+    stacks = Profile(export(saved, tmp_path, "gperftools-cpu")).stacks("cpu")
+    labels = {name for stack in stacks for name in stack if name.startswith("[")}
+    assert labels == {"[kernel]", "[unsampled]"}
+
+
 def test_gperftools_files_warn_of_a_rebuilt_program(tmp_path):
     source = ROOT / "tests/programs/known_heap.c"
     profile = record(tmp_path, compile_program(source, tmp_path / "known"))

@@ -114,6 +114,8 @@ uint32_t builder_code(struct builder *builder, uint32_t module, uint64_t address
         char name[300];
         snprintf(name, sizeof name, "%.255s%s0x%" PRIx64, basename(path), *path ? "+" : "",
                  address);
+        if (*path == '[' && strcmp(path, "[vdso]") != 0) /* a label, at a made-up address */
+            snprintf(name, sizeof name, "%.255s", path);
         return builder_code(builder, module, address, &(struct symbol_frame){name, "", "", 0}, 1);
     }
     uint32_t location = builder_begin_location(builder, module, address);

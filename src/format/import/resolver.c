@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/order.h"
+#include "format/library.h"
 #include "symbol/elf_image.h"
 #include "symbol/file_guard.h"
 
@@ -69,12 +70,6 @@ static void free_file(struct mapped_file *file)
     free(file);
 }
 
-static bool is_library(const char *path)
-{
-    const char *suffix = strstr(basename(path), ".so");
-    return *path == '[' || (suffix && (!suffix[3] || suffix[3] == '.'));
-}
-
 /* The file that is called like the binary, or else the first that is no library. */
 static struct mapped_file *find_program(const struct resolver *resolver)
 {
@@ -82,7 +77,7 @@ static struct mapped_file *find_program(const struct resolver *resolver)
         if (resolver->binary && strcmp(basename((*file)->path), basename(resolver->binary)) == 0)
             return *file;
     VEC_EACH (file, resolver->files)
-        if (!is_library((*file)->path))
+        if (*(*file)->path != '[' && !is_shared_library((*file)->path))
             return *file;
     return NULL;
 }
