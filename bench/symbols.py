@@ -1,6 +1,6 @@
 """How long each tool takes to give files, lines and inlined calls in a large C++ library.
 
-The workload is brief, so nearly all of the time that a tool adds goes into Ceph's debug information.
+The workload is brief, so most of the time that a tool adds goes into Ceph's debug information.
 """
 
 import re

@@ -359,7 +359,7 @@ static bool decode_table(const struct table *table, struct cursor message, struc
 
 static bool decode_strings(struct profile *profile, struct parts *message, struct error *error)
 {
-    const part_list *strings = parts_each(message, "strings");
+    const occurrences *strings = parts_each(message, "strings");
     for (size_t i = 0; i < strings->count; i++) {
         size_t length = (size_t)(strings->items[i].end - strings->items[i].at);
         char *text = check_allocation(strndup((const char *)strings->items[i].at, length));
@@ -474,7 +474,7 @@ bool profile_decode(struct profile *profile, const uint8_t *bytes, size_t size,
     EACH_NUMBER(DECODE_NUMBER)
     EACH_TABLE(DECODE_TABLE)
     ok = ok && decode_metrics(profile, &message, extent, error);
-    const part_list *histograms = parts_each(&message, "histograms");
+    const occurrences *histograms = parts_each(&message, "histograms");
     for (size_t i = 0; ok && extent == PROFILE_WHOLE && i < histograms->count; i++)
         ok = decode_histogram(profile, histograms->items[i], error);
     parts_free(&message);

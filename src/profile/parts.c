@@ -40,7 +40,7 @@ static bool fits(const ProtobufCFieldDescriptor *field, uint64_t wire_type, stru
 bool parts_split(struct parts *parts, const ProtobufCMessageDescriptor *descriptor,
                  struct cursor message)
 {
-    *parts = (struct parts){descriptor, xcalloc(descriptor->n_fields, sizeof(part_list)), {0}};
+    *parts = (struct parts){descriptor, xcalloc(descriptor->n_fields, sizeof(occurrences)), {0}};
     while (size_of(message)) {
         uint64_t key = cursor_uleb128(&message);
         struct cursor content = take_content(&message, key & 7);
@@ -69,7 +69,7 @@ static const ProtobufCFieldDescriptor *field_of(const struct parts *parts, const
     return protobuf_c_message_descriptor_get_field_by_name(parts->descriptor, name);
 }
 
-const part_list *parts_each(const struct parts *parts, const char *name)
+const occurrences *parts_each(const struct parts *parts, const char *name)
 {
     return &parts->by_field[field_of(parts, name) - parts->descriptor->fields];
 }
@@ -77,7 +77,7 @@ const part_list *parts_each(const struct parts *parts, const char *name)
 /* A field that occurs several times means the same as their contents in a row. */
 struct cursor parts_message(struct parts *parts, const char *name)
 {
-    const part_list *list = parts_each(parts, name);
+    const occurrences *list = parts_each(parts, name);
     if (list->count == 1)
         return list->items[0];
     size_t size = 0;
@@ -92,7 +92,7 @@ struct cursor parts_message(struct parts *parts, const char *name)
 
 uint64_t parts_number(const struct parts *parts, const char *name)
 {
-    const part_list *list = parts_each(parts, name);
+    const occurrences *list = parts_each(parts, name);
     if (!list->count)
         return 0;
     struct cursor last = list->items[list->count - 1];

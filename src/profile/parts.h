@@ -9,11 +9,11 @@
 #include <protobuf-c/protobuf-c.h>
 
 /* The content of each occurrence of a field. */
-typedef VEC(struct cursor) part_list;
+typedef VEC(struct cursor) occurrences;
 
 struct parts {
     const ProtobufCMessageDescriptor *descriptor; /* its numbers must all be varints */
-    part_list *by_field;
+    occurrences *by_field;
     VEC(uint8_t *) joined;
 };
 
@@ -24,7 +24,7 @@ void parts_free(struct parts *parts);
 
 /* These take the name of one of the descriptor's fields. */
 
-const part_list *parts_each(const struct parts *parts, const char *name);
+const occurrences *parts_each(const struct parts *parts, const char *name);
 
 /* An inner message; empty if it is absent. */
 struct cursor parts_message(struct parts *parts, const char *name);
