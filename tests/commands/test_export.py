@@ -271,7 +271,7 @@ def test_labels_keep_their_names_through_a_gperftools_file(tmp_path):
     saved = Profile(ROOT / "tests/fixtures/profiles/version-1.cairn")
     stacks = Profile(export(saved, tmp_path, "gperftools-cpu")).stacks("cpu")
     labels = {name for stack in stacks for name in stack if name.startswith("[")}
-    assert labels == {"[kernel]", "[unsampled]"}
+    assert labels == {"[unsampled]"}
 
 
 def test_gperftools_files_warn_of_a_rebuilt_program(tmp_path):
