@@ -40,6 +40,12 @@ def test_memory_is_put_down_to_its_owner(program, tmp_path, way, part):
     assert parts.get("unexplained", 0) < MIB / 4
 
 
+def test_reading_the_heap_at_exit_does_not_make_its_pages_look_touched(program, tmp_path):
+    (process,) = record(tmp_path, program, "untouched-in-heap").report()["processes"]
+    assert process["cross_check"]["allocator_bytes"] > 60 * MIB
+    assert process["resident"]["heap_bytes"] < 2 * MIB  # a page of each of 400 blocks
+
+
 def test_the_summary_says_that_a_large_block_is_not_resident(program, tmp_path):
     summary = record(tmp_path, program, "partly-touched").recording.stderr
     assert "heap of 256 MiB was never touched" in summary

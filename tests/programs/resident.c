@@ -1,5 +1,6 @@
 /* Makes 32 MiB resident in the way that its argument names, and exits with it still there. */
 #define _GNU_SOURCE
+#include <malloc.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -58,6 +59,15 @@ int main(int argc, char **argv)
         run_in_thread(fill_stack);
     if (strcmp(way, "partly-touched") == 0)
         blocks[0] = touch(malloc(8 * BYTES), BYTES);
+    if (strcmp(way, "untouched-in-heap") == 0) {
+        mallopt(M_MMAP_THRESHOLD, 1 << 20);
+        for (int i = 0; i < 400; i++)
+            blocks[i] = malloc(160 << 10);
+        for (int i = 400; i < BLOCKS; i++)
+            blocks[i] = touch(malloc(BLOCK), BLOCK);
+        for (int i = 400; i < BLOCKS - 1; i++)
+            free(blocks[i]);
+    }
     if (strcmp(way, "mapped") == 0)
         touch(mmap(NULL, 2 * BYTES, access, flags, -1, 0), BYTES);
     if (strcmp(way, "static") == 0)

@@ -1,7 +1,6 @@
 #include "record/resident/glibc_heap.h"
 
 #include "base/memory.h"
-#include "base/thread.h"
 #include "record/remote/memory.h"
 #include "record/system/procfs.h"
 
@@ -12,7 +11,7 @@
  * before it is in use or in a cache. The last chunk is free and reaches the end of the heap. */
 enum { HEADER_BYTES = 16, FLAG_BITS = 7, PREVIOUS_IN_USE = 1 };
 
-enum { WINDOW_BYTES = 128 << 10, MAX_WINDOWS = 1024, BYTES_WORTH_A_THREAD = 4 << 20 };
+enum { WINDOW_BYTES = 128 << 10, MAX_WINDOWS = 1024 };
 
 static uint64_t walk_chunks(pid_t pid, uint64_t start, uint64_t end)
 {
@@ -35,48 +34,25 @@ static uint64_t walk_chunks(pid_t pid, uint64_t start, uint64_t end)
     return chunk == end ? in_use : 0;
 }
 
-static void *run(void *argument)
+uint64_t glibc_heap_in_use(pid_t pid, const struct heap_facts *facts)
 {
-    struct glibc_walk *walk = argument;
-    walk->in_chunks = walk_chunks(walk->pid, walk->start, walk->end);
-    return NULL;
-}
-
-static bool takes_long(const struct glibc_walk *walk)
-{
-    return walk->end - walk->start > BYTES_WORTH_A_THREAD;
-}
-
-void glibc_walk_begin(struct glibc_walk *walk, pid_t pid, const struct heap_facts *facts)
-{
-    *walk = (struct glibc_walk){.pid = pid};
+    uint64_t start = 0, end = 0;
     bool has_more_arenas = false;
     area_list areas = procfs_areas(pid, false);
     VEC_EACH (area, areas) {
         if (strcmp(area->name, "[heap]") == 0) {
-            walk->start = walk->start ? walk->start : area->start;
-            walk->end = area->end;
+            start = start ? start : area->start;
+            end = area->end;
         }
         has_more_arenas |= area_is_glibc_arena(area);
     }
     areas_free(&areas);
-    if (has_more_arenas)
-        walk->end = walk->start;
+    uint64_t bytes = start && !has_more_arenas ? walk_chunks(pid, start, end) : 0;
 
     /* glibc keeps no list of the blocks that it maps one by one. */
     VEC_EACH (claim, facts->claims)
-        if (claim->owner == OWNER_LARGE_BLOCK &&
-            (claim->start < walk->start || claim->start >= walk->end))
-            walk->mapped += claim->end - claim->start;
-    if (takes_long(walk))
-        walk->thread = start_thread("cairn-heap-walk", run, walk);
-}
-
-uint64_t glibc_walk_end(struct glibc_walk *walk)
-{
-    if (takes_long(walk))
-        pthread_join(walk->thread, NULL);
-    else
-        run(walk);
-    return walk->in_chunks ? walk->in_chunks + walk->mapped : 0;
+        if (bytes && claim->owner == OWNER_LARGE_BLOCK &&
+            (claim->start < start || claim->start >= end))
+            bytes += claim->end - claim->start;
+    return bytes;
 }

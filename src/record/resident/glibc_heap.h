@@ -4,18 +4,7 @@
 
 #include "record/resident/account.h"
 
-#include <pthread.h>
-
-struct glibc_walk {
-    pid_t pid;
-    uint64_t start, end;        /* of the main arena */
-    uint64_t in_chunks, mapped; /* bytes in use there, and outside it */
-    pthread_t thread;
-};
-
-/* The process must wait until the walk has ended, so a long one runs beside the caller. */
-void glibc_walk_begin(struct glibc_walk *walk, pid_t pid, const struct heap_facts *facts);
-
-/* Bytes in use. 0 if the process has more than the main arena, the heap is too large to read
- * quickly, or its headers make no sense. */
-uint64_t glibc_walk_end(struct glibc_walk *walk);
+/* The process must be waiting. 0 if it has more than the main arena, the heap is too large to read
+ * quickly, or its headers make no sense. Untouched pages that it reads look present afterwards, so
+ * take the account first. */
+uint64_t glibc_heap_in_use(pid_t pid, const struct heap_facts *facts);

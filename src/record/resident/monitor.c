@@ -110,16 +110,12 @@ static void measure(struct monitor *monitor, pid_t pid, struct job *job, struct 
     if (!monitor->takes_accounts ||
         (usage.rss < SMALL_RSS_BYTES && monitor->small_accounts++ >= SMALL_ACCOUNTS))
         return;
-    const struct heap_facts *facts = &job->facts;
-    bool walks_heap = facts->is_exiting && facts->uses_glibc;
-    struct glibc_walk walk;
-    if (walks_heap)
-        glibc_walk_begin(&walk, pid, facts);
     update_account(pid, job, usage.rss, residency);
+    const struct heap_facts *facts = &job->facts;
     if (facts->is_exiting)
-        residency->cross_check = (struct profile_cross_check){facts->live_bytes, facts->live_blocks,
-                                                              walks_heap ? glibc_walk_end(&walk)
-                                                                         : facts->allocator_bytes};
+        residency->cross_check = (struct profile_cross_check){
+            facts->live_bytes, facts->live_blocks,
+            facts->uses_glibc ? glibc_heap_in_use(pid, facts) : facts->allocator_bytes};
 }
 
 /* This and the next are called with the lock held, and drop it meanwhile. */
