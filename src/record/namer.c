@@ -37,7 +37,7 @@ struct namer_module {
 
 struct namer {
     pthread_t thread;
-    uint64_t brief_until_ns;
+    _Atomic uint64_t brief_until_ns;
     VEC(struct symbol_file *) files;   /* by module, for the namer's thread alone; some are NULL */
     struct kernel_symbols *kernel;     /* likewise; NULL until it is needed */
     size_t prepared;                   /* likewise: the locations that prepare_next has seen */
@@ -49,7 +49,7 @@ struct namer {
     VEC(struct namer_module) modules;
     VEC(struct code_location) locations;
     struct generated *generated; /* named as late as can be, by namer_fill */
-    bool is_awaited;             /* somebody has asked for the names */
+    bool has_run_ended;
     bool is_stopping, is_idle;
     bool is_abandoned; /* it was stopped while at work, and frees itself */
 
@@ -239,7 +239,7 @@ static void name_or_wait(struct namer *namer)
     bool is_quick = next_may_lack_lines(namer);
     if (is_quick && namer->prepared < namer->locations.count) {
         prepare_next(namer);
-    } else if (is_quick && !namer->is_awaited) {
+    } else if (is_quick && !namer->has_run_ended) {
         struct timespec until = timespec_of(namer->brief_until_ns);
         pthread_cond_clockwait(&namer->has_work, &namer->lock, CLOCK_MONOTONIC, &until);
     } else {
@@ -315,11 +315,20 @@ void namer_feed(struct namer *namer, struct stacks *stacks)
     pthread_mutex_unlock(&stacks->lock);
 }
 
+void namer_end_run(struct namer *namer)
+{
+    pthread_mutex_lock(&namer->lock);
+    namer->has_run_ended = true;
+    pthread_mutex_unlock(&namer->lock);
+    pthread_cond_signal(&namer->has_work);
+}
+
 bool namer_wait(struct namer *namer, size_t count, uint64_t nanoseconds)
 {
     struct timespec until = timespec_of(monotonic_ns() + nanoseconds);
     pthread_mutex_lock(&namer->lock);
-    namer->is_awaited = true;
+    if (!namer->has_run_ended) /* these names are for good, and the run may yet be long */
+        namer->brief_until_ns = 0;
     pthread_mutex_unlock(&namer->lock);
     pthread_cond_signal(&namer->has_work);
 

@@ -11,6 +11,9 @@ struct namer *namer_start(void);
  */
 void namer_feed(struct namer *namer, struct stacks *stacks);
 
+/* After the last feed. If the run was brief, what only samplers saw of glibc gets no lines. */
+void namer_end_run(struct namer *namer);
+
 /* Whether the first `count` locations have names, after waiting up to the given time. */
 bool namer_wait(struct namer *namer, size_t count, uint64_t nanoseconds);
 

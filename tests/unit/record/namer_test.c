@@ -62,7 +62,7 @@ TEST(junk_addresses_are_one_function_and_take_bounded_room)
 }
 
 /* The line of an address in libc that a sampler has seen first. */
-static uint32_t line_in_libc(bool is_reported_too, useconds_t run_time)
+static uint32_t line_in_libc(bool is_reported_too, useconds_t run_time, bool has_ended)
 {
     Dl_info libc;
     assert_true(dladdr(dlsym(RTLD_NEXT, "ftok"), &libc));
@@ -77,6 +77,8 @@ static uint32_t line_in_libc(bool is_reported_too, useconds_t run_time)
         stacks_reported_location(&stacks, module, address);
     usleep(run_time);
     namer_feed(namer, &stacks);
+    if (has_ended)
+        namer_end_run(namer);
 
     struct profile profile;
     profile_init(&profile);
@@ -92,9 +94,10 @@ static uint32_t line_in_libc(bool is_reported_too, useconds_t run_time)
 
 TEST(only_the_samples_of_a_brief_run_may_lack_the_lines_of_libc)
 {
-    line_in_libc(false, 0); /* which on a busy machine is not brief */
-    assert_int_not_equal(line_in_libc(true, 0), 0);
-    assert_int_not_equal(line_in_libc(false, 60000), 0);
+    line_in_libc(false, 0, true); /* which on a busy machine is not brief */
+    assert_int_not_equal(line_in_libc(true, 0, true), 0);
+    assert_int_not_equal(line_in_libc(false, 60000, true), 0);
+    assert_int_not_equal(line_in_libc(false, 0, false), 0);
 }
 
 int main(void)
