@@ -32,7 +32,8 @@ struct collector {
     struct sampler *sampler;   /* or NULL */
     struct wall_sampler *wall; /* or NULL */
     uint32_t command_pid;
-    pthread_t thread; /* drains, and after the finish frees the ledger */
+    pthread_t thread; /* drains */
+    struct errand sweeping;
 
     pthread_mutex_t asking; /* held by the one thread whose request is under way */
     _Atomic(const struct request *) request;
@@ -187,7 +188,8 @@ void collector_finish(struct collector *collector, uint64_t kernel_cpu_ns,
         wall_sampler_free(collector->wall);
     monitor_stop(collector->monitor);
     drain_free(&collector->drain);
-    collector->thread = start_thread("cairn-sweeper", sweep, &collector->ledger);
+    namer_end_run(collector->namer);
+    collector->sweeping = errand_begin("cairn-sweeper", sweep, &collector->ledger);
 }
 
 struct namer *collector_namer(const struct collector *collector)
@@ -198,7 +200,7 @@ struct namer *collector_namer(const struct collector *collector)
 void collector_free(struct collector *collector)
 {
     namer_stop(collector->namer);
-    pthread_join(collector->thread, NULL);
+    errand_end(collector->sweeping);
     sem_destroy(&collector->answered);
     free(collector);
 }

@@ -73,7 +73,7 @@ struct costs {
     const struct ledger *ledger;
     const part_list *parts;
     struct profile *profile; /* not for the filling thread */
-    pthread_t filler;
+    struct errand filling;
     int64_t *values[COLUMNS]; /* NULL for what was not recorded */
     uint64_t sums[COLUMNS];
     struct map overflowed; /* the addresses of such columns' values */
@@ -272,18 +272,16 @@ struct costs *costs_begin(const struct ledger *ledger, const part_list *parts, d
     *costs = (struct costs){ledger, parts, profile, .fault_factor = fault_factor};
     add_rows(profile, parts);
     add_columns(costs);
-    if (profile->rows.count > ROWS_WORTH_A_THREAD)
-        costs->filler = start_thread("cairn-costs", fill_rows, costs);
+    costs->filling = profile->rows.count > ROWS_WORTH_A_THREAD
+                         ? errand_begin("cairn-costs", fill_rows, costs)
+                         : (struct errand){fill_rows, .argument = costs};
     return costs;
 }
 
 void costs_end(struct costs *costs)
 {
     struct profile *profile = costs->profile;
-    if (profile->rows.count > ROWS_WORTH_A_THREAD)
-        pthread_join(costs->filler, NULL);
-    else
-        fill_rows(costs);
+    errand_end(costs->filling);
     VEC_EACH (column, profile->columns)
         if (map_get(&costs->overflowed, (uintptr_t)column->values))
             profile_warn_of_gaps(profile, GAP_ALL,

@@ -149,9 +149,9 @@ static bool write_and_describe(struct session *session, const struct profile *pr
     if (!session->options->describe)
         return profile_write(profile, session->path, error);
     session->saved = profile;
-    pthread_t describer = start_thread("cairn-summary", describe, session);
+    struct errand describing = errand_begin("cairn-summary", describe, session);
     bool is_written = profile_write(profile, session->path, error);
-    pthread_join(describer, NULL);
+    errand_end(describing);
     return is_written;
 }
 

@@ -33,8 +33,7 @@ void progress_show(const char *task)
         current_task = task;
     if (task && !is_running && isatty(STDERR_FILENO)) {
         sem_init(&ended, 0, 0);
-        thread = start_thread("cairn-progress", run, NULL);
-        is_running = true;
+        is_running = !try_start_thread(&thread, "cairn-progress", run, NULL);
     } else if (!task && is_running) {
         sem_post(&ended);
         pthread_join(thread, NULL);

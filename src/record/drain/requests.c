@@ -37,16 +37,16 @@ static void *run(void *argument)
 void requests_add(struct requests *requests, struct program_request request, struct wire_ring *ring)
 {
     pthread_mutex_lock(&requests->lock);
+    if (!requests->has_thread && !requests->is_closed && requests->server.serve)
+        requests->has_thread =
+            !try_start_thread(&requests->thread, "cairn-requests", run, requests);
     /* A sound writer waits for its answer, so no more than one for each ring can be queued. */
-    if (requests->is_closed || !requests->server.serve || requests->queue.count >= WIRE_MAX_SLOTS) {
+    if (requests->is_closed || !requests->has_thread || requests->queue.count >= WIRE_MAX_SLOTS) {
         free(request.text);
         give_answer(ring, 0);
     } else {
         ring->answer = WIRE_ANSWER_PENDING;
         VEC_PUSH(requests->queue, (struct waiting_request){request, ring});
-        if (!requests->has_thread)
-            requests->thread = start_thread("cairn-requests", run, requests);
-        requests->has_thread = true;
         pthread_cond_signal(&requests->changed);
     }
     pthread_mutex_unlock(&requests->lock);
