@@ -13,6 +13,7 @@
  * they all travel in registers, where spare ones do no harm. */
 #define PARAMETERS uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e
 #define REAL(hook) ((uintptr_t(*)(PARAMETERS))heap_hooks[hook].real)
+#define REAL_OF_ONE(hook) ((uintptr_t(*)(uintptr_t))heap_hooks[hook].real)
 #define TEXT_SIZE (strlen((const char *)block) + 1)
 
 static inline size_t product(size_t count, size_t size)
@@ -159,10 +160,8 @@ FURTHER_ENTRY_POINTS(FURTHER_ALLOCATE, FURTHER_STORE, FURTHER_MOVE, FURTHER_FREE
 
 // clang-format on
 
-/* An exact heap on glibc's allocator, which never calls back into a hook. These three are nearly
- * all of a program's calls, so they have the usual case in line and mark nothing. */
-#define REAL_OF_ONE(hook) ((uintptr_t(*)(uintptr_t))heap_hooks[hook].real)
-
+/* The direct hooks. These three are nearly all of a program's calls, so they have the usual case in
+ * line, and they need not mark that the allocator is at work. */
 static NOINLINE uintptr_t direct_malloc_hook(size_t size)
 {
     uintptr_t block = REAL_OF_ONE(HOOK_standard_malloc)(size);
@@ -188,7 +187,24 @@ static NOINLINE uintptr_t direct_free_hook(uintptr_t block)
     return REAL_OF_ONE(HOOK_standard_free)(block);
 }
 
+static uintptr_t runtime_new_hook(PARAMETERS);
+
 // clang-format off
+
+/* Where a call goes that does not take the quick way. */
+#define FULL_ROW(name, ...) [HOOK_standard_##name] = standard_##name##_hook,
+static void *full_hooks[HOOK_RUNTIME_NEW + 1] = {
+    STANDARD_ENTRY_POINTS(FULL_ROW, FULL_ROW, FULL_ROW, FULL_ROW)
+    [HOOK_RUNTIME_NEW] = runtime_new_hook,
+};
+#define FULL(hook) ((uintptr_t(*)(PARAMETERS))full_hooks[hook])
+
+void heap_hooks_go_direct(void)
+{
+    full_hooks[HOOK_standard_malloc] = direct_malloc_hook;
+    full_hooks[HOOK_standard_free] = direct_free_hook;
+    full_hooks[HOOK_RUNTIME_NEW] = direct_new_hook;
+}
 
 /* The quick way of a sampled heap. These have no frame: they jump on, as the agent is always
  * optimised, so the full hook still finds the program as its caller. */
@@ -197,11 +213,7 @@ static NOINLINE uintptr_t direct_free_hook(uintptr_t block)
     { \
         if (LIKELY(may_skip)) \
             return REAL(HOOK_standard_##name)(a, b, c, d, e); \
-        if (HOOK_standard_##name == HOOK_standard_malloc && process.has_direct_hooks) \
-            return direct_malloc_hook(a); \
-        if (HOOK_standard_##name == HOOK_standard_free && process.has_direct_hooks) \
-            return direct_free_hook(a); \
-        return standard_##name##_hook(a, b, c, d, e); \
+        return FULL(HOOK_standard_##name)(a, b, c, d, e); \
     }
 #define QUICK_ALLOCATE(name, size) DEFINE_QUICK(name, sampled_heap_skips_allocation(size))
 #define QUICK_MOVE(name, old, size, ...) \
@@ -236,7 +248,7 @@ static NOINLINE uintptr_t runtime_new_hook(PARAMETERS)
 static uintptr_t quick_new(PARAMETERS)
 {
     if (!sampled_heap_skips_allocation(a))
-        return process.has_direct_hooks ? direct_new_hook(a) : runtime_new_hook(a, b, c, d, e);
+        return FULL(HOOK_RUNTIME_NEW)(a, b, c, d, e);
     uintptr_t block = REAL_OF_ONE(HOOK_standard_malloc)(a ? a : 1);
     return block ? block : REAL_OF_ONE(HOOK_RUNTIME_NEW)(a);
 }

@@ -26,3 +26,7 @@ enum heap_hook {
 
 /* The agent fills in `real` as it starts. */
 extern HIDDEN struct redirection heap_hooks[HOOK_COUNT];
+
+/* For an exact heap on glibc's allocator, which never calls back into a hook. Only while the agent
+ * starts. */
+void heap_hooks_go_direct(void);

@@ -29,9 +29,8 @@ struct image {
 extern HIDDEN struct process {
     struct image *image; /* never NULL once the agent has started */
     struct wire_identity identity;
-    bool uses_counter;     /* WIRE_CLOCK_COUNTER */
-    bool records_heap;     /* false until the agent has started */
-    bool has_direct_hooks; /* for good: it records an exact heap, which is glibc's */
+    bool uses_counter; /* WIRE_CLOCK_COUNTER */
+    bool records_heap; /* false until the agent has started */
     _Atomic bool is_confined;
     char *const *arguments;
 } process;

@@ -1,6 +1,7 @@
 #include "agent/allocator.h"
 #include "agent/api.h"
 #include "agent/connection.h"
+#include "agent/heap_hooks.h"
 #include "agent/introduction.h"
 #include "agent/late.h"
 #include "agent/modules.h"
@@ -41,7 +42,8 @@ void agent_start(void)
     process.records_heap = connection.control->records_heap && sampled_heap_start();
     if (process.records_heap)
         allocator_hook();
-    process.has_direct_hooks = process.records_heap && !sampled_heap.blocks && allocator_is_glibc();
+    if (process.records_heap && !sampled_heap.blocks && allocator_is_glibc())
+        heap_hooks_go_direct();
     sandbox_hook();
     api_hook();
     introduction_prepare();
