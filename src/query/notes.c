@@ -231,7 +231,7 @@ static void note_estimates(struct notes *notes, const struct query *query)
         notes->texts,
         xasprintf(
             "The heap was sampled (%" PRIu64 " sample%s), so its figures are estimates; ranges "
-                                             "hold the exact figure 19 times in 20. "
+            "hold the exact figure 19 times in 20. "
             "A figure of %.3g MiB is within 10%% and one of %.3g MiB within 50%%, or closer where "
             "blocks are large.%s",
             profile->heap_samples, profile->heap_samples == 1 ? "" : "s", 430 * gap_mib,

@@ -185,7 +185,7 @@ def test_a_failed_write_keeps_the_old_file_and_leaves_nothing(path):
 
 
 def test_an_unwritable_output_gives_one_line(path):
-    assert_one_line(export(path, path.parent, status=1), "directory")
+    assert_one_line(export(path, path.parent, status=1), "it names a folder")
     assert_one_line(export(path, path.parent / "gone" / "out", status=1), "No such file")
     assert_one_line(export(path, "/dev/full", status=1), "No space left")
     for reader in READERS:

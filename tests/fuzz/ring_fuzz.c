@@ -116,7 +116,7 @@ void fuzz_make_seeds(void)
         uint64_t flags =
             (kind == WIRE_ALLOCATE_SAMPLED || kind == WIRE_FREE_SAMPLED) | kind % 2 * PROCESSES_END;
         fwrite(&flags, sizeof flags, 1, seed);
-        for (uint8_t thread = 0; thread < THREADS; thread++) {
+        for (unsigned thread = 0; thread < THREADS; thread++) {
             const enum wire_kind kinds[] = {WIRE_THREAD_BEGIN,
                                             thread == 1 ? WIRE_MODULE : WIRE_IMAGE,
                                             WIRE_ALLOCATE,
