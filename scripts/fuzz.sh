@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: fuzz.sh quick | fuzz.sh SECONDS [TARGET...]
-# Runs the fuzz targets of the sanitized build. `quick` makes the same few inputs every time; the
+# Runs the fuzz targets of the sanitized build. `quick` makes a few inputs from a fixed seed; the
 # other goes on from the inputs that earlier runs kept. One that fails is saved in build/fuzz.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -19,7 +19,9 @@ fuzz() {
         rm -rf "$inputs"
     fi
     mkdir -p "$inputs"
-    if CAIRN_FUZZ_SEEDS=$inputs "build/sanitized/tests/fuzz/${target}_fuzz" "${limit[@]}" -timeout=60 \
+    # Addresses that the target compares become part of its inputs.
+    if CAIRN_FUZZ_SEEDS=$inputs scripts/fixed-addresses.sh \
+        "build/sanitized/tests/fuzz/${target}_fuzz" "${limit[@]}" -timeout=60 -reload=0 \
         -rss_limit_mb=4096 -close_fd_mask=1 "-artifact_prefix=build/fuzz/$target-" "$inputs" \
         2>"$inputs.log"; then
         echo "$target: $(grep -aE '^#[0-9]+\s+DONE' "$inputs.log")"

@@ -25,5 +25,6 @@ if(NOT CAIRN_SANITIZE)
   target_compile_options(wire_ring_races PRIVATE -fsanitize=thread)
   target_link_libraries(wire_ring_races PkgConfig::CMOCKA -fsanitize=thread)
   # Some versions cannot start where a kernel spreads mappings more widely than they expect.
-  add_test(NAME wire_ring_races COMMAND setarch --addr-no-randomize $<TARGET_FILE:wire_ring_races>)
+  add_test(NAME wire_ring_races
+           COMMAND ${PROJECT_SOURCE_DIR}/scripts/fixed-addresses.sh $<TARGET_FILE:wire_ring_races>)
 endif()
