@@ -118,7 +118,8 @@ struct collector *collector_start(const struct collector_inputs *inputs)
             sampler_start(inputs->events, &collector->ledger.stacks, &collector->ledger.pauses,
                           inputs->pid, inputs->settings.follows_children, inputs->clock.start_ns);
     if (inputs->settings.wall)
-        collector->wall = wall_sampler_start(&collector->ledger, (pid_t)inputs->pid);
+        collector->wall =
+            wall_sampler_start(&collector->ledger, (pid_t)inputs->pid, inputs->elders);
     collector->monitor =
         monitor_start(channel->control, inputs->settings.heap && !inputs->settings.sample_bytes,
                       inputs->clock.start_ns);

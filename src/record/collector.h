@@ -6,6 +6,7 @@
 #include "record/namer.h"
 #include "record/snapshot.h"
 #include "record/system/channel.h"
+#include "record/system/procfs.h"
 #include "wire/event.h"
 
 struct collector;
@@ -19,6 +20,7 @@ struct collector_inputs {
     const struct perf_events *events; /* or NULL */
     uint32_t pid;                     /* of the first process; 0 for the whole system */
     struct request_server server;
+    number_list elders; /* the children that this process had before */
 };
 
 /* The channel and the events must outlast the collector. */

@@ -10,6 +10,7 @@
 #include "record/system/limits.h"
 #include "record/system/procfs.h"
 #include "record/system/signals.h"
+#include "record/system/thread_state.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -83,6 +84,7 @@ bool session_listen(struct session *session, uint32_t subject, struct error *err
     const struct record_settings *settings = &session->settings;
     if (settings_need_agent(settings) && !(session->agent_path = launch_find_agent(error)))
         return false;
+    session->elders = thread_read_children((struct thread_id){getpid(), getpid()});
     clock_start(&session->clock);
     if (!channel_open(&session->channel, session->clock.kind, settings->follows_children, error))
         return false;
@@ -111,7 +113,7 @@ void session_begin(struct session *session, const struct wire_exec *program, con
     session->ongoing.collector = collector_start(&(struct collector_inputs){
         session->clock, session->settings, &session->channel, session->agent_path, program,
         session->settings.cpu == PROFILE_CPU_PERF ? &session->events : NULL, pid,
-        .server = {asked_snapshots_serve, &session->asked}});
+        .server = {asked_snapshots_serve, &session->asked}, session->elders});
     session->checkpoints = (struct checkpoints){&session->ongoing, .path = session->path};
     checkpoints_start(&session->checkpoints,
                       session->is_ordinary_file ? options->checkpoint_ns : 0);
@@ -188,6 +190,7 @@ void session_close(struct session *session)
     control_close(&session->control);
     perf_events_close(&session->events);
     channel_close(&session->channel);
+    VEC_FREE(session->elders);
     free(session->agent_path);
     free(session->path);
     free(session->description);

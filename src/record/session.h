@@ -12,7 +12,8 @@ struct session {
     struct clock clock;
     struct channel channel;
     struct perf_events events;
-    char *agent_path; /* NULL if no agent is needed */
+    char *agent_path;   /* NULL if no agent is needed */
+    number_list elders; /* children from before the recording, such as a shell's `>(cat)` */
 
     struct ongoing ongoing;
     char *path;

@@ -16,13 +16,16 @@ enum {
     QUIET_PER_ROUND = 24,
 };
 
-void census_init(struct census *census, struct ledger *ledger, pid_t first_pid)
+void census_init(struct census *census, struct ledger *ledger, pid_t first_pid, number_list elders)
 {
     *census = (struct census){&ledger->stacks,        &ledger->pauses,
                               ledger->settings,       first_pid,
                               ledger->clock.start_ns, .last_round_ns = ledger->clock.start_ns};
     census->frames = xreallocarray(NULL, UNWIND_MAX_DEPTH, sizeof *census->frames);
     stack_tree_init(&census->tree);
+    VEC_EACH (pid, elders) /* their birth, known only to a tick, may not tell */
+        if (*pid != first_pid)
+            map_put(&census->known_pids, (uint64_t)*pid, true);
 }
 
 static bool read_living(struct thread_id id, struct thread_status *status)

@@ -81,7 +81,8 @@ struct census {
 
 #define CENSUS_SAMPLED 0x80000000u
 
-void census_init(struct census *census, struct ledger *ledger, pid_t first_pid);
+/* `elders` are the children that the recorder had before the recording, which are left out. */
+void census_init(struct census *census, struct ledger *ledger, pid_t first_pid, number_list elders);
 
 /* Looks at the threads that are due, and finds those that have come and gone. */
 void census_round(struct census *census);

@@ -51,11 +51,11 @@ static void *run(void *argument)
     }
 }
 
-struct wall_sampler *wall_sampler_start(struct ledger *ledger, pid_t first_pid)
+struct wall_sampler *wall_sampler_start(struct ledger *ledger, pid_t first_pid, number_list elders)
 {
     struct wall_sampler *sampler = xmalloc(sizeof *sampler);
     *sampler = (struct wall_sampler){.lock = PTHREAD_MUTEX_INITIALIZER};
-    census_init(&sampler->census, ledger, first_pid);
+    census_init(&sampler->census, ledger, first_pid, elders);
     sampler->thread = start_thread("cairn-wall", run, sampler);
     return sampler;
 }

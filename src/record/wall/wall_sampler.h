@@ -6,7 +6,7 @@
 struct wall_sampler;
 
 /* Of the ledger it keeps only what any thread may use: the stacks and the pauses. */
-struct wall_sampler *wall_sampler_start(struct ledger *ledger, pid_t first_pid);
+struct wall_sampler *wall_sampler_start(struct ledger *ledger, pid_t first_pid, number_list elders);
 
 /* Holds the thread still, with its totals up to date, until wall_sampler_resume. */
 const struct census *wall_sampler_pause(struct wall_sampler *sampler);
