@@ -5,5 +5,5 @@ set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 
 [[ $root/node_modules -nt $root/package-lock.json ]] ||
-    npm ci --prefix "$root" --silent --no-audit --no-fund
+    npm ci --prefix "$root" --loglevel error --no-audit --no-fund >&2
 PATH=$root/node_modules/.bin:$PATH exec "$@"

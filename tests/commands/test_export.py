@@ -133,7 +133,7 @@ def test_pprof_has_the_standard_heap_types(shop, tmp_path):
         "alloc_objects/count alloc_space/bytes[dflt] inuse_objects/count inuse_space/bytes" in raw
     )
     assert re.search(r"Mappings\n1: \S+ \S+/shop [0-9a-f]{40} ", raw)
-    assert re.search(r"take_leaf \S+/shop.c:33\b.*\n +ping \S+/shop.c:43\b", raw)
+    assert re.search(r"take_leaf .+/shop.c:33\b.*\n +ping .+/shop.c:43\b", raw)
     for index, metric in [("alloc_space", "bytes"), ("inuse_space", "live")]:
         assert go_top(f"-sample_index={index}", path) == (total(shop, metric), places(shop, metric))
     _, blocks = go_top("-sample_index=inuse_objects", path, unit="count")
@@ -198,7 +198,7 @@ def test_callgrind_has_lines_and_further_events(shop, tmp_path):
     path = export(shop, tmp_path, "callgrind")
     text = quiet("callgrind_annotate", "--threshold=100", "--show=allocs", path, cwd="/")
     assert re.search(r"^ *7 \(.*%\) +last = malloc\(1000\);", text, re.M)
-    assert re.search(r"^ *11 \(.*%\) +=> \S+:pong \(11x\)", text, re.M)
+    assert re.search(r"^ *11 \(.*%\) +=> .+:pong \(11x\)", text, re.M)
 
 
 def test_massif_has_the_exact_peak_and_what_was_left(shop, tmp_path):

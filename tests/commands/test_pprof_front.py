@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import xml.etree.ElementTree as ET
 
 import pytest
@@ -40,7 +41,8 @@ def check_against_original(folder, *arguments):
 @pytest.fixture(scope="module")
 def split(tmp_path_factory):
     folder = tmp_path_factory.mktemp("split")
-    source = ROOT / "tests" / "scenarios" / "split.cpp"
+    # google-pprof misreads a source path with spaces, which the checkout's may have.
+    source = shutil.copy(ROOT / "tests" / "scenarios" / "split.cpp", folder)
     program = compile_program(source, folder / "split", "-Wl,--no-as-needed", "-lprofiler")
     run(program, cwd=folder, env={**os.environ, "CPUPROFILE": "p", "CPUPROFILE_FREQUENCY": "1000"})
     return folder
@@ -49,7 +51,8 @@ def split(tmp_path_factory):
 @pytest.fixture(scope="module")
 def heap(tmp_path_factory):
     folder = tmp_path_factory.mktemp("heap")
-    program = compile_program(FIXTURES / "two_dumps.cpp", folder / "app", "-ltcmalloc")
+    source = shutil.copy(FIXTURES / "two_dumps.cpp", folder)
+    program = compile_program(source, folder / "app", "-ltcmalloc")
     run(program, cwd=folder, env={**os.environ, "HEAPPROFILE": "heap"})
     return folder
 
@@ -91,7 +94,7 @@ def test_values_and_granularities(heap):
     assert rows()["Store::keep"] == (3, 3)
     assert rows("--no_strip_temp")["Store<long>::keep"] == (2, 2)
     assert rows("--alloc_space", "--show_bytes")["shrink"] == (MIB, MIB)
-    assert rows("--files")[str(FIXTURES / "two_dumps.cpp")] == (6, 6)
+    assert rows("--files")[str(heap / "two_dumps.cpp")] == (6, 6)
     assert rows("--base", BEFORE)["shrink"] == (-1, -1)
     assert rows("-ignore", "absent") == rows()
     sites = [name for name in rows("--addresses") if re.fullmatch(r"[0-9a-f]{16} grow \S+", name)]
@@ -100,7 +103,7 @@ def test_values_and_granularities(heap):
 
 def test_list_has_the_original_columns(heap):
     lines = pprof(heap, "--list=grow", "./app", AFTER).stdout.splitlines()
-    assert lines[0] == f"ROUTINE ====================== grow in {FIXTURES / 'two_dumps.cpp'}"
+    assert lines[0] == f"ROUTINE ====================== grow in {heap / 'two_dumps.cpp'}"
     assert lines[1] == "   3.0    3.0 Total MB (flat / cumulative)"
     assert "   3.0    3.0   19:     kept = std::malloc(1 << 20);" in lines
     assert "     .    2.0   21:         grow(depth - 1);" in lines
