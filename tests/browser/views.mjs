@@ -88,11 +88,11 @@ async function useTable(page) {
     const totals = (await readTable(page)).rows.map(({ value }) => value[0]);
     assert.deepEqual(
         totals,
-        totals.toSorted((a, b) => b - a),
+        [...totals].sort((a, b) => b - a),
     );
     await page.click('[data-key="sort name"]');
     const names = (await readTable(page)).rows.map(({ name }) => name);
-    assert.deepEqual(names, names.toSorted());
+    assert.deepEqual(names, [...names].sort());
 
     // Two processes each descend 1 + 2 + ... + 12 times, and all but 12 of those through climb.
     await page.click('tr:has([title="descend"])');
