@@ -6,15 +6,11 @@
 
 uint64_t send_read_monotonic(void);
 
-ALWAYS_INLINE uint64_t send_read_counter(const struct thread *thread)
-{
-    return LIKELY(thread->stamping == STAMP_UNORDERED) ? counter_unordered() : counter_ordered();
-}
-
 ALWAYS_INLINE uint64_t send_time(const struct thread *thread)
 {
-    return UNLIKELY(thread->stamping == STAMP_MONOTONIC) ? send_read_monotonic()
-                                                         : send_read_counter(thread);
+    if (UNLIKELY(thread->stamping == STAMP_MONOTONIC))
+        return send_read_monotonic();
+    return LIKELY(thread->stamping == STAMP_UNORDERED) ? counter_unordered() : counter_ordered();
 }
 
 /* Whether so many bytes can be stamped and sent without a call. The compiler then leaves those

@@ -1,5 +1,6 @@
 #include "record/record.h"
 #include "base/memory.h"
+#include "base/profile_path.h"
 #include "cli/gdb.h"
 #include "cli/service_options.h"
 #include "record/system/clock.h"
@@ -126,7 +127,8 @@ static void print_outcome(const struct recording *recording, const struct rotati
     struct stat file;
     if (stat(recording->path, &file) == 0 && S_ISREG(file.st_mode))
         terminal_print(&terminal, STYLE_PLAIN, " (%s)", figure_bytes((uint64_t)file.st_size).text);
-    bool is_read_by_default = fnmatch("*.cairn", recording->path, FNM_PATHNAME | FNM_PERIOD) == 0;
+    bool is_read_by_default =
+        fnmatch("*" PROFILE_SUFFIX, recording->path, FNM_PATHNAME | FNM_PERIOD) == 0;
     terminal_print(&terminal, STYLE_PLAIN, ". Next: %scairn html --open, or cairn top",
                    is_read_by_default ? "" : "give it to ");
     terminal_end_line(&terminal);

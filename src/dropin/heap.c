@@ -1,6 +1,7 @@
 #include "dropin/heap.h"
 
 #include "agent/allocator.h"
+#include "agent/memory.h"
 #include "agent/report.h"
 #include "agent/text.h"
 #include "dropin/hooks.h"
@@ -9,7 +10,6 @@
 
 #include <gperftools/heap-profiler.h>
 #include <string.h>
-#include <sys/mman.h>
 
 bool heap_start(const char *prefix, bool removes_old_dumps)
 {
@@ -109,13 +109,12 @@ static struct range fetch_text(void)
     if (!answer)
         return (struct range){0};
     size_t size = answer->count, done = 0;
-    long address = SYSTEM_CALL(SYS_mmap, NULL, size + 1, PROT_READ | PROT_WRITE,
-                               MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (address < 0)
+    char *address = memory_map(size + 1);
+    if (!address)
         return (struct range){0};
     for (; answer; answer = recorder_ask(MAIL_READ_HEAP, done)) {
         size_t piece = size - done < sizeof answer->text ? size - done : sizeof answer->text;
-        memcpy((char *)address + done, answer->text, piece);
+        memcpy(address + done, answer->text, piece);
         if ((done += piece) == size)
             return (struct range){(uintptr_t)address, size + 1};
     }
