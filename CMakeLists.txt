@@ -10,6 +10,7 @@ endif()
 
 option(CAIRN_WERROR "Treat compiler warnings as errors" OFF)
 option(CAIRN_TESTS "Build the unit tests and the checking agent" OFF)
+option(CAIRN_CHECK_INVARIANTS "Stop at a broken invariant, which costs time" ${CAIRN_TESTS})
 option(CAIRN_SANITIZE "Build the tool's side alone, with Clang's sanitizers and fuzzers" OFF)
 
 if(CAIRN_SANITIZE)
@@ -20,6 +21,7 @@ endif()
 
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes $<$<BOOL:${CAIRN_WERROR}>:-Werror>)
 add_compile_definitions(_GNU_SOURCE CAIRN_VERSION="${PROJECT_VERSION}")
+add_compile_definitions($<$<BOOL:${CAIRN_CHECK_INVARIANTS}>:CAIRN_CHECK_INVARIANTS>)
 include_directories(src include)
 
 find_package(PkgConfig REQUIRED)
@@ -27,9 +29,9 @@ find_package(Threads REQUIRED)
 pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET libprotobuf-c)
 find_program(PROTOC_C protoc-c REQUIRED)
 
-# Makes the library cairn_NAME from the C files in src/NAME. It may use the libraries that follow.
+# Makes the library cairn_NAME from the C files in this folder and below. It may use the libraries that follow.
 function(cairn_layer name)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${name}/*.c)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
   add_library(cairn_${name} STATIC ${sources})
   target_link_libraries(cairn_${name} PUBLIC ${ARGN})
 endfunction()
@@ -53,10 +55,10 @@ function(cairn_agent_code target)
                          -ftls-model=initial-exec -fasynchronous-unwind-tables)
 endfunction()
 
-file(GLOB layers CONFIGURE_DEPENDS src/*/CMakeLists.txt)
-if(CAIRN_SANITIZE) # what runs inside programs comes from the ordinary build, one folder up
-  list(FILTER layers EXCLUDE REGEX "/(agent|dropin|manual)/CMakeLists.txt$")
-  file(CREATE_LINK ../lib ${PROJECT_BINARY_DIR}/lib SYMBOLIC)
+file(GLOB_RECURSE layers CONFIGURE_DEPENDS src/*/CMakeLists.txt)
+if(CAIRN_SANITIZE) # what runs inside programs comes from the debug build beside this one
+  list(FILTER layers EXCLUDE REGEX "/(agent|gperftools/library|manual)/CMakeLists.txt$")
+  file(CREATE_LINK ../debug/lib ${PROJECT_BINARY_DIR}/lib SYMBOLIC)
 endif()
 foreach(layer ${layers})
   get_filename_component(folder ${layer} DIRECTORY)

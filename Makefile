@@ -9,30 +9,43 @@ MAKEFLAGS += --no-print-directory
 
 parallel = $(if $(findstring -j,$(MAKEFLAGS)),,--parallel $(JOBS))
 
-# Configures with the options given and CMAKE_FLAGS, then builds.
+# Configures a folder with the options given and CMAKE_FLAGS, then builds it.
 define compile
-cmake -S . -B build --log-level=WARNING $(1) $(CMAKE_FLAGS)
-+cmake --build build $(parallel)
+cmake -S . -B $(1) --log-level=WARNING $(2) $(CMAKE_FLAGS)
++cmake --build $(1) $(parallel)
 endef
 
-# The tool's side once more, with Clang's sanitizers. It uses the agent of the ordinary build.
+# What users get, and what the benchmarks measure.
+compile_release = $(call compile,build,-DCAIRN_TESTS=OFF -DCAIRN_CHECK_INVARIANTS=OFF)
+
+# What the tests run: as optimised as a release, but it stops at a broken invariant.
+debug_options = -DCAIRN_TESTS=ON -DCAIRN_CHECK_INVARIANTS=ON
+compile_debug = $(call compile,build/debug,$(debug_options))
+
+# The tool's side once more, with Clang's sanitizers. It uses the agent of the debug build.
 define compile_sanitized
-$(call compile)
-cmake -S . -B build/sanitized --log-level=WARNING -DCAIRN_SANITIZE=ON -DCAIRN_TESTS=ON \
-    -DCMAKE_C_COMPILER=clang -DCMAKE_C_FLAGS_RELWITHDEBINFO='-O1 -gline-tables-only' $(CMAKE_FLAGS)
-+cmake --build build/sanitized $(parallel)
+$(compile_debug)
+$(call compile,build/sanitized,$(debug_options) -DCAIRN_SANITIZE=ON -DCMAKE_C_COMPILER=clang \
+    -DCMAKE_C_FLAGS_RELWITHDEBINFO='-O1 -gline-tables-only')
 endef
 
-.PHONY: all install uninstall deb demo test sanitize fuzz lint format bench validate soak clean help
+define run_tests
+@scripts/packages.sh install build test
+$(compile_debug)
+ctest --test-dir build/debug --parallel $(JOBS) --output-on-failure --no-tests=error
+$(PYTHON) -m pytest --numprocesses $(JOBS) $(1) $(ARGS)
+endef
+
+.PHONY: all install uninstall deb demo quick test sanitize fuzz lint format bench validate soak clean help
 .NOTPARALLEL:
 
 all: ## build build/cairn; installs nothing
 	@scripts/packages.sh check build
-	$(call compile)
+	$(compile_release)
 
 demo: ## profile examples/word_count.c
 	@scripts/packages.sh install build
-	$(call compile)
+	$(compile_release)
 	$(CC) -O2 -g -o build/word_count examples/word_count.c
 	build/cairn record -o build/word_count.cairn -- build/word_count
 
@@ -44,14 +57,15 @@ uninstall: ## remove what install put into PREFIX
 
 deb: ## make build/cairn_VERSION_ARCHITECTURE.deb
 	@scripts/packages.sh install build deb
-	$(call compile)
+	$(compile_release)
 	packaging/deb.sh
 
+quick: export CAIRN_CORPUS_RUNS ?= 1
+quick: ## run the unit tests and a few tests of each command, in under two minutes
+	$(call run_tests,-m quick)
+
 test: ## run all tests; ARGS goes to pytest
-	@scripts/packages.sh install build test
-	$(call compile,-DCAIRN_TESTS=ON)
-	ctest --test-dir build --parallel $(JOBS) --output-on-failure --no-tests=error
-	$(PYTHON) -m pytest --numprocesses $(JOBS) $(ARGS)
+	$(call run_tests)
 
 sanitize: ## run tests under ASan and UBSan, and the fuzzers briefly; ARGS goes to pytest
 	@scripts/packages.sh install build test
@@ -65,7 +79,7 @@ fuzz: ## run each fuzzer for five minutes; ARGS='SECONDS [TARGET...]' changes th
 
 lint: ## check the layout of all code and run the linters
 	@scripts/packages.sh install build test lint
-	$(call compile,-DCAIRN_TESTS=ON)
+	$(compile_debug)
 	JOBS=$(JOBS) scripts/lint.sh check
 
 format: ## lay out all code
@@ -74,17 +88,17 @@ format: ## lay out all code
 
 bench: ## measure overhead and sizes against heaptrack; ARGS=--help lists the options
 	@scripts/packages.sh install build bench
-	$(call compile)
+	$(compile_release)
 	$(PYTHON) bench/bench.py $(ARGS)
 
 validate: ## compare stacks with libgcc's, and peaks and counts with DHAT's; takes minutes
 	@scripts/packages.sh install build test bench
-	$(call compile,-DCAIRN_TESTS=ON)
-	$(PYTHON) bench/validate.py $(ARGS)
+	$(compile_debug)
+	CAIRN_BUILD=$${CAIRN_BUILD:-build/debug} $(PYTHON) bench/validate.py $(ARGS)
 
 soak: ## leave a leaking service recorded for ten minutes; ARGS='--seconds N' changes that
 	@scripts/packages.sh install build
-	$(call compile)
+	$(compile_release)
 	$(PYTHON) bench/soak.py $(ARGS)
 
 clean: ## remove build/

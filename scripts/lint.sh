@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: lint.sh check|format
-# `check` runs every linter, even after one has failed. It needs a build with the tests.
+# `check` runs every linter, even after one has failed. It needs the debug build.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -33,13 +33,17 @@ check_c_layout() {
     files '*.[ch]' '*.cpp' | xargs -0 clang-format --dry-run --Werror
 }
 
+check_layers() {
+    "${PYTHON:-python3}" scripts/check_layers.py src
+}
+
 check_c() {
     files '*.c' "${standalone[@]/#/:!}" ':!*aarch64*' |
-        tidy -p build --extra-arg=-Wno-unknown-warning-option
+        tidy -p "${CAIRN_BUILD:-build/debug}" --extra-arg=-Wno-unknown-warning-option
 }
 
 check_aarch64_c() {
-    files '*aarch64*.c' src/unwind/kept_stack.c src/agent/report.c |
+    files '*aarch64*.c' src/unwind/kept_stack.c src/agent/core/report.c |
         tidy -- --target=aarch64-linux-gnu -std=gnu17 -D_GNU_SOURCE= -Isrc
 }
 

@@ -27,15 +27,28 @@ interface Column {
     changes?: Numbers;
 }
 
-interface Metric {
+/** The metrics that the page treats specially. At most one of a pool, or of the heap, has each. */
+type Role = "isPeak" | "isLive" | "isLeaked" | "isMapped" | "isSamples" | "isOverhead";
+
+/** From the table of metrics, src/profile/metric_rows.h. */
+interface MetricDescription extends Partial<Record<Role, boolean>> {
     name: string;
     pool: string;
     label: string;
+    shortLabel: string;
+    /** Unless 0, it has a tile, and this orders the tiles. */
+    headline: number;
+    /** It comes from samples of the threads. */
+    ofThreads: boolean;
+    /** Those are CPU samples. */
+    ofCpu: boolean;
+    ofMappings: boolean;
+}
+
+interface Metric extends MetricDescription {
     unit: Unit;
     /** Allocator wrappers are folded into their callers. */
     folds: boolean;
-    /** It comes from samples of the threads. */
-    sampled: boolean;
     /** It needs the agent, which some processes cannot load. */
     needsAgent: boolean;
     /** It comes from a sampled heap. */
@@ -44,7 +57,7 @@ interface Metric {
     perSample: number;
     column: number;
     /** The column that has each process at its own instant. */
-    twin: number;
+    perProcess: number;
     /** The column whose history stands for this metric's. */
     source: number;
     /** By row, the part that the runtime keeps for itself. */
@@ -52,6 +65,8 @@ interface Metric {
     /** Of an estimate: the columns that its variance comes from, and the unit of that. */
     spread?: { variance: number; whole: number; scale: number; leastSample: number };
     notes: string[];
+    /** Those that the notes of a comparison do not quote. */
+    furtherNotes: string[];
 }
 
 interface Task {
@@ -98,6 +113,7 @@ interface ProcessSummary {
 
     count: number;
     heap_seen: boolean;
+    heap_partly_seen: boolean;
 
     resident: Record<string, number> | null;
     start_seconds: number;
@@ -112,6 +128,7 @@ interface Summary {
     duration_seconds: number;
     cpu_seconds: number;
     heap_seen: boolean;
+    heap_partly_seen: boolean;
     processes: ProcessSummary[];
     findings: Finding[];
     warnings: string[];
@@ -124,6 +141,7 @@ interface OutlineRow extends Record<
 > {
     name: string;
     heapSeen: boolean;
+    heapWhole: boolean;
 }
 
 interface Histogram extends PackedCells {
@@ -148,6 +166,10 @@ interface PackedRun extends Peak {
     columns: Column[];
     changes: PackedCells;
     metrics: Metric[];
+    /** What to show if there are none. */
+    defaultMetric: MetricDescription;
+    /** By kind of finding, the metric that shows more of it. */
+    findingMetrics: Record<string, string>;
     histograms: Histogram[];
     timeline?: Timeline;
     patterns: { text: string; lines: Numbers }[];
@@ -180,7 +202,7 @@ interface Page<AnyRun = Run> {
     places: Record<Grouping, Places>;
     /** The profile, after its base if it has one. */
     runs: AnyRun[];
-    comparisonNotes?: string[];
+    comparisonNotes: string[];
 }
 
 /** The view, as the URL's fragment has it. docs/html.md describes the keys. */

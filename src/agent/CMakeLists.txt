@@ -1,23 +1,38 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/preload/[^/]*$")
 
-# Builds an agent into lib/FOLDER, from the sources here and any that follow.
-function(cairn_agent target folder)
-  add_library(${target} MODULE ${sources} ${ARGN})
+include(CheckLinkerFlag)
+check_linker_flag(C "LINKER:--fatal-warnings,-z,nopack-relative-relocs" HAS_PACKED_RELOCATIONS)
+
+# Compiles the agent, with any sources that follow. A library that links it defines agent_host.
+function(cairn_agent_objects target)
+  add_library(${target} OBJECT ${sources} ${ARGN})
+  cairn_agent_code(${target})
+  target_link_libraries(${target} PUBLIC cairn_wire cairn_unwind)
+  target_link_options(${target} INTERFACE LINKER:-z,now,-z,nodelete,-z,defs,-Bsymbolic-functions)
+  # The agent may relocate itself, and the loader would then add to packed relocations a second time.
+  if(HAS_PACKED_RELOCATIONS)
+    target_link_options(${target} INTERFACE LINKER:-z,nopack-relative-relocs)
+  endif()
+endfunction()
+
+# Builds lib/FOLDER/libcairn.so from such objects and the source of their host.
+function(cairn_agent target folder objects host)
+  add_library(${target} MODULE ${host})
   cairn_agent_code(${target})
   set_target_properties(${target} PROPERTIES OUTPUT_NAME cairn
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/${folder})
-  target_link_libraries(${target} cairn_wire cairn_unwind)
+  target_link_libraries(${target} ${objects})
   # initfirst: the agent starts before any other constructor can allocate.
-  target_link_options(${target} PRIVATE
-                      LINKER:-z,now,-z,initfirst,-z,nodelete,-z,defs,-Bsymbolic-functions)
+  target_link_options(${target} PRIVATE LINKER:-z,initfirst)
 endfunction()
 
 # Or the compiler would turn these loops into calls to themselves.
-set_source_files_properties(strings.c PROPERTIES COMPILE_OPTIONS -ffreestanding)
+set_source_files_properties(common/strings.c PROPERTIES COMPILE_OPTIONS -ffreestanding)
 
-cairn_agent(cairn_agent cairn)
+cairn_agent_objects(cairn_agent_objects)
+cairn_agent(cairn_agent cairn cairn_agent_objects preload/preload.c)
 
 if(CAIRN_TESTS)
-  cairn_agent(cairn_checking_agent cairn-checking ${PROJECT_SOURCE_DIR}/tests/agent/check_stacks.c)
-  target_compile_definitions(cairn_checking_agent PRIVATE CAIRN_CHECK_STACKS)
+  add_subdirectory(${PROJECT_SOURCE_DIR}/tests/agent ${PROJECT_BINARY_DIR}/tests/agent)
 endif()

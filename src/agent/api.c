@@ -1,12 +1,12 @@
 #include "agent/api.h"
 
-#include "agent/connection.h"
-#include "agent/headroom.h"
-#include "agent/next.h"
-#include "agent/redirect.h"
-#include "agent/report.h"
-#include "agent/send.h"
-#include "agent/text.h"
+#include "agent/common/text.h"
+#include "agent/core/connection.h"
+#include "agent/core/headroom.h"
+#include "agent/core/report.h"
+#include "agent/core/send.h"
+#include "agent/loader/next.h"
+#include "agent/loader/redirect.h"
 
 #include <cairn.h>
 
@@ -15,10 +15,10 @@ enum { MAX_NAME_BYTES = 128, POLL_NS = 100000000 };
 static void send_message(struct thread *thread, enum wire_kind kind, int64_t value,
                          const char *text)
 {
-    struct wire_message *message = &thread->note.message;
+    struct wire_message *message = &thread->metadata.message;
     size_t room = kind == WIRE_REQUEST ? sizeof message->text : MAX_NAME_BYTES;
     message->value = value;
-    send_note(thread, kind, text_append(message->text, message->text + room, text ? text : ""));
+    send_metadata(thread, kind, text_append(message->text, message->text + room, text ? text : ""));
 }
 
 static void report_message(struct caller caller, enum wire_kind kind, int64_t value,
@@ -31,7 +31,9 @@ static void report_message(struct caller caller, enum wire_kind kind, int64_t va
     thread_leave(thread);
 }
 
-uint32_t api_request(struct caller caller, uint32_t request, const char *text)
+/* Asks something of the recorder, in the order of this thread's events, and waits for its answer.
+ * 0 if it is refused or nothing is being recorded. */
+static uint32_t ask_recorder(struct caller caller, enum wire_request request, const char *text)
 {
     struct thread *thread = thread_enter(caller);
     if (!thread)
@@ -60,7 +62,7 @@ static void api_mark(const char *name)
 
 static int api_snapshot(const char *name)
 {
-    return api_request(CALLER(), WIRE_REQUEST_SNAPSHOT, name) != 0;
+    return ask_recorder(CALLER(), WIRE_REQUEST_SNAPSHOT, name) != 0;
 }
 
 static void api_counter(const char *name, int64_t value)
@@ -77,18 +79,13 @@ static void api_pause(void)
         send_event(thread, WIRE_PAUSE, 0);
         thread_leave(thread);
     }
-    /* Only an unknown stack looks at this, so every thread must forget those that it knows. */
-    if (!process.image->pauses++)
-        process_advance_generation();
+    process_pause();
     wire_wake_recorder(connection.control);
 }
 
 static void api_resume(void)
 {
-    uint32_t pauses = thread_is_recording() ? process.image->pauses : 0;
-    while (pauses && !atomic_compare_exchange_weak(&process.image->pauses, &pauses, pauses - 1))
-        ;
-    if (!pauses)
+    if (!thread_is_recording() || !process_resume())
         return;
     report_event(CALLER(), WIRE_RESUME, 0);
     wire_wake_recorder(connection.control);
@@ -121,7 +118,7 @@ static uint64_t identify_pool(struct thread *thread, cairn_pool *pool)
 /* NULL if there is nothing to report. */
 static struct thread *enter_pool(struct caller caller, cairn_pool *pool, enum headroom headroom)
 {
-    struct thread *thread = pool && process.records_heap ? headroom_enter(caller, headroom) : NULL;
+    struct thread *thread = pool && process.heap_mode ? headroom_enter(caller, headroom) : NULL;
     uint64_t id = thread ? identify_pool(thread, pool) : 0;
     if (thread && thread->pool != id)
         send_event(thread, WIRE_POOL, thread->pool = id);
@@ -174,7 +171,5 @@ static size_t confstr_hook(int name, char *buffer, size_t size)
 
 void api_hook(void)
 {
-    const struct redirection hook = {"confstr", confstr_hook, libc.confstr};
-    redirect_symbols(libc_module, &hook, 1);
-    redirect_slots(&hook, 1);
+    redirect_libc(&(struct redirection){"confstr", confstr_hook, libc.confstr}, 1);
 }

@@ -1,1 +1,1 @@
-cairn_layer(base Threads::Threads)
+cairn_layer(base)

@@ -1,5 +1,7 @@
 #include "base/bulk_memory.h"
 
+#include "base/memory.h"
+
 #include <limits.h>
 #include <malloc.h>
 #include <stdint.h>
@@ -16,6 +18,8 @@ enum {
 
 void bulk_memory_begin(void)
 {
+    if (!headroom_can_spare(2 * (size_t)RESERVE))
+        return;
     mallopt(M_MMAP_THRESHOLD, LARGEST_POOLED);
     mallopt(M_TRIM_THRESHOLD, INT_MAX);
     mallopt(M_TOP_PAD, RESERVE);

@@ -83,3 +83,14 @@ static inline const char *cursor_string(struct cursor *cursor)
     cursor_skip(cursor, strnlen(text, (size_t)(cursor->end - cursor->at)) + 1);
     return cursor->failed ? "" : text;
 }
+
+/* Skips the bytes of a text, without its terminator, if they come next. */
+static inline bool cursor_skip_if(struct cursor *cursor, const char *bytes)
+{
+    const uint8_t *at = cursor->at;
+    for (; *bytes; bytes++, at++)
+        if (at == cursor->end || *at != (uint8_t)*bytes)
+            return false;
+    cursor->at = at;
+    return true;
+}

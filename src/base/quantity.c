@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -52,4 +53,14 @@ bool duration_parse(const char *text, uint64_t *ns)
         }
     }
     return false;
+}
+
+void size_format(double bytes, char text[SIZE_TEXT_BYTES])
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    size_t unit = 0;
+    for (; bytes >= 1023.5 && unit + 1 < COUNT_OF(units); unit++)
+        bytes /= 1024;
+    int decimals = bytes >= 99.95 || (!unit && bytes == (int)bytes) ? 0 : bytes < 0.1 ? 3 : 1;
+    snprintf(text, SIZE_TEXT_BYTES, "%.*f %s", decimals, bytes, units[unit]);
 }

@@ -13,3 +13,8 @@ bool size_parse(const char *text, uint64_t *bytes);
 
 /* 250us, 500ms, 30s, 5m or 2h. A bare number is seconds. */
 bool duration_parse(const char *text, uint64_t *ns);
+
+enum { SIZE_TEXT_BYTES = 32 };
+
+/* As they are shown: 512 B, 10.5 MiB or 167 KiB. */
+void size_format(double bytes, char text[SIZE_TEXT_BYTES]);

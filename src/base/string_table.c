@@ -17,20 +17,32 @@ static uint64_t hash_text(const char *text)
     return hash_mix(hash ^ word);
 }
 
+/* Different texts with one hash take consecutive keys. `key` is left at the text's, or a free one.
+ */
+static string_id find(const struct string_table *table, const char *text, uint64_t *key)
+{
+    string_id id;
+    for (*key = hash_text(text); (id = (string_id)map_get(&table->ids_by_hash, *key)); ++*key)
+        if (strcmp(table->texts.items[id], text) == 0)
+            break;
+    return id;
+}
+
+string_id string_table_find(const struct string_table *table, const char *text)
+{
+    return find(table, text, &(uint64_t){0});
+}
+
 string_id string_table_add(struct string_table *table, const char *text)
 {
     if (!table->texts.count)
         VEC_PUSH(table->texts, xstrdup(""));
-    if (!*text)
-        return 0;
-
-    /* Different texts with one hash take consecutive keys. */
-    uint64_t key = hash_text(text);
-    for (string_id id; (id = (string_id)map_get(&table->ids_by_hash, key)); key++)
-        if (strcmp(table->texts.items[id], text) == 0)
-            return id;
-    string_id id = (string_id)VEC_PUSH(table->texts, xstrdup(text));
-    map_put(&table->ids_by_hash, key, id);
+    uint64_t key;
+    string_id id = find(table, text, &key);
+    if (!id && *text) {
+        id = (string_id)VEC_PUSH(table->texts, xstrdup(text));
+        map_put(&table->ids_by_hash, key, id);
+    }
     return id;
 }
 

@@ -15,6 +15,9 @@ struct string_table {
 
 string_id string_table_add(struct string_table *table, const char *text);
 
+/* 0 if it is not there. */
+string_id string_table_find(const struct string_table *table, const char *text);
+
 static inline const char *string_table_get(const struct string_table *table, string_id id)
 {
     return id ? table->texts.items[id] : "";

@@ -86,12 +86,3 @@ size_t text_prefix(const char *text, size_t width)
     advance(&end, width);
     return (size_t)(end - text);
 }
-
-bool text_mentions(const char *text, const char *words)
-{
-    size_t length = strlen(words);
-    for (const char *at = text; length && (at = strstr(at, words)); at++)
-        if ((at == text || at[-1] == ' ') && strchr(" ,:", at[length]))
-            return true;
-    return false;
-}

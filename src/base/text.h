@@ -21,6 +21,3 @@ size_t text_prefix(const char *text, size_t width);
 
 /* What some editors put at the start of a UTF-8 file. */
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
-/* Whether `words` stand in the text by themselves, and not as part of a longer name. */
-bool text_mentions(const char *text, const char *words);

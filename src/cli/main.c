@@ -1,7 +1,7 @@
-#include "base/output_file.h"
-#include "cli/arguments.h"
-#include "cli/help.h"
-#include "dropin_recorder/serve.h"
+#include "cli/common/arguments.h"
+#include "gperftools/recorder/serve.h"
+#include "os/output_file.h"
+#include "os/signals.h"
 #include "wire/mailbox.h"
 
 #include <string.h>
@@ -45,5 +45,10 @@ int main(int argc, char **argv)
 
     if (*error.message)
         error_print("cairn", error.message);
-    return status;
+    if (status >= 0)
+        return status;
+    int signal = -status;
+    fflush(NULL);
+    signal_die_of(signal);
+    return 128 + signal;
 }

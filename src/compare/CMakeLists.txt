@@ -1,1 +1,1 @@
-cairn_layer(compare cairn_query cairn_record)
+cairn_layer(compare cairn_transform cairn_record)

@@ -1,4 +1,5 @@
-#include "compare/allocators.h"
+/* Finds the allocators that users name. */
+#include "compare/compare.h"
 
 #include "base/memory.h"
 #include "base/suggestion.h"

@@ -1,8 +1,9 @@
-#include "compare/heap_check.h"
+/* What a recording of a variant's heap says of its allocator. */
+#include "compare/recording.h"
 
 #include "base/memory.h"
-#include "compare/glibc.h"
-#include "record/ledger/concerns.h"
+#include "query/compare/causes.h"
+#include "query/select/interval.h"
 
 #include <math.h>
 #include <string.h>
@@ -17,11 +18,8 @@ static double *weigh_processes(const struct profile *profile, const char *const 
     double *weights = xcalloc(count, sizeof *weights);
     for (; *metrics; metrics++) {
         const struct profile_column *column = profile_find_column(profile, *metrics);
-        int64_t *sums = xcalloc(count, sizeof *sums), total = 0;
-        for (size_t row = 0; column && row < profile->rows.count; row++) {
-            sums[row_process(profile, row)] += column->values[row];
-            total += column->values[row];
-        }
+        int64_t *sums = rows_sum_by_process(profile, column ? column->values : NULL);
+        int64_t total = column_total(profile, column);
         for (size_t i = 0; i < count; i++)
             weights[i] = fmax(weights[i], share_of(sums[i], total));
         free(sums);
@@ -75,8 +73,16 @@ static char *explain_unserved(const struct variant *variant, const struct profil
 {
     const char *name = profile_text(profile, process->name);
     const char *used = profile_text(profile, process->allocator);
-    if (concerns_name(profile, CONCERN_UNSEEN + WIRE_UNSEEN_OWN_MALLOC, name))
-        return xasprintf("%s defines malloc itself.", name);
+    VEC_EACH (note, profile->notes)
+        if (note->kind == NOTE_OWN_MALLOC && note_is_about(note, name))
+            return xasprintf("%s defines malloc itself.", name);
+    bool is_bypassed =
+        (double)process->unseen_bytes > MOST_UNSERVED_SHARE * (double)process->max_rss_bytes;
+    if (is_bypassed && process->unseen_allocator)
+        return xasprintf("%s calls its own linked-in copy of %s.", name,
+                         profile_text(profile, process->unseen_allocator));
+    if (is_bypassed)
+        return xasprintf("%s gets heap memory without calling malloc.", name);
     if (!*used)
         return xasprintf("%s takes no preloaded library: it is static, set-user-ID, or built for "
                          "another system.",
@@ -113,8 +119,8 @@ static void check_serving(struct variant *variant, const struct profile *profile
             variant, VARIANT_NOT_SERVED,
             xasprintf("did not serve the program: %s", reason ? reason : "it allocates nothing."));
     else if (reason)
-        VEC_PUSH(notes->texts,
-                 xasprintf("%s did not serve a small part of the work: %s", variant->name, reason));
+        notes_add(notes, NOTE_COMPARISON, "%s did not serve a small part of the work: %s",
+                  variant->name, reason);
     free(reason);
     free(weights);
 }

@@ -1,21 +1,19 @@
 #include "compare/profiling.h"
 
 #include "base/memory.h"
-#include "compare/heap_check.h"
 #include "compare/recording.h"
+#include "os/time.h"
 #include "profile/file.h"
-#include "query/interval/columns.h"
-#include "query/merge.h"
-#include "query/notes_once.h"
-#include "record/system/clock.h"
+#include "query/select/interval.h"
+#include "transform/merge.h"
 
 enum { ENOUGH_SAMPLES = 1500, MOST_ROUNDS = 8, BUDGET_SECONDS = 4 };
 
 static void note_failure(struct notes *notes, const struct variant *variant, const char *what,
                          char *failure)
 {
-    VEC_PUSH(notes->texts, xasprintf("The %s of %s could not be recorded. The run %s", what,
-                                     variant->name, failure));
+    notes_add(notes, NOTE_COMPARISON, "The %s of %s could not be recorded. The run %s", what,
+              variant->name, failure);
     free(failure);
 }
 
@@ -56,16 +54,8 @@ bool profiling_check_heaps(const struct bench *bench, variant_list *variants, co
     return true;
 }
 
-/* A variant's recordings so far. */
-struct series {
-    struct merger *merger;
-    size_t count;
-    int64_t samples;
-    bool has_failed;
-};
-
 static bool record_once(const struct bench *bench, struct variant *variant, const char *folder,
-                        struct series *series, struct notes *notes, struct error *error)
+                        struct recordings *recordings, struct notes *notes, struct error *error)
 {
     free(variant->profile_path);
     variant->profile_path = NULL;
@@ -76,26 +66,26 @@ static bool record_once(const struct bench *bench, struct variant *variant, cons
     if (!has_run || failure) {
         if (failure)
             note_failure(notes, variant, "time", failure);
-        series->has_failed = true;
+        recordings->has_failed = true;
         free(path);
         return has_run;
     }
     variant->profile_path = path;
-    series->samples += column_total(&profile, profile_find_column(&profile, METRIC_SAMPLES));
-    VEC_EACH (warning, profile.warnings)
-        if (!series->count)
-            notes_add_once(notes, profile_text(&profile, *warning));
-    series->count++;
-    bool succeeded = merger_add(series->merger, &profile, error);
+    recordings->samples += column_total(&profile, profile_find_column(&profile, METRIC_SAMPLES));
+    VEC_EACH (note, profile.notes)
+        if (!recordings->count)
+            notes_add_once(notes, NOTE_QUOTATION, note->text);
+    recordings->count++;
+    bool succeeded = merger_add(recordings->merger, &profile, error);
     profile_free(&profile);
     return succeeded;
 }
 
-static bool wants_more(const variant_list *variants, const struct series *series)
+static bool wants_more(const variant_list *variants, const struct recordings *results)
 {
     for (size_t i = 0; i < variants->count; i++)
-        if (variants->items[i].status == VARIANT_OK && !series[i].has_failed &&
-            series[i].samples < ENOUGH_SAMPLES)
+        if (variants->items[i].status == VARIANT_OK && !results[i].has_failed &&
+            results[i].samples < ENOUGH_SAMPLES)
             return true;
     return false;
 }
@@ -104,33 +94,30 @@ bool profiling_record_time(const struct bench *bench, variant_list *variants, co
                            struct recordings *results, struct notes *notes, struct error *error)
 {
     size_t count = variants->count;
-    struct series *series = xcalloc(count, sizeof *series);
     for (size_t i = 0; i < count; i++)
-        series[i].merger = merger_new();
+        results[i].merger = merger_new(MERGE_RUNS);
     uint64_t deadline = monotonic_ns() + BUDGET_SECONDS * 1000000000ull;
     bool succeeded = true;
     for (size_t round = 0; succeeded && round < MOST_ROUNDS && monotonic_ns() < deadline &&
-                           wants_more(variants, series);
+                           wants_more(variants, results);
          round++) {
         for (size_t turn = 0; succeeded && turn < count; turn++) {
             size_t i = timing_order(round, turn, count);
             bench->on_progress("recording time", turn, count);
-            if (variants->items[i].status == VARIANT_OK && !series[i].has_failed)
+            if (variants->items[i].status == VARIANT_OK && !results[i].has_failed)
                 succeeded =
-                    record_once(bench, &variants->items[i], folder, &series[i], notes, error);
+                    record_once(bench, &variants->items[i], folder, &results[i], notes, error);
         }
     }
     for (size_t i = 0; i < count; i++) {
         struct recordings *result = &results[i];
         const char *heap_path = variants->items[i].heap_profile_path;
-        merger_finish(series[i].merger, &result->sum);
-        result->count = series[i].count;
+        merger_finish(result->merger, &result->sum);
         result->has_heap =
             succeeded && heap_path && profile_read(&result->heap, heap_path, &(struct error){0});
         if (!succeeded)
             recordings_free(result);
     }
-    free(series);
     return succeeded;
 }
 

@@ -1,8 +1,8 @@
 /* The recorded runs that explain a difference, and the profiles that are kept of them. */
 #pragma once
 
-#include "compare/split.h"
 #include "compare/timing.h"
+#include "query/compare/split.h"
 
 /* Records each variant's heap once, and checks that its allocator served it. */
 bool profiling_check_heaps(const struct bench *bench, variant_list *variants, const char *folder,
@@ -14,10 +14,13 @@ struct recordings {
     size_t count;
     struct profile heap;
     bool has_heap;
+    struct merger *merger; /* these three serve while it is being recorded */
+    int64_t samples;
+    bool has_failed;
 };
 
-/* Records the variants that are OK in turn, until there are enough samples. On success there is one
- * result for each variant, to be freed. */
+/* Records the variants that are OK in turn, until there are enough samples. The results, one for
+ * each variant, start zeroed. On success, free them. */
 bool profiling_record_time(const struct bench *bench, variant_list *variants, const char *folder,
                            struct recordings *results, struct notes *notes, struct error *error);
 

@@ -27,7 +27,7 @@ static bool run_recorder(const struct variant *variant, enum recording_kind kind
         ADD_WORDS(&words, "--heap", "off", "--hz", "1999");
     else
         ADD_WORDS(&words, "--cpu", "timer", "--wall", "off");
-    /* The recorder would wait for them for ever. */
+    /* The recorder would wait for ever for processes that are left running. */
     char *duration = xasprintf("%.0fus", 4 * variant->typical.elapsed_us + 1e6);
     if (variant->had_leftovers)
         ADD_WORDS(&words, "--duration", duration);

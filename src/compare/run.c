@@ -1,8 +1,7 @@
 #include "compare/run.h"
 
 #include "base/memory.h"
-#include "compare/keeper.h"
-#include "compare/streams.h"
+#include "os/signals.h"
 
 #include <signal.h>
 #include <string.h>
@@ -16,8 +15,7 @@ static int interruption;
 void runs_begin(void)
 {
     static const int endings[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
-    sigemptyset(&awaited);
-    sigaddset(&awaited, SIGCHLD);
+    awaited = SIGNAL_SET(SIGCHLD);
     for (size_t i = 0; i < COUNT_OF(endings); i++) {
         struct sigaction action;
         if (sigaction(endings[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
@@ -41,14 +39,14 @@ int runs_end(void)
     return interruption;
 }
 
-static bool await_keeper(pid_t keeper, struct error *error)
+static bool await_reaper(pid_t reaper, struct error *error)
 {
     int status;
-    while (waitpid(keeper, &status, WNOHANG) == 0) {
+    while (waitpid(reaper, &status, WNOHANG) == 0) {
         int number = sigwaitinfo(&awaited, NULL);
         if (number > 0 && number != SIGCHLD) {
             interruption = number;
-            kill(keeper, SIGTERM);
+            kill(reaper, SIGTERM);
         }
     }
     if (interruption)
@@ -57,17 +55,17 @@ static bool await_keeper(pid_t keeper, struct error *error)
            FAIL(error, "cannot start a process, or the one that timed it was killed");
 }
 
-static bool run_under_keeper(const struct launch *launch, struct run *run, struct error *error)
+static bool run_under_reaper(const struct launch *launch, struct run *run, struct error *error)
 {
     struct run *shared =
         mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     check_allocation(shared == MAP_FAILED ? NULL : shared);
     *shared = *run;
-    pid_t parent = getpid(), keeper = fork();
-    if (keeper == 0)
-        _exit(!keeper_run(parent, launch, &inherited_mask, shared));
+    pid_t parent = getpid(), reaper = fork();
+    if (reaper == 0)
+        _exit(!reaper_run(parent, launch, &inherited_mask, shared));
     bool succeeded =
-        keeper > 0 ? await_keeper(keeper, error) : FAIL(error, "cannot start a process: %m");
+        reaper > 0 ? await_reaper(reaper, error) : FAIL(error, "cannot start a process: %m");
     *run = *shared;
     munmap(shared, sizeof *shared);
     return succeeded;
@@ -79,7 +77,7 @@ bool run_command(const struct launch *launch, struct run *run, struct error *err
         return FAIL(error, "interrupted");
     *run = (struct run){.output = -1, .errors = -1};
     if (stream_create(&run->output, error) && stream_create(&run->errors, error) &&
-        run_under_keeper(launch, run, error))
+        run_under_reaper(launch, run, error))
         return true;
     run_close(run);
     return false;

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "base/error.h"
-#include "compare/run_usage.h"
+#include "query/compare/run_usage.h"
+#include <signal.h>
 
 #define RUN_SHELL "/bin/sh"
 
@@ -32,3 +33,29 @@ void run_close(struct run *run);
 
 /* NULL after status 0. Otherwise how it ended, with the last that it said; the caller frees it. */
 char *run_describe_failure(const struct run *run);
+
+/* Call in a new child of `parent`, with the run's files open. SIGTERM or the parent's death ends
+ * the run early. The command gets `mask`. False if it could not be started. */
+bool reaper_run(pid_t parent, const struct launch *launch, const sigset_t *mask, struct run *run);
+
+/* The files that stand for a run's stdin, stdout and stderr. Each is a descriptor, or -1. */
+
+/* An empty file without a name, in $TMPDIR. */
+bool stream_create(int *file, struct error *error);
+
+/* A file that every run can read again: a pipe, or "-" for stdin, is copied first. */
+bool stream_open_input(const char *path, int *file, struct error *error);
+
+void stream_close(int *file);
+
+/* The start of a line as each of two files has it. NULL stands for a file that has ended. */
+struct mismatch {
+    unsigned long line;
+    char *expected, *found;
+};
+
+/* Whether they differ. If so, and `mismatch` is set, it gets the first place; free its texts. */
+bool streams_differ(int expected, int found, struct mismatch *mismatch);
+
+/* The last few lines, without the final newline. The caller frees them. */
+char *stream_last_lines(int file);

@@ -1,4 +1,4 @@
-#include "compare/streams.h"
+#include "compare/run.h"
 
 #include "base/memory.h"
 

@@ -1,8 +1,8 @@
 #include "compare/timing.h"
 
 #include "base/memory.h"
-#include "compare/streams.h"
-#include "record/system/clock.h"
+#include "compare/run.h"
+#include "os/time.h"
 
 #include <math.h>
 
@@ -11,12 +11,12 @@ size_t timing_order(size_t round, size_t turn, size_t count)
     return (round / 2 + (round % 2 ? count - 1 - turn : turn)) % count;
 }
 
-bool variants_are_comparable(const struct variant *variants, size_t count)
+bool variants_are_comparable(const variant_list *variants)
 {
     size_t usable = 0;
-    for (size_t i = 0; i < count; i++)
-        usable += variants[i].status == VARIANT_OK;
-    return usable > 1 && variants[0].status == VARIANT_OK;
+    VEC_EACH (variant, *variants)
+        usable += variant->status == VARIANT_OK;
+    return usable > 1 && variants->items[0].status == VARIANT_OK;
 }
 
 static void check_output(const struct bench *bench, struct variant *variant, const struct run *run)
@@ -67,9 +67,9 @@ static bool run_once(struct bench *bench, struct variant *variant, bool counts, 
     return true;
 }
 
-static void summarise(struct variant *variants, size_t count, size_t rounds)
+static void summarise(const variant_list *variants, size_t rounds)
 {
-    for (struct variant *variant = variants; variant < variants + count; variant++) {
+    VEC_EACH (variant, *variants) {
         variant->runs.count = variant->status == VARIANT_OK ? rounds : 0;
         if (variant->runs.count) {
             variant->typical = run_usage_typical(&variant->runs);
@@ -78,12 +78,12 @@ static void summarise(struct variant *variants, size_t count, size_t rounds)
     }
 }
 
-bool timing_run(struct bench *bench, struct variant *variants, size_t count, struct rounds rounds,
+bool timing_run(struct bench *bench, const variant_list *list, struct rounds rounds,
                 struct error *error)
 {
-    size_t round = 0, total = rounds.warmup + rounds.least;
-    for (bool succeeded = true; round < total && variants_are_comparable(variants, count);
-         round++) {
+    struct variant *variants = list->items;
+    size_t count = list->count, round = 0, total = rounds.warmup + rounds.least;
+    for (bool succeeded = true; round < total && variants_are_comparable(list); round++) {
         bool counts = round >= rounds.warmup;
         uint64_t start = monotonic_ns();
         for (size_t turn = 0; succeeded && turn < count; turn++) {
@@ -94,7 +94,7 @@ bool timing_run(struct bench *bench, struct variant *variants, size_t count, str
                 succeeded = run_once(bench, variant, counts, error);
         }
         if (!succeeded) {
-            summarise(variants, count, counts ? round - rounds.warmup : 0);
+            summarise(list, counts ? round - rounds.warmup : 0);
             return false;
         }
         if (round == rounds.warmup) {
@@ -102,8 +102,7 @@ bool timing_run(struct bench *bench, struct variant *variants, size_t count, str
             total = round + (size_t)fmax((double)rounds.least, fmin(fitting, (double)rounds.most));
         }
     }
-    summarise(variants, count,
-              round == total && variants[0].status == VARIANT_OK ? total - rounds.warmup : 0);
+    summarise(list, round == total && variants[0].status == VARIANT_OK ? total - rounds.warmup : 0);
     return true;
 }
 

@@ -1,7 +1,8 @@
 /* Times variants in turn, with no profiler, and checks what they print. */
 #pragma once
 
-#include "compare/variant.h"
+#include "compare/run.h"
+#include "query/compare/variant.h"
 
 /* Called before each run. */
 typedef void progress_function(const char *task, size_t done, size_t total);
@@ -31,10 +32,10 @@ size_t timing_order(size_t round, size_t turn, size_t count);
 /* A variant that fails or prints something else is rejected and runs no more. It ends early if no
  * other is left beside the first. Those that are OK have equally many runs, also after a failure.
  */
-bool timing_run(struct bench *bench, struct variant *variants, size_t count, struct rounds rounds,
+bool timing_run(struct bench *bench, const variant_list *list, struct rounds rounds,
                 struct error *error);
 
 /* Whether the first variant is OK, and another one too. */
-bool variants_are_comparable(const struct variant *variants, size_t count);
+bool variants_are_comparable(const variant_list *variants);
 
 void bench_close(struct bench *bench);

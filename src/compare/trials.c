@@ -1,7 +1,8 @@
-#include "compare/trials.h"
+/* Finds the causes of a contrast, and runs the remedies that would address them. */
+#include "compare/compare.h"
 
 #include "base/memory.h"
-#include "compare/remedies.h"
+#include "query/compare/causes.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -49,7 +50,7 @@ static bool run_trial(struct trial *trial, size_t runs, struct bench *bench, str
                             .least = MIN(runs, LEAST_ROUNDS),
                             .most = runs,
                             .budget_us = BUDGET_US};
-    bool succeeded = timing_run(bench, trial->runs, SIDES, rounds, error);
+    bool succeeded = timing_run(bench, &(variant_list){trial->runs, .count = SIDES}, rounds, error);
     if (trial_has_result(trial))
         trial->speedup =
             run_usage_speedup(&trial->runs[SIDE_OLD].runs, &trial->runs[SIDE_NEW].runs);
@@ -86,25 +87,17 @@ bool trials_explain(struct comparison *comparison, struct contrast *contrast, st
     for (enum cause cause = 0; cause < CAUSES; cause++) {
         if (!cause_is_suspected(cause, &contrast->evidence))
             continue;
-        struct suspicion suspicion = {.cause = cause, .site = find_site(&contrast->split, cause)};
+        struct hypothesis hypothesis = {.cause = cause, .site = find_site(&contrast->split, cause)};
         char *remedy =
             remedy_for(cause, &contrast->evidence, slow->script, getenv("GLIBC_TUNABLES"));
-        if (remedy && !find_or_run_trial(comparison, slow, remedy, bench, &suspicion.trial, error))
+        if (remedy && !find_or_run_trial(comparison, slow, remedy, bench, &hypothesis.trial, error))
             return false;
         const struct variant *runs =
-            trial_has_result(suspicion.trial) ? suspicion.trial->runs : NULL;
-        suspicion.is_confirmed =
+            trial_has_result(hypothesis.trial) ? hypothesis.trial->runs : NULL;
+        hypothesis.is_confirmed =
             cause_is_confirmed(cause, &contrast->evidence, runs ? &runs[SIDE_OLD].typical : NULL,
                                runs ? &runs[SIDE_NEW].typical : NULL);
-        VEC_PUSH(contrast->suspicions, suspicion);
+        VEC_PUSH(contrast->hypotheses, hypothesis);
     }
     return true;
-}
-
-void trial_free(struct trial *trial)
-{
-    EACH_SIDE (side)
-        variant_free(&trial->runs[side]);
-    free(trial->remedy);
-    free(trial);
 }

@@ -1,9 +1,8 @@
-#include "format/callgrind.h"
+#include "format/writers.h"
 
-#include "base/memory.h"
 #include "format/escape.h"
-#include "query/call_sites.h"
-#include "query/notes.h"
+#include "query/aggregate/call_sites.h"
+#include "query/notes/notes.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -21,11 +20,11 @@ struct writer {
 /* Without it, a function that is outermost in some stacks would lose their cost. */
 static const struct place root = {.name = "[total]", .file = "", .module = ""};
 
-/* Twins and pools have a colon in their names. */
+/* Per-process columns and those of pools have a colon in their names. */
 static bool goes_with(const char *name, const char *first)
 {
     return strcmp(name, first) != 0 && !strchr(name, ':') && !strchr(first, ':') &&
-           metric_is_sampled(name) == metric_is_sampled(first);
+           metric_is_of_threads(name) == metric_is_of_threads(first);
 }
 
 static void choose_events(struct writer *writer, const struct query *query)
@@ -41,7 +40,7 @@ static void choose_events(struct writer *writer, const struct query *query)
         else
             metric_free(&metric);
     }
-    const char *count = metric_is_sampled(query->metric.name) ? METRIC_SAMPLES : METRIC_ALLOCS;
+    const char *count = metric_is_of_threads(query->metric.name) ? METRIC_SAMPLES : METRIC_ALLOCS;
     while (writer->counted < writer->events.count &&
            strcmp(writer->events.items[writer->counted].name, count) != 0)
         writer->counted++;
@@ -98,9 +97,9 @@ static void write_header(const struct writer *writer, const struct query *query)
     else
         fputs("\ndesc: Calls: not measured; each call's count is 1", stream);
     struct notes notes = notes_collect(query);
-    VEC_EACH (text, notes.texts) {
+    VEC_EACH (note, notes) {
         fputs("\ndesc: Note: ", stream);
-        escape_write(*text, "", stream);
+        escape_write(note->text, "", stream);
     }
     notes_free(&notes);
     fputs("\npositions: line\n", stream);
@@ -121,19 +120,10 @@ static void write_name(const struct writer *writer, const char *key, struct map 
     fputc('\n', writer->stream);
 }
 
-static const char *identity_of(const char *path)
+static void write_path(const struct writer *writer, const char *key, struct map *numbers,
+                       const char *path)
 {
-    return *path ? path : NULL;
-}
-
-static void write_object(struct writer *writer, const char *key, const char *path)
-{
-    write_name(writer, key, &writer->objects, identity_of(path), path);
-}
-
-static void write_file(struct writer *writer, const char *key, const char *path)
-{
-    write_name(writer, key, &writer->files, identity_of(path), path);
+    write_name(writer, key, numbers, *path ? path : NULL, path);
 }
 
 static const struct place *line_at(const struct writer *writer, uint32_t line)
@@ -150,8 +140,8 @@ static const struct place *function_at(const struct writer *writer, uint32_t fun
 static void begin_function(struct writer *writer, const struct place *function)
 {
     fputc('\n', writer->stream);
-    write_object(writer, "ob", writer->object = function->module);
-    write_file(writer, "fl", writer->file = function->file);
+    write_path(writer, "ob", &writer->objects, writer->object = function->module);
+    write_path(writer, "fl", &writer->files, writer->file = function->file);
     write_name(writer, "fn", &writer->functions, function, function->name);
 }
 
@@ -159,9 +149,9 @@ static void write_call(struct writer *writer, const struct call_site *site)
 {
     const struct place *callee = function_at(writer, site->callee);
     if (callee->module != writer->object)
-        write_object(writer, "cob", callee->module);
+        write_path(writer, "cob", &writer->objects, callee->module);
     if (callee->file != writer->file)
-        write_file(writer, "cfi", callee->file);
+        write_path(writer, "cfi", &writer->files, callee->file);
     write_name(writer, "cfn", &writer->functions, callee, callee->name);
     int64_t count = writer->counted < writer->events.count ? site->values[writer->counted] : 0;
     /* Readers take the cost of no calls for the caller's own. */
@@ -172,7 +162,7 @@ static void write_site(struct writer *writer, const struct call_site *site)
 {
     const struct place *line = line_at(writer, site->line);
     if (line->file != writer->file)
-        write_file(writer, "fi", writer->file = line->file);
+        write_path(writer, "fi", &writer->files, writer->file = line->file);
     if (site->callee != CALL_SITE_NONE)
         write_call(writer, site);
     fprintf(writer->stream, "%u", line->line);

@@ -1,8 +1,9 @@
-#include "format/folded.h"
+#include "format/writers.h"
 
 #include "base/memory.h"
+#include "format/deep_stacks.h"
 #include "format/escape.h"
-#include "query/paths.h"
+#include "query/aggregate/paths.h"
 
 #include <inttypes.h>
 
@@ -16,20 +17,26 @@ void folded_write(const struct query *query, FILE *stream)
     for (size_t i = 0; i < places.all.count; i++)
         names[i] = escape_text(places.all.items[i].name, ";");
 
-    VEC(uint32_t) line = {0}; /* places from the leaf */
+    struct deep_stacks stacks = {0};
+    for (uint32_t path = 0; path < paths.all.count; path++) {
+        deep_stacks_add(&stacks, paths.all.items[path].parent);
+        if (values[path])
+            deep_stacks_count(&stacks, path);
+    }
     for (uint32_t leaf = 1; leaf < paths.all.count && !ferror(stream); leaf++) {
         if (!values[leaf])
             continue;
-        for (uint32_t path = leaf; path; path = paths.all.items[path].parent)
-            VEC_PUSH(line, paths.all.items[path].place);
-        while (line.count) {
-            fputs_unlocked(names[line.items[--line.count]], stream);
-            fputc_unlocked(line.count ? ';' : ' ', stream);
+        deep_stacks_list(&stacks, leaf);
+        for (size_t i = stacks.listed.count; i--;) {
+            uint32_t path = stacks.listed.items[i];
+            fputs_unlocked(path ? names[paths.all.items[path].place] : DEEP_STACKS_GAP_NAME,
+                           stream);
+            fputc_unlocked(i ? ';' : ' ', stream);
         }
         fprintf(stream, "%" PRId64 "\n", values[leaf]);
     }
 
-    VEC_FREE(line);
+    deep_stacks_free(&stacks);
     for (size_t i = 0; i < places.all.count; i++)
         free(names[i]);
     free(names);

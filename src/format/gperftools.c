@@ -1,10 +1,11 @@
-#include "format/gperftools.h"
+#include "format/writers.h"
 
 #include "base/memory.h"
+#include "format/deep_stacks.h"
 #include "format/escape.h"
 #include "format/layout.h"
-#include "query/cpu.h"
-#include "query/heap_metrics.h"
+#include "query/totals/cpu.h"
+#include "query/totals/heap_metrics.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -23,14 +24,17 @@ static uint32_t skip_kernel(const struct layout *layout, uint32_t stack)
     return stack;
 }
 
-/* From the leaf, as it is; callers have their return addresses. */
-static void list_addresses(word_list *words, const struct layout *layout, uint32_t stack)
+/* From the leaf, as it is; callers have their return addresses. The format cannot show a gap, so a
+ * stack that is cut ends there. */
+static void list_addresses(word_list *words, const struct layout *layout,
+                           struct deep_stacks *stacks, uint32_t stack)
 {
     enum { MAX_DEPTH = 1 << 16 }; /* the Perl reader's */
+    deep_stacks_list(stacks, stack);
     words->count = 0;
     do {
         VEC_PUSH(*words, layout_address_of(layout, stack) + (words->count > 0));
-        stack = stack ? layout->profile->stacks.items[stack].parent : 0;
+        stack = words->count < stacks->listed.count ? stacks->listed.items[words->count] : 0;
     } while (stack && words->count < MAX_DEPTH);
 }
 
@@ -96,13 +100,14 @@ void gperftools_write_cpu(const struct query *query, FILE *stream)
     write_record(0, (uint64_t[]){0, period, 0}, 3, stream);
 
     word_list addresses = {0};
+    struct deep_stacks stacks = deep_stacks_of_samples(query->profile, samples);
     struct decoys decoys = {0};
     uint64_t unspent = period / 2; /* carried from stack to stack, so that the total is right */
     VEC_EACH (sample, samples) {
         unspent += (uint64_t)sample->values[0];
         if (unspent < period)
             continue;
-        list_addresses(&addresses, &layout, skip_kernel(&layout, sample->site.stack));
+        list_addresses(&addresses, &layout, &stacks, skip_kernel(&layout, sample->site.stack));
         write_record(unspent / period, addresses.items, addresses.count, stream);
         decoys_note(&decoys, addresses);
         unspent %= period;
@@ -112,6 +117,7 @@ void gperftools_write_cpu(const struct query *query, FILE *stream)
     write_mappings(&layout, stream);
 
     VEC_FREE(addresses);
+    deep_stacks_free(&stacks);
     layout_free(&layout);
     VEC_FREE(samples);
     metric_free(&time);
@@ -137,9 +143,10 @@ void gperftools_write_heap(const struct query *query, FILE *stream)
     fputs(" heapprofile\n", stream);
 
     word_list addresses = {0};
+    struct deep_stacks stacks = deep_stacks_of_samples(query->profile, samples);
     VEC_EACH (sample, samples) {
         write_heap_values(sample->values, stream);
-        list_addresses(&addresses, &layout, sample->site.stack);
+        list_addresses(&addresses, &layout, &stacks, sample->site.stack);
         addresses.items[0]++; /* here the leaf is a caller too, of the allocator */
         VEC_EACH (address, addresses)
             fprintf(stream, " 0x%08" PRIx64, *address);
@@ -149,6 +156,7 @@ void gperftools_write_heap(const struct query *query, FILE *stream)
     write_mappings(&layout, stream);
 
     VEC_FREE(addresses);
+    deep_stacks_free(&stacks);
     layout_free(&layout);
     VEC_FREE(samples);
     heap_metrics_free(&heap);
@@ -172,12 +180,19 @@ void gperftools_add_notes(struct notes *notes, const struct query *query)
     VEC_EACH (mapping, layout.mappings) {
         char *cause = explain_missing_names(mapping);
         if (cause)
-            VEC_PUSH(notes->texts,
-                     xasprintf("%s, so readers of this format will name that code wrongly or not "
-                               "at all. '--format pprof' carries the names with it.",
-                               cause));
+            notes_add(notes, NOTE_OUTPUT,
+                      "%s, so readers of this format will name that code wrongly or not "
+                      "at all. '--format pprof' carries the names with it.",
+                      cause);
         free(cause);
     }
+    struct deep_stacks stacks = deep_stacks_of_samples(query->profile, samples);
+    if (deep_stacks_are_cut(&stacks))
+        notes_add(notes, NOTE_OUTPUT,
+                  "There are too many deep stacks to spell out, so those of over %d frames keep "
+                  "their innermost %d. '--format callgrind' has them all.",
+                  2 * DEEP_STACKS_END, DEEP_STACKS_END);
+    deep_stacks_free(&stacks);
     layout_free(&layout);
     VEC_FREE(samples);
 }

@@ -2,13 +2,13 @@
 
 #include "base/memory.h"
 #include "format/library.h"
-#include "symbol/elf_image.h"
-#include "symbol/file_guard.h"
+#include "symbol/elf/elf_image.h"
+#include "symbol/elf/file_guard.h"
 
 #include <gelf.h>
 #include <string.h>
 
-enum { PAGE_MASK = 0xfff, NAMELESS_ADDRESS = 16 };
+enum { PAGE_MASK = 0xfff, NAMELESS_ADDRESS = 16, BASES = 1 << 30 };
 
 struct segment {
     uint64_t start, limit, file_offset;
@@ -23,6 +23,7 @@ struct module_code {
 struct builder {
     struct layout layout;
     struct module_code *modules;
+    struct map taken_bases;
     struct map file_mappings, label_mappings; /* to the index plus 1 */
 };
 
@@ -50,20 +51,38 @@ static void read_module(struct module_code *code, const char *path, const char *
     code->file_differs = !image || (*build_id && strcmp(image->build_id, build_id) != 0);
     if (!code->file_differs)
         add_segments(code, image->elf);
-    if (image)
-        elf_image_close(image);
+    elf_image_close(image);
     code->file_differs |= file_guard_leave();
 }
 
-/* Without a segment, the mapping is as if the file were loaded whole, at address 0. */
-static uint32_t add_mapping(struct layout *layout, struct layout_mapping mapping,
+static uint64_t hash_text(uint64_t hash, const char *text)
+{
+    for (; *text; text++)
+        hash = hash_mix(hash + (unsigned char)*text);
+    return hash;
+}
+
+static uint64_t choose_base(struct builder *builder, const struct layout_mapping *mapping,
                             const struct segment *segment)
 {
-    uint64_t base = (uint64_t)(layout->mappings.count + 1) << 32;
+    uint64_t hash =
+        hash_text(hash_text(segment ? segment->limit : 0, mapping->path), mapping->build_id);
+    uint64_t number = 1 + hash % BASES;
+    while (map_get(&builder->taken_bases, number))
+        number++;
+    map_put(&builder->taken_bases, number, true);
+    return number << 32;
+}
+
+/* Without a segment, the mapping is as if the file were loaded whole, at address 0. */
+static uint32_t add_mapping(struct builder *builder, struct layout_mapping mapping,
+                            const struct segment *segment)
+{
+    uint64_t base = choose_base(builder, &mapping, segment);
     mapping.start = base + (segment ? (uint32_t)segment->start : 0);
     mapping.limit = base + (segment ? (uint32_t)segment->limit : UINT32_MAX);
     mapping.file_offset = segment ? segment->file_offset : 0;
-    return (uint32_t)VEC_PUSH(layout->mappings, mapping);
+    return (uint32_t)VEC_PUSH(builder->layout.mappings, mapping);
 }
 
 static uint32_t map_file(struct builder *builder, const struct profile_location *location)
@@ -87,7 +106,7 @@ static uint32_t map_file(struct builder *builder, const struct profile_location 
                                          .build_id = build_id,
                                          .is_file = *path != '[',
                                          .file_differs = code->file_differs};
-        map_put(&builder->file_mappings, key, add_mapping(&builder->layout, mapping, found) + 1);
+        map_put(&builder->file_mappings, key, add_mapping(builder, mapping, found) + 1);
     }
     return (uint32_t)map_get(&builder->file_mappings, key) - 1;
 }
@@ -98,7 +117,7 @@ static uint32_t map_label(struct builder *builder, const char *label)
     if (!map_get(&builder->label_mappings, (uintptr_t)label)) {
         struct layout_mapping mapping = {.path = label, .build_id = ""};
         map_put(&builder->label_mappings, (uintptr_t)label,
-                add_mapping(&builder->layout, mapping, NULL) + 1);
+                add_mapping(builder, mapping, NULL) + 1);
     }
     return (uint32_t)map_get(&builder->label_mappings, (uintptr_t)label) - 1;
 }
@@ -168,6 +187,7 @@ struct layout layout_build(const struct profile *profile, sample_list samples)
     for (size_t i = 0; i < profile->modules.count; i++)
         VEC_FREE(builder.modules[i].segments);
     free(builder.modules);
+    map_free(&builder.taken_bases);
     map_free(&builder.file_mappings);
     map_free(&builder.label_mappings);
     return builder.layout;
@@ -188,5 +208,6 @@ uint64_t layout_address_of(const struct layout *layout, uint32_t stack)
 {
     uint32_t address = stack ? (uint32_t)stack_location(layout->profile, stack)->address : 0;
     /* Readers step back from an address, which must not take them out of its mapping. */
-    return map_pair(layout_mapping_of(layout, stack) + 1, address ? address : NAMELESS_ADDRESS);
+    uint64_t start = layout->mappings.items[layout_mapping_of(layout, stack)].start;
+    return map_pair((uint32_t)(start >> 32), address ? address : NAMELESS_ADDRESS);
 }

@@ -1,9 +1,10 @@
 /* An address space for formats that want run-time addresses. A profile holds those of each ELF
  * file, and may cover many processes. So each stretch of code gets 4 GiB to itself, where the low
- * 32 bits of an address are those in the file. */
+ * 32 bits of an address are those in the file. The high bits follow from the file's name and build
+ * alone, since servers match the stacks of two profiles by address. */
 #pragma once
 
-#include "query/samples.h"
+#include "query/aggregate/samples.h"
 
 struct layout_mapping {
     uint64_t start, limit, file_offset;
@@ -17,7 +18,7 @@ struct layout_mapping {
 
 struct layout {
     const struct profile *profile;
-    VEC(struct layout_mapping) mappings; /* in order of address */
+    VEC(struct layout_mapping) mappings;
     uint32_t program;      /* the mapping of the executable that the stacks know best, or 0 */
     uint32_t *of_location; /* its mapping; one more entry serves the empty stack */
 };

@@ -1,8 +1,8 @@
-#include "format/massif.h"
+#include "format/writers.h"
 
 #include "format/escape.h"
-#include "query/levels.h"
-#include "query/tree.h"
+#include "query/aggregate/tree.h"
+#include "query/timeline/levels.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -64,12 +64,6 @@ static void begin_node(const struct writer *writer, int depth, size_t children, 
     fprintf(writer->stream, "%*sn%zu: %" PRId64 " ", depth, "", children, bytes);
 }
 
-static void write_outermost(const struct writer *writer, int depth, int64_t bytes)
-{
-    begin_node(writer, depth, 0, bytes);
-    fputs("0x0: [no caller] (in ?\?\?)\n", writer->stream);
-}
-
 static void write_gathered(const struct writer *writer, int depth, const struct tree_node *parent)
 {
     begin_node(writer, depth, 0, parent->other_value);
@@ -92,8 +86,10 @@ static void write_node(const struct writer *writer, const struct tree_node *node
     size_t child = 0;
     while (child < node->child_count && node->children[child].value >= outermost)
         write_node(writer, &node->children[child++], depth + 1);
-    if (outermost)
-        write_outermost(writer, depth + 1, outermost);
+    if (outermost) {
+        begin_node(writer, depth + 1, 0, outermost);
+        fputs("0x0: [no caller] (in ?\?\?)\n", writer->stream);
+    }
     while (child < node->child_count)
         write_node(writer, &node->children[child++], depth + 1);
     if (gathers)
@@ -103,7 +99,7 @@ static void write_node(const struct writer *writer, const struct tree_node *node
 static void write_tree(const struct writer *writer, const struct metric *metric)
 {
     struct tree_node root = tree_maker_build(writer->trees, metric);
-    root.place.name = metric_is_of_heap(metric->name)
+    root.place.name = metric_named(metric->name)->family == FAMILY_HEAP
                           ? "(heap allocation functions) malloc/new/new[], --alloc-fns, etc."
                           : "(page allocation syscalls) mmap/mremap/brk, --alloc-fns, etc.";
     write_node(writer, &root, 0);
@@ -132,7 +128,7 @@ void massif_write(const struct query *query, double threshold, FILE *stream)
     struct tree_options options = {
         .by = BY_LINE, .callers = true, .threshold = threshold, .max_depth = MAX_DEPTH};
     struct writer writer = {
-        .stream = stream, .threshold = threshold, .trees = tree_maker_new(query, options)};
+        .stream = stream, .threshold = threshold, .trees = tree_maker_new(query, options, NULL)};
     find_addresses(&writer, query->profile);
     struct levels levels;
     levels_init(&levels, query);

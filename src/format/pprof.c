@@ -5,12 +5,13 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "format/deep_stacks.h"
 #include "format/layout.h"
 #include "format/pprof_types.h"
 #include "pprof.pb-c.h"
-#include "query/heap_metrics.h"
-#include "query/history.h"
-#include "query/span.h"
+#include "query/select/history.h"
+#include "query/select/span.h"
+#include "query/totals/heap_metrics.h"
 
 #include <libdeflate.h>
 #include <stdio.h>
@@ -24,6 +25,7 @@ struct encoder {
     const struct profile *profile;
     const struct pprof_types *types;
     struct layout layout;
+    struct deep_stacks stacks;
     struct string_table strings;
     size_t string_count; /* written */
     struct map mappings, functions, locations;
@@ -147,7 +149,11 @@ static uint64_t add_location(struct encoder *encoder, struct call call)
     return entry.id;
 }
 
-enum stand_in { STAND_IN_NO_STACK, STAND_IN_OTHER };
+enum stand_in { STAND_IN_NO_STACK, STAND_IN_OTHER, STAND_IN_GAP };
+
+static const char *const stand_in_names[] = {[STAND_IN_NO_STACK] = NAME_OF_NO_STACK,
+                                             [STAND_IN_OTHER] = PPROF_OTHER,
+                                             [STAND_IN_GAP] = DEEP_STACKS_GAP_NAME};
 
 /* A location that is not the profile's. */
 static uint64_t add_stand_in(struct encoder *encoder, enum stand_in kind)
@@ -157,8 +163,7 @@ static uint64_t add_stand_in(struct encoder *encoder, enum stand_in kind)
     if (!is_new(&encoder->locations, key, &entry.id))
         return entry.id;
     Pprof__Line line = PPROF__LINE__INIT;
-    line.function_id =
-        add_function(encoder, key, kind == STAND_IN_OTHER ? PPROF_OTHER : NAME_OF_NO_STACK, "", "");
+    line.function_id = add_function(encoder, key, stand_in_names[kind], "", "");
     entry.n_line = 1;
     entry.line = (Pprof__Line *[]){&line};
     EMIT(encoder, location, &entry);
@@ -171,10 +176,13 @@ static void list_locations(struct encoder *encoder, struct call site)
     encoder->location_ids.count = 0;
     VEC_PUSH(encoder->location_ids,
              site.stack ? add_location(encoder, site) : add_stand_in(encoder, STAND_IN_NO_STACK));
-    for (uint32_t stack = site.stack; stack && (stack = profile->stacks.items[stack].parent);) {
+    deep_stacks_list(&encoder->stacks, site.stack);
+    for (size_t i = 1; i < encoder->stacks.listed.count; i++) {
+        uint32_t stack = encoder->stacks.listed.items[i];
         uint32_t *id = &encoder->location_of_stack[stack];
         if (!*id)
-            *id = (uint32_t)add_location(encoder, innermost_call(profile, stack));
+            *id = (uint32_t)(stack ? add_location(encoder, innermost_call(profile, stack))
+                                   : add_stand_in(encoder, STAND_IN_GAP));
         VEC_PUSH(encoder->location_ids, *id);
     }
 }
@@ -272,10 +280,10 @@ static void emit_notes(struct encoder *encoder, const struct query *query, size_
     struct notes notes = notes_collect(query);
     if (pprof_is_heap_metric(query->metric.name))
         heap_metrics_add_notes(&notes, query);
-    VEC_EACH (text, notes.texts) {
-        if (encoder->bytes.count + strlen(*text) * strlen("\\xNN") > room)
+    VEC_EACH (note, notes) {
+        if (encoder->bytes.count + strlen(note->text) * strlen("\\xNN") > room)
             break;
-        int64_t comment = add_string(encoder, *text);
+        int64_t comment = add_string(encoder, note->text);
         EMIT(encoder, comment, comment);
     }
     notes_free(&notes);
@@ -343,6 +351,7 @@ struct pprof_file pprof_encode(const struct query *query, struct pprof_limits li
         .profile = profile,
         .types = &types,
         .layout = layout_build(profile, samples),
+        .stacks = deep_stacks_of_samples(profile, samples),
         .location_of_stack = xcalloc(profile->stacks.count, sizeof(uint32_t)),
         .labels = xcalloc(profile->threads.count, sizeof(struct thread_labels)),
     };
@@ -358,6 +367,7 @@ struct pprof_file pprof_encode(const struct query *query, struct pprof_limits li
     map_free(&encoder.functions);
     map_free(&encoder.mappings);
     string_table_free(&encoder.strings);
+    deep_stacks_free(&encoder.stacks);
     layout_free(&encoder.layout);
     VEC_FREE(encoder.bytes);
     VEC_FREE(samples);

@@ -1,7 +1,7 @@
 /* Writes pprof's format, with every name in it. */
 #pragma once
 
-#include "query/query.h"
+#include "query/select/query.h"
 
 enum { PPROF_MIN_BYTES = 16 << 10 }; /* room for all that is not a stack */
 

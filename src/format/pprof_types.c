@@ -1,9 +1,8 @@
 #include "format/pprof_types.h"
 
 #include "base/memory.h"
-#include "query/cpu.h"
-#include "query/heap_metrics.h"
-#include "query/interval/columns.h"
+#include "query/totals/cpu.h"
+#include "query/totals/heap_metrics.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -75,15 +74,16 @@ static struct pprof_types own_type(const struct query *query)
 
 bool pprof_is_heap_metric(const char *name)
 {
-    return strcmp(name, METRIC_ALLOCS) == 0 || strcmp(name, METRIC_BYTES) == 0 ||
-           strcmp(name, METRIC_LIVE) == 0 || strcmp(name, METRIC_LIVE_BLOCKS) == 0;
+    enum metric_id id = metric_named(name)->id;
+    return id == METRIC_ID_ALLOCS || id == METRIC_ID_BYTES || id == METRIC_ID_LIVE ||
+           id == METRIC_ID_LIVE_BLOCKS;
 }
 
 struct pprof_types pprof_types_of(const struct query *query)
 {
     const char *name = query->metric.name;
-    bool is_cpu = strcmp(name, METRIC_CPU) == 0 ||
-                  (strcmp(name, METRIC_SAMPLES) == 0 && recorded_cpu(query->profile));
+    bool is_cpu = query->metric.id == METRIC_ID_CPU ||
+                  (query->metric.id == METRIC_ID_SAMPLES && recorded_cpu(query->profile));
     struct pprof_types types = is_cpu                       ? cpu_types(query)
                                : pprof_is_heap_metric(name) ? heap_types(query)
                                                             : own_type(query);

@@ -2,7 +2,7 @@
  * kind of profile by them. */
 #pragma once
 
-#include "query/samples.h"
+#include "query/aggregate/samples.h"
 
 struct pprof_type {
     const char *name, *unit;

@@ -1,6 +1,5 @@
 /* packaging/completion.bash says what the tables mean. */
 #include "manual/manual.h"
-#include "manual/values.h"
 
 static void write_value(FILE *stream, const struct value *value)
 {
@@ -48,13 +47,13 @@ static void write_command(FILE *stream, const struct command *command)
     fputs("        ;;\n", stream);
 }
 
-void bash_write_tables(FILE *stream, const command_list *list)
+void bash_write_tables(FILE *stream)
 {
     fputs("_cairn_describe() {\n    commands='", stream);
-    VEC_EACH (command, *list)
+    for (const struct command *const *command = commands; *command; command++)
         fprintf(stream, " %s", (*command)->name);
     fputs("'\n    case $1 in\n", stream);
-    VEC_EACH (command, *list)
+    for (const struct command *const *command = commands; *command; command++)
         write_command(stream, *command);
     fputs("    esac\n}\n", stream);
 }

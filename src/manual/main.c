@@ -2,8 +2,8 @@
  * Run by the build: fills in the templates of packaging/, and writes a man page for each command.
  */
 #include "base/memory.h"
-#include "base/output_file.h"
 #include "manual/manual.h"
+#include "os/output_file.h"
 
 #include <string.h>
 
@@ -12,7 +12,7 @@
 
 struct form {
     const char *source, *output;
-    void (*write)(FILE *stream, const command_list *list);
+    void (*write)(FILE *stream);
 };
 
 static const struct form templates[] = {
@@ -21,8 +21,7 @@ static const struct form templates[] = {
     {"completion.zsh", "zsh/_cairn", zsh_write_tables},
 };
 
-static bool fill_in(const struct form *form, const command_list *list, const char *from,
-                    const char *to, struct error *error)
+static bool fill_in(const struct form *form, const char *from, const char *to, struct error *error)
 {
     char *source = xasprintf("%s/%s", from, form->source);
     char *path = xasprintf("%s/%s", to, form->output);
@@ -34,7 +33,7 @@ static bool fill_in(const struct form *form, const command_list *list, const cha
         char *line = NULL;
         for (size_t size = 0; getline(&line, &size, input) > 0;) {
             if (strstr(line, PLACEHOLDER))
-                form->write(file.stream, list);
+                form->write(file.stream);
             else
                 fputs(line, file.stream);
         }
@@ -63,18 +62,14 @@ static bool write_page(const struct command *command, const char *to, struct err
 
 int main(int argc, char **argv)
 {
-    command_list list = {0};
-    for (size_t i = 0; commands[i]; i++)
-        VEC_PUSH(list, commands[i]);
 
     struct error error = {0};
     bool ok = argc == 3 || FAIL(&error, "usage: cairn_manual TEMPLATES OUTPUT");
     for (size_t i = 0; ok && i < COUNT_OF(templates); i++)
-        ok = fill_in(&templates[i], &list, argv[1], argv[2], &error);
-    for (size_t i = 0; ok && i < list.count; i++)
-        ok = write_page(list.items[i], argv[2], &error);
+        ok = fill_in(&templates[i], argv[1], argv[2], &error);
+    for (size_t i = 0; ok && commands[i]; i++)
+        ok = write_page(commands[i], argv[2], &error);
     if (!ok)
         error_print("cairn_manual", error.message);
-    VEC_FREE(list);
     return ok ? STATUS_OK : STATUS_FAILURE;
 }

@@ -1,9 +1,8 @@
 /* Pages in the macros of man(7). */
-#include "cli/help.h"
+#include "cli/common/arguments.h"
 #include "manual/manual.h"
 
 #include <ctype.h>
-#include <string.h>
 
 /* So that commands can be copied from the page, roff must not prettify these. */
 static const char *const escapes[128] = {['-'] = "\\-",   ['\\'] = "\\e",  ['\''] = "\\(aq",
@@ -65,9 +64,9 @@ void man_write_page(FILE *stream, const struct command *command)
     fputs(".EE\n.SH SEE ALSO\n.BR cairn (1)\n", stream);
 }
 
-void man_write_overview(FILE *stream, const command_list *list)
+void man_write_overview(FILE *stream)
 {
-    VEC_EACH (command, *list) {
+    for (const struct command *const *command = commands; *command; command++) {
         fprintf(stream, ".TP 20\n.BR cairn\\-%s (1)\n", (*command)->name);
         write_text(stream, (*command)->summary);
     }

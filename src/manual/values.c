@@ -1,28 +1,11 @@
-#include "manual/values.h"
+#include "manual/manual.h"
 
 #include "base/memory.h"
-#include "cli/help.h"
-#include "cli/reading.h"
+#include "cli/common/arguments.h"
+#include "cli/common/reading.h"
 
 #include <string.h>
 
-static const char *const metrics[] = {METRIC_PEAK,
-                                      METRIC_LIVE,
-                                      METRIC_LEAKED,
-                                      METRIC_ALLOCS,
-                                      METRIC_BYTES,
-                                      METRIC_TEMPORARY,
-                                      METRIC_REALLOCS,
-                                      METRIC_REALLOC_BYTES,
-                                      METRIC_SPACETIME,
-                                      METRIC_MAPPED,
-                                      METRIC_MAPPED_FILES,
-                                      METRIC_CPU,
-                                      METRIC_WALL,
-                                      METRIC_SAMPLES,
-                                      METRIC_OVERHEAD,
-                                      METRIC_FAULTS,
-                                      NULL};
 static const char *const allocators[] = {"glibc",    "tcmalloc", "jemalloc",
                                          "mimalloc", "default",  NULL};
 static const char *const instants[] = {"peak", "end", NULL};
@@ -36,8 +19,8 @@ static const struct value known_values[] = {
     {"FOLDER", .kind = VALUE_FOLDER},
     {"PID", .kind = VALUE_PID},
     {"WHEN", VALUE_WORD, .words = instants},
-    {"METRIC=LIMIT", VALUE_KEY, .words = metrics},
-    {"[METRIC=]LIMIT", VALUE_KEY, .words = metrics},
+    {"METRIC=LIMIT", VALUE_KEY, .words = metric_names},
+    {"[METRIC=]LIMIT", VALUE_KEY, .words = metric_names},
 };
 
 static struct value value_named(const char *name, size_t length)
@@ -53,7 +36,7 @@ static struct value value_named(const char *name, size_t length)
 struct value value_of_option(const struct option_spec *spec)
 {
     struct value value = value_named(spec->value, strlen(spec->value));
-    const char *const *words = spec == &option_metric ? metrics : spec->choices;
+    const char *const *words = spec == &option_metric ? metric_names : spec->choices;
     if (words) {
         value.kind = VALUE_WORD;
         value.words = words;

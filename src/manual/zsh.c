@@ -1,6 +1,5 @@
 /* Calls of zsh's _arguments and _describe, which zshcompsys(1) explains. */
 #include "manual/manual.h"
-#include "manual/values.h"
 
 #include <string.h>
 
@@ -42,7 +41,7 @@ static void write_option(FILE *stream, const struct option_spec *spec)
     if (spec->letter)
         fprintf(stream, "{-%c%s,", spec->letter, spec->value ? "+" : "");
     fprintf(stream, "--%s%s%s'[", spec->name, spec->value ? "=" : "", spec->letter ? "}" : "");
-    write_text(stream, spec->help);
+    write_text(stream, option_help_text(spec));
     fputc(']', stream);
     if (spec->value) {
         struct value value = value_of_option(spec);
@@ -68,17 +67,17 @@ static void write_command(FILE *stream, const struct command *command)
     fputs("\n    ;;\n", stream);
 }
 
-void zsh_write_tables(FILE *stream, const command_list *list)
+void zsh_write_tables(FILE *stream)
 {
     fputs("_cairn_commands() {\n  local -a summaries=(\n", stream);
-    VEC_EACH (command, *list) {
+    for (const struct command *const *command = commands; *command; command++) {
         fprintf(stream, "    '%s:", (*command)->name);
         write_text(stream, (*command)->summary);
         fputs("'\n", stream);
     }
     fputs("  )\n  _describe command summaries\n}\n\n_cairn_arguments() {\n  case $words[1] in\n",
           stream);
-    VEC_EACH (command, *list)
+    for (const struct command *const *command = commands; *command; command++)
         write_command(stream, *command);
     fputs("  esac\n}\n", stream);
 }

@@ -1,3 +1,3 @@
 pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
-cairn_layer(profile cairn_base PkgConfig::ZSTD)
+cairn_layer(profile cairn_os PkgConfig::ZSTD)
 cairn_protobuf(cairn_profile PUBLIC cairn)

@@ -1,9 +1,7 @@
 #include "profile/file.h"
 
 #include "base/memory.h"
-#include "base/output_file.h"
-#include "profile/message.h"
-#include "profile/validate.h"
+#include "os/output_file.h"
 
 #include <endian.h>
 #include <string.h>

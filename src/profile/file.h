@@ -6,6 +6,7 @@
 
 #define PROFILE_FORMAT_VERSION 1
 #define PROFILE_MAX_CONTENT_BYTES ((size_t)1 << 30) /* before compression */
+#define PROFILE_MAX_HISTOGRAM_LIMITS 1024
 
 /* How much of a file is read. */
 enum profile_extent {
@@ -15,7 +16,7 @@ enum profile_extent {
     PROFILE_TOTALS,
 };
 
-/* Writes all of it or nothing, as base/output_file.h describes. */
+/* Writes all of it or nothing, as os/output_file.h describes. */
 bool profile_write(const struct profile *profile, const char *path, struct error *error);
 
 /* On success the profile is valid and the caller frees it; on failure there is nothing to free. */
@@ -24,3 +25,25 @@ bool profile_read(struct profile *profile, const char *path, struct error *error
 /* The same for a file's content. The error names no file. */
 bool profile_read_bytes(struct profile *profile, const void *bytes, size_t size,
                         enum profile_extent extent, struct error *error);
+
+/* A profile as the protobuf message of cairn.proto. The caller frees the result. */
+uint8_t *profile_encode(const struct profile *profile, size_t *size);
+
+/* Fills a profile fresh from profile_init. The result is not yet validated. */
+bool profile_decode(struct profile *profile, const uint8_t *bytes, size_t size,
+                    enum profile_extent extent, struct error *error);
+
+/* The check that ends every load. Queries rely on all that it checks, and check nothing again. */
+bool profile_validate(const struct profile *profile, struct error *error);
+
+/* Whether any sum of some of these amounts fits in int64_t. */
+bool profile_changes_fit(const int64_t *changes, size_t count);
+
+#define PROFILE_SUFFIX ".cairn"
+
+/* Without a final PROFILE_SUFFIX. The caller frees the result, and that of the next. */
+char *profile_path_stem(const char *path);
+
+/* NAME.PID.LABELN.cairn with the lowest N that is not in the current folder. Without a label, the
+ * first is NAME.PID.cairn. One process may be recorded twice, and pids repeat in containers. */
+char *profile_path_unused(const char *name, unsigned pid, const char *label);

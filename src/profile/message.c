@@ -1,19 +1,20 @@
-#include "profile/message.h"
+#include "profile/file.h"
 
 #include "base/memory.h"
 #include "cairn.pb-c.h"
-#include "profile/file.h"
+#include "profile/note.h"
 #include "profile/packed.h"
 #include "profile/parts.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 /* The codings that cairn.proto defines. */
 enum coding { PLAIN, DELTA, OPTIONAL, BACK };
 
 /* Ties a member of a table's entries, of 4 or 8 bytes, to its column in the table's message. */
 struct field {
-    const char *name; /* the same in both */
+    const char *name; /* in the message */
     size_t offset, size;
     enum coding coding;
 };
@@ -29,7 +30,8 @@ struct table {
         name, offsetof(struct type, member), sizeof((struct type){0}.member), coding \
     }
 #define FIELD(type, member, coding) NAMED_FIELD(type, #member, member, coding)
-#define INNER_FIELD(type, outer, member) NAMED_FIELD(type, #outer "_" #member, outer.member, PLAIN)
+#define INNER_FIELD(type, prefix, outer, member) \
+    NAMED_FIELD(type, prefix #member, outer.member, PLAIN)
 #define TABLE(name, type, ...)                                                                   \
     static const struct table name##_table = {&cairn__##name##__descriptor, sizeof(struct type), \
                                               (const struct field[]){__VA_ARGS__, {0}}}
@@ -50,7 +52,8 @@ TABLE(locations, profile_location,
       FIELD(profile_location, module, OPTIONAL),
       FIELD(profile_location, address, DELTA),
       FIELD(profile_location, first_frame, DELTA),
-      FIELD(profile_location, frame_count, PLAIN));
+      FIELD(profile_location, frame_count, PLAIN),
+      FIELD(profile_location, callee, PLAIN));
 TABLE(stacks, profile_stack,
       FIELD(profile_stack, parent, BACK),
       FIELD(profile_stack, location, OPTIONAL));
@@ -68,18 +71,25 @@ TABLE(processes, profile_process,
       FIELD(profile_process, max_rss_bytes, PLAIN),
       FIELD(profile_process, ending, PLAIN),
       FIELD(profile_process, status, PLAIN),
-      INNER_FIELD(profile_process, account, time_ns),
-      INNER_FIELD(profile_process, account, rss),
-      INNER_FIELD(profile_process, account, heap_asked),
-      INNER_FIELD(profile_process, account, heap),
-      INNER_FIELD(profile_process, account, allocator),
-      INNER_FIELD(profile_process, account, mappings),
-      INNER_FIELD(profile_process, account, files),
-      INNER_FIELD(profile_process, account, stacks),
-      INNER_FIELD(profile_process, account, cairn),
-      INNER_FIELD(profile_process, cross_check, counted_bytes),
-      INNER_FIELD(profile_process, cross_check, counted_blocks),
-      INNER_FIELD(profile_process, cross_check, allocator_bytes));
+      INNER_FIELD(profile_process, "account_", breakdown, time_ns),
+      INNER_FIELD(profile_process, "account_", breakdown, rss),
+      INNER_FIELD(profile_process, "account_", breakdown, heap_asked),
+      INNER_FIELD(profile_process, "account_", breakdown, heap),
+      INNER_FIELD(profile_process, "account_", breakdown, allocator),
+      INNER_FIELD(profile_process, "account_", breakdown, mappings),
+      INNER_FIELD(profile_process, "account_", breakdown, files),
+      INNER_FIELD(profile_process, "account_", breakdown, stacks),
+      INNER_FIELD(profile_process, "account_", breakdown, cairn),
+      INNER_FIELD(profile_process, "account_", breakdown, shared),
+      INNER_FIELD(profile_process, "account_", breakdown, inherited),
+      INNER_FIELD(profile_process, "account_", breakdown, unseen),
+      FIELD(profile_process, unseen_bytes, PLAIN),
+      FIELD(profile_process, unseen_allocator, PLAIN),
+      INNER_FIELD(profile_process, "occupancy_", occupancy, live_bytes),
+      INNER_FIELD(profile_process, "occupancy_", occupancy, page_bytes),
+      INNER_FIELD(profile_process, "cross_check_", cross_check, counted_bytes),
+      INNER_FIELD(profile_process, "cross_check_", cross_check, counted_blocks),
+      INNER_FIELD(profile_process, "cross_check_", cross_check, allocator_bytes));
 TABLE(threads, profile_thread,
       FIELD(profile_thread, process, DELTA),
       FIELD(profile_thread, tid, DELTA),
@@ -118,15 +128,6 @@ TABLE(readings, profile_reading,
       FIELD(profile_reading, counter, PLAIN),
       FIELD(profile_reading, point, DELTA),
       FIELD(profile_reading, value, PLAIN));
-
-/* The tables and the numbers that have the same name in struct profile and in its message. */
-#define EACH_TABLE(DO) \
-    DO(modules) DO(functions) DO(frames) DO(locations) DO(stacks) DO(processes) DO(threads) \
-    DO(rows) DO(points) DO(changes) DO(sightings) DO(marks) DO(readings)
-#define EACH_NUMBER(DO) \
-    DO(start_unix_ns) DO(duration_ns) DO(cpu_ns) DO(peak_ns) DO(ending) DO(status) DO(lost_events) \
-    DO(cpu_source) DO(cpu_hz) DO(lost_samples) DO(peak_stack) DO(peak_process) \
-    DO(sample_bytes) DO(heap_samples) DO(interval_of) DO(imported)
 // clang-format on
 
 /* The blocks of a message that is being built, to be freed together. */
@@ -196,22 +197,45 @@ static void *encode_table(block_list *blocks, const struct table *table, const v
     return message;
 }
 
-static void encode_strings(block_list *blocks, const struct profile *profile,
-                           Cairn__Profile *message)
+/* Texts that the profile's table lacks go into `more`, whose strings follow it in the file. */
+static uint32_t encode_text(const struct profile *profile, struct string_table *more,
+                            const char *text)
 {
-    message->n_strings = profile->strings.texts.count;
+    string_id id = string_table_find(&profile->strings, text);
+    return id || !*text ? id
+                        : (uint32_t)profile->strings.texts.count - 1 + string_table_add(more, text);
+}
+
+static void encode_notes(block_list *blocks, const struct profile *profile,
+                         struct string_table *more, Cairn__Profile *message)
+{
+    size_t count = profile->notes.count;
+#define NOTE_COLUMN(name) \
+    (message->n_##name = count, message->name = allocate(blocks, count, sizeof *message->name))
+    NOTE_COLUMN(warnings), NOTE_COLUMN(warning_gaps), NOTE_COLUMN(warning_kinds);
+    NOTE_COLUMN(warning_subjects), NOTE_COLUMN(warning_from_merge);
+    for (size_t i = 0; i < count; i++) {
+        const struct note *note = &profile->notes.items[i];
+        message->warnings[i] = encode_text(profile, more, note->text);
+        message->warning_gaps[i] = note->gaps;
+        message->warning_kinds[i] = note->kind;
+        message->warning_subjects[i] = encode_text(profile, more, note->subjects);
+        message->warning_from_merge[i] = note->is_from_merge;
+    }
+}
+
+static void encode_strings(block_list *blocks, const struct profile *profile,
+                           const struct string_table *more, Cairn__Profile *message)
+{
+    size_t own = profile->strings.texts.count;
+    message->n_strings = own + (more->texts.count ? more->texts.count - 1 : 0);
     message->strings = allocate(blocks, message->n_strings, sizeof *message->strings);
     for (size_t i = 0; i < message->n_strings; i++) {
-        char *text = profile->strings.texts.items[i];
+        char *text = i < own ? profile->strings.texts.items[i] : more->texts.items[i - own + 1];
         message->strings[i] = (ProtobufCBinaryData){strlen(text), (uint8_t *)text};
     }
     message->n_command = profile->command.count;
     message->command = profile->command.items;
-    size_t count = message->n_warnings = message->n_warning_gaps = profile->warnings.count;
-    message->warnings = profile->warnings.items;
-    message->warning_gaps = allocate(blocks, count, sizeof *message->warning_gaps);
-    for (size_t i = 0; i < count; i++)
-        message->warning_gaps[i] = profile_gaps_of(profile, message->warnings[i]);
 }
 
 /* Most metrics are 0 in most rows, and then only the others are stored, with the gaps before them.
@@ -272,9 +296,11 @@ uint8_t *profile_encode(const struct profile *profile, size_t *size)
 #define ENCODE_NUMBER(name) message.name = profile->name;
 #define ENCODE_TABLE(name) \
     message.name = encode_table(&blocks, &name##_table, profile->name.items, profile->name.count);
-    EACH_NUMBER(ENCODE_NUMBER)
-    EACH_TABLE(ENCODE_TABLE)
-    encode_strings(&blocks, profile, &message);
+    PROFILE_EACH_NUMBER(ENCODE_NUMBER)
+    PROFILE_EACH_TABLE(ENCODE_TABLE)
+    struct string_table more = {0};
+    encode_notes(&blocks, profile, &more, &message);
+    encode_strings(&blocks, profile, &more, &message);
     encode_costs(&blocks, profile, &message);
 
     uint8_t *bytes = xmalloc(cairn__profile__get_packed_size(&message));
@@ -282,6 +308,7 @@ uint8_t *profile_encode(const struct profile *profile, size_t *size)
     VEC_EACH (block, blocks)
         free(*block);
     VEC_FREE(blocks);
+    string_table_free(&more);
     return bytes;
 }
 
@@ -371,12 +398,33 @@ static bool decode_strings(struct profile *profile, struct parts *message, struc
     struct numbers command = parts_numbers(message, "command");
     for (size_t i = 0; i < command.count; i++)
         VEC_PUSH(profile->command, (string_id)numbers_next(&command));
-    struct numbers warnings = parts_numbers(message, "warnings");
-    struct numbers gaps = parts_numbers(message, "warning_gaps");
-    for (size_t i = 0; i < warnings.count; i++) {
-        VEC_PUSH(profile->warnings, (string_id)numbers_next(&warnings));
-        if (i < gaps.count)
-            profile_set_gaps(profile, profile->warnings.items[i], (uint32_t)numbers_next(&gaps));
+    return true;
+}
+
+static bool decode_notes(struct profile *profile, struct parts *message, struct error *error)
+{
+    struct numbers texts = parts_numbers(message, "warnings"),
+                   gaps = parts_numbers(message, "warning_gaps"),
+                   kinds = parts_numbers(message, "warning_kinds"),
+                   subjects = parts_numbers(message, "warning_subjects"),
+                   from_merge = parts_numbers(message, "warning_from_merge");
+    if ((kinds.count && kinds.count != texts.count) || subjects.count != kinds.count ||
+        from_merge.count != kinds.count)
+        return FAIL(error, "the columns of the warnings differ in length");
+    char **strings = profile->strings.texts.items;
+    for (size_t i = 0; i < texts.count; i++) {
+        string_id text = (string_id)numbers_next(&texts);
+        string_id subject = kinds.count ? (string_id)numbers_next(&subjects) : 0;
+        if (MAX(text, subject) >= profile->strings.texts.count)
+            return FAIL(error, "warning %zu is not a string", i);
+        if (kinds.count)
+            VEC_PUSH(profile->notes, (struct note){.kind = (enum note_kind)numbers_next(&kinds),
+                                                   .is_from_merge = numbers_next(&from_merge),
+                                                   .subjects = xstrdup(strings[subject]),
+                                                   .text = xstrdup(strings[text])});
+        else
+            notes_add_old(&profile->notes, strings[text]);
+        profile->notes.items[i].gaps = i < gaps.count ? numbers_next(&gaps) & GAP_ALL : GAP_ALL;
     }
     return true;
 }
@@ -411,9 +459,8 @@ static bool decode_metric(struct profile *profile, struct parts *metric, enum pr
         .history = (enum profile_history)parts_number(metric, "history")};
     const char *name =
         column.name < profile->strings.texts.count ? profile_text(profile, column.name) : "";
-    bool is_wanted = extent == PROFILE_WHOLE || strcmp(name, METRIC_LIVE) == 0 ||
-                     strcmp(name, METRIC_BYTES) == 0;
-    if (!is_wanted)
+    enum metric_id id = metric_named(name)->id;
+    if (extent != PROFILE_WHOLE && id != METRIC_ID_LIVE && id != METRIC_ID_BYTES)
         column.history = HISTORY_NONE;
     if (column.history)
         column.changes = decode_amounts(metric, "changes", "change_gaps", profile->changes.count);
@@ -466,13 +513,13 @@ bool profile_decode(struct profile *profile, const uint8_t *bytes, size_t size,
     bool ok = (parts_split(&message, &cairn__profile__descriptor,
                            (struct cursor){bytes, bytes + size, false}) ||
                malformed(error)) &&
-              decode_strings(profile, &message, error);
+              decode_strings(profile, &message, error) && decode_notes(profile, &message, error);
 #define DECODE_NUMBER(name) \
     profile->name = (__typeof__(profile->name))parts_number(&message, #name);
 #define DECODE_TABLE(name) \
     ok = ok && DECODE_INTO(profile->name, &name##_table, parts_message(&message, #name), error);
-    EACH_NUMBER(DECODE_NUMBER)
-    EACH_TABLE(DECODE_TABLE)
+    PROFILE_EACH_NUMBER(DECODE_NUMBER)
+    PROFILE_EACH_TABLE(DECODE_TABLE)
     ok = ok && decode_metrics(profile, &message, extent, error);
     const occurrences *histograms = parts_each(&message, "histograms");
     for (size_t i = 0; ok && extent == PROFILE_WHOLE && i < histograms->count; i++)

@@ -23,23 +23,11 @@ void profile_free(struct profile *profile)
     }
     string_table_free(&profile->strings);
     VEC_FREE(profile->command);
-    VEC_FREE(profile->warnings);
-    map_free(&profile->warning_gaps);
-    VEC_FREE(profile->modules);
-    VEC_FREE(profile->functions);
-    VEC_FREE(profile->frames);
-    VEC_FREE(profile->locations);
-    VEC_FREE(profile->stacks);
-    VEC_FREE(profile->processes);
-    VEC_FREE(profile->threads);
-    VEC_FREE(profile->rows);
+    notes_free(&profile->notes);
     VEC_FREE(profile->columns);
     VEC_FREE(profile->histograms);
-    VEC_FREE(profile->points);
-    VEC_FREE(profile->changes);
-    VEC_FREE(profile->sightings);
-    VEC_FREE(profile->marks);
-    VEC_FREE(profile->readings);
+#define FREE_TABLE(name) VEC_FREE(profile->name);
+    PROFILE_EACH_TABLE(FREE_TABLE)
 }
 
 int64_t *profile_add_column(struct profile *profile, const char *name, enum profile_unit unit)
@@ -66,14 +54,11 @@ const struct profile_column *profile_find_column(const struct profile *profile, 
     return NULL;
 }
 
-void profile_warn_of_gaps(struct profile *profile, uint32_t gaps, const char *format, ...)
+const struct profile_column *profile_find_sibling(const struct profile *profile, const char *name,
+                                                  const char *metric)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = xvasprintf(format, arguments);
-    va_end(arguments);
-    string_id warning = string_table_add(&profile->strings, text);
-    VEC_PUSH(profile->warnings, warning);
-    profile_set_gaps(profile, warning, gaps);
-    free(text);
+    char *wanted = xasprintf("%.*s%s", (int)(column_base_name(name) - name), name, metric);
+    const struct profile_column *column = profile_find_column(profile, wanted);
+    free(wanted);
+    return column;
 }

@@ -4,7 +4,7 @@
 
 #include "base/string_table.h"
 #include "base/vec.h"
-#include "profile/timeline.h"
+#include "profile/metric.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -13,6 +13,8 @@
 
 /* The outermost frame of a stack whose walk did not reach the root. */
 #define PROFILE_TRUNCATED "[truncated]"
+/* So many frames are under it if the stack was too deep. */
+#define PROFILE_CUT_DEPTH 64
 /* Time in the kernel, where its functions are not known. */
 #define PROFILE_KERNEL "[kernel]"
 /* CPU time that the kernel counted and no sample stands for, as in threads shorter than a period.
@@ -60,6 +62,7 @@ struct profile_location {
     uint32_t module;  /* or PROFILE_NONE */
     uint64_t address; /* in the module's ELF address space; within the call instruction */
     uint32_t first_frame, frame_count;
+    string_id callee; /* the function of libc that it calls, if that left no frame; usually empty */
 };
 
 /* A node of the tree of stacks. Stack 0 is the empty stack and has no location; every other has a
@@ -78,8 +81,9 @@ enum profile_ending {
 };
 
 /* What a process's resident memory was made of at one instant, in bytes. The parts, from `heap` to
- * `cairn`, add up to at most `rss`, and the rest is unexplained. All 0 if it was never measured. */
-struct profile_account {
+ * `unseen`, add up to at most `rss`, and the rest is unexplained. All 0 if it was never measured.
+ */
+struct profile_breakdown {
     uint64_t time_ns;
     uint64_t rss;        /* by the kernel's count */
     uint64_t heap_asked; /* live then, whether resident or not */
@@ -89,6 +93,15 @@ struct profile_account {
     uint64_t files;      /* code, static data and mapped files */
     uint64_t stacks;
     uint64_t cairn;
+    uint64_t shared;    /* shared memory that is no file on a disk */
+    uint64_t inherited; /* the heap that its parent had at the fork */
+    uint64_t unseen;    /* of a linked-in allocator, whose blocks were not seen */
+};
+
+/* A heap that stayed far below its peak for a time. Both are 0 if there was none. */
+struct profile_occupancy {
+    uint64_t live_bytes;
+    uint64_t page_bytes; /* of the pages on which those blocks lay */
 };
 
 /* The heap as a process exits, by Cairn's count and by the allocator's own. */
@@ -110,9 +123,12 @@ struct profile_process {
     uint64_t max_rss_bytes; /* 0: unknown */
     enum profile_ending ending;
     uint32_t status;
-    struct profile_account account; /* near its highest RSS */
+    struct profile_breakdown breakdown; /* near its highest RSS */
     struct profile_cross_check cross_check;
-    uint32_t peak_stack; /* whose allocation took its own heap to its peak; 0: unknown */
+    struct profile_occupancy occupancy;
+    uint64_t unseen_bytes;      /* about the most heap memory that it had got past the hooks */
+    string_id unseen_allocator; /* the linked-in one that held it; empty if none was recognised */
+    uint32_t peak_stack;        /* whose allocation took its own heap to its peak; 0: unknown */
 };
 
 struct profile_thread {
@@ -127,38 +143,6 @@ struct profile_row {
     uint32_t thread;
     uint32_t stack;
 };
-
-enum profile_unit {
-    PROFILE_UNIT_COUNT,
-    PROFILE_UNIT_BYTES,
-    PROFILE_UNIT_BYTE_MILLISECONDS,
-    PROFILE_UNIT_MICROSECONDS,
-};
-
-/* Names of columns. A metric taken at an instant has a twin, "process:" and its name, that holds
- * each process's values at that process's own instant. */
-#define METRIC_PEAK "peak"
-#define METRIC_LIVE "live"
-#define METRIC_LEAKED "leaked"
-#define METRIC_ALLOCS "allocs"
-#define METRIC_BYTES "bytes"
-#define METRIC_TEMPORARY "temporary"
-#define METRIC_REALLOCS "reallocs"           /* allocations by realloc that replaced a block */
-#define METRIC_REALLOC_BYTES "realloc_bytes" /* the sizes of the blocks that they replaced */
-#define METRIC_SPACETIME "spacetime"
-#define METRIC_MAPPED "mapped"
-#define METRIC_MAPPED_FILES "mapped_files"
-#define METRIC_CPU "cpu"
-#define METRIC_SAMPLES "samples"   /* behind `cpu` */
-#define METRIC_OVERHEAD "overhead" /* CPU time in Cairn's hooks, which `cpu` leaves out */
-#define METRIC_FAULTS "faults"
-#define METRIC_WALL "wall"
-#define METRIC_PER_PROCESS(metric) "process:" metric
-/* With a sampled heap, the variance of each row's allocs, and that of its bytes over sample_bytes.
- */
-#define METRIC_VARIANCE(metric) "variance:" metric
-/* Each of the program's own pools has peak, live, leaked, allocs, bytes and spacetime. */
-#define METRIC_OF_POOL(pool, metric) "pool:" pool ":" metric
 
 /* One metric. Totals are never stored: they are sums of columns, which fit in int64_t. */
 struct profile_column {
@@ -186,23 +170,6 @@ struct profile_histogram {
     VEC(struct profile_histogram_cell) cells; /* those that are not 0, in order of row */
 };
 
-/* What a warning says of the figures, so that nothing has to understand its words. */
-enum profile_gap {
-    GAP_NONE = 0,
-    /* These figures may be too low. */
-    GAP_HEAP = 1,
-    GAP_MAPPINGS = 2,
-    GAP_POOLS = 4,
-    GAP_CPU = 8,
-    GAP_FAULTS = 16,
-    GAP_WALL = 32,
-    GAP_OTHER_METRICS = 64,
-    GAP_CPU_STACKS = 128,    /* CPU time is all there, but some lacks its stack */
-    GAP_HEAP_TOO_HIGH = 256, /* blocks count as live that were not */
-    GAP_HOOKS = GAP_HEAP | GAP_MAPPINGS | GAP_POOLS,
-    GAP_ALL = 511,
-};
-
 enum profile_cpu_source { PROFILE_CPU_OFF, PROFILE_CPU_PERF, PROFILE_CPU_TIMER };
 
 /* It has the columns of the heap only if that was recorded, and likewise of the CPU. */
@@ -214,8 +181,9 @@ struct profile {
     uint64_t
         interval_of; /* if it is a part of a longer recording, that one's start_unix_ns; or 0 */
     uint64_t duration_ns;
-    uint64_t cpu_ns;  /* user and system time of the program, by the kernel's count */
-    uint64_t peak_ns; /* when the whole tree's heap was highest */
+    uint64_t cpu_ns;            /* user and system time of the program, by the kernel's count */
+    uint64_t peak_ns;           /* when the whole tree's heap was highest */
+    uint64_t peak_margin_bytes; /* by which an imported peak may be too low */
     uint32_t peak_stack, peak_process; /* whose allocation took it there; stack 0: unknown */
     enum profile_ending ending;        /* of the command */
     uint32_t status;
@@ -225,9 +193,9 @@ struct profile {
     enum profile_cpu_source cpu_source;
     uint32_t cpu_hz; /* as asked for */
     uint64_t lost_samples;
-    VEC(string_id) warnings; /* whatever is known to make a figure less than exact */
-    struct map warning_gaps; /* see profile_gaps_of */
-    bool imported; /* some of it is from another tool, so a figure of 0 may only be unknown */
+    struct notes notes; /* whatever is known to make a figure less than exact */
+    bool has_own_peaks; /* an interval's peaks are exact, and not the highest stored instants */
+    bool imported;      /* some of it is from another tool, so a figure of 0 may only be unknown */
 
     VEC(struct profile_module) modules;
     VEC(struct profile_function) functions;
@@ -247,6 +215,18 @@ struct profile {
     VEC(struct profile_reading) readings;
 };
 
+// clang-format off
+/* A profile's tables of plain entries, and its numbers. Its message has them by the same names. */
+#define PROFILE_EACH_TABLE(DO) \
+    DO(modules) DO(functions) DO(frames) DO(locations) DO(stacks) DO(processes) DO(threads) \
+    DO(rows) DO(points) DO(changes) DO(sightings) DO(marks) DO(readings)
+#define PROFILE_EACH_NUMBER(DO) \
+    DO(start_unix_ns) DO(duration_ns) DO(cpu_ns) DO(peak_ns) DO(ending) DO(status) DO(lost_events) \
+    DO(cpu_source) DO(cpu_hz) DO(lost_samples) DO(peak_stack) DO(peak_process) \
+    DO(sample_bytes) DO(heap_samples) DO(interval_of) DO(imported) DO(peak_margin_bytes) \
+    DO(has_own_peaks)
+// clang-format on
+
 /* Makes a profile that holds only the empty stack. */
 void profile_init(struct profile *profile);
 void profile_free(struct profile *profile);
@@ -254,6 +234,12 @@ void profile_free(struct profile *profile);
 static inline const char *profile_text(const struct profile *profile, string_id id)
 {
     return string_table_get(&profile->strings, id);
+}
+
+/* 0 if the column is NULL. */
+static inline int64_t column_value(const struct profile_column *column, size_t row)
+{
+    return column ? column->values[row] : 0;
 }
 
 /* Adds a column of zeros, after the last row has been added, and returns its values. */
@@ -266,19 +252,7 @@ int64_t *profile_add_history(struct profile *profile, const char *name,
 /* NULL if there is none of that name. */
 const struct profile_column *profile_find_column(const struct profile *profile, const char *name);
 
-/* A sum of enum profile_gap. A warning that was given none may mean any of them. */
-static inline uint32_t profile_gaps_of(const struct profile *profile, string_id warning)
-{
-    return (uint32_t)~map_get(&profile->warning_gaps, warning) & GAP_ALL;
-}
-
-static inline void profile_set_gaps(struct profile *profile, string_id warning, uint32_t gaps)
-{
-    map_put(&profile->warning_gaps, warning, ~(uint64_t)gaps);
-}
-
-void profile_warn_of_gaps(struct profile *profile, uint32_t gaps, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
-
-/* For what leaves every total as it should be. */
-#define profile_warn(profile, ...) profile_warn_of_gaps(profile, GAP_NONE, __VA_ARGS__)
+/* The column of `metric` whose name has the same prefixes as `name`, so of the same pool; or NULL.
+ */
+const struct profile_column *profile_find_sibling(const struct profile *profile, const char *name,
+                                                  const char *metric);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/string_table.h"
-#include "base/vec.h"
 
 #include <stdint.h>
 
@@ -12,6 +11,7 @@ enum profile_point_flag {
     POINT_HAS_HEAP = 4,    /* changes give the metrics of memory at it, for each row */
     POINT_HAS_SAMPLES = 8, /* likewise those that come from samples */
     POINT_PEAK = 16,       /* the heap's peak came since the point before */
+    POINT_POOL_TOP = 32, /* a pool was highest here, between two other points that have the heap */
     POINT_LAST = POINT_ON_CLOCK | POINT_ON_BYTES | POINT_HAS_HEAP | POINT_HAS_SAMPLES,
 };
 

@@ -1,4 +1,4 @@
-#include "profile/validate.h"
+#include "profile/file.h"
 
 /* Fails unless `condition` holds for each `entry` of a table, whose index is `i`. */
 #define REQUIRE_EACH(table, condition, problem)                      \
@@ -29,27 +29,31 @@ static bool accumulate(uint64_t *sum, uint64_t value)
     return value <= INT64_MAX && (*sum += value) <= INT64_MAX;
 }
 
-static bool account_adds_up(const struct profile_account *account)
+static bool breakdown_adds_up(const struct profile_breakdown *breakdown)
 {
     uint64_t sum = 0;
-    return accumulate(&sum, account->heap) && accumulate(&sum, account->allocator) &&
-           accumulate(&sum, account->mappings) && accumulate(&sum, account->files) &&
-           accumulate(&sum, account->stacks) && accumulate(&sum, account->cairn) &&
-           sum <= account->rss && account->rss <= INT64_MAX && account->heap <= account->heap_asked;
+    return accumulate(&sum, breakdown->heap) && accumulate(&sum, breakdown->allocator) &&
+           accumulate(&sum, breakdown->mappings) && accumulate(&sum, breakdown->files) &&
+           accumulate(&sum, breakdown->stacks) && accumulate(&sum, breakdown->cairn) &&
+           accumulate(&sum, breakdown->shared) && accumulate(&sum, breakdown->inherited) &&
+           accumulate(&sum, breakdown->unseen) && sum <= breakdown->rss &&
+           breakdown->rss <= INT64_MAX && breakdown->heap <= breakdown->heap_asked;
 }
 
 static bool validate_run(const struct profile *profile, struct error *error)
 {
     REQUIRE_EACH(profile->command, is_string(profile, *entry), "argument %zu is not a string")
-    REQUIRE_EACH(profile->warnings, is_string(profile, *entry), "warning %zu is not a string")
     uint64_t images = 0, threads = 0;
     REQUIRE_EACH(profile->processes,
                  is_optional_index(entry->parent, i) && entry->count &&
                      accumulate(&images, entry->count) && is_string(profile, entry->name) &&
                      is_string(profile, entry->command) && is_string(profile, entry->allocator) &&
+                     is_string(profile, entry->unseen_allocator) &&
+                     entry->unseen_bytes <= INT64_MAX && entry->occupancy.live_bytes <= INT64_MAX &&
+                     entry->occupancy.page_bytes <= INT64_MAX &&
                      entry->max_rss_bytes <= INT64_MAX && is_ending(entry->ending),
                  "process %zu has a bad parent, count, string, size or ending")
-    REQUIRE_EACH(profile->processes, account_adds_up(&entry->account),
+    REQUIRE_EACH(profile->processes, breakdown_adds_up(&entry->breakdown),
                  "the resident memory of process %zu does not add up")
     REQUIRE_EACH(profile->threads,
                  entry->process < profile->processes.count && entry->count &&
@@ -74,8 +78,9 @@ static bool validate_code(const struct profile *profile, struct error *error)
                  "frame %zu has a bad function or file")
     REQUIRE_EACH(profile->locations,
                  is_optional_index(entry->module, profile->modules.count) && entry->frame_count &&
+                     is_string(profile, entry->callee) &&
                      (uint64_t)entry->first_frame + entry->frame_count <= profile->frames.count,
-                 "location %zu has a bad module or frames")
+                 "location %zu has a bad module, callee or frames")
     REQUIRE_EACH(profile->stacks,
                  i ? entry->parent < i && entry->location < profile->locations.count
                    : entry->parent == PROFILE_NONE && entry->location == PROFILE_NONE,

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "query/interval/between.h"
+#include "transform/between.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -72,8 +72,19 @@ static bool take_snapshot(const struct endpoints *endpoints, const struct http_r
 {
     if (!http_wait(request, 0))
         return false;
-    ongoing_profile(endpoints->ongoing, snapshot);
+    recording_snapshot(endpoints->recording, snapshot);
     return true;
+}
+
+/* Servers subtract one scrape from the next, by stack and labels. A thread that may yet be folded
+ * into another's row gets no labels, or all that it has allocated would count again then. */
+static void unlabel_passing_threads(struct profile *profile)
+{
+    size_t *counts = xcalloc(profile->processes.count, sizeof *counts);
+    VEC_EACH (thread, profile->threads)
+        if (counts[thread->process]++ >= MAX_SEPARATE_THREADS)
+            thread->tid = thread->name = 0;
+    free(counts);
 }
 
 static struct http_reply serve(struct endpoints *endpoints, const struct http_request *request,
@@ -85,21 +96,23 @@ static struct http_reply serve(struct endpoints *endpoints, const struct http_re
     if (goes_on && seconds) {
         interval_forget_history(&earlier);
         pthread_mutex_unlock(&endpoints->lock);
-        goes_on = http_wait(request, endpoints->ongoing->start_ns + earlier.duration_ns +
+        goes_on = http_wait(request, endpoints->recording->start_ns + earlier.duration_ns +
                                          seconds * 1000000000);
         pthread_mutex_lock(&endpoints->lock);
         goes_on = goes_on && take_snapshot(endpoints, request, &later);
     }
     if (goes_on && seconds) {
-        struct profile change = interval_between(&earlier, &later, LIVE_CHANGE);
+        struct profile change = interval_change(&earlier, &later);
         profile_free(&later);
         later = change;
+    } else {
+        unlabel_passing_threads(&later);
     }
     struct http_reply reply = goes_on ? encode(endpoints, &later, endpoint->metric,
                                                seconds ? endpoint->file_of_change : endpoint->file)
                                       : refuse(HTTP_UNAVAILABLE, "the recording has ended");
     profile_free(&earlier);
-    ongoing_release(&later);
+    recording_release_snapshot(&later);
     pthread_mutex_unlock(&endpoints->lock);
     return reply;
 }
@@ -117,7 +130,7 @@ static struct http_reply answer_for(struct endpoints *endpoints, const struct ht
 {
     const char *seconds_text = http_argument(request, "seconds");
     uint64_t seconds = read_number(seconds_text);
-    if (strcmp(endpoint->metric, METRIC_CPU) == 0) {
+    if (endpoint->metric == METRIC_CPU) {
         if (endpoints->settings.cpu == PROFILE_CPU_OFF)
             return refuse(HTTP_FAILURE, "CPU time is not being recorded: --cpu is off");
         seconds = seconds ? seconds : DEFAULT_CPU_SECONDS;

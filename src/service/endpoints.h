@@ -2,13 +2,13 @@
 #pragma once
 
 #include "format/pprof.h"
-#include "record/ongoing.h"
+#include "record/collector/recording.h"
 #include "service/http.h"
 
 #define ENDPOINTS_PATH "/debug/pprof/"
 
 struct endpoints {
-    struct ongoing *ongoing;
+    struct recording *recording;
     struct record_settings settings;
     struct pprof_limits limits;
     pthread_mutex_t lock; /* one request computes at a time, which bounds CPU and memory */

@@ -2,8 +2,9 @@
 
 #include "base/map.h"
 #include "base/memory.h"
-#include "record/system/clock.h"
-#include "record/ticker.h"
+#include "os/thread.h"
+#include "os/time.h"
+#include "record/common/ticker.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -140,7 +141,7 @@ struct http_server *http_start(int socket, http_handler *handler, void *context,
             MHD_OPTION_NOTIFY_CONNECTION, track_connection, server,
             MHD_OPTION_CONNECTION_LIMIT, (unsigned)HTTP_MAX_CONNECTIONS,
             MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)HTTP_REQUEST_BYTES,
-            MHD_OPTION_THREAD_STACK_SIZE, (size_t)8 << 20,
+            MHD_OPTION_THREAD_STACK_SIZE, threads_stack_bytes(),
             MHD_OPTION_END);
     // clang-format on
     if (!server->daemon) {

@@ -1,7 +1,6 @@
 #include "service/rotation.h"
 
 #include "base/memory.h"
-#include "base/profile_path.h"
 #include "profile/file.h"
 
 #include <string.h>

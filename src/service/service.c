@@ -1,44 +1,44 @@
 #include "service/service.h"
 
-#include "base/output_file.h"
+#include "os/output_file.h"
 
 #include <unistd.h>
 
-static bool open_service(void *context, const struct record_options *recording, struct error *error)
+static bool open_service(void *context, const struct record_options *record, struct error *error)
 {
     struct service *service = context;
     const struct service_options *options = &service->options;
-    if (options->every_ns && recording->output && !output_file_is_ordinary(recording->output))
+    if (options->every_ns && record->output && !output_file_is_ordinary(record->output))
         return FAIL(error,
                     "--every names its files after the output, and %s is not a file in a folder; "
                     "choose one with -o",
-                    recording->output);
+                    record->output);
     if (!options->listens)
         return true;
     if (!http_load(error) || !listener_open(&service->listener, &options->address, error))
         return false;
     service->endpoints =
-        (struct endpoints){NULL, recording->settings, options->limits, PTHREAD_MUTEX_INITIALIZER};
+        (struct endpoints){NULL, record->settings, options->limits, PTHREAD_MUTEX_INITIALIZER};
     options->on_listening(options, &service->listener);
     return true;
 }
 
-static void begin_service(void *context, struct ongoing *ongoing, const char *path)
+static void begin_service(void *context, struct recording *recording, const char *path)
 {
     struct service *service = context;
     const struct service_options *options = &service->options;
     if (options->every_ns)
-        intervals_start(&service->intervals, ongoing, options->every_ns,
+        intervals_start(&service->intervals, recording, options->every_ns,
                         rotation_begin(path, options->keep));
     if (!options->listens)
         return;
     struct error error;
-    service->endpoints.ongoing = ongoing;
+    service->endpoints.recording = recording;
     service->server =
         http_start(service->listener.socket, endpoints_answer, &service->endpoints, &error);
     service->listener.socket = -1;
     if (!service->server)
-        ongoing->on_trouble(error.message);
+        recording->on_trouble(error.message);
 }
 
 static void stop_service(void *context)
@@ -46,21 +46,24 @@ static void stop_service(void *context)
     struct service *service = context;
     if (service->server)
         http_stop(service->server);
-    intervals_stop(&service->intervals);
+    ticker_stop(&service->intervals.ticker);
 }
 
 static void finish_service(void *context, const struct profile *whole)
 {
     struct service *service = context;
     if (service->options.every_ns)
-        intervals_finish(&service->intervals, whole);
+        intervals_save_last(&service->intervals, whole);
 }
 
-struct record_companion service_init(struct service *service, const struct service_options *options)
+struct session_extension service_init(struct service *service,
+                                      const struct service_options *options)
 {
     *service = (struct service){*options, .listener.socket = -1};
-    return (struct record_companion){service, open_service, begin_service, stop_service,
-                                     finish_service};
+    return (struct session_extension){
+        service,      (size_t)(options->every_ns > 0) + options->listens,
+        open_service, begin_service,
+        stop_service, finish_service};
 }
 
 void service_free(struct service *service)

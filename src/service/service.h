@@ -1,8 +1,8 @@
 /* What a recording offers while it is left running: a file for each interval, and profiles over
- * HTTP. It joins the recorder as its companion. */
+ * HTTP. It joins the recorder as its extension. */
 #pragma once
 
-#include "record/options.h"
+#include "record/session/options.h"
 #include "service/endpoints.h"
 #include "service/intervals.h"
 #include "service/listener.h"
@@ -26,6 +26,6 @@ struct service {
 };
 
 /* The service must stay where it is until it is freed, after the recording. */
-struct record_companion service_init(struct service *service,
-                                     const struct service_options *options);
+struct session_extension service_init(struct service *service,
+                                      const struct service_options *options);
 void service_free(struct service *service);

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* So few lines between two stretches are shown rather than left out. */
+/* Up to this many lines between two excerpts are shown, not skipped. */
 enum { MAX_FILLED_GAP = 3 };
 
 /* A profile does not say where a function begins and ends, but by nearly every convention a brace

@@ -1,7 +1,7 @@
 /* The lines that a listing of one function shows: those with a cost, and the source around them. */
 #pragma once
 
-#include "query/annotation.h"
+#include "query/aggregate/annotation.h"
 #include "source/finder.h"
 
 #define EXCERPT_DEFAULT_CONTEXT 5

@@ -1,8 +1,8 @@
 #include "source/finder.h"
 
 #include "base/memory.h"
-#include "symbol/elf_image.h"
-#include "symbol/file_guard.h"
+#include "symbol/elf/elf_image.h"
+#include "symbol/elf/file_guard.h"
 
 #include <limits.h>
 #include <string.h>
@@ -12,8 +12,8 @@
 
 /* What is known of when a module was built. Dates are nanoseconds since 1970. */
 struct build {
-    uint64_t latest;   /* it was built no later than this */
-    const char *doubt; /* why the module's own date is of no use, or NULL */
+    uint64_t latest;         /* it was built no later than this */
+    const char *why_undated; /* why the module's own date is of no use, or NULL */
 };
 
 static uint64_t date_of(const struct stat *status)
@@ -92,6 +92,12 @@ static char *simplify(const char *path)
     return simple;
 }
 
+static bool is_no_later(const char *path, uint64_t date)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && date_of(&status) <= date;
+}
+
 /* NULL if no folder has it. */
 static char *search_folders(const struct source_finder *finder, const char *path)
 {
@@ -100,8 +106,7 @@ static char *search_folders(const struct source_finder *finder, const char *path
         for (size_t i = 0; i < finder->folder_count && !found; i++) {
             const char *folder = finder->folders[i];
             found = xasprintf("%s%s", folder, end + (*folder && strchr(folder, 0)[-1] == '/'));
-            struct stat status;
-            if (stat(found, &status) != 0 || !S_ISREG(status.st_mode)) {
+            if (!is_no_later(found, NO_DATE)) {
                 free(found);
                 found = NULL;
             }
@@ -111,26 +116,20 @@ static char *search_folders(const struct source_finder *finder, const char *path
     return found;
 }
 
-static bool is_no_later(const char *path, uint64_t date)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && date_of(&status) <= date;
-}
-
 static void judge(struct source_file *file, const struct build *build, const char *module)
 {
     const char *name = basename(file->path), *binary = *module ? basename(module) : "its binary";
     if (!is_no_later(file->path, build->latest)) {
         file->state = SOURCE_CHANGED;
-        file->remark =
-            xasprintf("%s is newer than the %s%s, so its lines may have moved.", name,
-                      build->doubt ? "recording" : "build of ", build->doubt ? "" : binary);
-    } else if (build->doubt) {
+        file->remark = xasprintf("%s is newer than the %s%s, so its lines may have moved.", name,
+                                 build->why_undated ? "recording" : "build of ",
+                                 build->why_undated ? "" : binary);
+    } else if (build->why_undated) {
         file->state = SOURCE_UNVERIFIED;
         file->remark =
             xasprintf("%s %s, but %s %s, so an edit %s would go unnoticed.", name,
                       build->latest == NO_DATE ? "was found" : "is older than the recording",
-                      binary, build->doubt,
+                      binary, build->why_undated,
                       build->latest == NO_DATE ? "since the build" : "between build and recording");
     }
 }

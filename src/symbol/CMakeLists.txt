@@ -5,5 +5,5 @@ find_file(DEBUGINFOD_HEADER elfutils/debuginfod.h REQUIRED)
 
 # libiberty has an xmalloc of its own. Naming base's archive keeps ours ahead of it on every link
 # line, wherever CMake puts the target.
-cairn_layer(symbol cairn_base $<TARGET_FILE:cairn_base> ${IBERTY_LIBRARY}
-            PkgConfig::SYMBOL_LIBRARIES Threads::Threads ${CMAKE_DL_LIBS})
+cairn_layer(symbol cairn_os $<TARGET_FILE:cairn_base> ${IBERTY_LIBRARY}
+            PkgConfig::SYMBOL_LIBRARIES ${CMAKE_DL_LIBS})

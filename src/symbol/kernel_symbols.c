@@ -4,13 +4,15 @@
 #include "base/order.h"
 #include "base/text.h"
 #include "base/vec.h"
-#include "symbol/demangle.h"
+#include "symbol/names/demangle.h"
 
 #include <stdio.h>
 #include <string.h>
 
 /* The list has no sizes, and code without symbols lies between that of modules. */
 enum { MAX_FUNCTION_BYTES = 128 << 10, BUFFER_BYTES = 64 << 10 };
+
+enum { USUAL_BYTES = 24 << 20 }; /* of memory, for the whole list */
 
 struct kernel_symbol {
     uint64_t address;
@@ -29,7 +31,7 @@ struct kernel_symbols *kernel_symbols_open(const char *path)
 {
     struct kernel_symbols *symbols = xcalloc(1, sizeof *symbols);
     VEC_PUSH(symbols->names, '\0');
-    if ((symbols->file = fopen(path, "re")))
+    if (headroom_can_spare(USUAL_BYTES) && (symbols->file = fopen(path, "re")))
         setvbuf(symbols->file, symbols->buffer, _IOFBF, sizeof symbols->buffer);
     return symbols;
 }

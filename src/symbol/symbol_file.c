@@ -2,9 +2,9 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "symbol/debug_search.h"
-#include "symbol/dwarf_index.h"
-#include "symbol/file_guard.h"
+#include "symbol/dwarf/dwarf_index.h"
+#include "symbol/elf/debug_search.h"
+#include "symbol/elf/file_guard.h"
 
 #include <string.h>
 
@@ -42,20 +42,17 @@ struct symbol_file *symbol_file_open(const char *path, const char *build_id, str
     return file;
 }
 
-static bool has_section(const struct elf_image *image, enum section_id id)
-{
-    return image && image->sections[id];
-}
-
 static void build_indexes(struct symbol_file *file)
 {
     if (!file->debug_searched && file->program && !file->program->sections[SECTION_INFO])
         file->debug = debug_search(file->program->build_id, file->program);
     file->debug_searched = true;
 
-    bool symbols_from_debug = !file->program || (!has_section(file->program, SECTION_SYMTAB) &&
-                                                 has_section(file->debug, SECTION_SYMTAB));
-    file->symbols = symbol_table_new(symbols_from_debug ? file->debug : file->program);
+    bool symbols_from_debug =
+        !file->program || (!file->program->sections[SECTION_SYMTAB] && file->debug &&
+                           file->debug->sections[SECTION_SYMTAB]);
+    file->symbols =
+        symbol_table_new(symbols_from_debug ? file->debug : file->program, file->program);
 }
 
 /* glibc's functions at the root of every stack. Their lines tell nothing, and for them alone it is
@@ -104,11 +101,39 @@ static void close_image(struct elf_image **image)
     *image = NULL;
 }
 
+struct question {
+    struct symbol_file *file;
+    uint64_t address;
+    bool may_open_dwarf;
+};
+
+static void answer(void *context)
+{
+    const struct question *question = context;
+    look_up(question->file, question->address, question->may_open_dwarf);
+}
+
+/* Where memory is short it does without lines, and then without names. An index that was left half
+ * changed cannot be freed. */
+static void look_up_within_memory(struct symbol_file *file, uint64_t address, bool may_open_dwarf)
+{
+    while (!headroom_try(answer, &(struct question){file, address, may_open_dwarf})) {
+        bool had_lines = file->dwarf || (may_open_dwarf && !file->dwarf_opened);
+        *file = (struct symbol_file){.program = had_lines ? file->program : NULL,
+                                     .debug = had_lines ? file->debug : NULL,
+                                     .is_glibc = file->is_glibc,
+                                     .debug_searched = true,
+                                     .dwarf_opened = true};
+        if (!had_lines)
+            return;
+    }
+}
+
 /* If a file changed under the look-up, forgets that file and all that was read, and fails. */
 static bool look_up_intact(struct symbol_file *file, uint64_t address, bool may_open_dwarf)
 {
     file_guard_enter();
-    look_up(file, address, may_open_dwarf);
+    look_up_within_memory(file, address, may_open_dwarf);
     bool program_changed = file->program && elf_image_changed(file->program);
     bool debug_changed = file->debug && elf_image_changed(file->debug);
     bool known_change =

@@ -3,18 +3,11 @@
 #pragma once
 
 #include "base/error.h"
+#include "symbol/names/frame.h"
 
 #include <stddef.h>
-#include <stdint.h>
 
 struct symbol_file;
-
-struct symbol_frame {
-    const char *name;         /* demangled, without parameters, return type or clone suffix */
-    const char *linkage_name; /* as the compiler wrote it; `name` where there is no other */
-    const char *file;         /* "" if unknown */
-    uint32_t line;            /* 0 if unknown */
-};
 
 /* Opens the file and checks that it is the build meant, unless `build_id` (lower-case hex) is "".
  * Quick: indexes are built by the first look-up. The file may be deleted afterwards, and no

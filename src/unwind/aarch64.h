@@ -5,6 +5,8 @@
 /* A call leaves the return address in a register, and the callee saves it anywhere in its frame. */
 #define UNWIND_HAS_LINK_REGISTER 1
 
+enum { CALL_SIZE = 4, CALL_ALIGNMENT = 4 }; /* of a direct call */
+
 /* DWARF register numbers. */
 enum { UNWIND_FP = 29, UNWIND_LINK = 30, UNWIND_SP = 31, UNWIND_PC = 32, UNWIND_REGISTERS = 33 };
 

@@ -223,7 +223,8 @@ bool cfi_row_at(const struct unwind_function *function, uint64_t address, struct
     *row = (struct cfi_row){.expressions = function->program.at,
                             .is_signal_frame = function->is_signal_frame};
     struct machine machine = {.function = function, .location = function->start, .row = row};
-    if (!run(&machine, function->common_program, address))
+    if (function->return_register >= UNWIND_REGISTERS ||
+        !run(&machine, function->common_program, address))
         return false;
     machine.initial = *row;
     if (!run(&machine, function->program, address))

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "unwind/cpu.h"
-#include "unwind/eh_frame.h"
+#include "unwind/tables/eh_frame.h"
 
 enum cfi_kind {
     CFI_SAME,          /* the register is unchanged */

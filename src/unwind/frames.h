@@ -7,6 +7,9 @@
 /* The rule for an ordinary frame's row; RULE_COMPLEX if none says the same. */
 unwind_rule frames_reduce(const struct cfi_row *row);
 
+/* The rule for one of Go's frames that is no root. */
+unwind_rule frames_of_go(struct go_frame frame);
+
 /* The row for RULE_SIGNAL_RETURN. False where that rule is never given. */
 bool frames_signal_row(struct cfi_row *row);
 

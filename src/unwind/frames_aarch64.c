@@ -31,6 +31,16 @@ unwind_rule frames_reduce(const struct cfi_row *row)
     return RULE_COMPLEX;
 }
 
+/* The return address is the lowest word of a frame. A switch of stacks loses the frame pointer. */
+unwind_rule frames_of_go(struct go_frame frame)
+{
+    struct cfi_row row = {.cfa = {CFI_IN_REGISTER, .source = UNWIND_SP, .offset = frame.size}};
+    row.registers[UNWIND_PC] = frame.size
+                                   ? (struct cfi_rule){CFI_AT_OFFSET, .offset = -frame.size}
+                                   : (struct cfi_rule){CFI_IN_REGISTER, .source = UNWIND_LINK};
+    return frame.kind == GO_FRAME_SWITCH ? RULE_COMPLEX : frames_reduce(&row);
+}
+
 static bool is_instruction(const struct unwind_memory *code, uint64_t address, uint32_t wanted)
 {
     uint64_t word;

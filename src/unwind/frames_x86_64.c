@@ -48,6 +48,16 @@ unwind_rule frames_reduce(const struct cfi_row *row)
                      fp_distance);
 }
 
+/* A function with a frame saves the frame pointer first, and keeps it across a switch of stacks. */
+unwind_rule frames_of_go(struct go_frame frame)
+{
+    if (frame.kind == GO_FRAME_SWITCH)
+        return RULE_OTHER_STACK;
+    return fits(frame.size + 8L, RULE_OFFSET_BITS)
+               ? RULE_MAKE(RULE_FROM_SP, frame.size + 8, frame.size ? 16 : 0)
+               : RULE_FRAME_POINTER;
+}
+
 /* glibc's own code returns from handlers, and has tables. */
 bool rule_is_signal_return(const struct unwind_memory *code, uint64_t return_address)
 {

@@ -7,6 +7,27 @@ static void forget_words(struct kept_stack *stack)
     kept_stack_end_at(&stack->words[1]);
 }
 
+enum { SPARE_FRAMES = 8 };
+
+size_t kept_stack_bytes(uint32_t capacity)
+{
+    return capacity * sizeof(struct kept_word) + (capacity + SPARE_FRAMES) * sizeof(uint64_t) +
+           capacity / 2 * sizeof(struct walked_frame);
+}
+
+void kept_stack_move(struct kept_stack *stack, void *memory, uint32_t capacity)
+{
+    struct kept_word *words = memory;
+    uint64_t *frames = (uint64_t *)(words + capacity);
+    for (size_t i = 0; i < stack->depth; i++)
+        frames[i] = stack->frames[i];
+    stack->words = words;
+    stack->frames = frames;
+    stack->scratch = frames + capacity + SPARE_FRAMES;
+    stack->capacity = capacity;
+    forget_words(stack);
+}
+
 void kept_stack_forget(struct kept_stack *stack)
 {
     forget_words(stack);
@@ -41,7 +62,8 @@ static void keep_frames(struct kept_stack *stack, struct kept_word *last,
     bool needs_fp = last->needs_fp;
     uint32_t depth = stack->shared = last->depth;
 
-    for (const struct walked_frame *frame = end; frame-- > stack->walked;) {
+    uint64_t *frames = stack->frames;
+    for (const struct walked_frame *frame = end, *first = stack->walked; frame-- > first;) {
         enum rule_kind kind = rule_kind(frame->rule);
         uint64_t fp_distance = rule_fp_distance(frame->rule);
         if (__builtin_expect(kind == RULE_REALIGNED, 0)) {
@@ -52,7 +74,7 @@ static void keep_frames(struct kept_stack *stack, struct kept_word *last,
             last = keep_value(last, cfa - fp_distance, caller_fp);
         }
         needs_fp = (kind == RULE_FROM_FP) | (kind == RULE_REALIGNED) | (needs_fp & !fp_distance);
-        stack->frames[depth++] = unwind_strip(frame->pc);
+        frames[depth++] = unwind_strip(frame->pc);
         *++last = (struct kept_word){caller_slot(frame->registers), frame->pc, frame->registers.fp,
                                      depth, .needs_fp = needs_fp};
 #if UNWIND_HAS_LINK_REGISTER
@@ -70,7 +92,7 @@ bool kept_stack_walk_from(struct kept_stack *stack, const struct rule_source *ru
 {
     uint64_t sp = first.sp, fp = first.fp, slot = caller_slot(first), pc = stack_word(slot);
     struct kept_word *landing = last_held;
-    struct walked_frame *end = stack->walked;
+    struct walked_frame *end = stack->walked, *full = end + stack->capacity / 2;
     size_t realigned = 0;
     for (;;) {
         struct caller frame = caller_at(sp, fp, slot);
@@ -78,7 +100,7 @@ bool kept_stack_walk_from(struct kept_stack *stack, const struct rule_source *ru
             landing--;
         if (kept_word_leads_to(landing, frame))
             break;
-        if (end == stack->walked + KEPT_MAX_WALKED)
+        if (end == full)
             return false;
 
         unwind_rule rule = rule_get(rules, unwind_strip(pc));
@@ -110,7 +132,7 @@ bool kept_stack_walk_from(struct kept_stack *stack, const struct rule_source *ru
     }
     /* A frame keeps two words at most, and a realigned one three. */
     size_t count = (size_t)(end - stack->walked);
-    if ((size_t)(landing - stack->words) + 2 * count + realigned + 2 > KEPT_MAX_WORDS)
+    if ((size_t)(landing - stack->words) + 2 * count + realigned + 2 > stack->capacity)
         return false;
     keep_frames(stack, landing, end);
     return true;

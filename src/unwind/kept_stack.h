@@ -8,11 +8,7 @@
 #include "unwind/cpu.h"
 #include "unwind/rule.h"
 
-enum {
-    UNWIND_MAX_DEPTH = 32768,
-    KEPT_MAX_WORDS = UNWIND_MAX_DEPTH, /* deeper stacks take the general walk */
-    KEPT_MAX_WALKED = KEPT_MAX_WORDS / 2,
-};
+enum { UNWIND_MAX_DEPTH = 32768 };
 
 struct kept_word {
     uint64_t address, value;
@@ -41,19 +37,23 @@ struct walked_frame {
     unwind_rule rule;
 };
 
-/* Large, but touched only as deep as the stacks go. */
 struct kept_stack {
-    uint32_t depth;  /* of the latest stack */
-    uint32_t shared; /* how many of its frames, from the root, the one before had too */
-    struct kept_word words[KEPT_MAX_WORDS];
-    uint64_t frames[UNWIND_MAX_DEPTH + 8]; /* return addresses, root first; with room to overread */
+    uint32_t depth;    /* of the latest stack */
+    uint32_t shared;   /* how many of its frames, from the root, the one before had too */
+    uint32_t capacity; /* in words; a stack that needs more takes the general walk */
+    struct kept_word *words;
+    uint64_t *frames; /* return addresses, root first; with room to overread */
     union {
-        struct walked_frame walked[KEPT_MAX_WALKED];
-        uint64_t scratch[UNWIND_MAX_DEPTH + 1]; /* for the general walk's frames */
+        struct walked_frame *walked; /* half the capacity */
+        uint64_t *scratch;           /* for the general walk's frames: one more than the capacity */
     };
 };
 
-/* Also makes a new one ready. */
+size_t kept_stack_bytes(uint32_t capacity);
+
+/* Moves a stack, or a zeroed one, to so many bytes. It keeps its frames and forgets its words. */
+void kept_stack_move(struct kept_stack *stack, void *memory, uint32_t capacity);
+
 void kept_stack_forget(struct kept_stack *stack);
 
 /* Takes the result of a general walk, innermost first, as the latest stack. */

@@ -22,7 +22,7 @@ bool known_stacks_learn(struct known_stacks *known, unsigned slot, const struct 
         frame_words |= (uint64_t)(word->depth != 0) << i;
     }
     stack->words[count] = (struct known_word){(uintptr_t)&stack->words[count].address, 0};
-    known->frame_words[slot] = frame_words;
+    stack->frame_words = frame_words;
     known->leaf_slots[slot] = leaf->address;
     return true;
 }
@@ -32,7 +32,7 @@ size_t known_stacks_frames(const struct known_stacks *known, unsigned slot,
 {
     size_t count = 0;
     for (size_t i = KNOWN_MAX_WORDS; i--;)
-        if (known->frame_words[slot] >> i & 1)
+        if (known->stacks[slot].frame_words >> i & 1)
             frames[count++] = unwind_strip(known->stacks[slot].words[i].value);
     return count;
 }

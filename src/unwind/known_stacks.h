@@ -25,15 +25,15 @@ struct known_stack {
     struct known_word {
         uint64_t address, value;
     } words[KNOWN_MAX_WORDS + 1]; /* from the leaf, and then one that never holds */
+    uint64_t frame_words;         /* a bit for each word that is a return address */
 };
 
 /* Zeroed, it knows none. */
 struct known_stacks {
     uint64_t previous_call;
     uint32_t misses;
-    uint64_t leaf_slots[KNOWN_SLOTS];  /* each one's first address, or 0 */
-    uint64_t frame_words[KNOWN_SLOTS]; /* a bit for each word that is a return address */
-    struct known_stack stacks[KNOWN_SLOTS];
+    struct known_stack *stacks; /* KNOWN_SLOTS of them, which its owner supplies before it learns */
+    uint64_t leaf_slots[KNOWN_SLOTS]; /* each one's first address, or 0 */
 };
 
 static inline unsigned known_stacks_guess(struct known_stacks *known, struct caller caller)
@@ -47,9 +47,10 @@ static inline unsigned known_stacks_guess(struct known_stacks *known, struct cal
 static inline __attribute__((always_inline)) bool
 known_stacks_holds(const struct known_stacks *known, unsigned slot, struct caller caller)
 {
+    if (known->leaf_slots[slot] != caller_slot(caller))
+        return false;
     const struct known_stack *stack = &known->stacks[slot];
-    if (known->leaf_slots[slot] != caller_slot(caller) ||
-        (stack->needs_fp && stack->fp != caller.fp))
+    if (stack->needs_fp && stack->fp != caller.fp)
         return false;
 #if UNWIND_HAS_LINK_REGISTER
     if (stack->sp != caller.sp)
@@ -67,7 +68,8 @@ known_stacks_holds(const struct known_stacks *known, unsigned slot, struct calle
 /* Whether this miss is one to learn from. */
 static inline bool known_stacks_count_miss(struct known_stacks *known)
 {
-    /* Steps of the golden ratio, so that no loop's length keeps one of its stacks from a turn. */
+    /* Steps of the golden ratio, so that each stack of a loop of any length is learnt in the end.
+     */
     return (known->misses += 0x9e3779b9u) < UINT32_MAX / KNOWN_LEARNING_RATIO;
 }
 

@@ -1,6 +1,9 @@
 #include "unwind/rule.h"
 
 #include "unwind/frames.h"
+#include "unwind/instructions.h"
+
+enum { CODE_PAGE = 4096 };
 
 static unwind_rule reduce(const struct cfi_row *row)
 {
@@ -15,9 +18,43 @@ unwind_rule rule_from_tables(const struct unwind_tables *tables, uint64_t return
 {
     struct unwind_function function;
     struct cfi_row row;
-    if (!eh_frame_find(tables, return_address - 1, &function))
-        return eh_frame_find(tables, return_address, &function) ? RULE_PLANTED : RULE_UNKNOWN;
-    return cfi_row_at(&function, return_address - 1, &row) ? reduce(&row) : RULE_COMPLEX;
+    struct go_frame go;
+    if (eh_frame_find(tables, return_address - 1, &function))
+        return cfi_row_at(&function, return_address - 1, &row) ? reduce(&row) : RULE_COMPLEX;
+    if (go_table_find(&tables->go, return_address - 1, &go))
+        return go.kind == GO_FRAME_ROOT ? RULE_ROOT : frames_of_go(go);
+    return eh_frame_find(tables, return_address, &function) ? RULE_PLANTED : RULE_UNKNOWN;
+}
+
+static struct instructions read_instructions(const struct rule_source *source, uint64_t address)
+{
+    struct instructions code = {0};
+    uint64_t start = address - sizeof code.before;
+    for (size_t done = 0, size; source->read_code && done < sizeof code; done += size) {
+        size = CODE_PAGE - (start + done) % CODE_PAGE;
+        size = size < sizeof code - done ? size : sizeof code - done;
+        source->read_code(source->context, start + done, (uint8_t *)&code + done, size);
+    }
+    return code;
+}
+
+unwind_rule rule_from_code(const struct rule_source *source, uint64_t return_address,
+                           bool is_generated)
+{
+    struct instructions code = read_instructions(source, return_address);
+    if (!instructions_follow_call(&code))
+        return !is_generated && instructions_exit(&code) ? RULE_PLANTED : RULE_FRAME_POINTER;
+    /* In some JIT compilers' code the callee pops the arguments. Only a frame pointer tells then
+     * where the frame ends. */
+    unwind_rule rule = instructions_rule(&code);
+    return rule == RULE_UNKNOWN || (is_generated && rule_fp_distance(rule)) ? RULE_FRAME_POINTER
+                                                                            : rule;
+}
+
+unwind_rule rule_from_interrupted_code(const struct rule_source *source, uint64_t pc)
+{
+    struct instructions code = read_instructions(source, pc);
+    return instructions_rule(&code);
 }
 
 unwind_rule rule_learn(const struct rule_source *source, uint64_t return_address)

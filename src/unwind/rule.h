@@ -4,8 +4,8 @@
  * counter of interrupted code is passed plus one. */
 #pragma once
 
-#include "unwind/eh_frame.h"
 #include "unwind/memory.h"
+#include "unwind/tables/eh_frame.h"
 
 #include <stdatomic.h>
 
@@ -42,7 +42,10 @@ static inline enum rule_kind rule_kind(unwind_rule rule)
 /* The return from a signal handler, where no table describes it. Its kind is RULE_COMPLEX. */
 #define RULE_SIGNAL_RETURN ((unwind_rule)RULE_COMPLEX | 1u << RULE_KIND_BITS)
 
-/* Whether the instructions there call for that rule. `code` is read in aligned words. */
+/* RULE_FRAME_POINTER, where the caller may be on another stack. Its kind is RULE_COMPLEX too. */
+#define RULE_OTHER_STACK ((unwind_rule)RULE_COMPLEX | 2u << RULE_KIND_BITS)
+
+/* Whether the instructions there call for RULE_SIGNAL_RETURN. `code` is read in aligned words. */
 bool rule_is_signal_return(const struct unwind_memory *code, uint64_t return_address);
 
 /* RULE_UNKNOWN if the tables do not cover the address. */
@@ -64,7 +67,18 @@ struct rule_source {
     /* Called for a RULE_COMPLEX frame. */
     bool (*find_tables)(void *context, uint64_t return_address, struct unwind_tables *tables);
     void *context;
+    /* Copies code that lies within one page of 4 KiB, if it can be read. May be NULL. */
+    bool (*read_code)(void *context, uint64_t address, void *bytes, size_t size);
 };
+
+/* For a return address that no table covers: what the instructions there prove, or else
+ * RULE_FRAME_POINTER. */
+unwind_rule rule_from_code(const struct rule_source *source, uint64_t return_address,
+                           bool is_generated);
+
+/* For such code that was interrupted at `pc`; RULE_UNKNOWN if nothing is proven. This is not for
+ * the cache, since a JIT compiler may put other code there. */
+unwind_rule rule_from_interrupted_code(const struct rule_source *source, uint64_t pc);
 
 static inline _Atomic uint64_t *rule_cache_set(struct rule_cache *cache, uint64_t return_address)
 {

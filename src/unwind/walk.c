@@ -55,28 +55,60 @@ static bool step_by_row(const struct cfi_row *row, const struct unwind_memory *m
     return (caller.known & UNWIND_ESSENTIAL) == UNWIND_ESSENTIAL;
 }
 
-static bool find_row(const struct rule_source *rules, uint64_t return_address, struct cfi_row *row)
+static bool find_function(const struct rule_source *rules, uint64_t address,
+                          struct unwind_function *function)
 {
     struct unwind_tables tables;
+    return rules->find_tables(rules->context, address + 1, &tables) &&
+           eh_frame_find(&tables, address, function);
+}
+
+static bool find_row(const struct rule_source *rules, uint64_t return_address, struct cfi_row *row)
+{
     struct unwind_function function;
-    return rules->find_tables(rules->context, return_address, &tables) &&
-           eh_frame_find(&tables, return_address - 1, &function) &&
+    return find_function(rules, return_address - 1, &function) &&
            cfi_row_at(&function, return_address - 1, row);
 }
 
-/* Some linkers give PLT stubs no tables. Interrupted code without any has no frame yet if it would
- * then return to code that has them. */
-static bool is_frameless(const struct walk *walk, const struct unwind_registers *registers)
+/* The rule for code that was interrupted at `*return_address` - 1, if `rule` may be only a guess.
+ */
+static unwind_rule check_guess(const struct walk *walk, const struct unwind_registers *registers,
+                               unwind_rule rule, uint64_t *return_address)
 {
+    const struct rule_source *rules = walk->rules;
     struct unwind_tables tables;
     struct unwind_function function;
-    uint64_t pc = registers->value[UNWIND_PC], top;
-    const struct rule_source *rules = walk->rules;
-    return rules->find_tables(rules->context, pc + 1, &tables) &&
-           !eh_frame_find(&tables, pc, &function) &&
-           frames_first_return(&walk->memory, registers, &top) &&
-           rules->find_tables(rules->context, top, &tables) &&
-           eh_frame_find(&tables, top - 1, &function);
+    uint64_t pc = *return_address - 1, top;
+    bool is_in_module = rules->find_tables(rules->context, pc + 1, &tables);
+    if (is_in_module && eh_frame_find(&tables, pc, &function))
+        return rule;
+    /* A thread in the kernel is past its system call, and sigreturn's is the end of its function.
+     */
+    if (is_in_module && eh_frame_find(&tables, pc - 1, &function) && function.is_signal_frame)
+        return rule_get(rules, --*return_address);
+    unwind_rule proven = rule_from_interrupted_code(rules, pc);
+    if (proven != RULE_UNKNOWN)
+        return proven;
+    /* Some linkers give PLT stubs no tables. Such code has no frame yet if it would then return to
+     * code that has them. */
+    bool is_frameless = is_in_module && frames_first_return(&walk->memory, registers, &top) &&
+                        find_function(rules, top - 1, &function);
+    return is_frameless ? RULE_FRAMELESS : rule;
+}
+
+/* Many libraries of fibers start one with 0 for a return address. A guessed frame proves nothing.
+ */
+static bool is_at_null_root(const struct walk *walk, const struct unwind_registers *registers)
+{
+    struct unwind_function function;
+    return !registers->value[UNWIND_PC] && registers->value[UNWIND_SP] % 16 == 0 && walk->count &&
+           find_function(walk->rules, walk->frames[walk->count - 1] - 1, &function);
+}
+
+static bool step_to_other_stack(const struct walk *walk, struct unwind_registers *registers)
+{
+    registers->value[UNWIND_SP] = 0; /* so that the caller's frame may lie anywhere */
+    return frames_step(RULE_FRAME_POINTER, &walk->memory, registers, false);
 }
 
 enum walk_end walk_stack(struct walk *walk, struct unwind_registers *registers, bool interrupted)
@@ -86,12 +118,11 @@ enum walk_end walk_stack(struct walk *walk, struct unwind_registers *registers, 
     for (size_t skipped = 0;;) {
         uint64_t return_address = registers->value[UNWIND_PC] + interrupted;
         unwind_rule rule = rule_get(walk->rules, return_address);
-        if (interrupted && (rule == RULE_FRAME_POINTER || rule == RULE_PLANTED) &&
-            is_frameless(walk, registers))
-            rule = RULE_FRAMELESS;
+        if (interrupted && (rule == RULE_FRAME_POINTER || rule == RULE_PLANTED))
+            rule = check_guess(walk, registers, rule, &return_address);
         enum rule_kind kind = rule_kind(rule);
         if (kind == RULE_UNKNOWN)
-            return WALK_BROKEN;
+            return is_at_null_root(walk, registers) ? WALK_ROOT : WALK_BROKEN;
 
         struct cfi_row row;
         bool has_row = rule == RULE_SIGNAL_RETURN
@@ -115,6 +146,9 @@ enum walk_end walk_stack(struct walk *walk, struct unwind_registers *registers, 
                 return WALK_BROKEN;
             if (!step_by_row(&row, &walk->memory, registers))
                 return walk->every_register ? WALK_BROKEN : WALK_REGISTER_LOST;
+        } else if (rule == RULE_OTHER_STACK) {
+            if (!step_to_other_stack(walk, registers))
+                return WALK_BROKEN;
         } else if (kind == RULE_COMPLEX ||
                    !frames_step(rule, &walk->memory, registers, sp_is_exact)) {
             return WALK_BROKEN;
@@ -134,4 +168,30 @@ enum walk_end walk_interrupted(struct walk *walk, const struct unwind_registers 
     walk->every_register = true;
     *last = *first;
     return walk_stack(walk, last, true);
+}
+
+bool walk_plainly(struct walk *walk, struct unwind_registers *registers, uint64_t null_root,
+                  enum walk_end *end)
+{
+    for (walk->count = 0; walk->count < walk->capacity;) {
+        uint64_t return_address = registers->value[UNWIND_PC];
+        unwind_rule rule = rule_get(walk->rules, return_address);
+        enum rule_kind kind = rule_kind(rule);
+        if (kind == RULE_COMPLEX || kind == RULE_RECORD)
+            return false;
+        if (!return_address && walk->count) {
+            *end = WALK_ROOT;
+            return walk->frames[walk->count - 1] == null_root;
+        }
+        *end = WALK_BROKEN;
+        if (kind == RULE_UNKNOWN)
+            return true;
+        walk->frames[walk->count++] = return_address + (kind == RULE_PLANTED);
+        if (kind == RULE_ROOT || kind == RULE_PLANTED)
+            *end = WALK_ROOT;
+        if (*end == WALK_ROOT || !frames_step(rule, &walk->memory, registers, true))
+            return true;
+    }
+    *end = WALK_TOO_DEEP;
+    return true;
 }

@@ -5,6 +5,9 @@
 #include "unwind/memory.h"
 #include "unwind/rule.h"
 
+/* How many frames are kept of a stack that is too deep. Such stacks have no root to share. */
+enum { WALK_CUT_DEPTH = 64 };
+
 enum walk_end {
     WALK_ROOT,
     WALK_BROKEN,
@@ -27,7 +30,18 @@ struct walk {
  * address. The registers are used up. */
 enum walk_end walk_stack(struct walk *walk, struct unwind_registers *registers, bool interrupted);
 
+/* How many of the innermost frames to keep, of a walk that ended so. */
+static inline size_t walk_kept_count(const struct walk *walk, enum walk_end end)
+{
+    return end == WALK_TOO_DEEP && walk->count > WALK_CUT_DEPTH ? WALK_CUT_DEPTH : walk->count;
+}
+
 /* For code that was caught at any instruction: by compact rules, and again by whole rows if a frame
  * needs those. `last` is where it ended. */
 enum walk_end walk_interrupted(struct walk *walk, const struct unwind_registers *first,
                                struct unwind_registers *last);
+
+/* As walk_stack from a return address, with the same result, but in a small frame. False if that
+ * needs a table: for a frame's row, or for one that returns to address 0 and is not `null_root`. */
+bool walk_plainly(struct walk *walk, struct unwind_registers *registers, uint64_t null_root,
+                  enum walk_end *end);

@@ -4,6 +4,8 @@
 
 #define UNWIND_HAS_LINK_REGISTER 0
 
+enum { CALL_SIZE = 5, CALL_ALIGNMENT = 1 }; /* of a direct call */
+
 /* DWARF register numbers. */
 enum { UNWIND_FP = 6, UNWIND_SP = 7, UNWIND_PC = 16, UNWIND_REGISTERS = 17 };
 

@@ -1,6 +1,6 @@
 pkg_check_modules(JSON_C REQUIRED IMPORTED_TARGET json-c)
 pkg_check_modules(NCURSES REQUIRED IMPORTED_TARGET ncursesw)
-cairn_layer(view cairn_query cairn_compare PkgConfig::JSON_C PkgConfig::NCURSES)
+cairn_layer(view cairn_query PkgConfig::JSON_C PkgConfig::NCURSES)
 
 pkg_check_modules(DEFLATE REQUIRED IMPORTED_TARGET libdeflate)
 file(GLOB_RECURSE web CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/web/*.js ${PROJECT_SOURCE_DIR}/web/*.css)

@@ -2,19 +2,7 @@
  * CLOCK_MONOTONIC in nanoseconds. */
 #pragma once
 
+#include "base/timespec.h"
 #include "wire/cpu.h"
 
-#include <stdint.h>
-#include <time.h>
-
 enum wire_clock { WIRE_CLOCK_COUNTER, WIRE_CLOCK_MONOTONIC };
-
-static inline uint64_t nanoseconds_of(struct timespec time)
-{
-    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
-}
-
-static inline struct timespec timespec_of(uint64_t nanoseconds)
-{
-    return (struct timespec){(time_t)(nanoseconds / 1000000000), (long)(nanoseconds % 1000000000)};
-}

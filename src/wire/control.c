@@ -7,19 +7,32 @@ static uint64_t bit_of(uint32_t slot)
     return (uint64_t)1 << slot % 64;
 }
 
-/* Takes the lowest free slot, so that the same few stay in use. */
-bool wire_claim_slot(struct wire_control *control, uint32_t *slot)
+bool wire_claim_slot_in(struct wire_control *control, uint32_t group, uint32_t *slot)
 {
-    for (uint32_t word = 0; word < WIRE_MAX_SLOTS / 64; word++) {
-        for (uint64_t taken; (taken = control->claimed[word]) != UINT64_MAX;) {
-            *slot = word * 64 + (uint32_t)__builtin_ctzll(~taken);
-            if (*slot >= control->slot_count)
-                return false;
-            if (!(atomic_fetch_or(&control->claimed[word], bit_of(*slot)) & bit_of(*slot)))
-                return true;
-        }
+    for (uint64_t taken; (taken = control->claimed[group]) != UINT64_MAX;) {
+        *slot = group * WIRE_GROUP_SLOTS + (uint32_t)__builtin_ctzll(~taken);
+        if (*slot >= control->slot_count)
+            return false;
+        if (!(atomic_fetch_or(&control->claimed[group], bit_of(*slot)) & bit_of(*slot)))
+            return true;
     }
     return false;
+}
+
+bool wire_claim_slot(struct wire_control *control, uint32_t *slot)
+{
+    for (uint32_t group = 0; group < WIRE_MAX_GROUPS; group++)
+        if (wire_claim_slot_in(control, group, slot))
+            return true;
+    return false;
+}
+
+bool wire_claim_first_slot(struct wire_control *control, uint32_t *slot)
+{
+    for (uint32_t group = 0; group < WIRE_MAX_GROUPS; group++)
+        if (!control->claimed[group] && wire_claim_slot_in(control, group, slot))
+            return true;
+    return wire_claim_slot(control, slot);
 }
 
 void wire_announce_slot(struct wire_control *control, uint32_t slot)

@@ -1,5 +1,6 @@
 /* The memory that a recorder shares with all its agents: one sparse file, holding a control block
- * and then a slot for each ring. Agent and recorder come from one build, so the layout is private.
+ * a small slot for each ring, and a large buffer for each slot. Slots are mapped by the group, and
+ * buffers only for busy rings. Agent and recorder come from one build, so the layout is private.
  * A faulty program can overwrite any of it: the recorder trusts nothing that it reads there. */
 #pragma once
 
@@ -11,21 +12,35 @@
 enum {
     WIRE_VERSION = 1,
     WIRE_CONTROL_BYTES = 64 << 10, /* offsets are whole pages at every page size */
-    WIRE_RING_BYTES = 1 << 20,
-    WIRE_SLOT_BYTES = WIRE_RING_BYTES + (64 << 10),
+    WIRE_SLOT_BYTES = 8 << 10,
+    WIRE_BUFFER_BYTES = 1 << 20,
     WIRE_MAX_SLOTS = 32768,
+    WIRE_GROUP_SLOTS = 64, /* a word of each bitmap */
+    WIRE_GROUP_BYTES = WIRE_GROUP_SLOTS * WIRE_SLOT_BYTES,
+    WIRE_MAX_GROUPS = WIRE_MAX_SLOTS / WIRE_GROUP_SLOTS,
 };
 
 enum doorbell { DOORBELL_AWAKE, DOORBELL_ASLEEP, DOORBELL_RUNG };
 
 /* Why a part of a recording is missing, where the agent cannot say so in a ring. */
 enum wire_gap {
-    WIRE_GAP_SANDBOX,   /* a seccomp filter would have killed the program for the agent's calls */
-    WIRE_GAP_SHELL,     /* system or popen ran a shell that could not take the agent */
-    WIRE_GAP_NO_RING,   /* a thread could not get one */
-    WIRE_GAP_NAMESPACE, /* dlmopen or LD_AUDIT loaded a second libc, with a heap of its own */
+    WIRE_GAP_SANDBOX,    /* a seccomp filter would have killed the program for the agent's calls */
+    WIRE_GAP_SHELL,      /* system or popen ran a shell that could not take the agent */
+    WIRE_GAP_NO_COUNTER, /* the program forbade itself to read the processor's counter */
+    WIRE_GAP_NO_SLOT,    /* these five kept a thread from getting a ring: all are taken */
+    WIRE_GAP_MEMORY_LIMIT, /* RLIMIT_AS or RLIMIT_DATA */
+    WIRE_GAP_LOCK_LIMIT,   /* RLIMIT_MEMLOCK */
+    WIRE_GAP_NO_MAPPING,   /* the kernel's own limits */
+    WIRE_GAP_REFUSED,      /* a seccomp filter, or the fear of one */
     WIRE_GAPS,
 };
+
+/* When a process was last sent a signal by another. One that dies of it cannot tell the time. */
+struct wire_signalled {
+    _Atomic uint64_t pid, ticks;
+};
+
+enum { WIRE_SIGNALLED_SLOTS = 64 };
 
 struct wire_control {
     uint32_t version;
@@ -43,18 +58,32 @@ struct wire_control {
     _Atomic uint32_t has_announcements;
     _Atomic uint64_t last_image_id;
     _Atomic uint64_t lost_events;
-    _Atomic uint32_t gaps; /* a bit for each enum wire_gap */
+    _Atomic uint32_t gaps;         /* a bit for each enum wire_gap */
+    _Atomic uint32_t program_pid;  /* the recorder's child, or 0 */
+    _Atomic uint32_t death_signal; /* that it has asked to get when its parent dies, or 0 */
+    struct wire_signalled signalled[WIRE_SIGNALLED_SLOTS]; /* by pid, modulo their number */
 
     /* A bit per slot. An agent sets it in `claimed`, fills in the ring's header and sets it in
      * `announced`. The recorder clears the second at once and the first when the image has ended.
      */
-    _Alignas(64) _Atomic uint64_t claimed[WIRE_MAX_SLOTS / 64];
-    _Atomic uint64_t announced[WIRE_MAX_SLOTS / 64];
+    _Alignas(64) _Atomic uint64_t claimed[WIRE_MAX_GROUPS];
+    _Atomic uint64_t announced[WIRE_MAX_GROUPS];
 };
 
-static inline uint64_t wire_slot_offset(uint32_t slot)
+static inline uint32_t wire_group_count(uint32_t slot_count)
 {
-    return WIRE_CONTROL_BYTES + (uint64_t)slot * WIRE_SLOT_BYTES;
+    return (slot_count + WIRE_GROUP_SLOTS - 1) / WIRE_GROUP_SLOTS;
+}
+
+static inline uint64_t wire_group_offset(uint32_t group)
+{
+    return WIRE_CONTROL_BYTES + (uint64_t)group * WIRE_GROUP_BYTES;
+}
+
+/* With `slot_count` as the slot, this is the size of the file. */
+static inline uint64_t wire_buffer_offset(uint32_t slot_count, uint32_t slot)
+{
+    return wire_group_offset(wire_group_count(slot_count)) + (uint64_t)slot * WIRE_BUFFER_BYTES;
 }
 
 /* Makes a robust mutex, and locks it. It is never unlocked, which would follow pointers that the
@@ -85,7 +114,12 @@ static inline void wire_wake_recorder(struct wire_control *control)
         futex_wake(&control->doorbell);
 }
 
-/* False if every slot is taken. */
+/* Takes the lowest free slot of a group, or of all. False if there is none. */
+bool wire_claim_slot_in(struct wire_control *control, uint32_t group, uint32_t *slot);
 bool wire_claim_slot(struct wire_control *control, uint32_t *slot);
+
+/* For a new program: prefers an empty group, which leaves room for its threads and children. */
+bool wire_claim_first_slot(struct wire_control *control, uint32_t *slot);
+
 void wire_announce_slot(struct wire_control *control, uint32_t slot);
 void wire_release_slot(struct wire_control *control, uint32_t slot);

@@ -31,12 +31,15 @@ enum wire_kind {
     WIRE_POOL, /* the value is the id of the pool that the ring's events are about from now on */
     WIRE_POOL_FREE,
     WIRE_POOL_RESET,
+    WIRE_OWN_MEMORY, /* the agent has mapped a wire_region for itself */
 
     /* struct wire_call; the value is an address. */
     WIRE_ALLOCATE,
     WIRE_ALLOCATE_KNOWN, /* but a struct wire_known_call */
     WIRE_ALLOCATE_SAMPLED,
     WIRE_POOL_ALLOCATE,
+    WIRE_FREE_WITHIN, /* the block that starts in this range, if one is known, is freed */
+    WIRE_FRAMES,      /* only changes the ring's stack: a deep one comes in pieces */
     WIRE_MAP_ANONYMOUS,
     WIRE_MAP_RESERVED, /* anonymous, and PROT_NONE */
     WIRE_MAP_FILE,
@@ -52,7 +55,7 @@ enum wire_kind {
     WIRE_SAMPLE,   /* in user mode; the value is those in the kernel */
     WIRE_OVERHEAD, /* in the agent */
 
-    /* struct wire_event, then a union wire_note's member; the value is its size in bytes. */
+    /* struct wire_event, then a union wire_metadata's member; the value is its size in bytes. */
     WIRE_IMAGE,
     WIRE_THREAD_BEGIN,
     WIRE_THREAD_JOIN, /* a further ring of a thread that has begun, for its signal handlers */
@@ -77,6 +80,29 @@ static inline uint64_t wire_head(enum wire_kind kind, uint64_t value)
     return value << 8 | kind;
 }
 
+/* Where to look next for the block of a WIRE_FREE_WITHIN. It is at the start of the range, unless
+ * it was aligned: then it is near the start, or at a rounder address. */
+static inline uint64_t wire_next_candidate(uint64_t start, uint64_t address)
+{
+    return address + (address - start < 4096 ? 1 : address & -address);
+}
+
+/* A range of less than 4 GiB, in units of 4 KiB, as one value that is not 0. */
+static inline uint64_t wire_region(uint64_t start, uint64_t size)
+{
+    return start >> 12 << 20 | size >> 12;
+}
+
+static inline uint64_t wire_region_start(uint64_t region)
+{
+    return region >> 20 << 12;
+}
+
+static inline uint64_t wire_region_size(uint64_t region)
+{
+    return region % (1 << 20) << 12;
+}
+
 /* Stands for the unknown outer part of a stack, as its first frame. */
 #define WIRE_TRUNCATED 1
 
@@ -99,7 +125,8 @@ struct wire_known_call {
 enum wire_unseen {
     WIRE_UNSEEN_OWN_MALLOC,    /* the executable defines malloc */
     WIRE_UNSEEN_UNHOOKED,      /* the allocator's further entry points could not be redirected */
-    WIRE_UNSEEN_BULK_FREE,     /* mi_heap_destroy frees blocks without naming them */
+    WIRE_UNSEEN_BULK_FREE,     /* an allocator freed many blocks without naming them */
+    WIRE_UNSEEN_REWRITTEN,     /* the program replaced malloc as it ran, unnoticed at the time */
     WIRE_UNSEEN_NO_TIMER,      /* a thread could not get one */
     WIRE_UNSEEN_TIMER_STOPPED, /* its signal could have harmed the program */
     WIRE_UNSEEN_KINDS,
@@ -107,7 +134,7 @@ enum wire_unseen {
 
 enum { WIRE_MAX_TEXT = 4096, WIRE_MAX_BUILD_ID = 64 };
 
-/* A note is sent only as far as the end of its last text. */
+/* Metadata is sent only as far as the end of its last text. */
 struct wire_image {
     uint64_t state_start, state_end; /* the agent's own memory */
     char name[64];
@@ -116,18 +143,22 @@ struct wire_image {
 };
 
 struct wire_thread {
-    uint64_t stack_low, stack_top;   /* 0 if unknown */
-    uint64_t state_start, state_end; /* the agent's own memory */
+    uint64_t stack_low, stack_top; /* 0 if unknown */
     uint32_t tid;
     char name[16];
 };
 
+/* A library whose file is younger than this may have been written only to be loaded, and be deleted
+ * at once. So the thread that loads it waits for the ring's answer while the recorder opens it. */
+enum { WIRE_FRESH_FILE_SECONDS = 60 };
+
 struct wire_module {
+    uint64_t is_awaited;
     uint64_t start, end;
     uint64_t bias; /* an address in memory minus its address in the file's ELF address space */
     uint8_t build_id_size;
     uint8_t build_id[WIRE_MAX_BUILD_ID];
-    char path[WIRE_MAX_TEXT];
+    char path[WIRE_MAX_TEXT]; /* empty for the agent itself */
 };
 
 struct wire_jitdump {
@@ -158,7 +189,7 @@ static inline uint32_t wire_pool_name(uint64_t id)
     return (uint32_t)(id >> 32);
 }
 
-union wire_note {
+union wire_metadata {
     struct wire_message message;
     struct wire_image image;
     struct wire_thread thread;

@@ -29,12 +29,12 @@ enum mail_kind {
 };
 
 /* What was asked for and is not done. Each is a bit's number, and a warning in the profile. */
-enum mail_caveat {
-    CAVEAT_FILTER,
-    CAVEAT_REAL_TIME,
-    CAVEAT_BLOCKED_THREADS,
-    CAVEAT_MMAP,
-    CAVEATS,
+enum mail_note {
+    MAIL_NOTE_FILTER,
+    MAIL_NOTE_REAL_TIME,
+    MAIL_NOTE_BLOCKED_THREADS,
+    MAIL_NOTE_MMAP,
+    MAIL_NOTES,
 };
 
 /* When the heap is dumped unasked. 0 is never. */
@@ -68,7 +68,7 @@ struct mailbox {
     _Atomic uint32_t bell;          /* a futex: counts all reasons for the recorder to wake */
     _Atomic uint32_t is_asking;     /* a futex: the library sets it, and the recorder clears it */
     _Atomic uint32_t dumps; /* the latest one's number, which shows a slow recorder at work */
-    _Atomic uint32_t caveats;
+    _Atomic uint32_t notes;
     struct mail_request request;
     struct mail_answer answer;
 };

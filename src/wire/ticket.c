@@ -31,14 +31,17 @@ void ticket_format(const struct wire_ticket *ticket, char entry[TICKET_ENTRY_SIZ
     out = put_hex(out, ticket->name);
     out = put_hex(out, ticket->secret);
     out = put_hex(out, ticket->recorder_pid);
-    put_hex(out, ticket->file_descriptor);
+    out = put_hex(out, ticket->file_descriptor);
+    out = put_hex(out, ticket->filters.count);
+    put_hex(out, ticket->filters.fatal_calls);
 }
 
 bool ticket_parse(const char *value, struct wire_ticket *ticket)
 {
     return take_hex(&value, &ticket->name) && take_hex(&value, &ticket->secret) &&
            take_hex(&value, &ticket->recorder_pid) && take_hex(&value, &ticket->file_descriptor) &&
-           !*value;
+           take_hex(&value, &ticket->filters.count) &&
+           take_hex(&value, &ticket->filters.fatal_calls) && !*value;
 }
 
 void ticket_name(const struct wire_ticket *ticket, char name[TICKET_NAME_SIZE])

@@ -2,7 +2,10 @@
  * recorder answers a connection with a welcome and the shared file's descriptor. */
 #pragma once
 
+#include "wire/call_probe.h"
+
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -14,6 +17,7 @@ struct wire_ticket {
     uint64_t secret; /* shows an agent that the socket is still its recorder's */
     /* For processes in another network namespace, which open /proc/PID/fd/FD instead. */
     uint64_t recorder_pid, file_descriptor;
+    struct known_filters filters; /* last, since it may change on the way down the tree */
 };
 
 struct wire_welcome {
@@ -23,6 +27,7 @@ struct wire_welcome {
 
 enum {
     TICKET_ENTRY_SIZE = sizeof TICKET_VARIABLE "=" + 2 * sizeof(struct wire_ticket),
+    TICKET_RECORDING_DIGITS = 2 * offsetof(struct wire_ticket, filters), /* name the recording */
     TICKET_NAME_SIZE = sizeof "cairn-" + 16,
 };
 

@@ -1,16 +1,27 @@
-/* Stands in for what qemu-user lacks: mremap with an old size of 0, remap_file_pages, and
+/* Stands in for what qemu-user lacks: mremap with an old size of 0, and
  * MADV_WIPEONFORK. Unlike those, it keeps a descriptor and needs the fork handlers to run. */
 #include "wire/system.h"
 
 #include <fcntl.h>
 #include <pthread.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
 
 enum { WRITABLE = PROT_READ | PROT_WRITE, FRESH = MAP_PRIVATE | MAP_ANONYMOUS };
 enum { FAR_DESCRIPTOR = 900, MAX_WIPED = 4 };
 
-static long shared_file;
+static long shared_file, control;
+
+/* The thread's latest view of the shared file. The next starts in that, or at the control block. */
+static _Thread_local struct {
+    long address, offset;
+} view;
+
+static long map_again(long address, long size)
+{
+    view.offset = address == control ? 0 : view.offset + address - view.address;
+    view.address = system_call(SYS_mmap, 0, size, WRITABLE, MAP_SHARED, shared_file, view.offset);
+    return view.address;
+}
 
 static struct {
     long address, size;
@@ -34,15 +45,12 @@ static long wipe_on_fork(long address, long size)
 
 long emulated_call(long number, long a, long b, long c, long d, long e, long f)
 {
-    if (number == SYS_mmap && d == MAP_SHARED)
+    if (number == SYS_mmap && (d & ~MAP_FIXED) == MAP_SHARED && f == 0) {
         shared_file = SYSTEM_CALL(SYS_fcntl, e, F_DUPFD_CLOEXEC, FAR_DESCRIPTOR);
+        return control = system_call(number, a, b, c, d, e, f);
+    }
     if (number == SYS_mremap && b == 0)
-        return SYSTEM_CALL(SYS_mmap, NULL, c, PROT_NONE, FRESH, -1, 0);
-    if (number == SYS_remap_file_pages)
-        return SYSTEM_CALL(SYS_mmap, a, b, WRITABLE, MAP_SHARED | MAP_FIXED, shared_file,
-                           d * getauxval(AT_PAGESZ)) == a
-                   ? 0
-                   : -1;
+        return map_again(a, c);
     if (number == SYS_madvise && c == MADV_WIPEONFORK)
         return wipe_on_fork(a, b);
     return system_call(number, a, b, c, d, e, f);

@@ -1,7 +1,7 @@
 /* Included ahead of each of the agent's files, in the build that runs under qemu-user. */
 #pragma once
 
-#include "wire/system.h"
+#include "wire/cpu.h"
 
 long emulated_call(long number, long a, long b, long c, long d, long e, long f);
 

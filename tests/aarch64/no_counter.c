@@ -1,12 +1,16 @@
 /* Preloaded into the recorder, it hides the kernel's clock source. The recorder then chooses
  * CLOCK_MONOTONIC, which an emulated program shares with it, unlike the processor's counter. */
 #define _GNU_SOURCE
-#include <dlfcn.h>
-#include <stdio.h>
+#include <fcntl.h>
+#include <stdarg.h>
 #include <string.h>
 
-FILE *fopen(const char *restrict path, const char *restrict mode)
+int open(const char *path, int flags, ...)
 {
-    FILE *(*real)(const char *, const char *) = dlsym(RTLD_NEXT, "fopen");
-    return strstr(path, "current_clocksource") ? NULL : real(path, mode);
+    va_list arguments;
+    va_start(arguments, flags);
+    // NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): it misses the va_start above
+    mode_t mode = va_arg(arguments, mode_t);
+    va_end(arguments);
+    return openat(AT_FDCWD, strstr(path, "current_clocksource") ? "" : path, flags, mode);
 }

@@ -1,6 +1,6 @@
 /* Makes the checking agent: every stack is walked again by libgcc's unwinder. A difference is
  * printed and ends the program, and a normal exit prints how many allocations' stacks agreed. */
-#include "agent/report.h"
+#include "agent/core/report.h"
 
 #include <stdio.h>
 #include <stdlib.h>

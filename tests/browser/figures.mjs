@@ -1,5 +1,6 @@
 // The page does its own sums. These hold them to the commands'.
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
 import { test } from "node:test";
 
 import {
@@ -169,7 +170,7 @@ test("pruning keeps totals and own costs, and says so", () =>
         }
         await visit(page, { view: "table", metric: "allocs", search: "^\\[other\\]$" });
         assert.ok((await readTable(page)).rows[0].value[0] > 0);
-        assert.match(await page.textContent(".caveats"), /pruned/);
+        assert.match(await page.textContent(".view-notes"), /pruned/);
     }));
 
 test("a sampled heap has the command's intervals", () =>
@@ -184,8 +185,17 @@ test("a sampled heap has the command's intervals", () =>
             assert.ok((await checkTable(page, "sampled.cairn")).table.interval);
             assert.match(await page.textContent(".headline .amount"), /^≈/);
         }
-        assert.match(await page.textContent(".caveats"), /estimates/);
+        assert.match(await page.textContent(".view-notes"), /estimates/);
     }));
+
+test("a change is noise by the coarser side's samples, as in cairn diff", async () => {
+    // Node would take a file named .js for CommonJS.
+    const source = readFileSync(new URL("../../web/data/uncertainty.js", import.meta.url), "utf8");
+    const { isNoise } = await import(`data:text/javascript,${encodeURIComponent(source)}`);
+    assert.equal(isNoise([0, 9010], [1005, 1000]), true);
+    assert.equal(isNoise([0, 9010], [1000, 1000]), false);
+    assert.equal(isNoise([5, 6], [0, 0]), false);
+});
 
 test("a base gives the figures of cairn diff", () =>
     withPage("--base story.cairn larger.cairn", async (page) => {
@@ -257,6 +267,6 @@ test("a heap that was not seen is not 0", () =>
 
 test("figures past 2^53 are said to be rounded", () =>
     withPage("huge.folded", async (page) => {
-        assert.match(await page.textContent(".caveats"), /rounds/);
+        assert.match(await page.textContent(".view-notes"), /rounds/);
         assert.equal(await page.textContent(".headline .amount"), "≈4.61168601843e+18");
     }));

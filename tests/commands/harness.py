@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("CAIRN_BUILD", ROOT / "build")).resolve()
+BUILD = Path(os.environ.get("CAIRN_BUILD", ROOT / "build/debug")).resolve()
 CAIRN = BUILD / "cairn"
 PROGRAMS = ROOT / "tests" / "programs"
 TIMEOUT_SECONDS = 120
@@ -21,7 +21,16 @@ ALLOCATORS = {
 
 
 def unless_sanitized(reason):
-    return pytest.mark.skipif(BUILD.name == "sanitized", reason=reason)
+    return pytest.mark.needs("unsanitized_build", because=reason)
+
+
+def sources_by_invariants(build):
+    """Maps True to the files that a build compiles with invariants checked, False to the others."""
+    sources = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        is_checked = "-DCAIRN_CHECK_INVARIANTS" in entry["command"].split()
+        sources.setdefault(is_checked, []).append(entry["file"])
+    return sources
 
 
 def run(*command, status=0, **options):

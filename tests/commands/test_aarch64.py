@@ -137,6 +137,18 @@ def test_samples_lead_through_a_lazy_binding(emulator, tmp_path):
     assert {(names[0], names.count("main")) for names in inside} == {("_start", 1)}
 
 
+@pytest.mark.parametrize(
+    "qemu", [(), ("-cpu", "max,pauth-impdef=on,sve-default-vector-length=256")]
+)
+def test_a_handler_leaves_the_lent_signal_stack(emulator, tmp_path, qemu):
+    """With the widest vectors, the signal frame points into itself."""
+    program = emulator.compile(HERE / "large_handler.c", SIGNED)
+    profile = emulator.record(tmp_path, program, flags=["--cpu", "timer"], qemu=qemu)
+    assert profile.recording.stdout == "0.5\n"
+    ((names, size),) = profile.stacks("bytes", "--focus", "^handle$").items()
+    assert (names[:1], "main" in names, size) == (("_start",), True, 770)
+
+
 def test_malloc_during_relocation(emulator, tmp_path):
     library = emulator.compile(PROGRAMS / "lazy_ifunc.c", "-shared", "-fPIC")
     calling = ["-Dbound_slowly=chosen_on_first_call", library, "-Wl,-z,now"]
@@ -144,6 +156,19 @@ def test_malloc_during_relocation(emulator, tmp_path):
     # libgcc finds no tables that early, so nothing could be compared.
     profile = emulator.record(tmp_path, program, flags=["--heap", "off", "--cpu", "timer"])
     assert "stacks checked: 0" in profile.recording.stderr
+
+
+def test_malloc_before_the_agent_is_relocated(emulator, tmp_path):
+    source = PROGRAMS / "early_caller.c"
+    flags = ["-shared", "-fPIC", "-DLIBRARY", "-DHOOKS_FIRST=1", "-Wl,-z,now"]
+    program = emulator.compile(source, "-DPROGRAM", emulator.compile(source, *flags))
+    assert emulator.record(tmp_path, program).totals("allocate_early") == (8, 255_000, 124_000)
+
+
+def test_second_allocator(emulator, tmp_path):
+    source = PROGRAMS / "mimalloc_calls.c"
+    program = emulator.compile(source, emulator.compile(source, "-shared", "-fPIC", "-DLIBRARY"))
+    assert emulator.record(tmp_path, program).totals("main") == (5, 54321, 54000)
 
 
 @pytest.mark.parametrize("levels", [10000, 30000])
@@ -155,11 +180,11 @@ def test_deep_stack_is_whole(emulator, tmp_path, levels):
 
 def test_what_depends_on_the_processor_compiles(emulator):
     """The other libraries' headers are this machine's."""
-    chosen = re.compile(r'"(\w+/cpu|record/ledger/blocks)\.h"|SYS_\w+|UNWIND_[A-Z]+')
+    chosen = re.compile(r'"([\w/]+/cpu|record/heap/blocks)\.h"|SYS_\w+|UNWIND_[A-Z]+')
     checked = 0
     for entry in emulator.commands:
         path = Path(entry["file"])
-        is_elsewhere = path.is_relative_to(ROOT / "src/record") or "dropin" in path.parent.name
+        is_elsewhere = path.is_relative_to(ROOT / "src/record") or "gperftools" in path.parts
         if is_elsewhere and chosen.search(path.read_text()):
             run(*shlex.split(entry["command"]), "-fsyntax-only", cwd=entry["directory"])
             checked += 1

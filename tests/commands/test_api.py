@@ -62,6 +62,7 @@ def test_it_does_nothing_alone(tmp_path, program, use):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.quick
 def test_snapshots_are_written_beside_the_profile(tmp_path, program):
     assert record(tmp_path, program, "snapshots").recording.stdout == "3\n"
     assert {path.name for path in tmp_path.iterdir()} == {
@@ -92,6 +93,7 @@ def test_a_pause_leaves_out_allocations_and_cpu_time(tmp_path, program, source):
     assert not any("too low" in warning for warning in report["warnings"])
 
 
+@pytest.mark.quick
 def test_pools_are_shown_apart_and_not_counted_twice(tmp_path, program):
     profile = record(tmp_path, program, "pools")
     assert profile.totals("take") == (4, 220_000, 20_000)

@@ -73,6 +73,7 @@ def assert_one_line(result, cause):
     assert cause in result.stderr
 
 
+@pytest.mark.quick
 def test_version_1_opens(path):
     assert Profile(path).stacks("peak") == {("main",): 24, ("main", "grow"): 1000}
     assert Profile(path).report()["processes"][0]["pid"] == 77
@@ -95,6 +96,31 @@ def test_a_warning_of_no_known_kind_proves_no_budget(path):
     cairn("check", "--max", "peak=1MiB", path, status=1)
     path.write_bytes(packed(message() + column(10, [1]) + column(40, [8])))
     cairn("check", "--max", "peak=1MiB", path)
+
+
+def note(kind, gaps, subject=0):
+    return b"".join(map(column, (10, 40, 43, 44, 45), ([1], [gaps], [kind], [subject], [0])))
+
+
+def test_a_note_of_a_later_kind_counts_by_its_gaps(path, tmp_path):
+    path.write_bytes(packed(message() + note(2**31 + 5, gaps=8)))
+    cairn("check", "--max", "peak=1MiB", path)
+    path.write_bytes(packed(message() + note(2**31 + 5, gaps=1)))
+    cairn("merge", "-o", tmp_path / "sum.cairn", path, path)
+    assert Profile(tmp_path / "sum.cairn").report()["warnings"].count("app") == 1
+    cairn("check", "--max", "peak=1MiB", tmp_path / "sum.cairn", status=1)
+
+
+@pytest.mark.parametrize(
+    ("notes", "cause"),
+    [
+        (note(1, 1, subject=99), "is not a string"),
+        (note(1, 1) + column(43, [1]), "differ in length"),
+    ],
+)
+def test_a_damaged_note_is_refused(path, notes, cause):
+    path.write_bytes(packed(message() + notes))
+    assert_one_line(cairn("report", path, status=1), cause)
 
 
 def test_the_schema_describes_the_message():
@@ -125,6 +151,7 @@ BAD_FILES = {
 }
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("kind", BAD_FILES)
 def test_a_bad_file_gives_one_line(path, kind):
     spoil, cause = BAD_FILES[kind]

@@ -5,18 +5,19 @@ import os
 import pytest
 
 from harness import PROGRAMS, compile_program, record, run
+from machine import require
 
 LOADER = "/lib64/ld-linux-x86-64.so.2"
 
 
 def record_build(folder, flags, *launcher, compiler="g++"):
+    if flags.startswith("-fsanitize"):
+        require("sanitizer", flags.split()[0])
     program = folder / "marked"
     compile_program(PROGRAMS / "marked.cpp", program, *flags.split(), compiler=compiler)
     # LeakSanitizer needs ptrace, which containers often refuse.
     environment = os.environ | {"ASAN_OPTIONS": "detect_leaks=0"}
-    alone = run(*launcher, program, env=environment, status=None)
-    if "-fsanitize" in flags and alone.returncode:
-        pytest.skip("this sanitizer does not run on this kernel")
+    assert run(*launcher, program, env=environment).stdout == "done\n"
     profile = record(folder, *launcher, program, flags=["-q"], env=environment)
     assert (profile.recording.stdout, profile.recording.stderr) == ("done\n", "")
     return profile
@@ -50,6 +51,7 @@ def test_flags(tmp_path, flags):
     check_exact(record_build(tmp_path, flags))
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("flags", ["", "-no-pie", "-no-pie -Wl,-z,max-page-size=0x200000"])
 def test_loader_as_a_command(tmp_path, flags):
     profile = record_build(tmp_path, flags, LOADER)

@@ -22,7 +22,7 @@ from harness import (
 
 CLEAN_STEPS = ["stdio", "threads", "loader", "databases"]
 # Without symbols, localtime and setenv leave no name on the stack.
-NEEDS_SYMBOLS = ["locale", "registries"]
+ENDS_IN_A_JUMP = ["locale", "registries"]
 LEAKS = [
     "strdup",
     "fopen",
@@ -102,8 +102,7 @@ def test_the_c_librarys_own_blocks_are_no_leaks_and_what_it_hands_out_is(link_fl
 
     has_symbols = "dl-tls.c" in cairn("top", "--metric", "leaked", "-n", 0, clean).stdout
     assert not (link_flags and has_symbols)
-    if has_symbols:
-        check("--max", "leaked=0", record_in(tmp_path, "more", program, *NEEDS_SYMBOLS))
+    check("--max", "leaked=0", record_in(tmp_path, "more", program, *ENDS_IN_A_JUMP))
 
     leaky = record_in(tmp_path, "leaky", program, *CLEAN_STEPS, *(f"leak-{way}" for way in LEAKS))
     culprits = check_one("--max", "leaked=0", "-n", 0, leaky, status=1)["culprits"]
@@ -146,6 +145,7 @@ def test_an_allocators_own_start_is_no_leak(library, tmp_path):
     check("--max", "leaked=0", path)
 
 
+@pytest.mark.quick
 def test_a_budget_holds_up_to_its_last_byte(old):
     assert check("--max", "peak=28500", "--max", "allocs=5", old)["verdict"] == "kept"
     result = check("--max", "peak=28499", "--max", "allocs=5", "-n", 2, old, status=1)
@@ -193,6 +193,7 @@ def test_a_missing_or_malformed_budget_is_a_usage_error(old, options):
     assert cairn("check", *options, old, status=2).stdout == ""
 
 
+@pytest.mark.quick
 def test_growth_since_a_base(old, new):
     check("--base", old, "--max-growth", "92%", "--max-growth", "allocs=0", new)
     check("--base", old, "--max-growth", "leaked=26077", new)
@@ -293,3 +294,18 @@ def test_a_missing_metric_or_a_selections_peak_proves_nothing(old):
     assert_unproven("own highest may be more", "--max", "peak=1G", "--focus", "load_index", old)
     check("--max", "peak=28500", "--process", "v1", old)
     check("--max", "bytes=24000", "--focus", "load_index", old)
+
+
+@pytest.mark.parametrize(
+    ("options", "limit", "status"),
+    [("(none)", 100_999, 1), ("(none)", 101_000, 0), ("--peak-inaccuracy=0.0", 100_000, 0)],
+)
+def test_massifs_peak_proves_a_budget_only_beyond_its_inaccuracy(tmp_path, options, limit, status):
+    path = tmp_path / "massif.out"
+    path.write_text(
+        f"desc: {options}\ncmd: app\ntime_unit: ms\nsnapshot=0\ntime=1\nmem_heap_B=100000\n"
+        "mem_heap_extra_B=0\nmem_stacks_B=0\nheap_tree=peak\nn1: 100000 (heap)\n"
+        " n0: 100000 0x1: main (app.c:1)\n"
+    )
+    output = cairn("check", path, "--max", f"peak={limit}", status=status).stdout
+    assert ("UNPROVEN" in output) == bool(status)

@@ -124,6 +124,7 @@ def test_the_allocator_is_recognised_without_debug_symbols(slow_for):
     assert costliest(parts["allocator"]["sites"])["name"] == "small_blocks"
 
 
+@pytest.mark.quick
 def test_every_allocator_is_found_verified_and_compared_with_the_first(slow_for):
     library = run("gcc", f"-print-file-name={ALLOCATORS['jemalloc']}").stdout.strip()
     shutil.copy(library, "libmine.so.1")
@@ -254,7 +255,7 @@ def test_ctrl_c_ends_the_run_and_reports_what_there_is():
         live.expect(r"[█░]{20} timing, run \d+ of \d+")
         wait_until(Path("pid").exists)
         live.send("\x03")
-        shown = live.finish(status=130)
+        shown = live.finish(status=-signal.SIGINT)
     assert "3 interleaved runs" in shown
     assert "cairn: interrupted" in shown
     assert is_gone(Path("pid").read_text())

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, compile_program, run
+from harness import PROGRAMS, compile_program
 from live import LiveRecording, wait_until
+from machine import require
 
 CONTAINER = ["unshare", "--map-root-user", "--pid", "--fork", "--mount-proc", "--kill-child"]
 
@@ -18,8 +19,7 @@ def children_of(pid):
 
 @pytest.fixture(scope="module")
 def launcher(tmp_path_factory):
-    if run(*CONTAINER, "true", status=None).returncode:
-        pytest.skip("PID namespaces are not allowed")
+    require("namespaces", *CONTAINER[1:])
     deny = compile_program(PROGRAMS / "deny_perf.c", tmp_path_factory.mktemp("deny") / "deny")
     return [*CONTAINER, deny]
 
@@ -30,13 +30,14 @@ def test_it_reaps_orphans_and_passes_signals_on(launcher, tmp_path):
     with LiveRecording(tmp_path, "sh", "-c", script, flags=flags, launcher=launcher) as live:
         live.expect("ready")
         (init,) = children_of(live.pid)
-        wait_until(lambda: len(children_of(init)) == 2)  # the program and the witness
+        wait_until(lambda: len(children_of(init)) == 2)  # the program and the sentinel
         os.kill(init, signal.SIGTERM)
         live.finish(7)
     assert live.profile.report()["cpu"]["source"] == "timer"
     assert len(list(tmp_path.glob("test.*Z.cairn"))) == 1
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("script", "status"), [("sleep 1000 & exit 4", 4), ("kill 1; read line", 143)]
 )

@@ -1,20 +1,25 @@
 """Every program in tests/corpus behaves as it does alone, and is counted to the byte."""
 
+import functools
 import os
 import pwd
 import re
-import shutil
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from harness import ALLOCATORS, BUILD, CAIRN, ROOT, Profile, compile_program, record, run
+from harness import ALLOCATORS, CAIRN, ROOT, Profile, compile_program, record, run
 
 CORPUS = ROOT / "tests" / "corpus"
-SOURCES = sorted([*CORPUS.glob("*.c"), *CORPUS.glob("*.cpp")])
+SOURCES = {path.stem: path for path in sorted([*CORPUS.glob("*.c"), *CORPUS.glob("*.cpp")])}
 RUNS = int(os.environ.get("CAIRN_CORPUS_RUNS", "20"))
 SITE = "marked_site"
+# How far tiny blocks may move a total of a sampled heap.
+TINY = 8
+# A ring has 1 MiB, so it cannot be full with fewer allocations, unless other calls fill it.
+FEWEST_IN_A_FULL_RING = 2000
+FLOOD_WITH_MPROTECT = {"signal_fork", "signal_timer_jumps"}
 
 # Where an allocator really does something else.
 DIFFERENT_TOTALS = {
@@ -23,9 +28,9 @@ DIFFERENT_TOTALS = {
     # Each 16 MiB block takes 32 MiB of address space, so the eighth is refused.
     ("address_limit", "mimalloc"): {"allocs": "7", "bytes": str(7 << 24)},
 }
-NEEDS_GLIBC_MALLOC = {
-    "plugin_deepbind": "hands one allocator's blocks to another, and so aborts even alone",
-}
+# It hands one allocator's blocks to another, and so aborts even alone.
+NEEDS_GLIBC_MALLOC = {"plugin_deepbind"}
+QUICK = ["entry_points", "cxx_new_forms", "fork_threads", "plugin_reload", "signal_altstack"]
 
 
 class Program:
@@ -46,9 +51,9 @@ class Program:
     def check(self, folder, runs, command=CAIRN, differences=(), flags=(), **options):
         """Runs it alone, then records it `runs` times. Returns the last report."""
         expected = self.expected | dict(differences)
-        status = int(expected.get("exit", 0))
         alone = run(self.path, status=None, cwd=folder, **options)
-        assert status == (128 - alone.returncode if alone.returncode < 0 else alone.returncode)
+        status = alone.returncode
+        assert int(expected.get("exit", 0)) == (128 - status if status < 0 else status)
 
         for number in range(runs):
             profile = Profile(folder / f"{number}.cairn")
@@ -74,22 +79,19 @@ def check_totals(profile, expected):
         assert [names for names in stacks if expected["via"] not in names] == []
 
 
-@pytest.fixture(scope="module")
-def public_folder():
-    """A folder that every user can read, unlike pytest's own, with a copy of Cairn in it."""
-    mask = os.umask(0o022)
-    with tempfile.TemporaryDirectory(prefix="cairn-corpus-") as name:
-        folder = Path(name)
-        shutil.copy(CAIRN, folder)
-        shutil.copytree(BUILD / "lib", folder / "lib")
-        run("chmod", "-R", "a+rX", folder)
-        yield folder
-    os.umask(mask)
+@functools.cache
+def build(name, folder):
+    return Program(SOURCES[name], folder)
 
 
-@pytest.fixture(scope="module", params=SOURCES, ids=lambda source: source.stem)
+@pytest.fixture(
+    params=[
+        *(pytest.param(name, marks=pytest.mark.quick) for name in QUICK),
+        *(name for name in SOURCES if name not in QUICK),
+    ]
+)
 def program(request, public_folder):
-    return Program(request.param, public_folder)
+    return build(request.param, public_folder)
 
 
 def test_as_this_user(program, tmp_path):
@@ -104,18 +106,26 @@ def test_with_timers(program, heap, tmp_path):
 def test_with_a_sampled_heap(program, tmp_path):
     """At a gap of one byte, a block is left out only if it is tiny or its ring is full."""
     alone = run(program.path, status=None, cwd=tmp_path)
-    status = int(program.expected.get("exit", 0))
     flags = ["-q", "--sample-bytes=1", "--sample-seed=1"]
-    profile = record(tmp_path, program.path, flags=flags, status=status, cwd=tmp_path)
+    profile = record(tmp_path, program.path, flags=flags, status=alone.returncode, cwd=tmp_path)
     assert profile.recording.stdout == alone.stdout
     report = profile.report()
     assert not any("overwrote" in warning for warning in report["warnings"]), report
-    if not program.warning and not report["lost_events"]:
-        wanted = [int(program.expected[key]) for key in ("allocs", "bytes", "leaked")]
-        assert profile.totals(SITE) == pytest.approx(wanted, abs=8)
+    if program.warning:
+        assert any(program.warning in warning for warning in report["warnings"]), report
+        return
+    found = profile.totals(SITE)
+    wanted = [int(program.expected[key]) for key in ("allocs", "bytes", "leaked")]
+    if lost := report["lost_events"]:
+        assert report["allocations"] > FEWEST_IN_A_FULL_RING or program.name in FLOOD_WITH_MPROTECT
+        assert found[0] >= max(1, wanted[0] - lost - TINY)
+        assert all(value <= most + TINY for value, most in zip(found, wanted, strict=True))
+        assert any("never waits" in warning for warning in report["warnings"]), report
+    else:
+        assert found == pytest.approx(wanted, abs=TINY)
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="this user is already an ordinary one")
+@pytest.mark.needs("root")
 def test_as_ordinary_user(program, public_folder):
     nobody = pwd.getpwnam("nobody")
     home = Path(tempfile.mkdtemp(dir=public_folder))
@@ -132,9 +142,9 @@ def test_as_ordinary_user(program, public_folder):
 
 
 @pytest.mark.parametrize("allocator", ALLOCATORS)
-def test_under_preloaded_allocator(program, allocator, tmp_path):
-    if program.name in NEEDS_GLIBC_MALLOC:
-        pytest.skip(f"{program.name} {NEEDS_GLIBC_MALLOC[program.name]}")
+@pytest.mark.parametrize("name", sorted(SOURCES.keys() - NEEDS_GLIBC_MALLOC))
+def test_under_preloaded_allocator(name, allocator, public_folder, tmp_path):
+    program = build(name, public_folder)
     report = program.check(
         tmp_path,
         1,

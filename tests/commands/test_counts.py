@@ -28,6 +28,7 @@ ONCE = {"hold_early": 1000, "start_small": 3000, "grow": 200000, "make_peak": 50
 ONCE |= {"nearly_peak": 204999}
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("metric", "key", "expected"),
     [
@@ -47,10 +48,12 @@ def test_metric(known, metric, key, expected):
     assert known.report()[key] == sum(expected.values())
 
 
+@pytest.mark.quick
 def test_nothing_to_warn_of(known):
     assert known.report()["warnings"] == []
 
 
+@pytest.mark.quick
 def test_histograms(known):
     histograms = known.report()["histograms"]
     assert {(row["min"], row["max"]): row["count"] for row in histograms["sizes"]} == {
@@ -99,6 +102,7 @@ def edges(tmp_path_factory):
     return build_and_record(tmp_path_factory.mktemp("edges"), PROGRAMS / "entry_edges.cpp")
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("function", "allocs", "size"),
     [
@@ -149,7 +153,7 @@ def test_children_and_self_make_the_parent(real, metric, options):
     assert tree["root"]["value"] == tree["total"] == sum(real.stacks(metric).values())
 
 
-def test_counts_hold_in_a_ledger_large_enough_to_be_scouted(tmp_path):
+def test_counts_hold_in_a_ledger_large_enough_to_be_prefetched(tmp_path):
     stacks, passes = 70_000, 3
     program = compile_program(ROOT / "bench/workloads/branch.c", tmp_path / "branch")
     profile = record(tmp_path, program, str(stacks), str(passes))

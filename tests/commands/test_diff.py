@@ -38,6 +38,7 @@ def changes(*arguments):
     return {row["name"]: row["change"] for row in diff("-n", 0, *arguments)["rows"]}
 
 
+@pytest.mark.quick
 def test_functions_are_matched_across_a_rebuild(programs, pair):
     assert "read_config.constprop" in run("nm", programs[0]).stdout
     assert changes(*pair) == {"load_index": 30077, "cache_names": -4000}
@@ -169,6 +170,7 @@ def merge(folder, *paths):
     return Profile(output, cairn("merge", *paths, "-o", output))
 
 
+@pytest.mark.quick
 def test_a_merged_profile_has_the_sum_of_every_stack(pair, tmp_path):
     merged = merge(tmp_path, *pair)
     for metric in ("peak", "allocs", "leaked", "spacetime", "cpu"):

@@ -288,6 +288,7 @@ def test_gperftools_files_warn_of_an_import_without_addresses(shop, tmp_path):
     assert "no addresses for" in cairn("export", "--format", "gperftools-heap", path).stderr
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("kind", "metric"),
     [("pprof", "live"), ("callgrind", "bytes"), ("massif", "peak"), ("gperftools-heap", "live")],

@@ -116,6 +116,7 @@ def test_commands_keep_the_reports_options_and_survive_any_file_name(profiles, t
     assert "format_message  " not in shown
 
 
+@pytest.mark.quick
 def test_the_command_matches_a_name_full_of_special_characters(tmp_path):
     source = tmp_path / "odd.cpp"
     source.write_text(

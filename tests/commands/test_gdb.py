@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shlex
-from pathlib import Path
 
 import pytest
 
@@ -83,6 +82,7 @@ def test_words_stay_text(tmp_path):
     assert Profile(folder / name).report()["allocations"] > 0
 
 
+@pytest.mark.quick
 def test_timers_never_stop_gdb(puppet, tmp_path):
     commands = ["break exit", "run", "cairn top --json", "continue"]
     output = debug(tmp_path, commands, "--heap=off", "--cpu=timer", puppet, "churn", 10_000_000)
@@ -117,12 +117,7 @@ def test_ctrl_c_belongs_to_gdb(puppet, tmp_path):
     assert "not in CPU time" in warnings_of(profile)[0]
 
 
-def may_attach():
-    scope = Path("/proc/sys/kernel/yama/ptrace_scope")
-    return os.geteuid() == 0 or not scope.exists() or scope.read_text() == "0\n"
-
-
-@pytest.mark.skipif(not may_attach(), reason="Yama keeps gdb from attaching")
+@pytest.mark.needs("ptrace", "sibling")
 @pytest.mark.parametrize("setup", [f"source {SCRIPT}", f"add-auto-load-safe-path {SCRIPT}"])
 def test_gdb_attached_later(setup, puppet, tmp_path):
     with LiveRecording(tmp_path, puppet, "hold", 100, "say", "wait", "hold", 20) as live:
@@ -135,6 +130,7 @@ def test_gdb_attached_later(setup, puppet, tmp_path):
     assert live.profile.total("leaked", SITE) == 120
 
 
+@pytest.mark.quick
 def test_in_place_keeps_the_process(puppet, tmp_path):
     steps = ["say", "wait", "spawn", "hold 5", "exit", 3]
     with LiveRecording(tmp_path, puppet, *steps, flags=["-q", "--in-place"]) as live:

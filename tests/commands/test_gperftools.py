@@ -1,7 +1,5 @@
 """The drop-in for gperftools: libprofiler.so, with no `cairn record`."""
 
-import contextlib
-import fcntl
 import os
 import re
 import shlex
@@ -9,7 +7,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 from collections import Counter
 from pathlib import Path
 
@@ -17,6 +14,7 @@ import pytest
 
 from harness import ALLOCATORS, BUILD, CAIRN, PROGRAMS, ROOT, Profile, cairn, compile_program, run
 from live import Live, install, state_of, wait_until, warnings_of
+from machine import require
 
 FOLDER = BUILD / "lib/cairn"
 LIBRARY = FOLDER / "libprofiler.so"
@@ -194,17 +192,10 @@ def test_a_fatal_signal_leaves_good_profiles(user, launcher, number):
     assert heap_totals("h.0001.heap") == (1, 900, 1, 900)
 
 
-def has_leases():
-    with tempfile.TemporaryFile(dir=".") as file, contextlib.suppress(OSError):
-        return fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK) == 0
-    return False
-
-
 @pytest.mark.parametrize("name", ["p", "p.cairn"])
 def test_a_reader_that_comes_right_after_a_fatal_signal_gets_the_last_file(user, launcher, name):
     """The recorder is held up until the reader has come."""
-    if not has_leases():
-        pytest.skip("this file system has no leases")
+    require("leases", os.getcwd())
 
     def leases(state):
         inodes = "|".join(str(os.stat(name).st_ino) for name in ("p", "p.cairn"))
@@ -279,6 +270,7 @@ def test_the_recorder_keeps_nothing_of_profiles_that_have_stopped(user):
         live.finish()
 
 
+@pytest.mark.quick
 def test_the_two_profiles_overlap_in_any_order(user, launcher):
     steps = (
         "thread keep 1 heap-start h free keep 20 start a first stop second let-thread-work dump "
@@ -302,6 +294,7 @@ def test_the_time_of_the_hooks_is_not_the_programs(user, launcher):
     assert not [name for name in beside("p").top("--by", "module") if "libprofiler" in name]
 
 
+@pytest.mark.quick
 def test_files_are_complete_when_a_call_returns(user):
     steps = "start p heap-start h chdir / first keep 70 flush dump pause"
     with Live(*words(user, steps=steps)) as live:
@@ -422,9 +415,15 @@ def test_what_is_not_honoured_is_said(user, deny_perf):
     cpu, heap = (" ".join(warnings_of(beside(name))) for name in ("p", "h.0001.heap"))
     for text in ("filter_in_thread", "CPUPROFILE_REALTIME", "block signals"):
         assert text in cpu
-    for text in ("HEAP_PROFILE_MMAP", "earlier HeapProfilerStart"):
-        assert text in heap
+    assert "HEAP_PROFILE_MMAP" in heap
     assert beside("p").total("cpu", "[unsampled]") > WORK_SECONDS * 0.8e6
+
+
+def test_a_second_heap_profile_on_timers_starts_afresh(user, deny_perf):
+    steps = "start p heap-start h keep 5000 heap-stop keep 300 heap-start h keep 70"
+    play(deny_perf, user, steps=steps)
+    heap = beside("h.0001.heap")
+    assert [heap.total(metric, "keep") for metric in ("allocs", "bytes", "peak")] == [1, 70, 70]
 
 
 def test_failures_are_explained_and_the_program_runs_on(user, tmp_path):
@@ -442,7 +441,7 @@ def test_failures_are_explained_and_the_program_runs_on(user, tmp_path):
     assert "the cairn command is not where" in result.stderr
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can change its user")
+@pytest.mark.needs("root")
 def test_a_recorder_lends_no_rights_that_the_program_gave_up(user):
     result = play(user, steps="heap-start h become 65534 start p")
     assert result.stdout == "started 0\n"
@@ -488,12 +487,11 @@ def test_a_command_that_ends_at_once_is_not_waited_for(user, tmp_path):
         live.expect("the recorder ended at once.*\nstarted 0\nover")
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can change its user")
+@pytest.mark.needs("root")
 def test_a_set_uid_program_takes_nothing_from_its_environment(user):
     os.chown(shutil.copy(user, "user"), -1, 65534)
     os.chmod("user", 0o2755)
-    if os.statvfs(".").f_flag & os.ST_NOSUID:
-        pytest.skip("this file system ignores set-gid")
+    require("set_id_files", os.getcwd())
     variables = {"HEAPPROFILE": "h", "XDG_CACHE_HOME": "/chosen", "CAIRN_RECORDING": "1"}
     with Live(*words("./user", steps="start p first pause", **variables)) as live:
         assert Path(f"/proc/{recorder_of(paused(live))}/environ").read_text() == ""

@@ -38,6 +38,7 @@ def write_script(path, body):
     return path
 
 
+@pytest.mark.quick
 def test_nodes_and_edges_have_their_costs(profile):
     nodes, edges = read_graph(profile)
     assert nodes["stock"] == ["21.9 KiB (100%)", "self 19.5 KiB (89.3%)"]

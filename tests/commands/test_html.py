@@ -53,6 +53,8 @@ def test_the_page_in_a_browser(folder):
         status=None,
     )
     assert result.returncode == 0, result.stdout + result.stderr
+    counts = dict(re.findall(r"^\S (tests|pass) (\d+)$", result.stdout, re.MULTILINE))
+    assert int(counts["pass"]) == int(counts["tests"]) > 0, "a test was skipped or left to do"
 
 
 def unpack(page):
@@ -72,6 +74,7 @@ def test_the_page_is_named_after_the_profile_and_opened(folder, tmp_path):
     assert (tmp_path / "markup.folded.html").exists()
 
 
+@pytest.mark.quick
 def test_the_markup_has_a_strict_policy_and_nothing_of_the_profile(folder):
     page = cairn("html", "-o", "-", folder / "story.cairn").stdout
     policy = re.search(r'Content-Security-Policy" content="([^"]*)', page)[1]
@@ -123,6 +126,7 @@ def flatten(node):
         yield from flatten(child)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(("metric", "threshold"), [("peak", 0), ("allocs", 5), ("wall", 0.1)])
 def test_the_svg_is_the_tree(folder, metric, threshold):
     options = ["--metric", metric, "--threshold", threshold, folder / "story.cairn"]

@@ -265,6 +265,7 @@ def recorded(shop):
     return record(shop.parent, shop, flags=("--cpu", "off"))
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("kind", ["pprof", "callgrind", "massif", "folded"])
 def test_an_export_reads_back(recorded, kind, tmp_path):
     cairn("export", "--format", kind, "--metric", "peak", "-o", tmp_path / kind, recorded.path)

@@ -1,4 +1,7 @@
-"""make install and make deb, from a clone. It is one test, so that both come from one build."""
+"""make install and make deb, from a clone. It is one test, so that both come from one build.
+
+It is the only test of the release build, which is what users get.
+"""
 
 import json
 import os
@@ -9,11 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, run
+from harness import ROOT, run, sources_by_invariants
 
 BUILD_SECONDS = 1200
-# Unoptimised, to save time. The agent is optimised in every build.
-QUICK_BUILD = "CMAKE_FLAGS=-DCMAKE_BUILD_TYPE=None"
 ORDINARY = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
 PROGRAM = """
 #include <cairn.h>
@@ -159,11 +160,12 @@ def check_control(package, root):
 
 def test_install_and_package(public):
     clone = clone_working_tree(public)
-    make(clone, "install", "deb", QUICK_BUILD, f"DESTDIR={public}/stage", "PREFIX=/opt/my tools")
+    make(clone, "install", "deb", f"DESTDIR={public}/stage", "PREFIX=/opt/my tools")
     moved = (public / "stage/opt/my tools").rename(public / "moved here")
     (package,) = clone.glob("build/cairn_*.deb")
     run("dpkg", "--extract", package, public / "root")
     check_control(package, public / "root")
+    assert sources_by_invariants(clone / "build").keys() == {False}
     shutil.rmtree(clone)
 
     check_layout(moved, clone)

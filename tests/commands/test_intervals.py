@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import CAIRN, PROGRAMS, Profile, cairn, compile_program, record, run
+from harness import CAIRN, PROGRAMS, Profile, cairn, compile_program, record
 from live import Live, LiveRecording, wait_until
+from machine import require
 
 SITE = "marked_site"
 EVERY = ("--every", "100ms")
@@ -66,6 +67,7 @@ def steps(puppet, tmp_path_factory):
     return live.profile, [found[a:b] for a, b in zip([0, *ends], [*ends, None], strict=True)]
 
 
+@pytest.mark.quick
 def test_an_interval_has_what_happened_in_it(steps):
     _, parts = steps
     allocs = [sum(interval.total("allocs", SITE) for interval in part) for part in parts]
@@ -81,6 +83,7 @@ def test_a_peak_is_the_intervals_own(steps):
     assert len(parts[2][-1].report()["processes"]) == 1
 
 
+@pytest.mark.quick
 def test_intervals_add_up_to_the_whole_in_any_order(steps, tmp_path):
     whole, parts = steps
     merged = merge(tmp_path, *reversed([interval for part in parts for interval in part]))
@@ -150,8 +153,7 @@ def test_only_its_own_files_are_deleted(puppet, tmp_path):
 
 def test_full_disk_is_told_once_and_loses_nothing(puppet, tmp_path):
     namespace = ["unshare", "--map-root-user", "--mount"]
-    if run(*namespace, "mount", "-t", "tmpfs", "none", tmp_path, status=None).returncode:
-        pytest.skip("mount namespaces are not allowed")
+    require("namespaces", *namespace[1:])
     script = """
         mount -t tmpfs -o size=4m none "$1" && cd "$1" && cat /dev/zero > filler 2> /dev/null
         "$0" record -q -o test.cairn --every 100ms --keep 0 --checkpoint 30ms "$2" churn 9 wait &&

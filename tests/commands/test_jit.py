@@ -1,6 +1,5 @@
 """Names of code that has no ELF file: what JIT compilers generate, the kernel and the vDSO."""
 
-import itertools
 import json
 import os
 import subprocess
@@ -11,25 +10,20 @@ import pytest
 
 from harness import PROGRAMS, ROOT, Profile, cairn, compile_program, record, run
 from live import install
+from machine import require
 
 FIXTURES = ROOT / "tests/fixtures/jit"
 GENERATED = "[generated code]"
 VDSO_PATHS = ("[vdso]", "linux-vdso.so.1")
 NODE_FLAGS = "--perf-basic-prof --interpreted-frames-native-stack"
 JAVA_FLAGS = "-XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
-
-
-def require_perf():
-    result = cairn("record", "-q", "--cpu", "perf", "-o", os.devnull, "true", status=None)
-    if "perf events are denied" in result.stderr:
-        pytest.skip(result.stderr)
+needs_root = pytest.mark.needs("root")
 
 
 @pytest.fixture(params=["perf", "timer"])
 def source(request):
     if request.param == "perf":
-        require_perf()
+        require("perf_events")
     return ("--cpu", request.param)
 
 
@@ -75,6 +69,7 @@ def lines(profile, metric, *options):
     return {(r["name"], Path(r["file"]).name, r["line"]): r["value"] for r in rows if r.get("file")}
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("cpu", ["off", "auto"])
 def test_heap_stacks_follow_the_reuse_of_an_address(jit, tmp_path, cpu):
     profile = record_jit(tmp_path, jit, "reuse", flags=("--cpu", cpu))
@@ -128,8 +123,7 @@ def test_a_perf_map_that_reuses_an_address_is_doubted(jit, tmp_path):
 @needs_root
 def test_a_map_written_at_exit_in_other_namespaces(jit, tmp_path):
     unshare = ("unshare", "--mount", "--pid", "--fork", "--mount-proc")
-    if run(*unshare, "true", status=None).returncode:
-        pytest.skip("namespaces are not allowed")
+    require("namespaces", *unshare[1:])
     # From a checkout with spaces in its path, the agent cannot follow into another /proc.
     agent = install(tmp_path).parent / "lib/cairn/libcairn.so"
     environment = os.environ | {"CAIRN_AGENT": str(agent)}
@@ -137,8 +131,8 @@ def test_a_map_written_at_exit_in_other_namespaces(jit, tmp_path):
     assert profile.total("allocs", "contained") > 7
 
 
+@pytest.mark.needs("perf_events")
 def test_a_map_from_before_the_recording(jit, tmp_path):
-    require_perf()
     path = tmp_path / "test.cairn"
     with subprocess.Popen([jit, "serve"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         perf_map = map_of(process.stdout.readline())
@@ -199,12 +193,8 @@ def test_the_vdso_has_names(tmp_path, source):
     assert names <= {"clock_gettime", "[vdso]"}
 
 
-@needs_root
+@pytest.mark.needs("kernel_perf_events")
 def test_kernel_frames_have_names(tmp_path):
-    require_perf()
-    with open("/proc/kallsyms") as symbols:
-        if not any(int(line.split()[0], 16) for line in itertools.islice(symbols, 1000)):
-            pytest.skip("the kernel's addresses are hidden")
     command = ("dd", "if=/dev/urandom", "of=/dev/null", "bs=64k", "count=2000")
     stacks = record(tmp_path, *command, flags=("--cpu", "perf")).stacks("cpu")
     assert any("vfs_read" in names for names in stacks)

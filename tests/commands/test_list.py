@@ -68,6 +68,7 @@ def own_shop(tmp_path):
     return Shop(tmp_path)
 
 
+@pytest.mark.quick
 def test_lines_have_their_own_and_cumulative_costs(shop):
     stock = shop.function("stock")
     assert (stock["value"], stock["self"], costs(stock)) == (22400, 20000, STOCK)

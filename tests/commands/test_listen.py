@@ -13,6 +13,7 @@ import pytest
 
 from harness import CAIRN, TIMEOUT_SECONDS, Profile, cairn, run
 from live import Live, LiveRecording, wait_until
+from machine import require
 
 SITE = "marked_site"
 LOOPBACK = "127.0.0.1"
@@ -70,6 +71,7 @@ def test_heap_and_allocs_differ_in_what_is_shown_first(idle):
     assert idle.pprof("heap?gc=1", "-inuse_objects")[0][SITE] == 1
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("page", "status"),
     [
@@ -160,8 +162,7 @@ def test_bad_addresses(flags):
 
 def test_other_addresses_get_a_warning(tmp_path):
     alone = ["unshare", "--map-root-user", "--net"]  # where nothing can reach it
-    if run(*alone, "true", status=None).returncode:
-        pytest.skip("network namespaces are not allowed")
+    require("namespaces", *alone[1:])
     result = run(*alone, CAIRN, "record", "-q", "--listen", "0.0.0.0:6060", "true", cwd=tmp_path)
     assert "0.0.0.0:6060 is not loopback" in result.stderr
 

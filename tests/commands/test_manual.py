@@ -140,6 +140,7 @@ def options_in(text):
     return set(re.findall(r"(?<![\w-])--[a-z][\w-]*", text))
 
 
+@pytest.mark.quick
 def test_the_reference_has_the_commands_and_options_that_exist():
     names = re.findall(r"^  ([a-z]+)  ", cairn("--help").stdout, re.MULTILINE)
     listed = {row.split()[1] for row in reference("Commands") if row.startswith("cairn ")}
@@ -178,6 +179,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):

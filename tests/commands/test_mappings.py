@@ -25,6 +25,7 @@ def holders(profile, metric):
     return found
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("way", "anonymous", "files"),
     [

@@ -26,15 +26,8 @@ from harness import (
 
 PERF = ("--cpu", "perf")
 WORK = ROOT / "tests/programs/cpu_work.c"
-PARANOIA = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
-
-@pytest.fixture(scope="module", autouse=True)
-def perf_events_are_allowed():
-    result = cairn("record", "-q", *PERF, "-o", os.devnull, "true", status=None)
-    if "perf events are denied" in result.stderr:
-        pytest.skip(result.stderr)
+pytestmark = pytest.mark.needs("perf_events")
 
 
 @pytest.fixture(scope="module")
@@ -67,6 +60,7 @@ def test_split(tmp_path, flags):
     assert report["cpu"]["seconds"] == pytest.approx(float(profile.recording.stdout), rel=0.05)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("heap", ["exact", "off"])
 @pytest.mark.parametrize("way", ["threads", "children"])
 def test_late_threads_and_forked_children(work, tmp_path, way, heap):
@@ -102,7 +96,7 @@ def test_a_stack_deeper_than_the_copy_is_completed_or_marked(work, tmp_path):
     assert any("deeper than the kernel" in warning for warning in profile.report()["warnings"])
 
 
-@needs_root
+@pytest.mark.needs("kernel_perf_events")
 def test_kernel_frames_follow_the_programs(work, tmp_path):
     profile = record(tmp_path, work, "kernel", flags=PERF)
     stacks = profile.stacks("cpu")
@@ -111,8 +105,8 @@ def test_kernel_frames_follow_the_programs(work, tmp_path):
     check_total(profile.report())
 
 
-@needs_root
-@pytest.mark.skipif(PARANOIA != 2, reason="needs perf events for users, without the kernel's")
+@pytest.mark.needs("root")
+@pytest.mark.needs("perf_paranoia", 2)
 def test_without_privilege_kernel_time_is_one_entry(work):
     nobody = pwd.getpwnam("nobody")
     with tempfile.TemporaryDirectory(prefix="cairn-perf-") as name:
@@ -135,6 +129,7 @@ def test_without_privilege_kernel_time_is_one_entry(work):
         assert "run as its user" in refusal.stderr
 
 
+@pytest.mark.quick
 def test_page_faults_have_stacks_and_the_kernels_total(work, tmp_path):
     profile = record(tmp_path, work, "faults", flags=(*PERF, "--heap", "off"))
     assert 100_000 <= profile.report()["cpu"]["faults"] < 101_000
@@ -153,7 +148,8 @@ def test_time_in_the_hooks_is_apart(work, tmp_path):
 
 def test_each_side_can_be_left_out(tmp_path):
     script = "grep -c libcairn /proc/$$/maps; true"
-    no_heap = record(tmp_path, "sh", "-c", script, flags=(*PERF, "--heap", "off"))
+    # At this rate no sample falls by chance into the stripped shell, which would earn a note.
+    no_heap = record(tmp_path, "sh", "-c", script, flags=(*PERF, "--heap", "off", "--hz", 1))
     assert no_heap.recording.stdout == "0\n"
     assert not no_heap.report()["heap_seen"]
     assert not no_heap.report()["warnings"]
@@ -178,6 +174,7 @@ def check_server(profile, pid):
         assert sum(stacks[names] for names in whole) > 0.9 * sum(stacks.values())
 
 
+@pytest.mark.quick
 def test_a_running_process(work, tmp_path):
     with serving(work) as pid:
         cairn("record", "-p", pid, "--duration", "500ms", cwd=tmp_path)
@@ -186,7 +183,7 @@ def test_a_running_process(work, tmp_path):
     assert [process["pid"] for process in profile.report()["processes"]] == [pid]
 
 
-@needs_root
+@pytest.mark.needs("namespaces", "--mount")
 @pytest.mark.parametrize("build_id", ["sha1", "none"])
 def test_a_process_in_another_mount_namespace(tmp_path, build_id):
     """Its path leads to another program for the recorder."""
@@ -216,7 +213,7 @@ def test_attaching_ends_with_a_profile(work, tmp_path, ending):
     assert profile.report()["cpu"]["source"] == "perf"
 
 
-@needs_root
+@pytest.mark.needs("system_perf_events")
 def test_the_whole_system(work, tmp_path):
     with serving(work) as pid:
         profile = record(tmp_path, work, "handler", flags=("--system",))

@@ -144,6 +144,7 @@ def test_viewers_get_a_file(heap, tmp_path, flag, start):
     os.close(reader)
 
 
+@pytest.mark.quick
 def test_recordings_are_read_too(tmp_path):
     profile = record(tmp_path, compile_program(FIXTURES / "shop.c", tmp_path / "shop")).path
     assert read_rows(pprof(tmp_path, "--inuse_objects", "shop", profile).stdout)["descend"] == (

@@ -14,7 +14,7 @@ SITE = "marked_site"
 WAYS = ["fork", "vfork", "spawn", "system", "popen", "exec"]
 MIB = 1 << 20
 
-as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can change user")
+as_root = pytest.mark.needs("root")
 
 
 def ancestry(rows, row):
@@ -23,6 +23,7 @@ def ancestry(rows, row):
     return [*([] if parent is None else ancestry(rows, rows[parent])), row["name"]]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("first", [[], ["clearenv"]], ids=["kept", "cleared"])
 @pytest.mark.parametrize("way", WAYS)
 def test_child_is_followed(way, first, puppet, tmp_path):

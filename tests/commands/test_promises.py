@@ -22,6 +22,7 @@ def assert_holds(now, then):
         assert now == then
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("path", PROFILES, ids=lambda path: path.stem)
 def test_a_saved_profile_opens_whole(path):
     """Each holds two runs of examples/word_count.c under a shell."""
@@ -31,6 +32,7 @@ def test_a_saved_profile_opens_whole(path):
     assert profile.total("cpu", "count_words") > 0
 
 
+@pytest.mark.quick
 def test_a_saved_timeline_opens_whole():
     path = ROOT / "tests/fixtures/profiles/version-1-timeline.cairn"
     timeline = json.loads(cairn("timeline", "--json", path).stdout)
@@ -50,6 +52,7 @@ def dynamic_symbols(path, option):
     return {line.split()[-1].split("@")[0] for line in lines if line.split()[-2] != "w"}
 
 
+@pytest.mark.quick
 def test_the_agent_takes_little_from_libc():
     assert dynamic_symbols(AGENT, "--undefined-only") <= {
         *("__environ", "environ", "__errno_location", "__libc_single_threaded", "__libc_stack_end"),
@@ -57,6 +60,7 @@ def test_the_agent_takes_little_from_libc():
     }
 
 
+@pytest.mark.quick
 def test_the_agent_exports_only_names_that_libc_has():
     libc = run("gcc", "-print-file-name=libc.so.6").stdout.strip()
     exported = dynamic_symbols(AGENT, "--defined-only")

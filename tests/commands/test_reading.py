@@ -28,6 +28,7 @@ def top(profile, *options):
     return {row["name"]: row for row in ask(profile, "top", "-n", "0", *options)["rows"]}
 
 
+@pytest.mark.quick
 def test_record_prints_the_summary_of_report_and_full_adds_to_it(profile):
     summary = cairn("report", profile.path).stdout
     assert summary in profile.recording.stderr and "from_vector  holders.cpp:" in summary
@@ -85,7 +86,8 @@ def test_what_was_not_recorded_is_absent(tmp_path):
     cpu_only = record(tmp_path, "sh", "-c", "/bin/true; /bin/true", flags=["--heap", "off"])
     report = cpu_only.report()
     assert (report["heap_seen"], report["peak_bytes"]) == (False, 0)
-    assert "heap" not in cpu_only.recording.stderr.replace(str(tmp_path), "").lower()
+    # As a word, since a sample may fall into a function such as __check_heap_object.
+    assert "heap" not in re.findall(r"\w+", cpu_only.recording.stderr.lower())
     table = ask(cpu_only, "top")
     assert (table["metric"], table["total"]) == ("cpu", round(report["cpu"]["seconds"] * 1e6))
     by_process = sum(process["cpu_seconds"] for process in report["processes"])
@@ -132,6 +134,7 @@ def check_sums(node):
         check_sums(child)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("metric", METRICS)
 def test_all_views_agree(profile, metric):
     total = sum(profile.stacks(metric).values())
@@ -233,6 +236,7 @@ def test_usage_errors(arguments, advice):
     assert advice in result.stderr and result.stderr.count("\n") == 1
 
 
+@pytest.mark.quick
 def test_help_and_the_manual_cover_each_command():
     commands = re.findall(r"^  ([a-z]+)  ", cairn("--help").stdout, re.MULTILINE)
     assert {"record", "report", "timeline", "export"} <= set(commands)

@@ -42,6 +42,7 @@ def compare(tmp_path):
     return run_both
 
 
+@pytest.mark.quick
 def test_bash_script(compare):
     script = r"""
         trap 'echo caught' USR1

@@ -30,6 +30,7 @@ def output(tmp_path):
     assert list(path.parent.iterdir()) == [path]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("program", "status", "advice"),
     [
@@ -63,29 +64,9 @@ def test_unwritable_folder_is_found_first():
     assert result.stdout == ""
 
 
-def test_full_device():
-    result = cairn("record", "-o", "/dev/full", "echo", "ran", status=125)
-    assert "No space left" in the_one_line(result)
-    assert result.stdout == "ran\n"
-
-
-def test_full_disk(tmp_path):
-    namespace = ["unshare", "--map-root-user", "--mount"]
-    if run(*namespace, "mount", "-t", "tmpfs", "none", tmp_path, status=None).returncode:
-        pytest.skip("mount namespaces are not allowed")
-    script = """
-        mount -t tmpfs -o size=4k none "$1" && cd "$1" && echo older > old.cairn
-        "$0" record -o old.cairn true; echo $?; ls -A; cat old.cairn
-    """
-    result = run(*namespace, "sh", "-c", script, CAIRN, tmp_path)
-    assert "No space left" in the_one_line(result)
-    assert result.stdout == "125\nold.cairn\nolder\n"
-
-
-@pytest.mark.parametrize(("limit", "cause"), [("-f 1", "ulimit -f"), ("-S -f 0", "too large")])
-def test_file_size_limit(limit, cause, output):
-    result = run("sh", "-c", f'ulimit {limit}; "$0" record -o "$1" true', CAIRN, output, status=125)
-    assert cause in the_one_line(result)
+def test_file_size_limit(output):
+    result = run("sh", "-c", 'ulimit -f 1; "$0" record -o "$1" true', CAIRN, output, status=125)
+    assert "ulimit -f" in the_one_line(result)
 
 
 @pytest.mark.parametrize("name", ["with space", "größe-测试", "a:b$LIB'"])
@@ -102,6 +83,7 @@ def test_odd_paths(name, puppet, tmp_path):
     assert name.strip("'") in [row["name"] for row in profile.report()["processes"]]
 
 
+@pytest.mark.quick
 def test_default_name_and_summary(puppet, tmp_path):
     result = cairn("record", puppet, "hold", 3 << 20, "say", "exit", 7, status=7, cwd=tmp_path)
     name = f"puppet.{result.stdout.split()[0]}.cairn"

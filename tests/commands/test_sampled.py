@@ -74,6 +74,7 @@ def test_intervals_cover_the_truth_nineteen_times_in_twenty(tmp_path, program):
     assert 0.91 <= sum(covered) / len(covered) <= 0.985
 
 
+@pytest.mark.quick
 def test_a_seed_repeats_the_samples(tmp_path, program, profile):
     """Weights are rounded at random, which moves a sum by a few bytes."""
     same = pytest.approx(profile.top("--metric", "bytes"), rel=1e-4)
@@ -91,6 +92,7 @@ def test_every_view_says_that_figures_are_estimates(profile, command):
     assert ("±" in result.stdout) == (command in ["report", "top"])
 
 
+@pytest.mark.quick
 def test_the_summary_has_intervals(profile):
     report = profile.report()
     sampling = report["heap_sampling"]

@@ -7,16 +7,16 @@ import sys
 
 import pytest
 
-from harness import BUILD, PROGRAMS, ROOT, compile_program, record, run
+from harness import BUILD, CAIRN, PROGRAMS, ROOT, Profile, compile_program, record, run
+from machine import require
 
-NOT_PERMITTED = 77
 BEFORE, AFTER, IN_CHILD = 7, 50000, 1
+ROUNDS = 2000
 
 
 def record_sandboxed(folder, way, *flags):
     program = compile_program(PROGRAMS / "sandboxed.c", folder / "sandboxed", *flags)
-    if run(program, way, status=None).returncode == NOT_PERMITTED:
-        pytest.skip(f"this system refuses the restriction '{way}'")
+    require("restriction", program, way)
     profile = record(folder, program, way)
     assert profile.recording.stdout == "alive\n"
     return profile
@@ -28,19 +28,72 @@ def test_recording_ends_before_it_would_be_fatal(tmp_path, way, binding):
     profile = record_sandboxed(tmp_path, way, f"-Wl,-z,{binding}")
     assert profile.totals("allocate") == (BEFORE, 10 * BEFORE, 0)
     assert profile.report()["lost_events"] > 2 * AFTER
-    assert profile.report()["warnings"]
+    cause = "PR_SET_TSC" if way == "counter" else "seccomp"
+    assert any(cause in warning for warning in profile.report()["warnings"])
 
 
+@pytest.mark.quick
 def test_recording_goes_on_under_a_deny_list(tmp_path):
     profile = record_sandboxed(tmp_path, "deny-list")
     assert profile.total("allocs", "allocate") == BEFORE + AFTER + IN_CHILD
     assert profile.report()["lost_events"] == 0
 
 
-def test_refused_calls_lose_only_the_child(tmp_path):
+def test_refused_calls_lose_nothing(tmp_path):
     profile = record_sandboxed(tmp_path, "errors")
-    assert profile.total("allocs", "allocate") == BEFORE + AFTER
-    assert profile.report()["lost_events"] > 0
+    assert profile.total("allocs", "allocate") == BEFORE + AFTER + IN_CHILD
+    assert profile.report()["lost_events"] == 0
+
+
+@pytest.fixture(scope="module")
+def kill_on_call(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("filter")
+    sandboxed = compile_program(PROGRAMS / "sandboxed.c", folder / "sandboxed")
+    require("restriction", sandboxed, "deny-list")
+    return compile_program(PROGRAMS / "kill_on_call.c", folder / "kill_on_call")
+
+
+@pytest.mark.parametrize("way", ["direct", "libc"])
+@pytest.mark.parametrize("call", ["remap_file_pages", "mremap"])
+def test_threads_and_children_need_no_unusual_call(kill_on_call, tmp_path, way, call):
+    profile = record(tmp_path, kill_on_call, way, call, 20)
+    assert profile.total("allocs", "allocate") == 21 * ROUNDS
+    assert profile.report()["lost_events"] == 0
+
+
+def test_a_refused_ring_is_blamed_on_the_filter_and_its_events_are_counted(kill_on_call, tmp_path):
+    profile = record(tmp_path, kill_on_call, "libc", "mremap", 100)
+    report = profile.report()
+    missing = 101 * ROUNDS - profile.total("allocs", "allocate")
+    assert missing > ROUNDS
+    # Threads also free what glibc gave them, and one may get a ring between a malloc and its free.
+    assert report["lost_events"] == pytest.approx(2 * missing, abs=200)
+    assert any("seccomp" in warning for warning in report["warnings"])
+    assert not any("ulimit" in warning for warning in report["warnings"])
+
+
+@pytest.mark.parametrize("call", ["socket", "prctl", "mremap"])
+def test_a_new_program_probes_a_filter_that_nobody_has_read(kill_on_call, tmp_path, call):
+    program = compile_program(PROGRAMS / "near_limits.c", tmp_path / "near_limits")
+    steps = ["threads", 2, ROUNDS, 0]
+    profile = record(tmp_path, kill_on_call, "direct", call, "exec", program, *steps)
+    assert profile.total("allocs", "allocate") == 2 * ROUNDS
+
+
+@pytest.mark.parametrize("call", ["mremap", "perf_event_open", "pidfd_open", "process_vm_readv"])
+def test_the_recorder_probes_the_filter_that_it_inherits(kill_on_call, tmp_path, call):
+    profile = Profile(tmp_path / "test.cairn")
+    command = [kill_on_call, "libc", "munlock", 2]
+    run(kill_on_call, "libc", call, "exec", CAIRN, "record", "-o", profile.path, "--", *command)
+    assert profile.total("allocs", "allocate") == 3 * ROUNDS
+
+
+def test_the_drop_in_probes_an_earlier_filter(kill_on_call, tmp_path):
+    library = BUILD / "lib" / "cairn" / "libprofiler.so"
+    command = ["env", f"LD_PRELOAD={library}", f"CPUPROFILE={tmp_path / 'p'}", "echo", "alive"]
+    result = run(kill_on_call, "libc", "memfd_create", "exec", *command)
+    assert result.stdout == "alive\n"
+    assert "seccomp filter" in result.stderr
 
 
 def test_shell_is_not_given_an_agent_that_it_cannot_read(tmp_path):
@@ -53,9 +106,10 @@ def test_shell_is_not_given_an_agent_that_it_cannot_read(tmp_path):
     assert profile.report()["lost_events"] == 1
 
 
+@pytest.mark.quick
 def test_filters_are_judged_by_every_call_that_the_agent_makes():
-    listing = ROOT / "src" / "agent" / "seccomp_filter.c"
-    sources = [*ROOT.glob("src/agent/*.[ch]"), *ROOT.glob("src/wire/*.[ch]")]
+    listing = ROOT / "src" / "agent" / "process" / "seccomp_filter.c"
+    sources = [*ROOT.glob("src/agent/**/*.[ch]"), *ROOT.glob("src/wire/*.[ch]")]
     text = "".join(source.read_text() for source in sources)
     made = set(re.findall(r"SYSTEM_CALL\(\s*(SYS_\w+)", text))
     # The other two are made through libc.

@@ -31,6 +31,7 @@ def read_page(name):
     return " ".join(result.stdout.split())
 
 
+@pytest.mark.quick
 def test_pages_say_all_that_help_says(helps):
     overview = read_page("cairn")
     for name, text in (helps | {"pprof": run(BUILD / "cairn-pprof", "--help").stdout}).items():

@@ -1,12 +1,14 @@
 """Any ending loses no event, signals arrive once, and job control works."""
 
+import contextlib
+import fcntl
 import os
 import shlex
 import signal
 
 import pytest
 
-from harness import CAIRN, Profile, record
+from harness import CAIRN, PROGRAMS, Profile, compile_program, record
 from live import Live, LiveRecording, state_of, wait_until
 
 SITE = "marked_site"
@@ -21,14 +23,16 @@ def check_whole(profile, ending, status):
     assert profile.total("leaked", SITE) == 5
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("step", ["exit", "_exit"])
 def test_exit(step, puppet, tmp_path):
     check_whole(record(tmp_path, puppet, *WORK, step, 9, status=9), "exit", 9)
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(("step", "number"), [("abort", 6), ("crash", 11), ("kill", 9)])
 def test_sudden_death(step, number, puppet, tmp_path):
-    check_whole(record(tmp_path, puppet, *WORK, step, status=128 + number), "signal", number)
+    check_whole(record(tmp_path, puppet, *WORK, step, status=-number), "signal", number)
 
 
 @pytest.mark.parametrize(
@@ -38,15 +42,16 @@ def test_sudden_death(step, number, puppet, tmp_path):
 def test_killed_from_outside(target, number, puppet, tmp_path):
     with LiveRecording(tmp_path, puppet, *WORK, "say", "wait") as live:
         os.kill({"program": live.pids()[0], "cairn": live.pid, "group": -live.pid}[target], number)
-        assert live.finish(128 + number) == ""
+        assert live.finish(-number) == ""
     check_whole(live.profile, "signal", number)
 
 
+@pytest.mark.quick
 def test_ctrl_c(puppet, tmp_path):
     with LiveRecording(tmp_path, puppet, *WORK, "say", "wait", terminal=True, flags=()) as live:
         live.pids()
         live.send("\x03")
-        assert "Saved" in live.finish(130)
+        assert "Saved" in live.finish(-signal.SIGINT)
     check_whole(live.profile, "signal", 2)
 
 
@@ -124,6 +129,140 @@ def test_job_control_of_cairn(puppet, tmp_path):
     with Live(*BASH, terminal=True, env=shell_environment()) as live:
         stop_and_continue(live, f"{shlex.quote(str(CAIRN))} record -o {profile.path} {puppet}")
     check_whole(profile, "exit", 9)
+
+
+def recorded(tmp_path, command):
+    return f"{shlex.quote(str(CAIRN))} record -q -o {tmp_path / 'x.cairn'} {command}"
+
+
+@pytest.fixture(scope="module")
+def parent(tmp_path_factory):
+    return compile_program(PROGRAMS / "parent.c", tmp_path_factory.mktemp("parent") / "parent")
+
+
+def watched(parent, tmp_path, *command, **options):
+    """Under a parent that prints what it sees of its child."""
+    return LiveRecording(tmp_path, *command, launcher=[parent], **options)
+
+
+@pytest.mark.parametrize("number", [2, 11, 13, 32, 64])
+def test_cairn_dies_as_the_program_did_but_dumps_no_core(number, parent, tmp_path):
+    script = 'ulimit -c "$(ulimit -Hc)"; trap "" INT PIPE; exec "$@"'
+    launcher = [parent, "sh", "-c", script, "sh"]
+    with LiveRecording(tmp_path, parent, "--die", number, launcher=launcher, cwd=tmp_path) as live:
+        assert live.finish() == f"killed by {number}, core 0\n"
+    assert live.profile.report()["status"] == number
+
+
+def test_ctrl_c_ends_a_script(puppet, tmp_path):
+    script = f"for i in 1 2; do {recorded(tmp_path, puppet)} say wait; echo went on; done"
+    with Live("bash", "-c", script, terminal=True) as live:
+        live.pids()
+        live.send("\x03")
+        assert "went on" not in live.finish(-signal.SIGINT)
+
+
+def test_ctrl_c_while_the_profile_is_saved_ends_a_script(puppet, tmp_path):
+    os.mkfifo(tmp_path / "test.cairn")
+    with (
+        open(tmp_path / "test.cairn", "r+b", buffering=0) as pipe,
+        LiveRecording(tmp_path, puppet, "wait", "say") as live,
+    ):
+        size = pipe.write(bytes(fcntl.fcntl(pipe, fcntl.F_GETPIPE_SZ)))  # holds the saving up
+        live.send()
+        program, _ = live.pids()
+        wait_until(lambda: not os.path.exists(f"/proc/{program}"))
+        os.killpg(live.pid, signal.SIGINT)
+        pipe.read(size)
+        live.finish(-signal.SIGINT)
+
+
+def test_ctrl_c_before_the_program_starts_is_not_lost(puppet, tmp_path):
+    launcher = ["env", "--block-signal=INT", "sh", "-c", 'kill -INT 0; exec "$@"', "sh"]
+    with LiveRecording(tmp_path, "grep", "Pnd", "/proc/self/status", launcher=launcher) as live:
+        assert "0000000000000002" in live.finish()
+
+
+@pytest.mark.parametrize("name", ["STOP", "TSTP", "TTIN", "TTOU"])
+def test_a_program_that_stops_itself_gives_the_shell_back(name, tmp_path):
+    with Live(*BASH, terminal=True, env=shell_environment()) as live:
+        live.send(recorded(tmp_path, f"sh -c 'kill -{name} $$; exit 9'; echo status $?\n"))
+        live.expect(f"(?s)Stopped.*status {128 + getattr(signal, 'SIG' + name)}")
+        live.send("fg; exit $?\n")
+        live.finish(9)
+
+
+@pytest.mark.parametrize(
+    ("stopped", "continued"),
+    [("program", "program"), ("program", "cairn"), ("program", "group"), ("group", "cairn")],
+)
+def test_the_parent_sees_a_stop_and_its_end(stopped, continued, parent, puppet, tmp_path):
+    with watched(parent, tmp_path, puppet, "catch", "say", "wait") as live:
+        program, recorder = live.pids()
+        targets = {"program": program, "cairn": recorder, "group": -recorder}
+        os.kill(targets[stopped], signal.SIGSTOP)
+        live.expect("stopped by 19\n")
+        os.kill(targets[continued], signal.SIGCONT)
+        live.expect("continued\n")
+        os.killpg(recorder, signal.SIGUSR1)
+        check_arrives_once(live, recorder, signal.SIGUSR1)
+        live.send()
+        assert live.finish() == "exited with 0\n"
+
+
+def test_descendants_of_a_stopped_program_go_on(puppet, tmp_path):
+    steps = ["fork", f"say wait spawn say churn {CHURN} say"]
+    with LiveRecording(tmp_path, puppet, *steps) as live:
+        (_, program), recorder = live.pids(), live.pid
+        os.kill(program, signal.SIGSTOP)
+        wait_until(lambda: state_of(recorder) == "T")
+        live.send()
+        live.pids()
+        live.pids()
+        wait_until(lambda: state_of(recorder) == "T")
+        os.kill(program, signal.SIGCONT)
+        live.finish()
+    assert live.profile.total("allocs", SITE) == CHURN
+
+
+def test_a_program_with_a_group_of_its_own_keeps_the_terminal(puppet, tmp_path):
+    with Live(*BASH, terminal=True, env=shell_environment()) as live:
+        live.send(recorded(tmp_path, f"timeout 1000 {puppet} say wait say wait exit 9\n"))
+        live.pids()
+        live.send()
+        live.pids()
+        live.send("\x1a")
+        live.expect("(?s)Stopped.*ready> ")
+        live.send("fg; exit $?\n\n")
+        live.finish(9)
+
+
+@pytest.mark.parametrize(
+    ("command", "seen"),
+    [
+        (["sh", "-c", "kill -USR1 $PPID"], "signal 10 from the child, value 0"),
+        (["sh", "-c", "kill -TERM $PPID"], "signal 15 from the child, value 0"),
+        (["sh", "-c", "(kill -USR2 $PPID; read line); :"], "signal 12 from the child, value 0"),
+        (["sh", "-c", "exec /bin/kill -q 7 -s 40 $PPID"], "signal 40 from the child, value 7"),
+    ],
+)
+def test_signals_reach_the_real_parent(command, seen, parent, tmp_path):
+    with watched(parent, tmp_path, *command) as live:
+        live.expect(f"^{seen}\n")
+        with contextlib.suppress(BrokenPipeError):
+            live.send()
+        assert live.finish() == "exited with 0\n"
+
+
+@pytest.mark.parametrize("name", ["KILL", "TERM"])
+@pytest.mark.parametrize("is_inherited", [False, True])
+def test_a_death_signal_ends_the_program(name, is_inherited, parent, puppet, tmp_path):
+    asking = ["setpriv", "--pdeathsig", name]
+    before, after = (asking, []) if is_inherited else ([], asking)
+    with LiveRecording(tmp_path, *after, puppet, "say", "wait", launcher=[parent, *before]) as live:
+        live.pids()
+        os.kill(live.pid, signal.SIGKILL)
+        assert live.finish(-signal.SIGKILL) == ""
 
 
 def test_job_control_in_a_recorded_shell(puppet, tmp_path):

@@ -17,7 +17,7 @@ from live import Live, LiveRecording, public_copies, state_of, wait_until, warni
 SITE = "marked_site"
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": [], "cwd": "/"}
 
-as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can change user")
+as_root = pytest.mark.needs("root")
 
 
 def snapshot(pid, folder):
@@ -108,6 +108,7 @@ def test_snapshot_right_after_the_start(puppet, tmp_path):
     assert cairn("top", "--metric", "live", path).stdout.startswith("Live now: ")
 
 
+@pytest.mark.quick
 def test_snapshot_of_a_stopped_program(puppet, tmp_path):
     with LiveRecording(tmp_path, puppet, "hold", 5000, "say", "wait") as live:
         program, _ = live.pids()
@@ -133,23 +134,23 @@ def test_snapshot_after_ctrl_z_leaves_the_job_stopped(puppet, tmp_path):
         shell.expect("status 7")
 
 
+@pytest.mark.needs("perf_events")
 def test_snapshot_of_a_process_recorded_by_pid(puppet, tmp_path):
     with Live(puppet, "say", "wait") as program:
         program.pids()
         with Live(CAIRN, "record", "-p", program.pid, "-o", tmp_path / "x.cairn") as recorder:
-            if recorder.expect("recording|denied")[0] == "denied":
-                pytest.skip("perf events are denied")
+            recorder.expect("recording")
             assert snapshot(program.pid, tmp_path).report()["cpu"]["source"] == "perf"
 
 
 @pytest.mark.parametrize("how", [[], ["--in-place"]])
+@pytest.mark.needs("perf_events")
 def test_the_recorder_with_the_heap_comes_before_a_sampler(puppet, tmp_path, how):
     record = [CAIRN, "record", "-o", tmp_path / "heap.cairn", *how]
     with Live(*record, puppet, "hold", 5000, "say", "wait") as program:
         pid, _ = program.pids()
         with Live(CAIRN, "record", "-p", pid, "-o", tmp_path / "cpu.cairn") as sampler:
-            if sampler.expect("recording|denied")[0] == "denied":
-                pytest.skip("perf events are denied")
+            sampler.expect("recording")
             assert snapshot(pid, tmp_path).total("live", SITE) == 5000
             assert not snapshot(sampler.pid, tmp_path).report()["heap_seen"]
 
@@ -225,6 +226,7 @@ def test_bad_arguments(words, status, message):
     assert message in cairn(*words, status=status).stderr
 
 
+@pytest.mark.quick
 def test_marks_name_instants(puppet, tmp_path):
     steps = ["hold", 100, "say", "wait", "hold", 20, "say", "wait", "hold", 3]
     names = ["first", 'it\'s "the" second']

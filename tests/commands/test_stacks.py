@@ -10,6 +10,7 @@ from harness import ALLOCATORS, BUILD, PROGRAMS, compile_program, record
 
 CHECKING_AGENT = BUILD / "lib" / "cairn-checking" / "libcairn.so"
 MAX_DEPTH = 32768
+CUT_DEPTH = 64
 TRUNCATED = "[truncated]"
 
 
@@ -45,6 +46,7 @@ def test_python(tmp_path):
     record_checked(tmp_path, sys.executable, "-c", script, PYTHONMALLOC="malloc")
 
 
+@pytest.mark.quick
 def test_sqlite(tmp_path):
     script = """
         CREATE TABLE t AS SELECT value, hex(value * value) AS text FROM generate_series(1, 10000);
@@ -77,7 +79,7 @@ def test_deep_stack_is_whole(stack_of_depth, depth):
 @pytest.mark.parametrize("depth", [MAX_DEPTH + 1, 50000])
 def test_deeper_stack_is_marked(stack_of_depth, depth):
     names = stack_of_depth(depth)
-    assert (names[0], names[-1], len(names)) == (TRUNCATED, "descend", MAX_DEPTH + 1)
+    assert (names[0], names[-1], len(names)) == (TRUNCATED, "descend", CUT_DEPTH + 1)
 
 
 @pytest.mark.parametrize("preload", ["", ALLOCATORS["tcmalloc"], ALLOCATORS["jemalloc"]])

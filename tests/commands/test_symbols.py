@@ -19,6 +19,8 @@ from harness import BUILD, ROOT, compile_program, record, run
 
 LOOKUP = BUILD / "tests/unit/symbol_lookup"
 SOURCE = ROOT / "tests/fixtures/symbols/names.cpp"
+STUBS = SOURCE.with_name("stubs.c")
+STUB_SECTIONS = [".plt", ".plt.sec", ".plt.got", ".iplt"]
 ALLOCATION_LINE = SOURCE.read_text().split("// the allocation")[0].count("\n") + 1
 
 Frame = namedtuple("Frame", "name linkage file line")
@@ -177,6 +179,120 @@ def test_an_address_outside_every_function_has_no_name(original):
     assert not any(look_up(original, [0, 1, *gaps, max(inside) + 4096, 2**64 - 1]))
 
 
+def disassemble(path, *sections, objdump="objdump"):
+    """Maps each instruction's address to the label that objdump puts above it."""
+    text = run(
+        objdump, "-d", "--no-show-raw-insn", *(f"-j{name}" for name in sections), path
+    ).stdout
+    labels = {}
+    for heading, address in re.findall(r"^(?:\w+ <(.*)>:$| +(\w+):\t)", text, re.MULTILINE):
+        if heading:
+            label = heading
+        else:
+            labels[int(address, 16)] = label
+    return labels
+
+
+def names_at(path, addresses):
+    answers = look_up(path, addresses)
+    return {
+        at: frames and frames[-1].linkage for at, frames in zip(addresses, answers, strict=True)
+    }
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        pytest.param("gcc", marks=pytest.mark.quick),
+        "gcc -no-pie -fno-pie",
+        "gcc -shared -fPIC -Wl,-z,now",
+        "gcc -Wl,-z,ibtplt",
+        "gcc -Wl,-z,ibtplt,-z,now",
+        "gcc -fuse-ld=gold",
+        "gcc -fuse-ld=lld",
+        "gcc -fuse-ld=lld -Wl,-z,force-ibt,-z,now",
+        "gcc -fuse-ld=mold",
+        "gcc -fuse-ld=mold -Wl,-z,now",
+        "aarch64-linux-gnu-gcc",
+        "aarch64-linux-gnu-gcc -fuse-ld=gold",
+        "aarch64-linux-gnu-gcc -Wl,-z,pac-plt",
+        "aarch64-linux-gnu-gcc -no-pie -Wl,-z,force-bti,-z,pac-plt",
+    ],
+)
+def test_stubs_are_named_as_objdump_names_them(tmp_path, command):
+    compiler, *flags = command.split()
+    path = compile_program(STUBS, tmp_path / "stubs", *flags, compiler=compiler)
+    labels = disassemble(path, *STUB_SECTIONS, objdump=compiler.replace("gcc", "objdump"))
+
+    # mold moves an indirect function's symbol to its stub, which leaves the resolver's name.
+    indirect = "choose@plt" if "mold" in command else "indirect@plt"
+
+    def expected(label):
+        if re.fullmatch(r"\.iplt|\*ABS\*\+\w+@plt|indirect\$\w+", label):
+            return indirect
+        stub = re.fullmatch(r"(\w+)(@plt|\$plt|\$pltgot)", label)  # mold writes the last two
+        return f"{stub[1]}@plt" if stub else ".plt"
+
+    names = names_at(path, labels)
+    assert names == {at: expected(label) for at, label in labels.items()}
+    assert {"malloc@plt", "free@plt", "puts@plt", indirect} <= set(names.values())
+
+
+@pytest.mark.parametrize("name", ["libc.so.6", "libstdc++.so.6", "static"])
+def test_every_stub_of_a_real_library_has_its_name(tmp_path, name):
+    if name == "static":
+        path = compile_program(STUBS, tmp_path / "stubs", "-static")
+    else:
+        path = run("gcc", f"-print-file-name={name}").stdout.strip()
+    labels = disassemble(path, *STUB_SECTIONS)
+    names = names_at(path, labels)
+    for address, label in labels.items():
+        if name == "static" or re.fullmatch(r"\*ABS\*\+\w+@plt", label):
+            assert re.fullmatch(r"\w+@plt", names[address])
+        else:
+            assert names[address] == (label if label.endswith("@plt") else ".plt")
+    assert "strlen@plt" in names.values()
+
+
+@pytest.mark.parametrize("linker", ["bfd", "lld", "mold"])
+def test_many_relocations_neither_hide_a_stub_nor_stop_the_copy(tmp_path, linker):
+    table = tmp_path / "table.s"
+    table.write_text(".data\n.balign 8\ntable: .rept 400000\n.quad table\n.endr\n")
+    path = compile_program(STUBS, tmp_path / "stubs", table, f"-fuse-ld={linker}")
+    stubs = disassemble(path, *STUB_SECTIONS)
+    with opened(path) as ask:
+        truncate(path)
+        names = {frame.name for address in stubs for frame in ask(address)}
+    assert names - {"choose@plt", "indirect@plt"} == {
+        *(".plt", "malloc@plt", "free@plt", "puts@plt", "__cxa_finalize@plt")
+    }
+    assert len(names) == 6
+
+
+def test_stubs_are_demangled_and_need_no_symbol_table(program, tmp_path):
+    stubs = disassemble(program, *STUB_SECTIONS)
+    named = look_up(program, stubs)
+    assert [Frame("operator new@plt", "_Znwm@plt", "", 0)] in named
+    split_off_debug(program, tmp_path / "names.debug")
+    assert look_up(program, stubs) == named
+    (tmp_path / "names.debug").unlink()
+    assert look_up(program, stubs) == named
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "aarch64-linux-gnu-gcc"])
+def test_functions_without_a_size_reach_to_the_next(tmp_path, compiler):
+    path = compile_program(STUBS, tmp_path / "stubs", compiler=compiler)
+    labels = disassemble(
+        path, ".init", ".text", ".fini", objdump=compiler.replace("gcc", "objdump")
+    )
+    unsized = {"_init", "_fini", "frame_dummy", "register_tm_clones", "__do_global_dtors_aux"}
+    assert unsized <= set(labels.values())
+    expected = {at: label for at, label in labels.items() if label in {*unsized, "plain"}}
+    in_plain = functions(path)["plain"]
+    expected |= {at: [] for at in expected if expected[at] == "plain" and at not in in_plain}
+    assert names_at(path, expected) == expected
+
+
 def test_a_stripped_library_names_only_what_it_exports(tmp_path):
     library = compile_program(SOURCE, tmp_path / "names.so", "-shared", "-fPIC")
     exported, local = functions(library)["main"], code(library, "5Local3add")
@@ -211,9 +327,8 @@ def test_discarded_functions_do_not_match(tmp_path, linker, version):
     assert found == {Frame("main", "main", str(source), 2)}
 
 
+@pytest.mark.needs("zstd_sections")
 def test_zstd_sections(original, program):
-    if "zstd" not in run("objcopy", "--help").stdout:
-        pytest.skip("binutils before 2.40 cannot write them")
     run("objcopy", "--compress-debug-sections=zstd", program)
     assert look_up(program, code(original)) == look_up(original, code(original))
 
@@ -263,7 +378,8 @@ def test_what_is_not_the_file_meant_gives_one_line(program, tmp_path):
 @pytest.mark.parametrize("compression", ["none", "zlib"])
 def test_damage_never_crashes(original, program, compression):
     run("objcopy", f"--compress-debug-sections={compression}", program)
-    whole, questions = program.read_bytes(), as_input(code(original)[::7])
+    whole = program.read_bytes()
+    questions = as_input([*code(original), *disassemble(original, *STUB_SECTIONS)][::7])
     generator = random.Random(1)
     for attempt in range(150):
         damaged = bytearray(whole)
@@ -358,6 +474,7 @@ def test_debuginfod_serves_stripped_and_deleted_files(original, program, tmp_pat
             assert found == look_up(original, addresses)
 
 
+@pytest.mark.quick
 def test_a_recording_has_inlined_frames(program, tmp_path):
     stacks = record(tmp_path, program).stacks("leaked")
     (names,) = (names for names, size in stacks.items() if size == 1000)

@@ -124,6 +124,7 @@ def test_the_chart_has_colour_on_a_terminal(chapters):
     assert "\033[36m█".encode() in text and "\033[33m▒".encode() in text
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
@@ -208,6 +209,7 @@ def test_pools_are_in_the_summary(chapters):
     assert chapters.report("--pool", "nodes")["peak_bytes"] == 19_200
 
 
+@pytest.mark.quick
 def test_marks_and_counters_are_on_the_timeline(chapters):
     timeline = as_json("timeline", chapters)
     names = ["loaded", "round", "round#2", "round#3", "spiked", "released", "computed"]

@@ -1,12 +1,12 @@
 """CPU samples from the agent's timers, and the program's view of their signal."""
 
 import resource
-import shutil
 import sys
 
 import pytest
 
 from harness import PROGRAMS, ROOT, check_total, compile_program, record, run, share
+from machine import require
 
 TIMER = ("--cpu", "timer")
 WORK = PROGRAMS / "cpu_work.c"
@@ -26,8 +26,7 @@ def signaller(tmp_path_factory):
 
 def record_unnoticed(folder, *command, flags=()):
     alone = run(*command, status=None)
-    status = 128 - alone.returncode if alone.returncode < 0 else alone.returncode
-    profile = record(folder, *command, flags=(*TIMER, *flags), status=status)
+    profile = record(folder, *command, flags=(*TIMER, *flags), status=alone.returncode)
     assert alone.stdout
     assert profile.recording.stdout == alone.stdout
     return profile
@@ -84,6 +83,7 @@ def test_kernel_time_is_a_leaf_under_its_caller(work, tmp_path):
     assert sum(stacks[names] for names in leaves) > 0.7 * sum(stacks.values())
 
 
+@pytest.mark.quick
 def test_time_in_the_hooks_is_apart(work, tmp_path):
     profile = record(tmp_path, work, "malloc", flags=TIMER)
     report = profile.report()
@@ -95,16 +95,38 @@ def test_time_in_the_hooks_is_apart(work, tmp_path):
     assert (allocs % 10000, size, leaked) == (0, 32 * allocs, 0)
 
 
-@pytest.mark.parametrize("way", ["dispositions", "fatal", "masks", "children", "tight-stacks"])
+SHARED = ["dispositions", "fatal", "masks", "children", "raw-reset", "large-handlers"]
+
+
+@pytest.mark.parametrize(
+    "way",
+    [
+        *SHARED,
+        "late-use",
+        "masked-waits",
+        "raw-handler",
+        "own-profiler",
+        "own-profiler 60",
+        "signal-file",
+        "tight-stacks",
+        *(f"{w} 60" for w in SHARED),
+    ],
+)
 def test_the_signal_stays_the_programs_and_sampling_goes_on(signaller, tmp_path, way):
-    profile = record_unnoticed(tmp_path, signaller, way)
+    profile = record_unnoticed(tmp_path, signaller, *way.split())
     assert "[unsampled] in" not in warnings_of(profile)
-    assert share(profile, "compute") > 0.5
+    assert share(profile, "compute") + share(profile, "count_down") > 0.5
 
 
-@pytest.mark.parametrize("way", ["waiting", "raw-reset", "small-signal-stack"])
-def test_a_timer_that_could_do_harm_is_stopped(signaller, tmp_path, way):
-    profile = record_unnoticed(tmp_path, signaller, way)
+def test_a_sample_needs_no_room_on_the_programs_stack(signaller, tmp_path):
+    profile = record_unnoticed(tmp_path, signaller, "tiny-stacks")
+    assert "[unsampled] in" not in warnings_of(profile)
+    assert share(profile, "count_down") + share(profile, "compute") > 0.7
+
+
+@pytest.mark.parametrize("way", ["waiting 60", "inline-reset", "small-signal-stack"])
+def test_time_without_a_timer_is_counted_and_told(signaller, tmp_path, way):
+    profile = record_unnoticed(tmp_path, signaller, *way.split())
     assert "stopped a timer" in warnings_of(profile)
     assert profile.total("cpu", "[unsampled]") > 45_000
     check_total(profile.report())
@@ -114,9 +136,16 @@ def test_children_that_are_not_followed_inherit_the_programs_view(signaller, tmp
     record_unnoticed(tmp_path, signaller, "children", flags=["--no-children"])
 
 
-def test_time_with_the_signal_blocked_is_not_charged_to_what_follows(signaller, tmp_path):
+def test_a_handler_with_a_full_mask_is_sampled(signaller, tmp_path):
     profile = record_unnoticed(tmp_path, signaller, "masked-handler")
-    assert profile.total("cpu", "raise") < 50_000
+    stacks = profile.stacks("cpu")
+    whole = [names for names in stacks if {"main", "compute_in_handler"} <= set(names)]
+    assert sum(stacks[names] for names in whole) > 150_000
+
+
+def test_time_on_a_signal_stack_is_not_charged_to_what_follows(signaller, tmp_path):
+    profile = record_unnoticed(tmp_path, signaller, "short-handlers")
+    assert profile.total("cpu", "[unsampled]") > 200_000
 
 
 def test_a_large_fork_finishes(signaller, tmp_path):
@@ -136,8 +165,7 @@ def test_a_refused_timer_is_counted(work, tmp_path):
 @pytest.mark.parametrize("way", ["strict", "counter", "allow-list", "deny-list", "errors"])
 def test_sandboxed_programs_survive(tmp_path, way):
     program = compile_program(PROGRAMS / "sandboxed.c", tmp_path / "sandboxed")
-    if run(program, way, status=None).returncode:
-        pytest.skip(f"this system refuses the restriction '{way}'")
+    require("restriction", program, way)
     profile = record_unnoticed(tmp_path, program, way)
     assert ("stopped a timer" in warnings_of(profile)) == (way != "deny-list")
 
@@ -157,6 +185,7 @@ def test_plugins_that_share_an_address_in_turn(tmp_path, heap):
         assert share(profile, name) > 0.3
 
 
+@pytest.mark.quick
 def test_without_the_heap(work, tmp_path):
     profile = record(tmp_path, work, "malloc", flags=(*TIMER, "--heap", "off"))
     report = profile.report()
@@ -203,14 +232,11 @@ SCRIPTS = {
 
 @pytest.mark.parametrize("interpreter", SCRIPTS, ids=["bash", "python", "node"])
 def test_interpreters_behave_the_same(tmp_path, interpreter):
-    if not shutil.which(interpreter):
-        pytest.skip(f"needs {interpreter}")
     profile = record_unnoticed(tmp_path, interpreter, *SCRIPTS[interpreter])
     assert "stopped a timer" not in warnings_of(profile)
     assert profile.report()["cpu"]["samples"] > 0
 
 
-@pytest.mark.skipif(not shutil.which("javac"), reason="needs a JDK")
 def test_java_behaves_the_same(tmp_path):
     """It handles faults and signals of its own, and here overflows its stack on purpose."""
     source = tmp_path / "Deep.java"

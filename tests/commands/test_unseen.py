@@ -7,6 +7,7 @@ import pytest
 
 from harness import PROGRAMS, ROOT, compile_program, record, run
 from live import warnings_of
+from machine import require
 
 PUPPET = PROGRAMS / "puppet.c"
 STEPS = ["hold", "5", "exit", "3"]
@@ -32,8 +33,8 @@ def build(kind, output):
     }.get(kind, ["gcc"])
     compile_program(PUPPET, output, *flags, compiler=compiler)
     if kind == "set-uid":
-        if os.geteuid() != 0 or os.statvfs(output).f_flag & os.ST_NOSUID:
-            pytest.skip("cannot make a set-uid program of another user")
+        require("root")
+        require("set_id_files", output.parent)
         os.chown(output, 65534, 65534)
         output.chmod(0o4755)
     return output
@@ -77,6 +78,7 @@ def test_summary_says_why(unseen, tmp_path):
     assert not profile.report()["heap_seen"]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("way", ["spawn", "exec"])
 def test_static_launcher_of_a_dynamic_program(way, puppet, tmp_path):
     """The puppet runs what its argv[0] names."""

@@ -13,6 +13,7 @@ import pytest
 
 from harness import PROGRAMS, ROOT, Profile, cairn, compile_program, record, share
 from live import Live, LiveRecording, public_copies, state_of, wait_until, warnings_of
+from machine import has, require
 
 SOURCES = ["perf", "timer", "off"]
 LEVELS = ["-O0", "-O2"]
@@ -24,14 +25,13 @@ WAITS = PROGRAMS / "waits.c"
 
 @pytest.fixture(scope="module")
 def allowed_sources():
-    result = cairn("record", "-q", "--cpu", "perf", "-o", os.devnull, "true", status=None)
-    return SOURCES[1:] if "perf events are denied" in result.stderr else SOURCES
+    return SOURCES if has("perf_events") else SOURCES[1:]
 
 
 @pytest.fixture(params=SOURCES)
-def source(request, allowed_sources):
-    if request.param not in allowed_sources:
-        pytest.skip("perf events are denied")
+def source(request):
+    if request.param == "perf":
+        require("perf_events")
     return request.param
 
 
@@ -188,6 +188,7 @@ def test_blocked_stacks_are_exact(tmp_path, compiler, flags):
             )
 
 
+@pytest.mark.quick
 def test_stopped_program(waits, tmp_path):
     with LiveRecording(tmp_path, waits, "flood", flags=WALL_ALONE) as recording:
         pid, _ = recording.pids()
@@ -208,8 +209,7 @@ def holding(pid, name):
     tasks = Path(f"/proc/{pid}/task").iterdir()
     tid = next(int(task.name) for task in tasks if (task / "comm").read_text() == f"{name}\n")
     ptrace = ctypes.CDLL(None).ptrace
-    if ptrace(seize, tid, None, None):
-        pytest.skip("ptrace is denied")
+    assert ptrace(seize, tid, None, None) == 0
     assert ptrace(interrupt, tid, None, None) == 0
     os.waitpid(tid, every_kind)
     try:
@@ -218,6 +218,7 @@ def holding(pid, name):
         ptrace(detach, tid, None, None)
 
 
+@pytest.mark.needs("ptrace", "child")
 def test_thread_held_by_a_debugger(waits, tmp_path):
     with LiveRecording(tmp_path, waits, "shapes", flags=WALL_ALONE) as recording:
         pid, _ = recording.pids()
@@ -228,6 +229,7 @@ def test_thread_held_by_a_debugger(waits, tmp_path):
         end_input(recording)
 
 
+@pytest.mark.needs("ptrace", "child")
 def test_waiting_for_cairn_is_labelled(puppet, tmp_path):
     """At its exit a program waits for the recorder, for a second at most."""
     with LiveRecording(tmp_path, puppet, "say", "wait", flags=("-q", "--cpu", "off")) as recording:
@@ -246,6 +248,7 @@ def test_waiting_for_cairn_is_labelled(puppet, tmp_path):
     )
 
 
+@pytest.mark.quick
 def test_process_tree(waits, tmp_path, source):
     script = '(exec 3<&0; "$0" headless <&3 &) ; "$0" idle 1; :'
     flags = ("-q", "--cpu", source)
@@ -292,15 +295,15 @@ def test_running_time_of_a_program_without_timers(tmp_path):
 
 
 @pytest.mark.parametrize("flags", [(), ("--cpu", "off", "--wall", "on")], ids=["perf", "alone"])
-def test_running_process(waits, tmp_path, allowed_sources, flags):
-    if not flags and "perf" not in allowed_sources:
-        pytest.skip("perf events are denied")
+@pytest.mark.needs("ptrace", "sibling")
+def test_running_process(waits, tmp_path, flags):
+    if not flags:
+        require("perf_events")
     with Live(waits, "idle", 1) as program:
         pid, _ = program.pids()
+        wait_until(lambda: all(state_of(tid) == "S" for tid in os.listdir(f"/proc/{pid}/task")))
         profile = Profile(tmp_path / "test.cairn")
         cairn("record", "-q", "-p", pid, "--duration", "0.5s", *flags, "-o", profile.path)
-    if any("ptrace_scope" in text for text in warnings_of(profile)):
-        pytest.skip("only ancestors may read a process")
     assert share(profile, "on_poll", metric="wall") == pytest.approx(0.5, abs=0.1)
     assert share(profile, "await_end", metric="wall") == pytest.approx(0.5, abs=0.1)
 

@@ -85,6 +85,7 @@ def live(program, tmp_path):
         yield recording
 
 
+@pytest.mark.quick
 def test_a_session(live, tmux, tmp_path):
     tmux.watch(live.pid)
     tmux.expect(r"^11\.0 MiB live · 11\.0 MiB peak", r"11\.0 MiB ┤", "█ table +▒ node", "^q quit")

@@ -1,6 +1,5 @@
 // build: -ldl
-// expect: allocs=1 bytes=100 leaked=100
-// warning: dlmopen
+// expect: allocs=1 bytes=100 leaked=100 via=main
 // plugins: 1
 // A plugin in a namespace of its own gets a second libc, which no preloaded library precedes.
 #define _GNU_SOURCE

@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 #include "format/import_samples.h"
-#include "profile/validate.h"
+#include "profile/file.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -19,9 +19,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 void fuzz_make_seeds(void)
 {
-    const struct sample_file files[] = {SAMPLE_FILE(FOLDED_SAMPLE),    SAMPLE_FILE(MASSIF_SAMPLE),
-                                        SAMPLE_FILE(CALLGRIND_SAMPLE), SAMPLE_FILE(HEAP_SAMPLE),
-                                        SAMPLE_FILE(PPROF_SAMPLE),     CPU_SAMPLE_FILE};
+    const struct sample_file files[] = {EVERY_SAMPLE_FILE};
     for (size_t i = 0; i < sizeof files / sizeof *files; i++)
         fuzz_seed(files[i].content, files[i].size);
 }

@@ -2,8 +2,8 @@
 #include "fuzz.h"
 
 #include "../programs/jitdump_writer.h"
-#include "symbol/jitdump.h"
-#include "symbol/perf_map.h"
+#include "symbol/jit/jitdump.h"
+#include "symbol/jit/perf_map.h"
 
 #include <stdlib.h>
 #include <unistd.h>

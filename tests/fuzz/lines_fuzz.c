@@ -1,7 +1,7 @@
 /* The input is a line table of DWARF, and its strings too. */
 #include "fuzz.h"
 
-#include "symbol/line_table.h"
+#include "symbol/dwarf/line_table.h"
 
 #include <string.h>
 

@@ -3,12 +3,13 @@
 #include "fuzz.h"
 
 #include "base/memory.h"
-#include "cli/arguments.h"
-#include "profile/message.h"
-#include "profile/validate.h"
+#include "cli/common/arguments.h"
+#include "profile/file.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
+#include <zstd.h>
 
 /* "@" is the profile. */
 static const char *const command_lines[] = {
@@ -87,15 +88,31 @@ static void add_seeds(const struct profile *profile)
     free(bytes);
 }
 
+/* The message as its release wrote it, whose notes have no kinds. */
+static void add_old_seed(const char *path)
+{
+    enum { ROOM = 1 << 20 };
+    static uint8_t packed[ROOM], message[ROOM];
+    FILE *file = fopen(path, "rbe");
+    fuzz_require(file != NULL, path);
+    size_t size = ZSTD_decompress(message, ROOM - 1, packed, fread(packed, 1, ROOM, file));
+    fuzz_require(!ZSTD_isError(size), path);
+    message[size] = 0;
+    fuzz_seed(message, size + 1);
+    fclose(file);
+}
+
 void fuzz_make_seeds(void)
 {
-    static const char *const fixtures[] = {"version-1", "version-1-timeline"};
+    static const char *const fixtures[] = {"version-1", "version-1-timeline", "notes/recorded",
+                                           "notes/merged", "notes/interval-2"};
     for (size_t i = 0; i < COUNT_OF(fixtures); i++) {
         struct profile profile;
         struct error error = {0};
         char *path = xasprintf(FIXTURES "/profiles/%s.cairn", fixtures[i]);
         fuzz_require(profile_read(&profile, path, &error), error.message);
         add_seeds(&profile);
+        add_old_seed(path);
         profile_free(&profile);
         free(path);
     }

@@ -3,8 +3,8 @@
 #include "fuzz.h"
 
 #include "base/memory.h"
-#include "profile/validate.h"
-#include "record/ongoing.h"
+#include "profile/file.h"
+#include "record/collector/recording.h"
 #include "record/rig.h"
 
 #include <sys/param.h>
@@ -30,7 +30,7 @@ static void write_pieces(struct rig *rig, struct rig_thread *threads, struct cur
         memcpy(event, words, size);
         if (piece->words > 1)
             event[1] += rig->ledger.clock.start_ticks;
-        ring_commit(writer, size);
+        writer->ring->head = writer->head += size; /* ring_commit takes only whole events */
         if (piece->drains_after % 2)
             drain_round(&rig->drain);
     }
@@ -41,11 +41,11 @@ static void check_profile(struct rig *rig)
     struct snapshot snapshot;
     snapshot_take(&snapshot,
                   &(struct snapshot_sources){&rig->ledger, rig->monitor, .is_final = true});
-    struct namer *namer = namer_start();
-    namer_feed(namer, &rig->ledger.stacks);
-    namer_wait(namer, snapshot.location_count, PATIENCE_SECONDS * 1000000000ull);
-    snapshot_complete(&snapshot, namer, (char *[]){"program", NULL});
-    namer_stop(namer);
+    struct symbolizer *symbolizer = symbolizer_start();
+    symbolizer_feed(symbolizer, &rig->ledger.stacks);
+    symbolizer_wait(symbolizer, snapshot.location_count, PATIENCE_SECONDS * 1000000000ull);
+    snapshot_complete(&snapshot, symbolizer, (char *[]){"program", NULL});
+    symbolizer_stop(symbolizer);
     struct error error = {0};
     fuzz_require(profile_validate(&snapshot.profile, &error), error.message);
     profile_free(&snapshot.profile);

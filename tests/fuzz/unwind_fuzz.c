@@ -25,9 +25,20 @@ static bool read_word(void *context, uint64_t address, uint64_t *value)
     return address - STACK < STACK_BYTES;
 }
 
+/* The input stands for the code too. */
+static bool read_code(void *context, uint64_t address, void *bytes, size_t size)
+{
+    const struct unwind_tables *tables = &((struct module *)context)->tables;
+    for (size_t i = 0; i < size; i++)
+        ((uint8_t *)bytes)[i] = tables->bytes[(address + i) % tables->size];
+    return true;
+}
+
 static unwind_rule find_rule(void *context, uint64_t return_address)
 {
-    return rule_from_tables(&((struct module *)context)->tables, return_address);
+    unwind_rule rule = rule_from_tables(&((struct module *)context)->tables, return_address);
+    struct rule_source code = {.context = context, .read_code = read_code};
+    return rule == RULE_UNKNOWN ? rule_from_code(&code, return_address, false) : rule;
 }
 
 static bool find_tables(void *context, uint64_t return_address, struct unwind_tables *tables)
@@ -36,10 +47,31 @@ static bool find_tables(void *context, uint64_t return_address, struct unwind_ta
     return return_address;
 }
 
+/* The input as Go's table, its variables and its notes, and as a module without an index. */
+static void search(const uint8_t *data, size_t size)
+{
+    struct go_frame frame;
+    for (uint64_t offset = 0; offset < 1 << 20; offset = offset * 4 + 1)
+        if (go_table_find(&(struct go_table){data, size, TABLES}, TABLES + offset, &frame))
+            fuzz_require(frame.size >= 0, "a frame does not have a negative size");
+    go_is_in_notes((struct cursor){data, data + size, false});
+    uint64_t words[64] = {0};
+    memcpy(words, data, MIN(size, sizeof words));
+    const struct go_module *go = go_module_find(words, 64, 0, TABLES);
+    fuzz_require(!go || go->table + go_module_table_size(go) <= TABLES, "a table is in its module");
+
+    struct eh_index_entry entries[MAX_FUNCTIONS];
+    struct unwind_tables tables = {data, size, TABLES, .own_index = entries};
+    uint64_t section = eh_frame_locate(&tables, TABLES, TABLES + size, 1, UINT64_MAX);
+    size_t count = eh_frame_make_index(&tables, section, entries, MAX_FUNCTIONS);
+    for (size_t i = 1; i < count && count <= MAX_FUNCTIONS; i++)
+        fuzz_require(entries[i - 1].start <= entries[i].start, "an index is sorted");
+}
+
 static void walk_from(struct module *module, uint64_t pc, bool every_register)
 {
     static struct rule_cache cache;
-    struct rule_source rules = {&cache, find_rule, find_tables, module};
+    struct rule_source rules = {&cache, find_rule, find_tables, module, read_code};
     uint64_t frames[DEPTH];
     struct walk walk = {&rules, {read_word, module}, every_register, 0, frames, DEPTH, 0};
     struct unwind_registers registers = {.known = UNWIND_EVERY_REGISTER};
@@ -56,7 +88,10 @@ static void walk_from(struct module *module, uint64_t pc, bool every_register)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct module module = {.tables = {data, size, TABLES, TABLES}};
+    struct module module = {.tables = {data, size, TABLES, .index_address = TABLES}};
+    if (!size)
+        return 0;
+    search(data, size);
     struct cursor header = {data, data + size, false};
     cursor_skip(&header, 4);
     uint64_t entry = TABLES + 4 + (uint64_t)cursor_signed(&header, 4), start;
@@ -99,5 +134,10 @@ void fuzz_make_seeds(void)
         0, 0, 0, 0};
     // clang-format on
     fuzz_seed(tables, sizeof tables);
+    /* Go's table, with one function of 64 bytes. */
+    static const uint32_t go[] = {
+        0xfffffff1, 0x08010000, 1,  [8] = 72, [14] = 72, [16] = 80, [18] = 0x20040200,
+        0x3c,       0,          12, 64,       [27] = 1,  [34] = 0};
+    fuzz_seed(go, sizeof go);
     dl_iterate_phdr(add_small_module, NULL);
 }

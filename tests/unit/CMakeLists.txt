@@ -14,13 +14,16 @@ foreach(source ${tests})
   add_test(NAME ${layer}_${name} COMMAND ${layer}_${name})
 endforeach()
 
+target_compile_definitions(profile_note_test PRIVATE FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
+
 # Lets tests/commands/test_symbols.py ask about any address of any file.
 add_executable(symbol_lookup symbol/lookup.c)
 target_link_libraries(symbol_lookup cairn_symbol)
 
 # ThreadSanitizer does not mix with the others, so the ring's test is built once more, from source.
 if(NOT CAIRN_SANITIZE)
-  add_executable(wire_ring_races wire/ring_test.c ../../src/wire/ring.c ../../src/wire/control.c)
+  add_executable(wire_ring_races wire/ring_test.c ../../src/wire/ring.c ../../src/wire/control.c
+                 ../../src/wire/call_probe.c)
   target_include_directories(wire_ring_races PRIVATE .)
   target_compile_options(wire_ring_races PRIVATE -fsanitize=thread)
   target_link_libraries(wire_ring_races PkgConfig::CMOCKA -fsanitize=thread)
@@ -28,3 +31,7 @@ if(NOT CAIRN_SANITIZE)
   add_test(NAME wire_ring_races
            COMMAND ${PROJECT_SOURCE_DIR}/scripts/fixed-addresses.sh $<TARGET_FILE:wire_ring_races>)
 endif()
+
+# cmocka counts a skip as a success. No unit test has a reason to skip.
+get_directory_property(names TESTS)
+set_tests_properties(${names} PROPERTIES FAIL_REGULAR_EXPRESSION "\\[ +SKIPPED +\\]")

@@ -39,8 +39,8 @@ export class Scope {
      * @param {Metric} metric
      */
     isUnseen(metric) {
-        const isSeen = (/** @type {ProcessSummary} */ { image, heap_seen }) =>
-            heap_seen && this.filter.processes[image];
+        const isSeen = (/** @type {ProcessSummary} */ { image, heap_seen, heap_partly_seen }) =>
+            (heap_seen || heap_partly_seen) && this.filter.processes[image];
         return (
             metric.needsAgent &&
             !this.measure(metric).total &&
@@ -70,23 +70,10 @@ function addEmptyMetric(run) {
         run.columns.push({ values: new Float64Array(run.rows.node.length), history: null }) - 1;
     /** @type {Metric} */
     const metric = {
-        ...{
-            name: "peak",
-            pool: "",
-            label: "At the peak",
-            unit: "bytes",
-            notes: run.summary.warnings,
-        },
-        ...{
-            folds: false,
-            sampled: false,
-            needsAgent: true,
-            estimated: false,
-            perSample: 0,
-            column,
-            twin: -1,
-            source: -1,
-        },
+        ...run.defaultMetric,
+        ...{ unit: "bytes", notes: run.summary.warnings, furtherNotes: [] },
+        ...{ folds: false, needsAgent: true, estimated: false, perSample: 0 },
+        ...{ column, perProcess: -1, source: -1 },
     };
     run.metrics.push(metric);
     return metric;
@@ -177,8 +164,8 @@ export class Analysis {
      * @param {number[]} values
      */
     isNoise(values, metrics = this.sides.map(({ metric }) => metric)) {
-        const variance = metrics.reduce((sum, { perSample }, i) => sum + values[i] * perSample, 0);
-        return this.comparing && isNoise(amountOf(values), variance);
+        const sampleSizes = metrics.map(({ perSample }) => perSample);
+        return this.comparing && isNoise(values, sampleSizes);
     }
 }
 

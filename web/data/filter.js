@@ -1,4 +1,4 @@
-// Which rows count, as in src/query/selection.c.
+// Which rows count, as in src/query/select/selection.c.
 
 /**
  * A pattern also matches the name that it spells, and one that is no regular expression matches

@@ -1,7 +1,8 @@
-// Each row's value at a point of the timeline, as in src/query/history.c.
+// Each row's value at a point of the timeline, as in src/query/select/history.c.
 
 export const HAS_HEAP = 4;
 export const HAS_SAMPLES = 8;
+export const POOL_TOP = 32;
 const NS_PER_MS = 1e6;
 
 /** @param {Run} run @param {number} point */
@@ -17,6 +18,11 @@ export function lastPoint(run) {
 /** @param {Run} run @param {string} name @param {string} pool */
 export function findMetric(run, name, pool) {
     return run.metrics.find((metric) => metric.name === name && metric.pool === pool);
+}
+
+/** @param {Run} run @param {Role} role @param {string} pool */
+export function findByRole(run, role, pool) {
+    return run.metrics.find((metric) => metric[role] && metric.pool === pool);
 }
 
 /** @param {ArrayLike<number>} values */
@@ -72,7 +78,7 @@ function addHolding(run, live, point, values) {
 export function historyAt(run, metric, point) {
     const column = run.columns[metric.source];
     const values = sumChanges(run, column, point);
-    const live = column.history === "spacetime" && findMetric(run, "live", metric.pool);
+    const live = column.history === "spacetime" && findByRole(run, "isLive", metric.pool);
     const held = live ? run.columns[live.column].changes : undefined;
     if (held) addHolding(run, held, point, values);
     const isLevel = column.history === "level";

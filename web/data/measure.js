@@ -1,9 +1,9 @@
 // A metric's value for each row, under the filters and in the span. It follows query_metric and
-// src/query/span_values.c step by step, and the tests hold the two to the same results.
+// src/query/select/span_values.c step by step, and the tests hold the two to the same results.
 import {
     HistoryWalk,
     findHighest,
-    findMetric,
+    findByRole,
     historyAt,
     lastPoint,
     sumChanges,
@@ -13,8 +13,8 @@ import {
 import { stretchOf } from "./span.js";
 
 /**
- * A metric's column, or with `own` its twin. Rows are taken at one instant for each group, which
- * for a twin is a process.
+ * A metric's column, or with `own` its per-process column. Rows are taken at one instant for each
+ * group: the whole run, or with `own` a process.
  * @typedef {{ run: Run, metric: Metric, own: boolean }} Level
  * @typedef {{ values: Numbers, instants?: Instant[] }} Taken
  */
@@ -27,9 +27,9 @@ function groupsOf({ run, own }) {
 /** @param {Level} level @returns {Required<Taken>} */
 function takeColumn(level) {
     const { run, metric, own } = level;
-    const isTimed = metric.name === "peak" && !metric.pool && Boolean(run.peakNs || run.timeline);
+    const isTimed = metric.isPeak && !metric.pool && Boolean(run.peakNs || run.timeline);
     return {
-        values: run.columns[own ? metric.twin : metric.column].values,
+        values: run.columns[own ? metric.perProcess : metric.column].values,
         instants: groupsOf(level).map(({ peakNs }) => ({
             ns: isTimed ? peakNs : null,
             highestStored: false,
@@ -43,8 +43,8 @@ function takeColumn(level) {
  * @param {Peak} group
  */
 function ownPoint({ run, metric, own }, group) {
-    if (metric.name === "peak" && !metric.pool) return group.peakPoint;
-    if (metric.name !== "mapped" || own) return -1;
+    if (metric.isPeak && !metric.pool) return group.peakPoint;
+    if (!metric.isMapped || own) return -1;
     const mapped = run.timeline?.gauges.find(({ kind }) => kind === "mapped")?.values;
     return mapped ? mapped.indexOf(mapped.reduce((a, b) => Math.max(a, b))) : 0;
 }
@@ -87,7 +87,7 @@ function takeEnd(level, { from, to }) {
         run.processes[run.rows.process[row]].endNs >= timeAt(run, from);
     return {
         values:
-            metric.name === "live" && to === lastPoint(run)
+            metric.isLive && to === lastPoint(run)
                 ? takeColumn(level).values.map((value, row) => (ranThen(row) ? value : 0))
                 : historyAt(run, metric, to),
         instants: groupsOf(level).map(() => ({ ns: timeAt(run, to), highestStored: false })),
@@ -107,9 +107,9 @@ function take(level, span) {
             after[row] = Math.max(after[row] - before[row], 0);
         return { values: after };
     }
-    const isPeak = metric.name === "peak";
+    const { isPeak } = metric;
     if (isPeak && span.atPeak && metric.pool) return takeColumn(level);
-    const isAtEnd = metric.name === "live" || (span.kind === "instant" && !isPeak);
+    const isAtEnd = metric.isLive || (span.kind === "instant" && !isPeak);
     return isAtEnd ? takeEnd(level, stretch) : takeHighest(level, stretch);
 }
 
@@ -117,11 +117,11 @@ function take(level, span) {
  * The highest of the selected images if they are one process, or -1.
  * @param {Run} run
  * @param {Filter} filter
- * @param {Numbers} twin
+ * @param {Numbers} perProcess
  */
-export function findOwnInstant(run, filter, twin) {
+export function findOwnInstant(run, filter, perProcess) {
     const sums = new Float64Array(run.processes.length);
-    twin.forEach((value, row) => (sums[run.rows.process[row]] += value));
+    perProcess.forEach((value, row) => (sums[run.rows.process[row]] += value));
     let highest = -1;
     for (const [i, { id }] of run.processes.entries()) {
         if (!filter.processes[i]) continue;
@@ -139,13 +139,12 @@ export function findOwnInstant(run, filter, twin) {
  * @returns {Measure}
  */
 export function measureOf(run, filter, span, asked) {
-    const metric =
-        (span.atPeak && asked.name === "live" && findMetric(run, "peak", asked.pool)) || asked;
-    const hasTwin = metric.twin >= 0;
-    const atInstant = metric.name === "peak" || (hasTwin && span.kind !== "instant");
+    const metric = (span.atPeak && asked.isLive && findByRole(run, "isPeak", asked.pool)) || asked;
+    const hasPerProcess = metric.perProcess >= 0;
+    const atInstant = metric.isPeak || (hasPerProcess && span.kind !== "instant");
     const all = take({ run, metric, own: false }, span);
     const own =
-        hasTwin && atInstant && filter.byProcess
+        hasPerProcess && atInstant && filter.byProcess
             ? take({ run, metric, own: true }, span)
             : undefined;
     const ownInstant = own ? findOwnInstant(run, filter, own.values) : -1;

@@ -1,7 +1,7 @@
 // The places that count most along the timeline, as series that stack up to the selection's total.
-// It follows src/query/holders.c.
+// It follows src/query/timeline/holders.c.
 import { rankPlaces } from "./analysis.js";
-import { HAS_HEAP, HAS_SAMPLES, HistoryWalk, findMetric, timeAt } from "./history.js";
+import { HAS_HEAP, HAS_SAMPLES, HistoryWalk, findByRole, timeAt } from "./history.js";
 import { measureOf } from "./measure.js";
 import { pointsWith, wholeRun } from "./span.js";
 
@@ -29,7 +29,7 @@ const MAX_HOLDERS = 7;
  * @param {Metric} metric
  */
 function chartedMetric(run, metric) {
-    const candidates = [metric, findMetric(run, "live", metric.pool), ...run.metrics];
+    const candidates = [metric, findByRole(run, "isLive", metric.pool), ...run.metrics];
     return candidates.find(
         (other) => other && /level|total/.test(run.columns[other.column].history ?? ""),
     );
@@ -42,7 +42,7 @@ function chartedMetric(run, metric) {
  * @param {Metric} charted
  */
 function findExactPeak(run, filter, charted) {
-    const metric = charted.name === "live" && findMetric(run, "peak", charted.pool);
+    const metric = charted.isLive && findByRole(run, "isPeak", charted.pool);
     const peak = metric && measureOf(run, filter, wholeRun(run), metric);
     return peak && peak.total && typeof peak.instant?.ns === "number"
         ? { ns: peak.instant.ns, values: peak.values }
@@ -66,7 +66,7 @@ export function findSeries({ run, scope: { filter }, costs, by, places: all, met
     if (!metric) return undefined;
     const column = run.columns[metric.column];
     const isRate = column.history === "total";
-    const points = pointsWith(run, metric.sampled ? HAS_SAMPLES : HAS_HEAP);
+    const points = pointsWith(run, metric.ofThreads ? HAS_SAMPLES : HAS_HEAP);
     const peak = findExactPeak(run, filter, metric);
 
     const placeOfRow = run.rows.node.map((_, row) =>
@@ -115,7 +115,7 @@ export function findSeries({ run, scope: { filter }, costs, by, places: all, met
     return {
         metric,
         isRate,
-        isWholeHeap: metric.name === "live" && !metric.pool && !filter.any,
+        isWholeHeap: Boolean(metric.isLive) && !metric.pool && !filter.any,
         places,
         weights: places.map((place) => weights[place]),
         otherCount: ranked.length - places.length,

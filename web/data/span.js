@@ -1,10 +1,11 @@
-// The part of the run that is chosen, as in src/query/span.c.
+// The part of the run that is chosen, as in src/query/select/span.c.
 import {
     HAS_HEAP,
     HAS_SAMPLES,
+    POOL_TOP,
     HistoryWalk,
     findHighest,
-    findMetric,
+    findByRole,
     lastPoint,
     timeAt,
 } from "./history.js";
@@ -28,11 +29,23 @@ export function pointsWith(run, flag) {
 }
 
 /**
+ * The same without the points that exist only for a pool's peak, which no time can name.
+ * @param {Run} run
+ * @param {number} flag
+ */
+function regularPointsWith(run, flag) {
+    return pointsWith(run, flag).filter((point) => !((run.timeline?.flags[point] ?? 0) & POOL_TOP));
+}
+
+/**
  * The points at which a span may begin or end.
  * @param {Run} run
  */
 function allStops(run) {
-    return pointsWith(run, run.metrics.some((metric) => !metric.sampled) ? HAS_HEAP : HAS_SAMPLES);
+    return regularPointsWith(
+        run,
+        run.metrics.some((metric) => !metric.ofThreads) ? HAS_HEAP : HAS_SAMPLES,
+    );
 }
 
 /**
@@ -67,10 +80,11 @@ function pointAfterPeak(run, filter, peak) {
         const walk = new HistoryWalk(run, run.columns[peak.source], oneGroup, 1);
         return findHighest(walk, wholeRun(run).heap)[0];
     }
-    const twin = filter.byProcess ? run.columns[peak.twin] : undefined;
-    const { peakPoint } = (twin && run.processes[findOwnInstant(run, filter, twin.values)]) ?? run;
+    const perProcess = filter.byProcess ? run.columns[peak.perProcess] : undefined;
+    const { peakPoint } =
+        (perProcess && run.processes[findOwnInstant(run, filter, perProcess.values)]) ?? run;
     const after = peakPoint < 0 ? lastPoint(run) : peakPoint;
-    return pointsWith(run, HAS_HEAP).find((point) => point >= after) ?? lastPoint(run);
+    return regularPointsWith(run, HAS_HEAP).find((point) => point >= after) ?? lastPoint(run);
 }
 
 /**
@@ -81,9 +95,9 @@ function pointAfterPeak(run, filter, peak) {
  * @returns {Span}
  */
 function spanOf(run, kind, from, to) {
-    const sampled = pointsWith(run, HAS_SAMPLES);
+    const samplePoints = pointsWith(run, HAS_SAMPLES);
     const near = (/** @type {number} */ point) =>
-        sampled.includes(point) ? point : nearestPoint(run, sampled, timeAt(run, point));
+        samplePoints.includes(point) ? point : nearestPoint(run, samplePoints, timeAt(run, point));
     return { kind, atPeak: false, heap: { from, to }, samples: { from: near(from), to: near(to) } };
 }
 
@@ -103,7 +117,7 @@ export function whenOf(...points) {
  * @returns {Span}
  */
 export function findSpan(run, filter, { when, pool }) {
-    const peak = findMetric(run, "peak", pool);
+    const peak = findByRole(run, "isPeak", pool);
     if (when === "peak" && peak && peak.source >= 0)
         return { ...spanOf(run, "instant", -1, pointAfterPeak(run, filter, peak)), atPeak: true };
     const points = /^\d+(-\d+)?$/.test(when) ? when.split("-").map((text) => Number(text) - 1) : [];
@@ -116,5 +130,5 @@ export function findSpan(run, filter, { when, pool }) {
 
 /** @param {Span} span @param {Metric} metric */
 export function stretchOf(span, metric) {
-    return metric.sampled ? span.samples : span.heap;
+    return metric.ofThreads ? span.samples : span.heap;
 }

@@ -1,4 +1,4 @@
-// How far sampled figures may be from the truth, as in src/query/estimate.c and diff.c.
+// How far sampled figures may be from the truth, as in src/query/aggregate/estimate.c and diff.c.
 
 const Z_95 = 1.96;
 const NOISE_DEVIATIONS = 3;
@@ -43,11 +43,13 @@ export function intervalOf(metric, value, variance) {
 }
 
 /**
- * Whether chance alone can explain a change.
- * @param {number} change
- * @param {number} variance of both sides
+ * Whether chance alone can explain a change. Where the sides are sampled differently, either may be
+ * the better guess of a place's samples.
+ * @param {number[]} values the old and the new
+ * @param {number[]} sampleSizes what one sample adds on each side
  */
-export function isNoise(change, variance) {
+export function isNoise([old, now], [oldSize, newSize]) {
+    const variance = Math.max(oldSize * old + newSize * now, newSize * old + oldSize * now);
     const noise = Math.floor(NOISE_DEVIATIONS * Math.sqrt(variance));
-    return noise > 0 && Math.abs(change) <= noise;
+    return noise > 0 && Math.abs(now - old) <= noise;
 }

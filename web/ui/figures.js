@@ -1,4 +1,4 @@
-// Numbers as people read them, and as src/view/figures.c prints them.
+// Numbers as people read them, and as src/view/common/figures.c prints them.
 
 const grouped = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
 

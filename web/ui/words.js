@@ -1,34 +1,30 @@
 // What the figures are, in words and as the command that prints them.
-import { findMetric, historyAt, lastPoint, sumOf, timeAt } from "../data/history.js";
+import { findByRole, historyAt, lastPoint, sumOf, timeAt } from "../data/history.js";
 import { stretchOf } from "../data/span.js";
 import { showBytes, showDuration, showPercent, showValue } from "./figures.js";
 
 /** @typedef {import("../data/analysis.js").Analysis} Analysis */
 
-const SHORT_LABELS = new Map([
-    ["temporary", "Temporaries"],
-    ["wall", "Wall, all threads"],
-]);
 const NOTABLE_TIMELESS_SHARE = 0.01;
 
 /** @param {Metric} metric @param {import("../data/analysis.js").Scope} scope */
-export function labelOf({ name, pool, label }, { run, span, filter }) {
+export function labelOf(metric, { run, span, filter }) {
+    const { pool } = metric;
     const isAtEnd = span.heap.to === lastPoint(run);
     const when = span.atPeak
         ? "the peak"
         : isAtEnd
           ? "the end"
           : showDuration(timeAt(run, span.heap.to));
-    const isOwnPeak = name === "peak" && !pool && !filter.any;
+    const isOwnPeak = metric.isPeak && !pool && !filter.any;
     const isSoFar =
         span.kind === "instant" &&
-        !name.startsWith("mapped") &&
-        name !== "leaked" &&
-        !(name === "peak" && span.atPeak);
-    const text =
-        name === "live"
-            ? `Live at ${when}`
-            : `${isOwnPeak ? "Peak heap" : (SHORT_LABELS.get(name) ?? label)}${isSoFar ? " so far" : ""}`;
+        !metric.ofMappings &&
+        !metric.isLeaked &&
+        !(metric.isPeak && span.atPeak);
+    const text = metric.isLive
+        ? `Live at ${when}`
+        : `${isOwnPeak ? "Peak heap" : metric.shortLabel}${isSoFar ? " so far" : ""}`;
     return pool ? `${pool}: ${text}` : text;
 }
 
@@ -50,7 +46,7 @@ export function describeMeasure({ run, metric, measure, scope: { span, filter },
     const { from, to } = stretchOf(span, metric);
     const parts = [];
     if (comparing || measure.unknown) return [];
-    if (typeof measure.instant?.ns === "number" && (metric.name !== "live" || span.atPeak)) {
+    if (typeof measure.instant?.ns === "number" && (!metric.isLive || span.atPeak)) {
         parts.push(`at ${showDuration(measure.instant.ns)}`);
     } else if (span.kind !== "run" && !measure.instant) {
         const end = showDuration(timeAt(run, to));
@@ -69,11 +65,10 @@ export function describeMeasure({ run, metric, measure, scope: { span, filter },
 }
 
 /** @param {Analysis} analysis */
-function doubtStoredInstant({ run, metric, measure, scope: { span, filter } }) {
+function noteStoredInstant({ run, metric, measure, scope: { span, filter } }) {
     if (!measure.instant?.highestStored) return "";
     const { from, to } = span.heap;
-    const timeline =
-        metric.name === "peak" && !metric.pool && !filter.any ? run.timeline : undefined;
+    const timeline = metric.isPeak && !metric.pool && !filter.any ? run.timeline : undefined;
     const highest = timeline?.heap
         .subarray(from + 1, to + 1)
         .reduce((a, b) => Math.max(a, b), timeline.live[from] ?? 0);
@@ -83,7 +78,7 @@ function doubtStoredInstant({ run, metric, measure, scope: { span, filter } }) {
 }
 
 /** @param {Analysis} analysis @param {State} state */
-function doubtInstant({ run, measure, scope: { filter } }, { thread, focus, ignore }) {
+function noteInstant({ run, measure, scope: { filter } }, { thread, focus, ignore }) {
     const process = run.processes[measure.ownInstant];
     const isPart = process ? thread || focus || ignore : filter.any;
     return [
@@ -95,7 +90,7 @@ function doubtInstant({ run, measure, scope: { filter } }, { thread, focus, igno
 }
 
 /** @param {Analysis} analysis */
-function doubtTimeless({ run, metric, scope: { span, filter } }) {
+function noteTimeless({ run, metric, scope: { span, filter } }) {
     const column = run.columns[metric.column];
     if (span.kind === "run" || column.history !== "total") return "";
     const history = historyAt(run, metric, lastPoint(run));
@@ -110,14 +105,12 @@ function doubtTimeless({ run, metric, scope: { span, filter } }) {
 }
 
 /** @param {Analysis} analysis */
-function doubtSamples({ run, metric, measure, scope }) {
-    const samples = findMetric(run, "samples", "");
-    if (!samples || !measure.total || !["cpu", "samples", "overhead"].includes(metric.name))
-        return "";
-    const count =
-        metric.name === "overhead"
-            ? (measure.total * run.cpuHz) / 1e6
-            : scope.measure(samples).total;
+function noteSamples({ run, metric, measure, scope }) {
+    const samples = findByRole(run, "isSamples", "");
+    if (!samples || !measure.total || !metric.ofCpu) return "";
+    const count = metric.isOverhead
+        ? (measure.total * run.cpuHz) / 1e6
+        : scope.measure(samples).total;
     return count < run.fewSamples ? "Estimated from few samples." : "";
 }
 
@@ -126,7 +119,7 @@ function doubtSamples({ run, metric, measure, scope }) {
  * @param {Analysis} analysis
  * @param {State} state
  */
-export function findCaveats(analysis, state) {
+export function findNotes(analysis, state) {
     const { metric, measure, sides, scopes } = analysis;
     const own = metric.runtime?.filter((_, row) => measure.values[row]);
     const runtime = own && !analysis.comparing ? sumOf(own) : 0;
@@ -134,10 +127,10 @@ export function findCaveats(analysis, state) {
         measure.unknown && "This metric is known for the whole run only.",
         sides.some((side) => side.metric.estimated) &&
             "The heap was sampled, so these are estimates.",
-        doubtStoredInstant(analysis),
-        ...doubtInstant(analysis, state),
-        doubtTimeless(analysis),
-        doubtSamples(analysis),
+        noteStoredInstant(analysis),
+        ...noteInstant(analysis, state),
+        noteTimeless(analysis),
+        noteSamples(analysis),
         runtime > 0 && `The runtime keeps ${showBytes(runtime)} of this for itself.`,
         sides.some(
             (side) => !Number.isSafeInteger(sumOf(side.run.columns[side.metric.column].values)),

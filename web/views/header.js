@@ -6,7 +6,6 @@ import { counted, showDuration, showExact, showGrowth } from "../ui/figures.js";
 import { labelOf, quoteWord } from "../ui/words.js";
 import { showHelp } from "./help.js";
 
-const HEADLINES = ["peak", "live", "allocs", "bytes", "temporary", "mapped", "cpu", "wall"];
 const MAX_TILES = 8;
 
 /** @param {Run} run */
@@ -90,9 +89,8 @@ export function headerView(app) {
  * @param {App} app
  * @param {Metric} metric
  */
-export function chooseMetric(app, { name, pool, source }) {
-    const leavesSpan =
-        source < 0 || (name === "peak" && app.analysis.scope.span.kind === "instant");
+export function chooseMetric(app, { name, pool, source, isPeak }) {
+    const leavesSpan = source < 0 || (isPeak && app.analysis.scope.span.kind === "instant");
     app.set({ metric: name, pool, zoom: "", ...(leavesSpan && { when: "" }) });
 }
 
@@ -104,9 +102,9 @@ export function headlineMetrics({ analysis: { metrics, metric: chosen, run } }) 
     const isUsed = (/** @type {Metric} */ metric) =>
         run.columns[metric.column].values.some(Boolean);
     const main = metrics.filter(({ pool }) => !pool);
-    const known = HEADLINES.flatMap((wanted) => main.filter(({ name }) => name === wanted));
+    const known = main.filter(({ headline }) => headline).sort((a, b) => a.headline - b.headline);
     const tiles = (known.length > 2 ? known : main).filter(
-        (metric) => metric.name !== "mapped" || isUsed(metric),
+        (metric) => !metric.isMapped || isUsed(metric),
     );
     tiles.length = Math.min(tiles.length, MAX_TILES);
     return tiles.includes(chosen) ? tiles : [...tiles.slice(0, MAX_TILES - 1), chosen];

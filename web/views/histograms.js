@@ -21,8 +21,7 @@ function labelBin({ name, limits }, bin) {
  * @param {Uint8Array} rows
  */
 export function histogramsOf({ run, metric, comparing }, rows) {
-    const apply =
-        !metric.sampled && !metric.pool && !metric.name.startsWith("mapped") && !comparing;
+    const apply = !metric.ofThreads && !metric.pool && !metric.ofMappings && !comparing;
     return (apply ? run.histograms : []).flatMap((histogram) => {
         const counts = countBins(histogram, rows);
         const total = sumOf(counts);

@@ -8,14 +8,12 @@ const SHOWN_UNASKED = 3;
 /** @param {App} app */
 function notesOf({ page, analysis: { run, metric, comparing, sides } }) {
     const pruned = sides.flatMap((side) => side.run.pruned ?? []);
-    const known = page.comparisonNotes ?? [];
-    // Those of the comparison know of its first metric only.
     const further = sides.flatMap((side, i) =>
-        side.metric.notes
-            .filter((text) => !known.some((other) => other.includes(text)))
-            .map((text) => `In the ${i ? "new" : "old"} profile: ${text}`),
+        side.metric.furtherNotes.map((text) => `In the ${i ? "new" : "old"} profile: ${text}`),
     );
-    const own = comparing ? [...known, ...further] : [...metric.notes, ...run.summary.warnings];
+    const own = comparing
+        ? [...page.comparisonNotes, ...further]
+        : [...metric.notes, ...run.summary.warnings];
     return [...new Set([...own, ...pruned])];
 }
 

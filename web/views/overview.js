@@ -19,19 +19,12 @@ const MAX_CALLERS = 4;
  * @returns {Partial<State>}
  */
 function viewOf(run, { kind, name, pid, at_seconds: seconds }) {
-    const metric =
-        {
-            short_lived: "temporary",
-            reallocs: "reallocs",
-            own_mappings: "mapped",
-            allocator_overhead: "peak",
-        }[kind] ?? "live";
     return {
         ...{
             view: "flame",
             from: "leaf",
             by: "line",
-            metric,
+            metric: run.findingMetrics[kind],
             pool: "",
             search: exactPattern(name),
             zoom: "",
@@ -43,7 +36,7 @@ function viewOf(run, { kind, name, pid, at_seconds: seconds }) {
             ignore: "",
             process: pid && run.processes.length > 1 ? `${pid}` : "",
         },
-        ...(kind === "retained" && { metric: "peak" }),
+
         when:
             kind === "retained" && seconds
                 ? whenOf(-1, nearestPoint(run, stops(run), seconds * 1e9))

@@ -1,5 +1,5 @@
 // The tree of processes, and what their resident memory was made of. Both are of the whole run.
-import { findMetric } from "../data/history.js";
+import { findByRole } from "../data/history.js";
 import { button, card, el, percentOf, swatch, wideCard } from "../ui/dom.js";
 import { showBytes, showCount, showDuration, showPercent, showValue } from "../ui/figures.js";
 
@@ -13,6 +13,9 @@ const RESIDENT_PARTS = [
     ["file_bytes", "Files and code", "series-3"],
     ["stack_bytes", "Stacks", "series-4"],
     ["cairn_bytes", "Cairn", "series-5"],
+    ["shared_bytes", "Shared memory", "series-6"],
+    ["inherited_bytes", "Inherited heap", "inherited"],
+    ["unseen_bytes", "Heap that was not seen", "unseen"],
     ["unexplained_bytes", "Unexplained", "series-other"],
 ];
 
@@ -76,17 +79,18 @@ function processRow(app, row, figures) {
 export function processesCard(app) {
     const { run } = app.analysis;
     if (run.outline.length < 2) return undefined;
-    const about = findMetric(run, "peak", "")?.estimated ? "≈" : "";
+    const about = findByRole(run, "isPeak", "")?.estimated ? "≈" : "";
+    const qualify = (/** @type {OutlineRow} */ row) => (row.heapWhole ? about : ">");
+    const hasHeap = run.summary.heap_seen || run.summary.heap_partly_seen;
     /** @type {[string, (row: OutlineRow) => string | false][]} */
     const all = [
         [
             "Peak heap",
-            (row) =>
-                run.summary.heap_seen && (row.heapSeen ? about + showBytes(row.peak) : "not seen"),
+            (row) => hasHeap && (row.heapSeen ? qualify(row) + showBytes(row.peak) : "not seen"),
         ],
         ["Own mmaps", (row) => row.mapped > 0 && showBytes(row.mapped)],
         ["Max RSS", (row) => row.rss > 0 && showBytes(row.rss)],
-        ["Allocations", (row) => row.heapSeen && about + showCount(row.allocations)],
+        ["Allocations", (row) => row.heapSeen && qualify(row) + showCount(row.allocations)],
         ["CPU", (row) => row.cpu > 0 && showValue(row.cpu, "microseconds")],
     ];
     const columns = all.filter(([, show]) => run.outline.some(show));

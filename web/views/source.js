@@ -114,7 +114,7 @@ function listingElement(analysis, { excerpt, lines }) {
         {},
         el("h2", {}, excerpt.name),
         el("p", "path", excerpt.file),
-        excerpt.remark && el("p", "caveats", excerpt.remark),
+        excerpt.remark && el("p", "view-notes", excerpt.remark),
         el("div", "scroller", el("table", {}, el("thead", {}, head), el("tbody", {}, rows))),
     );
 }

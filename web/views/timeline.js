@@ -1,7 +1,7 @@
 // The timeline, where an instant or a range is chosen for all the other views.
 import { keptWhile } from "../data/analysis.js";
 import { followsStacks, remembered } from "../data/costs.js";
-import { findMetric, lastPoint, sumOf, timeAt } from "../data/history.js";
+import { findByRole, lastPoint, sumOf, timeAt } from "../data/history.js";
 import { findSeries } from "../data/series.js";
 import { nearestPoint, stops, whenOf } from "../data/span.js";
 import { placeLabel } from "../ui/amounts.js";
@@ -25,8 +25,8 @@ const MAX_MARKS = 3;
  */
 export function chooseTime(app, when, replace = false) {
     const { run, metric } = app.analysis;
-    const isLost = metric.source < 0 || (metric.name === "peak" && !when.includes("-"));
-    const live = isLost && findMetric(run, "live", metric.pool);
+    const isLost = metric.source < 0 || (metric.isPeak && !when.includes("-"));
+    const live = isLost && findByRole(run, "isLive", metric.pool);
     app.set({ when, ...(live && { metric: live.name }) }, replace);
 }
 

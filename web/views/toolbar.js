@@ -3,7 +3,7 @@ import { followsStacks } from "../data/costs.js";
 import { amountElement, intervalElement, showAmount, showShare } from "../ui/amounts.js";
 import { button, el, fill, menu, segments } from "../ui/dom.js";
 import { counted, showValue } from "../ui/figures.js";
-import { describeMeasure, describeSpan, findCaveats, labelOf } from "../ui/words.js";
+import { describeMeasure, describeSpan, findNotes, labelOf } from "../ui/words.js";
 import { notesButton } from "./notes.js";
 
 /** @typedef {import("../ui/dom.js").Choices} Choices */
@@ -213,7 +213,7 @@ export function captionView(app) {
                   showShare(analysis, totals),
               ]
             : describeMeasure(analysis);
-        const caveats = findCaveats(analysis, app.state);
+        const notes = findNotes(analysis, app.state);
         fill(
             element,
             el(
@@ -229,7 +229,7 @@ export function captionView(app) {
                 describeMatches(app),
             ),
             viewOptions(app),
-            caveats.length > 0 && el("p", "caveats", caveats.join(" ")),
+            notes.length > 0 && el("p", "view-notes", notes.join(" ")),
         );
     };
     return { element, update };

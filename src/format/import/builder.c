@@ -1,7 +1,8 @@
 #include "format/import/builder.h"
 
 #include "base/memory.h"
-#include "profile/validate.h"
+#include "profile/file.h"
+#include "symbol/names/demangle.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -58,10 +59,19 @@ uint32_t builder_module(struct builder *builder, const char *path, const char *b
                   builder->profile->modules, module);
 }
 
+static string_id add_name(struct builder *builder, const char *name)
+{
+    if (strnlen(name, MAX_NAME_LENGTH + 1) <= MAX_NAME_LENGTH)
+        return builder_text(builder, name);
+    char *cut = name_cut(name);
+    string_id id = builder_text(builder, cut);
+    free(cut);
+    return id;
+}
+
 uint32_t builder_function(struct builder *builder, const char *name, const char *linkage_name)
 {
-    struct profile_function function = {builder_text(builder, name),
-                                        builder_text(builder, linkage_name)};
+    struct profile_function function = {add_name(builder, name), add_name(builder, linkage_name)};
     return INTERN(builder->functions, map_pair(function.name, function.linkage_name),
                   builder->profile->functions, function);
 }
@@ -71,7 +81,7 @@ uint32_t builder_begin_location(struct builder *builder, uint32_t module, uint64
     struct profile *profile = builder->profile;
     return (uint32_t)VEC_PUSH(
         profile->locations,
-        (struct profile_location){module, address, (uint32_t)profile->frames.count, 0});
+        (struct profile_location){module, address, .first_frame = (uint32_t)profile->frames.count});
 }
 
 void builder_add_frame(struct builder *builder, struct profile_frame frame)
@@ -170,36 +180,11 @@ uint32_t builder_row(struct builder *builder, uint32_t thread, uint32_t stack)
                   (struct profile_row){thread, stack});
 }
 
-static enum profile_unit unit_of_metric(const char *name, enum profile_unit otherwise)
-{
-    static const struct {
-        const char *name;
-        enum profile_unit unit;
-    } own[] = {
-        {METRIC_PEAK, PROFILE_UNIT_BYTES},
-        {METRIC_LIVE, PROFILE_UNIT_BYTES},
-        {METRIC_LEAKED, PROFILE_UNIT_BYTES},
-        {METRIC_BYTES, PROFILE_UNIT_BYTES},
-        {METRIC_MAPPED, PROFILE_UNIT_BYTES},
-        {METRIC_MAPPED_FILES, PROFILE_UNIT_BYTES},
-        {METRIC_ALLOCS, PROFILE_UNIT_COUNT},
-        {METRIC_TEMPORARY, PROFILE_UNIT_COUNT},
-        {METRIC_SAMPLES, PROFILE_UNIT_COUNT},
-        {METRIC_FAULTS, PROFILE_UNIT_COUNT},
-        {METRIC_SPACETIME, PROFILE_UNIT_BYTE_MILLISECONDS},
-        {METRIC_CPU, PROFILE_UNIT_MICROSECONDS},
-        {METRIC_OVERHEAD, PROFILE_UNIT_MICROSECONDS},
-        {METRIC_WALL, PROFILE_UNIT_MICROSECONDS},
-    };
-    for (size_t i = 0; i < COUNT_OF(own); i++)
-        if (strcmp(name, own[i].name) == 0)
-            return own[i].unit;
-    return otherwise;
-}
-
 uint32_t builder_metric(struct builder *builder, const char *name, enum profile_unit unit)
 {
-    char *safe_name = xasprintf("%s%s", name, unit_of_metric(name, unit) == unit ? "" : "_value");
+    const struct metric_info *own = metric_named(name);
+    bool clashes = own->family != FAMILY_FOREIGN && own->unit != unit;
+    char *safe_name = xasprintf("%s%s", name, clashes ? "_value" : "");
     string_id id = builder_text(builder, safe_name);
     free(safe_name);
     for (uint32_t i = 0; i < builder->metrics.count; i++)

@@ -4,7 +4,6 @@
 #include "format/import/cost_graph.h"
 #include "format/import/lines.h"
 #include "format/import/parsers.h"
-#include "format/import/signature.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -391,22 +390,23 @@ static bool parse_line(struct callgrind *reader, char *line, struct error *error
                            : parse_assignment(reader, line, error);
 }
 
-static void warn_of_inference(struct callgrind *reader, struct graph_fit fit, const char *event)
+static void note_inference(struct callgrind *reader, struct graph_fit fit, const char *event)
 {
     struct builder *builder = reader->builder;
-    profile_warn(builder->profile,
-                 "The file has calls, not stacks. Own costs are exact; deeper stacks, "
-                 "which trees and --focus use, are inferred.");
+    notes_add(&builder->profile->notes, NOTE_INCOMPLETE_STACKS,
+              "The file has calls, not stacks. Own costs are exact; deeper stacks, "
+              "which trees and --focus use, are inferred.");
     if (!fit.inexact_functions)
         return;
     uint32_t worst = reader->code.items[fit.worst_node].function;
-    profile_warn(
-        builder->profile,
+    const char *name = text(reader, builder->profile->functions.items[worst].name);
+    struct note *note = notes_add(
+        &builder->profile->notes, NOTE_IMPORT_CALLEES,
         "With callees, the '%s' of %zu function%s differs from the file's, as in recursion: "
         "by up to %.1f%% of the total, in %s.",
         event, fit.inexact_functions, fit.inexact_functions == 1 ? "" : "s",
-        ceil(1000 * fit.worst_share) / 10,
-        text(reader, builder->profile->functions.items[worst].name));
+        ceil(1000 * fit.worst_share) / 10, name);
+    note_add_subject(note_add_subject(note, event), name);
 }
 
 static void add_stacks(struct callgrind *reader)
@@ -416,11 +416,12 @@ static void add_stacks(struct callgrind *reader)
     const struct event_sums *sums = &reader->sums[0];
     __int128_t stated = reader->has_totals ? sums->totals : sums->summary;
     if (stated && stated != sums->own)
-        profile_warn_of_gaps(builder->profile, GAP_ALL,
-                             "The lines add up to %" PRId64
-                             " %s, but the file states %.0Lf, so it may be cut "
-                             "short. The figures are the lines' sums.",
-                             sums->own, event, (long double)stated);
+        note_add_subject(notes_add(&builder->profile->notes, NOTE_IMPORT_CUT_SHORT,
+                                   "The lines add up to %" PRId64
+                                   " %s, but the file states %.0Lf, so it may be cut "
+                                   "short. The figures are the lines' sums.",
+                                   sums->own, event, (long double)stated),
+                         event);
 
     /* Cairn's own export has no true counts, and an event may have taken the name. */
     uint32_t calls = reader->has_counts && !reader->is_by_cairn
@@ -429,7 +430,7 @@ static void add_stacks(struct callgrind *reader)
     struct graph_fit fit = cost_graph_add_stacks(
         &reader->graph, calls < reader->graph.events.count ? PROFILE_NONE : calls, builder);
     if (reader->has_calls)
-        warn_of_inference(reader, fit, event);
+        note_inference(reader, fit, event);
 }
 
 bool parse_callgrind(struct builder *builder, struct bytes content,

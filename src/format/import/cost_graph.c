@@ -1,7 +1,6 @@
 #include "format/import/cost_graph.h"
 
 #include "base/memory.h"
-#include "format/import/flow.h"
 
 #include <math.h>
 #include <sys/param.h>

@@ -1,4 +1,4 @@
-#include "format/import/flow.h"
+#include "format/import/cost_graph.h"
 
 #include "base/memory.h"
 #include "base/order.h"
@@ -9,14 +9,13 @@ static int compare_channels(const void *a, const void *b)
 {
     const struct channel *left = a, *right = b;
     if (left->from != right->from)
-        return left->from < right->from ? -1 : 1;
+        return ORDER(left->from, right->from);
     if (left->is_loop != right->is_loop)
         return left->is_loop ? -1 : 1;
     if (left->left != right->left)
-        return left->left > right->left ? -1 : 1;
-    uint64_t first = map_pair(left->to, left->location),
-             second = map_pair(right->to, right->location);
-    return ORDER(first, second);
+        return ORDER(right->left, left->left);
+    return left->to != right->to ? ORDER(left->to, right->to)
+                                 : ORDER(left->location, right->location);
 }
 
 static void group_channels(struct flow *flow, size_t node_count)

@@ -132,9 +132,9 @@ static void add_fractions(struct folded *folded)
         builder_add(builder, weight->row, exact, weight->whole * MILLION + weight->millionths);
         builder_add(builder, weight->row, rounded, weight->whole * MILLION + weight->millionths);
     }
-    profile_warn(builder->profile,
-                 "The weights have decimals: '" METRIC_MICROWEIGHT "' counts them in "
-                 "millionths, and '" METRIC_WEIGHT "' is rounded.");
+    notes_add(&builder->profile->notes, NOTE_IMPORT,
+              "The weights have decimals: '" METRIC_MICROWEIGHT "' counts them in "
+              "millionths, and '" METRIC_WEIGHT "' is rounded.");
 }
 
 bool parse_folded(struct builder *builder, struct bytes content,

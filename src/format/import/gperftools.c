@@ -1,13 +1,13 @@
 /* gperftools' CPU and heap profiles: stacks of addresses, then the process's memory map. */
 #include "base/cursor.h"
-#include "base/memory.h"
 #include "format/import/lines.h"
 #include "format/import/parsers.h"
 #include "format/import/resolver.h"
-#include "query/heap_metrics.h"
 
-#include <inttypes.h>
 #include <math.h>
+
+/* In a heap profile, Go writes names after '#', and tcmalloc warnings after '%'. */
+#define COMMENT_SIGNS "#%"
 
 enum { LIVE_BLOCKS, LIVE_BYTES, ALL_BLOCKS, ALL_BYTES, MAX_VALUES };
 
@@ -188,19 +188,10 @@ bool parse_gperftools_cpu(struct builder *builder, struct bytes content,
     return finish(&stacks, ok, error);
 }
 
-/* Go writes names after '#', and tcmalloc warnings after '%'. */
-static char *next_heap_line(struct lines *lines)
-{
-    char *line;
-    while ((line = lines_next(lines)) && (*line == '#' || *line == '%'))
-        ;
-    return line;
-}
-
 bool is_gperftools_heap(struct bytes head)
 {
     struct lines lines = lines_begin(head);
-    char *line = next_heap_line(&lines);
+    char *line = lines_next_uncommented(&lines, COMMENT_SIGNS);
     return lines_end_trial(&lines, line && take_word(&line, "heap profile:"));
 }
 
@@ -275,7 +266,7 @@ static bool parse_heap_record(struct stacks *stacks, char *at, uint64_t period, 
 static bool parse_heap_text(struct stacks *stacks, struct lines *lines, struct error *error)
 {
     uint64_t totals[MAX_VALUES], period;
-    char *at = next_heap_line(lines);
+    char *at = lines_next_uncommented(lines, COMMENT_SIGNS);
     if (!at || !take_word(&at, "heap profile:"))
         return expected("'heap profile:'", at, error);
     if (!parse_counts(&at, totals, error) || !parse_kind(at, &period, error))
@@ -289,16 +280,16 @@ static bool parse_heap_text(struct stacks *stacks, struct lines *lines, struct e
         add_metric(stacks, METRIC_BYTES, PROFILE_UNIT_BYTES);
     }
     if (period > 1)
-        profile_warn_of_gaps(stacks->builder->profile, GAP_HEAP, SAMPLED_HEAP_WARNING, period);
+        notes_add(&stacks->builder->profile->notes, NOTE_IMPORT_SAMPLED, SAMPLED_HEAP_NOTE, period);
 
-    while ((at = next_heap_line(lines)) && !take_word(&at, "MAPPED_LIBRARIES:") &&
-           !take_word(&at, "--- Memory map: ---"))
+    while ((at = lines_next_uncommented(lines, COMMENT_SIGNS)) &&
+           !take_word(&at, "MAPPED_LIBRARIES:") && !take_word(&at, "--- Memory map: ---"))
         if (!parse_heap_record(stacks, at, period, totals, error))
             return false;
     if (totals[LIVE_BYTES] || totals[ALL_BYTES])
-        profile_warn_of_gaps(stacks->builder->profile, GAP_ALL,
-                             "The stacks do not add up to the totals on the file's first "
-                             "line, so some are missing. The figures are their sums.");
+        notes_add(&stacks->builder->profile->notes, NOTE_DATA_MISSING,
+                  "The stacks do not add up to the totals on the file's first "
+                  "line, so some are missing. The figures are their sums.");
     while ((at = lines_next(lines)))
         parse_mapping(&stacks->resolver, at);
     return true;

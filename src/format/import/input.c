@@ -1,7 +1,5 @@
 #include "format/import/input.h"
 
-#include "base/memory.h"
-
 #include <string.h>
 #include <sys/stat.h>
 

@@ -34,6 +34,14 @@ char *lines_next(struct lines *lines)
     return NULL;
 }
 
+char *lines_next_uncommented(struct lines *lines, const char *signs)
+{
+    char *line;
+    while ((line = lines_next(lines)) && strchr(signs, *line))
+        ;
+    return line;
+}
+
 bool lines_end(struct lines *lines, bool ok, struct error *error)
 {
     VEC_FREE(lines->copy);

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/vec.h"
-#include "symbol/elf_image.h"
+#include "symbol/elf/elf_image.h"
 
 struct lines {
     struct bytes rest;
@@ -19,6 +19,8 @@ struct lines lines_begin(struct bytes text);
 /* The caller may change the line, which lasts until the next call. NULL at the end of the text,
  * and at a zero byte. */
 char *lines_next(struct lines *lines);
+/* The same, but it passes over lines that start with one of the signs. */
+char *lines_next_uncommented(struct lines *lines, const char *signs);
 
 /* Frees the reader. Fails if `ok` is false or it met a zero byte, and adds the line to the error.
  */

@@ -4,9 +4,9 @@
 #include "base/text.h"
 #include "format/import/lines.h"
 #include "format/import/parsers.h"
-#include "format/import/signature.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #define BELOW_THRESHOLD "[below threshold]"
@@ -36,6 +36,7 @@ struct massif {
     struct lines lines;
     uint32_t thread;
     uint64_t ns_per_unit;
+    double peak_inaccuracy; /* percent */
     VEC(struct snapshot) snapshots;
     VEC(struct holding) holdings;
     VEC(struct open_node) path; /* from the tree's root */
@@ -44,19 +45,12 @@ struct massif {
     VEC(uint32_t) locations; /* by label */
 };
 
-static char *next_line(struct lines *lines)
-{
-    char *line;
-    while ((line = lines_next(lines)) && *line == '#')
-        ;
-    return line;
-}
-
 bool is_massif(struct bytes head)
 {
     struct lines lines = lines_begin(head);
     char *line;
-    while ((line = next_line(&lines)) && (take_word(&line, "desc:") || take_word(&line, "cmd:")))
+    while ((line = lines_next_uncommented(&lines, "#")) &&
+           (take_word(&line, "desc:") || take_word(&line, "cmd:")))
         ;
     return lines_end_trial(&lines, line && take_word(&line, "time_unit:"));
 }
@@ -151,7 +145,7 @@ static void close_node(struct massif *massif)
 
 static bool open_node(struct massif *massif, uint64_t *room, struct error *error)
 {
-    char *line = next_line(&massif->lines), *at = line;
+    char *line = lines_next_uncommented(&massif->lines, "#"), *at = line;
     struct open_node node = {0};
     if (!line || !take_word(&at, "n") || !take_number(&at, &node.children_left) ||
         !take_word(&at, ":"))
@@ -188,7 +182,7 @@ static bool parse_tree(struct massif *massif, uint64_t heap, struct error *error
 static bool parse_field(struct massif *massif, const char *key, uint64_t *value,
                         struct error *error)
 {
-    char *at = next_line(&massif->lines);
+    char *at = lines_next_uncommented(&massif->lines, "#");
     if (!at || !take_word(&at, key))
         return expected(key, at, error);
     return take_value(&at, value, error) && (!*at || expected("the end of the line", at, error));
@@ -208,7 +202,7 @@ static bool parse_snapshot(struct massif *massif, struct error *error)
         !parse_field(massif, "mem_heap_extra_B=", &snapshot.extra, error) ||
         !parse_field(massif, "mem_stacks_B=", &snapshot.stacks, error))
         return false;
-    char *line = next_line(&massif->lines);
+    char *line = lines_next_uncommented(&massif->lines, "#");
     snapshot.is_peak = line && strcmp(line, "heap_tree=peak") == 0;
     snapshot.has_tree = snapshot.is_peak || (line && strcmp(line, "heap_tree=detailed") == 0);
     if (!snapshot.has_tree && !(line && strcmp(line, "heap_tree=empty") == 0))
@@ -219,8 +213,13 @@ static bool parse_snapshot(struct massif *massif, struct error *error)
 
 static bool parse_header(struct massif *massif, struct error *error)
 {
+    static const char option[] = "--peak-inaccuracy=";
     char *at;
-    while ((at = next_line(&massif->lines)) && !take_word(&at, "time_unit:")) {
+    massif->peak_inaccuracy = 1;
+    while ((at = lines_next_uncommented(&massif->lines, "#")) && !take_word(&at, "time_unit:")) {
+        const char *inaccuracy = text_starts_with(at, "desc:") ? strstr(at, option) : NULL;
+        if (inaccuracy)
+            massif->peak_inaccuracy = fmin(fmax(strtod(inaccuracy + strlen(option), NULL), 0), 100);
         if (take_word(&at, "cmd:"))
             builder_command(massif->builder, at);
         else if (!take_word(&at, "desc:"))
@@ -229,17 +228,17 @@ static bool parse_header(struct massif *massif, struct error *error)
             return FAIL(error, "the snapshots of an xtree report are different quantities; write "
                                "it to a name that ends in .kcg, and read that");
         else if (strstr(at, "--pages-as-heap=yes"))
-            profile_warn(massif->builder->profile,
-                         "Massif counted mapped pages, not the heap's blocks.");
+            notes_add(&massif->builder->profile->notes, NOTE_IMPORT,
+                      "Massif counted mapped pages, not the heap's blocks.");
     }
     if (!at || (strcmp(at, "ms") && strcmp(at, "i") && strcmp(at, "B")))
         return expected("a time_unit of i, ms or B", at, error);
     massif->ns_per_unit = *at == 'm' ? 1000000 : 1;
     if (*at != 'm')
-        profile_warn(massif->builder->profile,
-                     "Times are not real: 1 ms stands for a million %s. For real ones, run Massif "
-                     "with --time-unit=ms.",
-                     *at == 'i' ? "instructions" : "bytes allocated or freed");
+        notes_add(&massif->builder->profile->notes, NOTE_IMPORT,
+                  "Times are not real: 1 ms stands for a million %s. For real ones, run Massif "
+                  "with --time-unit=ms.",
+                  *at == 'i' ? "instructions" : "bytes allocated or freed");
     return true;
 }
 
@@ -247,7 +246,8 @@ static bool parse_text(struct massif *massif, struct error *error)
 {
     if (!parse_header(massif, error))
         return false;
-    for (char *at; (at = next_line(&massif->lines)) || !massif->snapshots.count;) {
+    for (char *at;
+         (at = lines_next_uncommented(&massif->lines, "#")) || !massif->snapshots.count;) {
         if (!at || !take_word(&at, "snapshot="))
             return expected("snapshot=", at, error);
         if (!parse_snapshot(massif, error))
@@ -276,24 +276,27 @@ static uint32_t find_peak(const struct massif *massif)
     return is_outgrown ? highest : marked;
 }
 
-static void warn_of_peak(struct massif *massif, const struct snapshot *peak)
+static void note_peak(struct massif *massif, const struct snapshot *peak)
 {
     uint64_t highest = 0;
     VEC_EACH (snapshot, massif->snapshots)
         highest = snapshot->heap > highest ? snapshot->heap : highest;
+    /* Massif takes a new peak only if the total has risen by that share. */
+    double total = (double)peak->heap + (double)peak->extra + (double)peak->stacks;
+    massif->builder->profile->peak_margin_bytes =
+        (uint64_t)fmin(total * massif->peak_inaccuracy / 100, 0x1p62);
+    const char *which = peak->is_peak ? "marked" : peak->has_tree ? "highest detailed" : "last";
     if (highest > peak->heap)
-        profile_warn_of_gaps(massif->builder->profile, GAP_HEAP,
-                             "The peak is Massif's %s snapshot; another has %" PRIu64
-                             " bytes more.",
-                             peak->is_peak    ? "marked"
-                             : peak->has_tree ? "highest detailed"
-                                              : "last",
-                             highest - peak->heap);
+        note_add_subject(notes_add(&massif->builder->profile->notes, NOTE_IMPORT_PEAK,
+                                   "The peak is Massif's %s snapshot; another has %" PRIu64
+                                   " bytes more.",
+                                   which, highest - peak->heap),
+                         which);
     if (peak->extra || peak->stacks)
-        profile_warn(massif->builder->profile,
-                     "Sizes are bytes asked for. To the peak, ms_print adds %" PRIu64
-                     " bytes of the allocator's overhead and %" PRIu64 " of stacks.",
-                     peak->extra, peak->stacks);
+        notes_add(&massif->builder->profile->notes, NOTE_IMPORT_OVERHEAD,
+                  "Sizes are bytes asked for. To the peak, ms_print adds %" PRIu64
+                  " bytes of the allocator's overhead and %" PRIu64 " of stacks.",
+                  peak->extra, peak->stacks);
 }
 
 static void add_points(struct massif *massif, uint32_t peak)
@@ -326,8 +329,7 @@ static void add_points(struct massif *massif, uint32_t peak)
 static int compare_holdings(const void *a, const void *b)
 {
     const struct profile_change *left = a, *right = b;
-    uint64_t first = map_pair(left->row, left->point), second = map_pair(right->row, right->point);
-    return ORDER(first, second);
+    return ORDER(map_pair(left->row, left->point), map_pair(right->row, right->point));
 }
 
 /* A holding is a rise at its own snapshot and a fall at the next that has a tree. */
@@ -368,17 +370,17 @@ static void add_metrics(struct massif *massif)
     last->has_tree = true;
 
     uint32_t peak = builder_metric(builder, METRIC_PEAK, PROFILE_UNIT_BYTES);
-    uint32_t twin = builder_metric(builder, METRIC_PER_PROCESS(METRIC_PEAK), PROFILE_UNIT_BYTES);
+    uint32_t per_process = builder_metric(builder, PER_PROCESS_PREFIX "peak", PROFILE_UNIT_BYTES);
     uint32_t live = builder_metric(builder, METRIC_LIVE, PROFILE_UNIT_BYTES);
     VEC_EACH (holding, massif->holdings) {
         if (holding->key.point == peak_point) {
             builder_add(builder, holding->key.row, peak, (uint64_t)holding->bytes);
-            builder_add(builder, holding->key.row, twin, (uint64_t)holding->bytes);
+            builder_add(builder, holding->key.row, per_process, (uint64_t)holding->bytes);
         }
         if (holding->key.point == last_point)
             builder_add(builder, holding->key.row, live, (uint64_t)holding->bytes);
     }
-    warn_of_peak(massif, &massif->snapshots.items[peak_point]);
+    note_peak(massif, &massif->snapshots.items[peak_point]);
     add_points(massif, peak_point);
     add_history(massif, live);
 }

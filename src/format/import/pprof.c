@@ -4,8 +4,7 @@
 #include "format/import/parsers.h"
 #include "format/import/resolver.h"
 #include "pprof.pb-c.h"
-#include "query/heap_metrics.h"
-#include "symbol/demangle.h"
+#include "symbol/names/demangle.h"
 
 #include <stdio.h>
 #include <sys/param.h>
@@ -150,12 +149,12 @@ static void read_run(struct pprof *pprof)
     if (message->period > 0 && strcmp(type, "cpu") == 0 && strcmp(unit, "nanoseconds") == 0)
         profile->cpu_hz = (uint32_t)((1000000000 + message->period / 2) / message->period);
     if (message->period > 1 && strcmp(type, "space") == 0)
-        profile_warn_of_gaps(pprof->builder->profile, GAP_HEAP, SAMPLED_HEAP_WARNING,
-                             (uint64_t)message->period);
+        notes_add(&pprof->builder->profile->notes, NOTE_IMPORT_SAMPLED, SAMPLED_HEAP_NOTE,
+                  (uint64_t)message->period);
     enum { MAX_COMMENTS = 20 };
     for (size_t i = 0; i < MIN(message->n_comment, MAX_COMMENTS); i++)
-        profile_warn(pprof->builder->profile, "The file says: %s",
-                     text(pprof, message->comment[i]));
+        notes_add_foreign(&pprof->builder->profile->notes,
+                          "The file says: ", text(pprof, message->comment[i]));
 }
 
 static bool index_entry(struct map *entries, const char *kind, uint64_t id, uint64_t entry,
@@ -289,10 +288,10 @@ static void add_value(struct builder *builder, uint32_t row, struct sample_type 
     if (type->negative_metric == PROFILE_NONE) {
         char *name = xasprintf("%s" NEGATIVE_SUFFIX, type->name);
         type->negative_metric = builder_metric_in(builder, name, type->unit);
-        profile_warn(builder->profile,
-                     "'%s' has only the samples above zero; '%s' has those below. pprof shows the "
-                     "first less the second.",
-                     type->name, name);
+        notes_add(&builder->profile->notes, NOTE_IMPORT,
+                  "'%s' has only the samples above zero; '%s' has those below. pprof shows the "
+                  "first less the second.",
+                  type->name, name);
         free(name);
     }
     builder_add(builder, row, type->negative_metric, -(uint64_t)value);

@@ -3,13 +3,13 @@
 #include "base/memory.h"
 #include "base/order.h"
 #include "format/library.h"
-#include "symbol/elf_image.h"
-#include "symbol/file_guard.h"
+#include "symbol/elf/elf_image.h"
+#include "symbol/elf/file_guard.h"
 
 #include <gelf.h>
 #include <string.h>
 
-enum { MAX_FILE_WARNINGS = 5 };
+enum { MAX_FILE_NOTES = 5 };
 
 struct mapped_file {
     const char *path, *build_id; /* as the profile has them; the path may be the binary's */
@@ -236,25 +236,25 @@ void resolver_end(struct resolver *resolver)
     VEC_EACH (entry, resolver->files) {
         struct mapped_file *file = *entry;
         bool is_notable = file->is_needed && file->problem && *file->path != '[';
-        if (is_notable && (file->is_program || ++problems <= MAX_FILE_WARNINGS))
-            profile_warn(resolver->builder->profile, "No names for %s: %s.%s", basename(file->path),
-                         file->problem,
-                         file->is_program ? " Give the program that ran to --binary." : "");
+        if (is_notable && (file->is_program || ++problems <= MAX_FILE_NOTES))
+            notes_add(&resolver->builder->profile->notes, NOTE_NAMES_MISSING,
+                      "No names for %s: %s.%s", basename(file->path), file->problem,
+                      file->is_program ? " Give the program that ran to --binary." : "");
         if (file->is_program && file->symbols && !*file->build_id && !file->returns)
-            profile_warn(resolver->builder->profile,
-                         "Names come from %s as it is now; the profile has nothing to check that "
-                         "it is the build that ran.",
-                         file->path);
+            notes_add(&resolver->builder->profile->notes, NOTE_IMPORT,
+                      "Names come from %s as it is now; the profile has nothing to check that "
+                      "it is the build that ran.",
+                      file->path);
         free_file(file);
     }
-    if (problems > MAX_FILE_WARNINGS)
-        profile_warn(resolver->builder->profile, "No names for %zu more files.",
-                     problems - MAX_FILE_WARNINGS);
+    if (problems > MAX_FILE_NOTES)
+        notes_add(&resolver->builder->profile->notes, NOTE_IMPORT_UNNAMED_FILES,
+                  "No names for %zu more files.", problems - MAX_FILE_NOTES);
     if (resolver->unmapped && resolver->unmapped == resolver->locations.count)
-        profile_warn(resolver->builder->profile,
-                     "The profile does not say which files its addresses are in, so "
-                     "they have no names. --binary helps if the program is not "
-                     "position-independent.");
+        notes_add(&resolver->builder->profile->notes, NOTE_NAMES_MISSING,
+                  "The profile does not say which files its addresses are in, so "
+                  "they have no names. --binary helps if the program is not "
+                  "position-independent.");
     VEC_FREE(resolver->mappings);
     VEC_FREE(resolver->files);
     map_free(&resolver->files_by_name);

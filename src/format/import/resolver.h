@@ -32,5 +32,5 @@ void resolver_check_return(struct resolver *resolver, uint64_t return_address);
 /* The location of an address within an instruction. */
 uint32_t resolver_locate(struct resolver *resolver, uint64_t address);
 
-/* Warns of the files that were needed and gave no names, and frees the resolver. */
+/* Adds notes on the files that were needed and gave no names, and frees the resolver. */
 void resolver_end(struct resolver *resolver);

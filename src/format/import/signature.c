@@ -1,8 +1,8 @@
-#include "format/import/signature.h"
+#include "format/import/parsers.h"
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "symbol/demangle.h"
+#include "symbol/names/demangle.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,11 +1,11 @@
 #include "record/control/server.h"
 
 #include "base/memory.h"
-#include "base/thread.h"
+#include "control/protocol.h"
+#include "os/descriptor_message.h"
+#include "os/thread.h"
 #include "profile/file.h"
-#include "record/control/protocol.h"
-#include "record/program/debugger.h"
-#include "record/system/descriptor_message.h"
+#include "record/control/debugger.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -24,7 +24,7 @@ enum { MAX_CLIENTS = 32 };
 
 struct control {
     int listener, stop; /* an eventfd */
-    struct ongoing *ongoing;
+    struct recording *recording;
     bool follows_children;
     pthread_t thread;
     _Atomic bool is_stopping;
@@ -34,7 +34,7 @@ struct control {
     size_t client_count;
 };
 
-struct control *control_open(uint32_t subject, struct error *error)
+struct control *control_open(uint32_t target, struct error *error)
 {
     struct control *control = xmalloc(sizeof *control);
     *control = (struct control){socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
@@ -43,7 +43,7 @@ struct control *control_open(uint32_t subject, struct error *error)
     bool has_random = getrandom(&random, sizeof random, 0) > 0;
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     int length = snprintf(address.sun_path + 1, sizeof address.sun_path - 1,
-                          CONTROL_NAME_START "%d-%u-%016" PRIx64, getpid(), subject, random);
+                          CONTROL_NAME_START "%d-%u-%016" PRIx64, getpid(), target, random);
     if (has_random && control->listener >= 0 && control->stop >= 0 &&
         bind(control->listener, (struct sockaddr *)&address,
              offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length) == 0 &&
@@ -63,8 +63,8 @@ static void refuse(int client, const char *reason)
 
 static void confirm(const struct control *control, int client, int file)
 {
-    struct control_answer answer = {.pid = control->ongoing->pid};
-    snprintf(answer.name, sizeof answer.name, "%s", control->ongoing->name);
+    struct control_answer answer = {.pid = control->recording->pid};
+    snprintf(answer.name, sizeof answer.name, "%s", control->recording->name);
     descriptor_message_send(client, &answer, sizeof answer, file);
 }
 
@@ -76,7 +76,7 @@ static void give_snapshot(const struct control *control, int client)
         return;
     }
     struct profile profile;
-    ongoing_profile(control->ongoing, &profile);
+    recording_snapshot(control->recording, &profile);
     char *path = xasprintf("/proc/self/fd/%d", file);
     struct error error;
     if (profile_write(&profile, path, &error))
@@ -97,15 +97,15 @@ static bool answer(const struct control *control, int client)
         return size == 0 || errno != EAGAIN;
     request.mark[CONTROL_MAX_MARK] = '\0';
     if (size != sizeof request || request.version != CONTROL_VERSION ||
-        request.wish > CONTROL_MARK) {
+        request.kind > CONTROL_MARK) {
         refuse(client, "it is recorded by Cairn " CAIRN_VERSION "; use that one");
-    } else if (!control->follows_children && request.pid != control->ongoing->pid &&
+    } else if (!control->follows_children && request.pid != control->recording->pid &&
                request.pid != (uint32_t)getpid()) {
         refuse(client, "it is not being recorded, since --no-children left it out");
-    } else if (request.wish == CONTROL_SNAPSHOT) {
+    } else if (request.kind == CONTROL_SNAPSHOT) {
         give_snapshot(control, client);
     } else {
-        collector_mark(control->ongoing->collector, request.mark);
+        collector_mark(control->recording->collector, request.mark);
         confirm(control, client, -1);
     }
     return true;
@@ -152,7 +152,7 @@ void control_answer_waiting(struct control *control)
 static void *run(void *argument)
 {
     struct control *control = argument;
-    struct debugger_watch debugger = {(pid_t)control->ongoing->pid, 0};
+    struct debugger_watch debugger = {(pid_t)control->recording->pid, 0};
     while (!control->is_stopping) {
         struct pollfd events[2 + MAX_CLIENTS] = {{control->stop, POLLIN, 0},
                                                  {control->listener, POLLIN, 0}};
@@ -162,7 +162,7 @@ static void *run(void *argument)
             events[count++] = (struct pollfd){control->clients[i], POLLIN, 0};
         pthread_mutex_unlock(&control->lock);
         bool is_asked = poll(events, count, DEBUGGER_LOOK_MS) > 0;
-        control->ongoing->held_ns += debugger_look(&debugger);
+        control->recording->held_ns += debugger_look(&debugger);
         if (!is_asked)
             continue;
         errno = 0;
@@ -173,9 +173,9 @@ static void *run(void *argument)
     return NULL;
 }
 
-void control_start(struct control *control, struct ongoing *ongoing, bool follows_children)
+void control_start(struct control *control, struct recording *recording, bool follows_children)
 {
-    control->ongoing = ongoing;
+    control->recording = recording;
     control->follows_children = follows_children;
     control->thread = start_thread("cairn-control", run, control);
 }
@@ -191,7 +191,7 @@ void control_close(struct control **closed)
     struct control *control = *closed;
     if (!control)
         return;
-    if (control->ongoing) {
+    if (control->recording) {
         control->is_stopping = true;
         eventfd_write(control->stop, 1);
         pthread_join(control->thread, NULL);

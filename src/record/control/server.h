@@ -3,16 +3,16 @@
 #pragma once
 
 #include "base/error.h"
-#include "record/ongoing.h"
+#include "record/collector/recording.h"
 
 #include <sys/signalfd.h>
 
 struct control;
 
-/* `subject` is as in protocol.h. Clients wait until control_start. NULL on failure. */
-struct control *control_open(uint32_t subject, struct error *error);
+/* `target` is as in protocol.h. Clients wait until control_start. NULL on failure. */
+struct control *control_open(uint32_t target, struct error *error);
 
-void control_start(struct control *control, struct ongoing *ongoing, bool follows_children);
+void control_start(struct control *control, struct recording *recording, bool follows_children);
 
 /* Whether a signal is a client's call to a stopped recorder. */
 bool control_is_wake(const struct signalfd_siginfo *info);

@@ -1,7 +1,10 @@
 #include "record/drain/drain.h"
 
 #include "base/memory.h"
-#include "record/ledger/generated.h"
+#include "os/limits.h"
+#include "record/code/generated.h"
+#include "record/heap/ledger.h"
+#include "wire/call_probe.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -12,23 +15,19 @@
 /* Between processors, and between the reading of a ring's head and of the clock. */
 #define CLOCK_SLACK_TICKS ((uint64_t)1 << 28)
 
-struct feed {
-    struct source source;
-    uint32_t slot;
-};
-
 /* A running image's rings and process. */
 struct producer {
     struct image *image;
-    VEC(struct feed *) feeds;
+    VEC(struct stream *) streams;
     int pidfd;
-    bool has_ended;    /* so nothing more will be written */
-    size_t busy_feeds; /* that hold unread events */
+    bool has_ended;       /* so nothing more will be written */
+    size_t busy_streams;  /* that hold unread events */
+    uint64_t alive_until; /* by the clock's ticks, if it died without a word; else 0 */
 };
 
-struct ranked_feed {
+struct ranked_stream {
     uint64_t rank;
-    struct feed *feed;
+    struct stream *stream;
     struct producer *producer;
 };
 
@@ -40,7 +39,7 @@ void drain_init(struct drain *drain, struct ledger *ledger, struct channel *chan
 }
 
 /* Of two images of one process, the earlier has called exec. */
-static void note_succession(struct drain *drain, struct producer *producer)
+static void detect_exec(struct drain *drain, struct producer *producer)
 {
     uint32_t pid = producer->image->identity.outer_pid;
     struct producer *older = map_get_pointer(&drain->producers_by_pid, pid), *newer = producer;
@@ -50,7 +49,7 @@ static void note_succession(struct drain *drain, struct producer *producer)
     }
     if (older) {
         older->has_ended = true;
-        if (!newer->image->identity.forked_from)
+        if (newer->image->identity.origin == WIRE_ORIGIN_EXEC)
             older->image->ending = PROFILE_ENDING_EXEC;
     }
     map_put(&drain->producers_by_pid, pid, (uintptr_t)newer);
@@ -59,19 +58,20 @@ static void note_succession(struct drain *drain, struct producer *producer)
 static struct producer *add_producer(struct drain *drain, struct wire_identity identity)
 {
     struct producer *producer = xmalloc(sizeof *producer);
-    *producer = (struct producer){.image = image_create(identity), .pidfd = -1};
-    roster_add(&drain->ledger->roster, producer->image);
+    *producer =
+        (struct producer){.image = lineage_add(&drain->ledger->lineage, identity), .pidfd = -1};
     VEC_PUSH(drain->producers, producer);
     map_put(&drain->producers_by_id, identity.image_id, (uintptr_t)producer);
     if (!identity.outer_pid)
         return producer;
 
-    note_succession(drain, producer);
+    detect_exec(drain, producer);
     monitor_watch(drain->monitor, producer->image);
-    producer->pidfd = (int)syscall(SYS_pidfd_open, identity.outer_pid, 0);
+    producer->pidfd = (int)SYSCALL_IF_ALLOWED(SYS_pidfd_open, identity.outer_pid, 0);
     struct epoll_event death = {EPOLLIN | EPOLLONESHOT, {.ptr = producer}};
     if (producer->pidfd >= 0 &&
-        epoll_ctl(drain->deaths, EPOLL_CTL_ADD, producer->pidfd, &death) < 0) {
+        ((uint64_t)producer->pidfd + DRAIN_SPARE_DESCRIPTORS / 2 >= limits_descriptors() ||
+         epoll_ctl(drain->deaths, EPOLL_CTL_ADD, producer->pidfd, &death) < 0)) {
         close(producer->pidfd);
         producer->pidfd = -1;
     }
@@ -89,10 +89,11 @@ static void adopt_ring(struct drain *drain, uint32_t slot)
     struct producer *producer = map_get_pointer(&drain->producers_by_id, identity.image_id);
     if (!producer)
         producer = add_producer(drain, identity);
-    struct feed *feed = xmalloc(sizeof *feed);
-    source_init(&feed->source, ring, producer->image, &drain->requests);
-    feed->slot = slot;
-    VEC_PUSH(producer->feeds, feed);
+    struct stream *stream = xmalloc(sizeof *stream);
+    stream_init(stream, ring, producer->image, &drain->requests);
+    stream->reader.source = channel_buffer_source(drain->channel, slot);
+    stream->slot = slot;
+    VEC_PUSH(producer->streams, stream);
 }
 
 /* Returns whether there were any. */
@@ -115,8 +116,8 @@ static bool has_left(const struct producer *producer)
 {
     const struct image *image = producer->image;
     if (image->ending == PROFILE_ENDING_EXEC)
-        VEC_EACH (feed, producer->feeds)
-            if (wire_holder_is_gone(&(*feed)->source.reader.ring->exec_lock))
+        VEC_EACH (stream, producer->streams)
+            if (wire_holder_is_gone(&(*stream)->reader.ring->exec_lock))
                 return true;
     /* Without a descriptor the end shows only once the parent has reaped it. */
     return producer->pidfd < 0 && image->identity.outer_pid &&
@@ -139,24 +140,24 @@ static void notice_endings(struct drain *drain)
 
 static void free_producer(struct drain *drain, struct producer *producer)
 {
-    VEC_EACH (feed, producer->feeds) {
-        requests_forget(&drain->requests, (*feed)->source.reader.ring);
+    VEC_EACH (stream, producer->streams) {
+        requests_forget(&drain->requests, (*stream)->reader.ring);
         /* A damaged header may have named the wrong process, and the writer may live on. */
-        if ((*feed)->source.is_damaged) {
-            VEC_PUSH(drain->strays, (*feed)->source.reader);
+        if ((*stream)->is_damaged) {
+            VEC_PUSH(drain->strays, (*stream)->reader);
         } else if (producer->image == NULL) {
-            drain->slots_in_use[(*feed)->slot] = false;
-            wire_release_slot(drain->channel->control, (*feed)->slot);
+            drain->slots_in_use[(*stream)->slot] = false;
+            wire_release_slot(drain->channel->control, (*stream)->slot);
         }
-        source_free(&(*feed)->source);
-        free(*feed);
+        stream_free(*stream);
+        free(*stream);
     }
     if (producer->pidfd >= 0) {
         /* Closing is not enough while anything else refers to the descriptor's file. */
         epoll_ctl(drain->deaths, EPOLL_CTL_DEL, producer->pidfd, NULL);
         close(producer->pidfd);
     }
-    VEC_FREE(producer->feeds);
+    VEC_FREE(producer->streams);
     free(producer);
 }
 
@@ -166,9 +167,6 @@ static void end_image(struct drain *drain, struct producer *producer)
 {
     struct ledger *ledger = drain->ledger;
     struct image *image = producer->image;
-    if (image->ending == PROFILE_ENDING_UNKNOWN && drain->previous_horizon > image->last_time)
-        image->last_time = drain->previous_horizon;
-
     struct residency residency = monitor_read(drain->monitor, image);
     monitor_forget(drain->monitor, image);
     map_remove(&drain->producers_by_id, image->identity.image_id);
@@ -176,19 +174,65 @@ static void end_image(struct drain *drain, struct producer *producer)
         map_remove(&drain->producers_by_pid, image->identity.outer_pid);
     if (ledger->settings.heap && !image->identity.outer_pid && image->name &&
         image->ending != PROFILE_ENDING_EXEC)
-        concerns_add(&ledger->concerns, CONCERN_UNWATCHED, image->name, 1);
+        pending_notes_add(&ledger->notes, REASON_UNWATCHED, image->name, 1);
     while (image->pauses)
         ledger_resume(ledger, image);
-    ledger_note_concerns(image, &ledger->concerns);
+    image_add_notes(image, &ledger->notes);
+    ledger_check(ledger, image);
+    for (enum space pool = SPACE_FIRST_POOL; pool < SPACES; pool++)
+        if (image->tally.levels[pool].live)
+            timeline_before_fall(&ledger->timeline, ledger->tree, &ledger->clock, ledger->now,
+                                 pool);
     tally_end(&image->tally, ledger->tree, &ledger->timeline, image->last_time);
-    roster_retire(&ledger->roster, image, &residency, ledger->tree, &ledger->timeline);
+    lineage_end(&ledger->lineage, image, residency, clock_to_ns(&ledger->clock, image->last_time));
     ledger_count_traffic(ledger, 0);
     producer->image = NULL;
 }
 
+static uint64_t find_last_alive(const struct drain *drain, const struct wire_identity *identity)
+{
+    const struct clock *clock = &drain->ledger->clock;
+    const struct life_watcher *watcher = &drain->life_watcher;
+    uint64_t seen_ns =
+        watcher->context ? watcher->last_alive_ns(watcher->context, identity->outer_pid) : 0;
+    /* In this order, a delay between the two readings makes the result earlier. */
+    uint64_t now = clock_now(clock),
+             age = (uint64_t)((double)(monotonic_ns() - seen_ns) / clock->ns_per_tick);
+    uint64_t ticks = seen_ns && age < now ? now - age : 0;
+
+    const struct wire_signalled *note =
+        &drain->channel->control->signalled[identity->pid % WIRE_SIGNALLED_SLOTS];
+    uint64_t signalled = note->ticks;
+    if (note->pid == identity->pid && signalled <= now)
+        ticks = MAX(ticks, signalled);
+    return MAX(ticks, clock->start_ticks + drain->previous_horizon);
+}
+
+/* For an image that has ended and has no event left. If others' events came before its death, this
+ * returns the rank that it must wait for. Otherwise it ends the image, and returns STREAM_EMPTY. */
+static __attribute__((noinline)) uint64_t
+end_in_turn(struct drain *drain, struct producer *producer, uint64_t passed_rank)
+{
+    struct image *image = producer->image;
+    if (image->ending == PROFILE_ENDING_UNKNOWN) {
+        if (!producer->alive_until)
+            producer->alive_until = find_last_alive(drain, &image->identity);
+        uint64_t rank = rank_of(producer->alive_until, false);
+        if (rank > passed_rank) {
+            producer->busy_streams = 1; /* an empty one keeps its place in the queue */
+            return rank;
+        }
+        image->last_time =
+            MAX(image->last_time, producer->alive_until - drain->ledger->clock.start_ticks);
+        ledger_advance(drain->ledger, image->last_time);
+    }
+    end_image(drain, producer);
+    return STREAM_EMPTY;
+}
+
 static void sift_down(struct drain *drain, size_t index)
 {
-    struct ranked_feed *heap = drain->queue.items, moved = heap[index];
+    struct ranked_stream *heap = drain->queue.items, moved = heap[index];
     for (size_t child; (child = 2 * index + 1) < drain->queue.count; index = child) {
         child += child + 1 < drain->queue.count && heap[child + 1].rank < heap[child].rank;
         if (moved.rank <= heap[child].rank)
@@ -203,16 +247,22 @@ static void build_queue(struct drain *drain, uint64_t latest)
     drain->queue.count = 0;
     VEC_EACH (item, drain->producers) {
         struct producer *producer = *item;
-        producer->busy_feeds = 0;
-        VEC_EACH (feed, producer->feeds) {
-            uint64_t rank = source_next_rank(&(*feed)->source, drain->ledger, latest);
-            if (rank != SOURCE_EMPTY) {
-                VEC_PUSH(drain->queue, (struct ranked_feed){rank, *feed, producer});
-                producer->busy_feeds++;
+        producer->busy_streams = 0;
+        VEC_EACH (stream, producer->streams) {
+            uint64_t rank = stream_next_rank(*stream, drain->ledger, latest);
+            if (rank != STREAM_EMPTY) {
+                VEC_PUSH(drain->queue, (struct ranked_stream){rank, *stream, producer});
+                producer->busy_streams++;
             }
         }
-        if (producer->has_ended && !producer->busy_feeds)
-            end_image(drain, producer);
+        if (!producer->has_ended || producer->busy_streams)
+            continue;
+        uint64_t rank =
+            end_in_turn(drain, producer,
+                        rank_of(drain->ledger->clock.start_ticks + drain->previous_horizon, true));
+        if (rank != STREAM_EMPTY)
+            VEC_PUSH(drain->queue,
+                     (struct ranked_stream){rank, producer->streams.items[0], producer});
     }
     for (size_t i = drain->queue.count / 2; i--;)
         sift_down(drain, i);
@@ -240,35 +290,66 @@ static uint64_t follow_generated_code(struct ledger *ledger, struct image *image
 /* Applies the events of the first ring until another's is earlier. */
 static void take_turn(struct drain *drain, uint64_t last_rank, uint64_t latest)
 {
-    struct ranked_feed *heap = drain->queue.items;
-    struct source *source = &heap->feed->source;
+    struct ranked_stream *heap = drain->queue.items;
+    struct stream *stream = heap->stream;
     uint64_t start = drain->ledger->clock.start_ticks, ticks = heap->rank >> 1;
     if (ticks >= drain->next_point)
         drain->next_point =
             start + ledger_advance(drain->ledger, ticks > start ? ticks - start : 0);
     uint64_t limit = MIN(last_rank, rank_of(drain->next_point - 1, true));
     for (size_t i = 1; i <= 2 && i < drain->queue.count; i++)
-        limit = heap[i].rank < limit ? heap[i].rank : limit;
-    if (source->image->code_time_ns) {
-        uint64_t unchanged = follow_generated_code(drain->ledger, source->image, ticks);
-        limit = unchanged < limit ? unchanged : limit;
+        limit = MIN(heap[i].rank, limit);
+    if (stream->image->code_time_ns) {
+        uint64_t unchanged = follow_generated_code(drain->ledger, stream->image, ticks);
+        limit = MIN(unchanged, limit);
     }
-    source_apply(source, drain->ledger, limit);
-    if (source->wants_farewell) {
-        source->wants_farewell = false;
-        monitor_farewell(drain->monitor, drain->ledger, source->image, source->reader.ring);
+    stream_apply(stream, drain->ledger, limit);
+    if (stream->wants_last_reading) {
+        stream->wants_last_reading = false;
+        monitor_take_last_reading(drain->monitor, drain->ledger, stream->image,
+                                  stream->reader.ring);
     }
-    if (source->reader.position - source->reader.released >= WIRE_RING_BYTES / 2)
-        ring_release(&source->reader);
+    if (stream->reader.position - stream->reader.released >= WIRE_BUFFER_BYTES / 2)
+        ring_release(&stream->reader);
 
-    heap->rank = source_next_rank(source, drain->ledger, latest);
-    if (heap->rank == SOURCE_EMPTY) {
-        if (!--heap->producer->busy_feeds && heap->producer->has_ended)
-            end_image(drain, heap->producer);
-        VEC_SWAP_REMOVE(drain->queue, 0);
+    heap->rank = stream_next_rank(stream, drain->ledger, latest);
+    if (heap->rank == STREAM_EMPTY) {
+        if (!--heap->producer->busy_streams && heap->producer->has_ended)
+            heap->rank = end_in_turn(drain, heap->producer, rank_of(ticks, true));
+        if (heap->rank == STREAM_EMPTY)
+            VEC_SWAP_REMOVE(drain->queue, 0);
     }
     if (drain->queue.count > 1)
         sift_down(drain, 0);
+}
+
+static void fold_threads(struct drain *drain, struct producer *producer)
+{
+    struct image *image = producer->image;
+    if (!image || !tally_should_fold_threads(&image->tally, image->blocks.count))
+        return;
+    uint32_t *sites = ledger_fold_threads(drain->ledger, image);
+    VEC_EACH (item, producer->streams) {
+        struct stream *stream = *item;
+        VEC_EACH (piece, stream->remapped)
+            piece->site = sites[piece->site];
+        /* A writer names its next thread before it reports again, but junk need not. */
+        if (stream->thread != PROFILE_NONE && !image->tally.threads.items[stream->thread].count)
+            stream->thread = 0;
+    }
+    free(sites);
+}
+
+/* The first write to each page of a buffer faults. */
+static void count_ring_faults(struct ledger *ledger, struct stream *stream)
+{
+    size_t bytes = MAX(stream->reader.position % WIRE_BUFFER_BYTES,
+                       MIN(stream->bytes_read, WIRE_BUFFER_BYTES));
+    size_t reached = bytes / (size_t)getpagesize();
+    if (stream->reader.buffer && reached > stream->buffer_pages) {
+        ledger->ring_faults += reached - stream->buffer_pages;
+        stream->buffer_pages = reached;
+    }
 }
 
 /* Returns the most bytes read from one ring. */
@@ -280,15 +361,17 @@ static size_t release_rings(struct drain *drain)
     for (size_t i = drain->producers.count; i--;) {
         struct producer *producer = drain->producers.items[i];
         if (!producer->image) {
+            VEC_EACH (stream, producer->streams)
+                count_ring_faults(drain->ledger, *stream);
             free_producer(drain, producer);
             VEC_SWAP_REMOVE(drain->producers, i);
             continue;
         }
-        VEC_EACH (feed, producer->feeds) {
-            size_t bytes = (*feed)->source.bytes_read;
-            most = bytes > most ? bytes : most;
-            (*feed)->source.bytes_read = 0;
-            ring_release(&(*feed)->source.reader);
+        VEC_EACH (stream, producer->streams) {
+            most = MAX(most, (*stream)->bytes_read);
+            count_ring_faults(drain->ledger, *stream);
+            (*stream)->bytes_read = 0;
+            ring_release(&(*stream)->reader);
         }
     }
     return most;
@@ -303,7 +386,7 @@ static void check_control(struct drain *drain)
     if (!drain->is_control_damaged && !channel_is_intact(drain->channel)) {
         drain->is_control_damaged = true;
         drain->ledger->lost_events++;
-        concerns_add(&drain->ledger->concerns, CONCERN_DAMAGED_CONTROL, "all processes", 1);
+        pending_notes_add(&drain->ledger->notes, REASON_DAMAGED_CONTROL, "all processes", 1);
     }
     if (drain->is_control_damaged) {
         control->closed = true;
@@ -312,7 +395,7 @@ static void check_control(struct drain *drain)
     drain->ledger->lost_events += lost_events;
     uint32_t gaps = control->gaps ? atomic_exchange(&control->gaps, 0) : 0;
     for (enum wire_gap gap = 0; gap < WIRE_GAPS; gap++)
-        concerns_add(&drain->ledger->concerns, CONCERN_GAP + gap, "a process", gaps >> gap & 1);
+        pending_notes_add(&drain->ledger->notes, REASON_GAP + gap, "a process", gaps >> gap & 1);
 }
 
 size_t drain_round(struct drain *drain)
@@ -327,17 +410,25 @@ size_t drain_round(struct drain *drain)
     for (int i = 0; i < 16 && adopt_announced(drain); i++)
         ;
     VEC_EACH (producer, drain->producers)
-        VEC_EACH (feed, (*producer)->feeds)
-            source_refresh(&(*feed)->source, ledger);
+        VEC_EACH (stream, (*producer)->streams)
+            stream_refresh(*stream, ledger);
 
     uint64_t latest = clock_now(&ledger->clock) + CLOCK_SLACK_TICKS,
              last_rank = rank_of(horizon - 1, true);
     build_queue(drain, latest);
     drain->next_point = 0; /* the tick has been measured anew */
-    while (drain->queue.count && drain->queue.items[0].rank <= last_rank)
+    while (drain->queue.count && drain->queue.items[0].rank <= last_rank && !headroom_is_short)
         take_turn(drain, last_rank, latest);
+    if (headroom_is_short) {
+        drain->was_cut_short = true;
+        return 0;
+    }
     drain->previous_horizon = horizon - ledger->clock.start_ticks;
     ledger_advance(ledger, drain->previous_horizon);
+    VEC_EACH (producer, drain->producers)
+        fold_threads(drain, *producer);
+    process_table_advance(&ledger->processes, SOURCE_AGENT, ledger_now_ns(ledger));
+    process_table_settle(&ledger->processes, false);
     return release_rings(drain);
 }
 

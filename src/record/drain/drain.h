@@ -5,12 +5,19 @@
  * but not yet published is concurrent with everything that the round applies. */
 #pragma once
 
-#include "record/drain/source.h"
+#include "record/common/channel.h"
+#include "record/drain/stream.h"
 #include "record/resident/monitor.h"
-#include "record/system/channel.h"
 
-struct producer;
-struct ranked_feed;
+/* A recording starts with this many unused. However many processes the drain has to watch, it
+ * leaves half of them for the other threads. */
+enum { DRAIN_SPARE_DESCRIPTORS = 20 };
+
+/* Gives the latest time (CLOCK_MONOTONIC) at which a process that has died was alive, or 0. */
+struct life_watcher {
+    uint64_t (*last_alive_ns)(void *context, uint32_t pid);
+    void *context;
+};
 
 struct drain {
     struct ledger *ledger;
@@ -20,13 +27,15 @@ struct drain {
     VEC(struct producer *) producers; /* one for each running image */
     struct map producers_by_id, producers_by_pid;
     bool *slots_in_use;
-    VEC(struct ranked_feed) queue;  /* a heap, within a round */
-    VEC(struct ring_reader) strays; /* damaged rings of ended images, whose writers may live on */
+    VEC(struct ranked_stream) queue; /* a heap, within a round */
+    VEC(struct ring_reader) strays;  /* damaged rings of ended images, whose writers may live on */
     struct requests requests;
-    uint64_t next_point; /* of the timeline, by the clock's ticks; or 0 */
+    struct life_watcher life_watcher; /* may be zeroed */
+    uint64_t next_point;              /* of the timeline, by the clock's ticks; or 0 */
     uint64_t previous_horizon;
     bool nobody_is_left; /* set this when it is known, for processes whose end cannot be watched */
     bool is_control_damaged;
+    bool was_cut_short; /* the latest round, for lack of memory; so no other may follow */
 };
 
 void drain_init(struct drain *drain, struct ledger *ledger, struct channel *channel,

@@ -1,8 +1,6 @@
 #include "record/drain/requests.h"
 
-#include "base/thread.h"
-
-#include <string.h>
+#include "os/thread.h"
 
 static void give_answer(struct wire_ring *ring, uint32_t answer)
 {
@@ -24,10 +22,9 @@ static void *run(void *argument)
         uint32_t answer = requests->server.serve(requests->server.context, &request);
         free(request.text);
         pthread_mutex_lock(&requests->lock);
-        struct waiting_request *first = requests->queue.items;
-        if (first->ring)
-            give_answer(first->ring, answer);
-        memmove(first, first + 1, --requests->queue.count * sizeof *first);
+        if (requests->queue.items[0].ring)
+            give_answer(requests->queue.items[0].ring, answer);
+        VEC_REMOVE(requests->queue, 0);
     }
     VEC_FREE(requests->queue);
     pthread_mutex_unlock(&requests->lock);
@@ -65,9 +62,8 @@ void requests_close(struct requests *requests)
 {
     pthread_mutex_lock(&requests->lock);
     requests->is_closed = true;
-    bool has_thread = requests->has_thread;
     pthread_cond_signal(&requests->changed);
     pthread_mutex_unlock(&requests->lock);
-    if (has_thread)
+    if (requests->has_thread) /* none starts once it is closed */
         pthread_join(requests->thread, NULL);
 }

@@ -1,37 +1,39 @@
-#include "record/drain/samples.h"
+/* The events of the agent's CPU timers. */
+#include "record/drain/stream.h"
 
-static void charge(struct source *source, const struct ledger *ledger, uint32_t stack,
-                   enum sampled kind, uint64_t amount)
+static void charge(struct stream *stream, const struct ledger *ledger, uint32_t stack,
+                   enum time_cost kind, uint64_t amount)
 {
     if (amount)
-        tally_sampled(&source->image->tally, source->thread, stack,
-                      clock_to_ns(&ledger->clock, ledger->now))[kind] += amount;
+        tally_time_costs(&stream->image->tally, stream->thread, stack,
+                         ledger_now_ns(ledger))[kind] += amount;
 }
 
-void samples_apply(struct source *source, struct ledger *ledger, enum wire_kind kind,
+void samples_apply(struct stream *stream, struct ledger *ledger, enum wire_kind kind,
                    uint64_t value, uint64_t size)
 {
     struct stacks *stacks = &ledger->stacks;
-    if (source->image->pauses) {
+    if (stream->image->pauses) {
         ledger->paused_cpu_ns += value + size;
         return;
     }
     if (kind == WIRE_UNSAMPLED) {
-        charge(source, ledger, stacks_labelled(stacks, 0, LABEL_UNSAMPLED), SAMPLED_CPU_NS, value);
+        charge(stream, ledger, stack_tree_label(&stacks->tree, 0, LABEL_UNSAMPLED), COST_CPU_NS,
+               value);
         return;
     }
-    uint32_t stack = trail_stack(&source->trail, stacks, source->image);
-    VEC_EACH (thread, source->image->threads)
-        if (thread->tally == source->thread)
-            latest_samples_put(stacks->latest_samples, source->image->identity.outer_pid,
+    uint32_t stack = ring_stack_node(&stream->ring_stack, stacks, stream->image);
+    VEC_EACH (thread, stream->image->tally.running_threads)
+        if (thread->index == stream->thread)
+            latest_samples_put(stacks->latest_samples, stream->image->identity.outer_pid,
                                thread->tid, stack);
     if (kind == WIRE_OVERHEAD) {
-        charge(source, ledger, stack, SAMPLED_OVERHEAD_NS, size);
+        charge(stream, ledger, stack, COST_OVERHEAD_NS, size);
         return;
     }
-    source->image->cpu_ns += size + value;
-    uint32_t in_kernel = value ? stacks_labelled(stacks, stack, LABEL_KERNEL) : stack;
-    charge(source, ledger, stack, SAMPLED_CPU_NS, size);
-    charge(source, ledger, in_kernel, SAMPLED_CPU_NS, value);
-    charge(source, ledger, value > size ? in_kernel : stack, SAMPLED_COUNT, 1);
+    stream->image->cpu_ns += size + value;
+    uint32_t in_kernel = value ? stack_tree_label(&stacks->tree, stack, LABEL_KERNEL) : stack;
+    charge(stream, ledger, stack, COST_CPU_NS, size);
+    charge(stream, ledger, in_kernel, COST_CPU_NS, value);
+    charge(stream, ledger, value > size ? in_kernel : stack, COST_SAMPLES, 1);
 }

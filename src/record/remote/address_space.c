@@ -2,9 +2,15 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "record/ledger/generated.h"
-#include "record/system/procfs.h"
-#include "record/system/vdso.h"
+#include "os/procfs.h"
+#include "os/remote_memory.h"
+#include "record/code/generated.h"
+#include "record/code/vdso.h"
+#include "wire/jitdump_mark.h"
+
+#include <unistd.h>
+
+_Static_assert(WALK_CUT_DEPTH == PROFILE_CUT_DEPTH, "readers tell such stacks by their depth");
 
 static bool is_file(const char *path)
 {
@@ -21,10 +27,10 @@ static uint32_t place_file(struct address_space *space, struct placed_file place
     return (uint32_t)VEC_PUSH(space->files, placed);
 }
 
-void address_space_map(struct address_space *space, struct code_files *files,
-                       const struct code_mapping *mapping)
+static void add_mapping(struct address_space *space, struct code_files *files,
+                        const struct code_mapping *mapping)
 {
-    if (generated_is_dump(mapping->path)) {
+    if (is_jitdump_name(basename(mapping->path))) { /* a JIT compiler maps it to announce it */
         generated_add_dump(space->stacks, (uint32_t)space->pid, mapping->path);
         return;
     }
@@ -47,15 +53,77 @@ void address_space_map(struct address_space *space, struct code_files *files,
     space->version++;
 }
 
-void address_space_read(struct address_space *space, struct code_files *files, pid_t tid)
+static struct code_mapping mapping_of(const struct area *area)
+{
+    return (struct code_mapping){area->start, area->end, area->offset, area->name, "", area->inode};
+}
+
+/* The offset in the file of the code that belongs at `address`, given where a later part is. */
+static bool find_code_offset(const struct code_file *file, const struct area *later,
+                             uint64_t address, uint64_t *offset)
+{
+    uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
+    const struct code_segment *code = NULL;
+    VEC_EACH (segment, file->segments) {
+        code = segment->is_code ? segment : code;
+        if (!code || segment->is_code != later->is_executable ||
+            later->offset < (segment->offset & -page) ||
+            later->offset >= segment->offset + segment->size)
+            continue;
+        uint64_t own = address - later->start + later->offset - segment->offset + segment->address;
+        *offset = own - code->address + code->offset;
+        return own >= (code->address & -page) && own < code->address + code->size;
+    }
+    return false;
+}
+
+/* A program may copy its code to anonymous memory at the same address, to have it on huge pages.
+ * The rest of its file then still follows. */
+static struct code_mapping original_mapping(struct address_space *space, struct code_files *files,
+                                            const struct area *area, const struct area *end)
+{
+    struct code_mapping mapping = mapping_of(area);
+    const struct area *later = area;
+    while (later < end && !is_file(later->name))
+        later++;
+    if (later == area || later == end || !later->offset)
+        return mapping;
+    struct code_mapping original = mapping_of(later);
+    struct code_file *file = code_files_find(files, &original);
+    code_file_load(file, space->stacks, space->pid, later->start);
+    original.start = area->start;
+    original.end = area->end;
+    return find_code_offset(file, later, area->start, &original.offset) ? original : mapping;
+}
+
+/* Takes the executable areas that lie in [start, end) in part. */
+static void read_range(struct address_space *space, struct code_files *files, pid_t tid,
+                       uint64_t start, uint64_t end)
 {
     area_list areas = procfs_areas(tid, false);
-    VEC_EACH (area, areas)
-        if (area->is_executable)
-            address_space_map(space, files,
-                              &(struct code_mapping){area->start, area->end, area->offset,
-                                                     area->name, "", area->inode});
+    VEC_EACH (area, areas) {
+        if (!area->is_executable || area->end <= start || area->start >= end)
+            continue;
+        struct code_mapping mapping =
+            original_mapping(space, files, area, areas.items + areas.count);
+        add_mapping(space, files, &mapping);
+    }
     areas_free(&areas);
+}
+
+void address_space_map(struct address_space *space, struct code_files *files,
+                       const struct code_mapping *mapping)
+{
+    const struct mapping *known = mappings_find(&space->mappings, mapping->start);
+    bool replaces_file = known && known->kind == MAPPING_FILE && !is_file(mapping->path);
+    add_mapping(space, files, mapping);
+    if (replaces_file)
+        read_range(space, files, space->pid, mapping->start, mapping->end);
+}
+
+void address_space_read(struct address_space *space, struct code_files *files, pid_t tid)
+{
+    read_range(space, files, tid, 0, UINT64_MAX);
 }
 
 bool address_space_has_agent(const struct address_space *space)
@@ -89,7 +157,7 @@ static struct code_address look_up(struct address_space *space, uint64_t address
     if (!mapping || mapping->kind != MAPPING_FILE)
         return (struct code_address){.is_mapped = mapping};
     struct placed_file placed = space->files.items[mapping->site];
-    code_file_load(placed.file, space->stacks, space->pid, mapping->start, mapping->end);
+    code_file_load(placed.file, space->stacks, space->pid, mapping->start);
     /* JIT compilers map their code through shared memory too. */
     if (!placed.file->segments.count && text_starts_with(placed.file->path, "/memfd:"))
         return (struct code_address){.is_mapped = true};
@@ -104,8 +172,15 @@ static bool find_tables(void *space, uint64_t return_address, struct unwind_tabl
         return false;
     *tables = code.file->tables;
     tables->address += code.bias;
+    tables->go.text += code.bias;
     tables->index_address += tables->index_address ? code.bias : 0;
     return true;
+}
+
+static bool read_code(void *context, uint64_t address, void *bytes, size_t size)
+{
+    const struct address_space *space = context;
+    return remote_read(space->pid, address, bytes, size);
 }
 
 static unwind_rule find_rule(void *space, uint64_t return_address)
@@ -121,8 +196,10 @@ static unwind_rule find_rule(void *space, uint64_t return_address)
     if (rule != RULE_UNKNOWN || !code.is_mapped)
         return rule;
     /* The loader's entry point has no table. */
-    return code.file && code.file->is_loader && code.file->tables.size ? RULE_ROOT
-                                                                       : RULE_FRAME_POINTER;
+    if (code.file && code.file->is_loader && code.file->tables.size)
+        return RULE_ROOT;
+    return rule_from_code(&(struct rule_source){.context = space, .read_code = read_code},
+                          return_address, !code.file);
 }
 
 struct rule_source address_space_rules(struct address_space *space)
@@ -132,7 +209,18 @@ struct rule_source address_space_rules(struct address_space *space)
     else if (space->rules_version != space->version)
         rule_cache_clear(space->rules);
     space->rules_version = space->version;
-    return (struct rule_source){space->rules, find_rule, find_tables, space};
+    return (struct rule_source){space->rules, find_rule, find_tables, space, read_code};
+}
+
+uint64_t address_space_guess_link(struct address_space *space, uint64_t pc, size_t attempt)
+{
+    struct code_address code = look_up(space, pc);
+    const struct cancel_code *cancel = code.file ? &code.file->cancel : NULL;
+    return cancel && attempt < cancel->return_address_count &&
+                   pc - code.bias >= cancel->functions[0].start &&
+                   pc - code.bias < cancel->functions[0].end
+               ? cancel->return_addresses[attempt] + code.bias
+               : 0;
 }
 
 struct placed_stack address_space_place(struct address_space *space, const struct walk *walk,
@@ -141,12 +229,9 @@ struct placed_stack address_space_place(struct address_space *space, const struc
 {
     bool is_in_agent = false;
     struct stacks *stacks = space->stacks;
-    uint32_t node = end == WALK_ROOT
-                        ? 0
-                        : stack_tree_node(tree, 0,
-                                          stacks_location(stacks, PROFILE_NONE, LABEL_TRUNCATED)),
-             caller = node;
-    for (size_t i = walk->count; i--;) {
+    uint32_t node = end == WALK_ROOT ? 0 : stack_tree_label(tree, 0, LABEL_TRUNCATED);
+    uint32_t caller = node;
+    for (size_t i = walk_kept_count(walk, end); i--;) {
         uint64_t address = walk->frames[i] - 1;
         struct code_address code = look_up(space, address);
         if (code.file && code.file->is_agent) {
@@ -154,8 +239,10 @@ struct placed_stack address_space_place(struct address_space *space, const struc
             caller = node;
             continue;
         }
-        /* The agent calls into the loader and the vDSO for itself, and into libc for the program.
-         */
+        if (code.file && walk->count > code.file->cancel.function_count &&
+            cancel_code_holds(&code.file->cancel, address - code.bias))
+            continue;
+        /* The agent calls the loader and the vDSO for itself, but libc for the program. */
         is_in_agent &= code.file && (code.file->is_loader || code.file->path[0] == '[');
         node = stack_tree_node(
             tree, node,

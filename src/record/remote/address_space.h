@@ -2,7 +2,7 @@
  * addresses to a stack. */
 #pragma once
 
-#include "record/ledger/mappings.h"
+#include "record/common/mappings.h"
 #include "record/remote/code_file.h"
 #include "unwind/walk.h"
 
@@ -26,11 +26,6 @@ void address_space_map(struct address_space *space, struct code_files *files,
 /* From /proc, through a thread that has not ended. */
 void address_space_read(struct address_space *space, struct code_files *files, pid_t tid);
 
-static inline bool address_space_is_code(const struct address_space *space, uint64_t address)
-{
-    return mappings_find(&space->mappings, address);
-}
-
 bool address_space_has_agent(const struct address_space *space);
 
 void address_space_inherit(struct address_space *child, const struct address_space *parent);
@@ -38,12 +33,16 @@ void address_space_inherit(struct address_space *child, const struct address_spa
 /* They hold until the mappings change. */
 struct rule_source address_space_rules(struct address_space *space);
 
+/* What the link register may hold at `pc`, for attempts from 0 on; or 0. */
+uint64_t address_space_guess_link(struct address_space *space, uint64_t pc, size_t attempt);
+
 struct placed_stack {
     uint32_t node;    /* 0 if there are no frames */
     bool is_in_agent; /* the node is then the agent's caller's */
 };
 
-/* Adds the frames of a walk to the tree, without the agent's. `time_ns` is CLOCK_MONOTONIC. */
+/* Adds the frames of a walk to the tree, without the agent's and struct cancel_code's. `time_ns` is
+ * CLOCK_MONOTONIC. */
 struct placed_stack address_space_place(struct address_space *space, const struct walk *walk,
                                         enum walk_end end, uint64_t time_ns,
                                         struct stack_tree *tree);

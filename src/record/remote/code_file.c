@@ -2,9 +2,9 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "record/remote/unwind_copy.h"
-#include "record/system/vdso.h"
-#include "symbol/elf_image.h"
+#include "record/code/mapped_file.h"
+#include "record/code/vdso.h"
+#include "symbol/elf/elf_image.h"
 #include "wire/environment.h"
 
 #include <elfutils/libdwelf.h>
@@ -38,7 +38,7 @@ void code_files_free(struct code_files *files)
         free(file->path);
         free(file->build_id);
         VEC_FREE(file->segments);
-        free((void *)file->tables.bytes);
+        unwind_copy_free(&file->tables);
         free(file);
     }
     VEC_FREE(files->files);
@@ -58,19 +58,29 @@ static bool read_elf(struct code_file *file, Elf *elf, int descriptor)
     free(file->build_id);
     file->build_id = build_id;
     GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
-        if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X))
+    GElf_Ehdr header;
+    bool is_static = gelf_getehdr(elf, &header) && header.e_entry && !file->is_loader;
+    for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
+        is_static &= segment.p_type != PT_INTERP;
+        if (segment.p_type == PT_LOAD)
             VEC_PUSH(file->segments,
-                     (struct code_segment){segment.p_offset, segment.p_filesz, segment.p_vaddr});
-    file->tables = unwind_copy(elf, descriptor);
+                     (struct code_segment){segment.p_offset, segment.p_filesz, segment.p_vaddr,
+                                           segment.p_flags & PF_X, segment.p_flags & PF_W});
+    }
+    unwind_copy(file, elf, descriptor);
+    const char *name = basename(file->path);
+    if (file->tables.size &&
+        (text_starts_with(name, "libc.so") || (is_static && !strstr(name, ".so"))))
+        file->cancel = cancel_code_find(file, descriptor);
     return true;
 }
 
-static bool read_descriptor(struct code_file *file, int descriptor)
+static bool read_and_close(struct code_file *file, int descriptor)
 {
     Elf *elf = elf_begin(descriptor, ELF_C_READ, NULL);
     bool is_read = elf && read_elf(file, elf, descriptor);
     elf_end(elf);
+    close(descriptor);
     return is_read;
 }
 
@@ -82,10 +92,7 @@ static bool read_path(struct code_file *file, const char *path, bool is_sure)
         (!is_sure && !*file->build_id && status.st_ino != file->inode))
         return false;
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    bool is_read = descriptor >= 0 && read_descriptor(file, descriptor);
-    if (descriptor >= 0)
-        close(descriptor);
-    return is_read;
+    return descriptor >= 0 && read_and_close(file, descriptor);
 }
 
 /* Every 64-bit process has the same one. Its section headers come last. */
@@ -96,12 +103,18 @@ static void read_vdso(struct code_file *file)
     if (copy < 0)
         return;
     if (write(copy, header, header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr)) > 0)
-        read_descriptor(file, copy);
-    close(copy);
+        read_and_close(file, copy);
+    else
+        close(copy);
 }
 
-void code_file_load(struct code_file *file, struct stacks *stacks, pid_t pid, uint64_t start,
-                    uint64_t end)
+static bool read_mapped(struct code_file *file, pid_t pid, uint64_t address)
+{
+    int descriptor = mapped_file_open(pid, address);
+    return descriptor >= 0 && read_and_close(file, descriptor);
+}
+
+void code_file_load(struct code_file *file, struct stacks *stacks, pid_t pid, uint64_t address)
 {
     if (file->is_loaded)
         return;
@@ -109,29 +122,26 @@ void code_file_load(struct code_file *file, struct stacks *stacks, pid_t pid, ui
     elf_version(EV_CURRENT);
     char *rooted = xasprintf("/proc/%d/root%s", pid, file->path),
          *executable = xasprintf("/proc/%d/exe", pid);
-    char *mapped = xasprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, start, end);
-    const char *path = file->path;
-    if (strcmp(path, VDSO_PATH) == 0)
+    bool is_at_path = strcmp(file->path, VDSO_PATH) == 0;
+    if (is_at_path)
         read_vdso(file);
-    else if (!read_path(file, path, false) && !read_path(file, path = mapped, true) &&
-             !read_path(file, path = executable, false))
-        read_path(file, path = rooted, true);
+    else if (!(is_at_path = read_path(file, file->path, false)) &&
+             !read_mapped(file, pid, address) && !read_path(file, executable, false))
+        read_path(file, rooted, true);
 
     /* Without a build id, a file of that name in the recorder's own root would pass for it. */
-    file->module =
-        file->is_agent
-            ? PROFILE_NONE
-            : stacks_module(stacks, *file->build_id || path == file->path ? file->path : rooted,
-                            file->build_id, (uint32_t)pid, start);
+    file->module = file->is_agent
+                       ? PROFILE_NONE
+                       : stacks_module(stacks, *file->build_id || is_at_path ? file->path : rooted,
+                                       file->build_id, (uint32_t)pid, address);
     free(rooted);
     free(executable);
-    free(mapped);
 }
 
 uint64_t code_file_address(const struct code_file *file, uint64_t offset)
 {
     VEC_EACH (segment, file->segments)
-        if (offset - segment->offset < segment->size)
+        if (segment->is_code && offset - segment->offset < segment->size)
             return offset - segment->offset + segment->address;
     return offset;
 }

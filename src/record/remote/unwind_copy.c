@@ -1,9 +1,10 @@
-#include "record/remote/unwind_copy.h"
+/* Copies an ELF file's unwind tables into memory. */
+#include "record/remote/code_file.h"
 
 #include "base/memory.h"
-#include "base/order.h"
 #include "base/vec.h"
 
+#include <sys/param.h>
 #include <unistd.h>
 
 enum { MAX_TABLE_BYTES = 512 << 20 };
@@ -24,34 +25,11 @@ static GElf_Shdr find_section(Elf *elf, const char *wanted)
     return (GElf_Shdr){0};
 }
 
-static int compare_entries(const void *left, const void *right)
+static void add_index(struct unwind_tables *tables, uint64_t section)
 {
-    const struct eh_index_entry *a = left, *b = right;
-    return ORDER(a->start, b->start);
-}
-
-/* Appends an index to tables that hold only .eh_frame. */
-static void add_index(struct unwind_tables *tables)
-{
-    uint64_t index_address = tables->address + tables->size;
-    VEC(struct eh_index_entry) entries = {0};
-    for (uint64_t entry = tables->address, next, start;
-         (next = eh_frame_next(tables, entry, &start)); entry = next)
-        if (start)
-            VEC_PUSH(entries, (struct eh_index_entry){(int32_t)(start - index_address),
-                                                      (int32_t)(entry - index_address)});
-    if (!entries.count)
-        return;
-    qsort(entries.items, entries.count, sizeof *entries.items, compare_entries);
-
-    struct eh_index_header header = EH_INDEX_HEADER((uint32_t)entries.count);
-    size_t entry_bytes = entries.count * sizeof *entries.items;
-    uint8_t *bytes =
-        xreallocarray((void *)tables->bytes, tables->size + sizeof header + entry_bytes, 1);
-    memcpy(mempcpy(bytes + tables->size, &header, sizeof header), entries.items, entry_bytes);
-    *tables = (struct unwind_tables){bytes, tables->size + sizeof header + entry_bytes,
-                                     tables->address, index_address};
-    VEC_FREE(entries);
+    size_t count = eh_frame_make_index(tables, section, NULL, 0);
+    tables->own_index = xcalloc(count, sizeof *tables->own_index);
+    tables->own_index_count = eh_frame_make_index(tables, section, tables->own_index, count);
 }
 
 static bool read_section(int descriptor, const GElf_Shdr *section,
@@ -61,28 +39,90 @@ static bool read_section(int descriptor, const GElf_Shdr *section,
                  section->sh_size, (off_t)section->sh_offset) == (ssize_t)section->sh_size;
 }
 
-struct unwind_tables unwind_copy(Elf *elf, int descriptor)
+static struct unwind_tables copy_eh_frame(Elf *elf, int descriptor)
 {
     GElf_Shdr frames = find_section(elf, ".eh_frame"), index = find_section(elf, ".eh_frame_hdr");
     if (gelf_getclass(elf) != ELFCLASS64 || !frames.sh_size || frames.sh_addr >> 48)
         return (struct unwind_tables){0};
-    uint64_t distance = index.sh_addr > frames.sh_addr ? index.sh_addr - frames.sh_addr
-                                                       : frames.sh_addr - index.sh_addr;
+    uint64_t distance = MAX(index.sh_addr, frames.sh_addr) - MIN(index.sh_addr, frames.sh_addr);
     if (!index.sh_size || distance > MAX_TABLE_BYTES)
         index = (GElf_Shdr){.sh_addr = frames.sh_addr};
 
     /* Both keep their distance. What lies between them is never touched, so it takes no memory. */
-    uint64_t start = index.sh_addr < frames.sh_addr ? index.sh_addr : frames.sh_addr;
-    uint64_t frames_end = frames.sh_addr + frames.sh_size,
-             index_end = index.sh_addr + index.sh_size;
-    size_t size = (frames_end > index_end ? frames_end : index_end) - start;
+    uint64_t start = MIN(index.sh_addr, frames.sh_addr);
+    size_t size = MAX(frames.sh_addr + frames.sh_size, index.sh_addr + index.sh_size) - start;
     struct unwind_tables tables = {xcalloc(size, 1), size, start,
-                                   index.sh_size ? index.sh_addr : 0};
+                                   .index_address = index.sh_size ? index.sh_addr : 0};
     if (!read_section(descriptor, &frames, &tables) || !read_section(descriptor, &index, &tables)) {
         free((void *)tables.bytes);
         return (struct unwind_tables){0};
     }
-    if (!tables.index_address)
-        add_index(&tables);
+    if (!eh_frame_has_index(&tables))
+        add_index(&tables, frames.sh_addr);
     return tables;
+}
+
+/* For the caller to free. NULL unless one segment has it all. */
+static void *copy_range(const struct code_file *file, int descriptor, uint64_t address,
+                        uint64_t size)
+{
+    VEC_EACH (segment, file->segments) {
+        uint64_t distance = address - segment->address;
+        if (distance >= segment->size || size > segment->size - distance || size > MAX_TABLE_BYTES)
+            continue;
+        void *bytes = xmalloc(size);
+        if (pread(descriptor, bytes, size, (off_t)(segment->offset + distance)) == (ssize_t)size)
+            return bytes;
+        free(bytes);
+    }
+    return NULL;
+}
+
+/* In a position-independent file, some linkers leave pointers to the loader altogether. */
+static void relocate(Elf *elf, uint64_t *words, uint64_t address, size_t count)
+{
+    GElf_Shdr header;
+    GElf_Rela entry;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_RELA)
+            continue;
+        Elf_Data *entries = elf_getdata(section, NULL);
+        for (int i = 0; gelf_getrela(entries, i, &entry); i++)
+            if (!GELF_R_SYM(entry.r_info) && (entry.r_offset - address) / 8 < count)
+                words[(entry.r_offset - address) / 8] = (uint64_t)entry.r_addend;
+    }
+}
+
+static struct go_table copy_go_table(const struct code_file *file, Elf *elf, int descriptor)
+{
+    struct go_table table = {0};
+    const struct code_segment *segments = file->segments.items;
+    for (size_t i = file->segments.count; i-- && segments[i].is_writable && !table.bytes;) {
+        uint64_t start = roundup(segments[i].address, 8);
+        size_t count = segments[i].size > 8 ? segments[i].size / 8 - 1 : 0;
+        uint64_t *words = copy_range(file, descriptor, start, 8 * count);
+        if (!words)
+            continue;
+        relocate(elf, words, start, count);
+        const struct go_module *go = go_module_find(words, count, segments[0].address,
+                                                    segments[i].address + segments[i].size);
+        if (go && (table.bytes = copy_range(file, descriptor, go->table, go_module_table_size(go))))
+            table = (struct go_table){table.bytes, go_module_table_size(go), go->text};
+        free(words);
+    }
+    return table;
+}
+
+void unwind_copy(struct code_file *file, Elf *elf, int descriptor)
+{
+    file->tables = copy_eh_frame(elf, descriptor);
+    if (find_section(elf, ".go.buildinfo").sh_size)
+        file->tables.go = copy_go_table(file, elf, descriptor);
+}
+
+void unwind_copy_free(struct unwind_tables *tables)
+{
+    free((void *)tables->bytes);
+    free(tables->own_index);
+    free((void *)tables->go.bytes);
 }

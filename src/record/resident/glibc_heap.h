@@ -2,9 +2,16 @@
  * but it follows free lists, and so could crash a program that has damaged them. */
 #pragma once
 
-#include "record/resident/account.h"
+#include "record/resident/facts.h"
 
-/* The process must be waiting. 0 if it has more than the main arena, the heap is too large to read
- * quickly, or its headers make no sense. Untouched pages that it reads look present afterwards, so
- * take the account first. */
-uint64_t glibc_heap_in_use(pid_t pid, const struct heap_facts *facts);
+#include <sys/types.h>
+
+struct glibc_count {
+    uint64_t bytes;
+    uint64_t small_bytes; /* of those, in chunks that may be free and wait in a fast bin */
+};
+
+/* For a process that is waiting. 0 if it has more than the main arena, the heap is too large to
+ * read quickly, or its headers make no sense. Untouched pages that this reads seem resident
+ * afterwards, so take the survey first. */
+struct glibc_count glibc_heap_in_use(pid_t pid, const struct heap_facts *facts);

@@ -1,16 +1,18 @@
 #include "record/resident/monitor.h"
 
 #include "base/memory.h"
-#include "base/thread.h"
-#include "record/resident/glibc_heap.h"
+#include "os/thread.h"
+#include "record/resident/bypass.h"
+#include "record/resident/occupancy.h"
 #include "record/resident/tree_usage.h"
 
-#include <string.h>
+#include <sys/param.h>
 
 enum {
     POLL_NS = 20000000,
-    REST_FACTOR = 40, /* rest this many times as long as a job took */
-    /* Accounts of many small processes would slow a shell script and explain nothing. */
+    REVIEW_NS = 40000000,
+    REST_FACTOR = 40, /* rest this many times as long as a task took */
+    /* Breakdowns of many small processes would slow a shell script and explain nothing. */
     SMALL_RSS_BYTES = 8 << 20,
     SMALL_ACCOUNTS = 16,
 };
@@ -22,35 +24,52 @@ struct thread_name {
 
 typedef VEC(struct thread_name) thread_names;
 
+/* What the surveys of an image have shown. */
+struct knowledge {
+    struct residency residency;
+    uint64_t others_near_peak; /* see survey_date_back */
+    uint64_t surveyed_rss;     /* the highest */
+};
+
 struct watch {
     struct image *image; /* for the draining thread alone */
     pid_t pid;
-    bool is_leaving; /* between a farewell and its end the pid may be another image's */
+    bool is_leaving; /* between an ending and its end the pid may be another image's */
     bool wants_facts;
-    uint64_t rss; /* when it last wanted them */
-    uint64_t next_account_ns;
-    struct residency residency;
+    uint64_t rss, wanted_ns; /* when it last wanted them */
+    uint64_t next_breakdown_ns;
+    struct knowledge known;
+    struct bypass_evidence evidence;
+    struct occupancy_watch occupancy;
     thread_names names;
 };
 
-struct job {
+struct task {
     uint64_t image_id;
     struct heap_facts facts;
     struct wire_ring *held; /* or NULL */
     uint64_t rss;           /* just before the facts, if not held */
 };
 
+/* What a task has read. A survey or count that was not taken is 0. */
+struct reading {
+    struct survey survey;
+    struct glibc_count count;
+};
+
 struct monitor {
     pthread_t thread;
     struct wire_control *control;
     _Atomic bool has_requests;
-    bool takes_accounts; /* which need the heap's figures */
-    unsigned small_accounts;
+    bool takes_surveys; /* which need the heap's figures */
+    struct map mapper_verdicts;
+    uint64_t next_review_ns; /* the draining thread's */
+    unsigned small_breakdowns;
 
     pthread_mutex_t lock; /* for the rest; never held while reading /proc */
     pthread_cond_t changed;
     struct map watches; /* image id → struct watch * */
-    VEC(struct job) jobs;
+    VEC(struct task) tasks;
     struct tree_usage usage;
     bool is_stopping;
 };
@@ -59,11 +78,6 @@ static void release(struct wire_ring *ring)
 {
     ring->wants_release = false;
     futex_wake(&ring->wants_release);
-}
-
-static bool has_grown(uint64_t rss, const struct residency *residency)
-{
-    return rss > residency->account.rss + residency->account.rss / 32;
 }
 
 static thread_names read_thread_names(pid_t pid, const struct heap_facts *facts)
@@ -77,81 +91,106 @@ static thread_names read_thread_names(pid_t pid, const struct heap_facts *facts)
     return names;
 }
 
-/* A program that frees all its heap as it ends has about its highest RSS still, but the earlier
- * account is the one that says why. */
-static bool is_aftermath(const struct profile_account *account,
-                         const struct profile_account *earlier)
+/* A program that frees all its heap as it ends still has about its highest RSS, but only the
+ * earlier breakdown explains that. */
+static bool is_after_cleanup(const struct profile_breakdown *breakdown,
+                             const struct profile_breakdown *earlier)
 {
-    return account->heap_asked < earlier->heap_asked / 256 &&
-           account->rss < earlier->rss + earlier->rss / 8;
+    return breakdown->heap_asked < earlier->heap_asked / 256 &&
+           breakdown->rss < earlier->rss + earlier->rss / 8;
 }
 
-static void update_account(pid_t pid, struct job *job, uint64_t rss, struct residency *residency)
+static void update_breakdown(const struct task *task, struct survey survey, struct knowledge *known)
 {
-    /* A waiting process gives an exact account. A running one moves on between the ledger's facts
-     * and the kernel's, and an account is dropped if it has moved far. */
-    uint64_t to_beat = residency->account.rss - (job->held ? residency->account.rss / 32 : 0);
-    if (rss <= to_beat)
+    struct residency *residency = &known->residency;
+    /* A waiting process gives an exact breakdown. A running one moves on between the ledger's facts
+     * and the kernel's, and a breakdown is dropped if it has moved far. */
+    if (!task->held && survey.breakdown.rss >= task->rss + task->rss / 16)
         return;
-    struct profile_account account = account_take(pid, &job->facts);
-    if (account.rss > to_beat && !is_aftermath(&account, &residency->account) &&
-        (job->held || account.rss < job->rss + job->rss / 16))
-        residency->account = account;
+    survey_date_back(&survey, &task->facts, residency->max_rss_bytes, &known->others_near_peak);
+    uint64_t to_beat = residency->breakdown.rss - (task->held ? residency->breakdown.rss / 32 : 0);
+    if (survey.breakdown.rss > to_beat &&
+        !is_after_cleanup(&survey.breakdown, &residency->breakdown))
+        residency->breakdown = survey.breakdown;
+}
+
+static bool is_worth_surveying(struct monitor *monitor, const struct task *task,
+                               struct process_usage usage, const struct knowledge *known)
+{
+    const struct heap_facts *facts = &task->facts;
+    if (!monitor->takes_surveys)
+        return false;
+    /* A sampled heap gives no breakdown, so it is surveyed only where it leaves much unexplained.
+     */
+    if (facts->sample_bytes)
+        return usage.rss > known->surveyed_rss + known->surveyed_rss / 8 &&
+               usage.rss > 2 * facts->peak_bytes + SMALL_RSS_BYTES;
+    if (!task->held && usage.rss <= known->residency.breakdown.rss)
+        return false;
+    return usage.max_rss >= SMALL_RSS_BYTES || (task->held && facts->mappers.count) ||
+           monitor->small_breakdowns++ < SMALL_ACCOUNTS;
+}
+
+static struct reading measure(struct monitor *monitor, pid_t pid, struct task *task,
+                              struct process_usage usage, struct knowledge *known)
+{
+    struct residency *residency = &known->residency;
+    struct heap_facts *facts = &task->facts;
+    residency->max_rss_bytes = MAX(residency->max_rss_bytes, usage.max_rss);
+    if (!is_worth_surveying(monitor, task, usage, known))
+        return (struct reading){0};
+    struct reading reading = {.survey = survey_take(pid, facts, &monitor->mapper_verdicts)};
+    uint64_t rss = reading.survey.breakdown.rss;
+    known->surveyed_rss = MAX(known->surveyed_rss, rss);
     /* The kernel's running count lags a little behind its page tables. */
-    if (account.rss > residency->max_rss_bytes)
-        residency->max_rss_bytes = account.rss;
-}
-
-static void measure(struct monitor *monitor, pid_t pid, struct job *job, struct process_usage usage,
-                    struct residency *residency)
-{
-    if (usage.max_rss > residency->max_rss_bytes)
-        residency->max_rss_bytes = usage.max_rss;
-    if (!monitor->takes_accounts ||
-        (usage.rss < SMALL_RSS_BYTES && monitor->small_accounts++ >= SMALL_ACCOUNTS))
-        return;
-    update_account(pid, job, usage.rss, residency);
-    const struct heap_facts *facts = &job->facts;
-    if (facts->is_exiting)
-        residency->cross_check = (struct profile_cross_check){
-            facts->live_bytes, facts->live_blocks,
-            facts->uses_glibc ? glibc_heap_in_use(pid, facts) : facts->allocator_bytes};
+    residency->max_rss_bytes = MAX(residency->max_rss_bytes, rss);
+    if (!rss || facts->sample_bytes)
+        return reading;
+    update_breakdown(task, reading.survey, known);
+    if (facts->is_exiting && task->held) {
+        reading.count = facts->uses_glibc ? glibc_heap_in_use(pid, facts)
+                                          : (struct glibc_count){.bytes = facts->allocator_bytes};
+        residency->cross_check = (struct profile_cross_check){facts->live_bytes, facts->live_blocks,
+                                                              reading.count.bytes};
+    }
+    return reading;
 }
 
 /* This and the next are called with the lock held, and drop it meanwhile. */
-static void run_job(struct monitor *monitor, struct job job)
+static void run_task(struct monitor *monitor, struct task task)
 {
-    struct watch *watch = map_get_pointer(&monitor->watches, job.image_id);
-    pid_t pid = watch && (job.held || !watch->is_leaving) ? watch->pid : 0;
-    struct residency residency = watch ? watch->residency : (struct residency){0};
-    thread_names names = {0};
+    struct watch *watch = map_get_pointer(&monitor->watches, task.image_id);
+    pid_t pid = watch && (task.held || !watch->is_leaving) ? watch->pid : 0;
+    struct knowledge known = watch ? watch->known : (struct knowledge){0};
     pthread_mutex_unlock(&monitor->lock);
 
     uint64_t start = monotonic_ns();
     struct process_usage usage;
     bool was_read = pid && process_usage_read(pid, &usage);
-    if (was_read)
-        measure(monitor, pid, &job, usage, &residency);
-    if (pid)
-        names = read_thread_names(pid, &job.facts);
+    struct reading reading =
+        was_read ? measure(monitor, pid, &task, usage, &known) : (struct reading){0};
+    thread_names names = pid ? read_thread_names(pid, &task.facts) : (thread_names){0};
     uint64_t end = monotonic_ns();
-    heap_facts_free(&job.facts);
 
     pthread_mutex_lock(&monitor->lock);
-    if (pid && (watch = map_get_pointer(&monitor->watches, job.image_id))) {
-        if (was_read && job.held) {
+    if (pid && (watch = map_get_pointer(&monitor->watches, task.image_id))) {
+        if (was_read && task.held) {
             tree_usage_update(&monitor->usage, pid, usage);
             tree_usage_add_reading(&monitor->usage);
         }
-        watch->residency = residency;
-        watch->next_account_ns = end + (end - start) * REST_FACTOR;
+        watch->known = known;
+        bypass_add_survey(&watch->evidence, &reading.survey, &task.facts, task.held);
+        bypass_add_count(&watch->evidence, reading.count, &task.facts);
+        watch->next_breakdown_ns = end + (end - start) * REST_FACTOR;
         thread_names old = watch->names;
         watch->names = names;
         names = old;
     }
     VEC_FREE(names);
-    if (job.held)
-        release(job.held);
+    if (task.held)
+        release(task.held);
+    VEC_FREE(reading.survey.strays);
+    heap_facts_free(&task.facts);
 }
 
 static void poll_image(struct monitor *monitor, uint64_t image_id)
@@ -169,16 +208,17 @@ static void poll_image(struct monitor *monitor, uint64_t image_id)
 
     tree_usage_update(&monitor->usage, pid, usage);
     uint64_t rss = usage.rss;
-    if (usage.max_rss > watch->residency.max_rss_bytes)
-        watch->residency.max_rss_bytes = usage.max_rss;
-    /* Accounts at every eighth of growth together cost a few times the last, however soon they
+    struct residency *residency = &watch->known.residency;
+    residency->max_rss_bytes = MAX(residency->max_rss_bytes, usage.max_rss);
+    /* Breakdowns at every eighth of growth together cost a few times the last, however soon they
      * come. */
-    uint64_t accounted = watch->residency.account.rss;
-    bool is_due =
-        monotonic_ns() >= watch->next_account_ns || (accounted && rss > accounted + accounted / 8);
-    if (is_due && has_grown(rss, &watch->residency) &&
-        (rss >= SMALL_RSS_BYTES || monitor->small_accounts < SMALL_ACCOUNTS)) {
+    uint64_t explained = residency->breakdown.rss;
+    bool is_due = monotonic_ns() >= watch->next_breakdown_ns ||
+                  (explained && rss > explained + explained / 8);
+    if (is_due && !watch->wants_facts && rss > explained + explained / 32 &&
+        (rss >= SMALL_RSS_BYTES || monitor->small_breakdowns < SMALL_ACCOUNTS)) {
         watch->rss = rss;
+        watch->wanted_ns = monotonic_ns();
         watch->wants_facts = true;
         monitor->has_requests = true;
         wire_wake_recorder(monitor->control);
@@ -197,7 +237,7 @@ static uint64_t poll_all(struct monitor *monitor)
     VEC_FREE(ids);
     tree_usage_add_reading(&monitor->usage);
     uint64_t end = monotonic_ns(), rest = (end - start) * REST_FACTOR;
-    return end + (rest > POLL_NS ? rest : POLL_NS);
+    return end + MAX(rest, POLL_NS);
 }
 
 static void *run(void *argument)
@@ -205,12 +245,11 @@ static void *run(void *argument)
     struct monitor *monitor = argument;
     uint64_t next_poll = monotonic_ns() + POLL_NS;
     pthread_mutex_lock(&monitor->lock);
-    while (!monitor->is_stopping || monitor->jobs.count) {
-        if (monitor->jobs.count) {
-            struct job job = monitor->jobs.items[0];
-            memmove(monitor->jobs.items, monitor->jobs.items + 1,
-                    --monitor->jobs.count * sizeof job);
-            run_job(monitor, job);
+    while (!monitor->is_stopping || monitor->tasks.count) {
+        if (monitor->tasks.count) {
+            struct task task = monitor->tasks.items[0];
+            VEC_REMOVE(monitor->tasks, 0);
+            run_task(monitor, task);
         } else if (monotonic_ns() >= next_poll) {
             next_poll = poll_all(monitor);
         } else {
@@ -222,11 +261,11 @@ static void *run(void *argument)
     return NULL;
 }
 
-struct monitor *monitor_start(struct wire_control *control, bool takes_accounts, uint64_t start_ns)
+struct monitor *monitor_start(struct wire_control *control, bool takes_surveys, uint64_t start_ns)
 {
     struct monitor *monitor = xmalloc(sizeof *monitor);
     *monitor = (struct monitor){.control = control,
-                                .takes_accounts = takes_accounts,
+                                .takes_surveys = takes_surveys,
                                 .usage.start_ns = start_ns,
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .changed = PTHREAD_COND_INITIALIZER};
@@ -236,8 +275,10 @@ struct monitor *monitor_start(struct wire_control *control, bool takes_accounts,
 
 static void free_watch(struct watch *watch)
 {
-    if (watch)
-        VEC_FREE(watch->names);
+    if (!watch)
+        return;
+    bypass_evidence_free(&watch->evidence);
+    VEC_FREE(watch->names);
     free(watch);
 }
 
@@ -251,7 +292,8 @@ void monitor_stop(struct monitor *monitor)
     MAP_EACH (entry, monitor->watches)
         free_watch((struct watch *)(uintptr_t)entry->value);
     map_free(&monitor->watches);
-    VEC_FREE(monitor->jobs);
+    map_free(&monitor->mapper_verdicts);
+    VEC_FREE(monitor->tasks);
     tree_usage_free(&monitor->usage);
     free(monitor);
 }
@@ -266,40 +308,53 @@ void monitor_watch(struct monitor *monitor, struct image *image)
 }
 
 /* With the lock held. */
-static void add_job(struct monitor *monitor, const struct ledger *ledger, const struct watch *watch,
-                    struct wire_ring *held)
+static void add_task(struct monitor *monitor, struct ledger *ledger, const struct watch *watch,
+                     struct wire_ring *held)
 {
     const struct image *image = watch->image;
-    struct heap_facts facts = heap_facts_gather(image, monotonic_ns() - ledger->clock.start_ns);
-    VEC_PUSH(monitor->jobs, (struct job){image->identity.image_id, facts, held, watch->rss});
+    struct heap_facts facts = heap_facts_gather(ledger, image);
+    VEC_PUSH(monitor->tasks, (struct task){image->identity.image_id, facts, held, watch->rss});
 }
 
-void monitor_supply(struct monitor *monitor, const struct ledger *ledger)
+void monitor_supply(struct monitor *monitor, struct ledger *ledger)
 {
-    if (!monitor->has_requests)
+    uint64_t drained_ns = ledger->clock.start_ns + ledger_now_ns(ledger);
+    bool reviews = monitor->takes_surveys && drained_ns >= monitor->next_review_ns;
+    if (!monitor->has_requests && !reviews)
         return;
+    if (reviews)
+        monitor->next_review_ns = drained_ns + REVIEW_NS;
     pthread_mutex_lock(&monitor->lock);
     monitor->has_requests = false;
     MAP_EACH (entry, monitor->watches) {
         struct watch *watch = (struct watch *)(uintptr_t)entry->value;
-        if (watch->wants_facts)
-            add_job(monitor, ledger, watch, NULL);
-        watch->wants_facts = false;
+        /* Facts from before the reading of RSS would leave out blocks that it takes in. */
+        if (watch->wants_facts && drained_ns >= watch->wanted_ns) {
+            add_task(monitor, ledger, watch, NULL);
+            watch->wants_facts = false;
+        }
+        monitor->has_requests |= watch->wants_facts;
+        if (reviews)
+            bypass_review(&watch->evidence, watch->image);
+        if (reviews && !ledger->settings.sample_bytes)
+            occupancy_update(&watch->occupancy, watch->image);
     }
+    bool has_tasks = monitor->tasks.count;
     pthread_mutex_unlock(&monitor->lock);
-    pthread_cond_signal(&monitor->changed);
+    if (has_tasks)
+        pthread_cond_signal(&monitor->changed);
 }
 
-void monitor_farewell(struct monitor *monitor, const struct ledger *ledger, struct image *image,
-                      struct wire_ring *ring)
+void monitor_take_last_reading(struct monitor *monitor, struct ledger *ledger, struct image *image,
+                               struct wire_ring *ring)
 {
     pthread_mutex_lock(&monitor->lock);
     struct watch *watch = map_get_pointer(&monitor->watches, image->identity.image_id);
-    bool is_wanted = watch && roster_is_worth_a_row(image);
+    bool is_wanted = watch && image->entry && !image_is_parents_work(image);
     if (watch)
         watch->is_leaving = image->ending != PROFILE_ENDING_UNKNOWN;
     if (is_wanted && watch->is_leaving)
-        add_job(monitor, ledger, watch, ring);
+        add_task(monitor, ledger, watch, ring);
     else
         release(ring);
     pthread_mutex_unlock(&monitor->lock);
@@ -312,9 +367,11 @@ struct residency monitor_read(struct monitor *monitor, struct image *image)
     pthread_mutex_lock(&monitor->lock);
     const struct watch *watch = map_get_pointer(&monitor->watches, image->identity.image_id);
     if (watch) {
-        residency = watch->residency;
+        residency = watch->known.residency;
+        residency.bypass = bypass_judge(&watch->evidence, image, residency.max_rss_bytes);
+        residency.occupancy = watch->occupancy.longest;
         VEC_EACH (entry, watch->names)
-            image_name_thread(image, entry->tid, entry->name);
+            tally_name_thread(&image->tally, entry->tid, entry->name);
     }
     pthread_mutex_unlock(&monitor->lock);
     return residency;

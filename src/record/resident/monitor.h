@@ -1,25 +1,22 @@
-/* The thread that reads /proc for the running images: their RSS, its account, their CPU time and
+/* The thread that reads /proc for the running images: their RSS, its breakdown, their CPU time and
  * thread names. The draining thread calls these functions, none of which waits for /proc. */
 #pragma once
 
-#include "record/ledger/ledger.h"
-#include "record/resident/account.h"
-
-struct monitor;
+#include "record/heap/ledger.h"
 
 /* `start_ns` is the recording's, on CLOCK_MONOTONIC. */
-struct monitor *monitor_start(struct wire_control *control, bool takes_accounts, uint64_t start_ns);
+struct monitor *monitor_start(struct wire_control *control, bool takes_surveys, uint64_t start_ns);
 void monitor_stop(struct monitor *monitor);
 
 void monitor_watch(struct monitor *monitor, struct image *image);
 
 /* Hands over the facts that the monitor has asked for since the last call. */
-void monitor_supply(struct monitor *monitor, const struct ledger *ledger);
+void monitor_supply(struct monitor *monitor, struct ledger *ledger);
 
-/* Takes a last look at an image that is about to exit or exec, then releases the ring's writer.
+/* Takes a last reading of an image that is about to exit or exec, then releases the ring's writer.
  * After an exec that failed, goes back to watching it. */
-void monitor_farewell(struct monitor *monitor, const struct ledger *ledger, struct image *image,
-                      struct wire_ring *ring);
+void monitor_take_last_reading(struct monitor *monitor, struct ledger *ledger, struct image *image,
+                               struct wire_ring *ring);
 
 /* What is known so far. Also gives the image's threads their latest names. */
 struct residency monitor_read(struct monitor *monitor, struct image *image);

@@ -1,16 +1,13 @@
 #include "record/resident/tree_usage.h"
 
 #include "base/memory.h"
-#include "record/system/clock.h"
-#include "record/system/procfs.h"
+#include "os/procfs.h"
+#include "os/time.h"
 
 bool process_usage_read(pid_t pid, struct process_usage *usage)
 {
     clockid_t clock;
-    struct timespec time = {0};
-    if (clock_getcpuclockid(pid, &clock) == 0)
-        clock_gettime(clock, &time);
-    usage->cpu_ns = nanoseconds_of(time);
+    usage->cpu_ns = clock_getcpuclockid(pid, &clock) == 0 ? clock_read_ns(clock) : 0;
     return procfs_rss(pid, &usage->rss, &usage->max_rss);
 }
 

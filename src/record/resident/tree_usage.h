@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "record/timeline/usage.h"
+#include "record/timeline/timeline.h"
 
 #include <sys/types.h>
 

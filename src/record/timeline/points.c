@@ -1,10 +1,11 @@
-#include "record/timeline/points.h"
+/* Turns a running timeline into a profile's points, marks and readings. */
+#include "record/timeline/timeline.h"
 
 #include "base/memory.h"
 #include "base/order.h"
-#include "record/timeline/usage.h"
 
 #include <sys/param.h>
+#include <unistd.h>
 
 static void add_readings(const struct running_timeline *timeline, struct profile *profile)
 {
@@ -14,9 +15,7 @@ static void add_readings(const struct running_timeline *timeline, struct profile
         for (struct history_entry entry; history_next(&reader, &entry);) {
             struct profile_reading reading = {
                 name, (uint32_t)timeline_find(timeline, entry.stamp, 0), entry.values[0]};
-            const struct profile_reading *last =
-                profile->readings.count ? &profile->readings.items[profile->readings.count - 1]
-                                        : NULL;
+            const struct profile_reading *last = VEC_LAST(profile->readings);
             profile->readings.count -=
                 last && last->counter == name && last->point == reading.point;
             VEC_PUSH(profile->readings, reading);
@@ -45,7 +44,9 @@ void points_add(const struct running_timeline *timeline, const struct level tree
     profile->duration_ns = profile->points.items[timeline->instants.count].time_ns;
 
     /* A peak is the first time that the heap was so high. */
-    uint64_t peak = tree[SPACE_HEAP].peak;
+    uint64_t peak = 0;
+    VEC_EACH (point, profile->points)
+        peak = MAX(peak, point->heap_bytes);
     for (size_t i = 0; peak && i < profile->points.count; i++) {
         if (profile->points.items[i].heap_bytes == peak) {
             profile->points.items[i].flags |= POINT_PEAK;
@@ -54,16 +55,15 @@ void points_add(const struct running_timeline *timeline, const struct level tree
     }
 
     add_readings(timeline, profile);
-    if (profile->readings.count)
-        qsort(profile->readings.items, profile->readings.count, sizeof *profile->readings.items,
-              compare_readings);
+    VEC_SORT(profile->readings, compare_readings);
     if (timeline->dropped_marks)
-        profile_warn(profile,
-                     "%lu marks were dropped, repeated ones first: a profile keeps at most %d.",
-                     timeline->dropped_marks, TIMELINE_MAX_MARKS);
+        notes_add(&profile->notes, NOTE_MARKS_DROPPED,
+                  "%lu marks were dropped, repeated ones first: a profile keeps at most %d.",
+                  timeline->dropped_marks, TIMELINE_MAX_MARKS);
     if (timeline->dropped_readings)
-        profile_warn(profile, "Some counters were dropped: a profile keeps the first %d.",
-                     TIMELINE_MAX_COUNTERS);
+        notes_add(&profile->notes, NOTE_TIMELINE_INCOMPLETE,
+                  "Some counters were dropped: a profile keeps the first %d.",
+                  TIMELINE_MAX_COUNTERS);
 }
 
 /* A total that has gone back has wrapped around. */
@@ -87,11 +87,12 @@ static void bound_points(struct profile *profile)
     }
     /* A row's own total may have wrapped around too, and then looks ordinary. */
     if (before.allocated_bytes == INT64_MAX)
-        profile_warn(profile, "Bytes allocated are too low: their total does not fit in 63 bits.");
+        notes_add(&profile->notes, NOTE_TIMELINE_INCOMPLETE,
+                  "Bytes allocated are too low: their total does not fit in 63 bits.");
 }
 
 /* Where no process had an agent, only the samples tell when the CPU was used. */
-static void add_sampled_usage(struct profile *profile, const int64_t *cpu)
+static void add_usage_from_samples(struct profile *profile, const int64_t *cpu)
 {
     uint64_t *sums = xcalloc(profile->points.count, sizeof *sums), cpu_ns = 0;
     for (size_t i = 0; i < profile->changes.count; i++)
@@ -108,10 +109,62 @@ static void add_sampled_usage(struct profile *profile, const int64_t *cpu)
     free(sums);
 }
 
+/* The first point at or after a time, or the last. */
+static size_t find_point(const struct profile *profile, uint64_t time_ns)
+{
+    size_t low = 0;
+    for (size_t high = profile->points.count - 1; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (profile->points.items[middle].time_ns < time_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* By point, the most CPU time that its stretch can hold: a CPU for each thread that may have lived.
+ */
+static uint64_t *find_capacities(const struct profile *profile)
+{
+    uint64_t *capacities = xcalloc(profile->points.count + 1, sizeof *capacities);
+    VEC_EACH (thread, profile->threads) {
+        const struct profile_process *process = &profile->processes.items[thread->process];
+        capacities[find_point(profile, process->start_ns)] += thread->count;
+        capacities[find_point(profile, process->end_ns) + 1] -= thread->count;
+    }
+    bool knows_threads =
+        profile->cpu_source != PROFILE_CPU_OFF || profile_find_column(profile, METRIC_WALL);
+    uint64_t cpus = (uint64_t)sysconf(_SC_NPROCESSORS_CONF), threads = 0, before_ns = 0;
+    for (size_t i = 0; i < profile->points.count; i++) {
+        threads += capacities[i];
+        uint64_t time_ns = profile->points.items[i].time_ns;
+        capacities[i] = (knows_threads ? MIN(MAX(threads, 1), cpus) : cpus) * (time_ns - before_ns);
+        before_ns = time_ns;
+    }
+    return capacities;
+}
+
+/* Another process's CPU clock is up to a tick behind, and a reading may be delayed. So CPU time
+ * shows late, and what a stretch cannot hold belongs to those before it. */
+static void spread_cpu_time(struct profile *profile)
+{
+    struct profile_point *points = profile->points.items;
+    uint64_t *capacities = find_capacities(profile);
+    for (size_t i = profile->points.count - 1; i; i--)
+        if (points[i].cpu_ns > points[i - 1].cpu_ns + capacities[i])
+            points[i - 1].cpu_ns = points[i].cpu_ns - capacities[i];
+    uint64_t earlier_ns = points[0].cpu_ns - MIN(points[0].cpu_ns, capacities[0]);
+    VEC_EACH (point, profile->points) /* that much came before the recording */
+        point->cpu_ns -= earlier_ns;
+    free(capacities);
+}
+
 void points_complete(struct profile *profile)
 {
     const struct profile_column *cpu = profile_find_column(profile, METRIC_CPU);
     if (cpu && cpu->changes && !profile->points.items[profile->points.count - 1].cpu_ns)
-        add_sampled_usage(profile, cpu->changes);
+        add_usage_from_samples(profile, cpu->changes);
     bound_points(profile);
+    spread_cpu_time(profile);
 }

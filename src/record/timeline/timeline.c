@@ -6,7 +6,12 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { MAX_BYTE_STEPS = 128, KEPT_MARKS = TIMELINE_MAX_MARKS * 3 / 4, FOUND_EPOCHS = 2048 };
+enum {
+    MAX_BYTE_STEPS = 128,
+    KEPT_MARKS = TIMELINE_MAX_MARKS * 3 / 4,
+    FOUND_EPOCHS = 2048,
+    MAX_OUTDONE_TOPS = 64
+};
 
 /* It holds until the points are thinned. */
 struct found_epoch {
@@ -44,6 +49,8 @@ void running_timeline_free(struct running_timeline *timeline)
 static uint32_t flags_of(const struct running_timeline *timeline, const struct kept_point *instant)
 {
     uint32_t flags = instant->mark ? POINT_HAS_HEAP : 0;
+    if (instant->pool_bytes)
+        return POINT_POOL_TOP | POINT_HAS_HEAP;
     if (instant->byte_step >= timeline->byte_step)
         flags |= POINT_ON_BYTES | POINT_HAS_HEAP;
     uint64_t time_ns = instant->point.time_ns;
@@ -53,8 +60,29 @@ static uint32_t flags_of(const struct running_timeline *timeline, const struct k
     return flags | POINT_ON_CLOCK | (is_detailed ? POINT_HAS_HEAP | POINT_HAS_SAMPLES : 0);
 }
 
-static void thin(struct running_timeline *timeline, struct level tree[SPACES])
+/* Leaves each pool one top between two other points that have the heap. */
+static void drop_outdone_tops(struct running_timeline *timeline)
 {
+    struct kept_point *tops[SPACES] = {0};
+    VEC_EACH (instant, timeline->instants) {
+        struct kept_point **top = &tops[instant->pool];
+        if (!instant->pool_bytes) {
+            if (flags_of(timeline, instant) & POINT_HAS_HEAP)
+                memset((void *)tops, 0, sizeof tops);
+        } else if (*top && (*top)->pool_bytes >= instant->pool_bytes) {
+            instant->pool_bytes = 0;
+        } else {
+            if (*top)
+                (*top)->pool_bytes = 0;
+            *top = instant;
+        }
+    }
+    timeline->outdone_tops = 0;
+}
+
+static void thin(struct running_timeline *timeline)
+{
+    drop_outdone_tops(timeline);
     size_t count = 0;
     uint64_t heap = 0, mapped = 0;
     VEC_EACH (instant, timeline->instants) {
@@ -68,8 +96,28 @@ static void thin(struct running_timeline *timeline, struct level tree[SPACES])
     }
     timeline->instants.count = count;
     memset(timeline->found, 0, MIN(timeline->serial + 1, FOUND_EPOCHS) * sizeof *timeline->found);
-    tree[SPACE_HEAP].high = MAX(heap, tree[SPACE_HEAP].high);
-    tree[SPACE_MAPPED].high = MAX(mapped, tree[SPACE_MAPPED].high);
+    timeline->heap_before = MAX(heap, timeline->heap_before);
+    timeline->mapped_before = MAX(mapped, timeline->mapped_before);
+}
+
+void timeline_forget_memory(struct running_timeline *timeline)
+{
+    VEC_EACH (instant, timeline->instants) {
+        instant->point = (struct profile_point){instant->point.time_ns, instant->point.flags,
+                                                .busiest_thread = PROFILE_NONE};
+        instant->byte_step = instant->pool_bytes = 0;
+    }
+    thin(timeline);
+    memset(timeline->pool_tops, 0, sizeof timeline->pool_tops);
+    timeline->heap_before = timeline->mapped_before = timeline->allocs = timeline->due_traffic = 0;
+    timeline->bytes_left = 0;
+    timeline->next_traffic = timeline->byte_step = 1;
+}
+
+void timeline_keep_highs(struct running_timeline *timeline, const struct level tree[SPACES])
+{
+    timeline->heap_before = MAX(timeline->heap_before, tree[SPACE_HEAP].high);
+    timeline->mapped_before = MAX(timeline->mapped_before, tree[SPACE_MAPPED].high);
 }
 
 struct kept_point timeline_present(const struct running_timeline *timeline,
@@ -77,16 +125,15 @@ struct kept_point timeline_present(const struct running_timeline *timeline,
                                    uint64_t now)
 {
     /* The length of a tick is measured again and again, so times in ticks may stray a little. */
-    size_t count = timeline->instants.count;
-    uint64_t earliest_ns = count ? timeline->instants.items[count - 1].point.time_ns : 0,
-             time_ns = MIN(clock_to_ns(clock, now), timeline->next_ns);
+    const struct kept_point *last = VEC_LAST(timeline->instants);
+    uint64_t time_ns = MIN(clock_to_ns(clock, now), timeline->next_ns);
     return (struct kept_point){
-        {.time_ns = MAX(time_ns, earliest_ns),
+        {.time_ns = last ? MAX(time_ns, last->point.time_ns) : time_ns,
          .flags = POINT_LAST,
          .busiest_thread = PROFILE_NONE,
          .live_bytes = tree[SPACE_HEAP].live,
-         .heap_bytes = tree[SPACE_HEAP].high,
-         .mapped_bytes = tree[SPACE_MAPPED].high,
+         .heap_bytes = MAX(tree[SPACE_HEAP].high, timeline->heap_before),
+         .mapped_bytes = MAX(tree[SPACE_MAPPED].high, timeline->mapped_before),
          .allocs = timeline->allocs,
          .allocated_bytes = (timeline_traffic(timeline) + tree[SPACE_HEAP].live) / 2},
         timeline->serial,
@@ -102,6 +149,9 @@ static void cut(struct running_timeline *timeline, struct level tree[SPACES],
     timeline->serial++;
     if (instant.point.flags & POINT_HAS_HEAP)
         timeline->epoch = timeline->serial;
+    if (instant.point.flags & POINT_HAS_HEAP && !instant.pool_bytes)
+        memset(timeline->pool_tops, 0, sizeof timeline->pool_tops);
+    timeline->heap_before = timeline->mapped_before = 0;
     tree[SPACE_HEAP].high = tree[SPACE_HEAP].live;
     tree[SPACE_MAPPED].high = tree[SPACE_MAPPED].live;
 }
@@ -119,7 +169,7 @@ uint64_t timeline_pass_time(struct running_timeline *timeline, struct level tree
         cut(timeline, tree, instant, true);
         if (timeline->step_ns != grid_step_ns(time_ns)) {
             timeline->step_ns = grid_step_ns(time_ns);
-            thin(timeline, tree);
+            thin(timeline);
         }
         timeline->next_ns = grid_next_ns(time_ns, timeline->step_ns);
     }
@@ -137,7 +187,7 @@ void timeline_pass_bytes(struct running_timeline *timeline, struct level tree[SP
         if (traffic / timeline->byte_step >= MAX_BYTE_STEPS) {
             while (traffic / timeline->byte_step >= MAX_BYTE_STEPS)
                 timeline->byte_step *= 2;
-            thin(timeline, tree);
+            thin(timeline);
         }
         if (__builtin_add_overflow(traffic | (timeline->byte_step - 1), 1, &timeline->next_traffic))
             timeline->next_traffic = UINT64_MAX;
@@ -145,6 +195,21 @@ void timeline_pass_bytes(struct running_timeline *timeline, struct level tree[SP
     timeline->bytes_left =
         (int64_t)MIN(MIN(timeline->next_traffic - traffic, most_bytes), INT64_MAX);
     timeline->due_traffic = traffic + (uint64_t)timeline->bytes_left;
+}
+
+void timeline_before_fall(struct running_timeline *timeline, struct level tree[SPACES],
+                          const struct clock *clock, uint64_t now, enum space pool)
+{
+    if (tree[pool].live <= timeline->pool_tops[pool])
+        return;
+    struct kept_point instant = timeline_present(timeline, tree, clock, now);
+    instant.pool = pool;
+    instant.pool_bytes = tree[pool].live;
+    timeline->outdone_tops += timeline->pool_tops[pool] != 0;
+    timeline->pool_tops[pool] = instant.pool_bytes;
+    cut(timeline, tree, instant, false);
+    if (timeline->outdone_tops >= MAX_OUTDONE_TOPS)
+        thin(timeline);
 }
 
 static void drop_mark(struct running_timeline *timeline, struct kept_point *instant)
@@ -186,7 +251,7 @@ void timeline_mark(struct running_timeline *timeline, struct level tree[SPACES],
 {
     if (timeline->mark_count == TIMELINE_MAX_MARKS) {
         drop_marks(timeline);
-        thin(timeline, tree);
+        thin(timeline);
     }
     struct kept_point instant = timeline_present(timeline, tree, clock, now);
     instant.mark = xstrdup(name);

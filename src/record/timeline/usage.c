@@ -1,4 +1,5 @@
-#include "record/timeline/usage.h"
+/* The resident memory and CPU time of the whole tree, as read now and then. */
+#include "record/timeline/timeline.h"
 
 #include "record/timeline/grid.h"
 
@@ -6,7 +7,7 @@
 
 static void append(usage_series *series, struct usage_reading reading, uint64_t step_ns)
 {
-    struct usage_reading *last = series->count ? &series->items[series->count - 1] : NULL;
+    struct usage_reading *last = VEC_LAST(*series);
     if (last && last->time_ns / step_ns == reading.time_ns / step_ns) {
         reading.highest_rss = MAX(reading.highest_rss, last->highest_rss);
         *last = reading;

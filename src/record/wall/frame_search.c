@@ -1,6 +1,12 @@
-#include "record/wall/frame_search.h"
+/* The kernel does not give a blocked thread's frame pointer. Where no inner frame has saved it and
+ * a frame needs it, as all do at -O0, it is looked for on the stack.
+ *
+ * Unused parts of a frame hold the remains of earlier calls, which lead to the root as well. So the
+ * function's prologue says where to start, and the call before each return address is checked. */
+#include "record/wall/blocked_stack.h"
 
 #include "unwind/cfi.h"
+#include "unwind/instructions.h"
 
 enum {
     PROLOGUE_BYTES = 64,
@@ -26,13 +32,6 @@ static struct cursor read_code(const struct frame_search *search, uint64_t start
     size_t size = end - start < room_size ? end - start : room_size;
     return (struct cursor){
         room, room + (remote_read(search->stack->tid, start, room, size) ? size : 0), false};
-}
-
-static bool skip_if(struct cursor *code, const char *bytes)
-{
-    size_t size = strlen(bytes);
-    return size <= (size_t)(code->end - code->at) && memcmp(code->at, bytes, size) == 0 &&
-           cursor_skip(code, size);
 }
 
 /* Whether it may subtract a register from the stack pointer, set it from one, or align it. */
@@ -66,15 +65,15 @@ static uint64_t fixed_frame_size(const struct frame_search *search,
     uint8_t room[PROLOGUE_BYTES];
     struct cursor code =
         read_code(search, function->start, search->return_address, room, sizeof room);
-    while (!code.failed && !skip_if(&code, "\x48\x89\xe5")) /* mov %rsp,%rbp */
+    while (!code.failed && !cursor_skip_if(&code, "\x48\x89\xe5")) /* mov %rsp,%rbp */
         cursor_skip(&code, 1);
     int64_t reserved = 0;
     while (!code.failed && !reserved) {
-        if (skip_if(&code, "\x48\x83\xec")) /* sub $N,%rsp */
+        if (cursor_skip_if(&code, "\x48\x83\xec")) /* sub $N,%rsp */
             reserved = cursor_signed(&code, 1);
-        else if (skip_if(&code, "\x48\x81\xec"))
+        else if (cursor_skip_if(&code, "\x48\x81\xec"))
             reserved = cursor_signed(&code, 4);
-        else if (skip_if(&code, "\x48\x83\xc4\x80")) /* add $-128,%rsp */
+        else if (cursor_skip_if(&code, "\x48\x83\xc4\x80")) /* add $-128,%rsp */
             reserved = 128;
         else
             cursor_skip(&code, 1);
@@ -90,9 +89,9 @@ static uint64_t pass_stub(const struct frame_search *search, uint64_t address)
 {
     uint8_t room[16];
     struct cursor code = read_code(search, address, UINT64_MAX, room, sizeof room);
-    skip_if(&code, "\xf3\x0f\x1e\xfa"); /* endbr64 */
-    skip_if(&code, "\xf2");             /* bnd */
-    if (!skip_if(&code, "\xff\x25"))    /* jmp *N(%rip) */
+    cursor_skip_if(&code, "\xf3\x0f\x1e\xfa"); /* endbr64 */
+    cursor_skip_if(&code, "\xf2");             /* bnd */
+    if (!cursor_skip_if(&code, "\xff\x25"))    /* jmp *N(%rip) */
         return address;
     uint64_t slot = (uint64_t)cursor_signed(&code, 4), target;
     slot += address + (uint64_t)(code.at - room);
@@ -123,23 +122,11 @@ static bool jumps_into(const struct frame_search *search, uint64_t start,
     return false;
 }
 
-/* Whether the `size` bytes are `call *OPERAND`. */
-static bool is_indirect_call(const uint8_t *bytes, size_t size)
-{
-    unsigned mode = bytes[1] >> 6, base = bytes[1] & 7;
-    bool has_index = mode != 3 && base == 4;
-    if (bytes[0] != 0xff || (bytes[1] >> 3 & 7) != 2 || (has_index && size < 3))
-        return false;
-    bool is_far = mode == 2 || (mode == 0 && (has_index ? bytes[2] & 7 : base) == 5);
-    return size == 2u + has_index + (is_far ? 4 : mode == 1);
-}
-
 /* `function` is NULL for code without tables. */
 static enum evidence weigh(const struct frame_search *search, uint64_t return_address,
                            const struct unwind_function *function)
 {
-    uint8_t before[7];
-    if (!address_space_is_code(search->space, return_address))
+    if (!mappings_find(&search->space->mappings, return_address))
         return NO_CALL;
     /* The kernel calls a signal handler, and nothing calls a coroutine. */
     struct unwind_function caller;
@@ -147,23 +134,21 @@ static enum evidence weigh(const struct frame_search *search, uint64_t return_ad
         return CALLS_UNKNOWN;
     if (rule_get(search->rules, return_address) == RULE_PLANTED)
         return FUNCTION_START;
-    if (!remote_read(search->stack->tid, return_address - sizeof before, before, sizeof before))
+    struct instructions code;
+    if (!remote_read(search->stack->tid, return_address - sizeof code.before, code.before,
+                     sizeof code.before))
         return NO_CALL;
 
-    struct cursor call = {before + 2, before + sizeof before, false};
-    bool is_direct = cursor_byte(&call) == 0xe8;
-    uint64_t target = return_address + (uint64_t)cursor_signed(&call, 4);
-    if (is_direct && address_space_is_code(search->space, target)) {
+    uint64_t target = instructions_call_target(code.before + sizeof code.before - CALL_SIZE,
+                                               return_address - CALL_SIZE);
+    if (mappings_find(&search->space->mappings, target)) {
         if (!function)
             return CALLS_UNKNOWN;
         if (target == function->start || (target = pass_stub(search, target)) == function->start)
             return CALLS_IT;
         return jumps_into(search, target, function) ? CALLS_IT : CALLS_ANOTHER;
     }
-    for (size_t size = 2; size <= sizeof before; size++)
-        if (is_indirect_call(before + sizeof before - size, size))
-            return CALLS_UNKNOWN;
-    return NO_CALL;
+    return instructions_follow_indirect_call(&code) ? CALLS_UNKNOWN : NO_CALL;
 }
 
 uint64_t frame_search_run(const struct frame_search *search)

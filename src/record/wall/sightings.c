@@ -1,6 +1,8 @@
-#include "record/wall/sightings.h"
+/* Turns the threads' tracks into a profile's sightings. */
+#include "record/wall/tracker.h"
 
 #include "base/memory.h"
+#include "base/order.h"
 
 struct placed_stop {
     struct track_stop stop;
@@ -18,9 +20,8 @@ struct thread_state {
 static int compare_stops(const void *left, const void *right)
 {
     const struct placed_stop *a = left, *b = right;
-    if (a->stop.time_ns != b->stop.time_ns)
-        return a->stop.time_ns < b->stop.time_ns ? -1 : 1;
-    return a->order < b->order ? -1 : 1;
+    int by_time = ORDER(a->stop.time_ns, b->stop.time_ns);
+    return by_time ? by_time : ORDER(a->order, b->order);
 }
 
 /* Of those that live on: the one that ran most in the stretch, or else the one that ran last. */
@@ -63,7 +64,7 @@ void sightings_add(const track_list *tracks, const uint32_t *stacks, uint32_t un
             VEC_PUSH(stops, (struct placed_stop){*stop, placed->thread, stops.count});
     if (!stops.count)
         return;
-    qsort(stops.items, stops.count, sizeof *stops.items, compare_stops);
+    VEC_SORT(stops, compare_stops);
 
     struct thread_state *states = xcalloc(profile->threads.count, sizeof *states);
     const struct placed_stop *next = stops.items;

@@ -1,9 +1,9 @@
 #include "record/wall/time_account.h"
 
 enum {
-    /* A thread that blocks briefly is seldom caught at it, so a look stands for the time before it
+    /* A thread that blocks briefly is seldom caught at it, so a poll stands for the time before it
      * too. The limit keeps what a hypervisor took from a long computation out of the next sleep. */
-    MAX_LOOKS_CLAIMED = 4,
+    MAX_POLLS_CLAIMED = 4,
     MAX_OWED_NS = 250000000,
 };
 
@@ -20,7 +20,7 @@ static uint64_t give(struct time_account *account, uint64_t most)
     return given;
 }
 
-struct time_shares time_account_look(struct time_account *account, uint64_t now_ns,
+struct time_shares time_account_poll(struct time_account *account, uint64_t now_ns,
                                      struct thread_times times, bool is_blocked)
 {
     uint64_t elapsed = growth(account->until_ns, now_ns);
@@ -34,7 +34,7 @@ struct time_shares time_account_look(struct time_account *account, uint64_t now_
         shares.blocked_before =
             give(account, is_blocked ? (uint64_t)account->owed_ns / 2 : elapsed);
     if (is_blocked)
-        shares.blocked_now = give(account, MAX_LOOKS_CLAIMED * elapsed);
+        shares.blocked_now = give(account, MAX_POLLS_CLAIMED * elapsed);
     if (is_blocked || (shares.running && account->owed_ns > MAX_OWED_NS))
         shares.unseen = give(account, UINT64_MAX);
     account->until_ns += elapsed;
@@ -48,7 +48,7 @@ struct time_shares time_account_close(struct time_account *account, uint64_t now
     struct thread_times times = account->times;
     if (!account->is_blocked)
         times.running_ns += growth(account->until_ns, now_ns);
-    struct time_shares shares = time_account_look(account, now_ns, times, account->is_blocked);
+    struct time_shares shares = time_account_poll(account, now_ns, times, account->is_blocked);
     shares.unseen += give(account, UINT64_MAX);
     return shares;
 }

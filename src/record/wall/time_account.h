@@ -1,12 +1,12 @@
 /* Divides a thread's life among running, waiting for a CPU and being blocked. The scheduler counts
- * the first two, and the third is the rest; a look at the thread says where that was spent. */
+ * the first two, and the third is the rest; a poll of the thread says where that was spent. */
 #pragma once
 
-#include "record/system/thread_state.h"
+#include "record/wall/thread_state.h"
 
 struct time_account {
     uint64_t until_ns;
-    struct thread_times times; /* at the last look */
+    struct thread_times times; /* at the last poll */
     bool is_blocked;           /* then */
     int64_t owed_ns;           /* off a CPU and not given out yet; below 0, given out too early */
     uint64_t runnable_ns;      /* counted and not given out yet */
@@ -15,12 +15,11 @@ struct time_account {
 /* In nanoseconds. Over a thread's life they add up to its length. */
 struct time_shares {
     uint64_t running, runnable;
-    uint64_t blocked_before,
-        blocked_now; /* where the last look found it, and where this one does */
-    uint64_t unseen; /* off a CPU, where no look found it */
+    uint64_t blocked_before, blocked_now; /* where the last poll and this one found it */
+    uint64_t unseen;                      /* off a CPU, where no poll found it */
 };
 
-struct time_shares time_account_look(struct time_account *account, uint64_t now_ns,
+struct time_shares time_account_poll(struct time_account *account, uint64_t now_ns,
                                      struct thread_times times, bool is_blocked);
 
 /* Gives out all that is left, taking the thread to have gone on as it was. */

@@ -1,8 +1,7 @@
-#include "view/html/catalogue.h"
+#include "view/html/run_data.h"
 
 #include "base/memory.h"
-#include "view/labels.h"
-#include "view/names.h"
+#include "view/common/labels.h"
 
 #include <string.h>
 

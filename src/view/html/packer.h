@@ -2,7 +2,7 @@
  * web/payload.js reads it. */
 #pragma once
 
-#include "view/json_values.h"
+#include "view/json/json_values.h"
 
 typedef VEC(int64_t) number_list;
 

@@ -1,13 +1,12 @@
 #include "view/html/page.h"
 
 #include "base/memory.h"
-#include "query/diff_notes.h"
-#include "query/pattern.h"
-#include "query/wrappers.h"
-#include "view/figures.h"
+#include "query/diff/diff.h"
+#include "query/select/selection.h"
+#include "view/common/labels.h"
 #include "view/html/assets.h"
 #include "view/html/run_data.h"
-#include "view/json.h"
+#include "view/json/json.h"
 
 #include <resolv.h>
 #include <string.h>
@@ -27,6 +26,7 @@ static void put_outline(json_object *object, const struct profile *profile,
         json_put_number(entry, "count", row->count);
         json_put_number(entry, "depth", row->depth);
         json_put_flag(entry, "heapSeen", row->heap_seen);
+        json_put_flag(entry, "heapWhole", row->is_heap_whole);
         json_put_signed(entry, "peak", row->peak_bytes);
         json_put_signed(entry, "mapped", row->mapped_peak_bytes);
         json_put_signed(entry, "rss", row->max_rss_bytes);
@@ -38,19 +38,14 @@ static void put_outline(json_object *object, const struct profile *profile,
 
 static void put_summary(json_object *object, const struct query *query)
 {
-    char *text;
-    size_t size;
-    FILE *stream = check_allocation(open_memstream(&text, &size));
     struct summary summary =
         summary_build(query, (struct summary_options){.places = 1, .minor_places = 1});
-    json_print_summary(stream, &summary);
     put_outline(object, query->profile, &summary.processes);
+    json_put_notes(json_put(object, "summary", json_new_summary(&summary)), "warnings",
+                   &summary.notes);
     summary_free(&summary);
-    fclose(stream);
-    json_put(object, "summary", check_allocation(json_tokener_parse(text)));
-    free(text);
-    const char *signal_name = sigabbrev_np((int)query->profile->status);
-    json_put_text(object, "signal", signal_name ? signal_name : "");
+    json_put_finding_metrics(json_put(object, "findingMetrics", json_new_object()));
+    json_put_text(object, "signal", sigabbrev_np((int)query->profile->status));
 }
 
 /* The page's regular expressions are not POSIX's, so it is told which lines a pattern matches. */
@@ -134,27 +129,19 @@ static void pack_run(struct run_data *run, const struct query *asked, const stru
                          ? pack_source(run, options.source_folders, options.source_folder_count)
                          : 0;
     if (sources)
-        VEC_PUSH(notes->texts,
-                 xasprintf("The page has source code of %s function%s; --no-source leaves it out.",
-                           figure_count(sources).text, sources == 1 ? "" : "s"));
+        notes_add(notes, NOTE_OUTPUT,
+                  "The page has source code of %s function%s; --no-source leaves it out.",
+                  figure_count(sources).text, sources == 1 ? "" : "s");
     char *pruned =
         xasprintf("To keep the page small, the inner callers of the %s smallest stacks became "
                   "%s. Totals and each place's own cost hold, but costs with callees and filters "
                   "by function may be too low. --max-stacks 0 keeps all.",
-                  figure_count(run->digest.pruned).text, CATALOGUE_OTHER);
-    json_put_text(run->object, "pruned", run->digest.pruned ? pruned : "");
-    if (run->digest.pruned)
-        VEC_PUSH(notes->texts, pruned);
-    else
-        free(pruned);
-    digest_free(&run->digest);
-}
-
-static void put_comparison_notes(json_object *document, const struct query wholes[SIDES])
-{
-    struct notes notes = diff_notes_collect(wholes);
-    json_put_notes(document, "comparisonNotes", &notes);
-    notes_free(&notes);
+                  figure_count(run->tree.pruned).text, CATALOGUE_OTHER);
+    json_put_text(run->object, "pruned", run->tree.pruned ? pruned : "");
+    if (run->tree.pruned)
+        notes_add(notes, NOTE_OUTPUT, "%s", pruned);
+    free(pruned);
+    line_tree_free(&run->tree);
 }
 
 static uint8_t *pack_page(const struct query *queries, size_t count, struct page_options options,
@@ -169,17 +156,19 @@ static uint8_t *pack_page(const struct query *queries, size_t count, struct page
     json_put_text(document, "version", CAIRN_VERSION);
     put_first_view(document, &queries[count - 1]);
     pack_catalogue(&packer, document, &catalogue);
+    struct notes comparison = count == SIDES ? diff_notes_collect(queries) : (struct notes){0};
+    json_put_notes(document, "comparisonNotes", &comparison);
     for (size_t i = 0; i < count; i++) {
         struct run_data run = {.packer = &packer,
                                .object = json_append(runs, json_new_object()),
                                .query = &wholes[i],
-                               .side = &catalogue.sides[i]};
+                               .side = &catalogue.sides[i],
+                               .comparison_notes = &comparison};
         struct page_options own = options;
         own.with_source &= i + 1 == count;
         pack_run(&run, &queries[i], count == SIDES ? &wholes[!i] : NULL, own, notes);
     }
-    if (count == SIDES)
-        put_comparison_notes(document, queries);
+    notes_free(&comparison);
     catalogue_free(&catalogue);
     for (size_t i = 0; i < count; i++) {
         free((void *)wholes[i].options.alloc_fns);

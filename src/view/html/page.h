@@ -1,7 +1,7 @@
 /* `cairn html`: one page with the profile's data and the script and style of web/. */
 #pragma once
 
-#include "query/notes.h"
+#include "query/notes/notes.h"
 
 #include <stdio.h>
 

@@ -1,19 +1,46 @@
-/* One profile's part of the page's data. web/types.d.ts describes it. */
+/* The page's data. web/types.d.ts describes it. */
 #pragma once
 
-#include "query/digest.h"
-#include "view/html/catalogue.h"
+#include "query/aggregate/line_tree.h"
+#include "query/diff/matching.h"
+#include "view/html/packer.h"
 
+/* The places of a page, under every grouping. With two profiles they have one numbering. */
+#define CATALOGUE_OTHER "[other]" /* stands for the callers that were pruned */
+
+/* One profile's part. */
+struct catalogue_side {
+    struct places lines; /* all that it has; CATALOGUE_OTHER is numbered after them */
+    struct call *calls;  /* by line, one that is there */
+    /* By grouping: the place of each line, or of each thread where stacks are not followed. */
+    number_list places[BY_NAME];
+};
+
+struct catalogue {
+    VEC(struct place) places[BY_NAME];
+    struct catalogue_side sides[SIDES];
+};
+
+/* Of one query, or of SIDES of them. */
+struct catalogue catalogue_build(const struct query *queries, size_t count);
+void catalogue_free(struct catalogue *catalogue);
+
+/* Adds "texts" and "places" to the document. */
+void pack_catalogue(struct packer *packer, json_object *document,
+                    const struct catalogue *catalogue);
+
+/* One profile's part of the page's data. */
 struct run_data {
     struct packer *packer;
     json_object *object;
     const struct query *query; /* of the whole run, with no filter, and with wrappers folded */
     struct catalogue_side *side;
-    struct digest digest;
-    struct slots rows; /* from the profile's to the digest's */
+    const struct notes *comparison_notes;
+    struct line_tree tree;
+    struct slots rows; /* from the profile's to the tree's */
 };
 
-/* The tree, the rows, the tasks, the histograms and the timeline. Fills in `digest` and `rows`. */
+/* The tree, the rows, the tasks, the histograms and the timeline. Fills in `tree` and `rows`. */
 void pack_stacks(struct run_data *run, size_t max_stacks);
 
 /* The columns, and how each metric is taken from them. `other` is the query compared with, or NULL.

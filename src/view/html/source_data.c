@@ -1,7 +1,7 @@
 #include "base/memory.h"
 #include "source/excerpt.h"
 #include "view/html/run_data.h"
-#include "view/source_text.h"
+#include "view/text/text.h"
 
 #include <string.h>
 
@@ -13,7 +13,7 @@ static struct annotation annotate_all(const struct query *folded)
     struct query query = *folded;
     query.sites = NULL;
     size_t row_count = query.profile->rows.count;
-    double *weights = digest_weigh_rows(query.profile);
+    double *weights = line_tree_weigh_rows(query.profile);
     int64_t *values = xcalloc(row_count, sizeof *values);
     for (size_t row = 0; row < row_count; row++)
         values[row] = 1 + (int64_t)(weights[row] * WEIGHT_SCALE);
@@ -31,7 +31,7 @@ static size_t put_excerpt(json_object *object, const struct place *place,
 {
     json_put(object, "name", json_new_text(place->name));
     json_put(object, "file", json_new_text(place->file));
-    json_put_text(object, "remark", excerpt->remark ? excerpt->remark : "");
+    json_put_text(object, "remark", excerpt->remark);
     json_object *lines = json_put_array(object, "lines");
     size_t bytes = 0;
     VEC_EACH (line, excerpt->lines) {

@@ -1,17 +1,17 @@
 #include "base/memory.h"
-#include "query/chronicle.h"
+#include "query/timeline/timeline_report.h"
+#include "view/common/labels.h"
 #include "view/html/run_data.h"
-#include "view/names.h"
 
 /* A line has few callees, so a node names its line by its rank among those of its parent's line
  * that came before, from 1. 0 takes the next of "newLines". */
 static void pack_tree(const struct run_data *run)
 {
-    const struct path *nodes = run->digest.nodes.items;
+    const struct path *nodes = run->tree.nodes.items;
     uint32_t *callee_counts = xcalloc(run->side->lines.all.count + 2, sizeof *callee_counts);
     number_list rises = {0}, ranks = {0}, new_lines = {0};
     struct map known = {0};
-    for (uint32_t node = 1; node < run->digest.nodes.count; node++) {
+    for (uint32_t node = 1; node < run->tree.nodes.count; node++) {
         int64_t rise = 0;
         for (uint32_t above = node - 1; above != nodes[node].parent; above = nodes[above].parent)
             rise++;
@@ -35,10 +35,10 @@ static void pack_tree(const struct run_data *run)
 static void pack_rows(const struct run_data *run)
 {
     json_object *rows = json_put(run->object, "rows", json_new_object());
-    PACK_EACH(run->packer, rows, "steps", row, run->digest.rows,
-              row->node - (row == run->digest.rows.items ? 0 : row[-1].node));
-    PACK_EACH(run->packer, rows, "folded", row, run->digest.rows, row->folded);
-    PACK_EACH(run->packer, rows, "thread", row, run->digest.rows, row->thread);
+    PACK_EACH(run->packer, rows, "steps", row, run->tree.rows,
+              row->node - (row == run->tree.rows.items ? 0 : row[-1].node));
+    PACK_EACH(run->packer, rows, "folded", row, run->tree.rows, row->folded);
+    PACK_EACH(run->packer, rows, "thread", row, run->tree.rows, row->thread);
     json_object *places = json_put(run->object, "placeOf", json_new_object());
     for (enum grouping by = 0; by < BY_NAME; by++)
         pack_numbers(run->packer, places, grouping_names[by], run->side->places[by].items,
@@ -89,7 +89,7 @@ static void pack_histogram(const struct run_data *run, json_object *object,
     int64_t *values = xcalloc(count, sizeof *values);
     for (size_t i = 0; i < count; i++) {
         const struct profile_histogram_cell *cell = &histogram->cells.items[i];
-        entries[i] = map_pair(run->digest.row_of[cell->row], cell->bin);
+        entries[i] = map_pair(run->tree.row_of[cell->row], cell->bin);
         values[i] = (int64_t)cell->count;
     }
     json_put(object, "name", json_new_text(profile_text(run->query->profile, histogram->name)));
@@ -113,7 +113,7 @@ static void pack_points(const struct run_data *run, json_object *timeline)
 }
 
 static void pack_gauges(const struct run_data *run, json_object *timeline,
-                        const struct chronicle *chronicle)
+                        const struct timeline_report *report)
 {
     static const char *const kinds[] = {[GAUGE_RSS] = "rss",
                                         [GAUGE_MAPPED] = "mapped",
@@ -121,26 +121,25 @@ static void pack_gauges(const struct run_data *run, json_object *timeline,
                                         [GAUGE_CPU] = "cpu",
                                         [GAUGE_COUNTER] = "counter"};
     json_object *gauges = json_put_array(timeline, "gauges");
-    VEC_EACH (gauge, chronicle->gauges.all) {
+    VEC_EACH (gauge, report->gauges.all) {
         json_object *object = json_append(gauges, json_new_object());
         json_put_text(object, "kind", kinds[gauge->kind]);
         json_put(object, "name", json_new_text(gauge->name ? gauge->name : ""));
         json_put_number(object, "first", gauge->first);
-        pack_numbers(run->packer, object, "values", gauge->values,
-                     chronicle->timeline.points.count);
+        pack_numbers(run->packer, object, "values", gauge->values, report->timeline.points.count);
     }
 }
 
-static void put_marks_and_phases(json_object *timeline, const struct chronicle *chronicle)
+static void put_marks_and_phases(json_object *timeline, const struct timeline_report *report)
 {
     json_object *marks = json_put_array(timeline, "marks");
-    VEC_EACH (mark, chronicle->marks) {
+    VEC_EACH (mark, report->marks) {
         json_object *object = json_append(marks, json_new_object());
         json_put(object, "label", json_new_text(mark->label));
         json_put_number(object, "point", mark->stored);
     }
     json_object *phases = json_put_array(timeline, "phases");
-    VEC_EACH (phase, chronicle->phases.all) {
+    VEC_EACH (phase, report->phases.all) {
         json_object *object = json_append(phases, json_new_object());
         char *brief = strip_template_arguments(phase->function);
         json_put(object, "name", json_new_text(phase->function));
@@ -152,21 +151,22 @@ static void put_marks_and_phases(json_object *timeline, const struct chronicle *
     }
 }
 
-/* The digest's stacks are those of the sightings, and then the one that made the peak. */
+/* The tree's stacks are those of the sightings, and then the one that made the peak. */
 static void pack_timeline(const struct run_data *run)
 {
     const struct profile *profile = run->query->profile;
     json_object *timeline = json_put(run->object, "timeline", json_new_object());
-    struct chronicle chronicle = chronicle_build(run->query, (struct chronicle_options){0});
+    struct timeline_report report =
+        timeline_report_build(run->query, (struct timeline_report_options){0});
     pack_points(run, timeline);
-    pack_gauges(run, timeline, &chronicle);
-    put_marks_and_phases(timeline, &chronicle);
-    chronicle_free(&chronicle);
+    pack_gauges(run, timeline, &report);
+    put_marks_and_phases(timeline, &report);
+    timeline_report_free(&report);
 
     json_object *sightings = json_put(timeline, "sightings", json_new_object());
 #define PACK_SIGHTINGS(key, expression) \
     PACK_EACH(run->packer, sightings, key, seen, profile->sightings, expression)
-    const uint32_t *nodes = run->digest.node_of_stack;
+    const uint32_t *nodes = run->tree.node_of_stack;
     PACK_SIGHTINGS("point", seen->point);
     PACK_SIGHTINGS("thread", seen->thread);
     PACK_SIGHTINGS("activity", seen->activity);
@@ -183,10 +183,10 @@ void pack_stacks(struct run_data *run, size_t max_stacks)
         VEC_PUSH(stacks, seen->stack);
     VEC_PUSH(stacks, profile->peak_stack);
     struct places *lines = &run->side->lines;
-    run->digest = digest_build(run->query, lines,
-                               (struct digest_options){max_stacks, (uint32_t)lines->all.count,
-                                                       stacks.items, stacks.count});
-    run->rows = (struct slots){run->digest.row_of, profile->rows.count, run->digest.rows.count};
+    run->tree = line_tree_build(run->query, lines,
+                                (struct line_tree_options){max_stacks, (uint32_t)lines->all.count,
+                                                           stacks.items, stacks.count});
+    run->rows = (struct slots){run->tree.row_of, profile->rows.count, run->tree.rows.count};
     VEC_FREE(stacks);
 
     pack_tree(run);

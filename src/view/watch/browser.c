@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "view/chart.h"
+#include "view/chart/chart.h"
 #include "view/watch/screen.h"
 
 #include <string.h>
@@ -38,8 +38,8 @@ static void drop_queries(struct browser *browser)
     if (browser->has_before)
         query_free(&browser->before);
     notes_free(&browser->frame.notes);
-    chronicle_free(&browser->frame.chronicle);
-    browser->frame.chronicle = (struct chronicle){0};
+    timeline_report_free(&browser->frame.report);
+    browser->frame.report = (struct timeline_report){0};
 }
 
 static void ask(struct browser *browser)
@@ -52,10 +52,10 @@ static void ask(struct browser *browser)
     bool matches = query_init(&browser->now, frame->profile, &browser->options, &browser->mismatch);
     frame->query = matches ? &browser->now : NULL;
     frame->notes = matches ? notes_collect(frame->query) : (struct notes){0};
-    if (matches && chronicle_check(frame->query, &ignored))
-        frame->chronicle = chronicle_build(
+    if (matches && timeline_report_check(frame->query, &ignored))
+        frame->report = timeline_report_build(
             frame->query,
-            (struct chronicle_options){frame->options.by, CHART_MAX_HOLDERS, LEAST_SERIES});
+            (struct timeline_report_options){frame->options.by, CHART_MAX_HOLDERS, LEAST_SERIES});
     build_table(browser);
 }
 

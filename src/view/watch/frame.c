@@ -2,13 +2,10 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "query/cpu.h"
-#include "query/present.h"
-#include "view/diff_text.h"
-#include "view/labels.h"
-#include "view/names.h"
-#include "view/table_text.h"
-#include "view/watch/frame_chart.h"
+#include "query/totals/cpu.h"
+#include "query/totals/current.h"
+#include "view/common/labels.h"
+#include "view/text/text.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -44,7 +41,7 @@ static struct layout lay_out(const struct frame *frame, size_t height)
     layout.keys = take(&left, 1);
     layout.titles = take(&left, 1);
     layout.figures = take(&left, 1);
-    if (height >= MIN_CHART_HEIGHT && frame->chronicle.holders.instants.count)
+    if (height >= MIN_CHART_HEIGHT && frame->report.holders.instants.count)
         layout.chart = take(&left, MIN(height * 2 / 5, MAX_CHART_LINES));
     layout.rows = 1 + left;
     return layout;
@@ -68,9 +65,7 @@ static void print_title(const struct terminal *terminal, const struct frame *fra
         free(word);
     }
     terminal_print(terminal, STYLE_PLAIN, "%s", facts);
-    terminal_print(terminal, frame->is_state_unusual ? STYLE_NOTE : STYLE_FAINT, "%s",
-                   frame->state);
-    terminal_end_line(terminal);
+    terminal_line(terminal, frame->is_state_unusual ? STYLE_NOTE : STYLE_FAINT, "%s", frame->state);
     free(facts);
 }
 
@@ -89,18 +84,18 @@ static void print_pair(const struct terminal *terminal, size_t *used, const char
 
 static void print_figures(const struct terminal *terminal, const struct profile *profile)
 {
-    struct present present = present_of(profile);
+    struct current_figures current = current_figures_of(profile);
     struct figure cpu;
-    snprintf(cpu.text, sizeof cpu.text, "%.0f%%", 100 * present.busy_cpus);
+    snprintf(cpu.text, sizeof cpu.text, "%.0f%%", 100 * current.busy_cpus);
     const struct {
         bool is_known;
         struct figure figure;
         const char *label;
     } figures[] = {
-        {recorded_heap(profile), figure_bytes(present.live_bytes), "live"},
-        {recorded_heap(profile), figure_bytes(present.peak_bytes), "peak"},
-        {present.rss_bytes, figure_bytes(present.rss_bytes), "RSS"},
-        {recorded_heap(profile), figure_count((uint64_t)(present.allocs_per_second + 0.5)),
+        {recorded_heap(profile), figure_bytes(current.live_bytes), "live"},
+        {recorded_heap(profile), figure_bytes(current.peak_bytes), "peak"},
+        {current.rss_bytes, figure_bytes(current.rss_bytes), "RSS"},
+        {recorded_heap(profile), figure_count((uint64_t)(current.allocs_per_second + 0.5)),
          "allocs/s"},
         {recorded_cpu(profile), cpu, "CPU"},
     };
@@ -135,7 +130,7 @@ static void print_table_heading(const struct terminal *terminal, const struct fr
     const struct metric *metric = &query->metric;
     size_t used = terminal_print(
         terminal, STYLE_STRONG,
-        "%s: ", strcmp(metric->name, METRIC_LIVE) == 0 ? "Live now" : label_metric(metric->name));
+        "%s: ", metric->id == METRIC_ID_LIVE ? "Live now" : label_metric(metric->name));
     used += terminal_field(terminal, STYLE_FIGURE, 0,
                            figure_value(frame->growth.value, metric->unit).text);
     used += terminal_print(terminal, STYLE_PLAIN, " · %s since %s",
@@ -159,9 +154,8 @@ static void print_titles(const struct terminal *terminal, const struct frame *fr
     print_cost_title(terminal, columns, value);
     terminal_field(terminal, STYLE_FAINT, GROWTH_WIDTH,
                    order == GROWTH_BY_GROWTH ? "▼growth" : "growth");
-    terminal_print(terminal, STYLE_FAINT, "%*s%s%s%s", GAP, "", order == GROWTH_BY_NAME ? "▲" : "",
-                   are_callers ? "calling " : "", grouping_names[frame->growth.by]);
-    terminal_end_line(terminal);
+    terminal_line(terminal, STYLE_FAINT, "%*s%s%s%s", GAP, "", order == GROWTH_BY_NAME ? "▲" : "",
+                  are_callers ? "calling " : "", grouping_names[frame->growth.by]);
     free(value);
 }
 
@@ -210,12 +204,12 @@ static void print_message(const struct terminal *terminal, const struct frame *f
 {
     if (frame->message) {
         terminal_print(terminal, STYLE_NOTE, "%s", frame->message);
-    } else if (frame->notes.texts.count) {
-        size_t count = frame->notes.texts.count;
+    } else if (frame->notes.count) {
+        size_t count = frame->notes.count;
         size_t used = count == 1 ? terminal_print(terminal, STYLE_NOTE, "Note (?): ")
                                  : terminal_print(terminal, STYLE_NOTE, "%zu notes (?): ", count);
         char *note =
-            shorten_text(frame->notes.texts.items[0], MAX(terminal_room(terminal, used), 1));
+            shorten_text(frame->notes.items[0].text, MAX(terminal_room(terminal, used), 1));
         terminal_field(terminal, STYLE_PLAIN, 0, note);
         free(note);
     }
@@ -256,7 +250,7 @@ size_t print_frame(const struct terminal *terminal, size_t height, const struct 
     if (layout.figures)
         print_figures(terminal, frame->profile);
     if (layout.chart)
-        print_frame_chart(terminal, layout.chart, &frame->chronicle);
+        print_frame_chart(terminal, layout.chart, &frame->report);
     if (frame->query) {
         if (layout.heading)
             print_table_heading(terminal, frame);
@@ -279,8 +273,7 @@ void print_frame_help(const struct terminal *terminal, const struct frame *frame
     terminal_end_line(terminal);
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         terminal_field(terminal, STYLE_STRONG, -4, keys[i].key);
-        terminal_field(terminal, STYLE_PLAIN, 0, keys[i].help);
-        terminal_end_line(terminal);
+        terminal_line(terminal, STYLE_PLAIN, "%s", keys[i].help);
     }
     print_notes(terminal, &frame->notes);
 }

@@ -1,10 +1,10 @@
 /* One screenful of `cairn watch`, as text. */
 #pragma once
 
-#include "query/chronicle.h"
-#include "query/growth.h"
-#include "query/notes.h"
-#include "view/terminal.h"
+#include "query/notes/notes.h"
+#include "query/timeline/timeline_report.h"
+#include "query/totals/growth.h"
+#include "view/common/terminal.h"
 
 /* A place that the user has gone into. */
 struct trail_step {
@@ -19,8 +19,8 @@ struct frame {
     bool is_state_unusual;
     const char *message; /* in place of the notes; or NULL */
 
-    const struct query *query;  /* NULL if the options match nothing; the rest is then unset */
-    struct chronicle chronicle; /* its holders have no instants if the metric has no chart */
+    const struct query *query;     /* NULL if the options match nothing; the rest is then unset */
+    struct timeline_report report; /* its holders have no instants if the metric has no chart */
     struct growth growth;
     struct growth_options options;
     const struct trail_step *trail; /* options.depth of them */
@@ -38,3 +38,8 @@ size_t print_frame(const struct terminal *terminal, size_t height, const struct 
 
 /* The keys, and all the notes. */
 void print_frame_help(const struct terminal *terminal, const struct frame *frame);
+
+/* The chart of `cairn watch`. Prints exactly `height` lines, of 4 or more: the chart, its times and
+ * marks, its phases and its key. */
+void print_frame_chart(const struct terminal *terminal, size_t height,
+                       const struct timeline_report *report);

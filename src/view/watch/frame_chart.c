@@ -1,37 +1,28 @@
-#include "view/watch/frame_chart.h"
+#include "view/watch/frame.h"
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "view/chart_text.h"
-#include "view/names.h"
+#include "view/chart/chart_text.h"
+#include "view/common/labels.h"
 
 #include <string.h>
 #include <sys/param.h>
 
 enum { GUTTER = 14, LINES_BELOW = 3, MIN_NAME_WIDTH = 10 };
 
-static void print_top(const struct plot *plot, const struct holders *holders, double top)
-{
-    struct figure figure;
-    double value = MIN(top * (holders->amounts ? 1e9 : 1) + 0.5, 0x1p62);
-    snprintf(figure.text, sizeof figure.text, "%.30s%s",
-             figure_value((int64_t)value, holders->unit).text, holders->amounts ? "/s" : "");
-    plot_begin_line(plot, "", figure.text, "┤");
-}
-
-static void print_labels(const struct plot *plot, const struct chronicle *chronicle)
+static void print_labels(const struct plot *plot, const struct timeline_report *report)
 {
     struct label_line line = {plot, {0}};
-    struct figure end = figure_duration(chronicle->timeline.end);
+    struct figure end = figure_duration(report->timeline.end);
     label_line_put(&line, 0, STYLE_FAINT, "0 s");
     label_line_put(&line, plot->width - text_width(end.text), STYLE_FAINT, end.text);
-    for (size_t i = chronicle->marks.count; i--;)
-        label_line_point(&line, chronicle->marks.items[i].position, STYLE_SOURCE,
-                         chronicle->marks.items[i].label);
+    for (size_t i = report->marks.count; i--;)
+        label_line_point(&line, report->marks.items[i].position, STYLE_SOURCE,
+                         report->marks.items[i].label);
     plot_begin_line(plot, "", "", "");
     label_line_finish(&line);
 
-    label_line_add_phases(&line, &chronicle->phases, true);
+    label_line_add_phases(&line, &report->phases, true);
     plot_begin_line(plot, "", "", "");
     label_line_finish(&line);
 }
@@ -61,19 +52,17 @@ static void print_key(const struct plot *plot, const struct holders *holders)
 }
 
 void print_frame_chart(const struct terminal *terminal, size_t height,
-                       const struct chronicle *chronicle)
+                       const struct timeline_report *report)
 {
-    struct plot plot = plot_for(terminal, &chronicle->timeline, GUTTER);
+    struct plot plot = plot_for(terminal, &report->timeline, GUTTER);
     struct chart chart =
-        chart_draw(&chronicle->timeline, &chronicle->holders, plot.width, height - LINES_BELOW);
+        chart_draw(&report->timeline, &report->holders, plot.width, height - LINES_BELOW);
     for (size_t row = 0; row < chart.height; row++) {
-        if (row)
-            plot_begin_line(&plot, "", "", "│");
-        else
-            print_top(&plot, &chronicle->holders, chart.top);
+        plot_begin_line(&plot, "", row ? "" : label_height(report, chart.top).text,
+                        row ? "│" : "┤");
         plot_print_row(&plot, &chart, row);
     }
-    print_labels(&plot, chronicle);
-    print_key(&plot, &chronicle->holders);
+    print_labels(&plot, report);
+    print_key(&plot, &report->holders);
     chart_free(&chart);
 }

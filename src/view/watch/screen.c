@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "view/terminal.h"
+#include "view/common/terminal.h"
 
 #include <curses.h>
 #include <locale.h>

@@ -1,5 +1,5 @@
-/* The whole terminal, through ncurses. It shows text as view/terminal.h prints it, so the views
- * need know nothing of ncurses. */
+/* The whole terminal, through ncurses. It shows text as view/common/terminal.h prints it, so the
+ * views need know nothing of ncurses. */
 #pragma once
 
 #include "base/error.h"

@@ -1,6 +1,6 @@
 #include "base/memory.h"
-#include "compare/statistics.h"
 #include "compare/timing.h"
+#include "query/compare/statistics.h"
 #include "unit.h"
 
 #include <math.h>

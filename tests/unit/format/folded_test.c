@@ -1,4 +1,4 @@
-#include "format/folded.h"
+#include "format/writers.h"
 #include "sample_profile.h"
 
 TEST(equal_stacks_merge_and_names_cannot_break_a_line)

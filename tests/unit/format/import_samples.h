@@ -79,6 +79,11 @@ struct sample_file {
 #define SAMPLE_FILE(text) ((struct sample_file){text, sizeof(text) - 1})
 #define CPU_SAMPLE_FILE ((struct sample_file){&cpu_sample, sizeof cpu_sample})
 
+/* One of each format, for an array. */
+#define EVERY_SAMPLE_FILE                                                                  \
+    SAMPLE_FILE(FOLDED_SAMPLE), SAMPLE_FILE(MASSIF_SAMPLE), SAMPLE_FILE(CALLGRIND_SAMPLE), \
+        SAMPLE_FILE(HEAP_SAMPLE), SAMPLE_FILE(PPROF_SAMPLE), CPU_SAMPLE_FILE
+
 static inline bool import_file(struct profile *profile, struct sample_file file,
                                struct error *error)
 {

@@ -2,7 +2,7 @@
 #include "unit.h"
 
 #include "base/memory.h"
-#include "format/import/signature.h"
+#include "format/import/parsers.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -97,7 +97,7 @@ TEST(a_heap_that_outgrows_the_marked_peak_has_a_later_one)
         MASSIF_SNAPSHOT(2, 3, 95, empty)));
     // clang-format on
     assert_stacks(&profile, METRIC_PEAK, "late 90\n");
-    assert_non_null(strstr(profile_text(&profile, profile.warnings.items[0]), "5 bytes more"));
+    assert_non_null(strstr(profile.notes.items[0].text, "5 bytes more"));
     profile_free(&profile);
 }
 
@@ -123,7 +123,7 @@ TEST(callgrind_gives_stacks_lines_calls_and_threads)
                   "main:7 even:21 odd:31 even:22 libc.so.6+0x1a2b 1\n"
                   "main:7 even:21 odd:30 3\nmain:7 even:20 2\n");
     assert_int_equal(profile.threads.count, 2);
-    assert_int_equal(profile.warnings.count, 1);
+    assert_int_equal(profile.notes.count, 1);
     profile_free(&profile);
 }
 
@@ -141,7 +141,7 @@ TEST(gperftools_addresses_without_their_file_are_offsets)
     struct profile profile = must_import(CPU_SAMPLE_FILE);
     assert_stacks(&profile, METRIC_CPU,
                   "shop+0x131f shop+0x11a2 70000\nshop+0x131f shop+0x11a2 shop+0x1250 30000\n");
-    assert_non_null(strstr(profile_text(&profile, profile.warnings.items[0]), "--binary"));
+    assert_non_null(strstr(profile.notes.items[0].text, "--binary"));
     profile_free(&profile);
     profile = must_import(SAMPLE_FILE(HEAP_SAMPLE));
     assert_stacks(&profile, METRIC_LIVE,
@@ -252,9 +252,7 @@ static size_t mutate(uint8_t *bytes, size_t size, uint64_t *seed)
  */
 TEST(mutated_files_are_read_or_refused_with_a_cause)
 {
-    const struct sample_file files[] = {SAMPLE_FILE(FOLDED_SAMPLE),    SAMPLE_FILE(MASSIF_SAMPLE),
-                                        SAMPLE_FILE(CALLGRIND_SAMPLE), SAMPLE_FILE(HEAP_SAMPLE),
-                                        SAMPLE_FILE(PPROF_SAMPLE),     CPU_SAMPLE_FILE};
+    const struct sample_file files[] = {EVERY_SAMPLE_FILE};
     enum { ROUNDS = 3000 };
     uint64_t seed = 1;
     for (const struct sample_file *file = files; file < files + COUNT_OF(files); file++) {

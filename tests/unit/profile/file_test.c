@@ -1,6 +1,5 @@
 #include "cairn.pb-c.h"
 #include "profile/file.h"
-#include "profile/message.h"
 #include "sample_profile.h"
 
 #include <sys/mman.h>
@@ -46,8 +45,11 @@ TEST(a_profile_comes_back_as_it_was_written)
     written.start_unix_ns = UINT64_MAX, written.duration_ns = 2, written.cpu_ns = 3;
     written.peak_ns = 4, written.status = 9, written.lost_events = 5;
     written.ending = PROFILE_ENDING_SIGNAL;
-    profile_warn_of_gaps(&written, GAP_CPU | GAP_POOLS, "not \xff UTF-8");
-    VEC_PUSH(written.warnings, sample_text(&written, "of no known kind"));
+    note_add_subject(notes_add(&written.notes, NOTE_PAUSED, "not \xff UTF-8"), "app");
+    struct note *later = notes_add(&written.notes, NOTE_MERGE, "from a later release");
+    later->kind = 9999;
+    later->gaps = GAP_CPU | GAP_POOLS;
+    later->is_from_merge = true;
     written.locations.items[3].module = PROFILE_NONE;
     written.processes.items[1] = (struct profile_process){7,
                                                           0,
@@ -61,21 +63,28 @@ TEST(a_profile_comes_back_as_it_was_written)
                                                           1 << 30,
                                                           PROFILE_ENDING_EXEC,
                                                           6,
-                                                          {1, 99, 9, 4, 5, 6, 7, 8, 9},
+                                                          {1, 99, 9, 4, 5, 6, 7, 8, 9, 10, 11, 12},
                                                           {10, 11, 12},
+                                                          {3, 4},
+                                                          5,
+                                                          1,
                                                           1};
     write_afresh(&written);
     assert_true(profile_read(&read, path, &error));
 
     ASSERT_SAME(start_unix_ns), ASSERT_SAME(duration_ns), ASSERT_SAME(cpu_ns), ASSERT_SAME(peak_ns);
     ASSERT_SAME(ending), ASSERT_SAME(status), ASSERT_SAME(lost_events);
-    ASSERT_SAME(strings.texts.count), ASSERT_SAME(locations.count), ASSERT_SAME(columns.count);
-    for (string_id id = 0; id < read.strings.texts.count; id++)
+    ASSERT_SAME(locations.count), ASSERT_SAME(columns.count);
+    for (string_id id = 0; id < written.strings.texts.count; id++)
         assert_string_equal(profile_text(&read, id), profile_text(&written, id));
     ASSERT_SAME_TABLE(read.command, written.command);
-    ASSERT_SAME_TABLE(read.warnings, written.warnings);
-    assert_int_equal(profile_gaps_of(&read, read.warnings.items[0]), GAP_CPU | GAP_POOLS);
-    assert_int_equal(profile_gaps_of(&read, read.warnings.items[1]), GAP_ALL);
+    ASSERT_SAME(notes.count);
+    for (size_t i = 0; i < read.notes.count; i++) {
+        ASSERT_SAME(notes.items[i].kind), ASSERT_SAME(notes.items[i].gaps);
+        ASSERT_SAME(notes.items[i].is_from_merge);
+        assert_string_equal(read.notes.items[i].subjects, written.notes.items[i].subjects);
+        assert_string_equal(read.notes.items[i].text, written.notes.items[i].text);
+    }
     ASSERT_SAME_TABLE(read.modules, written.modules);
     ASSERT_SAME_TABLE(read.functions, written.functions);
     ASSERT_SAME_TABLE(read.frames, written.frames);

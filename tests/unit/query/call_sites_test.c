@@ -1,4 +1,4 @@
-#include "query/call_sites.h"
+#include "query/aggregate/call_sites.h"
 #include "sample_profile.h"
 
 struct costs {

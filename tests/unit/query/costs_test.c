@@ -1,5 +1,5 @@
-#include "query/table.h"
-#include "query/tree.h"
+#include "query/aggregate/table.h"
+#include "query/aggregate/tree.h"
 #include "sample_profile.h"
 
 enum { SEEDS = 60 };

@@ -1,4 +1,4 @@
-#include "query/growth.h"
+#include "query/totals/growth.h"
 
 #include "sample_profile.h"
 

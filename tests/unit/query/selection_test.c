@@ -1,4 +1,4 @@
-#include "query/summary.h"
+#include "query/advice/summary.h"
 #include "sample_profile.h"
 
 /* app forks 101, which calls exec to become cc; 102 is another cc. */
@@ -12,7 +12,7 @@ static void make_tree(struct profile *profile)
     sample_row(profile, sample_process(profile, "cc", 101, forked), "main/parse");
     sample_row(profile, sample_process(profile, "cc", 102, 0), "main/emit");
     SAMPLE_COLUMN(profile, METRIC_PEAK, 1, 0, 0, 4000);
-    SAMPLE_COLUMN(profile, METRIC_PER_PROCESS(METRIC_PEAK), 5, 20, 300, 4000);
+    SAMPLE_COLUMN(profile, PER_PROCESS_PREFIX "peak", 5, 20, 300, 4000);
     SAMPLE_COLUMN(profile, METRIC_ALLOCS, 1, 2, 4, 8);
 }
 
@@ -25,9 +25,9 @@ static void assert_answer(const struct profile *profile, struct query_options op
     assert_true(query_init(&query, profile, &options, &error));
     assert_int_equal(query.metric.total, total);
     struct notes notes = notes_collect(&query);
-    assert_int_equal(notes.texts.count, note != NULL);
-    if (note && !strstr(notes.texts.items[0], note))
-        fail_msg("'%s' is not in: %s", note, notes.texts.items[0]);
+    assert_int_equal(notes.count, note != NULL);
+    if (note && !strstr(notes.items[0].text, note))
+        fail_msg("'%s' is not in: %s", note, notes.items[0].text);
     notes_free(&notes);
     query_free(&query);
 }
@@ -90,10 +90,10 @@ TEST(whatever_is_inexact_gets_a_note)
     profile.modules.items[0].symbols = PROFILE_SYMBOLS_NONE;
     assert_answer(&profile, OPTIONS(.metric = "bare"), 8, "/bin/app, whose symbols could not");
     profile.lost_events = 3;
-    assert_answer(&profile, OPTIONS(0), 8, "Events lost: 3");
+    assert_answer(&profile, OPTIONS(0), 8, "Events lost: at least 3");
     profile.lost_events = profile.processes.items[0].allocator = 0;
     assert_answer(&profile, OPTIONS(0), 8, "heap of app was not seen");
-    profile_warn_of_gaps(&profile, GAP_HOOKS, "app is static");
+    note_add_subject(notes_add(&profile.notes, NOTE_NOT_FOLLOWED, "app is static"), "app");
     assert_answer(&profile, OPTIONS(0), 8, "app is static");
     profile_free(&profile);
 }
@@ -155,6 +155,20 @@ TEST(wrappers_at_the_leaf_are_folded_into_their_caller)
     assert_charged("f/xstrdup/pool_get|pool_grow/xmalloc", named, "xstrdup");
 }
 
+TEST(one_or_two_samples_earn_no_note)
+{
+    for (int64_t count = 1; count <= 4; count++) {
+        struct profile profile;
+        sample_init(&profile);
+        sample_row(&profile, 0, "main/work");
+        sample_row(&profile, 0, PROFILE_TRUNCATED "/work");
+        SAMPLE_COLUMN(&profile, METRIC_SAMPLES, 8 - count, count);
+        assert_answer(&profile, OPTIONS(.metric = METRIC_SAMPLES), 8,
+                      count > 2 ? PROFILE_TRUNCATED : NULL);
+        profile_free(&profile);
+    }
+}
+
 TEST(thousands_of_processes_fold_into_a_few_rows_that_lose_no_allocation)
 {
     enum { CHILDREN = 5000, MAX_ROWS = 10 };
@@ -165,7 +179,7 @@ TEST(thousands_of_processes_fold_into_a_few_rows_that_lose_no_allocation)
         snprintf(name, sizeof name, "tool%u", i % 7);
         sample_row(&profile, sample_process(&profile, name, 200 + i, i / 2), "main");
     }
-    int64_t *peak = profile_add_column(&profile, METRIC_PER_PROCESS("peak"), PROFILE_UNIT_BYTES);
+    int64_t *peak = profile_add_column(&profile, PER_PROCESS_PREFIX "peak", PROFILE_UNIT_BYTES);
     int64_t *allocs = profile_add_column(&profile, METRIC_ALLOCS, PROFILE_UNIT_COUNT);
     for (size_t row = 0; row < CHILDREN; row++)
         allocs[row] = 2, peak[row] = row == 1234 ? 1 << 20 : 100;
@@ -201,6 +215,7 @@ int main(void)
         cmocka_unit_test(whatever_is_inexact_gets_a_note),
         cmocka_unit_test(rows_all_along_a_long_run_of_wrappers_go_to_its_caller),
         cmocka_unit_test(wrappers_at_the_leaf_are_folded_into_their_caller),
+        cmocka_unit_test(one_or_two_samples_earn_no_note),
         cmocka_unit_test(thousands_of_processes_fold_into_a_few_rows_that_lose_no_allocation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,6 +1,6 @@
 /* Annotations and call graphs of random profiles, against sums taken stack by stack. */
-#include "query/annotation.h"
-#include "query/call_graph.h"
+#include "query/aggregate/annotation.h"
+#include "query/aggregate/call_graph.h"
 #include "sample_profile.h"
 
 enum { SEEDS = 40, ANY_LINE = -1 };

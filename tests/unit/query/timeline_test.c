@@ -1,4 +1,4 @@
-#include "query/chronicle.h"
+#include "query/timeline/timeline_report.h"
 #include "sample_timeline.h"
 
 static struct sample_truth truth;
@@ -82,9 +82,9 @@ TEST(series_stack_up_to_the_selection)
         struct query query = ask(
             &profile, (struct query_options){
                           .metric = amounts ? METRIC_BYTES : NULL, .focus = "a|b", .from = "40ms"});
-        struct chronicle chronicle =
-            chronicle_build(&query, (struct chronicle_options){BY_FUNCTION, 3, (double)seed / 40});
-        const struct holders *holders = &chronicle.holders;
+        struct timeline_report report = timeline_report_build(
+            &query, (struct timeline_report_options){BY_FUNCTION, 3, (double)seed / 40});
+        const struct holders *holders = &report.holders;
         assert_int_equal(holders->instants.count, amounts ? 18 : 20);
         for (size_t i = 0; i < holders->instants.count; i++) {
             uint32_t point = holders->instants.items[i].stored;
@@ -99,7 +99,7 @@ TEST(series_stack_up_to_the_selection)
             assert_int_equal(sum, expected);
             assert_int_equal(holders->instants.items[i].total, expected);
         }
-        chronicle_free(&chronicle);
+        timeline_report_free(&report);
         query_free(&query);
         profile_free(&profile);
     }
@@ -109,7 +109,7 @@ TEST(a_process_in_a_range_has_its_own_highest_instant)
 {
     struct profile profile;
     sample_timeline(&profile, &truth, 3, 38);
-    profile_add_column(&profile, METRIC_PER_PROCESS(METRIC_PEAK), PROFILE_UNIT_BYTES);
+    profile_add_column(&profile, PER_PROCESS_PREFIX "peak", PROFILE_UNIT_BYTES);
     profile.processes.items[1].peak_ns = profile.peak_ns;
     int64_t highest = 0;
     for (uint32_t point = 1; point <= 19; point += 2) {
@@ -141,14 +141,15 @@ TEST(phases_are_named_by_what_sets_them_apart)
         VEC_PUSH(profile.sightings, (struct profile_sighting){i, 0, stack, ACTIVITY_RUNNING});
     }
     struct query query = ask(&profile, (struct query_options){0});
-    struct chronicle chronicle = chronicle_build(&query, (struct chronicle_options){0});
-    const struct phase *phases = chronicle.phases.all.items;
-    assert_int_equal(chronicle.phases.all.count, 2);
+    struct timeline_report report =
+        timeline_report_build(&query, (struct timeline_report_options){0});
+    const struct phase *phases = report.phases.all.items;
+    assert_int_equal(report.phases.all.count, 2);
     assert_string_equal(phases[0].function, "parse");
     assert_string_equal(phases[1].function, "iterate");
     assert_int_equal(phases[0].end, 40);
     assert_int_equal(phases[1].start, 40);
-    chronicle_free(&chronicle);
+    timeline_report_free(&report);
     query_free(&query);
     profile_free(&profile);
 }

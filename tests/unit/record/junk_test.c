@@ -2,9 +2,9 @@
 #include "record/rig.h"
 
 #include "base/memory.h"
-#include "profile/validate.h"
-#include "record/checkpoint.h"
-#include "record/drain/scout.h"
+#include "profile/file.h"
+#include "record/collector/recording.h"
+#include "record/drain/stream.h"
 
 enum { THREADS = 3, SLOTS_WITH_JUNK = 64, NO_SUCH_PID = 1 << 30, PATIENCE_SECONDS = 300 };
 
@@ -18,18 +18,18 @@ static void send_events(struct rig *rig, struct rig_thread *thread, pid_t pid, u
         struct wire_exec exec = {pid + random_below(seed, 2), random_below(seed, EXEC_VERDICTS),
                                  "x"};
         struct wire_thread other = {.tid = INT32_MAX - random_below(seed, THREADS)};
-        struct wire_module module = {address, address << 10, .path = "/plugin"};
+        struct wire_module module = {.start = address, .end = address << 10, .path = "/plugin"};
         if (kind < WIRE_ALLOCATE)
             rig_send(rig, thread, kind, kind == WIRE_UNSEEN ? 0 : address, NULL, 0);
         else if (kind <= WIRE_IMAGE)
             rig_send_call(rig, thread, kind == WIRE_IMAGE ? WIRE_ALLOCATE : kind, address,
                           random_below(seed, 1 << 15), 0, frames, COUNT_OF(frames));
         else if (kind < WIRE_MODULE)
-            rig_send_note(rig, thread, kind, &other, other.name);
+            rig_send_metadata(rig, thread, kind, &other, other.name);
         else if (kind == WIRE_MODULE)
-            rig_send_note(rig, thread, kind, &module, module.path);
+            rig_send_metadata(rig, thread, kind, &module, module.path);
         else
-            rig_send_note(rig, thread, kind, &exec, exec.path);
+            rig_send_metadata(rig, thread, kind, &exec, exec.path);
     }
 }
 
@@ -64,7 +64,7 @@ static void spoil_something(struct rig *rig, struct rig_thread *thread, uint64_t
             ring->identity.outer_pid |= NO_SUCH_PID;
         break;
     default:
-        spoil(ring->bytes, thread->writer.head, seed);
+        spoil(thread->writer.bytes, thread->writer.head % WIRE_BUFFER_BYTES, seed);
     }
 }
 
@@ -75,17 +75,18 @@ static bool finish(struct rig *rig, const char *text)
     struct snapshot snapshot;
     snapshot_take(&snapshot,
                   &(struct snapshot_sources){&rig->ledger, rig->monitor, .is_final = true});
-    struct namer *namer = namer_start();
-    namer_feed(namer, &rig->ledger.stacks);
-    assert_true(namer_wait(namer, snapshot.location_count, PATIENCE_SECONDS * 1000000000ull));
-    snapshot_complete(&snapshot, namer, (char *[]){"program", NULL});
-    namer_stop(namer);
+    struct symbolizer *symbolizer = symbolizer_start();
+    symbolizer_feed(symbolizer, &rig->ledger.stacks);
+    assert_true(
+        symbolizer_wait(symbolizer, snapshot.location_count, PATIENCE_SECONDS * 1000000000ull));
+    snapshot_complete(&snapshot, symbolizer, (char *[]){"program", NULL});
+    symbolizer_stop(symbolizer);
     struct error error;
     if (!profile_validate(&snapshot.profile, &error))
         fail_msg("%s", error.message);
     bool is_warned = false;
-    VEC_EACH (warning, snapshot.profile.warnings)
-        is_warned |= strstr(profile_text(&snapshot.profile, *warning), text) != NULL;
+    VEC_EACH (note, snapshot.profile.notes)
+        is_warned |= strstr(note->text, text) != NULL;
     profile_free(&snapshot.profile);
     rig_close(rig);
     return is_warned;
@@ -124,7 +125,7 @@ TEST(junk_leaves_a_valid_profile)
     assert_true(warned > 100);
 }
 
-TEST(the_scout_stays_within_junk_and_passes_over_whole_events)
+TEST(prefetching_stays_within_junk_and_passes_over_whole_events)
 {
     for (uint64_t run = 0; run < 300; run++) {
         uint64_t seed = run, frames[] = {RIG_MODULE_START + 1, RIG_MODULE_START + 2};
@@ -140,13 +141,14 @@ TEST(the_scout_stays_within_junk_and_passes_over_whole_events)
             rig_send_call(&rig, &thread, WIRE_ALLOCATE, address, 8, address / 16 % 3, frames, 2);
         }
         size_t size = thread.writer.head - start;
-        uint8_t *events = memcpy(xmalloc(size), thread.writer.ring->bytes + start, size);
-        struct source source;
-        source_init(&source, NULL, rig.ledger.roster.running.items[0], NULL);
-        assert_int_equal(scout_ahead(&source, &rig.ledger, events, size), size);
+        uint8_t *events =
+            memcpy(xmalloc(size), thread.writer.bytes + start % WIRE_BUFFER_BYTES, size);
+        struct stream stream;
+        stream_init(&stream, NULL, rig.ledger.lineage.running.items[0], NULL);
+        assert_int_equal(prefetch_events(&stream, &rig.ledger, events, size), size);
         spoil(events, size, &seed);
-        assert_true(scout_ahead(&source, &rig.ledger, events, size) <= size);
-        source_free(&source);
+        assert_true(prefetch_events(&stream, &rig.ledger, events, size) <= size);
+        stream_free(&stream);
         free(events);
         rig_close(&rig);
     }
@@ -187,7 +189,7 @@ int main(void)
     alarm(PATIENCE_SECONDS);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(junk_leaves_a_valid_profile),
-        cmocka_unit_test(the_scout_stays_within_junk_and_passes_over_whole_events),
+        cmocka_unit_test(prefetching_stays_within_junk_and_passes_over_whole_events),
         cmocka_unit_test(a_writer_whose_header_names_a_dead_process_is_not_left_waiting),
         cmocka_unit_test(a_changed_setting_is_told),
     };

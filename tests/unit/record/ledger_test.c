@@ -222,11 +222,6 @@ static void use_heap(struct model *model, struct model_process *process, unsigne
         index = other->moving_from;
     struct model_block *block = &process->blocks[index];
     if (!block->serial) {
-        /* The ledger knows a thread's latest block by address, and would mistake these two. */
-        for (size_t i = 0; i < THREADS; i++)
-            if (process->threads[i].moving.serial && process->threads[i].moving_from == index &&
-                process->threads[i].moving.cell / STACKS == number)
-                return;
         allocate(model, process, number, index);
     } else if (random_below(&model->seed, 3)) {
         rig_send(&model->rig, &thread->ring, WIRE_FREE, address_of(index), NULL, 0);
@@ -313,7 +308,7 @@ static pid_t end_image(struct model *model, struct model_process *process, bool 
     unsigned ending = random_below(&model->seed, may_exec ? 8 : 2);
     struct wire_exec note = {(uint32_t)process->pid, EXEC_FOLLOWED, "next"};
     if (ending > 1)
-        rig_send_note(&model->rig, ring, WIRE_EXEC, &note, note.path);
+        rig_send_metadata(&model->rig, ring, WIRE_EXEC, &note, note.path);
     else
         rig_send(&model->rig, ring, ending ? WIRE_EXIT : WIRE_UNLOAD, 0, NULL, 0);
     count_holdings(model, process, model->rig.now, true);
@@ -422,8 +417,8 @@ static size_t compare(struct model *model)
     snapshot_take(&snapshot, &(struct snapshot_sources){&model->rig.ledger, model->rig.monitor,
                                                         .is_final = true});
     struct profile *profile = &snapshot.profile;
-    VEC_EACH (warning, profile->warnings)
-        fail_msg("%s", profile_text(profile, *warning));
+    VEC_EACH (note, profile->notes)
+        fail_msg("%s", note->text);
     assert_int_equal(profile->lost_events, 0);
     assert_int_equal(profile->peak_ns, model->peak_time);
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "record/drain/drain.h"
-#include "record/snapshot.h"
+#include "record/snapshot/snapshot.h"
 #include "unit.h"
 
 #include <signal.h>
@@ -31,9 +31,9 @@ static inline void rig_open(struct rig *rig)
 {
     struct error error;
     uint64_t start = monotonic_ns();
-    assert_true(channel_open(&rig->channel, WIRE_CLOCK_MONOTONIC, true, &error));
-    channel_seal(&rig->channel);
-    ledger_init(&rig->ledger, &(struct clock){WIRE_CLOCK_MONOTONIC, start, start, 0, 1}, "agent");
+    assert_true(channel_open(&rig->channel, WIRE_CLOCK_MONOTONIC,
+                             &(struct record_settings){.follows_children = true}, &error));
+    ledger_init(&rig->ledger, &(struct clock){WIRE_CLOCK_MONOTONIC, start, start, 0, 1});
     rig->monitor = monitor_start(rig->channel.control, true, start);
     drain_init(&rig->drain, &rig->ledger, &rig->channel, rig->monitor);
 }
@@ -105,11 +105,12 @@ static inline void rig_send_call(struct rig *rig, struct rig_thread *thread, enu
              sizeof message.call - sizeof(struct wire_event) + frame_bytes);
 }
 
-static inline void rig_send_note(struct rig *rig, struct rig_thread *thread, enum wire_kind kind,
-                                 const void *note, const char *last_text)
+static inline void rig_send_metadata(struct rig *rig, struct rig_thread *thread,
+                                     enum wire_kind kind, const void *metadata,
+                                     const char *last_text)
 {
-    size_t size = ((size_t)(strchr(last_text, 0) - (const char *)note) + 8) & ~(size_t)7;
-    rig_send(rig, thread, kind, size, note, size);
+    size_t size = ((size_t)(strchr(last_text, 0) - (const char *)metadata) + 8) & ~(size_t)7;
+    rig_send(rig, thread, kind, size, metadata, size);
 }
 
 static inline void rig_open_ring(struct rig *rig, struct rig_thread *thread, uint64_t image_id,
@@ -119,7 +120,8 @@ static inline void rig_open_ring(struct rig *rig, struct rig_thread *thread, uin
     uint32_t slot;
     assert_true(wire_claim_slot(control, &slot));
     struct wire_identity identity = {image_id, .pid = (uint32_t)pid, .outer_pid = (uint32_t)pid};
-    ring_writer_open(&thread->writer, control, channel_ring(&rig->channel, slot), &identity);
+    ring_writer_open(&thread->writer, control, channel_ring(&rig->channel, slot), &identity, NULL);
+    ring_grow(&thread->writer, channel_buffer_source(&rig->channel, slot).map(&rig->channel, slot));
     thread->unread = 0;
     wire_announce_slot(control, slot);
 }
@@ -129,9 +131,9 @@ static inline void rig_begin_thread(struct rig *rig, struct rig_thread *thread, 
                                     pid_t pid, unsigned number)
 {
     rig_open_ring(rig, thread, image_id, pid);
-    struct wire_thread note = {.tid = INT32_MAX - number};
-    snprintf(note.name, sizeof note.name, "%u", number);
-    rig_send_note(rig, thread, WIRE_THREAD_BEGIN, &note, note.name);
+    struct wire_thread metadata = {.tid = INT32_MAX - number};
+    snprintf(metadata.name, sizeof metadata.name, "%u", number);
+    rig_send_metadata(rig, thread, WIRE_THREAD_BEGIN, &metadata, metadata.name);
 }
 
 /* The image's command is its id. It has one module. */
@@ -141,7 +143,8 @@ static inline void rig_introduce(struct rig *rig, struct rig_thread *thread, con
     snprintf(image.name, sizeof image.name, "%s", name);
     snprintf(image.command, sizeof image.command, "%u",
              (unsigned)thread->writer.ring->identity.image_id);
-    rig_send_note(rig, thread, WIRE_IMAGE, &image, image.command);
-    struct wire_module module = {RIG_MODULE_START, RIG_MODULE_END, .path = "/program"};
-    rig_send_note(rig, thread, WIRE_MODULE, &module, module.path);
+    rig_send_metadata(rig, thread, WIRE_IMAGE, &image, image.command);
+    struct wire_module module = {
+        .start = RIG_MODULE_START, .end = RIG_MODULE_END, .path = "/program"};
+    rig_send_metadata(rig, thread, WIRE_MODULE, &module, module.path);
 }

@@ -1,4 +1,4 @@
-#include "record/stolen_time.h"
+#include "record/snapshot/parts.h"
 #include "unit.h"
 
 enum { SAMPLED = 1, UNSAMPLED, KERNEL };

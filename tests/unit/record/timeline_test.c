@@ -3,8 +3,6 @@
 
 #include "base/memory.h"
 #include "profile/file.h"
-#include "profile/message.h"
-#include "profile/validate.h"
 
 #include <math.h>
 #include <sys/mman.h>
@@ -33,12 +31,10 @@ struct simulation {
 static void begin_image(struct simulation *run, unsigned index)
 {
     struct image *image = run->images[index] =
-        image_create((struct wire_identity){.image_id = ++run->image_id});
-    image->name = xstrdup("worker"), image->allocator = xstrdup("glibc"),
-    image->command = xstrdup("");
-    image_begin_thread(image, &(struct wire_thread){.tid = 1});
-    roster_add(&run->rig.ledger.roster, image);
-    roster_introduce(&run->rig.ledger.roster, image);
+        lineage_add(&run->rig.ledger.lineage, (struct wire_identity){.image_id = ++run->image_id});
+    image->name = xstrdup("worker"), image->allocator = xstrdup("glibc");
+    tally_begin_thread(&image->tally, 1, "");
+    lineage_begin(&run->rig.ledger.lineage, image, "", run->rig.ledger.now);
 }
 
 static void log_free(struct simulation *run, struct event *block)
@@ -55,8 +51,8 @@ static void replace_image(struct simulation *run, unsigned index)
     for (unsigned slot = 0; slot < SLOTS; slot++)
         log_free(run, &run->slots[index][slot]);
     tally_end(&run->images[index]->tally, ledger->tree, &ledger->timeline, ledger->now);
-    roster_retire(&ledger->roster, run->images[index], &(struct residency){0}, ledger->tree,
-                  &ledger->timeline);
+    lineage_end(&ledger->lineage, run->images[index], (struct residency){0}, ledger->now);
+    process_table_settle(&ledger->processes, false);
     ledger_count_traffic(ledger, 0);
     begin_image(run, index);
 }
@@ -77,7 +73,7 @@ static void allocate_or_free(struct simulation *run, unsigned index)
                             1 + (uint32_t)random_below(&run->seed, run->stack_count), (int64_t)size,
                             1000};
     VEC_PUSH(run->log, *block);
-    tally_sampled(&image->tally, 0, block->stack, ledger->now)[SAMPLED_CPU_NS] +=
+    tally_time_costs(&image->tally, 0, block->stack, ledger->now)[COST_CPU_NS] +=
         block->cpu_us * 1000;
     ledger_allocate(ledger, image, tally_site(&image->tally, 0, block->stack, SPACE_HEAP), address,
                     size);
@@ -92,7 +88,7 @@ static void take_profile(struct simulation *run, struct profile *profile)
     VEC_PUSH(profile->functions, (struct profile_function){0});
     VEC_PUSH(profile->frames, (struct profile_frame){0});
     for (uint32_t i = 0; i < run->stack_count; i++)
-        VEC_PUSH(profile->locations, (struct profile_location){PROFILE_NONE, i, 0, 1});
+        VEC_PUSH(profile->locations, (struct profile_location){PROFILE_NONE, i, .frame_count = 1});
 }
 
 struct plan {
@@ -109,7 +105,7 @@ static struct simulation *simulate(struct plan plan, struct profile *profile)
     rig_open(&run->rig);
     ledger->settings.cpu = PROFILE_CPU_TIMER;
     for (uint32_t i = 0; i < plan.stacks; i++)
-        stacks_node(&ledger->stacks, i / 2, i);
+        stack_tree_node(&ledger->stacks.tree, i / 2, i);
     for (unsigned index = 0; index < IMAGES; index++)
         begin_image(run, index);
     for (uint64_t i = 0, gap = plan.duration_ns / plan.events; i < plan.events; i++) {
@@ -323,7 +319,7 @@ TEST(figures_that_outgrow_a_profile_stop_at_its_limit)
         if (!profile_validate(&profile, &error))
             fail_msg("%s", error.message);
         assert_int_equal(profile.points.items[profile.points.count - 1].allocated_bytes, INT64_MAX);
-        assert_true(profile.warnings.count > 0);
+        assert_true(profile.notes.count > 0);
         finish(run, &profile);
     }
 }

@@ -1,7 +1,7 @@
-#include "record/system/thread_state.h"
 #include "record/timeline/grid.h"
-#include "record/wall/sightings.h"
+#include "record/wall/thread_state.h"
 #include "record/wall/time_account.h"
+#include "record/wall/tracker.h"
 #include "unit.h"
 
 #include <sys/wait.h>
@@ -19,17 +19,17 @@ static uint64_t sum_of(struct time_shares shares)
 TEST(shares_add_up_to_a_life_and_to_its_parts)
 {
     for (uint64_t seed = 1; seed <= 50; seed++) {
-        uint64_t random = seed, now = 0, next_look = 0, blocked = 0, given = 0, given_blocked = 0;
+        uint64_t random = seed, now = 0, next_poll = 0, blocked = 0, given = 0, given_blocked = 0;
         struct time_account account = {0};
         struct thread_times times = {0};
         for (unsigned turn = 0; turn < 3000; turn++) {
             unsigned phase = turn % 3; /* runnable, running, blocked */
             uint64_t length = 1 + random_below(&random, phase == 2 ? 40 * MS : 3 * MS);
             times.turns += phase == 1;
-            for (now += length; next_look < now;
-                 next_look += 5 * MS + random_below(&random, 10 * MS)) {
+            for (now += length; next_poll < now;
+                 next_poll += 5 * MS + random_below(&random, 10 * MS)) {
                 struct time_shares shares =
-                    time_account_look(&account, next_look, times, phase == 2);
+                    time_account_poll(&account, next_poll, times, phase == 2);
                 given += sum_of(shares);
                 given_blocked += shares.blocked_before + shares.blocked_now;
             }
@@ -37,7 +37,7 @@ TEST(shares_add_up_to_a_life_and_to_its_parts)
               : phase == 1 ? &times.running_ns
                            : &blocked) += length;
         }
-        struct time_shares last = time_account_look(&account, now, times, true);
+        struct time_shares last = time_account_poll(&account, now, times, true);
         given += sum_of(last) + sum_of(time_account_close(&account, now));
         assert_int_equal(given, now);
         assert_in_range(given_blocked, blocked * 97 / 100, blocked * 103 / 100);
@@ -51,9 +51,9 @@ TEST(time_lost_in_a_long_computation_is_not_charged_to_the_next_sleep)
     uint64_t now = 0;
     while (now < 2000 * MS) {
         times.running_ns += 9 * MS;
-        time_account_look(&account, now += 10 * MS, times, false);
+        time_account_poll(&account, now += 10 * MS, times, false);
     }
-    struct time_shares shares = time_account_look(&account, now + 10 * MS, times, true);
+    struct time_shares shares = time_account_poll(&account, now + 10 * MS, times, true);
     assert_int_equal(shares.blocked_now, 40 * MS);
     assert_int_equal(shares.unseen, 170 * MS);
 }

@@ -2,9 +2,9 @@
 
 #include "../programs/jitdump_writer.h"
 #include "base/memory.h"
-#include "symbol/jitdump.h"
+#include "symbol/jit/jitdump.h"
+#include "symbol/jit/perf_map.h"
 #include "symbol/kernel_symbols.h"
-#include "symbol/perf_map.h"
 
 #include <stdlib.h>
 #include <unistd.h>

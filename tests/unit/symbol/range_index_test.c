@@ -1,4 +1,4 @@
-#include "symbol/range_index.h"
+#include "symbol/elf/range_index.h"
 #include "unit.h"
 
 enum { MAX_RANGES = 60, SPAN = 700 };

@@ -58,7 +58,7 @@ static struct unwind_tables tables_of(struct code program)
     size_t size = sizeof head + program.size;
     uint8_t *bytes = memcpy(fenced(size), &head, sizeof head);
     memcpy(bytes + sizeof head, program.bytes, program.size);
-    return (struct unwind_tables){bytes, size, TABLES, TABLES};
+    return (struct unwind_tables){bytes, size, TABLES, .index_address = TABLES};
 }
 
 static unwind_rule rule_at(struct code program, int offset)
@@ -165,7 +165,7 @@ static size_t walk_with(struct unwind_tables tables, bool every_register)
     for (uint64_t address = START; address < START + 80; address += 4)
         rule_cache_set(&cache, address)[0] = rule_cache_set(&cache, address)[1] = 0;
     uint64_t frames[CAPACITY];
-    struct rule_source rules = {&cache, find_rule, find_tables, &tables};
+    struct rule_source rules = {&cache, find_rule, find_tables, .context = &tables};
     struct walk walk = {&rules, memory, every_register, .frames = frames, .capacity = CAPACITY};
     struct unwind_registers start = registers;
     walk_stack(&walk, &start, false);

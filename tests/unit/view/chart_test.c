@@ -1,10 +1,9 @@
 #include "damage.h"
 #include "sample_timeline.h"
-#include "view/chart.h"
-#include "view/json.h"
-#include "view/summary_text.h"
-#include "view/timeline_json.h"
-#include "view/timeline_text.h"
+#include "view/chart/chart.h"
+#include "view/json/json.h"
+#include "view/summary/summary_text.h"
+#include "view/text/text.h"
 
 static struct sample_truth truth;
 
@@ -71,17 +70,17 @@ static bool print_views_of_time(FILE *stream, const struct profile *profile, uin
     struct error error;
     if (!query_init(&query, profile, &choices[seed % COUNT_OF(choices)], &error))
         return false;
-    bool has_chart = chronicle_check(&query, &error);
+    bool has_chart = timeline_report_check(&query, &error);
+    struct terminal terminal = terminal_open(stream);
     if (has_chart) {
-        struct chronicle chronicle = chronicle_build(
-            &query, (struct chronicle_options){seed / 16 % BY_NAME, CHART_MAX_HOLDERS, 0});
-        struct terminal terminal = terminal_open(stream);
-        print_timeline(&terminal, &chronicle, 1 + seed / 256 % 8);
-        json_print_timeline(stream, &chronicle, &(struct notes){0});
-        chronicle_free(&chronicle);
+        struct timeline_report report = timeline_report_build(
+            &query, (struct timeline_report_options){seed / 16 % BY_NAME, CHART_MAX_HOLDERS, 0});
+        print_timeline(&terminal, &report, 1 + seed / 256 % 8);
+        json_print_timeline(stream, &report, &(struct notes){0});
+        timeline_report_free(&report);
     }
     struct summary summary = summary_build(&query, SUMMARY_SCREEN);
-    print_summary(stream, &summary);
+    print_summary(&terminal, &summary);
     json_print_summary(stream, &summary);
     summary_free(&summary);
     query_free(&query);

@@ -3,8 +3,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "profile/message.h"
-#include "profile/validate.h"
+#include "profile/file.h"
 #include "unit.h"
 
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "damage.h"
 #include "sample_profile.h"
-#include "view/flame_svg.h"
+#include "view/graph/graph.h"
 #include "view/html/page.h"
 
 static bool print_pages(FILE *stream, const struct profile *profile, uint64_t seed)

@@ -1,9 +1,8 @@
 #include "damage.h"
 #include "sample_profile.h"
-#include "view/json.h"
-#include "view/summary_text.h"
-#include "view/table_text.h"
-#include "view/tree_text.h"
+#include "view/json/json.h"
+#include "view/summary/summary_text.h"
+#include "view/text/text.h"
 
 static void assert_summary(struct profile *profile, const char *expected)
 {
@@ -29,7 +28,7 @@ TEST(a_tree_of_processes_reads_well)
     sample_row(&profile, compiler, "start/main/emit/grow/xmalloc");
     sample_row(&profile, 0, "start/main");
     SAMPLE_COLUMN(&profile, METRIC_PEAK, 3 << 20, 1 << 20, 100);
-    SAMPLE_COLUMN(&profile, METRIC_PER_PROCESS(METRIC_PEAK), 3 << 20, 1 << 20, 200);
+    SAMPLE_COLUMN(&profile, PER_PROCESS_PREFIX "peak", 3 << 20, 1 << 20, 200);
     SAMPLE_COLUMN(&profile, METRIC_LEAKED, 0, 0, 0);
     SAMPLE_COLUMN(&profile, METRIC_BYTES, 4 << 20, 1 << 20, 200);
     int64_t *allocs = profile_add_column(&profile, METRIC_ALLOCS, PROFILE_UNIT_COUNT);
@@ -37,17 +36,18 @@ TEST(a_tree_of_processes_reads_well)
     assert_summary(&profile,
                    "app · exit 0 · 2.41 s · 3 processes\n"
                    "\n"
+                   "Note   The heap of ld was not seen, and is missing from these figures.\n"
+                   "\n"
                    "  process     pid  peak heap  own mmaps    max RSS   allocations\n"
                    "  app         100      200 B          –          –           100\n"
                    "  ├ cc1       101    4.0 MiB          –          –         2,900\n"
                    "  └ ld        102   not seen          ?    5.0 MiB             ?\n"
                    "\n"
-                   "Heap   peak 4.0 MiB at 2.30 s · 3,000 allocations · 0 B live at exit\n"
+                   "Heap   seen only in part · peak 4.0 MiB at 2.30 s · 3,000 allocations\n"
+                   "       0 B live at exit · allocator glibc\n"
                    "  At the peak\n"
                    "   4.0 MiB  99.9%  grow  app.c:7  ← parse (75%) ← main\n"
-                   "     100 B  <0.1%  main  app.c:7\n"
-                   "\n"
-                   "Note   The heap of ld was not seen, and is missing from these figures.\n");
+                   "     100 B  <0.1%  main  app.c:7\n");
 }
 
 TEST(memory_that_was_the_heap_a_moment_before_is_not_blamed_on_the_allocator)
@@ -57,8 +57,8 @@ TEST(memory_that_was_the_heap_a_moment_before_is_not_blamed_on_the_allocator)
         char text[4096];
         sample_init(&profile);
         sample_row(&profile, 0, "main");
-        profile.processes.items[0].account =
-            (struct profile_account){.rss = 15 << 20, .allocator = 14 << 20};
+        profile.processes.items[0].breakdown =
+            (struct profile_breakdown){.rss = 15 << 20, .allocator = 14 << 20};
         SAMPLE_COLUMN(&profile, METRIC_PEAK, peak);
         FILE *stream = fmemopen(text, sizeof text, "w");
         print_profile_summary(terminal_open(stream), &profile, NULL);
@@ -76,27 +76,29 @@ TEST(an_unseen_heap_is_never_a_zero)
     profile.ending = PROFILE_ENDING_SIGNAL, profile.status = 9, profile.duration_ns = 1500000;
     assert_summary(&profile,
                    "app · killed by SIGKILL · 1.50 ms\n\n"
-                   "Heap   not seen\n\n"
-                   "Note   The heap of app was not seen, and is missing from these figures.\n");
+                   "Note   The heap of app was not seen, and is missing from these figures.\n\n"
+                   "Heap   not seen\n");
 }
 
-TEST(only_a_warning_that_names_a_process_explains_its_unseen_heap)
+TEST(only_a_note_about_a_process_explains_its_unseen_heap)
 {
     struct profile profile;
     sample_init(&profile);
     profile.processes.items[0].allocator = 0;
-    profile_warn_of_gaps(&profile, GAP_HEAP, "The heap of wrapper was not seen.");
-    profile_warn(&profile, "Stacks through app may lack frames.");
+    note_add_subject(notes_add(&profile.notes, NOTE_NOT_FOLLOWED, "This is not about app at all."),
+                     "wrapper");
+    note_add_subject(notes_add(&profile.notes, NOTE_INCOMPLETE_STACKS, "Frames lack."), "app");
     struct query query;
     assert_true(query_init(&query, &profile, &(struct query_options){0}, &(struct error){0}));
     struct notes notes = notes_collect(&query);
-    assert_int_equal(notes.texts.count, 3);
-    assert_non_null(strstr(notes.texts.items[2], "The heap of app was not seen"));
+    assert_int_equal(notes.count, 3);
+    assert_non_null(strstr(notes.items[0].text, "The heap of app was not seen"));
     notes_free(&notes);
 
-    profile_warn_of_gaps(&profile, GAP_HEAP, "The heap of app, ld was not seen.");
+    struct note *both = notes_add(&profile.notes, NOTE_NOT_FOLLOWED, "Two were not seen.");
+    note_add_subject(note_add_subject(both, "app"), "ld");
     notes = notes_collect(&query);
-    assert_int_equal(notes.texts.count, profile.warnings.count);
+    assert_int_equal(notes.count, profile.notes.count);
     notes_free(&notes);
     query_free(&query);
     profile_free(&profile);
@@ -228,7 +230,7 @@ static bool print_every_view(FILE *stream, const struct profile *profile, uint64
     struct tree_options options = {BY_LINE, seed % 2, 0.05, 20};
     struct tree_node root = tree_build(&query, options);
     struct terminal terminal = terminal_open(stream);
-    print_summary(stream, &summary);
+    print_summary(&terminal, &summary);
     print_table(&terminal, &table);
     print_tree(&terminal, &root, options, &query.metric);
     json_print_summary(stream, &summary);
@@ -257,7 +259,7 @@ int main(void)
         cmocka_unit_test(a_tree_of_processes_reads_well),
         cmocka_unit_test(memory_that_was_the_heap_a_moment_before_is_not_blamed_on_the_allocator),
         cmocka_unit_test(an_unseen_heap_is_never_a_zero),
-        cmocka_unit_test(only_a_warning_that_names_a_process_explains_its_unseen_heap),
+        cmocka_unit_test(only_a_note_about_a_process_explains_its_unseen_heap),
         cmocka_unit_test(small_remainders_of_a_tree_stand_beside_their_parents),
         cmocka_unit_test(a_table_that_repeats_the_peak_is_left_out),
         cmocka_unit_test(cpu_alone_has_no_word_about_the_heap),

@@ -1,7 +1,6 @@
 #include "base/text.h"
 #include "unit.h"
-#include "view/figures.h"
-#include "view/names.h"
+#include "view/common/labels.h"
 
 #include <stdlib.h>
 

@@ -60,7 +60,7 @@ TEST(the_last_of_several_counts)
 
 TEST(a_ticket_is_read_back_only_if_whole)
 {
-    struct wire_ticket ticket = {UINT64_MAX, 0x0123456789abcdef, 1, 0}, parsed;
+    struct wire_ticket ticket = {UINT64_MAX, 0x0123456789abcdef, 1, 0, {2, 5}}, parsed;
     char entry[TICKET_ENTRY_SIZE], *value = entry + sizeof TICKET_VARIABLE;
     ticket_format(&ticket, entry);
     assert_true(ticket_parse(value, &parsed));

@@ -1,0 +1,21 @@
+/* Finds the program's allocator and puts the hooks in front of it. */
+#pragma once
+
+#include "agent/common/agent.h"
+
+extern HIDDEN struct allocator {
+    const char *name;
+    void *(*first_malloc)(size_t); /* the one that the program itself calls */
+    bool is_in_executable;         /* so only what that one passes on is seen */
+    bool is_ahead;    /* of the agent in the order of search, so exports catch nothing */
+    bool is_unhooked; /* some of its entry points could not be redirected */
+} allocator;
+
+/* Makes the standard hooks work. */
+void allocator_find(void);
+
+/* Redirects the entry points that the agent does not export. */
+void allocator_hook(void);
+
+/* By tcmalloc's or jemalloc's own count; otherwise 0. It takes the allocator's locks. */
+size_t allocator_bytes_in_use(void);

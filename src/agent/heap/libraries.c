@@ -1,0 +1,267 @@
+#include "agent/heap/libraries.h"
+
+#include "agent/common/text.h"
+#include "agent/common/trampoline.h"
+#include "agent/core/modules.h"
+#include "agent/core/report.h"
+#include "agent/heap/allocator.h"
+#include "agent/heap/entry_points.h"
+#include "agent/heap/heap_hooks.h"
+#include "agent/heap/mapping_hooks.h"
+#include "agent/loader/new_modules.h"
+#include "agent/loader/next.h"
+#include "base/text.h"
+
+struct libraries libraries;
+
+/* What is to be redirected. Only one thread at a time loads modules or installs hooks. */
+static struct {
+    struct redirection rows[1024];
+    size_t count;
+    bool has_failed;
+} batch;
+
+static struct library *find_library(const struct link_map *module)
+{
+    for (size_t i = 0; i < libraries.count && i < MAX_LIBRARIES; i++)
+        if (libraries.items[i].module == module)
+            return &libraries.items[i];
+    return NULL;
+}
+
+static struct library *take_library(const struct link_map *module)
+{
+    struct library *library = find_library(module);
+    for (size_t i = 0; !library && i < MAX_LIBRARIES; i++) {
+        const struct link_map *none = NULL;
+        if (!atomic_compare_exchange_strong(&libraries.items[i].module, &none, module))
+            continue;
+        library = &libraries.items[i];
+        for (size_t count = libraries.count; count <= i;)
+            atomic_compare_exchange_weak(&libraries.count, &count, i + 1);
+    }
+    return library;
+}
+
+bool libraries_add(const struct link_map *module)
+{
+    struct library *library = take_library(module);
+    if (!library)
+        return false;
+    library->code = loaded_extent(module);
+    libraries.has_other_allocator = true;
+    heap_hooks_choose();
+    return true;
+}
+
+bool libraries_hold_code(uintptr_t address)
+{
+    for (size_t i = 0; i < libraries.count; i++)
+        if (range_holds(libraries.items[i].code, address))
+            return true;
+    return range_holds(libraries.agent_code, address);
+}
+
+bool libraries_hold_dedicated_code(uintptr_t address)
+{
+    for (size_t i = 0; i < libraries.count; i++)
+        if (libraries.items[i].is_dedicated && range_holds(libraries.items[i].code, address))
+            return true;
+    return false;
+}
+
+/* The standard hooks serve every name that their functions have. */
+static void *find_standard_hook(const void *real)
+{
+    for (size_t i = 0; i < HOOK_STANDARD_COUNT; i++)
+        if (heap_hooks[i].real == real)
+            return heap_hooks[i].hook;
+    return NULL;
+}
+
+static void redirect_entry_points(const struct link_map *module, struct entry_points entry_points,
+                                  bool is_relocated)
+{
+    size_t first = batch.count;
+    for (size_t i = 0; i < entry_points.count; i++) {
+        const struct entry_point *entry = &entry_points.items[i];
+        const Elf64_Sym *symbol = loaded_function(module, entry->name);
+        if (!symbol)
+            continue;
+        bool can_resolve = is_relocated || ELF64_ST_TYPE(symbol->st_info) != STT_GNU_IFUNC;
+        void *real = can_resolve ? loaded_function_address(module, entry->name) : NULL;
+        void *hook = real ? find_standard_hook(real) : NULL;
+        if (real && !hook)
+            hook = thunks_take(entry->hook, real, module);
+        if (hook && batch.count < COUNT_OF(batch.rows))
+            batch.rows[batch.count++] = (struct redirection){entry->name, hook, real};
+        else
+            batch.has_failed = true;
+    }
+    batch.has_failed |= !redirect_symbols(module, batch.rows + first, batch.count - first);
+}
+
+static bool is_known_allocator(const struct link_map *module)
+{
+    static const char *const marks[] = {"tc_malloc", "mallocx", "je_mallocx", "mi_malloc"};
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        if (loaded_function(module, marks[i]))
+            return true;
+    return false;
+}
+
+/* A larger library may have an allocator inside, and map memory for other ends too. */
+static bool is_named_as_allocator(const struct link_map *module)
+{
+    const char *name = text_file_name(module->l_name);
+    return text_starts_with(name, "libtcmalloc") || text_starts_with(name, "libjemalloc") ||
+           text_starts_with(name, "libmimalloc");
+}
+
+static void follow(const struct link_map *module, bool is_relocated)
+{
+    if (loaded_function(module, "gnu_get_libc_version")) {
+        batch.has_failed |= !take_library(module);
+        redirect_entry_points(module, glibc_entry_points, is_relocated);
+        if (module != libc_module) {
+            libraries.has_second_libc = true;
+            redirect_entry_points(module, mapping_entry_points, is_relocated);
+            thread_watch_libc(module);
+        }
+    } else if (libraries_add(module)) {
+        find_library(module)->is_dedicated = is_named_as_allocator(module);
+        if (loaded_function(module, "mi_malloc"))
+            libraries.mimalloc_code = loaded_extent(module);
+        redirect_entry_points(module, all_entry_points, is_relocated);
+    } else {
+        batch.has_failed = true;
+    }
+}
+
+static bool is_allocator(const struct link_map *module)
+{
+    return is_known_allocator(module) ||
+           (loaded_function(module, "malloc") && loaded_function(module, "free") &&
+            !loaded_is_other_agent(module));
+}
+
+/* A library that is searched before the agent and is no known allocator passes its calls on. */
+static bool is_ahead_of_agent(const struct link_map *module)
+{
+    while (module && module != agent_module && module != libc_module)
+        module = module->l_next;
+    return module && module == agent_module && !allocator.is_ahead;
+}
+
+static bool defines_standard_function(const struct link_map *module)
+{
+    for (size_t i = 0; i < HOOK_STANDARD_COUNT; i++)
+        if (loaded_module_at((uintptr_t)heap_hooks[i].real) == module)
+            return true;
+    return false;
+}
+
+static void follow_loaded(const struct link_map *module)
+{
+    if (module == _r_debug.r_map || module == agent_module)
+        return;
+    if (defines_standard_function(module) ||
+        (is_allocator(module) && (!is_ahead_of_agent(module) || is_known_allocator(module))))
+        follow(module, true);
+}
+
+bool libraries_follow_loaded(const struct link_map *main_allocator)
+{
+    libraries.agent_code = loaded_extent(agent_module);
+    for (batch.count = 0; batch.count < HOOK_COUNT; batch.count++)
+        batch.rows[batch.count] = heap_hooks[batch.count];
+    new_modules_visit(follow_loaded);
+    struct library *library = main_allocator ? find_library(main_allocator) : NULL;
+    if (library)
+        library->is_dedicated = true;
+    return redirect_slots(batch.rows, batch.count) && !batch.has_failed;
+}
+
+/* With RTLD_DEEPBIND an allocator would get its memory straight from libc. libc's own symbols for
+ * these must stay as they are, since UCX finds the code that it patches through them. */
+static bool redirect_mapping_imports(const struct link_map *module)
+{
+    const struct link_map *first = module;
+    while (first->l_prev)
+        first = first->l_prev;
+    if (first != _r_debug.r_map)
+        return true;
+    struct redirection rows[] = {{.name = "mmap"},   {.name = "mmap64"}, {.name = "munmap"},
+                                 {.name = "mremap"}, {.name = "sbrk"},   {.name = "__sbrk"}};
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        const char *name = text_starts_with(rows[i].name, "__") ? rows[i].name + 2 : rows[i].name;
+        if (loaded_definer(_r_debug.r_map, name) != agent_module)
+            return true;
+        rows[i].hook = loaded_function_address(agent_module, name);
+    }
+    return redirect_imports(module, rows, COUNT_OF(rows));
+}
+
+static void follow_new(const struct link_map *module)
+{
+    modules_notice_load(module);
+    if (!is_allocator(module))
+        return;
+    batch.count = 0;
+    batch.has_failed = false;
+    follow(module, false);
+    batch.has_failed |= !redirect_mapping_imports(module);
+    if (batch.has_failed && process.heap_mode) {
+        process.unseen |= 1u << WIRE_UNSEEN_UNHOOKED;
+        report_event(CALLER(), WIRE_UNSEEN, WIRE_UNSEEN_UNHOOKED);
+    }
+}
+
+static void forget(struct library *library)
+{
+    thunks_release(library->module);
+    if (libraries.mimalloc_code.start == library->code.start)
+        libraries.mimalloc_code.size = 0;
+    library->code.size = 0;
+    library->is_dedicated = false;
+    library->module = NULL;
+}
+
+/* What the loader would call without the two hooks below. */
+static void *loader_malloc, *loader_free;
+
+OBSERVER before_loader_malloc(void)
+{
+    if (!process.is_sandboxed && new_modules_are_being_loaded())
+        new_modules_visit(follow_new);
+    return loader_malloc;
+}
+
+OBSERVER before_loader_free(const void *block)
+{
+    new_modules_notice_free(block);
+    struct library *library = block ? find_library(block) : NULL;
+    if (library)
+        forget(library);
+    return loader_free;
+}
+
+HIDDEN void loader_malloc_hook(void);
+HIDDEN void loader_free_hook(void);
+DEFINE_TRAMPOLINE(loader_malloc_hook, hidden, before_loader_malloc);
+DEFINE_TRAMPOLINE(loader_free_hook, hidden, before_loader_free);
+
+/* The first definition's symbol names its hook by now, if it has one. */
+static void *bound_by_loader(const char *name)
+{
+    return loaded_function_address(loaded_definer(_r_debug.r_map, name), name);
+}
+
+bool libraries_watch_loader(void)
+{
+    loader_malloc = bound_by_loader("malloc");
+    loader_free = bound_by_loader("free");
+    const struct redirection hooks[] = {{"free", loader_free_hook, loader_free},
+                                        {"malloc", loader_malloc_hook, loader_malloc}};
+    return redirect_loader(hooks, COUNT_OF(hooks));
+}

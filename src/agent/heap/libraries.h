@@ -1,0 +1,38 @@
+/* Puts hooks on every library that is an allocator, whenever and however it is loaded: the
+ * program's own, a plugin's, and the libc of another namespace. */
+#pragma once
+
+#include "agent/common/agent.h"
+
+#include <link.h>
+
+enum { MAX_LIBRARIES = 64 };
+
+extern HIDDEN struct libraries {
+    /* Unlike glibc, any other allocator may call back into a hook. */
+    bool has_other_allocator;
+    bool has_second_libc;
+    _Atomic size_t count;
+    struct library {
+        _Atomic(const struct link_map *) module; /* NULL while the entry is free */
+        struct range code;                       /* empty for a libc */
+        bool is_dedicated;                       /* it is nothing but an allocator */
+    } items[MAX_LIBRARIES];
+    struct range agent_code, mimalloc_code;
+} libraries;
+
+/* Hooks those that are loaded. `main_allocator` is the program's, if it is a known one, or NULL.
+ * This and the next return false if something could not be redirected. */
+bool libraries_follow_loaded(const struct link_map *main_allocator);
+
+/* From now on hooks each one that is loaded, before anything is bound to it. */
+bool libraries_watch_loader(void);
+
+/* Counts a module's code as an allocator's. False if there are too many. */
+bool libraries_add(const struct link_map *module);
+
+/* Whether the address is in the agent, or in an allocator other than libc. */
+bool libraries_hold_code(uintptr_t address);
+
+/* Whether the address is in a library that is nothing but an allocator. */
+bool libraries_hold_dedicated_code(uintptr_t address);

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "agent/heap/entry_points.h"
+
+/* For the libc of another namespace, which the agent's exports do not come before. */
+extern HIDDEN const struct entry_points mapping_entry_points;
+
+/* In place of libc's syscall, for SYS_mmap, SYS_munmap, SYS_mremap and SYS_mprotect. */
+long mapping_by_syscall(long number, long a, long b, long c, long d, long e, long f);

@@ -1,0 +1,36 @@
+/* Any number of libraries may define a function, so a hook has to be told which one it stands for.
+ * A thunk is a few instructions that tell it. */
+#pragma once
+
+#include "agent/common/agent.h"
+
+#include <link.h>
+
+/* A hook takes and passes on six words, which covers every entry point: on the supported processors
+ * they all travel in registers, where spare ones do no harm. No entry point takes a floating-point
+ * number, so that register is free to carry the thunk's address. */
+#define THUNK_WORDS uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f
+#define THUNK_PARAMETERS THUNK_WORDS, double thunk_bits
+
+typedef uintptr_t thunk_hook(THUNK_PARAMETERS);
+
+struct thunk {
+    thunk_hook *hook;
+    uintptr_t (*real)(THUNK_WORDS);
+    _Atomic(const struct link_map *) module; /* that holds `real`; NULL while the thunk is free */
+};
+
+ALWAYS_INLINE const struct thunk *thunk_of(double bits)
+{
+    return (union {
+               double bits;
+               const struct thunk *thunk;
+           }){bits}
+        .thunk;
+}
+
+/* Code to call in place of `real`, the same for the same function. NULL if there are too many. */
+void *thunks_take(thunk_hook *hook, void *real, const struct link_map *module);
+
+/* Frees those of a module that is gone. */
+void thunks_release(const struct link_map *module);

@@ -1,0 +1,140 @@
+/* The steps that every hook on an allocator takes. They are in line, as they read the hook's frame.
+ */
+#pragma once
+
+#include "agent/core/give_way.h"
+#include "agent/core/modules.h"
+#include "agent/core/report.h"
+#include "agent/heap/allocator.h"
+#include "agent/heap/libraries.h"
+#include "agent/heap/rewritten_slots.h"
+#include "agent/heap/sampled_heap.h"
+
+#include <errno.h>
+#include <sys/single_threaded.h>
+
+/* False if the heap is not recorded, or the allocator is calling itself, in a call that an outer
+ * hook reports. The flag alone cannot tell, as an exception or a longjmp may have left it set and a
+ * new_handler runs under it.
+ */
+ALWAYS_INLINE bool enter_allocator(void)
+{
+    if (UNLIKELY(!process.heap_mode))
+        return false;
+    if (UNLIKELY(self.in_allocator) && libraries_hold_code(RETURN_ADDRESS()))
+        return false;
+    if (UNLIKELY(rewritten_slots.checks_left))
+        rewritten_slots_check();
+    self.in_allocator = true;
+    return true;
+}
+
+ALWAYS_INLINE void track_allocation(uintptr_t block, size_t size)
+{
+    if (sampled_heap.run)
+        sampled_heap_allocated(CALLER(), block, size);
+    else
+        report_allocation(CALLER(), block, size);
+}
+
+/* The address must not be 0. */
+ALWAYS_INLINE void track_free(uintptr_t block)
+{
+    if (!sampled_heap.run)
+        report_event(CALLER(), WIRE_FREE, block);
+    else if (sampled_blocks_may_hold(sampled_heap.blocks, block))
+        sampled_heap_give_up(CALLER(), WIRE_FREE_SAMPLED, block);
+}
+
+/* For a block that starts somewhere in the range, and may never have been reported. */
+ALWAYS_INLINE void track_free_within(uintptr_t start, size_t size)
+{
+    if (sampled_heap.run)
+        sampled_heap_give_up_within(CALLER(), start, size);
+    else
+        report_range(CALLER(), WIRE_FREE_WITHIN, start, size);
+}
+
+ALWAYS_INLINE void leave_allocator(uintptr_t block, size_t size)
+{
+    self.in_allocator = false;
+    if (LIKELY(block))
+        track_allocation(block, size);
+}
+
+/* Samples need to know of unloads too. */
+ALWAYS_INLINE void watch_loader(uintptr_t block)
+{
+    if (UNLIKELY(range_holds(loader_code, RETURN_ADDRESS())) && block)
+        modules_notice_free(CALLER(), block);
+}
+
+/* With one thread, nobody can be given the old address before the move has been reported. The first
+ * libc does not know of a second one's threads. */
+ALWAYS_INLINE bool before_move(uintptr_t old)
+{
+    if (old && sampled_heap.run)
+        return sampled_blocks_may_hold(sampled_heap.blocks, old) &&
+               sampled_heap_give_up(CALLER(), WIRE_MOVE_BEGIN, old);
+    if (!old || (__libc_single_threaded && !libraries.has_second_libc))
+        return false;
+    report_event(CALLER(), WIRE_MOVE_BEGIN, old);
+    return true;
+}
+
+ALWAYS_INLINE void after_move(uintptr_t old, bool announced, bool freed, uintptr_t block)
+{
+    if (!old || (sampled_heap.run && !announced))
+        return;
+    if (sampled_heap.run && !freed)
+        sampled_heap_take_back(CALLER(), old);
+    else if (block && !sampled_heap.run && !process.image->pauses)
+        report_event(CALLER(), announced ? WIRE_MOVE_REPLACE : WIRE_REPLACE, old);
+    else if (announced)
+        report_event(CALLER(), freed ? WIRE_MOVE_END : WIRE_MOVE_FAILED, old);
+    else if (freed)
+        report_event(CALLER(), WIRE_FREE, old);
+}
+
+/* The bodies of the hooks. `call` is that of the real function, and `block` its result, which
+ * may be 0 where `size` uses it. */
+
+#define TRACK_ALLOCATE(call, size)           \
+    if (!enter_allocator())                  \
+        return call;                         \
+    uintptr_t block = call;                  \
+    GIVE_WAY_IF(!block, size, block = call); \
+    leave_allocator(block, size);            \
+    return block
+
+#define TRACK_STORE(call, place, size)                               \
+    if (!enter_allocator())                                          \
+        return call;                                                 \
+    uintptr_t error = call;                                          \
+    GIVE_WAY_IF((int)error == ENOMEM, size, error = call);           \
+    leave_allocator((int)error ? 0 : *(uintptr_t *)(place), (size)); \
+    return error
+
+#define TRACK_MOVE(call, old, size, failure_frees)                         \
+    if (!enter_allocator())                                                \
+        return call;                                                       \
+    size_t asked = size;                                                   \
+    bool announced = before_move(old);                                     \
+    uintptr_t block = call;                                                \
+    GIVE_WAY_IF(!block && asked && !(failure_frees), asked, block = call); \
+    after_move(old, announced, block || !asked || (failure_frees), block); \
+    leave_allocator(block, asked);                                         \
+    return block
+
+/* When a thread or the process ends, mimalloc frees what it allocated for itself inside a hook. */
+#define TRACK_FREE(call, old)                                                      \
+    watch_loader(old);                                                             \
+    if (!enter_allocator())                                                        \
+        return call;                                                               \
+    if (UNLIKELY(range_holds(libraries.mimalloc_code, RETURN_ADDRESS())) && (old)) \
+        track_free_within(old, 1);                                                 \
+    else if (old)                                                                  \
+        track_free(old);                                                           \
+    call;                                                                          \
+    self.in_allocator = false;                                                     \
+    return 0

@@ -1,0 +1,20 @@
+/* Puts the hooks that are not exported in place when they are first needed, perhaps while other
+ * threads run. They stay for good. */
+#pragma once
+
+#include "wire/ring.h"
+
+enum hook_set {
+    HOOKS_PROCESS, /* threads, forks, exec, exit and sandboxes */
+    HOOKS_SIGNALS,
+    HOOKS_HEAP,
+    HOOKS_API,
+    HOOK_SETS,
+};
+
+/* Takes a thread key while a low one is likely to be free, and watches forks. From any thread. */
+void hooks_prepare(void);
+
+/* False if some could not be put in place. The first call for a set, if it is late, waits for other
+ * threads' forks and dlopens, and takes the loader's lock. One thread at a time. */
+bool hooks_install(enum hook_set set, enum wire_origin origin);

@@ -1,0 +1,18 @@
+/* libcairn.so: joins the recording that the environment names, before the program runs. */
+#include "agent/core/connection.h"
+#include "agent/join.h"
+#include "agent/process/host.h"
+
+#include <sys/auxv.h>
+
+static void join_at_exec(char *const *environment)
+{
+    const char *value = environment_get(environment, TICKET_VARIABLE);
+    struct wire_ticket ticket;
+    if (!value || getauxval(AT_SECURE) || !ticket_parse(value, &ticket))
+        return;
+    connection_pass_on(&ticket);
+    agent_join(&ticket, WIRE_ORIGIN_EXEC, SOURCE_ALL, NULL);
+}
+
+const struct agent_host agent_host = {.on_start = join_at_exec};

@@ -1,0 +1,191 @@
+#include "cli/common/reading.h"
+
+#include "base/bulk_memory.h"
+#include "base/memory.h"
+#include "format/import/import.h"
+#include "profile/file.h"
+#include "query/select/selection.h"
+#include "view/common/terminal.h"
+
+#include <glob.h>
+#include <sys/stat.h>
+
+static const char *list_metrics(void)
+{
+    static char text[1024];
+    int length = 0;
+    for (const char *const *name = metric_names; *name; name++) {
+        const char *help = metric_named(*name)->help, *separator = name[1] ? ", " : " or ";
+        length += snprintf(text + length, sizeof text - (size_t)length, "%s%s%s",
+                           length ? separator : "", *name, help ? help : "");
+    }
+    return text;
+}
+
+const struct option_spec option_metric = {
+    .name = "metric", .value = "NAME", .make_help = list_metrics};
+const struct option_spec option_process = {
+    .name = "process", .value = "PID|NAME", .help = "only this process, with its own peak"};
+const struct option_spec option_thread = {
+    .name = "thread", .value = "TID|NAME", .help = "only this thread"};
+const struct option_spec option_focus = {
+    .name = "focus", .value = "REGEX", .help = "only stacks with a function that matches"};
+const struct option_spec option_ignore = {
+    .name = "ignore", .value = "REGEX", .help = "leave out stacks with a function that matches"};
+const struct option_spec option_alloc_fn = {
+    .name = "alloc-fn",
+    .value = "REGEX",
+    .help = "treat matching functions as allocator wrappers, and charge their callers",
+    .repeats = true};
+const struct option_spec option_keep_wrappers = {
+    .name = "keep-wrappers",
+    .help = "show operator new, standard containers, xmalloc and the "
+            "like instead of their callers"};
+const struct option_spec option_binary = {
+    .name = "binary",
+    .value = "PROGRAM",
+    .help = "where to find the names for a gperftools or pprof file that has only addresses"};
+const struct option_spec option_pool = {.name = "pool",
+                                        .value = "NAME",
+                                        .help =
+                                            "one of the program's own pools, in place of the heap"};
+const struct option_spec option_at = {
+    .name = "at",
+    .value = "WHEN",
+    .help = "an instant: a time such as 1.5s, peak, end or a mark; the metric is then live"};
+const struct option_spec option_from = {
+    .name = "from", .value = "WHEN", .help = "only the part of the run after this instant"};
+const struct option_spec option_to = {
+    .name = "to", .value = "WHEN", .help = "only the part of the run up to this instant"};
+const struct option_spec option_time_unit = {
+    .name = "time-unit",
+    .value = "UNIT",
+    .help = "what WHEN and the axis count (bytes allocated plus freed repeat from run to run)",
+    .choices = TEXTS("time", "bytes")};
+
+static bool is_later(struct timespec a, struct timespec b)
+{
+    return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
+}
+
+/* NULL if there is none. */
+static char *find_newest_profile(void)
+{
+    glob_t found;
+    if (glob("*" PROFILE_SUFFIX, 0, NULL, &found) != 0)
+        return NULL;
+    const char *newest = NULL;
+    struct timespec newest_time = {0};
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        struct stat status;
+        if (stat(found.gl_pathv[i], &status) == 0 && S_ISREG(status.st_mode) &&
+            (!newest || !is_later(newest_time, status.st_mtim))) {
+            newest = found.gl_pathv[i];
+            newest_time = status.st_mtim;
+        }
+    }
+    char *path = newest ? xstrdup(newest) : NULL;
+    globfree(&found);
+    return path;
+}
+
+static bool read_newest(struct profile *profile, const char *path,
+                        const struct import_options *import, struct error *error)
+{
+    if (!path)
+        return FAIL(error, "no *.cairn file in the current folder; name a profile, or make one "
+                           "with 'cairn record PROGRAM'");
+    bool ok = profile_load(profile, path, import, error);
+    if (ok) {
+        struct terminal terminal = terminal_open(stderr);
+        terminal_line(&terminal, STYLE_FAINT, "Reading %s", path);
+    }
+    return ok;
+}
+
+bool reading_has_span(const struct arguments *arguments)
+{
+    return arguments_has(arguments, &option_at) || arguments_has(arguments, &option_from) ||
+           arguments_has(arguments, &option_to);
+}
+
+static bool check_combinations(const struct arguments *arguments, struct error *error)
+{
+    bool at = arguments_has(arguments, &option_at);
+    bool range = arguments_has(arguments, &option_from) || arguments_has(arguments, &option_to);
+    if (at && range)
+        return FAIL(error,
+                    "--at is one instant and --from and --to are a range; give one or the other");
+    if (arguments_has(arguments, &option_histograms) &&
+        (at || range || arguments_has(arguments, &option_pool)))
+        return FAIL(error, "histograms are kept for the whole run's heap only; leave out --at, "
+                           "--from, --to and --pool");
+    return true;
+}
+
+bool reading_check_patterns(const struct arguments *arguments, struct error *error)
+{
+    VEC_EACH (use, arguments->uses) {
+        bool is_pattern = use->option == &option_focus || use->option == &option_ignore ||
+                          use->option == &option_alloc_fn;
+        if (is_pattern && !pattern_check(use->value, error)) {
+            error_add_context(error, "--%s", use->option->name);
+            return false;
+        }
+    }
+    return true;
+}
+
+struct query_options reading_options(const struct arguments *arguments, text_list *alloc_fns)
+{
+    *alloc_fns = arguments_all(arguments, &option_alloc_fn);
+    return (struct query_options){
+        .metric = arguments_text(arguments, &option_metric),
+        .process = arguments_text(arguments, &option_process),
+        .thread = arguments_text(arguments, &option_thread),
+        .focus = arguments_text(arguments, &option_focus),
+        .ignore = arguments_text(arguments, &option_ignore),
+        .alloc_fns = alloc_fns->items,
+        .alloc_fn_count = alloc_fns->count,
+        .keep_wrappers = arguments_has(arguments, &option_keep_wrappers),
+        .pool = arguments_text(arguments, &option_pool),
+        .at = arguments_text(arguments, &option_at),
+        .from = arguments_text(arguments, &option_from),
+        .to = arguments_text(arguments, &option_to),
+        .time_unit = (enum time_unit)arguments_choice(arguments, &option_time_unit),
+    };
+}
+
+int reading_open(struct reading *reading, const char *path, const struct arguments *arguments,
+                 enum reading_kind kind, struct error *error)
+{
+    if (!reading_check_patterns(arguments, error) || !check_combinations(arguments, error))
+        return STATUS_USAGE;
+    bulk_memory_begin();
+    bool needs_all = kind != READING_TOTALS || reading_has_span(arguments) ||
+                     arguments_has(arguments, &option_pool);
+    struct import_options import = {arguments_text(arguments, &option_binary),
+                                    needs_all ? PROFILE_WHOLE : PROFILE_TOTALS};
+    reading->path = path ? xstrdup(path) : find_newest_profile();
+    if (!(path ? profile_load(&reading->profile, path, &import, error)
+               : read_newest(&reading->profile, reading->path, &import, error))) {
+        free(reading->path);
+        return STATUS_FAILURE;
+    }
+    struct query_options options = reading_options(arguments, &reading->alloc_fns);
+    options.keep_wrappers |= kind == READING_WITH_WRAPPERS;
+    if (query_init(&reading->query, &reading->profile, &options, error))
+        return STATUS_OK;
+    VEC_FREE(reading->alloc_fns);
+    profile_free(&reading->profile);
+    free(reading->path);
+    return STATUS_FAILURE;
+}
+
+void reading_close(struct reading *reading)
+{
+    query_free(&reading->query);
+    VEC_FREE(reading->alloc_fns);
+    profile_free(&reading->profile);
+    free(reading->path);
+}

@@ -1,0 +1,1 @@
+cairn_layer(control cairn_profile)

@@ -1,8 +1,0 @@
-/* Starts the recorder so that the program cannot tell: it is not the program's child, and has a
- * session of its own and none of the program's descriptors. Within a turn; safe in a handler. */
-#pragma once
-
-#include "dropin/state.h"
-
-/* Sets the state's mailbox, recorder and keeper. Returns NULL, or why it failed. */
-const char *launch_recorder(void);

@@ -1,2 +1,0 @@
-cairn_layer(dropin_recorder cairn_record cairn_format)
-target_link_libraries(cairn cairn_dropin_recorder)

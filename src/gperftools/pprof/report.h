@@ -1,0 +1,35 @@
+/* The steps from the profiles of a command line to its report. */
+#pragma once
+
+#include "gperftools/pprof/options.h"
+#include "profile/profile.h"
+#include "query/notes/notes.h"
+
+/* The profiles of a command line as one: added up, less the base. The profile has one column and
+ * one row for each stack. Its values may be negative, so it is for queries only and cannot be
+ * saved. */
+struct sum {
+    struct profile profile;
+    struct notes notes; /* of all the inputs */
+    bool has_negative;
+};
+
+/* Free the sum even after a failure. */
+bool sum_load(struct sum *sum, const struct pprof_options *options, struct error *error);
+void sum_free(struct sum *sum);
+
+/* Gives functions the names that pprof shows. */
+
+/* Before a query, since pprof's patterns are written for these names. */
+void naming_strip_templates(struct profile *profile);
+
+/* After the query, which stays valid: " (inline)" follows the name of an inlined call, and its
+ * address may go before it. No two locations may share a frame. */
+void naming_mark_frames(struct profile *profile, bool inlines, bool addresses);
+
+/* pprof's --text and --list, in its columns, on the standard output. */
+void pprof_print_text(const struct query *query, const struct pprof_options *options);
+
+/* Adds remarks on the source files to the notes. Fails if no function matches. */
+bool pprof_print_list(const struct query *query, const struct pprof_options *options,
+                      struct notes *notes, struct error *error);

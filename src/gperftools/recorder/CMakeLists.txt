@@ -1,0 +1,2 @@
+cairn_layer(dropin_recorder cairn_record cairn_format cairn_transform)
+target_link_libraries(cairn cairn_dropin_recorder)

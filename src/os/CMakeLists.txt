@@ -1,0 +1,1 @@
+cairn_layer(os cairn_base cairn_wire Threads::Threads)

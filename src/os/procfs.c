@@ -1,0 +1,300 @@
+#include "os/procfs.h"
+
+#include "base/map.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+/* Fields of "stat", numbered as in proc(5). */
+enum {
+    FIELD_STATE = 3,
+    FIELD_PARENT = 4,
+    FIELD_FLAGS = 9,
+    FIELD_THREADS = 20,
+    FIELD_START_TIME = 22,
+    FIELD_START_CODE = 26,
+    FIELD_END_CODE = 27,
+    FIELD_START_STACK = 28,
+};
+
+enum { PF_EXITING = 4 }; /* among the flags */
+
+int procfs_open(pid_t pid, const char *name)
+{
+    char path[96];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+FILE *procfs_open_stream(pid_t pid, const char *name)
+{
+    int descriptor = procfs_open(pid, name);
+    return descriptor < 0 ? NULL : check_allocation(fdopen(descriptor, "r"));
+}
+
+static number_list numbers_in(const char *path)
+{
+    number_list numbers = {0};
+    DIR *folder = opendir(path);
+    if (!folder)
+        return numbers;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (isdigit((unsigned char)entry->d_name[0]))
+            VEC_PUSH(numbers, (int)strtol(entry->d_name, NULL, 10));
+    closedir(folder);
+    return numbers;
+}
+
+number_list procfs_descriptors(void)
+{
+    return numbers_in("/proc/self/fd");
+}
+
+/* Closes the file, which may be -1. Returns the length of the text. */
+static size_t read_text(int file, char *text, size_t size)
+{
+    ssize_t length = file < 0 ? 0 : read(file, text, size - 1);
+    if (file >= 0)
+        close(file);
+    text[MAX(length, 0)] = '\0';
+    return (size_t)MAX(length, 0);
+}
+
+bool read_short_file(const char *path, char *text, size_t size)
+{
+    return read_text(open(path, O_RDONLY | O_CLOEXEC), text, size);
+}
+
+bool procfs_read(pid_t pid, const char *name, char *text, size_t size)
+{
+    return read_text(procfs_open(pid, name), text, size);
+}
+
+bool thread_read_file(struct thread_id id, const char *name, char *text, size_t size)
+{
+    char file[48];
+    snprintf(file, sizeof file, "task/%d/%s", id.tid, name);
+    return procfs_read(id.pid, file, text, size);
+}
+
+/* "TID (NAME) STATE PPID ...". The name may hold any character. */
+bool thread_read_status(struct thread_id id, struct thread_status *status)
+{
+    char text[1024];
+    if (!thread_read_file(id, "stat", text, sizeof text))
+        return false;
+    char *name = strchr(text, '('), *next = strrchr(text, ')');
+    if (!name || !next || strlen(next) < 4)
+        return false;
+    snprintf(status->name, sizeof status->name, "%.*s", (int)(next - name - 1), name + 1);
+    status->state = next[2];
+    next += 3;
+    uint64_t fields[FIELD_START_STACK + 1];
+    for (int field = FIELD_STATE + 1; field <= FIELD_START_STACK; field++)
+        fields[field] = strtoull(next, &next, 10);
+    status->parent = (pid_t)fields[FIELD_PARENT];
+    status->is_exiting = fields[FIELD_FLAGS] & PF_EXITING;
+    status->thread_count = (uint32_t)fields[FIELD_THREADS];
+    status->start_ticks = fields[FIELD_START_TIME];
+    uint64_t code = hash_mix(hash_mix(fields[FIELD_START_CODE]) ^ fields[FIELD_END_CODE]);
+    status->layout = fields[FIELD_START_STACK] ? code ^ fields[FIELD_START_STACK] : 0;
+    return true;
+}
+
+/* Of the main thread; zeroed if it is gone. */
+static struct thread_status status_of(pid_t pid)
+{
+    struct thread_status status = {0};
+    thread_read_status((struct thread_id){pid, pid}, &status);
+    return status;
+}
+
+pid_t procfs_parent(pid_t pid)
+{
+    return status_of(pid).parent;
+}
+
+number_list procfs_children(pid_t parent)
+{
+    number_list pids = numbers_in("/proc");
+    for (size_t i = pids.count; i--;)
+        if (procfs_parent(pids.items[i]) != parent)
+            VEC_SWAP_REMOVE(pids, i);
+    return pids;
+}
+
+uint64_t procfs_start_ticks(pid_t pid)
+{
+    return status_of(pid).start_ticks;
+}
+
+void procfs_identity(pid_t pid, uint32_t *inner_pid, uid_t *owner)
+{
+    FILE *file = procfs_open_stream(pid, "status");
+    if (!file)
+        return;
+    char *line = NULL;
+    for (size_t capacity = 0; getline(&line, &capacity, file) > 0;) {
+        const char *last = strrchr(line, '\t');
+        if (last && text_starts_with(line, "NSpid:"))
+            *inner_pid = (uint32_t)strtoul(last, NULL, 10);
+        else if (last && text_starts_with(line, "Uid:"))
+            *owner = (uid_t)strtoul(last, NULL, 10);
+    }
+    free(line);
+    fclose(file);
+}
+
+bool procfs_is_stopped(pid_t pid)
+{
+    char state = status_of(pid).state;
+    if (state == 'Z') { /* the first thread may have ended before the others */
+        number_list threads = procfs_threads(pid);
+        if (threads.count)
+            state = status_of(threads.items[threads.count - 1]).state;
+        VEC_FREE(threads);
+    }
+    return state == 'T';
+}
+
+static bool find_kib(const char *text, const char *label, uint64_t *bytes)
+{
+    const char *line = strstr(text, label);
+    *bytes = line ? strtoull(line + strlen(label), NULL, 10) * 1024 : 0;
+    return line;
+}
+
+bool procfs_rss(pid_t pid, uint64_t *bytes, uint64_t *max_bytes)
+{
+    char text[8192];
+    return procfs_read(pid, "status", text, sizeof text) && find_kib(text, "\nVmRSS:", bytes) &&
+           find_kib(text, "\nVmHWM:", max_bytes);
+}
+
+bool procfs_thread_name(pid_t pid, pid_t tid, char name[16])
+{
+    char text[32];
+    if (!thread_read_file((struct thread_id){pid, tid}, "comm", text, sizeof text))
+        return false;
+    snprintf(name, 16, "%.*s", (int)strlen(text) - 1, text);
+    return true;
+}
+
+number_list procfs_threads(pid_t pid)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    return numbers_in(path);
+}
+
+/* A main thread that has ended before the others shows no memory. */
+static pid_t thread_with_memory(pid_t pid)
+{
+    if (status_of(pid).state != 'Z')
+        return pid;
+    number_list tids = procfs_threads(pid);
+    pid_t tid = tids.count > 1 ? tids.items[1] : pid;
+    VEC_FREE(tids);
+    return tid;
+}
+
+char *procfs_command(pid_t pid)
+{
+    char text[4096 + 1];
+    size_t length = read_text(procfs_open(thread_with_memory(pid), "cmdline"), text, sizeof text);
+    for (size_t i = 0; i < length; i++)
+        text[i] = (char)(text[i] ? text[i] : ' ');
+    return xasprintf("%.*s", length > 0 ? (int)length - 1 : 0, text);
+}
+
+/* "START-END PERMISSIONS OFFSET DEVICE INODE NAME" */
+static struct area parse_area(char *line)
+{
+    struct area area = {.start = strtoull(line, &line, 16)};
+    area.end = strtoull(line + 1, &line, 16);
+    for (int field = 0; field < 4; field++) {
+        line += strspn(line, " ");
+        if (field == 0 && strlen(line) > 3) {
+            area.is_writable = line[1] == 'w';
+            area.is_executable = line[2] == 'x';
+            area.is_shared = line[3] == 's';
+        } else if (field == 1) {
+            area.offset = strtoull(line, NULL, 16);
+        } else if (field == 3) {
+            area.inode = strtoull(line, NULL, 10);
+        }
+        line += strcspn(line, " \n");
+    }
+    line += strspn(line, " ");
+    line[strcspn(line, "\n")] = '\0';
+    area.name = xstrdup(line);
+    return area;
+}
+
+/* An area that grows while the file is being read is listed again. */
+static void add_area(area_list *areas, struct area area)
+{
+    while (areas->count && areas->items[areas->count - 1].end > area.start)
+        free(areas->items[--areas->count].name);
+    VEC_PUSH(*areas, area);
+}
+
+static void parse_detail(const char *line, struct area *area)
+{
+    uint64_t bytes = 0;
+    if (text_starts_with(line, "Rss:"))
+        find_kib(line, "Rss:", &area->rss);
+    else if (text_starts_with(line, "AnonHugePages:"))
+        area->has_huge_pages = find_kib(line, "AnonHugePages:", &bytes) && bytes;
+    else if (text_starts_with(line, "VmFlags:"))
+        area->is_locked = strstr(line, " lo");
+}
+
+area_list procfs_areas(pid_t pid, bool with_rss)
+{
+    area_list areas = {0};
+    FILE *file = procfs_open_stream(thread_with_memory(pid), with_rss ? "smaps" : "maps");
+    if (!file)
+        return areas;
+    char *line = NULL;
+    for (size_t capacity = 0; getline(&line, &capacity, file) > 0;) {
+        if (line[0] < 'A' || line[0] > 'Z')
+            add_area(&areas, parse_area(line));
+        else if (areas.count)
+            parse_detail(line, &areas.items[areas.count - 1]);
+    }
+    free(line);
+    fclose(file);
+    return areas;
+}
+
+void areas_free(area_list *areas)
+{
+    VEC_EACH (area, *areas)
+        free(area->name);
+    VEC_FREE(*areas);
+}
+
+uint64_t procfs_resident(int pagemap, uint64_t start, uint64_t end)
+{
+    const uint64_t present = (uint64_t)1 << 63;
+    uint64_t page_size = (uint64_t)getpagesize(), last = end / page_size, pages = 0;
+    uint64_t entries[1024];
+    for (uint64_t page = (start + page_size - 1) / page_size; page < last;) {
+        size_t wanted = MIN(last - page, COUNT_OF(entries));
+        ssize_t size =
+            pread(pagemap, entries, wanted * sizeof *entries, (off_t)(page * sizeof *entries));
+        if (size <= 0)
+            break;
+        for (size_t i = 0; i < (size_t)size / sizeof *entries; i++, page++)
+            pages += (entries[i] & present) != 0;
+    }
+    return pages * page_size;
+}

@@ -1,0 +1,82 @@
+/* Reads /proc. A process may end at any moment, so every failure just gives nothing. */
+#pragma once
+
+#include "base/vec.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <sys/types.h>
+
+typedef VEC(int) number_list;
+
+struct thread_id {
+    pid_t pid, tid;
+};
+
+struct thread_status {
+    char name[16];
+    char state;      /* as ps shows it */
+    bool is_exiting; /* or has exited; it may have no layout any more */
+    pid_t parent;
+    uint32_t thread_count; /* of its process */
+    uint64_t start_ticks;  /* since boot */
+    uint64_t layout;       /* changes at an exec; 0 for a process that may not be inspected */
+};
+
+bool thread_read_status(struct thread_id id, struct thread_status *status);
+
+/* This process's open ones, and one that is closed again. */
+number_list procfs_descriptors(void);
+
+/* 0 if unknown. */
+pid_t procfs_parent(pid_t pid);
+
+/* Looks at every process of the system. */
+number_list procfs_children(pid_t parent);
+
+/* When it started, in clock ticks since boot; 0 if unknown. */
+uint64_t procfs_start_ticks(pid_t pid);
+
+/* Its pid in its own namespace, and the owner of the files that it makes. Each is left as it is if
+ * unknown. */
+void procfs_identity(pid_t pid, uint32_t *inner_pid, uid_t *owner);
+
+bool procfs_is_stopped(pid_t pid);
+
+bool procfs_rss(pid_t pid, uint64_t *bytes, uint64_t *max_bytes);
+
+bool procfs_thread_name(pid_t pid, pid_t tid, char name[16]);
+
+number_list procfs_threads(pid_t pid);
+
+/* Its arguments, joined by spaces; "" if unknown. The caller frees it. */
+char *procfs_command(pid_t pid);
+
+/* One of the kernel's mappings. */
+struct area {
+    uint64_t start, end;
+    uint64_t rss;           /* bytes */
+    uint64_t offset, inode; /* of a file */
+    bool is_writable, is_executable, is_shared;
+    bool is_locked, has_huge_pages; /* known only with `rss` */
+    char *name;                     /* a path, a label such as "[heap]", or "" */
+};
+
+typedef VEC(struct area) area_list;
+
+/* Measuring `rss` walks the page tables, which takes about a millisecond for each 100 MiB. */
+area_list procfs_areas(pid_t pid, bool with_rss);
+void areas_free(area_list *areas);
+
+/* The start of a file, of /proc/PID/NAME or of a thread's NAME, as a string. False if empty. */
+bool read_short_file(const char *path, char *text, size_t size);
+bool procfs_read(pid_t pid, const char *name, char *text, size_t size);
+bool thread_read_file(struct thread_id id, const char *name, char *text, size_t size);
+
+/* Opens /proc/PID/NAME for reading; -1 on failure. */
+int procfs_open(pid_t pid, const char *name);
+FILE *procfs_open_stream(pid_t pid, const char *name); /* or NULL */
+
+/* The resident bytes of the whole pages in a range, from an open "pagemap". */
+uint64_t procfs_resident(int pagemap, uint64_t start, uint64_t end);

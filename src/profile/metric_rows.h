@@ -1,0 +1,44 @@
+/* The table of metrics: METRIC(ID, name, the other members of struct metric_info). A row gives code
+ * the name METRIC_<ID> and the number METRIC_ID_<ID>. Help and the page list them in this order.
+ * Whoever includes this file defines METRIC. */
+
+// clang-format off
+METRIC(PEAK, "peak", "At the peak", PROFILE_UNIT_BYTES, FAMILY_HEAP, GAP_HEAP,
+       TAKEN_AT_HIGHEST, .history = HISTORY_NONE, .in_pools = true, .is_headline = true,
+       .help = " (the default)")
+METRIC(LIVE, "live", "Live", PROFILE_UNIT_BYTES, FAMILY_HEAP, GAP_HEAP,
+       TAKEN_AT_END, .history = HISTORY_LEVEL, .in_pools = true, .is_headline = true,
+       .has_leaks = true)
+METRIC(LEAKED, "leaked", "Live at exit", PROFILE_UNIT_BYTES, FAMILY_HEAP, GAP_HEAP,
+       TAKEN_AS_SUM, .history = HISTORY_NONE, .in_pools = true, .has_leaks = true)
+METRIC(ALLOCS, "allocs", "Allocations", PROFILE_UNIT_COUNT, FAMILY_HEAP, GAP_HEAP,
+       TAKEN_AS_SUM, .history = HISTORY_TOTAL, .in_pools = true, .is_headline = true)
+METRIC(BYTES, "bytes", "Bytes allocated", PROFILE_UNIT_BYTES, FAMILY_HEAP, GAP_HEAP,
+       TAKEN_AS_SUM, .history = HISTORY_TOTAL, .in_pools = true, .is_headline = true)
+METRIC(TEMPORARY, "temporary", "Temporary allocations", PROFILE_UNIT_COUNT, FAMILY_HEAP, GAP_HEAP,
+       TAKEN_AS_SUM, .history = HISTORY_TOTAL, .is_headline = true, .page_label = "Temporaries")
+/* Allocations by realloc that replaced a block, and the sizes of the blocks that they replaced. */
+METRIC(REALLOCS, "reallocs", "Reallocations", PROFILE_UNIT_COUNT, FAMILY_EXACT_HEAP, GAP_HEAP,
+       TAKEN_AS_SUM, .history = HISTORY_NONE)
+METRIC(REALLOC_BYTES, "realloc_bytes", "Bytes in reallocated blocks", PROFILE_UNIT_BYTES,
+       FAMILY_EXACT_HEAP, GAP_HEAP, TAKEN_AS_SUM, .history = HISTORY_NONE)
+METRIC(SPACETIME, "spacetime", "Size × lifetime", PROFILE_UNIT_BYTE_MILLISECONDS, FAMILY_HEAP,
+       GAP_HEAP, TAKEN_AS_SUM, .history = HISTORY_SPACETIME, .in_pools = true, .is_rescaled = true)
+METRIC(MAPPED, "mapped", "Own mappings", PROFILE_UNIT_BYTES, FAMILY_MAPPINGS, GAP_MAPPINGS,
+       TAKEN_AT_HIGHEST, .history = HISTORY_LEVEL, .is_headline = true)
+METRIC(MAPPED_FILES, "mapped_files", "Mapped files", PROFILE_UNIT_BYTES, FAMILY_MAPPINGS,
+       GAP_MAPPINGS, TAKEN_AT_HIGHEST, .history = HISTORY_LEVEL)
+METRIC(CPU, "cpu", "CPU time", PROFILE_UNIT_MICROSECONDS, FAMILY_CPU, GAP_CPU,
+       TAKEN_AS_SUM, .history = HISTORY_TOTAL, .is_headline = true,
+       .help = " (the default without the heap)")
+METRIC(WALL, "wall", "Elapsed time of threads", PROFILE_UNIT_MICROSECONDS, FAMILY_WALL, GAP_WALL,
+       TAKEN_AS_SUM, .history = HISTORY_TOTAL, .is_headline = true,
+       .page_label = "Wall, all threads")
+METRIC(SAMPLES, "samples", "CPU samples", PROFILE_UNIT_COUNT, FAMILY_CPU, GAP_CPU,
+       TAKEN_AS_SUM, .history = HISTORY_TOTAL)
+/* "cpu" leaves this time out. */
+METRIC(OVERHEAD, "overhead", "CPU time in Cairn's hooks", PROFILE_UNIT_MICROSECONDS, FAMILY_CPU,
+       GAP_OTHER_METRICS, TAKEN_AS_SUM, .history = HISTORY_TOTAL)
+METRIC(FAULTS, "faults", "Page faults", PROFILE_UNIT_COUNT, FAMILY_PERF, GAP_FAULTS,
+       TAKEN_AS_SUM, .history = HISTORY_TOTAL, .is_rescaled = true)
+// clang-format on

@@ -1,0 +1,217 @@
+#include "query/advice/check.h"
+
+#include "base/memory.h"
+#include "base/order.h"
+#include "query/notes/notes.h"
+#include "query/select/runtime_blocks.h"
+#include "query/totals/processes.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+#include <sys/param.h>
+
+enum { MIN_OUTSIDE_BYTES = 1 << 20 };
+
+static struct excused *find_kind(struct budget_result *result, const char *kind)
+{
+    VEC_EACH (known, result->runtime)
+        if (strcmp(known->kind, kind) == 0)
+            return known;
+    size_t index = VEC_PUSH(result->runtime, (struct excused){.kind = kind});
+    return &result->runtime.items[index];
+}
+
+/* Takes what is suppressed or the runtime's out of the query's metric. It is counted in `result`,
+ * and in `by_rule`. */
+static void excuse(struct query *query, const struct suppressions *suppressions,
+                   struct budget_result *result, struct excused *by_rule)
+{
+    const struct profile *profile = query->profile;
+    struct metric *metric = &query->metric;
+    uint32_t *rules = suppressions_match(suppressions, profile);
+    struct runtime_judge judge = {.profile = profile};
+    int64_t *values = xcalloc(profile->rows.count, sizeof *values);
+    bool *counted = xcalloc(profile->stacks.count, sizeof *counted);
+    for (size_t row = 0; row < profile->rows.count; row++) {
+        uint32_t stack = profile->rows.items[row].stack, rule = rules[stack];
+        int64_t value = metric->values[row];
+        const char *kind = value && rule == PROFILE_NONE ? runtime_block_kind(&judge, stack) : NULL;
+        if (!value || (!kind && rule == PROFILE_NONE)) {
+            values[row] = value;
+            continue;
+        }
+        struct excused *excused = kind ? find_kind(result, kind) : &by_rule[rule];
+        excused->bytes += value;
+        excused->stacks += !counted[stack];
+        counted[stack] = true;
+        *(kind ? &result->runtime_bytes : &result->suppressed_bytes) += value;
+        metric->total -= value;
+    }
+    metric_free(metric);
+    metric->values = metric->copy = values;
+    free(counted);
+    runtime_judge_free(&judge);
+    free(rules);
+}
+
+static int compare_kinds(const void *left, const void *right)
+{
+    const struct excused *a = left, *b = right;
+    return a->bytes != b->bytes ? ORDER(b->bytes, a->bytes) : strcmp(a->kind, b->kind);
+}
+
+static void excuse_sides(struct check *check, struct query queries[SIDES], enum side first,
+                         struct budget_result *result)
+{
+    const struct suppressions *suppressions = check->options.suppressions;
+    for (enum side side = first; side < SIDES; side++) {
+        struct budget_result of_base = {0};
+        struct excused *by_rule = xcalloc(suppressions->rules.count, sizeof *by_rule);
+        excuse(&queries[side], suppressions, side == SIDE_NEW ? result : &of_base, by_rule);
+        VEC_FREE(of_base.runtime);
+        if (side == SIDE_NEW && !check->suppressed)
+            check->suppressed = by_rule;
+        else
+            free(by_rule);
+    }
+    if (result->runtime.count)
+        qsort(result->runtime.items, result->runtime.count, sizeof(struct excused), compare_kinds);
+}
+
+/* Leaves out those that are shown already, for another budget or as a gap of this one. */
+static void add_notes(struct check *check, const struct notes *notes, const struct notes *gap_notes)
+{
+    VEC_EACH (note, *notes)
+        if (!notes_find_like(&check->notes, note) && !notes_find_like(gap_notes, note))
+            notes_add_copy(&check->notes, note, "");
+}
+
+static void judge_cost(struct check *check, const struct query *query, struct budget_result *result)
+{
+    result->value.new = query->metric.total;
+    result->limit = result->budget.amount;
+    if (result->value.new > result->limit)
+        result->culprits = culprits_of_cost(query, check->options.max_culprits);
+    struct notes notes = notes_collect(query);
+    add_notes(check, &notes, &result->gap_notes);
+    notes_free(&notes);
+}
+
+static void judge_growth(struct check *check, const struct query queries[SIDES],
+                         struct budget_result *result)
+{
+    struct diff diff = diff_build(queries, (struct table_options){.by = BY_LINE});
+    const struct budget *budget = &result->budget;
+    int64_t old = diff.total.old, allowed = budget->amount;
+    /* The factor makes up for the rounding of shares such as 0.07. */
+    if (budget->kind == BUDGET_GROWTH_SHARE)
+        allowed = (int64_t)fmin(budget->share * (double)old * (1 + 0x1p-50), 0x1p62);
+    result->value = diff.total;
+    result->limit = old + MIN(allowed, INT64_MAX - old);
+    if (result->value.new > result->limit)
+        result->culprits =
+            culprits_of_growth(&queries[SIDE_NEW], &diff, check->options.max_culprits);
+    gap_notes_add(&result->gap_notes, &queries[SIDE_OLD], true);
+    add_notes(check, &diff.notes, &result->gap_notes);
+    diff_free(&diff);
+}
+
+/* A process's own mappings are no gap in the heap's figures, but a reader may not expect them. */
+static void measure_outside(const struct query *query, struct budget_result *result)
+{
+    if (query->options.pool || column_gap(query->metric.name) != GAP_HEAP ||
+        result->unit != PROFILE_UNIT_BYTES)
+        return;
+    struct process_list list = processes_list(query);
+    VEC_EACH (row, list.rows) {
+        const struct profile_breakdown *breakdown = &row->process->breakdown;
+        int64_t bytes = row->has_breakdown ? (int64_t)(breakdown->mappings + breakdown->shared) : 0;
+        if (bytes >= MIN_OUTSIDE_BYTES && bytes > result->outside_bytes) {
+            result->outside_bytes = bytes;
+            result->outside_process = row->process;
+        }
+    }
+    VEC_FREE(list.rows);
+}
+
+static void note_peak_margin(const struct query *query, struct budget_result *result)
+{
+    uint64_t margin = query->profile->peak_margin_bytes;
+    if (query->metric.id == METRIC_ID_PEAK &&
+        result->value.new <= result->limit &&margin > (uint64_t)(result->limit - result->value.new))
+        notes_add(&result->gap_notes, NOTE_BUDGET,
+                  "The true peak may be up to %" PRIu64 " bytes higher than the one that Massif "
+                  "kept. Run it with --peak-inaccuracy=0.",
+                  margin);
+}
+
+static bool has_metric(const struct check *check, const struct profile *profile,
+                       struct budget_result *result)
+{
+    struct error why;
+    if (metric_check(profile, check->options.filters.pool, result->budget.metric, &why))
+        return true;
+    notes_add(&result->gap_notes, NOTE_BUDGET, "The %s has %s.",
+              profile == check->options.profile ? "profile" : "base", why.message);
+    return false;
+}
+
+static bool measure(struct check *check, struct budget_result *result, struct error *error)
+{
+    const struct check_options *options = &check->options;
+    struct query_options filters = options->filters;
+    filters.metric = result->budget.metric;
+    bool of_growth = result->budget.kind != BUDGET_MAX;
+    struct query queries[SIDES], *query = &queries[SIDE_NEW];
+    if (!(of_growth ? query_pair_init(queries, options->base, options->profile, &filters, error)
+                    : query_init(query, options->profile, &filters, error)))
+        return false;
+    enum side first = of_growth ? SIDE_OLD : SIDE_NEW;
+    if (metric_named(filters.metric)->has_leaks)
+        excuse_sides(check, queries, first, result);
+    result->unit = query->metric.unit;
+    gap_notes_add(&result->gap_notes, query, false);
+    if (of_growth)
+        judge_growth(check, queries, result);
+    else
+        judge_cost(check, query, result);
+    note_peak_margin(query, result);
+    measure_outside(query, result);
+    for (enum side side = first; side < SIDES; side++)
+        query_free(&queries[side]);
+    return true;
+}
+
+bool check_budget(struct check *check, struct budget budget, struct error *error)
+{
+    const struct check_options *options = &check->options;
+    struct budget_result result = {.budget = budget, .verdict = VERDICT_UNPROVEN};
+    result.measured = has_metric(check, options->profile, &result) &&
+                      (budget.kind == BUDGET_MAX || has_metric(check, options->base, &result));
+    if (result.measured && !measure(check, &result, error))
+        return false;
+    if (result.value.new > result.limit)
+        result.verdict = VERDICT_BROKEN;
+    else if (result.measured && (!result.gap_notes.count || options->allow_incomplete))
+        result.verdict = VERDICT_KEPT;
+    check->verdict = MAX(check->verdict, result.verdict);
+    if (!check->results.count && options->profile->ending == PROFILE_ENDING_EXIT &&
+        options->profile->status && budget.kind == BUDGET_MAX)
+        notes_add(&check->notes, NOTE_BUDGET, "The program exited with status %u.",
+                  options->profile->status);
+    VEC_PUSH(check->results, result);
+    return true;
+}
+
+void check_free(struct check *check)
+{
+    VEC_EACH (result, check->results) {
+        VEC_FREE(result->runtime);
+        notes_free(&result->gap_notes);
+        culprits_free(&result->culprits);
+    }
+    VEC_FREE(check->results);
+    free(check->suppressed);
+    notes_free(&check->notes);
+}

@@ -1,0 +1,54 @@
+/* "Worth a look": the few things in a profile that most likely deserve a change. docs/findings.md
+ * gives the rules. */
+#pragma once
+
+#include "query/aggregate/places.h"
+
+enum { FINDINGS_MAX = 5 };
+
+enum finding_kind {
+    /* `bytes` were gained steadily over `ns`, and `whole` are still held at the end. */
+    FINDING_GROWTH,
+    /* `count` of the run's `whole` allocations were temporary, at `bytes` each on average. */
+    FINDING_SHORT_LIVED,
+    /* `count` reallocs added `whole` bytes to blocks that held `bytes` in all. */
+    FINDING_REALLOCS,
+    /* Of an RSS of `whole` at `ns`, the allocator kept `bytes` beside a heap of `heap`, after the
+     * place had freed `count` bytes. */
+    FINDING_RETAINED,
+    /* The same at the process's highest RSS, when the place held `count` bytes. */
+    FINDING_OVERHEAD,
+    /* Of an RSS of `whole`, malloc had `heap`. The place mapped `bytes`. */
+    FINDING_MAPPINGS,
+};
+
+/* Why an allocator keeps memory. */
+enum retention {
+    RETAINED_UNKNOWN,
+    RETAINED_FREE_PAGES, /* which it could return */
+    RETAINED_BY_BLOCKS,  /* a few live ones on each page */
+};
+
+struct finding {
+    enum finding_kind kind;
+    struct place place;                    /* a line */
+    const struct profile_process *process; /* NULL if it is about the whole selection */
+    int64_t bytes, count, whole, heap;
+    uint64_t ns;
+    enum retention retention;
+    double weight; /* about the share of the run's memory or time that is at stake */
+};
+
+/* The weightiest first. It refers to the query, and owns nothing. */
+struct findings {
+    const struct query *query;
+    struct finding items[FINDINGS_MAX];
+    size_t count;
+};
+
+/* They are about whole processes, so there are none if the query picks threads, stacks, a pool or a
+ * part of the run, or asks for a metric of the CPU. */
+struct findings findings_build(const struct query *query);
+
+/* Adds the columns of growth to a profile that has the snapshot's rows. */
+void growth_keep(struct profile *draft, const struct profile *snapshot);

@@ -1,0 +1,210 @@
+#include "query/advice/summary.h"
+
+#include "base/listing.h"
+#include "base/memory.h"
+#include "query/select/runtime_blocks.h"
+
+#include <string.h>
+
+enum { SOLE_TABLE_PLACES = 5 }; /* in a brief summary */
+
+static void add_totals(struct summary *summary)
+{
+    const struct query *query = summary->query;
+    struct metric peak = query_metric(query, METRIC_PEAK);
+    summary->peak_bytes = peak.total;
+    summary->peak = peak.instant;
+    metric_free(&peak);
+    summary->allocations = query_total(query, METRIC_ALLOCS);
+    summary->allocated_bytes = query_total(query, METRIC_BYTES);
+    summary->temporary_allocations = query_total(query, METRIC_TEMPORARY);
+    struct metric leaked = query_metric(query, METRIC_LEAKED);
+    int64_t *runtime = runtime_part_of(query, &leaked);
+    summary->leaked_bytes = leaked.total;
+    for (size_t row = 0; runtime && row < query->profile->rows.count; row++)
+        summary->runtime_bytes += runtime[row];
+    free(runtime);
+    metric_free(&leaked);
+    summary->live_bytes = query_total(query, METRIC_LIVE);
+    struct query ranged = span_as_range(query);
+    summary->mapped_peak_bytes = query_total(&ranged, METRIC_MAPPED);
+}
+
+static void add_times(struct summary *summary)
+{
+    const struct query *query = summary->query;
+    const struct profile *profile = query->profile;
+    summary->duration_ns = profile->duration_ns;
+    summary->cpu_ns = profile->cpu_ns;
+    if (query->span.kind == SPAN_RUN)
+        return;
+    struct stretch stretch = query->span.heap;
+    summary->duration_ns = point_time(profile, stretch.to) - point_time(profile, stretch.from);
+    summary->cpu_ns = point_cpu_time(profile, stretch.to) - point_cpu_time(profile, stretch.from);
+}
+
+static void add_pools(struct summary *summary)
+{
+    struct query query = *summary->query;
+    pool_names names = pools_list(query.profile);
+    query.span.at_peak = false; /* the heap's peak is not theirs */
+    VEC_EACH (name, names) {
+        query.options.pool = *name;
+        VEC_PUSH(summary->pools,
+                 (struct summary_pool){xstrdup(*name), query_total(&query, METRIC_PEAK),
+                                       query_total(&query, METRIC_ALLOCS),
+                                       query_total(&query, METRIC_BYTES),
+                                       query_total(&query, METRIC_LIVE)});
+    }
+    pools_free(&names);
+}
+
+static void add_foreign_totals(struct summary *summary)
+{
+    const struct profile *profile = summary->query->profile;
+    VEC_EACH (column, profile->columns) {
+        const char *name = profile_text(profile, column->name);
+        if (column_base_name(name) == name && metric_named(name)->family == FAMILY_FOREIGN &&
+            query_knows(summary->query, name))
+            VEC_PUSH(summary->foreign_totals,
+                     (struct summary_total){name, column->unit, query_total(summary->query, name)});
+    }
+}
+
+static void add_processes(struct summary *summary)
+{
+    const struct profile *profile = summary->query->profile;
+    struct bounds bounds = span_bounds(summary->query, METRIC_LIVE);
+    VEC_EACH (process, profile->processes)
+        if (process_ran_within(process, &bounds) &&
+            (process->ending != PROFILE_ENDING_EXEC ||
+             (bounds.limited && process->end_ns > bounds.to_ns)))
+            summary->process_count += process->count;
+    summary->processes = processes_list(summary->query);
+    struct listing allocators = {0};
+    summary->is_heap_whole = summary->processes.rows.count;
+    VEC_EACH (row, summary->processes.rows) {
+        listing_add(&allocators, profile_text(profile, row->process->allocator));
+        summary->is_heap_whole &= row->is_heap_whole;
+    }
+    summary->allocators = allocators.length ? xstrdup(listing_finish(&allocators)) : NULL;
+}
+
+static void add_table(struct summary *summary, const char *name, size_t rows, double threshold)
+{
+    struct metric metric = query_metric(summary->query, name);
+    struct table_options options = {.by = BY_LINE,
+                                    .max_rows = rows,
+                                    .threshold = threshold,
+                                    .callers = true,
+                                    .names_last = summary->brief};
+    summary->tables[summary->table_count++] = table_build(summary->query, &metric, options);
+    metric_free(&metric);
+}
+
+const char *summary_remainder(const struct query *query)
+{
+    bool ended =
+        query->profile->ending != PROFILE_ENDING_RUNNING && query_knows(query, METRIC_LEAKED);
+    return ended ? METRIC_LEAKED : METRIC_LIVE;
+}
+
+static void add_heap_tables(struct summary *summary, struct summary_options options)
+{
+    const struct query *query = summary->query;
+    add_table(summary, query->metric.name, options.places, options.threshold);
+    if (query->options.metric)
+        return;
+    if (strcmp(query->metric.name, summary_remainder(query)) != 0)
+        add_table(summary, summary_remainder(query), options.minor_places, options.threshold);
+    if (!options.brief && query->metric.id != METRIC_ID_ALLOCS)
+        add_table(summary, METRIC_ALLOCS, options.minor_places, options.threshold);
+}
+
+static struct table build_cpu_table(const struct query *query, struct summary_options options)
+{
+    return table_build(query, &query->metric,
+                       (struct table_options){.by = BY_FUNCTION,
+                                              .max_rows = options.places,
+                                              .threshold = options.threshold,
+                                              .callers = true,
+                                              .names_last = options.brief});
+}
+
+static void add_cpu_beside_heap(struct summary *summary, struct summary_options options)
+{
+    struct query query = *summary->query;
+    query.sites = NULL;
+    query.metric = query_metric(&query, METRIC_CPU);
+    if (options.brief)
+        options.places = options.minor_places;
+    summary->cpu_table = build_cpu_table(&query, options);
+    /* A label such as [kernel] should not be all that is named. */
+    if (options.brief && summary->cpu_table.other_count && summary->cpu_table.rows.count &&
+        *summary->cpu_table.rows.items[0].place.name == '[') {
+        table_free(&summary->cpu_table);
+        options.places++;
+        summary->cpu_table = build_cpu_table(&query, options);
+    }
+    if (summary->cpu.samples >= CPU_FEW_SAMPLES)
+        notes_add_for_metric(&summary->notes, &query, summary->query);
+    metric_free(&query.metric);
+}
+
+struct summary summary_build(const struct query *query, struct summary_options options)
+{
+    struct summary summary = {.query = query,
+                              .findings = findings_build(query),
+                              .path = options.path,
+                              .brief = options.brief,
+                              .notes = notes_collect(query)};
+    if (options.brief && (query->options.metric || !query_is_of_memory(query, query->metric.name)))
+        options.places = SOLE_TABLE_PLACES;
+    add_totals(&summary);
+    add_times(&summary);
+    add_processes(&summary);
+    add_foreign_totals(&summary);
+    if (!query->options.pool)
+        add_pools(&summary);
+    if (recorded_cpu(query->profile))
+        summary.cpu = cpu_totals_of(query);
+    if (!query_is_of_memory(query, query->metric.name)) {
+        summary.cpu_table = build_cpu_table(query, options);
+    } else {
+        add_heap_tables(&summary, options);
+        if (options.chart && !query->options.metric && !query->options.at &&
+            holders_find_column(query))
+            summary.report = timeline_report_build(query, (struct timeline_report_options){0});
+        if (!query->options.metric && !query->options.pool && recorded_cpu(query->profile))
+            add_cpu_beside_heap(&summary, options);
+    }
+    if ((query->span.kind != SPAN_RUN || is_later_interval(query->profile)) &&
+        summary.table_count &&
+        (summary.processes.rows.count > 1 || summary.mapped_peak_bytes || summary.pools.count))
+        notes_add(&summary.notes, NOTE_SELECTION,
+                  "In a part of the run, the peaks of processes, pools and mappings may be "
+                  "their highest stored instants.");
+    if (summary.processes.rows.count > 1 && summary.peak_bytes &&
+        !query_per_process_column(query, METRIC_PEAK))
+        notes_add(&summary.notes, NOTE_SELECTION,
+                  "A process's peak here is its part of the total's; its own may be more.");
+    if (options.histograms && histograms_apply(query))
+        summary.histograms = histograms_of_selection(query);
+    return summary;
+}
+
+void summary_free(struct summary *summary)
+{
+    free(summary->allocators);
+    VEC_FREE(summary->processes.rows);
+    VEC_EACH (pool, summary->pools)
+        free(pool->name);
+    VEC_FREE(summary->pools);
+    VEC_FREE(summary->foreign_totals);
+    timeline_report_free(&summary->report);
+    for (size_t i = 0; i < summary->table_count; i++)
+        table_free(&summary->tables[i]);
+    table_free(&summary->cpu_table);
+    histograms_free(&summary->histograms);
+    notes_free(&summary->notes);
+}

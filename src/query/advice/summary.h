@@ -1,0 +1,72 @@
+/* The figures of `cairn report`. */
+#pragma once
+
+#include "query/advice/findings.h"
+#include "query/aggregate/table.h"
+#include "query/notes/notes.h"
+#include "query/timeline/timeline_report.h"
+#include "query/totals/cpu.h"
+#include "query/totals/processes.h"
+
+#define SUMMARY_MAX_TABLES 3
+
+struct summary_options {
+    size_t places;       /* rows of the first table and of the CPU's */
+    size_t minor_places; /* rows of the others */
+    double threshold;
+    bool histograms, chart;
+    const char *path; /* the profile's, for commands that show more; NULL: the newest one */
+    bool brief;       /* for one screen: no table of allocations, and the text says less */
+};
+
+/* One of the program's own pools. */
+struct summary_pool {
+    char *name;
+    int64_t peak_bytes, allocations, allocated_bytes, live_bytes;
+};
+
+/* A metric that only imported profiles have. */
+struct summary_total {
+    const char *name;
+    enum profile_unit unit;
+    int64_t value;
+};
+
+/* Figures are those of the query's span. One that query_knows denies is 0. */
+struct summary {
+    const struct query *query;
+    int64_t peak_bytes, allocations, allocated_bytes, temporary_allocations;
+    int64_t leaked_bytes, live_bytes, mapped_peak_bytes;
+    int64_t runtime_bytes; /* the runtime's own part of leaked_bytes */
+    struct instant peak;
+    uint64_t duration_ns, cpu_ns; /* the latter by the kernel's count */
+    uint64_t process_count;       /* an exec makes a new image, but no new process */
+    char *allocators;             /* their names; NULL if no heap was seen */
+    bool is_heap_whole;           /* of every selected process, all was seen */
+    struct process_list processes;
+    VEC(struct summary_pool) pools;
+    VEC(struct summary_total) foreign_totals;
+    struct timeline_report
+        report; /* with no holders; it has no points unless the heap has a chart */
+
+    /* By line: the query's metric and, unless it was asked for, what is left and, unless it is
+     * brief, who allocates.
+     * There are none unless the query's metric counts memory. */
+    struct table tables[SUMMARY_MAX_TABLES];
+    size_t table_count;
+
+    struct cpu_totals cpu;
+    struct table cpu_table; /* by function, for any other metric; else its metric is NULL */
+
+    struct histograms histograms;
+    struct findings findings;
+    const char *path;
+    bool brief;
+    struct notes notes;
+};
+
+struct summary summary_build(const struct query *query, struct summary_options options);
+void summary_free(struct summary *summary);
+
+/* The metric for what is left: "leaked" of a run that ended, else "live". */
+const char *summary_remainder(const struct query *query);

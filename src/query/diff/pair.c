@@ -1,0 +1,115 @@
+#include "query/diff/pair.h"
+
+#include "base/listing.h"
+#include "base/memory.h"
+#include "query/select/interval.h"
+#include "query/select/selection.h"
+
+#include <string.h>
+
+static bool both_have(const struct profile *const profiles[SIDES], const char *name)
+{
+    return profile_find_column(profiles[SIDE_OLD], name) &&
+           profile_find_column(profiles[SIDE_NEW], name);
+}
+
+static bool choose_shared_metric(const struct profile *const profiles[SIDES], const char **name,
+                                 struct error *error)
+{
+    *name = both_have(profiles, METRIC_PEAK)  ? METRIC_PEAK
+            : both_have(profiles, METRIC_CPU) ? METRIC_CPU
+                                              : NULL;
+    if (are_intervals_of_one_run(profiles[SIDE_OLD], profiles[SIDE_NEW]) &&
+        both_have(profiles, METRIC_LIVE))
+        *name = METRIC_LIVE;
+    struct listing names[SIDES] = {0};
+    EACH_SIDE (side) {
+        VEC_EACH (column, profiles[side]->columns) {
+            const char *own = profile_text(profiles[side], column->name);
+            if (!*name && both_have(profiles, own))
+                *name = own;
+            if (!strchr(own, ':'))
+                listing_add(&names[side], own);
+        }
+    }
+    return *name ||
+           FAIL(error, "the profiles share no metric; the old one has %s; the new one has %s",
+                listing_finish(&names[SIDE_OLD]), listing_finish(&names[SIDE_NEW]));
+}
+
+static bool can_answer(const struct profile *profile, struct query_options options,
+                       struct error *error)
+{
+    struct query query;
+    if (!query_init(&query, profile, &options, error))
+        return false;
+    query_free(&query);
+    return true;
+}
+
+/* Whether a lone filter matches in `own`. If it matches in neither, it is kept so that it fails. */
+static bool keeps(const struct profile *own, const struct profile *other, struct query_options lone)
+{
+    struct error unused = {0};
+    return can_answer(own, lone, &unused) || !can_answer(other, lone, &unused);
+}
+
+static bool init_side(struct query *query, const struct profile *own, const struct profile *other,
+                      const struct query_options *options, struct error *error)
+{
+    if (query_init(query, own, options, error))
+        return true;
+#define KEEPS(...)    \
+    keeps(own, other, \
+          (struct query_options){.metric = options->metric, .pool = options->pool, __VA_ARGS__})
+    struct query_options fewer = *options;
+    bool selects_nothing = !KEEPS(.process = options->process, .thread = options->thread) ||
+                           !KEEPS(.focus = options->focus);
+    if (selects_nothing)
+        fewer.process = fewer.thread = fewer.focus = NULL;
+    if (!KEEPS(.ignore = options->ignore))
+        fewer.ignore = NULL;
+    const char **alloc_fns = xcalloc(options->alloc_fn_count, sizeof *alloc_fns);
+    fewer.alloc_fns = alloc_fns;
+    fewer.alloc_fn_count = 0;
+    for (size_t i = 0; i < options->alloc_fn_count; i++)
+        if (KEEPS(.alloc_fns = &options->alloc_fns[i], .alloc_fn_count = 1))
+            alloc_fns[fewer.alloc_fn_count++] = options->alloc_fns[i];
+    struct error second;
+    bool ok = query_init(query, own, &fewer, &second);
+    free((void *)alloc_fns);
+    if (!ok)
+        return FAIL(error, "%s", second.message);
+    *error->message = '\0';
+    query->options = *options;
+    if (selects_nothing) {
+        select_nothing(query);
+        metric_free(&query->metric);
+        query->metric = query_metric(query, options->metric);
+    }
+    return true;
+}
+
+bool query_pair_init(struct query queries[SIDES], const struct profile *old,
+                     const struct profile *new, const struct query_options *options,
+                     struct error *error)
+{
+    const struct profile *const profiles[SIDES] = {old, new};
+    struct query_options shared = *options;
+    if (!shared.metric && !choose_shared_metric(profiles, &shared.metric, error))
+        return false;
+    if (!init_side(&queries[SIDE_NEW], new, old, &shared, error)) {
+        error_add_context(error, "the new profile");
+        return false;
+    }
+    if (!init_side(&queries[SIDE_OLD], old, new, &shared, error)) {
+        error_add_context(error, "the old profile");
+        query_free(&queries[SIDE_NEW]);
+        return false;
+    }
+    if (queries[SIDE_OLD].metric.unit == queries[SIDE_NEW].metric.unit)
+        return true;
+    EACH_SIDE (side)
+        query_free(&queries[side]);
+    return FAIL(error, "'%s' has a different unit in each profile", shared.metric);
+}

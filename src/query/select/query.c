@@ -1,0 +1,288 @@
+#include "query/select/query.h"
+
+#include "base/memory.h"
+#include "query/select/selection.h"
+#include "query/select/span.h"
+
+#include <string.h>
+
+/* In lanes, which the compiler turns into vector instructions. */
+static int64_t sum_values(const int64_t *values, size_t count)
+{
+    enum { LANES = 4 };
+    int64_t lanes[LANES] = {0}, sum = 0;
+    size_t i = 0;
+    for (; i + LANES <= count; i += LANES)
+        for (size_t lane = 0; lane < LANES; lane++)
+            lanes[lane] += values[i + lane];
+    for (; i < count; i++)
+        sum += values[i];
+    for (size_t lane = 0; lane < LANES; lane++)
+        sum += lanes[lane];
+    return sum;
+}
+
+int64_t *query_sum_by_process(const struct query *query, const char *stored_name)
+{
+    const struct profile *profile = query->profile;
+    const struct profile_column *column = query_column(query, stored_name);
+    struct span_values all = column ? span_values_of(query, column) : (struct span_values){0};
+    int64_t *sums = xcalloc(profile->processes.count, sizeof *sums);
+    for (size_t i = 0; all.values && i < query->row_runs.count; i++) {
+        const struct row_run *run = &query->row_runs.items[i];
+        sums[run->process] += sum_values(all.values + run->first, run->count);
+    }
+    span_values_free(&all);
+    return sums;
+}
+
+int64_t *rows_sum_by_process(const struct profile *profile, const int64_t *values)
+{
+    int64_t *sums = xcalloc(profile->processes.count, sizeof *sums);
+    for (size_t row = 0; values && row < profile->rows.count; row++)
+        sums[row_process(profile, row)] += values[row];
+    return sums;
+}
+
+/* The image whose own instant is that of the selected processes too, or PROFILE_NONE. The images of
+ * one process follow each other in time, so its highest point is that of its highest image. */
+static uint32_t find_own_instant(const struct query *query, const int64_t *own_values)
+{
+    const struct profile *profile = query->profile;
+    const struct profile_process *processes = profile->processes.items;
+    int64_t *sums = rows_sum_by_process(profile, own_values);
+
+    uint32_t highest = PROFILE_NONE;
+    for (uint32_t i = 0; i < profile->processes.count; i++) {
+        if (!query->process_selected[i])
+            continue;
+        if (highest != PROFILE_NONE && processes[i].pid != processes[highest].pid) {
+            highest = PROFILE_NONE;
+            break;
+        }
+        if (highest == PROFILE_NONE || sums[i] > sums[highest])
+            highest = i;
+    }
+    free(sums);
+    return highest;
+}
+
+uint32_t query_own_instant(const struct query *query, const char *metric_name)
+{
+    const struct profile_column *per_process =
+        query->options.process ? query_per_process_column(query, metric_name) : NULL;
+    return per_process ? find_own_instant(query, per_process->values) : PROFILE_NONE;
+}
+
+/* Gives a metric the selected rows of `all`, or of its own instant's image. */
+static void take_selected(struct metric *metric, const struct query *query,
+                          const struct span_values *all)
+{
+    const struct profile *profile = query->profile;
+    bool own = metric->own_instant != PROFILE_NONE;
+    if (all->instants)
+        metric->instant = all->instants[own ? metric->own_instant : 0];
+    if (all->values && !all->copy && !query_is_filtered(query)) {
+        metric->values = all->values;
+        metric->total = metric->whole;
+        return;
+    }
+    metric->values = metric->copy = xcalloc(profile->rows.count, sizeof *metric->copy);
+    for (size_t row = 0; all->values && row < profile->rows.count; row++)
+        if (query->row_selected[row] && (!own || row_process(profile, row) == metric->own_instant))
+            metric->total += metric->copy[row] = all->values[row];
+}
+
+/* The note of an interval without its own peaks covers only the whole heap's. */
+static bool may_miss_highest(const struct query *query, const struct metric *metric)
+{
+    bool is_of_one_process =
+        metric->own_instant != PROFILE_NONE && query->profile->processes.count > 1;
+    return is_later_interval(query->profile) && !query->profile->has_own_peaks &&
+           metric->at_instant &&
+           (query->options.pool || metric_named(metric->name)->family == FAMILY_MAPPINGS ||
+            is_of_one_process);
+}
+
+struct metric query_metric(const struct query *query, const char *name)
+{
+    const struct metric_info *info = metric_named(name);
+    bool live_at_peak = query->span.at_peak && info->id == METRIC_ID_LIVE;
+    const char *stored_name = live_at_peak ? METRIC_PEAK : name;
+    const struct profile_column *column = query_column(query, stored_name);
+    const struct profile_column *per_process =
+        column ? query_per_process_column(query, stored_name) : NULL;
+    struct span_values all = column ? span_values_of(query, column) : (struct span_values){0};
+    bool is_peak = column_metric(stored_name)->id == METRIC_ID_PEAK;
+    struct metric metric = {
+        .name = name,
+        .id = info->id,
+        .unit = column ? column->unit : PROFILE_UNIT_COUNT,
+        .is_estimated =
+            query->profile->sample_bytes && !query->options.pool && info->family == FAMILY_HEAP,
+        .at_instant = is_peak || (per_process && query->span.kind != SPAN_INSTANT),
+        .own_instant = PROFILE_NONE,
+        .instant = {.time_ns = TIME_UNKNOWN},
+        .bounds = span_bounds(query, name),
+        .unknown = column && !all.values,
+        .whole = all.values ? sum_values(all.values, query->profile->rows.count) : 0,
+    };
+
+    struct span_values own = {0};
+    if (per_process && metric.at_instant && query->options.process)
+        own = span_values_of(query, per_process);
+    if (own.values)
+        metric.own_instant = find_own_instant(query, own.values);
+    take_selected(&metric, query, metric.own_instant == PROFILE_NONE ? &all : &own);
+    metric.instant.highest_stored |= may_miss_highest(query, &metric);
+    span_values_free(&own);
+    span_values_free(&all);
+    return metric;
+}
+
+bool query_knows(const struct query *query, const char *metric_name)
+{
+    const struct profile_column *column = query_column(query, metric_name);
+    return column && (query->span.kind == SPAN_RUN || history_source(query->profile, column));
+}
+
+bool recorded_heap(const struct profile *profile)
+{
+    VEC_EACH (column, profile->columns)
+        if (metric_named(profile_text(profile, column->name))->family == FAMILY_HEAP)
+            return true;
+    return !profile->columns.count;
+}
+
+bool query_is_of_memory(const struct query *query, const char *metric_name)
+{
+    const struct profile_column *column = query_column(query, metric_name);
+    return !metric_is_of_threads(metric_name) &&
+           (recorded_heap(query->profile) || (column && column->unit == PROFILE_UNIT_BYTES));
+}
+
+struct metric query_metric_of_run(const struct query *query, const char *name)
+{
+    struct query whole = *query;
+    whole.span = (struct span){0};
+    return query_metric(&whole, name);
+}
+
+void metric_free(struct metric *metric)
+{
+    free(metric->copy);
+}
+
+int64_t query_total(const struct query *query, const char *metric_name)
+{
+    struct metric metric = query_metric(query, metric_name);
+    metric_free(&metric);
+    return metric.total;
+}
+
+/* Without --metric, the first that the profile has of: live (with --at), peak, live, cpu, any. */
+static const char *choose_metric(const struct query *query)
+{
+    const struct profile *profile = query->profile;
+    if (query->options.metric)
+        return query->options.metric;
+    if (query->options.at && query_column(query, METRIC_LIVE))
+        return METRIC_LIVE;
+    if (query_column(query, METRIC_PEAK) || !profile->columns.count)
+        return METRIC_PEAK;
+    if (query_column(query, METRIC_LIVE))
+        return METRIC_LIVE;
+    return recorded_cpu(profile) ? METRIC_CPU
+                                 : profile_text(profile, profile->columns.items[0].name);
+}
+
+/* Every profile that has a peak knows what was live then, even without a timeline. */
+static void ask_for_peak_directly(struct query *query)
+{
+    struct query_options *options = &query->options;
+    if (!options->at || strcmp(options->at, "peak") != 0 || query->profile->points.count ||
+        !query_column(query, METRIC_PEAK))
+        return;
+    enum metric_id id = metric_named(choose_metric(query))->id;
+    if (id == METRIC_ID_LIVE || id == METRIC_ID_PEAK) {
+        options->at = NULL;
+        options->metric = METRIC_PEAK;
+    }
+}
+
+/* Wrappers are folded for memory. For a foreign metric, such as instructions, a cost in malloc is
+ * malloc's own, so only what --alloc-fn names is folded. */
+static bool choose_sites(struct query *query, const char *metric, struct error *error)
+{
+    if (!query_is_of_memory(query, metric)) {
+        if (metric_is_of_threads(metric) || !query->options.alloc_fn_count)
+            return true;
+        query->options.keep_wrappers = true;
+    }
+    return fold_wrappers(query, error);
+}
+
+static bool check_known(const struct metric *metric, struct error *error)
+{
+    if (!metric->unknown)
+        return true;
+    if (column_metric(metric->name)->id == METRIC_ID_LEAKED)
+        return FAIL(error,
+                    "'leaked' is known for the whole run only, since blocks do not keep their "
+                    "times; '--metric live --at' shows what was held at an instant");
+    return FAIL(error, "'%s' is known for the whole run only; leave out --at, --from and --to",
+                metric->name);
+}
+
+static bool *find_truncated_rows(const struct profile *profile)
+{
+    bool *labels = xcalloc(profile->functions.count, sizeof *labels), any = false;
+    for (size_t i = 0; i < profile->functions.count; i++) {
+        const char *name = profile_text(profile, profile->functions.items[i].name);
+        labels[i] = strcmp(name, PROFILE_TRUNCATED) == 0;
+        any |= labels[i];
+    }
+    bool *rows = xcalloc(profile->rows.count, sizeof *rows);
+    bool *stacks = any ? stacks_through_functions(profile, labels) : NULL;
+    for (size_t row = 0; stacks && row < profile->rows.count; row++)
+        rows[row] = stacks[profile->rows.items[row].stack];
+    free(stacks);
+    free(labels);
+    return rows;
+}
+
+bool query_init(struct query *query, const struct profile *profile,
+                const struct query_options *options, struct error *error)
+{
+    *query = (struct query){.profile = profile, .options = *options};
+    ask_for_peak_directly(query);
+    const char *metric = choose_metric(query);
+    bool ok = metric_check(profile, options->pool, options->metric, error) &&
+              select_rows(query, error) && select_span(query, error) &&
+              choose_sites(query, metric, error);
+    if (ok) {
+        query->row_truncated = find_truncated_rows(profile);
+        query->metric = query_metric(query, metric);
+        ok = check_known(&query->metric, error);
+    }
+    if (!ok)
+        query_free(query);
+    return ok;
+}
+
+void query_free(struct query *query)
+{
+    free(query->process_selected);
+    free(query->thread_selected);
+    free(query->row_selected);
+    VEC_FREE(query->row_runs);
+    free(query->row_truncated);
+    free(query->sites);
+    metric_free(&query->metric);
+}
+
+bool query_is_filtered(const struct query *query)
+{
+    const struct query_options *options = &query->options;
+    return options->process || options->thread || options->focus || options->ignore;
+}

@@ -1,0 +1,26 @@
+/* Applies a query's filters, and folds allocator wrappers. */
+#pragma once
+
+#include "query/select/query.h"
+
+/* Fills in process_selected, thread_selected, row_selected and row_runs. */
+bool select_rows(struct query *query, struct error *error);
+
+/* Takes everything out of them. */
+void select_nothing(struct query *query);
+
+bool is_known_wrapper(const char *function_name);
+
+/* Fills in query.sites. */
+bool fold_wrappers(struct query *query, struct error *error);
+
+/* A pattern is a POSIX extended regular expression, sought anywhere in a function's name. It also
+ * matches the name that it spells, so that "libfoo.so+0x1a2b" can be pasted. */
+bool pattern_check(const char *pattern, struct error *error);
+
+/* Sets matched[function] where it matches. Fails, suggesting a name, if it matches nothing. */
+bool pattern_match_functions(const struct profile *profile, const char *pattern, bool *matched,
+                             struct error *error);
+
+/* By stack, whether any of its frames is in a matched function. The caller frees the result. */
+bool *stacks_through_functions(const struct profile *profile, const bool *matched);

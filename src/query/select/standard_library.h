@@ -1,0 +1,10 @@
+/* Tells the standard libraries of C++ and Rust from the program that they are compiled into. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* By the name alone: its namespace, or in Rust the crates of its type and its trait. */
+bool is_standard_name(const char *function_name);
+
+/* By function, also judging by symbols, source files and modules. The caller frees the result. */
+bool *find_standard_functions(const struct profile *profile);

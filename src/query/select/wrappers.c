@@ -1,0 +1,194 @@
+/* Allocator wrappers only pass a request on, so at the leaf of a stack they are folded into their
+ * caller, whose line is the one to change. */
+#include "query/select/selection.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "query/select/standard_library.h"
+
+#include <string.h>
+
+/* A final * stands for any ending. docs/commands.md describes this list. */
+// clang-format off
+static const char *const known_wrappers[] = {
+    /* C++ and Rust, beside their standard libraries */
+    "operator new*", "__cxa_allocate_exception", "__rust_alloc*", "__rust_realloc", "__rdl_*",
+    "__rg_*",
+    /* The C library and its loader */
+    "malloc", "calloc", "realloc", "reallocarray", "__libc_reallocarray", "strdup", "strndup",
+    "wcsdup", "__strdup", "__strndup", "__GI___strdup", "__GI___strndup",
+    /* gnulib, libiberty and their many imitations */
+    "xmalloc", "xcalloc", "xrealloc", "xreallocarray", "xzalloc", "xnmalloc", "xnrealloc",
+    "x2realloc", "x2nrealloc", "xpalloc", "ximalloc", "xirealloc", "xicalloc", "xcharalloc",
+    "xmallocz", "xmemdup", "xstrdup", "xstrndup",
+    /* GLib */
+    "g_malloc*", "g_realloc*", "g_try_malloc*", "g_try_realloc*", "g_slice_alloc*", "g_memdup*",
+    "g_strdup", "g_strndup",
+    /* CPython */
+    "PyMem_*", "_PyMem_*", "PyObject_Malloc", "PyObject_Calloc", "PyObject_Realloc",
+    "_PyObject_Malloc", "_PyObject_Calloc", "_PyObject_Realloc",
+    /* SQLite */
+    "sqlite3_malloc*", "sqlite3_realloc*", "sqlite3Malloc*", "sqlite3Realloc", "sqlite3MemMalloc",
+    "sqlite3MemRealloc", "sqlite3DbMalloc*", "sqlite3DbRealloc*", "dbMallocRawFinish",
+    "dbReallocFinish", "mallocWithAlarm",
+    /* LLVM */
+    "llvm::safe_malloc", "llvm::safe_calloc", "llvm::safe_realloc", "llvm::allocate_buffer",
+    "llvm::MallocAllocator::Allocate", "llvm::SmallVectorBase<*",
+    /* OpenSSL and Redis */
+    "CRYPTO_malloc", "CRYPTO_zalloc", "CRYPTO_realloc", "zmalloc*", "zcalloc*", "zrealloc*",
+    "ztrymalloc*", "ztrycalloc*", "ztryrealloc*",
+};
+// clang-format on
+
+static bool is_listed_wrapper(const char *function_name)
+{
+    for (size_t i = 0; i < COUNT_OF(known_wrappers); i++) {
+        if (*known_wrappers[i] != *function_name)
+            continue;
+        const char *known = known_wrappers[i], *name = function_name;
+        while (*known && *known == *name && *known != '*')
+            known++, name++;
+        if (*known == '*' || (!*known && !*name))
+            return true;
+    }
+    const char *member = strrchr(function_name, ':');
+    return member && text_starts_with(member, ":operator new");
+}
+
+bool is_known_wrapper(const char *function_name)
+{
+    return is_listed_wrapper(function_name) || is_standard_name(function_name);
+}
+
+static uint32_t function_of(const struct profile *profile, struct call call)
+{
+    return profile->frames.items[call.frame].function;
+}
+
+/* Whether a call is in a C wrapper's own helper, whose symbol was stripped. Standard containers
+ * and algorithms are no such wrappers: they call back into the program. */
+static bool is_nameless_helper(const struct profile *profile, struct call call, const bool *known)
+{
+    if (call_function(profile, call)->linkage_name)
+        return false;
+    struct call caller = caller_of(profile, call);
+    if (!caller.stack || !known[function_of(profile, caller)])
+        return false;
+    return stack_location(profile, caller.stack)->module ==
+               stack_location(profile, call.stack)->module &&
+           !strchr(call_name(profile, caller), ':');
+}
+
+/* The wrappers at the leaf of one stack. */
+struct fold {
+    struct call past_all;   /* the caller of the outermost wrapper */
+    struct call past_named; /* that of the outermost one that --alloc-fn names, if has_named */
+    bool has_named;
+};
+
+/* A stack and the wrappers among the frames of its own location. */
+struct step {
+    uint32_t stack;
+    struct fold fold;
+};
+
+/* A long run of wrappers is remembered, so that many rows below it do not each climb it. */
+enum { LONG_RUN = 16 };
+
+struct folder {
+    const struct profile *profile;
+    const bool *known, *named; /* by function */
+    struct map numbers;        /* of `folds`, from 1, by stack */
+    VEC(struct fold) folds;
+    VEC(struct step) pending;
+};
+
+/* `past_all` is in the caller's stack if every frame of the location is a wrapper. */
+static struct fold fold_location(const struct folder *folder, uint32_t stack)
+{
+    const struct profile *profile = folder->profile;
+    struct fold fold = {.past_all = innermost_call(profile, stack)};
+    while (fold.past_all.stack == stack) {
+        uint32_t function = function_of(profile, fold.past_all);
+        if (!folder->known[function] && !folder->named[function] &&
+            !is_nameless_helper(profile, fold.past_all, folder->known))
+            break;
+        fold.past_all = caller_of(profile, fold.past_all);
+        if (folder->named[function]) {
+            fold.past_named = fold.past_all;
+            fold.has_named = true;
+        }
+    }
+    return fold;
+}
+
+static struct fold fold_stack(struct folder *folder, uint32_t stack)
+{
+    struct fold fold = {0};
+    while (stack) {
+        uint64_t number = map_get(&folder->numbers, stack);
+        struct fold own = number ? folder->folds.items[number - 1] : fold_location(folder, stack);
+        if (number || own.past_all.stack == stack) {
+            fold = own;
+            break;
+        }
+        VEC_PUSH(folder->pending, (struct step){stack, own});
+        stack = own.past_all.stack;
+    }
+    for (size_t run = 1; folder->pending.count; run++) {
+        struct step step = folder->pending.items[--folder->pending.count];
+        if (!fold.has_named) {
+            step.fold.past_all = fold.past_all;
+            fold = step.fold;
+        }
+        if (run % LONG_RUN == 0)
+            map_put(&folder->numbers, step.stack, VEC_PUSH(folder->folds, fold) + 1);
+    }
+    return fold;
+}
+
+/* Whether a call can take the cost of those below it. */
+static bool is_code(const struct profile *profile, struct call call)
+{
+    return call.stack && strcmp(call_name(profile, call), PROFILE_TRUNCATED) != 0;
+}
+
+static struct call choose_site(const struct query *query, uint32_t stack, struct fold fold)
+{
+    struct call leaf = innermost_call(query->profile, stack), site = fold.past_all;
+    if (query->options.keep_wrappers)
+        site = fold.has_named ? fold.past_named : leaf;
+    return site.stack == stack || is_code(query->profile, site) ? site : leaf;
+}
+
+static void find_sites(struct query *query, const bool *known, const bool *named)
+{
+    const struct profile *profile = query->profile;
+    struct folder folder = {.profile = profile, .known = known, .named = named};
+    query->sites = xcalloc(profile->rows.count, sizeof *query->sites);
+    for (size_t row = 0; row < profile->rows.count; row++) {
+        uint32_t stack = profile->rows.items[row].stack;
+        query->sites[row] = choose_site(query, stack, fold_stack(&folder, stack));
+    }
+    map_free(&folder.numbers);
+    VEC_FREE(folder.folds);
+    VEC_FREE(folder.pending);
+}
+
+bool fold_wrappers(struct query *query, struct error *error)
+{
+    const struct profile *profile = query->profile;
+    bool *known = find_standard_functions(profile);
+    bool *named = xcalloc(profile->functions.count, sizeof *named);
+    for (size_t i = 0; i < profile->functions.count; i++)
+        known[i] |= profile->functions.items[i].linkage_name &&
+                    is_listed_wrapper(profile_text(profile, profile->functions.items[i].name));
+    bool ok = true;
+    for (size_t i = 0; ok && i < query->options.alloc_fn_count; i++)
+        ok = pattern_match_functions(profile, query->options.alloc_fns[i], named, error);
+    if (ok)
+        find_sites(query, known, named);
+    free(named);
+    free(known);
+    return ok;
+}

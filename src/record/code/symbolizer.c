@@ -1,0 +1,394 @@
+#include "record/code/symbolizer.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "os/thread.h"
+#include "record/code/generated.h"
+#include "record/code/mapped_file.h"
+#include "record/code/vdso.h"
+#include "record/common/clock.h"
+#include "symbol/kernel_symbols.h"
+#include "symbol/symbol_file.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    BATCH = 256,
+    /* The few samples of a run this brief are not worth the wait for glibc's lines. */
+    BRIEF_RUN_NS = 50000000,
+};
+
+static const char *const label_names[] = {
+    [LABEL_TRUNCATED] = PROFILE_TRUNCATED,
+    [LABEL_GENERATED] = PROFILE_GENERATED,
+    [LABEL_KERNEL] = PROFILE_KERNEL,
+    [LABEL_UNSAMPLED] = PROFILE_UNSAMPLED,
+    [LABEL_RUNNING] = PROFILE_RUNNING,
+    [LABEL_BLOCKED] = PROFILE_BLOCKED,
+    [LABEL_STOPPED] = PROFILE_STOPPED,
+    [LABEL_WAITING_FOR_CPU] = PROFILE_WAITING_FOR_CPU,
+    [LABEL_WAITING_FOR_CAIRN] = PROFILE_WAITING_FOR_CAIRN,
+};
+
+struct symbolizer_module {
+    struct code_module code;  /* with texts of its own */
+    struct symbol_file *file; /* for the symbolizer's thread alone; may be NULL */
+    enum profile_symbols symbols;
+};
+
+struct symbolizer {
+    pthread_t thread;
+    _Atomic uint64_t brief_until_ns;
+    struct kernel_symbols *kernel; /* for the symbolizer's thread alone; NULL until it is needed */
+    size_t opened, prepared;       /* likewise: how far open_next and prepare_next have come */
+    size_t fed_modules, fed_locations; /* for the draining thread alone */
+
+    /* What is asked. */
+    pthread_mutex_t lock;
+    pthread_cond_t has_work;
+    VEC(struct symbolizer_module) modules;
+    VEC(struct code_location) locations;
+    struct generated *generated; /* named as late as can be, by symbolizer_fill */
+    bool has_run_ended;
+    bool is_stopping, is_idle;
+    bool is_abandoned; /* it was stopped while at work, and frees itself */
+
+    /* What is answered, under a lock of its own so that copying it never stalls the drain. */
+    pthread_mutex_t names_lock;
+    pthread_cond_t progressed;
+    struct string_table texts;
+    VEC(struct symbol_frame) frames;
+    VEC(size_t) named; /* by location, where its frames end */
+};
+
+static bool is_kernel(const char *path)
+{
+    return strcmp(path, KERNEL_MODULE) == 0;
+}
+
+static bool is_same_file(int descriptor, const char *path)
+{
+    struct stat held, named;
+    return fstat(descriptor, &held) == 0 && stat(path, &named) == 0 &&
+           held.st_dev == named.st_dev && held.st_ino == named.st_ino;
+}
+
+/* Closes the descriptor. Its path, if it still has that, leads to a debug file beside it. */
+static struct symbol_file *open_descriptor(const struct code_module *module, int descriptor)
+{
+    if (descriptor < 0)
+        return NULL;
+    char *link = xasprintf("/proc/self/fd/%d", descriptor);
+    struct symbol_file *file =
+        symbol_file_open(is_same_file(descriptor, module->path) ? module->path : link,
+                         module->build_id, &(struct error){0});
+    free(link);
+    close(descriptor);
+    return file;
+}
+
+/* The program may have another root or working folder, or have run the file by a descriptor. */
+static struct symbol_file *open_module(const struct code_module *module)
+{
+    struct symbol_file *file = open_descriptor(module, module->descriptor);
+    if (!file && !text_starts_with(module->path, "/proc/self/"))
+        file = symbol_file_open(module->path, module->build_id, &(struct error){0});
+    if (!file && module->pid)
+        file = open_descriptor(module, mapped_file_open((pid_t)module->pid, module->start));
+    return file;
+}
+
+/* For the modules that have no file. NULL if there is no name. */
+static const char *name_in_system(struct symbolizer *symbolizer, const char *path, uint64_t address)
+{
+    if (!is_kernel(path))
+        return vdso_has_path(path) ? vdso_function(address) : NULL;
+    if (!symbolizer->kernel)
+        symbolizer->kernel = kernel_symbols_open(KERNEL_SYMBOLS_PATH);
+    return kernel_symbols_find(symbolizer->kernel, address);
+}
+
+/* With the lock held. Labels and generated code have one with no path and no file. */
+static struct symbolizer_module module_of(const struct symbolizer *symbolizer,
+                                          struct code_location location)
+{
+    return location.module == PROFILE_NONE ? (struct symbolizer_module){.code.path = ""}
+                                           : symbolizer->modules.items[location.module];
+}
+
+static const char *keep_text(struct symbolizer *symbolizer, const char *text)
+{
+    return string_table_get(&symbolizer->texts, string_table_add(&symbolizer->texts, text));
+}
+
+/* Called with the lock held, which it drops meanwhile. */
+static void name_next(struct symbolizer *symbolizer, bool is_quick)
+{
+    struct code_location location = symbolizer->locations.items[symbolizer->named.count];
+    const char *path = module_of(symbolizer, location).code.path;
+    struct symbol_file *file = module_of(symbolizer, location).file;
+    pthread_mutex_unlock(&symbolizer->lock);
+
+    const char *name = file ? NULL : name_in_system(symbolizer, path, location.address);
+    const struct symbol_frame *frames =
+        &(struct symbol_frame){name, name && name[0] != '[' ? name : "", "", 0};
+    size_t count = name != NULL;
+    if (file && is_quick)
+        count = symbol_file_resolve_quickly(file, location.address, &frames);
+    else if (file)
+        count = symbol_file_resolve(file, location.address, &frames);
+
+    pthread_mutex_lock(&symbolizer->lock);
+    if (file && symbol_file_has_lines(file))
+        symbolizer->modules.items[location.module].symbols = PROFILE_SYMBOLS_LINES;
+    pthread_mutex_unlock(&symbolizer->lock);
+    pthread_mutex_lock(&symbolizer->names_lock);
+    for (const struct symbol_frame *frame = frames; count--; frame++)
+        VEC_PUSH(symbolizer->frames,
+                 (struct symbol_frame){keep_text(symbolizer, frame->name),
+                                       keep_text(symbolizer, frame->linkage_name),
+                                       keep_text(symbolizer, frame->file), frame->line});
+    VEC_PUSH(symbolizer->named, symbolizer->frames.count);
+    pthread_mutex_unlock(&symbolizer->names_lock);
+    pthread_mutex_lock(&symbolizer->lock);
+}
+
+/* Likewise. Modules go first, since a short-lived program's file may soon be gone. */
+static void open_next(struct symbolizer *symbolizer)
+{
+    struct code_module module = symbolizer->modules.items[symbolizer->opened].code;
+    symbolizer->modules.items[symbolizer->opened].code.descriptor = -1;
+    pthread_mutex_unlock(&symbolizer->lock);
+    bool is_system = is_kernel(module.path) || vdso_has_path(module.path);
+    struct symbol_file *file = is_system ? NULL : open_module(&module);
+    pthread_mutex_lock(&symbolizer->lock);
+    symbolizer->modules.items[symbolizer->opened].symbols =
+        file || is_system ? PROFILE_SYMBOLS_NAMES : PROFILE_SYMBOLS_NONE;
+    symbolizer->modules.items[symbolizer->opened++].file = file;
+}
+
+static void free_symbolizer(struct symbolizer *symbolizer)
+{
+    VEC_EACH (module, symbolizer->modules) {
+        symbol_file_close(module->file);
+        if (module->code.descriptor >= 0)
+            close(module->code.descriptor);
+        free(module->code.path);
+        free(module->code.build_id);
+    }
+    kernel_symbols_close(symbolizer->kernel);
+    generated_release(symbolizer->generated);
+    VEC_FREE(symbolizer->modules);
+    VEC_FREE(symbolizer->locations);
+    string_table_free(&symbolizer->texts);
+    VEC_FREE(symbolizer->frames);
+    VEC_FREE(symbolizer->named);
+    free(symbolizer);
+}
+
+/* Likewise. Opens the debug information that a later location will need in any case. */
+static void prepare_next(struct symbolizer *symbolizer)
+{
+    struct code_location location = symbolizer->locations.items[symbolizer->prepared++];
+    struct symbol_file *file = module_of(symbolizer, location).file;
+    pthread_mutex_unlock(&symbolizer->lock);
+    if (file && location.is_reported)
+        symbol_file_resolve(file, location.address, &(const struct symbol_frame *){NULL});
+    pthread_mutex_lock(&symbolizer->lock);
+}
+
+/* Likewise. Names go in order, and the next may have to wait to see whether the run is brief. */
+static void name_or_wait(struct symbolizer *symbolizer)
+{
+    struct code_location location = symbolizer->locations.items[symbolizer->named.count];
+    const struct symbol_file *file = module_of(symbolizer, location).file;
+    bool is_quick = !location.is_reported && file && symbol_file_is_glibc(file) &&
+                    !symbol_file_has_lines(file) && monotonic_ns() < symbolizer->brief_until_ns;
+    if (is_quick && symbolizer->prepared < symbolizer->locations.count) {
+        prepare_next(symbolizer);
+    } else if (is_quick && !symbolizer->has_run_ended) {
+        struct timespec until = timespec_of(symbolizer->brief_until_ns);
+        pthread_cond_clockwait(&symbolizer->has_work, &symbolizer->lock, CLOCK_MONOTONIC, &until);
+    } else {
+        name_next(symbolizer, is_quick);
+        if (symbolizer->named.count % BATCH == 0)
+            pthread_cond_broadcast(&symbolizer->progressed);
+    }
+}
+
+static void *run(void *argument)
+{
+    struct symbolizer *symbolizer = argument;
+    pthread_mutex_lock(&symbolizer->lock);
+    while (!symbolizer->is_stopping) {
+        if (symbolizer->opened < symbolizer->modules.count) {
+            open_next(symbolizer);
+        } else if (symbolizer->named.count < symbolizer->locations.count) {
+            name_or_wait(symbolizer);
+        } else {
+            symbolizer->is_idle = true;
+            pthread_cond_broadcast(&symbolizer->progressed);
+            pthread_cond_wait(&symbolizer->has_work, &symbolizer->lock);
+            symbolizer->is_idle = false;
+        }
+    }
+    bool is_abandoned = symbolizer->is_abandoned;
+    pthread_mutex_unlock(&symbolizer->lock);
+    if (is_abandoned)
+        free_symbolizer(symbolizer);
+    return NULL;
+}
+
+struct symbolizer *symbolizer_start(void)
+{
+    struct symbolizer *symbolizer = xmalloc(sizeof *symbolizer);
+    *symbolizer = (struct symbolizer){.lock = PTHREAD_MUTEX_INITIALIZER,
+                                      .has_work = PTHREAD_COND_INITIALIZER,
+                                      .brief_until_ns = monotonic_ns() + BRIEF_RUN_NS,
+                                      .names_lock = PTHREAD_MUTEX_INITIALIZER,
+                                      .progressed = PTHREAD_COND_INITIALIZER};
+    symbolizer->thread = start_thread("cairn-symbols", run, symbolizer);
+    return symbolizer;
+}
+
+static void take_new(struct symbolizer *symbolizer, struct stacks *stacks)
+{
+    bool is_brief = monotonic_ns() < symbolizer->brief_until_ns;
+    if (symbolizer->fed_modules == stacks->modules.count &&
+        symbolizer->fed_locations == stacks->locations.count && !is_brief)
+        return;
+    pthread_mutex_lock(&symbolizer->lock);
+    for (size_t i = 0; is_brief && i < symbolizer->fed_locations; i++)
+        symbolizer->locations.items[i].is_reported = stacks->locations.items[i].is_reported;
+    if (!symbolizer->generated)
+        symbolizer->generated = generated_hold(stacks->generated);
+    for (; symbolizer->fed_modules < stacks->modules.count; symbolizer->fed_modules++) {
+        struct code_module module = stacks->modules.items[symbolizer->fed_modules];
+        stacks->modules.items[symbolizer->fed_modules].descriptor = -1;
+        module.path = xstrdup(module.path);
+        module.build_id = xstrdup(module.build_id);
+        VEC_PUSH(symbolizer->modules,
+                 (struct symbolizer_module){module, NULL, PROFILE_SYMBOLS_NONE});
+    }
+    for (; symbolizer->fed_locations < stacks->locations.count; symbolizer->fed_locations++)
+        VEC_PUSH(symbolizer->locations, stacks->locations.items[symbolizer->fed_locations]);
+    pthread_mutex_unlock(&symbolizer->lock);
+    pthread_cond_signal(&symbolizer->has_work);
+}
+
+void symbolizer_feed(struct symbolizer *symbolizer, struct stacks *stacks)
+{
+    pthread_mutex_lock(&stacks->lock);
+    take_new(symbolizer, stacks);
+    pthread_mutex_unlock(&stacks->lock);
+}
+
+void symbolizer_end_run(struct symbolizer *symbolizer)
+{
+    pthread_mutex_lock(&symbolizer->lock);
+    symbolizer->has_run_ended = true;
+    pthread_mutex_unlock(&symbolizer->lock);
+    pthread_cond_signal(&symbolizer->has_work);
+}
+
+bool symbolizer_wait(struct symbolizer *symbolizer, size_t count, uint64_t nanoseconds)
+{
+    struct timespec until = timespec_of(monotonic_ns() + nanoseconds);
+    pthread_mutex_lock(&symbolizer->lock);
+    if (!symbolizer->has_run_ended) /* these names are for good, and the run may yet be long */
+        symbolizer->brief_until_ns = 0;
+    pthread_mutex_unlock(&symbolizer->lock);
+    pthread_cond_signal(&symbolizer->has_work);
+
+    pthread_mutex_lock(&symbolizer->names_lock);
+    while (symbolizer->named.count < count &&
+           pthread_cond_clockwait(&symbolizer->progressed, &symbolizer->names_lock, CLOCK_MONOTONIC,
+                                  &until) == 0)
+        ;
+    bool is_done = symbolizer->named.count >= count;
+    pthread_mutex_unlock(&symbolizer->names_lock);
+    return is_done;
+}
+
+static void add_frame(struct profile *profile, struct map *functions, struct symbol_frame frame)
+{
+    struct profile_function function = {string_table_add(&profile->strings, frame.name),
+                                        string_table_add(&profile->strings, frame.linkage_name)};
+    uint64_t key = map_pair(function.name, function.linkage_name), number = map_get(functions, key);
+    if (!number)
+        map_put(functions, key, number = VEC_PUSH(profile->functions, function) + 1);
+    string_id file = string_table_add(&profile->strings, frame.file);
+    VEC_PUSH(profile->frames, (struct profile_frame){(uint32_t)number - 1, file, frame.line});
+}
+
+/* Takes the frames from `first` on. A location without any is named by its label or address. */
+static void add_location(struct profile *profile, struct map *functions,
+                         struct code_location location, size_t first)
+{
+    const char *path = location.module == PROFILE_NONE
+                           ? NULL
+                           : profile_text(profile, profile->modules.items[location.module].path);
+    /* A profile that is passed on must not give away where the kernel is loaded. */
+    bool is_label = !path || is_kernel(path);
+    if (profile->frames.count == first) {
+        char *name = is_label ? xstrdup(label_names[path ? LABEL_KERNEL : location.address])
+                              : xasprintf("%s+0x%" PRIx64, basename(path), location.address);
+        add_frame(profile, functions, (struct symbol_frame){name, "", "", 0});
+        free(name);
+    }
+    VEC_PUSH(profile->locations,
+             (struct profile_location){location.module, is_label ? 0 : location.address,
+                                       (uint32_t)first, (uint32_t)(profile->frames.count - first),
+                                       .callee = 0});
+}
+
+void symbolizer_fill(struct symbolizer *symbolizer, size_t count, struct profile *profile)
+{
+    struct code_location *locations = xcalloc(count, sizeof *locations);
+    pthread_mutex_lock(&symbolizer->lock);
+    VEC_EACH (module, symbolizer->modules)
+        VEC_PUSH(profile->modules,
+                 (struct profile_module){string_table_add(&profile->strings, module->code.path),
+                                         string_table_add(&profile->strings, module->code.build_id),
+                                         module->symbols});
+    for (size_t i = 0; i < count; i++)
+        locations[i] = symbolizer->locations.items[i];
+    struct generated *generated = symbolizer->generated;
+    pthread_mutex_unlock(&symbolizer->lock);
+    if (generated)
+        generated_resolve(generated, profile);
+
+    struct map functions = {0};
+    pthread_mutex_lock(&symbolizer->names_lock);
+    for (size_t i = 0, next = 0; i < count; i++) {
+        size_t first = profile->frames.count;
+        while (i < symbolizer->named.count && next < symbolizer->named.items[i])
+            add_frame(profile, &functions, symbolizer->frames.items[next++]);
+        if (locations[i].module == PROFILE_NONE && locations[i].address >= LABEL_COUNT)
+            add_frame(profile, &functions,
+                      generated_frame(generated, locations[i].address - LABEL_COUNT));
+        add_location(profile, &functions, locations[i], first);
+    }
+    pthread_mutex_unlock(&symbolizer->names_lock);
+    map_free(&functions);
+    free(locations);
+}
+
+void symbolizer_stop(struct symbolizer *symbolizer)
+{
+    pthread_mutex_lock(&symbolizer->lock);
+    symbolizer->is_stopping = true;
+    bool is_idle = symbolizer->is_idle;
+    symbolizer->is_abandoned = !is_idle;
+    if (!is_idle)
+        pthread_detach(symbolizer->thread);
+    pthread_cond_signal(&symbolizer->has_work);
+    pthread_mutex_unlock(&symbolizer->lock);
+    if (!is_idle)
+        return;
+    pthread_join(symbolizer->thread, NULL);
+    free_symbolizer(symbolizer);
+}

@@ -1,0 +1,277 @@
+#include "record/cpu/events.h"
+
+#include "base/map.h"
+#include "os/limits.h"
+#include "os/procfs.h"
+#include "record/common/cpu.h"
+#include "wire/call_probe.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    STACK_BYTES = 65528, /* the kernel's limit; each sample takes this much of a ring */
+    FAULT_HZ = 97,       /* a stack copy at every fault would make a run several times slower */
+    RING_BYTES_PER_KHZ = 4 << 20,
+    MAX_RING_BYTES = 32 << 20,
+    MIN_RING_BYTES = 256 << 10,
+    THREAD_LISTINGS = 4,
+    READ_LOST_RECORDS = 1 << 4, /* PERF_FORMAT_LOST, which older headers lack */
+    MEMORY_PARTS = 8,           /* the rings take at most one of these, of a limit on memory */
+};
+
+struct opener {
+    struct perf_events *events;
+    size_t ring_bytes;
+    bool has_build_ids; /* since Linux 5.12 */
+    bool ring_was_refused;
+};
+
+static struct perf_event_attr common_attributes(const struct opener *opener)
+{
+    const struct perf_events *events = opener->events;
+    return (struct perf_event_attr){
+        .type = PERF_TYPE_SOFTWARE,
+        .size = sizeof(struct perf_event_attr),
+        .sample_type = PERF_SAMPLE_FIELDS,
+        .sample_regs_user = PERF_REGISTER_MASK,
+        .sample_stack_user = STACK_BYTES,
+        .disabled = 1,
+        .inherit = events->scope != PERF_SCOPE_SYSTEM,
+        .enable_on_exec = events->scope == PERF_SCOPE_CHILD,
+        .exclude_kernel = !events->sees_kernel,
+        .exclude_hv = 1,
+        .exclude_callchain_kernel = !events->sees_kernel,
+        .exclude_callchain_user = 1,
+        .sample_id_all = 1,
+        .use_clockid = 1,
+        .clockid = CLOCK_MONOTONIC,
+        .watermark = 1,
+        .wakeup_watermark = (uint32_t)(opener->ring_bytes / 16),
+    };
+}
+
+static int open_event(struct perf_event_attr *attributes, pid_t tid, int cpu)
+{
+    return (int)SYSCALL_IF_ALLOWED(SYS_perf_event_open, attributes, tid, cpu, -1,
+                                   PERF_FLAG_FD_CLOEXEC);
+}
+
+static int open_clock(const struct opener *opener, pid_t tid, int cpu)
+{
+    struct perf_event_attr attributes = common_attributes(opener);
+    attributes.config = PERF_COUNT_SW_CPU_CLOCK;
+    attributes.sample_period = opener->events->period_ns;
+    attributes.exclude_idle = 1;
+    attributes.read_format = opener->events->counts_losses ? READ_LOST_RECORDS : 0;
+    return open_event(&attributes, tid, cpu);
+}
+
+/* All other records come through this event, so that the clock loses only samples. */
+static int open_faults(const struct opener *opener, pid_t tid, int cpu)
+{
+    struct perf_event_attr attributes = common_attributes(opener);
+    attributes.config = PERF_COUNT_SW_PAGE_FAULTS;
+    attributes.freq = 1;
+    attributes.sample_freq = FAULT_HZ;
+    attributes.exclude_callchain_kernel = 1;
+    attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = attributes.task =
+        1;
+    attributes.build_id = opener->has_build_ids;
+    attributes.context_switch = opener->events->scope != PERF_SCOPE_SYSTEM;
+    return open_event(&attributes, tid, cpu);
+}
+
+static bool send_to_ring(struct opener *opener, int file, int cpu)
+{
+    VEC_EACH (ring, opener->events->rings)
+        if (ring->cpu == cpu)
+            return ioctl(file, PERF_EVENT_IOC_SET_OUTPUT, ring->file) == 0;
+    void *page = mmap(NULL, (size_t)getpagesize() + opener->ring_bytes, PROT_READ | PROT_WRITE,
+                      MAP_SHARED, file, 0);
+    opener->ring_was_refused = page == MAP_FAILED;
+    if (page != MAP_FAILED)
+        VEC_PUSH(opener->events->rings, (struct perf_ring){cpu, file, page, opener->ring_bytes});
+    return page != MAP_FAILED;
+}
+
+/* An event that is inherited can only be mapped for one CPU. These functions leave errno set. */
+static bool open_for_task(struct opener *opener, pid_t tid)
+{
+    struct perf_events *events = opener->events;
+    for (int cpu = 0, cpus = (int)sysconf(_SC_NPROCESSORS_CONF); cpu < cpus; cpu++) {
+        int clock = open_clock(opener, tid, cpu);
+        if (clock < 0 && errno == ENODEV)
+            continue; /* the CPU is offline */
+        if (clock < 0)
+            return false;
+        VEC_PUSH(events->clocks, clock);
+        int faults = send_to_ring(opener, clock, cpu) ? open_faults(opener, tid, cpu) : -1;
+        if (faults < 0)
+            return false;
+        VEC_PUSH(events->faults, faults);
+        if (!send_to_ring(opener, faults, cpu))
+            return false;
+    }
+    return events->rings.count;
+}
+
+/* Lists the threads again and again, as one that is not covered yet may start another. */
+static bool open_for_process(struct opener *opener, pid_t pid)
+{
+    struct map covered = {0};
+    int failure = 0;
+    for (size_t listing = 0, before = SIZE_MAX;
+         listing < THREAD_LISTINGS && before != covered.count; listing++) {
+        before = covered.count;
+        number_list tids = procfs_threads(pid);
+        VEC_EACH (tid, tids) {
+            if (!failure && !map_get(&covered, (uint64_t)*tid) && !open_for_task(opener, *tid) &&
+                errno != ESRCH)
+                failure = errno;
+            map_put(&covered, (uint64_t)*tid, true);
+        }
+        VEC_FREE(tids);
+    }
+    map_free(&covered);
+    errno = failure ? failure : ESRCH;
+    return !failure && opener->events->rings.count;
+}
+
+static int read_paranoia(void)
+{
+    char text[16];
+    bool is_read = read_short_file("/proc/sys/kernel/perf_event_paranoid", text, sizeof text);
+    return is_read ? (int)strtol(text, NULL, 10) : 2;
+}
+
+static bool explain(const struct opener *opener, pid_t pid, int cause, struct error *error)
+{
+    enum perf_scope scope = opener->events->scope;
+    int paranoia = read_paranoia(), needed = scope == PERF_SCOPE_SYSTEM ? 0 : 2;
+    if (opener->ring_was_refused)
+        return FAIL(error,
+                    "no locked memory is left for perf events; raise `ulimit -l` or the sysctl "
+                    "kernel.perf_event_mlock_kb");
+    if (cause == ESRCH)
+        return FAIL(error, "there is no process %d", pid);
+    if (cause == EMFILE)
+        return FAIL(error,
+                    "perf events need two descriptors for each thread and CPU; raise `ulimit -n`");
+    if (cause == EACCES && paranoia > needed)
+        return FAIL(
+            error,
+            "perf events are denied: the sysctl kernel.perf_event_paranoid is %d; set it to %d "
+            "or less, or run with the capability CAP_PERFMON (as root)",
+            paranoia, needed);
+    if (cause == EACCES && scope == PERF_SCOPE_PROCESS)
+        return FAIL(
+            error,
+            "perf events are denied for process %d; run as its user, or with the capabilities "
+            "CAP_PERFMON and CAP_SYS_PTRACE (as root)",
+            pid);
+    if (cause == EACCES || cause == EPERM || cause == ENOSYS)
+        return FAIL(
+            error,
+            "perf events are denied (%s) by a seccomp filter, a security module or the kernel's "
+            "build; in a container, grant the capability CAP_PERFMON. The sysctl "
+            "kernel.perf_event_paranoid is %d and must be %d or less without it",
+            strerror(cause), paranoia, needed);
+    return FAIL(error, "cannot open perf events: %s", strerror(cause));
+}
+
+/* False if there is nothing more to give up. */
+static bool ask_for_less(struct opener *opener, int cause)
+{
+    if (opener->ring_was_refused)
+        return (opener->ring_bytes /= 2) >= MIN_RING_BYTES;
+    struct perf_events *events = opener->events;
+    bool *newest = events->counts_losses ? &events->counts_losses : &opener->has_build_ids;
+    bool *feature = cause == EINVAL ? newest : &events->sees_kernel;
+    if (!*feature || (cause != EINVAL && cause != EACCES && cause != EPERM))
+        return false;
+    *feature = false;
+    return true;
+}
+
+static void control_all(const struct perf_events *events, unsigned long request)
+{
+    VEC_EACH (file, events->faults)
+        ioctl(*file, request, 0);
+    VEC_EACH (file, events->clocks)
+        ioctl(*file, request, 0);
+}
+
+bool perf_events_open(struct perf_events *events, enum perf_scope scope, pid_t pid, uint32_t hz,
+                      struct error *error)
+{
+    *events = (struct perf_events){
+        .scope = scope, .period_ns = 1000000000 / hz, .sees_kernel = true, .counts_losses = true};
+    struct opener opener = {events, RING_BYTES_PER_KHZ, .has_build_ids = true};
+    /* Every new process makes the sampler read files, and here there are many. */
+    opener.ring_bytes *= scope == PERF_SCOPE_SYSTEM && sysconf(_SC_NPROCESSORS_CONF) <= 32 ? 4 : 1;
+    while (opener.ring_bytes < MAX_RING_BYTES && opener.ring_bytes / RING_BYTES_PER_KHZ * 1500 < hz)
+        opener.ring_bytes *= 2;
+    uint64_t allowed = limits_memory() / MEMORY_PARTS / (uint64_t)sysconf(_SC_NPROCESSORS_CONF);
+    while (opener.ring_bytes > MIN_RING_BYTES && opener.ring_bytes > allowed)
+        opener.ring_bytes /= 2;
+    while (!(scope == PERF_SCOPE_PROCESS
+                 ? open_for_process(&opener, pid)
+                 : open_for_task(&opener, scope == PERF_SCOPE_SYSTEM ? -1 : 0))) {
+        int cause = errno;
+        perf_events_close(events);
+        if (!ask_for_less(&opener, cause))
+            return explain(&opener, pid, cause, error);
+        opener.ring_was_refused = false;
+    }
+    if (scope != PERF_SCOPE_CHILD)
+        control_all(events, PERF_EVENT_IOC_ENABLE);
+    return true;
+}
+
+uint64_t perf_events_count_faults(const struct perf_events *events)
+{
+    uint64_t total = 0, count;
+    VEC_EACH (file, events->faults)
+        total += read(*file, &count, sizeof count) == sizeof count ? count : 0;
+    return total;
+}
+
+uint64_t perf_events_count_lost(const struct perf_events *events, uint64_t samples,
+                                uint64_t lost_records)
+{
+    uint64_t cpu_ns = 0, lost = 0;
+    VEC_EACH (file, events->clocks) {
+        uint64_t counts[2] = {0};
+        if (read(*file, counts, sizeof counts) > 0) {
+            cpu_ns += counts[0];
+            lost += counts[1];
+        }
+    }
+    uint64_t due = cpu_ns / events->period_ns;
+    return events->counts_losses ? lost : MIN(lost_records, due - MIN(due, samples));
+}
+
+void perf_events_stop(const struct perf_events *events)
+{
+    control_all(events, PERF_EVENT_IOC_DISABLE);
+}
+
+void perf_events_close(struct perf_events *events)
+{
+    VEC_EACH (ring, events->rings)
+        munmap(ring->page, (size_t)getpagesize() + ring->size);
+    VEC_EACH (file, events->clocks)
+        close(*file);
+    VEC_EACH (file, events->faults)
+        close(*file);
+    VEC_FREE(events->rings);
+    VEC_FREE(events->clocks);
+    VEC_FREE(events->faults);
+}

@@ -1,0 +1,71 @@
+#include "record/heap/ring_stack.h"
+
+#include "os/time.h"
+#include "record/code/generated.h"
+
+#include <string.h>
+
+#define AGENT_FRAME (PROFILE_NONE - 1)
+
+void ring_stack_init(struct ring_stack *ring_stack)
+{
+    *ring_stack = (struct ring_stack){0};
+    VEC_PUSH(ring_stack->frames, (struct ring_stack_frame){.hash = 0x243f6a8885a308d3u});
+}
+
+void ring_stack_copy(struct ring_stack *to, const struct ring_stack *from)
+{
+    struct ring_stack copy = *from;
+    copy.frames = to->frames;
+    VEC_RESERVE(copy.frames, (size_t)from->depth + 1);
+    memcpy(copy.frames.items, from->frames.items,
+           ((size_t)from->depth + 1) * sizeof *copy.frames.items);
+    *to = copy;
+}
+
+static uint32_t locate(struct stacks *stacks, struct image *image, uint64_t return_address)
+{
+    uint64_t number = map_get(&image->locations_by_address, return_address);
+    if (number)
+        return (uint32_t)number - 1;
+
+    const struct loaded_module *loaded = image_module_at(image, return_address - 1);
+    if (!loaded && return_address == WIRE_TRUNCATED)
+        return stacks_location(stacks, PROFILE_NONE, LABEL_TRUNCATED);
+    if (!loaded)
+        return generated_location(stacks, image->identity.outer_pid, return_address - 1,
+                                  image->code_time_ns ? image->code_time_ns : monotonic_ns());
+    uint32_t location =
+        loaded->module == PROFILE_NONE
+            ? AGENT_FRAME
+            : stacks_reported_location(stacks, loaded->module, return_address - 1 - loaded->bias);
+    map_put(&image->locations_by_address, return_address, (uint64_t)location + 1);
+    return location;
+}
+
+uint32_t ring_stack_node(struct ring_stack *ring_stack, struct stacks *stacks, struct image *image)
+{
+    if (ring_stack->unloads != image->unloads)
+        ring_stack->resolved = 0;
+    ring_stack->unloads = image->unloads;
+
+    struct ring_stack_frame *frames = ring_stack->frames.items;
+    for (; ring_stack->resolved < ring_stack->depth; ring_stack->resolved++) {
+        struct ring_stack_frame *frame = &frames[ring_stack->resolved + 1];
+        uint32_t location = locate(stacks, image, frame->address), parent = frame[-1].node;
+        frame->node =
+            location == AGENT_FRAME ? parent : stack_tree_node(&stacks->tree, parent, location);
+    }
+    return frames[ring_stack->depth].node;
+}
+
+uint32_t ring_stack_resolve(struct ring_stack *ring_stack, struct stacks *stacks,
+                            struct image *image, uint32_t thread, enum space space)
+{
+    uint32_t site =
+        tally_site(&image->tally, thread, ring_stack_node(ring_stack, stacks, image), space);
+    map_put(&image->sites_by_hash,
+            ring_stack_key(ring_stack->frames.items[ring_stack->depth].hash, thread, space),
+            (uint64_t)site + 1);
+    return site;
+}

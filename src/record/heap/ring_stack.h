@@ -1,0 +1,66 @@
+/* The latest stack of one ring, which events change, and the way from it to a site.
+ *
+ * A rolling 64-bit hash of the addresses stands for a stack, so a known one costs one look-up. */
+#pragma once
+
+#include "record/code/stacks.h"
+#include "record/heap/image.h"
+
+struct ring_stack_frame {
+    uint64_t address;
+    uint64_t hash; /* of the stack down to here */
+    uint32_t node; /* in the stacks, up to `resolved` */
+};
+
+struct ring_stack {
+    VEC(struct ring_stack_frame) frames; /* the first stands for the empty stack */
+    uint32_t depth, resolved;
+    uint64_t unloads; /* the image's, when the nodes were resolved */
+};
+
+void ring_stack_init(struct ring_stack *ring_stack);
+
+/* `to` may be zeroed. */
+void ring_stack_copy(struct ring_stack *to, const struct ring_stack *from);
+
+static inline uint64_t ring_stack_hash(uint64_t outer_hash, uint64_t address)
+{
+    return hash_mix(outer_hash ^ address);
+}
+
+/* `shared` must not exceed the depth. */
+static inline void ring_stack_update(struct ring_stack *ring_stack, uint32_t shared,
+                                     const uint64_t *addresses, uint32_t fresh)
+{
+    ring_stack->depth = shared + fresh;
+    ring_stack->resolved = shared < ring_stack->resolved ? shared : ring_stack->resolved;
+    VEC_RESERVE(ring_stack->frames, (size_t)ring_stack->depth + 1);
+    struct ring_stack_frame *frame = &ring_stack->frames.items[shared];
+    uint64_t hash = frame->hash;
+    for (uint32_t i = 0; i < fresh; i++) {
+        frame++;
+        frame->address = addresses[i];
+        frame->hash = hash = ring_stack_hash(hash, frame->address);
+    }
+}
+
+/* The node of the latest stack. */
+uint32_t ring_stack_node(struct ring_stack *ring_stack, struct stacks *stacks, struct image *image);
+
+uint32_t ring_stack_resolve(struct ring_stack *ring_stack, struct stacks *stacks,
+                            struct image *image, uint32_t thread, enum space space);
+
+/* In the image's sites_by_hash. */
+static inline uint64_t ring_stack_key(uint64_t hash, uint32_t thread, enum space space)
+{
+    return hash + (uint64_t)thread * SPACES + space;
+}
+
+static inline uint32_t ring_stack_site(struct ring_stack *ring_stack, struct stacks *stacks,
+                                       struct image *image, uint32_t thread, enum space space)
+{
+    uint64_t key = ring_stack_key(ring_stack->frames.items[ring_stack->depth].hash, thread, space);
+    uint64_t number = map_get(&image->sites_by_hash, key);
+    return number ? (uint32_t)number - 1
+                  : ring_stack_resolve(ring_stack, stacks, image, thread, space);
+}

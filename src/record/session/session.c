@@ -1,0 +1,62 @@
+#include "record/session/session.h"
+
+#include "record/session/resources.h"
+
+bool session_open(struct session *session, struct record_settings settings, enum perf_scope scope,
+                  uint32_t pid, bool may_use_timers, struct error *error)
+{
+    *session = (struct session){.settings = settings, .channel = {.file = -1, .listener = -1}};
+    if (settings.cpu != PROFILE_CPU_PERF ||
+        perf_events_open(&session->events, scope, (pid_t)pid, settings.hz, error))
+        return true;
+    if (!may_use_timers)
+        return false;
+    *error = (struct error){0};
+    session->settings.cpu = PROFILE_CPU_TIMER;
+    return true;
+}
+
+bool session_listen(struct session *session, bool admits_children, struct error *error)
+{
+    struct record_settings for_agents = session->settings;
+    for_agents.follows_children = admits_children;
+    clock_start(&session->clock);
+    session->recording.start_ns = session->clock.start_ns;
+    return channel_open(&session->channel, session->clock.kind, &for_agents, error);
+}
+
+bool session_reserve(struct session *session, size_t needed, size_t optional, struct error *error)
+{
+    struct record_settings *settings = &session->settings;
+    bool needs_wall = !settings->heap && settings->cpu == PROFILE_CPU_OFF;
+    size_t wanted = needed + optional + collector_count_threads(settings), threads;
+    needed = wanted - optional - (settings->wall && !needs_wall);
+    if (!resources_reserve(needed, wanted, &threads, error))
+        return false;
+    session->lacks_threads = threads < wanted;
+    settings->wall &= needs_wall || !session->lacks_threads;
+    return true;
+}
+
+void session_begin(struct session *session, struct collector_inputs inputs)
+{
+    inputs.clock = session->clock;
+    inputs.settings = session->settings;
+    inputs.channel = &session->channel;
+    inputs.events = session->settings.cpu == PROFILE_CPU_PERF ? &session->events : NULL;
+    session->recording.collector = collector_start(&inputs);
+}
+
+void session_end(struct session *session, uint64_t kernel_cpu_ns, struct snapshot *snapshot)
+{
+    collector_finish(session->recording.collector, kernel_cpu_ns, snapshot);
+}
+
+void session_close(struct session *session)
+{
+    if (session->recording.collector)
+        collector_free(session->recording.collector);
+    session->recording.collector = NULL;
+    perf_events_close(&session->events);
+    channel_close(&session->channel);
+}

@@ -1,0 +1,227 @@
+/* The totals of one process image, or of several folded together, per thread and stack.
+ * Times are ticks since the recording began. */
+#pragma once
+
+#include "base/map.h"
+#include "base/vec.h"
+#include "record/timeline/timeline.h"
+
+#include <stdbool.h>
+
+/* What a site held at a level's peak. A new peak touches no site: one that has not changed since
+ * still holds that amount, and it saves it on its first change. A peak's height names it. */
+struct peak_share {
+    uint64_t peak, bytes;
+};
+
+enum {
+    SIZE_BINS = 32,    /* up to 8 bytes, up to 16, and so on */
+    LIFETIME_BINS = 9, /* up to 1 µs, up to 10 µs, and so on */
+};
+
+struct site {
+    uint64_t live;
+    struct peak_share tree_share, own_share;
+    uint32_t thread;
+    uint8_t space;
+    uint8_t first_size_bin; /* holds the allocations that the other bins do not */
+    __uint128_t spacetime;  /* byte-ticks: size × time, added at a free and taken off at a birth */
+    uint64_t stamp;         /* the timeline's epoch at its latest change */
+    uint64_t allocs, bytes;
+    uint64_t *size_counts; /* SIZE_BINS of them; NULL while all sizes are in one bin */
+    uint64_t temporary;
+    uint64_t lifetime_counts[LIFETIME_BINS];
+    uint64_t leaked;
+    uint64_t reallocs, realloc_bytes; /* allocations that replaced a block, and that block's size */
+    double allocs_variance, bytes_variance; /* where the heap is sampled */
+    struct history *history;
+    uint32_t stack;
+};
+
+/* A site's figures in its history. Space-time is split so that each part adds up by itself. */
+enum {
+    SITE_LIVE,
+    SITE_ALLOCS,
+    SITE_BYTES,
+    SITE_TEMPORARY,
+    SITE_SPACETIME_HIGH,
+    SITE_SPACETIME_LOW,
+    SITE_VALUES
+};
+
+enum time_cost {
+    COST_CPU_NS,
+    COST_SAMPLES,
+    COST_OVERHEAD_NS,
+    COST_FAULTS,
+    COST_WALL_NS, /* that no CPU sample stands for */
+    TIME_COSTS
+};
+
+struct time_site {
+    uint32_t thread, stack;
+    uint64_t values[TIME_COSTS];
+    uint64_t stamp; /* the detailed point after its latest change, in GRID_LEAST_STEP_NS */
+    struct history *history;
+};
+
+#define OTHER_THREADS "(others)"
+
+struct thread_tally {
+    uint64_t last_block; /* the address of its latest allocation */
+    uint32_t tid;
+    uint64_t count; /* 0: the entry is spare */
+    bool has_ended, is_shared;
+    char name[16];
+    struct track track; /* where wall time found it */
+};
+
+struct running_thread {
+    uint32_t tid;
+    uint32_t index; /* among the tally's threads */
+};
+
+struct tally {
+    struct level levels[SPACES];
+    uint32_t number; /* by which the tree's levels name it */
+    VEC(struct site) sites;
+    VEC(struct thread_tally) threads;
+    VEC(struct running_thread) running_threads;
+    VEC(uint32_t) spare_threads; /* entries whose threads were folded into others */
+    size_t newly_ended,
+        folded_size; /* threads since the last folding, and the sites that it left */
+    struct map sites_by_key;
+    VEC(struct time_site) time_sites;
+    struct map time_sites_by_key;
+    struct earlier_peaks *earlier; /* NULL until an interval ends */
+};
+
+static inline uint64_t peak_share_bytes(struct peak_share share, uint64_t live,
+                                        const struct level *level)
+{
+    return share.peak == level->peak ? share.bytes : live;
+}
+
+/* For shares that have been saved, or of sites that hold nothing. */
+static inline void peak_share_add(struct peak_share *sum, struct peak_share share,
+                                  const struct level *level)
+{
+    *sum = (struct peak_share){level->peak, peak_share_bytes(*sum, 0, level) +
+                                                peak_share_bytes(share, 0, level)};
+}
+
+static inline void site_save_shares(struct site *site, const struct level *own,
+                                    const struct level *tree)
+{
+    site->tree_share =
+        (struct peak_share){tree->peak, peak_share_bytes(site->tree_share, site->live, tree)};
+    site->own_share =
+        (struct peak_share){own->peak, peak_share_bytes(site->own_share, site->live, own)};
+}
+
+struct history_entry site_entry(const struct site *site);
+
+/* Its wall time takes in its time on a CPU, unless that is untimed and so of no known thread. */
+struct history_entry time_site_entry(const struct time_site *site);
+
+/* Byte-ticks up to a time before the next entry's changes. */
+__uint128_t site_entry_spacetime(const struct history_entry *entry, uint64_t time);
+
+void site_begin_epoch(struct site *site, const struct running_timeline *timeline);
+
+/* Call before any of its figures changes. */
+static inline void site_touch(struct site *site, const struct running_timeline *timeline)
+{
+    if (__builtin_expect(site->stamp != timeline->epoch, 0))
+        site_begin_epoch(site, timeline);
+}
+
+/* `space` is the site's. */
+static inline void site_grow(struct site *site, enum space space, struct tally *tally,
+                             struct level tree[SPACES], uint64_t bytes, uint64_t time)
+{
+    site_save_shares(site, &tally->levels[space], &tree[space]);
+    site->live += bytes;
+    site->spacetime -= (__uint128_t)bytes * time;
+    level_raise(&tally->levels[space], bytes, time, &site->stack, &tally->number);
+    level_raise(&tree[space], bytes, time, &site->stack, &tally->number);
+}
+
+static inline void site_shrink(struct site *site, enum space space, struct tally *tally,
+                               struct level tree[SPACES], uint64_t bytes, uint64_t time)
+{
+    site_save_shares(site, &tally->levels[space], &tree[space]);
+    site->live -= bytes;
+    site->spacetime += (__uint128_t)bytes * time;
+    tally->levels[space].live -= bytes;
+    tree[space].live -= bytes;
+}
+
+static inline unsigned size_bin(uint64_t size)
+{
+    unsigned bin = 61 - (unsigned)__builtin_clzll((size - (size > 0)) | 7);
+    return bin < SIZE_BINS ? bin : SIZE_BINS - 1;
+}
+
+/* Counts sizes in a bin; `allocs` is raised afterwards. */
+void site_count_sizes(struct site *site, unsigned bin, uint64_t count);
+
+uint64_t site_sizes_in(const struct site *site, unsigned bin);
+
+/* The index of a site, which is added if it is new. */
+uint32_t tally_site(struct tally *tally, uint32_t thread, uint32_t stack, enum space space);
+
+/* For what is known to have happened, but not when. Such a site takes no other time. */
+#define TALLY_UNTIMED UINT64_MAX
+
+/* The values of a time site, which is added if it is new, for adding what happened at a time in
+ * nanoseconds since the recording began. They move on the next call. */
+uint64_t *tally_time_costs(struct tally *tally, uint32_t thread, uint32_t stack, uint64_t time_ns);
+
+/* What is still live leaks, and leaves the tree's levels. No site may be added after this. */
+void tally_end(struct tally *tally, struct level tree[SPACES], struct running_timeline *timeline,
+               uint64_t time);
+
+/* Adds an ended tally to a group, whose own peaks are those of its highest member. */
+void tally_fold(struct tally *group, const struct tally *member, const struct level tree[SPACES],
+                const struct running_timeline *timeline);
+
+/* For tally_fold_threads. Moves each thread's sites to the thread that `targets` gives. */
+uint32_t *tally_move_sites(struct tally *tally, const uint32_t *targets,
+                           const struct level tree[SPACES],
+                           const struct running_timeline *timeline);
+
+/* Whether two threads' totals may be added up under one name. */
+bool thread_may_share(const struct thread_tally *sum, const struct thread_tally *thread);
+void thread_add(struct thread_tally *sum, const struct thread_tally *thread);
+
+static inline bool tally_is_empty(const struct tally *tally)
+{
+    return !tally->sites.count && !tally->time_sites.count;
+}
+
+/* Sets all figures of memory to 0. */
+void tally_forget_memory(struct tally *tally);
+
+void tally_free(struct tally *tally);
+
+/* Each gives the thread's index in the tally. The second begins it only if it is not running. */
+uint32_t tally_begin_thread(struct tally *tally, uint32_t tid, const char *name);
+uint32_t tally_join_thread(struct tally *tally, uint32_t tid, const char *name);
+
+void tally_name_thread(struct tally *tally, uint32_t tid, const char *name);
+void tally_end_thread(struct tally *tally, uint32_t tid, const char *name);
+
+/* So many threads of an image always keep their rows, and so many more rows are shared by name. */
+enum { MAX_SEPARATE_THREADS = 128 };
+
+/* Whether enough threads have ended to be worth the work, which grows with the image's blocks. */
+bool tally_should_fold_threads(const struct tally *tally, uint64_t block_count);
+
+/* Lets later threads that have ended, and have under 1% of every total, share rows. So memory does
+ * not grow with the length of a run. Returns each site's new index, for the caller to free. */
+uint32_t *tally_fold_threads(struct tally *tally, const struct level tree[SPACES],
+                             const struct running_timeline *timeline);
+
+/* Both of those, for a tally that has only time sites. */
+void tally_bound_threads(struct tally *tally);

@@ -1,0 +1,44 @@
+#include "record/target/foreground.h"
+
+#include "os/procfs.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <unistd.h>
+
+void foreground_open(struct foreground *foreground)
+{
+    bool leads_group = getpgrp() == getpid();
+    *foreground = (struct foreground){
+        .terminal = leads_group ? open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1};
+}
+
+static bool is_in_pipeline(void)
+{
+    number_list siblings = procfs_children(getppid());
+    bool has_others = false;
+    VEC_EACH (sibling, siblings)
+        has_others |= *sibling != getpid() && getpgid(*sibling) == getpgrp();
+    VEC_FREE(siblings);
+    return has_others;
+}
+
+void foreground_lend(struct foreground *foreground, pid_t program, bool is_demanded)
+{
+    if (foreground->terminal < 0 || getpgid(program) != program || getsid(program) != getsid(0) ||
+        tcgetpgrp(foreground->terminal) != getpgrp())
+        return;
+    foreground->is_shared = foreground->is_shared || is_in_pipeline();
+    if ((is_demanded || !foreground->is_shared) && tcsetpgrp(foreground->terminal, program) == 0)
+        kill(-program, SIGCONT); /* for those that have touched the terminal already */
+}
+
+void foreground_close(struct foreground *foreground, pid_t program)
+{
+    if (foreground->terminal < 0)
+        return;
+    if (program && tcgetpgrp(foreground->terminal) == program)
+        tcsetpgrp(foreground->terminal, getpgrp());
+    close(foreground->terminal);
+    foreground->terminal = -1;
+}

@@ -1,0 +1,121 @@
+/* Follows the processes and threads that /proc shows, and adds up their time off a CPU. Times are
+ * CLOCK_MONOTONIC. */
+#pragma once
+
+#include "record/remote/address_space.h"
+#include "record/remote/sampler_inputs.h"
+#include "record/wall/time_account.h"
+
+struct wall_thread {
+    pid_t tid;
+    uint32_t known_tid; /* to the source of CPU samples and the agent */
+    uint32_t tally;
+    char name[16];
+    struct time_account account;
+    uint32_t quiet_polls; /* in a row, which found that it had not run */
+
+    uint32_t blocked_stack;  /* at the last poll that found it so */
+    bool has_stale_mappings; /* that was walked by mappings which may have been out of date */
+    uint64_t walked_ns, walked_version;
+    uint32_t running_stack; /* of a recent CPU sample; or 0 */
+    uint64_t unplaced_ns;   /* of waiting for a CPU, until there is one */
+    bool has_had_sample, has_no_timer;
+    uint64_t unsampled_ns; /* that it has run before its first sample */
+};
+
+struct wall_process {
+    pid_t pid;
+    struct process_entry *entry; /* these three are its current image's */
+    struct tally tally;
+    uint64_t refused_ns;   /* of blocked time whose stacks could not be read */
+    uint64_t layout;       /* as in struct thread_status */
+    bool is_in_namespace;  /* of pids, other than the recorder's */
+    uint32_t zombie_count; /* threads that have ended and are still listed */
+    uint64_t checked_ns;   /* when its threads were last known to be these */
+    VEC(struct wall_thread) threads;
+
+    struct address_space space;
+    uint64_t space_read_ns, space_cost_ns;
+};
+
+struct wall_tracker {
+    struct sampler_inputs inputs;
+    pthread_t thread;
+    _Atomic uint32_t is_stopping; /* a futex */
+
+    pthread_mutex_t lock;   /* for the rest */
+    struct stack_tree tree; /* a location with WALL_CPU_SAMPLE is a node of the CPU samples' tree */
+    uint64_t *frames;       /* room for one walk */
+    struct code_files files;
+
+    VEC(struct wall_process *) processes;
+    struct map known_pids;      /* those, and others that are not wanted */
+    struct process_entry *root; /* adopts orphans */
+    char refused_name[16];      /* of the first program that had much time without stacks */
+    bool has_other_refusals;
+
+    uint64_t rounds, delayed_ns; /* the second by the budget */
+    uint64_t stalled_ns;         /* in which no round could run, as when the recorder was stopped */
+    uint32_t refused_stack;      /* what stands for those that may not be read; 0 until then */
+    uint64_t last_round_ns;
+    uint64_t first_start_ticks;
+    bool lacks_times, lacks_children; /* the kernel does */
+    bool is_ending;                   /* the recording is; what is found gone has only just gone */
+};
+
+#define WALL_CPU_SAMPLE 0x80000000u
+
+/* Starts the polling thread. It leaves out `earlier_children`, which the recorder already had. */
+struct wall_tracker *wall_sampler_start(const struct sampler_inputs *inputs,
+                                        number_list earlier_children);
+
+/* Takes the lock, which holds the thread still, and brings the totals up to date. */
+void wall_sampler_lock(struct wall_tracker *tracker);
+
+/* Ends the thread and takes a last poll. The tracker can still be locked and read. */
+void wall_sampler_finish(struct wall_tracker *tracker);
+
+/* Polls the threads that are due, and finds those that have come and gone. */
+void wall_tracker_round(struct wall_tracker *tracker);
+
+/* Books the time since each thread's last poll, so that totals are complete. */
+void wall_tracker_settle(struct wall_tracker *tracker, uint64_t now_ns);
+
+/* Adds its stacks to the ledger's tree, and gives the index of each there; the caller frees that.
+ * `perf_stacks` is the same for the tree of perf events, or NULL with timers. */
+uint32_t *wall_tracker_merge_stacks(const struct wall_tracker *tracker,
+                                    const uint32_t *perf_stacks);
+
+/* Adds what the profile must say of wall time. */
+void wall_tracker_describe(const struct wall_tracker *tracker, struct profile *profile);
+
+void wall_tracker_free(struct wall_tracker *tracker);
+
+struct thread_poll {
+    struct wall_tracker *tracker;
+    struct wall_process *process;
+    struct wall_thread *thread;
+};
+
+/* Books its time since the last poll. False if it is gone. */
+bool poll_thread(const struct thread_poll *poll);
+
+/* Without polling, takes it to have gone on as it was until then. */
+void poll_extrapolate(const struct thread_poll *poll, uint64_t time_ns);
+
+/* Adds to the thread's track. `busy_ns` is its time on a CPU since the last stop. */
+void poll_add_to_track(const struct thread_poll *poll, enum profile_activity activity,
+                       uint64_t time_ns, uint64_t busy_ns);
+
+/* Several may be of one thread, one after another. */
+struct placed_track {
+    const struct track *track;
+    uint32_t thread; /* in the profile */
+};
+
+typedef VEC(struct placed_track) track_list;
+
+/* Adds the sightings, and each point's busiest thread. `stacks` has each stack's index in the
+ * profile, and `unknown_stack` stands in for that of a running thread. */
+void sightings_add(const track_list *tracks, const uint32_t *stacks, uint32_t unknown_stack,
+                   struct profile *profile);

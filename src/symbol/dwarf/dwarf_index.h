@@ -1,0 +1,18 @@
+/* The DWARF of one file: finds the unit of an address, and reads each unit when first needed. */
+#pragma once
+
+#include "symbol/dwarf/dwarf_unit.h"
+
+struct dwarf_index;
+
+/* NULL if the image has no usable DWARF. Both arguments must outlive the index. */
+struct dwarf_index *dwarf_index_new(struct elf_image *image, struct symbol_table *symbols);
+
+/* As dwarf_unit_resolve. Appends nothing if no unit covers the address. */
+void dwarf_index_resolve(struct dwarf_index *index, uint64_t address,
+                         const struct function_name *symbol, struct frame_list *list);
+
+/* Whether the last look-up used a .dwo or dwz file that has been overwritten. */
+bool dwarf_index_changed(const struct dwarf_index *index);
+
+void dwarf_index_free(struct dwarf_index *index);

@@ -1,0 +1,10 @@
+/* Finds separate debug files, and checks that they belong to the build. NULL means none. */
+#pragma once
+
+#include "symbol/elf/elf_image.h"
+
+/* `stripped` is the file that was built, or NULL if only its build id is left. */
+struct elf_image *debug_search(const char *build_id, const struct elf_image *stripped);
+
+/* The file into which dwz moved what `debug` shares with others. */
+struct elf_image *debug_search_shared(const struct elf_image *debug);

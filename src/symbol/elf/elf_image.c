@@ -1,0 +1,339 @@
+#include "symbol/elf/elf_image.h"
+
+#include "base/memory.h"
+#include "symbol/elf/file_guard.h"
+
+#include <elfutils/libdwelf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <gelf.h>
+#include <libdeflate.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <unistd.h>
+#include <zstd.h>
+
+enum {
+    COPY_LIMIT = 8 << 20,
+    COPIED_RELOCATION_BYTES = 50000 * sizeof(Elf64_Rela),
+    HUGE_PAGE = 2 << 20,
+    COMPRESSION_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which elf.h lacks before glibc 2.37 */
+    MAX_COMPRESSION_RATIO = 1 << 15,
+};
+
+static const char *const section_names[SECTION_COUNT] = {
+    [SECTION_SYMTAB] = ".symtab",
+    [SECTION_STRTAB] = ".strtab",
+    [SECTION_DYNSYM] = ".dynsym",
+    [SECTION_DYNSTR] = ".dynstr",
+    [SECTION_PLT] = ".plt",
+    [SECTION_PLT_SEC] = ".plt.sec",
+    [SECTION_PLT_GOT] = ".plt.got",
+    [SECTION_IPLT] = ".iplt",
+    [SECTION_RELA_PLT] = ".rela.plt",
+    [SECTION_RELA_DYN] = ".rela.dyn",
+    [SECTION_DEBUG_LINK] = ".gnu_debuglink",
+    [SECTION_ALT_LINK] = ".gnu_debugaltlink",
+    [SECTION_INFO] = ".debug_info",
+    [SECTION_ABBREV] = ".debug_abbrev",
+    [SECTION_ADDR] = ".debug_addr",
+    [SECTION_ARANGES] = ".debug_aranges",
+    [SECTION_LINE] = ".debug_line",
+    [SECTION_LINE_STR] = ".debug_line_str",
+    [SECTION_RANGES] = ".debug_ranges",
+    [SECTION_RNGLISTS] = ".debug_rnglists",
+    [SECTION_STR] = ".debug_str",
+    [SECTION_STR_OFFSETS] = ".debug_str_offsets",
+    [SECTION_TYPES] = ".debug_types",
+};
+
+const char *bytes_string(struct bytes bytes, uint64_t offset)
+{
+    if (offset >= bytes.size)
+        return NULL;
+    bool ends = !bytes.data[bytes.size - 1] || memchr(bytes.data + offset, 0, bytes.size - offset);
+    return ends ? (const char *)bytes.data + offset : NULL;
+}
+
+char *bytes_to_hex(struct bytes bytes)
+{
+    char *hex = xcalloc(2 * bytes.size + 1, 1);
+    for (size_t i = 0; i < bytes.size; i++)
+        snprintf(hex + 2 * i, 3, "%02x", bytes.data[i]);
+    return hex;
+}
+
+/* libdw passes over a section without bits. Only the header in memory changes. */
+static void hide_from_libdw(Elf_Scn *section)
+{
+    GElf_Shdr header;
+    if (gelf_getshdr(section, &header)) {
+        header.sh_type = SHT_NOBITS;
+        gelf_update_shdr(section, &header);
+    }
+}
+
+/* Returns the size in the file of the symbols and DWARF found. */
+static uint64_t find_sections(struct elf_image *image)
+{
+    memset(image->sections, 0, sizeof image->sections);
+    image->code_start = UINT64_MAX;
+    size_t names;
+    if (elf_getshdrstrndx(image->elf, &names) != 0)
+        return 0;
+
+    uint64_t total = 0;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
+        GElf_Shdr header;
+        if (!gelf_getshdr(section, &header))
+            continue;
+        if (header.sh_flags & SHF_EXECINSTR)
+            image->code_start = MIN(image->code_start, header.sh_addr);
+        const char *name = elf_strptr(image->elf, names, header.sh_name);
+        if (!name || header.sh_type == SHT_NOBITS)
+            continue;
+        size_t id = 0;
+        while (id < SECTION_COUNT && strcmp(name, section_names[id]) != 0)
+            id++;
+        if (id < SECTION_COUNT && !image->sections[id] &&
+            header.sh_size <= (uint64_t)image->status.st_size) {
+            image->sections[id] = section;
+            total += id < SECTION_PLT || id > SECTION_RELA_DYN ? header.sh_size : 0;
+        } else if (elf_ndxscn(section) != names) {
+            hide_from_libdw(section); /* or it would inflate location lists and macros */
+        }
+    }
+    return total;
+}
+
+/* The bytes that follow a mapping read as zeros, so that no string can run off its end. */
+static size_t padded(size_t size)
+{
+    return size + (size_t)sysconf(_SC_PAGESIZE);
+}
+
+static void *map_zeros(size_t size)
+{
+    if (!headroom_can_spare(2 * size)) {
+        errno = ENOMEM;
+        return MAP_FAILED;
+    }
+    return mmap(NULL, padded(size), PROT_READ | PROT_WRITE,
+                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+}
+
+static void unmap(struct bytes bytes)
+{
+    if (bytes.data)
+        munmap((void *)bytes.data, padded(bytes.size));
+}
+
+static bool map_privately(struct bytes *mapping, int fd, size_t size, int protection)
+{
+    void *start = map_zeros(size);
+    if (start == MAP_FAILED)
+        return false;
+    *mapping = (struct bytes){start, size};
+    return mmap(start, size, protection, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, fd, 0) == start;
+}
+
+static bool map_file(struct elf_image *image, int fd, struct error *error)
+{
+    size_t size = (size_t)image->status.st_size;
+    if (!map_privately(&image->mapping, fd, size, PROT_READ) ||
+        !map_privately(&image->editable, fd, size, PROT_READ | PROT_WRITE))
+        return FAIL(error, "%m");
+    memcpy(image->head, image->mapping.data, MIN(size, sizeof image->head));
+
+    elf_end(image->elf);
+    image->elf = elf_memory((char *)image->editable.data, size);
+    if (!image->elf)
+        return FAIL(error, "%s", elf_errmsg(-1));
+    find_sections(image);
+    return true;
+}
+
+static bool copy_sections(struct elf_image *image, struct error *error)
+{
+    /* A large library has megabytes of relocations. Linkers put those that stubs use last. */
+    GElf_Shdr header;
+    if (gelf_getshdr(image->sections[SECTION_RELA_DYN], &header) &&
+        header.sh_size > COPIED_RELOCATION_BYTES) {
+        header.sh_offset += header.sh_size - COPIED_RELOCATION_BYTES;
+        header.sh_size = COPIED_RELOCATION_BYTES;
+        gelf_update_shdr(image->sections[SECTION_RELA_DYN], &header);
+    }
+    for (size_t id = 0; id < SECTION_COUNT; id++)
+        if (image->sections[id] && !elf_rawdata(image->sections[id], NULL))
+            image->sections[id] = NULL;
+    elf_cntl(image->elf, ELF_C_FDDONE);
+    return !file_was_rewritten(image->path, &image->status) ||
+           FAIL(error, "it is being overwritten");
+}
+
+static bool load(struct elf_image *image, int fd, enum elf_access access, struct error *error)
+{
+    elf_version(EV_CURRENT);
+    image->elf = elf_begin(fd, ELF_C_READ, NULL);
+    GElf_Ehdr header;
+    if (!gelf_getehdr(image->elf, &header))
+        return FAIL(error, "not an ELF file");
+    if (header.e_ident[EI_DATA] != (BYTE_ORDER == LITTLE_ENDIAN ? ELFDATA2LSB : ELFDATA2MSB))
+        return FAIL(error, "an ELF file of another byte order");
+    image->machine = header.e_machine;
+
+    const void *id = NULL;
+    ssize_t id_size = dwelf_elf_gnu_build_id(image->elf, &id);
+    image->build_id = bytes_to_hex((struct bytes){id, (size_t)MAX(id_size, 0)});
+
+    if (access == ELF_COPY_IF_SMALL && find_sections(image) <= COPY_LIMIT)
+        return copy_sections(image, error);
+    return map_file(image, fd, error);
+}
+
+static bool open_and_load(struct elf_image *image, const char *path, enum elf_access access,
+                          struct error *error)
+{
+    /* Look first: merely opening a FIFO or a device has effects. */
+    if (stat(path, &image->status) != 0)
+        return FAIL(error, "%m");
+    if (!S_ISREG(image->status.st_mode))
+        return FAIL(error, "not a regular file");
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return FAIL(error, "%m");
+
+    /* A link in /proc to a deleted file opens, but has no real path. */
+    char *real_path = realpath(path, NULL);
+    image->path = real_path ? real_path : xstrdup(path);
+    bool loaded =
+        fstat(fd, &image->status) == 0 ? load(image, fd, access, error) : FAIL(error, "%m");
+    close(fd);
+    return loaded;
+}
+
+struct elf_image *elf_image_open(const char *path, enum elf_access access, struct error *error)
+{
+    struct elf_image *image = xcalloc(1, sizeof *image);
+    if (open_and_load(image, path, access, error))
+        return image;
+    error_add_context(error, "cannot read %s", path);
+    elf_image_close(image);
+    return NULL;
+}
+
+struct bytes elf_image_section(const struct elf_image *image, enum section_id id)
+{
+    Elf_Data *data = image->sections[id] ? elf_rawdata(image->sections[id], NULL) : NULL;
+    return data && data->d_buf ? (struct bytes){data->d_buf, data->d_size} : (struct bytes){0};
+}
+
+static bool decompress(uint32_t method, struct bytes input, void *output, size_t size)
+{
+    if (method == COMPRESSION_ZSTD)
+        return ZSTD_decompress(output, size, input.data, input.size) == size;
+    struct libdeflate_decompressor *state = check_allocation(libdeflate_alloc_decompressor());
+    bool done = method == ELFCOMPRESS_ZLIB &&
+                libdeflate_zlib_decompress(state, input.data, input.size, output, size, NULL) ==
+                    LIBDEFLATE_SUCCESS;
+    libdeflate_free_decompressor(state);
+    return done;
+}
+
+/* Gives the section its plain contents at `output`, or none if it is damaged. */
+static void inflate_section(struct elf_image *image, enum section_id id, const GElf_Chdr *format,
+                            void *output)
+{
+    Elf_Scn *section = image->sections[id];
+    struct bytes input = elf_image_section(image, id);
+    size_t skipped = gelf_fsize(image->elf, ELF_T_CHDR, 1, EV_CURRENT);
+    GElf_Shdr header;
+    if (input.size < skipped || !gelf_getshdr(section, &header) ||
+        !decompress(format->ch_type, (struct bytes){input.data + skipped, input.size - skipped},
+                    output, format->ch_size)) {
+        hide_from_libdw(section);
+        image->sections[id] = NULL;
+        return;
+    }
+    /* Versions of libdw differ in which view they read. */
+    Elf_Data *views[] = {elf_getdata(section, NULL), elf_rawdata(section, NULL)};
+    for (size_t i = 0; i < COUNT_OF(views); i++) {
+        views[i]->d_buf = output;
+        views[i]->d_size = format->ch_size;
+        views[i]->d_type = ELF_T_BYTE;
+    }
+    header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+    gelf_update_shdr(section, &header);
+}
+
+/* libdw would do this itself, but with zlib, which is several times slower. */
+static bool inflate_sections(struct elf_image *image)
+{
+    GElf_Chdr formats[SECTION_COUNT] = {0};
+    size_t total = 0;
+    for (size_t id = SECTION_INFO; id < SECTION_COUNT; id++) {
+        if (image->sections[id] && gelf_getchdr(image->sections[id], &formats[id]) &&
+            formats[id].ch_size / MAX_COMPRESSION_RATIO > elf_image_section(image, id).size)
+            return false;
+        total += formats[id].ch_size;
+    }
+    if (!total)
+        return true;
+
+    uint8_t *output = map_zeros(total + HUGE_PAGE);
+    if (output == MAP_FAILED)
+        return false;
+    image->inflated = (struct bytes){output, total + HUGE_PAGE};
+    output += -(uintptr_t)output % HUGE_PAGE;
+    madvise(output, total, MADV_HUGEPAGE);
+    for (size_t id = SECTION_INFO; id < SECTION_COUNT; id++) {
+        if (formats[id].ch_size)
+            inflate_section(image, id, &formats[id], output);
+        output += formats[id].ch_size;
+    }
+    return true;
+}
+
+/* libdw would exit by itself. */
+__attribute__((noreturn)) static void run_out_of_memory(void)
+{
+    check_allocation(NULL);
+    __builtin_unreachable();
+}
+
+Dwarf *elf_image_begin_dwarf(struct elf_image *image)
+{
+    if (!image->inflated.data && !inflate_sections(image))
+        return NULL;
+    /* libdw would follow this link without checking the build id of what it finds. */
+    if (elf_image_section(image, SECTION_ALT_LINK).size)
+        hide_from_libdw(image->sections[SECTION_ALT_LINK]);
+    Dwarf *dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
+    if (dwarf)
+        dwarf_new_oom_handler(dwarf, run_out_of_memory);
+    return dwarf;
+}
+
+bool elf_image_changed(const struct elf_image *image)
+{
+    /* The head gives away a file that was overwritten under another name. */
+    struct bytes file = image->mapping;
+    return file.data && (file_was_rewritten(image->path, &image->status) ||
+                         memcmp(file.data, image->head, MIN(file.size, sizeof image->head)) != 0);
+}
+
+void elf_image_close(struct elf_image *image)
+{
+    if (!image)
+        return;
+    elf_end(image->elf);
+    unmap(image->mapping);
+    unmap(image->editable);
+    unmap(image->inflated);
+    free(image->build_id);
+    free(image->path);
+    free(image);
+}

@@ -1,0 +1,80 @@
+/* The sections of an ELF file that name its code, held without a descriptor.
+ * Call everything here, and read what it returns, under the file guard. */
+#pragma once
+
+#include "base/error.h"
+
+#include <elfutils/libdw.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
+enum section_id {
+    SECTION_SYMTAB,
+    SECTION_STRTAB,
+    SECTION_DYNSYM,
+    SECTION_DYNSTR,
+    SECTION_PLT, /* stubs, up to SECTION_IPLT */
+    SECTION_PLT_SEC,
+    SECTION_PLT_GOT,
+    SECTION_IPLT,
+    SECTION_RELA_PLT,
+    SECTION_RELA_DYN,
+    SECTION_DEBUG_LINK,
+    SECTION_ALT_LINK,
+    SECTION_INFO, /* DWARF from here on */
+    SECTION_ABBREV,
+    SECTION_ADDR,
+    SECTION_ARANGES,
+    SECTION_LINE,
+    SECTION_LINE_STR,
+    SECTION_RANGES,
+    SECTION_RNGLISTS,
+    SECTION_STR,
+    SECTION_STR_OFFSETS,
+    SECTION_TYPES,
+    SECTION_COUNT,
+};
+
+enum elf_access {
+    ELF_COPY_IF_SMALL, /* a copy outlives an overwrite of the file */
+    ELF_MAP,
+};
+
+struct bytes {
+    const uint8_t *data;
+    size_t size;
+};
+
+struct elf_image {
+    char *path;          /* absolute, without symbolic links */
+    char *build_id;      /* lower-case hex, or "" */
+    uint64_t code_start; /* linkers move what they discard below this, or to the very top */
+    unsigned machine;    /* such as EM_X86_64 */
+    Elf *elf;
+    Elf_Scn *sections[SECTION_COUNT]; /* NULL where absent */
+    struct bytes mapping;             /* the whole file, unless its sections were copied */
+
+    struct bytes editable; /* the same again, for libelf: section headers are changed in it */
+    struct bytes inflated; /* one mapping for all compressed sections */
+    struct stat status;
+    uint8_t head[1024]; /* as first mapped; linkers put the build id here */
+};
+
+struct elf_image *elf_image_open(const char *path, enum elf_access access, struct error *error);
+
+/* Empty if absent. A DWARF section may be compressed until elf_image_begin_dwarf. */
+struct bytes elf_image_section(const struct elf_image *image, enum section_id id);
+
+/* NULL if there is no usable DWARF. End the result before closing the image. */
+Dwarf *elf_image_begin_dwarf(struct elf_image *image);
+
+/* Whether what has been read from the image may have come from other contents. */
+bool elf_image_changed(const struct elf_image *image);
+
+void elf_image_close(struct elf_image *image);
+
+/* The string at `offset`, or NULL unless it ends within the bytes. */
+const char *bytes_string(struct bytes bytes, uint64_t offset);
+
+/* Lower-case hex, for the caller to free. */
+char *bytes_to_hex(struct bytes bytes);

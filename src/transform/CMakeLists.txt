@@ -1,0 +1,1 @@
+cairn_layer(transform cairn_query)

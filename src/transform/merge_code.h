@@ -1,0 +1,38 @@
+/* Copies parts of one profile into another. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* What the target has, by content. A zeroed one goes with a profile fresh from profile_init. */
+struct code_index {
+    struct map modules, functions, frame_lists, addresses, locations, stacks;
+};
+
+/* Copies modules, functions, locations and stacks, each only once. Unless `wanted` is NULL, it
+ * takes only the stacks where that is not 0, which must include their parents. Returns, by stack of
+ * `source`, its index in `target`. The caller frees the result. */
+uint32_t *merge_code(struct profile *target, struct code_index *index, const struct profile *source,
+                     const uint32_t *wanted);
+void code_index_free(struct code_index *index);
+
+static inline string_id copy_text(struct profile *target, const struct profile *source,
+                                  string_id id)
+{
+    return id ? string_table_add(&target->strings, profile_text(source, id)) : 0;
+}
+
+/* For a process of `source` that is about to join `target`. */
+static inline void copy_process_texts(struct profile *target, const struct profile *source,
+                                      struct profile_process *process)
+{
+    process->name = copy_text(target, source, process->name);
+    process->command = copy_text(target, source, process->command);
+    process->allocator = copy_text(target, source, process->allocator);
+    process->unseen_allocator = copy_text(target, source, process->unseen_allocator);
+}
+
+/* A copy without the timeline, the rows that are all 0, the processes that ended at time 0, and
+ * whatever only they refer to. The source's histogram cells may be in any order. */
+struct profile extract_used(const struct profile *source);
+
+void histogram_sort_cells(struct profile_histogram *histogram);

@@ -1,0 +1,255 @@
+#include "unwind/tables/eh_frame.h"
+
+/* Pointer encodings (Linux Standard Base, "DWARF Extensions"): a format plus a base. */
+enum {
+    POINTER_NATIVE = 0x00,
+    POINTER_ULEB128 = 0x01,
+    POINTER_U16 = 0x02,
+    POINTER_U32 = 0x03,
+    POINTER_U64 = 0x04,
+    POINTER_SLEB128 = 0x09,
+    POINTER_S16 = 0x0a,
+    POINTER_S32 = 0x0b,
+    POINTER_S64 = 0x0c,
+    POINTER_FORMAT = 0x0f,
+    POINTER_FROM_HERE = 0x10,
+    POINTER_FROM_INDEX = 0x30,
+    POINTER_BASE = 0x70,
+};
+
+static struct cursor cursor_at(const struct unwind_tables *tables, uint64_t address)
+{
+    struct cursor cursor = {tables->bytes, tables->bytes + tables->size, false};
+    cursor_skip(&cursor, address - tables->address);
+    return cursor;
+}
+
+static uint64_t address_of(const struct unwind_tables *tables, const struct cursor *cursor)
+{
+    return tables->address + (uint64_t)(cursor->at - tables->bytes);
+}
+
+static uint64_t read_number(struct cursor *cursor, uint8_t encoding)
+{
+    switch (encoding & POINTER_FORMAT) {
+    case POINTER_NATIVE:
+    case POINTER_U64:
+    case POINTER_S64:
+        return cursor_unsigned(cursor, 8);
+    case POINTER_U32:
+        return cursor_unsigned(cursor, 4);
+    case POINTER_U16:
+        return cursor_unsigned(cursor, 2);
+    case POINTER_S32:
+        return (uint64_t)cursor_signed(cursor, 4);
+    case POINTER_S16:
+        return (uint64_t)cursor_signed(cursor, 2);
+    case POINTER_ULEB128:
+        return cursor_uleb128(cursor);
+    case POINTER_SLEB128:
+        return (uint64_t)cursor_sleb128(cursor);
+    default:
+        cursor->failed = true;
+        return 0;
+    }
+}
+
+static uint64_t read_pointer(const struct unwind_tables *tables, struct cursor *cursor,
+                             uint8_t encoding)
+{
+    uint64_t here = address_of(tables, cursor), value = read_number(cursor, encoding);
+    if ((encoding & POINTER_BASE) == POINTER_FROM_HERE)
+        return here + value;
+    cursor->failed |= (encoding & POINTER_BASE) != 0;
+    return value;
+}
+
+struct index {
+    const uint8_t *entries; /* NULL if there is none */
+    size_t count;
+    uint64_t base;
+};
+
+static struct index read_index(const struct unwind_tables *tables)
+{
+    if (tables->own_index || !tables->index_address)
+        return (struct index){(const uint8_t *)tables->own_index, tables->own_index_count,
+                              tables->address};
+    struct cursor cursor = cursor_at(tables, tables->index_address);
+    uint8_t version = cursor_byte(&cursor), section_encoding = cursor_byte(&cursor);
+    uint8_t count_encoding = cursor_byte(&cursor), entry_encoding = cursor_byte(&cursor);
+    read_number(&cursor, section_encoding);
+    uint64_t count = read_number(&cursor, count_encoding);
+    const uint8_t *entries =
+        count <= UINT32_MAX ? cursor_skip(&cursor, count * sizeof(struct eh_index_entry)) : NULL;
+    if (!entries || cursor.failed || version != 1 ||
+        entry_encoding != (POINTER_FROM_INDEX | POINTER_S32))
+        return (struct index){0};
+    return (struct index){entries, count, tables->index_address};
+}
+
+bool eh_frame_has_index(const struct unwind_tables *tables)
+{
+    return read_index(tables).entries;
+}
+
+/* The address of the last FDE that starts at or before `address`, or 0. */
+static uint64_t search_index(const struct unwind_tables *tables, uint64_t address)
+{
+    struct index index = read_index(tables);
+    int64_t wanted = (int64_t)(address - index.base);
+    uint64_t found = 0;
+    for (size_t low = 0, high = index.entries ? index.count : 0; low < high;) {
+        size_t middle = (low + high) / 2;
+        struct eh_index_entry entry;
+        memcpy(&entry, index.entries + middle * sizeof entry, sizeof entry);
+        if (entry.start <= wanted) {
+            found = index.base + (uint64_t)entry.fde;
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return found;
+}
+
+/* The body of the CIE or FDE at `address`. */
+static struct cursor read_entry(const struct unwind_tables *tables, uint64_t address)
+{
+    struct cursor cursor = cursor_at(tables, address);
+    uint64_t length = cursor_unsigned(&cursor, 4);
+    return cursor_take(&cursor, length == UINT32_MAX ? cursor_unsigned(&cursor, 8) : length);
+}
+
+struct fde_layout {
+    uint8_t pointer_encoding;
+    bool has_augmentation;
+};
+
+static bool read_augmentation(const uint8_t *letters, struct cursor data,
+                              struct unwind_function *function, struct fde_layout *layout)
+{
+    for (; *letters; letters++) {
+        if (*letters == 'R')
+            layout->pointer_encoding = cursor_byte(&data);
+        else if (*letters == 'S')
+            function->is_signal_frame = true;
+        else if (*letters == 'P')
+            read_number(&data, cursor_byte(&data));
+        else if (*letters == 'L')
+            cursor_byte(&data);
+        else if (*letters != 'B' && *letters != 'G') /* AArch64's second key, and tagged stacks */
+            break; /* the length says where an unknown letter's data ends */
+    }
+    return !data.failed;
+}
+
+static bool read_cie(struct cursor cie, struct unwind_function *function, struct fde_layout *layout)
+{
+    uint64_t id = cursor_unsigned(&cie, 4);
+    uint8_t version = cursor_byte(&cie);
+    const uint8_t *letters = cie.at;
+    while (cursor_byte(&cie))
+        ;
+    function->code_scale = cursor_uleb128(&cie);
+    function->data_scale = cursor_sleb128(&cie);
+    uint64_t return_register = version == 1 ? cursor_byte(&cie) : cursor_uleb128(&cie);
+    if (cie.failed || id != 0 || (version != 1 && version != 3) || return_register > UINT8_MAX)
+        return false;
+    function->return_register = (uint8_t)return_register;
+
+    layout->has_augmentation = letters[0] == 'z';
+    if (layout->has_augmentation) {
+        struct cursor data = cursor_take(&cie, cursor_uleb128(&cie));
+        if (!read_augmentation(letters + 1, data, function, layout))
+            return false;
+    } else if (letters[0]) {
+        return false;
+    }
+    function->common_program = cie;
+    return true;
+}
+
+static bool read_fde(const struct unwind_tables *tables, uint64_t fde_address,
+                     struct unwind_function *function)
+{
+    struct cursor fde = read_entry(tables, fde_address);
+    uint64_t here = address_of(tables, &fde), cie_distance = cursor_unsigned(&fde, 4);
+    struct fde_layout layout = {POINTER_NATIVE, false};
+    *function = (struct unwind_function){0};
+    if (!cie_distance || !read_cie(read_entry(tables, here - cie_distance), function, &layout))
+        return false;
+
+    function->start = read_pointer(tables, &fde, layout.pointer_encoding);
+    function->end = function->start + read_number(&fde, layout.pointer_encoding);
+    if (layout.has_augmentation)
+        cursor_skip(&fde, cursor_uleb128(&fde));
+    function->program = fde;
+    return !fde.failed;
+}
+
+bool eh_frame_find(const struct unwind_tables *tables, uint64_t address,
+                   struct unwind_function *function)
+{
+    uint64_t fde_address = search_index(tables, address);
+    return fde_address && read_fde(tables, fde_address, function) && address >= function->start &&
+           address < function->end;
+}
+
+uint64_t eh_frame_next(const struct unwind_tables *tables, uint64_t entry, uint64_t *start)
+{
+    struct unwind_function function;
+    *start =
+        read_fde(tables, entry, &function) && function.end > function.start ? function.start : 0;
+    struct cursor body = read_entry(tables, entry);
+    bool is_terminator = body.at == body.end;
+    body.at = body.end;
+    return body.failed || is_terminator ? 0 : address_of(tables, &body);
+}
+
+uint64_t eh_frame_locate(const struct unwind_tables *tables, uint64_t from, uint64_t to,
+                         uint64_t code_start, uint64_t code_end)
+{
+    for (uint64_t cie = (from + 3) & ~3ul; cie < to; cie += 4) {
+        struct cursor cursor = cursor_at(tables, cie + 4);
+        if (cursor_unsigned(&cursor, 4) != 0 || cursor_byte(&cursor) > 3 ||
+            cursor_byte(&cursor) != 'z')
+            continue;
+        uint64_t start, fde = eh_frame_next(tables, cie, &start);
+        if (fde && fde < to && eh_frame_next(tables, fde, &start) && start >= code_start &&
+            start < code_end)
+            return cie;
+    }
+    return 0;
+}
+
+/* Shell's sort, which needs no memory. */
+static void sort_entries(struct eh_index_entry *entries, size_t count)
+{
+    for (size_t gap = count; gap > 1;) {
+        gap = gap < 5 ? 1 : gap * 5 / 11;
+        for (size_t i = gap; i < count; i++) {
+            struct eh_index_entry entry = entries[i];
+            size_t place = i;
+            for (; place >= gap && entries[place - gap].start > entry.start; place -= gap)
+                entries[place] = entries[place - gap];
+            entries[place] = entry;
+        }
+    }
+}
+
+size_t eh_frame_make_index(const struct unwind_tables *tables, uint64_t section,
+                           struct eh_index_entry *entries, size_t capacity)
+{
+    size_t count = 0;
+    for (uint64_t entry = section, next, start; (next = eh_frame_next(tables, entry, &start));
+         entry = next) {
+        if (start && count < capacity)
+            entries[count] = (struct eh_index_entry){(int32_t)(start - tables->address),
+                                                     (int32_t)(entry - tables->address)};
+        count += start != 0;
+    }
+    if (count <= capacity)
+        sort_entries(entries, count);
+    return count;
+}

@@ -1,0 +1,36 @@
+/* The --json output of each command. Its keys are promises: docs/commands.md lists them, as do
+ * check.md, compare.md, diff.md, source.md and timeline.md beside it. */
+#pragma once
+
+#include "query/advice/check.h"
+#include "query/advice/findings.h"
+#include "query/advice/summary.h"
+#include "query/aggregate/tree.h"
+#include "query/compare/comparison.h"
+#include "query/diff/diff.h"
+#include "query/timeline/timeline_report.h"
+#include "source/excerpt.h"
+#include "view/json/json_values.h"
+
+#include <stdio.h>
+
+void json_print_summary(FILE *stream, const struct summary *summary);
+void json_print_table(FILE *stream, const struct query *query, const struct table *table,
+                      const struct notes *notes);
+void json_print_tree(FILE *stream, const struct query *query, const struct tree_node *root,
+                     const struct notes *notes);
+void json_print_timeline(FILE *stream, const struct timeline_report *report,
+                         const struct notes *notes);
+void json_print_diff(FILE *stream, const struct diff *diff);
+void json_print_check(FILE *stream, const struct check *check);
+void json_print_comparison(FILE *stream, const struct comparison *comparison);
+
+json_object *json_new_summary(const struct summary *summary); /* without its notes */
+json_object *json_new_excerpt(const struct annotated_function *function,
+                              const struct excerpt *excerpt);
+/* Adds "old", "new", "change", "noise" and "within_noise", and returns the object. */
+json_object *json_put_change(json_object *object, struct change change);
+/* Adds the array "findings". `path` is as in print_findings. */
+void json_put_findings(json_object *document, const struct findings *findings, const char *path);
+/* For each kind of finding, the name of the metric that shows more of it. */
+void json_put_finding_metrics(json_object *object);

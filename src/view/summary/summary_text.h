@@ -1,0 +1,30 @@
+/* The summary that `record` and `report` print. */
+#pragma once
+
+#include "query/advice/summary.h"
+#include "query/totals/cpu.h"
+#include "query/totals/processes.h"
+#include "view/common/terminal.h"
+
+/* What fits on one screen, and what `report --full` prints. */
+#define SUMMARY_SCREEN \
+    ((struct summary_options){.places = 2, .minor_places = 1, .chart = true, .brief = true})
+#define SUMMARY_FULL ((struct summary_options){.places = 5, .minor_places = 3, .chart = true})
+
+void print_summary(const struct terminal *terminal, const struct summary *summary);
+
+/* The summary of a whole run, as `cairn report` prints it without options. */
+void print_profile_summary(struct terminal terminal, const struct profile *profile,
+                           const char *path);
+
+/* The summary's lines about CPU samples. */
+void print_cpu_headline(const struct terminal *terminal, const struct query *query,
+                        const struct cpu_totals *cpu, bool brief);
+
+/* The summary's table of processes. A few lines, however many processes there are. */
+void print_processes(const struct terminal *terminal, const struct profile *profile,
+                     const struct process_list *list);
+
+/* The summary's account of resident memory. Begins with an empty line, unless there is nothing to
+ * print. A brief summary has only what is needed to keep the heap's figures from misleading. */
+void print_resident(const struct terminal *terminal, const struct summary *summary);

@@ -1,0 +1,142 @@
+#include "view/text/text.h"
+
+#include "base/memory.h"
+#include "view/common/command_text.h"
+#include "view/common/labels.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { INDENT = 2, MAX_NAME_WIDTH = 48 };
+
+static bool uses_only_glibc(const struct profile *profile)
+{
+    VEC_EACH (process, profile->processes)
+        if (process->allocator && strcmp(profile_text(profile, process->allocator), "glibc") != 0)
+            return false;
+    return true;
+}
+
+static const char *advise_on_retention(const struct profile *profile, enum retention retention)
+{
+    if (retention == RETAINED_BY_BLOCKS)
+        return " The live blocks are scattered over those pages. Allocate the long-lived ones "
+               "apart, "
+               "or copy them.";
+    return retention == RETAINED_FREE_PAGES && uses_only_glibc(profile)
+               ? " malloc_trim(0) returns free pages."
+               : "";
+}
+
+#define BYTES(value) figure_bytes((uint64_t)(value)).text
+#define COUNT(value) figure_count((uint64_t)(value)).text
+
+static char *describe_at(const struct profile *profile, const struct finding *finding,
+                         const char *place)
+{
+    const char *process = finding->process ? profile_text(profile, finding->process->name) : "";
+    const char *about = profile->sample_bytes ? "about " : "";
+    switch (finding->kind) {
+    case FINDING_GROWTH:
+        return xasprintf("%s grows steadily, by %s%s a second, and still holds %s%s %s.", place,
+                         about, BYTES(1e9 * share_of(finding->bytes, (int64_t)finding->ns)), about,
+                         BYTES(finding->whole),
+                         profile->ending == PROFILE_ENDING_RUNNING ? "now" : "at the end");
+    case FINDING_SHORT_LIVED:
+        return xasprintf("%s allocates %s blocks of about %s and frees each at once: %s of all "
+                         "allocations. Reuse one.",
+                         place, COUNT(finding->count), BYTES(finding->bytes),
+                         figure_percent(finding->count, finding->whole).text);
+    case FINDING_REALLOCS:
+        return xasprintf("%s grows blocks by about %s at a time, in %s reallocs that may copy %s. "
+                         "Double the capacity instead.",
+                         place, BYTES(finding->whole / finding->count), COUNT(finding->count),
+                         BYTES(finding->bytes));
+    case FINDING_RETAINED:
+        return xasprintf("%s freed %s, but the allocator keeps %s: at %s the heap is %s and RSS "
+                         "%s.%s",
+                         place, BYTES(finding->count), BYTES(finding->bytes),
+                         figure_duration(finding->ns).text, BYTES(finding->heap),
+                         BYTES(finding->whole), advise_on_retention(profile, finding->retention));
+    case FINDING_OVERHEAD:
+        return xasprintf("The allocator takes %s of %s's %s for headers, padding and gaps, beside "
+                         "a heap of %s. %s holds the most, %s.",
+                         BYTES(finding->bytes), process, BYTES(finding->whole),
+                         BYTES(finding->heap), place, BYTES(finding->count));
+    default:
+        return xasprintf("malloc is %s of %s's resident memory; %s maps %s itself.",
+                         figure_percent(finding->heap, finding->whole).text, process, place,
+                         BYTES(finding->bytes));
+    }
+}
+
+char *describe_finding(const struct profile *profile, const struct finding *finding)
+{
+    char *place = label_place(&finding->place, MAX_NAME_WIDTH);
+    char *text = describe_at(profile, finding, place);
+    free(place);
+    return text;
+}
+
+/* By its name, unless another process has that too. */
+static void add_process(char **line, const struct profile *profile,
+                        const struct profile_process *process)
+{
+    bool ambiguous = !process->name;
+    VEC_EACH (other, profile->processes)
+        ambiguous |= other->name == process->name && other->pid != process->pid;
+    char pid[16];
+    snprintf(pid, sizeof pid, "%" PRIu32, process->pid);
+    command_add(line, "--process");
+    command_add(line, ambiguous ? pid : profile_text(profile, process->name));
+}
+
+char *finding_command(const struct query *query, const struct finding *finding, const char *path)
+{
+    static const char *const starts[] = {
+        [FINDING_GROWTH] = "cairn timeline",
+        [FINDING_SHORT_LIVED] = "cairn tree --callers --lines --metric temporary",
+        [FINDING_REALLOCS] = "cairn tree --callers --lines --metric reallocs",
+        [FINDING_RETAINED] = "cairn timeline",
+        [FINDING_OVERHEAD] = "cairn top --by line --histograms -n 3",
+        [FINDING_MAPPINGS] = "cairn top --metric mapped",
+    };
+    const struct query_options *options = &query->options;
+    bool lacks_timeline = finding->kind == FINDING_GROWTH && !query->profile->points.count;
+    char *line = xstrdup(lacks_timeline ? "cairn tree --callers --lines --metric live"
+                                        : starts[finding->kind]);
+    if (!finding->process && finding->kind != FINDING_RETAINED && *finding->place.name != '[')
+        command_add_focus(&line, query->profile, finding->place.name);
+    if (finding->process && query->profile->processes.count > 1) {
+        add_process(&line, query->profile, finding->process);
+    } else if (options->process) {
+        command_add(&line, "--process");
+        command_add(&line, options->process);
+    }
+    for (size_t i = 0; i < options->alloc_fn_count; i++) {
+        command_add(&line, "--alloc-fn");
+        command_add(&line, options->alloc_fns[i]);
+    }
+    if (options->keep_wrappers)
+        command_add(&line, "--keep-wrappers");
+    command_add_path(&line, path);
+    return line;
+}
+
+void print_findings(const struct terminal *terminal, const struct findings *findings,
+                    const char *path)
+{
+    if (!findings->count)
+        return;
+    terminal_end_line(terminal);
+    terminal_line(terminal, STYLE_STRONG, "Worth a look");
+    for (size_t i = 0; i < findings->count; i++) {
+        char *text = describe_finding(findings->query->profile, &findings->items[i]);
+        char *command = finding_command(findings->query, &findings->items[i], path);
+        terminal_paragraph(terminal, STYLE_PLAIN, INDENT, "%s", text);
+        /* On one line however long it is, so that it can be pasted. */
+        terminal_line(terminal, STYLE_SOURCE, "%*s%s", 2 * INDENT, "", command);
+        free(command);
+        free(text);
+    }
+}

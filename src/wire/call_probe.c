@@ -1,0 +1,152 @@
+#include "wire/call_probe.h"
+
+#include <fcntl.h>
+#include <linux/sched.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+_Atomic uint64_t forbidden_calls[SYSTEM_CALL_NUMBERS / 64];
+struct known_filters known_filters;
+
+/* Each fails or does nothing. Where filters tend to look at an argument, it is the real one. */
+static const struct trial {
+    short number, arguments[3];
+} trials[] = {
+    /* The agent's. */
+    {SYS_prctl, {PR_GET_NAME}},
+    {SYS_prlimit64, {0, RLIMIT_AS}},
+    {SYS_rt_sigprocmask, {SIG_BLOCK}},
+    {SYS_socket, {AF_UNIX, SOCK_SEQPACKET}},
+    {SYS_setsockopt, {-1, SOL_SOCKET, SO_RCVTIMEO}},
+    {SYS_connect, {-1}},
+    {SYS_recvmsg, {-1}},
+    {SYS_madvise, {0, 0, MADV_WIPEONFORK}},
+    {SYS_mremap, {1}},
+    {SYS_munlock, {0}},
+    {SYS_mlock2, {0}},
+    {SYS_sigaltstack, {0}},
+    {SYS_tgkill, {-1}},
+    {SYS_getppid, {0}},
+    {SYS_getuid, {0}},
+    {SYS_getgid, {0}},
+    {SYS_getcwd, {0}},
+    {SYS_getdents64, {-1}},
+    {SYS_readlinkat, {-1}},
+    {SYS_faccessat, {-1}},
+    {SYS_fgetxattr, {-1}},
+    {SYS_timer_create, {CLOCK_THREAD_CPUTIME_ID}},
+    {SYS_timer_settime, {-1}},
+    {SYS_timer_delete, {-1}},
+    /* The recorder's, and the drop-in's. */
+    {SYS_perf_event_open, {0, 0, -1}},
+    {SYS_pidfd_open, {-1}},
+    {SYS_process_vm_readv, {-1}},
+    {SYS_memfd_create, {0}},
+    {SYS_ftruncate, {-1}},
+    {SYS_fallocate, {-1}},
+    {SYS_close_range, {1, 0}},
+    {SYS_execve, {0}},
+};
+
+enum { TRIALS = sizeof trials / sizeof *trials };
+_Static_assert(TRIALS <= 64, "each needs a bit");
+
+void call_probe_forbid(long number)
+{
+    for (unsigned i = 0; i < TRIALS; i++)
+        if (trials[i].number == number)
+            __atomic_fetch_or(&known_filters.fatal_calls, (uint64_t)1 << i, __ATOMIC_RELAXED);
+    forbidden_calls[number / 64] |= (uint64_t)1 << number % 64;
+}
+
+/* Linux 5.9 added the count, on the line after the mode. */
+static uint64_t count_filters(uint64_t without_proc)
+{
+    static const char key[] = "\nSeccomp";
+    long file = SYSTEM_CALL(SYS_openat, AT_FDCWD, "/proc/thread-self/status", O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return without_proc;
+    char text[512] = {0};
+    uint64_t numbers[3] = {0}, lines = 0; /* of the lines that begin with the key, from 1 */
+    size_t matched = 0;
+    for (long size; (size = SYSTEM_CALL(SYS_read, file, text, sizeof text)) > 0;) {
+        for (const char *at = text; at < text + size; at++) {
+            if (*at == '\n')
+                matched = 1;
+            else if (key[matched])
+                matched = *at == key[matched] ? matched + 1 : 0;
+            else if (*at == ':' && lines < 2)
+                lines++;
+            else if (*at >= '0' && *at <= '9')
+                numbers[lines] = 10 * numbers[lines] + (uint64_t)(*at - '0');
+        }
+    }
+    SYSTEM_CALL(SYS_close, file);
+    return lines == 2 ? numbers[2] : numbers[1] != 0;
+}
+
+/* In the child. No handler of the program may run, and a death must leave no core file. The calls
+ * that see to this count as the first three trials. */
+static _Noreturn void run_trials(volatile unsigned *current)
+{
+    unsigned first = *current;
+    *current = 2;
+    SYSTEM_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &(uint64_t){UINT64_MAX}, NULL, sizeof(uint64_t));
+    *current = 1;
+    SYSTEM_CALL(SYS_prlimit64, 0, RLIMIT_CORE, &(struct rlimit){0}, NULL);
+    *current = 0;
+    SYSTEM_CALL(SYS_prctl, PR_SET_DUMPABLE, 0);
+    for (*current = first; *current < TRIALS; ++*current) {
+        const struct trial *trial = &trials[*current];
+        SYSTEM_CALL(trial->number, trial->arguments[0], trial->arguments[1], trial->arguments[2]);
+    }
+    for (;;)
+        system_call(SYS_exit_group, 0, 0, 0, 0, 0, 0);
+}
+
+/* The child sends no signal as it ends, so the program's own waits never see it. */
+static bool dies_in_trials(volatile unsigned *current)
+{
+    long child = system_call(SYS_clone, CLONE_UNTRACED, 0, 0, 0, 0, 0);
+    if (!child)
+        run_trials(current);
+    int status = 0;
+    while (child > 0 && system_call(SYS_wait4, child, (long)&status, __WALL, 0, 0, 0) == -EINTR)
+        ;
+    return WIFSIGNALED(status) && WTERMSIG(status) == SIGSYS && *current < TRIALS;
+}
+
+static void probe(void)
+{
+    long page = SYSTEM_CALL(SYS_mmap, NULL, sizeof(unsigned), PROT_READ | PROT_WRITE,
+                            MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (page < 0)
+        return;
+    volatile unsigned *current = (unsigned *)page;
+    while (dies_in_trials(current) && !system_call_is_forbidden(trials[*current].number))
+        call_probe_forbid(trials[*current].number);
+    SYSTEM_CALL(SYS_munmap, page, sizeof(unsigned));
+}
+
+void call_probe_run(struct known_filters inherited)
+{
+    for (unsigned i = 0; i < TRIALS; i++)
+        if (inherited.fatal_calls >> i & 1)
+            call_probe_forbid(trials[i].number);
+    uint64_t known = MAX(inherited.count, known_filters.count), count = count_filters(known);
+    if (count > known)
+        probe();
+    known_filters.count = count;
+}
+
+void call_probe_run_once(void)
+{
+    static _Atomic bool has_run;
+    if (!has_run && !atomic_exchange(&has_run, true))
+        call_probe_run((struct known_filters){0});
+}

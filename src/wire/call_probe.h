@@ -1,0 +1,37 @@
+/* Learns which system calls an inherited seccomp filter would kill for, by trying them in a
+ * throw-away child. SYSTEM_CALL then leaves those out. */
+#pragma once
+
+#include "wire/system.h"
+
+/* What a process knows of its filters, and hands down to the programs that it starts. */
+struct known_filters {
+    uint64_t count;       /* of those that have been probed or read */
+    uint64_t fatal_calls; /* a bit for each call that the probe tries */
+};
+
+extern __attribute__((visibility("hidden"))) struct known_filters known_filters;
+
+/* Forbids the calls that are known to be fatal. Then probes, if the calling thread has more filters
+ * than are known. Without those it makes only calls that the dynamic loader makes too. */
+void call_probe_run(struct known_filters inherited);
+
+/* If it is one that the probe tries, that is handed down too. */
+void call_probe_forbid(long number);
+
+/* As call_probe_run with nothing inherited, the first time. That must be before any thread of the
+ * caller's could ask too. */
+void call_probe_run_once(void);
+
+/* For the recorder, in front of an unusual call through libc. If false, it sets errno. */
+static inline bool system_call_is_allowed(long number)
+{
+    call_probe_run_once();
+    if (!system_call_is_forbidden(number))
+        return true;
+    errno = EPERM;
+    return false;
+}
+
+#define SYSCALL_IF_ALLOWED(number, ...) \
+    (system_call_is_allowed(number) ? syscall(number, __VA_ARGS__) : -1)
