@@ -1,0 +1,1 @@
+cairn_layer(scan cairn_base)
