@@ -128,6 +128,28 @@ TABLE(readings, profile_reading,
       FIELD(profile_reading, counter, PLAIN),
       FIELD(profile_reading, point, DELTA),
       FIELD(profile_reading, value, PLAIN));
+TABLE(scans, profile_scan,
+      FIELD(profile_scan, process, PLAIN),
+      FIELD(profile_scan, moment, PLAIN),
+      FIELD(profile_scan, mark, PLAIN),
+      FIELD(profile_scan, time_ns, PLAIN));
+TABLE(holders, profile_holder,
+      FIELD(profile_holder, scan, DELTA),
+      FIELD(profile_holder, parent, BACK),
+      FIELD(profile_holder, kind, PLAIN),
+      FIELD(profile_holder, name, PLAIN),
+      FIELD(profile_holder, scope, PLAIN),
+      FIELD(profile_holder, type, PLAIN),
+      FIELD(profile_holder, file, PLAIN),
+      FIELD(profile_holder, line, PLAIN),
+      FIELD(profile_holder, element_type, PLAIN),
+      FIELD(profile_holder, count, PLAIN));
+TABLE(holdings, profile_holding,
+      FIELD(profile_holding, holder, DELTA),
+      FIELD(profile_holding, stack, DELTA),
+      FIELD(profile_holding, type, PLAIN),
+      FIELD(profile_holding, bytes, PLAIN),
+      FIELD(profile_holding, blocks, PLAIN));
 // clang-format on
 
 /* The blocks of a message that is being built, to be freed together. */

@@ -4,6 +4,7 @@
 
 #include "base/string_table.h"
 #include "base/vec.h"
+#include "profile/holders.h"
 #include "profile/metric.h"
 
 #include <stdbool.h>
@@ -213,13 +214,18 @@ struct profile {
     VEC(struct profile_sighting) sightings;
     VEC(struct profile_mark) marks;
     VEC(struct profile_reading) readings;
+
+    VEC(struct profile_scan) scans;
+    VEC(struct profile_holder) holders;
+    VEC(struct profile_holding) holdings;
 };
 
 // clang-format off
 /* A profile's tables of plain entries, and its numbers. Its message has them by the same names. */
 #define PROFILE_EACH_TABLE(DO) \
     DO(modules) DO(functions) DO(frames) DO(locations) DO(stacks) DO(processes) DO(threads) \
-    DO(rows) DO(points) DO(changes) DO(sightings) DO(marks) DO(readings)
+    DO(rows) DO(points) DO(changes) DO(sightings) DO(marks) DO(readings) DO(scans) DO(holders) \
+    DO(holdings)
 #define PROFILE_EACH_NUMBER(DO) \
     DO(start_unix_ns) DO(duration_ns) DO(cpu_ns) DO(peak_ns) DO(ending) DO(status) DO(lost_events) \
     DO(cpu_source) DO(cpu_hz) DO(lost_samples) DO(peak_stack) DO(peak_process) \

@@ -197,13 +197,41 @@ static bool validate_timeline(const struct profile *profile, struct error *error
            FAIL(error, "the peak has a bad stack or process");
 }
 
+static bool holder_has_strings(const struct profile *profile, const struct profile_holder *holder)
+{
+    return is_string(profile, holder->name) && is_string(profile, holder->scope) &&
+           is_string(profile, holder->type) && is_string(profile, holder->file) &&
+           is_string(profile, holder->element_type);
+}
+
+static bool validate_holders(const struct profile *profile, struct error *error)
+{
+    uint64_t elements = 0, bytes = 0, blocks = 0;
+    REQUIRE_EACH(profile->scans,
+                 entry->process < profile->processes.count && is_string(profile, entry->mark) &&
+                     entry->time_ns <= INT64_MAX,
+                 "scan %zu has a bad process, mark or time")
+    REQUIRE_EACH(profile->holders,
+                 entry->scan < profile->scans.count && is_optional_index(entry->parent, i) &&
+                     (entry->parent == PROFILE_NONE ||
+                      profile->holders.items[entry->parent].scan == entry->scan) &&
+                     holder_has_strings(profile, entry) && accumulate(&elements, entry->count),
+                 "holder %zu has a bad scan, parent, string or count")
+    REQUIRE_EACH(profile->holdings,
+                 entry->holder < profile->holders.count && entry->stack < profile->stacks.count &&
+                     is_string(profile, entry->type) && accumulate(&bytes, entry->bytes) &&
+                     accumulate(&blocks, entry->blocks),
+                 "holding %zu has a bad holder, stack, type or size")
+    return true;
+}
+
 bool profile_validate(const struct profile *profile, struct error *error)
 {
     struct map column_names = {0}, histogram_names = {0};
     bool ok = validate_run(profile, error) && validate_code(profile, error) &&
               validate_columns(profile, &column_names, error) &&
               validate_histograms(profile, &histogram_names, error) &&
-              validate_timeline(profile, error);
+              validate_timeline(profile, error) && validate_holders(profile, error);
     map_free(&column_names);
     map_free(&histogram_names);
     return ok;
