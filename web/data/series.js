@@ -1,11 +1,11 @@
 // The places that count most along the timeline, as series that stack up to the selection's total.
-// It follows src/query/timeline/holders.c.
+// It follows src/query/timeline/bands.c.
 import { rankPlaces } from "./analysis.js";
 import { HAS_HEAP, HAS_SAMPLES, HistoryWalk, findByRole, timeAt } from "./history.js";
 import { measureOf } from "./measure.js";
 import { pointsWith, wholeRun } from "./span.js";
 
-const MAX_HOLDERS = 7;
+const MAX_BANDS = 7;
 
 /**
  * @typedef {object} Step
@@ -79,7 +79,7 @@ export function findSeries({ run, scope: { filter }, costs, by, places: all, met
             weights[place] = Math.max(weights[place], weighing.sums[place]);
     const ranked = rankPlaces([weights]);
     if (!ranked.length && !filter.any) return undefined;
-    const places = ranked.slice(0, MAX_HOLDERS);
+    const places = ranked.slice(0, MAX_BANDS);
 
     const seriesOfPlace = new Int32Array(weights.length).fill(places.length);
     places.forEach((place, i) => (seriesOfPlace[place] = i));

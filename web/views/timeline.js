@@ -291,7 +291,7 @@ export class TimelineView {
             el(
                 "li",
                 "faint",
-                el("span", "place", series.isRate ? "Largest" : "Largest holders"),
+                el("span", "place", "Largest"),
                 series.isRate ? "in all" : "at most",
             ),
             series.places.map((place, i) => {

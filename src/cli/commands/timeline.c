@@ -4,7 +4,7 @@
 #include "view/json/json.h"
 #include "view/text/text.h"
 
-enum { DEFAULT_HEIGHT = 12, MAX_HEIGHT = 200, JSON_HOLDERS = 20 };
+enum { DEFAULT_HEIGHT = 12, MAX_HEIGHT = 200, JSON_BANDS = 20 };
 
 static const struct option_spec option_height = {
     .name = "height", .value = "N", .help = "draw the chart N lines high (12)"};
@@ -33,7 +33,7 @@ static int run_timeline(const struct arguments *arguments, struct error *error)
     bool json = arguments_has(arguments, &option_json);
     struct timeline_report_options options = {
         .by = (enum grouping)arguments_choice(arguments, &option_by),
-        .holders = json ? JSON_HOLDERS : CHART_MAX_HOLDERS,
+        .bands = json ? JSON_BANDS : CHART_MAX_BANDS,
     };
     size_t height = DEFAULT_HEIGHT;
     if (!arguments_count(arguments, &option_height, &height, error) ||
@@ -56,7 +56,7 @@ const struct command timeline_command = {
     .operands = "[FILE]",
     .max_operands = 1,
     .summary = "chart memory over time, and where the program was",
-    .description = "Draws the heap over time, stacked by its largest holders, above the phases of "
+    .description = "Draws the heap over time, stacked by its largest places, above the phases of "
                    "the run, its marks, RSS, own mappings, allocation rate, CPU use and counters. "
                    "Each column shows the highest value in its time, so no spike is hidden. With "
                    "--at it also says where each thread was then." ABOUT_FILE,

@@ -5,19 +5,19 @@
 #include "query/select/interval.h"
 
 /* The row of a finding's line that holds most. */
-static size_t find_holder(struct finding_search *search, const struct finding *finding,
-                          const int64_t *live)
+static size_t find_largest_row(struct finding_search *search, const struct finding *finding,
+                               const int64_t *live)
 {
-    size_t holder = 0;
+    size_t largest = 0;
     int64_t most = 0;
     for (size_t row = 0; row < search->query->profile->rows.count; row++) {
         if (live[row] <= most)
             continue;
         uint32_t line = places_of_row(&search->lines, search->query, row);
         if (compare_costs(0, &search->lines.all.items[line], 0, &finding->place) == 0)
-            most = live[holder = row];
+            most = live[largest = row];
     }
-    return holder;
+    return largest;
 }
 
 void growth_keep(struct profile *draft, const struct profile *snapshot)
@@ -33,7 +33,7 @@ void growth_keep(struct profile *draft, const struct profile *snapshot)
     struct finding_search search = {&query, {.profile = snapshot, .by = BY_LINE}, {0}};
     find_growth(&search);
     VEC_EACH (finding, search.found) {
-        size_t row = find_holder(&search, finding, live->values);
+        size_t row = find_largest_row(&search, finding, live->values);
         gains[row] = finding->bytes;
         times[row] = (int64_t)(finding->ns / 1000);
     }

@@ -173,7 +173,7 @@ struct summary summary_build(const struct query *query, struct summary_options o
     } else {
         add_heap_tables(&summary, options);
         if (options.chart && !query->options.metric && !query->options.at &&
-            holders_find_column(query))
+            bands_find_column(query))
             summary.report = timeline_report_build(query, (struct timeline_report_options){0});
         if (!query->options.metric && !query->options.pool && recorded_cpu(query->profile))
             add_cpu_beside_heap(&summary, options);

@@ -46,8 +46,7 @@ struct summary {
     struct process_list processes;
     VEC(struct summary_pool) pools;
     VEC(struct summary_total) foreign_totals;
-    struct timeline_report
-        report; /* with no holders; it has no points unless the heap has a chart */
+    struct timeline_report report; /* with no bands; it has no points unless the heap has a chart */
 
     /* By line: the query's metric and, unless it was asked for, what is left and, unless it is
      * brief, who allocates.

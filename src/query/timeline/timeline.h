@@ -1,5 +1,5 @@
 /* A query's part of the run, point by point. Beside it are history.h (each row's value at a point),
- * holders.h (stacked series) and sightings.h (where the threads were, and the phases). */
+ * bands.h (stacked series) and sightings.h (where the threads were, and the phases). */
 #pragma once
 
 #include "query/select/span.h"

@@ -8,7 +8,7 @@ bool timeline_report_check(const struct query *query, struct error *error)
     const struct profile *profile = query->profile;
     if (!timeline_require_axis(query, error))
         return false;
-    if (!query->options.metric || holders_find_column(query))
+    if (!query->options.metric || bands_find_column(query))
         return true;
     struct listing names = {0};
     VEC_EACH (column, profile->columns) {
@@ -25,7 +25,7 @@ static struct timeline_report_peak find_peak(const struct timeline_report *repor
 {
     const struct timeline *timeline = &report->timeline;
     const struct query *query = timeline->query;
-    if (metric_named(report->holders.metric)->id != METRIC_ID_LIVE)
+    if (metric_named(report->bands.metric)->id != METRIC_ID_LIVE)
         return (struct timeline_report_peak){0};
     struct metric metric = query->span.kind == SPAN_RANGE ? query_metric(query, METRIC_PEAK)
                                                           : query_metric_of_run(query, METRIC_PEAK);
@@ -74,8 +74,8 @@ struct timeline_report timeline_report_build(const struct query *query,
     const struct profile *profile = query->profile;
     struct timeline_report report = {.timeline = timeline_build(query)};
     const struct timeline *timeline = &report.timeline;
-    report.holders = holders_build(timeline, options.by, options.holders);
-    holders_gather_small(&report.holders, options.threshold);
+    report.bands = bands_build(timeline, options.by, options.bands);
+    bands_gather_small(&report.bands, options.threshold);
     report.along = sightings_along(timeline);
     report.phases = phases_find(timeline, report.along);
     for (size_t i = 0; profile->peak_stack && i < timeline->points.count; i++)
@@ -101,7 +101,7 @@ void timeline_report_free(struct timeline_report *report)
     VEC_FREE(report->phases.all);
     gauges_free(&report->gauges);
     free(report->along);
-    holders_free(&report->holders);
+    bands_free(&report->bands);
     timeline_free(&report->timeline);
 }
 

@@ -2,14 +2,14 @@
 #pragma once
 
 #include "query/notes/notes.h"
+#include "query/timeline/bands.h"
 #include "query/timeline/gauges.h"
-#include "query/timeline/holders.h"
 #include "query/timeline/sightings.h"
 
 struct timeline_report_options {
     enum grouping by;
-    size_t holders;
-    double threshold; /* the least share of the highest total that earns a holder a series */
+    size_t bands;
+    double threshold; /* the least share of the highest total that earns a band a series */
 };
 
 struct timeline_report_mark {
@@ -28,7 +28,7 @@ struct timeline_report_peak {
 
 struct timeline_report {
     struct timeline timeline;
-    struct holders holders;
+    struct bands bands;
     struct whereabouts *along; /* by point; at the peak, the allocating stack */
     struct phases phases;
     struct gauges gauges;

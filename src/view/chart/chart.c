@@ -39,14 +39,13 @@ size_t chart_column(const struct timeline *timeline, size_t width, uint64_t posi
     return (size_t)MIN(place_on_chart(timeline, width, position), (double)width - 1);
 }
 
-static void add_instant(struct pile *pile, const struct holders *holders, size_t instant,
-                        double factor)
+static void add_instant(struct pile *pile, const struct bands *bands, size_t instant, double factor)
 {
-    for (size_t i = 0; i < holders->largest.count; i++)
+    for (size_t i = 0; i < bands->largest.count; i++)
         pile->parts[MIN(i, CHART_OTHER)] +=
-            factor * (double)holders->largest.items[i].values[instant];
-    pile->parts[CHART_OTHER] += factor * (double)holders->other.values[instant];
-    pile->total += factor * (double)holders->instants.items[instant].total;
+            factor * (double)bands->largest.items[i].values[instant];
+    pile->parts[CHART_OTHER] += factor * (double)bands->other.values[instant];
+    pile->total += factor * (double)bands->instants.items[instant].total;
 }
 
 /* The columns that a stretch of the axis covers. What arose in it is spread over them. */
@@ -76,26 +75,26 @@ static double spread_factor(const struct spread *spread, size_t column)
 }
 
 static void pile_amounts(struct pile *piles, size_t width, const struct timeline *timeline,
-                         const struct holders *holders)
+                         const struct bands *bands)
 {
-    const struct holders_instant *instants = holders->instants.items;
-    for (size_t i = 0; i < holders->instants.count; i++) {
+    const struct bands_instant *instants = bands->instants.items;
+    for (size_t i = 0; i < bands->instants.count; i++) {
         struct spread spread = spread_over(
             timeline, width, i ? instants[i - 1].position : timeline->start, instants[i].position);
         for (size_t column = spread.first; column < spread.end; column++)
-            add_instant(&piles[column], holders, i, spread_factor(&spread, column));
+            add_instant(&piles[column], bands, i, spread_factor(&spread, column));
     }
 }
 
 /* A column takes its highest instant. One that has none keeps the last level before it. */
 static void pile_levels(struct pile *piles, size_t width, const struct timeline *timeline,
-                        const struct holders *holders)
+                        const struct bands *bands)
 {
-    const struct holders_instant *instants = holders->instants.items;
+    const struct bands_instant *instants = bands->instants.items;
     size_t next = 0, kept = SIZE_MAX;
     for (size_t column = 0; column < width; column++) {
         size_t best = kept;
-        for (; next < holders->instants.count &&
+        for (; next < bands->instants.count &&
                chart_column(timeline, width, instants[next].position) <= column;
              next++) {
             if (best == SIZE_MAX || instants[next].total >= instants[best].total)
@@ -104,7 +103,7 @@ static void pile_levels(struct pile *piles, size_t width, const struct timeline 
                 kept = next;
         }
         if (best != SIZE_MAX)
-            add_instant(&piles[column], holders, best, 1);
+            add_instant(&piles[column], bands, best, 1);
     }
 }
 
@@ -137,7 +136,7 @@ static void fit_to_envelope(struct pile *piles, size_t width, const struct timel
     free(envelope);
 }
 
-/* From the bottom up: the holders by their area, so that a spike stands on what lasts, then the
+/* From the bottom up: the bands by their area, so that a spike stands on what lasts, then the
  * rest. */
 static void order_series(const struct pile *piles, size_t width, unsigned order[CHART_EMPTY])
 {
@@ -187,13 +186,13 @@ static struct chart_cell draw_cell(const struct pile *pile, const unsigned *orde
     return (struct chart_cell){full ? chart_glyph(series) : chart_bar(share), series};
 }
 
-struct chart chart_draw(const struct timeline *timeline, const struct holders *holders,
-                        size_t width, size_t height)
+struct chart chart_draw(const struct timeline *timeline, const struct bands *bands, size_t width,
+                        size_t height)
 {
     struct chart chart = {width, height, .cells = xcalloc(width * height, sizeof *chart.cells)};
     struct pile *piles = xcalloc(width, sizeof *piles);
-    (holders->amounts ? pile_amounts : pile_levels)(piles, width, timeline, holders);
-    if (holders->is_whole_heap)
+    (bands->amounts ? pile_amounts : pile_levels)(piles, width, timeline, bands);
+    if (bands->is_whole_heap)
         fit_to_envelope(piles, width, timeline);
     for (size_t column = 0; column < width; column++)
         chart.top = MAX(chart.top, piles[column].total);
@@ -204,7 +203,7 @@ struct chart chart_draw(const struct timeline *timeline, const struct holders *h
         for (size_t column = 0; column < width; column++) {
             struct chart_cell cell =
                 draw_cell(&piles[column], order, (double)(height - 1 - row) * step, step,
-                          !holders->largest.count);
+                          !bands->largest.count);
             chart.cells[row * width + column] = cell;
             chart.has_between |= cell.series == CHART_BETWEEN;
         }

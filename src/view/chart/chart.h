@@ -1,13 +1,13 @@
 /* Stacked series as a grid of cells, which a terminal or an ncurses screen then draws. */
 #pragma once
 
+#include "query/timeline/bands.h"
 #include "query/timeline/gauges.h"
-#include "query/timeline/holders.h"
 
-/* Series below CHART_MAX_HOLDERS are indices of holders.largest. */
+/* Series below CHART_MAX_BANDS are indices of bands.largest. */
 enum {
-    CHART_MAX_HOLDERS = 5,
-    CHART_OTHER = CHART_MAX_HOLDERS,
+    CHART_MAX_BANDS = 5,
+    CHART_OTHER = CHART_MAX_BANDS,
     CHART_BETWEEN, /* reached between two stored instants, so by whom is not known */
     CHART_EMPTY,
 };
@@ -24,10 +24,10 @@ struct chart {
     struct chart_cell *cells; /* row by row, from the top */
 };
 
-/* A column shows the highest value in its part of the axis. Holders past CHART_MAX_HOLDERS join
+/* A column shows the highest value in its part of the axis. Bands past CHART_MAX_BANDS join
  * CHART_OTHER, and if there are none the chart is one solid shape. Neither size may be 0. */
-struct chart chart_draw(const struct timeline *timeline, const struct holders *holders,
-                        size_t width, size_t height);
+struct chart chart_draw(const struct timeline *timeline, const struct bands *bands, size_t width,
+                        size_t height);
 void chart_free(struct chart *chart);
 
 static inline struct chart_cell chart_cell(const struct chart *chart, size_t row, size_t column)

@@ -35,23 +35,23 @@ void plot_begin_line(const struct plot *plot, const char *title, const char *fig
 
 struct figure label_height(const struct timeline_report *report, double value)
 {
-    const struct holders *holders = &report->holders;
+    const struct bands *bands = &report->bands;
     bool in_bytes = report->timeline.unit == TIME_UNIT_BYTES;
-    double per = !holders->amounts ? 1 : in_bytes ? 1 << 20 : 1e9;
+    double per = !bands->amounts ? 1 : in_bytes ? 1 << 20 : 1e9;
     struct figure figure;
     snprintf(figure.text, sizeof figure.text, "%.30s%s",
-             figure_value((int64_t)MIN(value * per + 0.5, 0x1p62), holders->unit).text,
-             !holders->amounts ? ""
-             : in_bytes        ? "/MiB"
-                               : "/s");
+             figure_value((int64_t)MIN(value * per + 0.5, 0x1p62), bands->unit).text,
+             !bands->amounts ? ""
+             : in_bytes      ? "/MiB"
+                             : "/s");
     return figure;
 }
 
 enum style style_of_series(unsigned series)
 {
-    return series < CHART_MAX_HOLDERS ? STYLE_SERIES + series
-           : series == CHART_OTHER    ? STYLE_FAINT
-                                      : STYLE_PLAIN;
+    return series < CHART_MAX_BANDS ? STYLE_SERIES + series
+           : series == CHART_OTHER  ? STYLE_FAINT
+                                    : STYLE_PLAIN;
 }
 
 void plot_print_row(const struct plot *plot, const struct chart *chart, size_t row)
@@ -229,7 +229,7 @@ static void point_at_peak(struct label_line *line, const struct timeline_report 
 void print_small_chart(const struct terminal *terminal, const struct timeline_report *report)
 {
     struct plot plot = plot_for(terminal, &report->timeline, SMALL_GUTTER);
-    struct chart chart = chart_draw(&report->timeline, &report->holders, plot.width, SMALL_HEIGHT);
+    struct chart chart = chart_draw(&report->timeline, &report->bands, plot.width, SMALL_HEIGHT);
     for (size_t row = 0; chart.top > 0 && row < chart.height; row++) {
         plot_begin_line(&plot, "", row ? "" : figure_bytes((uint64_t)chart.top).text,
                         row ? "│" : "┤");

@@ -81,24 +81,23 @@ static void put_values(json_object *object, const int64_t *values, size_t first,
         json_append(array, i < first ? NULL : check_allocation(json_object_new_int64(values[i])));
 }
 
-static void put_holders(json_object *document, const struct timeline_report *report)
+static void put_bands(json_object *document, const struct timeline_report *report)
 {
-    const struct holders *holders = &report->holders;
+    const struct bands *bands = &report->bands;
     json_object *instants = json_put_array(document, "instants");
-    VEC_EACH (instant, holders->instants) {
+    VEC_EACH (instant, bands->instants) {
         json_object *object = json_append(instants, json_new_object());
         put_position(object, report, "position", instant->position);
         json_put_number(object, "total", instant->total);
         json_put_flag(object, "peak", instant->stored == PROFILE_NONE);
     }
     json_object *series = json_put_array(document, "holders");
-    VEC_EACH (holder, holders->largest)
-        put_values(
-            json_append(series, json_new_place(&holder->place, holder->weight, holder->weight)),
-            holder->values, 0, holders->instants.count);
-    if (holders->other_count)
-        put_values(json_append(series, json_new_other(holders->other_count, holders->other.weight)),
-                   holders->other.values, 0, holders->instants.count);
+    VEC_EACH (band, bands->largest)
+        put_values(json_append(series, json_new_place(&band->place, band->weight, band->weight)),
+                   band->values, 0, bands->instants.count);
+    if (bands->other_count)
+        put_values(json_append(series, json_new_other(bands->other_count, bands->other.weight)),
+                   bands->other.values, 0, bands->instants.count);
 }
 
 static json_object *new_peak(const struct timeline_report *report)
@@ -169,14 +168,14 @@ void json_print_timeline(FILE *stream, const struct timeline_report *report,
                          const struct notes *notes)
 {
     json_object *document = json_new_object();
-    json_put_text(document, "metric", report->holders.metric);
-    json_put_unit(document, report->holders.unit);
+    json_put_text(document, "metric", report->bands.metric);
+    json_put_unit(document, report->bands.unit);
     json_put_text(document, "time_unit", has_clock(report) ? "time" : "bytes");
     put_position(document, report, "start", report->timeline.start);
     put_position(document, report, "end", report->timeline.end);
     json_put(document, "peak", new_peak(report));
     put_points(document, report);
-    put_holders(document, report);
+    put_bands(document, report);
     put_labels(document, report);
     json_put(document, "at", new_at(report));
     json_finish(stream, document, notes);

@@ -271,9 +271,9 @@ static bool is_worth_showing(const struct summary *summary, const struct table *
 /* A pool or a selection is known at stored instants only, and these may miss its peak. */
 static bool chart_reaches_peak(const struct summary *summary)
 {
-    const struct holders *holders = &summary->report.holders;
-    return holders->is_whole_heap ||
-           holders->other.weight >= summary->peak_bytes - summary->peak_bytes / 10;
+    const struct bands *bands = &summary->report.bands;
+    return bands->is_whole_heap ||
+           bands->other.weight >= summary->peak_bytes - summary->peak_bytes / 10;
 }
 
 static void print_heap(const struct terminal *terminal, const struct summary *summary)

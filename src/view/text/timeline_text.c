@@ -20,16 +20,16 @@ enum {
 
 static void print_title(const struct terminal *terminal, const struct timeline_report *report)
 {
-    const struct holders *holders = &report->holders;
+    const struct bands *bands = &report->bands;
     const struct query *query = report->timeline.query;
-    const char *subject = metric_named(holders->metric)->id == METRIC_ID_LIVE
+    const char *subject = metric_named(bands->metric)->id == METRIC_ID_LIVE
                               ? "Live memory"
-                              : label_metric(holders->metric);
-    terminal_print(terminal, STYLE_STRONG, "%s %s %s", subject, holders->amounts ? "along" : "over",
+                              : label_metric(bands->metric);
+    terminal_print(terminal, STYLE_STRONG, "%s %s %s", subject, bands->amounts ? "along" : "over",
                    report->timeline.unit == TIME_UNIT_BYTES ? "bytes allocated and freed"
-                   : holders->amounts                       ? "the run"
+                   : bands->amounts                         ? "the run"
                                                             : "time");
-    terminal_line(terminal, STYLE_FAINT, " · by %s", grouping_names[holders->by]);
+    terminal_line(terminal, STYLE_FAINT, " · by %s", grouping_names[bands->by]);
     print_filters(terminal, query);
     terminal_end_line(terminal);
 }
@@ -180,54 +180,54 @@ static size_t find_shown_instant(const struct timeline_report *report, const cha
     uint32_t wanted = at_point ? report->at_point : PROFILE_NONE;
     *title = at_point ? "then" : "at the peak";
     /* At the end "live" is what the processes left, which the chart does not show. */
-    if (report->holders.amounts || (at_point && wanted + 1 == query->profile->points.count))
+    if (report->bands.amounts || (at_point && wanted + 1 == query->profile->points.count))
         return SIZE_MAX;
-    for (size_t i = 0; i < report->holders.instants.count; i++)
-        if (report->holders.instants.items[i].stored == wanted)
+    for (size_t i = 0; i < report->bands.instants.count; i++)
+        if (report->bands.instants.items[i].stored == wanted)
             return i;
     return SIZE_MAX;
 }
 
-static size_t print_key(const struct terminal *terminal, const struct holders *holders,
-                        const struct holder *holder, unsigned series, size_t instant)
+static size_t print_key(const struct terminal *terminal, const struct bands *bands,
+                        const struct band *band, unsigned series, size_t instant)
 {
     const char *glyph = chart_glyph(series);
     size_t used = terminal_print(terminal, style_of_series(series), "  %s%s", glyph, glyph);
     used += terminal_field(terminal, STYLE_FIGURE, VALUE_WIDTH,
-                           figure_value(holder->weight, holders->unit).text);
+                           figure_value(band->weight, bands->unit).text);
     if (instant != SIZE_MAX)
         used += terminal_field(terminal, STYLE_PLAIN, VALUE_WIDTH + 1,
-                               figure_value(holder->values[instant], holders->unit).text);
+                               figure_value(band->values[instant], bands->unit).text);
     return used + terminal_field(terminal, STYLE_PLAIN, 2, "");
 }
 
 static void print_legend(const struct terminal *terminal, const struct timeline_report *report,
                          bool has_between)
 {
-    const struct holders *holders = &report->holders;
+    const struct bands *bands = &report->bands;
     const char *title;
     size_t instant = find_shown_instant(report, &title);
-    if (!holders->largest.count)
+    if (!bands->largest.count)
         return;
     terminal_end_line(terminal);
-    terminal_field(terminal, STYLE_FAINT, 4 + VALUE_WIDTH, holders->amounts ? "in all" : "highest");
+    terminal_field(terminal, STYLE_FAINT, 4 + VALUE_WIDTH, bands->amounts ? "in all" : "highest");
     if (instant != SIZE_MAX)
         terminal_field(terminal, STYLE_FAINT, VALUE_WIDTH + 1, title);
     terminal_end_line(terminal);
-    for (unsigned i = 0; i < holders->largest.count; i++) {
-        const struct holder *holder = &holders->largest.items[i];
-        print_place(terminal, print_key(terminal, holders, holder, i, instant), &holder->place,
-                    holders->by);
+    for (unsigned i = 0; i < bands->largest.count; i++) {
+        const struct band *band = &bands->largest.items[i];
+        print_place(terminal, print_key(terminal, bands, band, i, instant), &band->place,
+                    bands->by);
         terminal_end_line(terminal);
     }
-    if (holders->other_count) {
-        print_key(terminal, holders, &holders->other, CHART_OTHER, instant);
-        terminal_line(terminal, STYLE_FAINT, "%s", label_other_places(holders->other_count).text);
+    if (bands->other_count) {
+        print_key(terminal, bands, &bands->other, CHART_OTHER, instant);
+        terminal_line(terminal, STYLE_FAINT, "%s", label_other_places(bands->other_count).text);
     }
     if (has_between) {
         terminal_print(terminal, STYLE_PLAIN, "  %s%s", chart_glyph(CHART_BETWEEN),
                        chart_glyph(CHART_BETWEEN));
-        terminal_line(terminal, STYLE_FAINT, "  reached between stored instants; holder unknown");
+        terminal_line(terminal, STYLE_FAINT, "  reached between stored instants; place unknown");
     }
 }
 
@@ -287,7 +287,7 @@ void print_timeline(const struct terminal *terminal, const struct timeline_repor
 {
     const struct query *query = report->timeline.query;
     struct plot plot = plot_for(terminal, &report->timeline, GUTTER);
-    struct chart chart = chart_draw(&report->timeline, &report->holders, plot.width, height);
+    struct chart chart = chart_draw(&report->timeline, &report->bands, plot.width, height);
     print_title(terminal, report);
     if (chart.top > 0)
         print_chart(&plot, report, &chart);

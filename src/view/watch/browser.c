@@ -55,7 +55,7 @@ static void ask(struct browser *browser)
     if (matches && timeline_report_check(frame->query, &ignored))
         frame->report = timeline_report_build(
             frame->query,
-            (struct timeline_report_options){frame->options.by, CHART_MAX_HOLDERS, LEAST_SERIES});
+            (struct timeline_report_options){frame->options.by, CHART_MAX_BANDS, LEAST_SERIES});
     build_table(browser);
 }
 

@@ -41,7 +41,7 @@ static struct layout lay_out(const struct frame *frame, size_t height)
     layout.keys = take(&left, 1);
     layout.titles = take(&left, 1);
     layout.figures = take(&left, 1);
-    if (height >= MIN_CHART_HEIGHT && frame->report.holders.instants.count)
+    if (height >= MIN_CHART_HEIGHT && frame->report.bands.instants.count)
         layout.chart = take(&left, MIN(height * 2 / 5, MAX_CHART_LINES));
     layout.rows = 1 + left;
     return layout;

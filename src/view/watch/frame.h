@@ -20,7 +20,7 @@ struct frame {
     const char *message; /* in place of the notes; or NULL */
 
     const struct query *query;     /* NULL if the options match nothing; the rest is then unset */
-    struct timeline_report report; /* its holders have no instants if the metric has no chart */
+    struct timeline_report report; /* its bands have no instants if the metric has no chart */
     struct growth growth;
     struct growth_options options;
     const struct trail_step *trail; /* options.depth of them */

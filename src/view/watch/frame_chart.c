@@ -36,14 +36,14 @@ static char *shorten_for_key(const char *name, size_t width)
     return (*name == '/' ? shorten_path : shorten_function)(name, width);
 }
 
-static void print_key(const struct plot *plot, const struct holders *holders)
+static void print_key(const struct plot *plot, const struct bands *bands)
 {
     const struct terminal *terminal = plot->terminal;
-    size_t count = holders->largest.count, room = terminal_room(terminal, plot->gutter);
+    size_t count = bands->largest.count, room = terminal_room(terminal, plot->gutter);
     plot_begin_line(plot, "", "", "");
     for (unsigned i = 0; i < count && room >= MIN_NAME_WIDTH + 4; i++) {
         size_t width = MAX(room / (count - i), MIN_NAME_WIDTH + 4) - 4;
-        char *name = shorten_for_key(holders->largest.items[i].place.name, width);
+        char *name = shorten_for_key(bands->largest.items[i].place.name, width);
         room -= terminal_field(terminal, style_of_series(i), 0, chart_glyph(i));
         room -= terminal_print(terminal, STYLE_PLAIN, " %s  ", name);
         free(name);
@@ -56,13 +56,13 @@ void print_frame_chart(const struct terminal *terminal, size_t height,
 {
     struct plot plot = plot_for(terminal, &report->timeline, GUTTER);
     struct chart chart =
-        chart_draw(&report->timeline, &report->holders, plot.width, height - LINES_BELOW);
+        chart_draw(&report->timeline, &report->bands, plot.width, height - LINES_BELOW);
     for (size_t row = 0; row < chart.height; row++) {
         plot_begin_line(&plot, "", row ? "" : label_height(report, chart.top).text,
                         row ? "│" : "┤");
         plot_print_row(&plot, &chart, row);
     }
     print_labels(&plot, report);
-    print_key(&plot, &report->holders);
+    print_key(&plot, &report->bands);
     chart_free(&chart);
 }

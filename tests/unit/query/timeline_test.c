@@ -84,20 +84,20 @@ TEST(series_stack_up_to_the_selection)
                           .metric = amounts ? METRIC_BYTES : NULL, .focus = "a|b", .from = "40ms"});
         struct timeline_report report = timeline_report_build(
             &query, (struct timeline_report_options){BY_FUNCTION, 3, (double)seed / 40});
-        const struct holders *holders = &report.holders;
-        assert_int_equal(holders->instants.count, amounts ? 18 : 20);
-        for (size_t i = 0; i < holders->instants.count; i++) {
-            uint32_t point = holders->instants.items[i].stored;
+        const struct bands *bands = &report.bands;
+        assert_int_equal(bands->instants.count, amounts ? 18 : 20);
+        for (size_t i = 0; i < bands->instants.count; i++) {
+            uint32_t point = bands->instants.items[i].stored;
             int64_t expected = point == PROFILE_NONE ? query.metric.total : 0,
-                    sum = holders->other.values[i];
+                    sum = bands->other.values[i];
             for (size_t row = 0; point != PROFILE_NONE && row < SAMPLE_ROWS; row++)
                 if (query.row_selected[row])
                     expected += amounts ? truth.bytes[point][row] - truth.bytes[point - 2][row]
                                         : truth.live[point][row];
-            VEC_EACH (holder, holders->largest)
-                sum += holder->values[i];
+            VEC_EACH (band, bands->largest)
+                sum += band->values[i];
             assert_int_equal(sum, expected);
-            assert_int_equal(holders->instants.items[i].total, expected);
+            assert_int_equal(bands->instants.items[i].total, expected);
         }
         timeline_report_free(&report);
         query_free(&query);

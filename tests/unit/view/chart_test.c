@@ -25,9 +25,9 @@ TEST(no_spike_is_hidden_at_any_width)
     profile.points.items[30].heap_bytes = profile.points.items[6].heap_bytes / 2;
     assert_true(query_init(&query, &profile, &(struct query_options){0}, &error));
     struct timeline timeline = timeline_build(&query);
-    struct holders holders = holders_build(&timeline, BY_FUNCTION, CHART_MAX_HOLDERS);
+    struct bands bands = bands_build(&timeline, BY_FUNCTION, CHART_MAX_BANDS);
     for (size_t width = 2; width < 130; width++) {
-        struct chart chart = chart_draw(&timeline, &holders, width, 10);
+        struct chart chart = chart_draw(&timeline, &bands, width, 10);
         size_t spike = chart_column(&timeline, width, profile.points.items[30].time_ns);
         assert_int_equal((uint64_t)chart.top, profile.points.items[6].heap_bytes);
         size_t peak = chart_column(&timeline, width, profile.peak_ns);
@@ -39,7 +39,7 @@ TEST(no_spike_is_hidden_at_any_width)
         assert_int_not_equal(chart_cell(&chart, 6, peak).series, CHART_BETWEEN);
         chart_free(&chart);
     }
-    holders_free(&holders);
+    bands_free(&bands);
     timeline_free(&timeline);
     query_free(&query);
     profile_free(&profile);
@@ -74,7 +74,7 @@ static bool print_views_of_time(FILE *stream, const struct profile *profile, uin
     struct terminal terminal = terminal_open(stream);
     if (has_chart) {
         struct timeline_report report = timeline_report_build(
-            &query, (struct timeline_report_options){seed / 16 % BY_NAME, CHART_MAX_HOLDERS, 0});
+            &query, (struct timeline_report_options){seed / 16 % BY_NAME, CHART_MAX_BANDS, 0});
         print_timeline(&terminal, &report, 1 + seed / 256 % 8);
         json_print_timeline(stream, &report, &(struct notes){0});
         timeline_report_free(&report);

@@ -1,4 +1,4 @@
-#include "query/timeline/holders.h"
+#include "query/timeline/bands.h"
 
 #include "base/memory.h"
 
@@ -6,7 +6,7 @@
 #include <sys/param.h>
 
 struct builder {
-    struct holders holders;
+    struct bands bands;
     const struct timeline *timeline;
     const struct profile_column *column;
     struct metric peak; /* its total is 0 unless it is among the instants */
@@ -17,7 +17,7 @@ struct builder {
 /* The exact peak is no stored point, but its column gives every row's value. */
 static void find_peak(struct builder *builder)
 {
-    if (metric_named(builder->holders.metric)->id != METRIC_ID_LIVE)
+    if (metric_named(builder->bands.metric)->id != METRIC_ID_LIVE)
         return;
     builder->peak = query_metric_of_run(builder->timeline->query, METRIC_PEAK);
     const struct timeline *timeline = builder->timeline;
@@ -32,23 +32,22 @@ static void add_instants(struct builder *builder)
 {
     const struct timeline *timeline = builder->timeline;
     const struct profile *profile = timeline->query->profile;
-    struct holders *holders = &builder->holders;
+    struct bands *bands = &builder->bands;
     uint32_t flag = history_flag(profile, builder->column);
-    struct holders_instant peak = {PROFILE_NONE, .time_ns = builder->peak.instant.time_ns};
+    struct bands_instant peak = {PROFILE_NONE, .time_ns = builder->peak.instant.time_ns};
     peak.position = timeline_position_of_time(timeline, peak.time_ns);
     bool peak_due = builder->peak.total;
-    if (!holders->amounts && timeline->origin != POINT_START)
-        VEC_PUSH(holders->instants,
-                 (struct holders_instant){timeline->origin, timeline->start,
-                                          point_time(profile, timeline->origin), 0});
+    if (!bands->amounts && timeline->origin != POINT_START)
+        VEC_PUSH(bands->instants, (struct bands_instant){timeline->origin, timeline->start,
+                                                         point_time(profile, timeline->origin), 0});
     VEC_EACH (point, timeline->points) {
         if (peak_due && point->position >= peak.position) {
-            VEC_PUSH(holders->instants, peak);
+            VEC_PUSH(bands->instants, peak);
             peak_due = false;
         }
         if (profile->points.items[point->stored].flags & flag)
-            VEC_PUSH(holders->instants,
-                     (struct holders_instant){point->stored, point->position, point->time_ns, 0});
+            VEC_PUSH(bands->instants,
+                     (struct bands_instant){point->stored, point->position, point->time_ns, 0});
     }
 }
 
@@ -84,11 +83,11 @@ static int64_t *weigh_places(const struct builder *builder)
     int64_t *weights = sum_peak(builder, builder->place_of_row, count);
     struct history_walk walk =
         history_walk_begin(builder->places.profile, builder->column, builder->place_of_row, count);
-    if (builder->holders.amounts) {
+    if (builder->bands.amounts) {
         history_walk_to(&walk, builder->timeline->origin);
         memset(walk.sums, 0, count * sizeof *walk.sums);
     }
-    VEC_EACH (instant, builder->holders.instants) {
+    VEC_EACH (instant, builder->bands.instants) {
         history_walk_to(&walk, instant->stored);
         VEC_EACH (place, walk.changed)
             weights[*place] = MAX(weights[*place], walk.sums[*place]);
@@ -97,25 +96,25 @@ static int64_t *weigh_places(const struct builder *builder)
     return weights;
 }
 
-/* Chooses the largest places, and returns each row's series: its holder's index, or the next one
+/* Chooses the largest places, and returns each row's series: its band's index, or the next one
  * for all others. */
 static uint32_t *choose_largest(struct builder *builder, size_t max_count)
 {
-    struct holders *holders = &builder->holders;
+    struct bands *bands = &builder->bands;
     place_rows(builder);
     size_t count = builder->places.all.count, row_count = builder->places.profile->rows.count;
     int64_t *weights = weigh_places(builder);
-    uint32_t *order = places_rank(&builder->places, weights, &holders->other_count);
-    size_t kept = MIN(max_count, holders->other_count);
-    holders->other_count -= kept;
+    uint32_t *order = places_rank(&builder->places, weights, &bands->other_count);
+    size_t kept = MIN(max_count, bands->other_count);
+    bands->other_count -= kept;
     uint32_t *series_of_place = xcalloc(count, sizeof *series_of_place);
     for (size_t place = 0; place < count; place++)
         series_of_place[place] = (uint32_t)kept;
     for (uint32_t rank = 0; rank < kept; rank++) {
         series_of_place[order[rank]] = rank;
-        VEC_PUSH(holders->largest,
-                 (struct holder){builder->places.all.items[order[rank]], weights[order[rank]],
-                                 xcalloc(holders->instants.count, sizeof(int64_t))});
+        VEC_PUSH(bands->largest,
+                 (struct band){builder->places.all.items[order[rank]], weights[order[rank]],
+                               xcalloc(bands->instants.count, sizeof(int64_t))});
     }
     uint32_t *series_of_row = xcalloc(row_count, sizeof *series_of_row);
     for (size_t row = 0; row < row_count; row++) {
@@ -128,9 +127,9 @@ static uint32_t *choose_largest(struct builder *builder, size_t max_count)
     return series_of_row;
 }
 
-static int64_t weigh(const struct holders *holders, int64_t weight, int64_t next)
+static int64_t weigh(const struct bands *bands, int64_t weight, int64_t next)
 {
-    return holders->amounts ? weight + next : MAX(weight, next);
+    return bands->amounts ? weight + next : MAX(weight, next);
 }
 
 /* By stored point and then by series, the sum of the changes there. The caller frees it. */
@@ -150,28 +149,28 @@ static int64_t *sum_changes(const struct builder *builder, const uint32_t *serie
 
 static void fill_series(struct builder *builder, const uint32_t *series_of_row)
 {
-    struct holders *holders = &builder->holders;
-    size_t count = holders->largest.count + 1;
-    struct holder *other = &holders->other;
-    other->values = xcalloc(holders->instants.count, sizeof(int64_t));
+    struct bands *bands = &builder->bands;
+    size_t count = bands->largest.count + 1;
+    struct band *other = &bands->other;
+    other->values = xcalloc(bands->instants.count, sizeof(int64_t));
     int64_t *at_peak = sum_peak(builder, series_of_row, count);
     int64_t *changes = sum_changes(builder, series_of_row, count);
     int64_t *running = xcalloc(count, sizeof *running);
-    uint32_t next_point = holders->amounts ? builder->timeline->origin + 1 : 0;
-    for (size_t i = 0; i < holders->instants.count; i++) {
-        struct holders_instant *instant = &holders->instants.items[i];
-        if (holders->amounts)
+    uint32_t next_point = bands->amounts ? builder->timeline->origin + 1 : 0;
+    for (size_t i = 0; i < bands->instants.count; i++) {
+        struct bands_instant *instant = &bands->instants.items[i];
+        if (bands->amounts)
             memset(running, 0, count * sizeof *running);
         for (; instant->stored != PROFILE_NONE && next_point <= instant->stored; next_point++)
             for (size_t series = 0; series < count; series++)
                 running[series] += changes[next_point * count + series];
         const int64_t *sums = instant->stored == PROFILE_NONE ? at_peak : running;
         for (size_t series = 0; series < count; series++) {
-            struct holder *holder = series + 1 < count ? &holders->largest.items[series] : other;
-            holder->values[i] = MAX(sums[series], 0);
-            instant->total += holder->values[i];
+            struct band *band = series + 1 < count ? &bands->largest.items[series] : other;
+            band->values[i] = MAX(sums[series], 0);
+            instant->total += band->values[i];
         }
-        other->weight = weigh(holders, other->weight, other->values[i]);
+        other->weight = weigh(bands, other->weight, other->values[i]);
     }
     free(running);
     free(changes);
@@ -183,7 +182,7 @@ static const char *name_of_history(const struct query *query)
     return query->metric.id == METRIC_ID_PEAK ? METRIC_LIVE : query->metric.name;
 }
 
-const struct profile_column *holders_find_column(const struct query *query)
+const struct profile_column *bands_find_column(const struct query *query)
 {
     const struct profile_column *column = query_column(query, name_of_history(query));
     return column && (column->history == HISTORY_LEVEL || column->history == HISTORY_TOTAL) ? column
@@ -199,21 +198,21 @@ static uint32_t *choose_none(const struct query *query)
     return series_of_row;
 }
 
-struct holders holders_build(const struct timeline *timeline, enum grouping by, size_t max_count)
+struct bands bands_build(const struct timeline *timeline, enum grouping by, size_t max_count)
 {
     const struct query *query = timeline->query;
     const struct profile *profile = query->profile;
-    const struct profile_column *column = holders_find_column(query);
+    const struct profile_column *column = bands_find_column(query);
     struct builder builder = {
-        .holders = {.metric = name_of_history(query), .unit = query->metric.unit, .by = by},
+        .bands = {.metric = name_of_history(query), .unit = query->metric.unit, .by = by},
         .timeline = timeline,
         .column = column,
         .places = {.profile = profile, .by = by},
     };
     if (!timeline->points.count || !column)
-        return builder.holders;
-    builder.holders.amounts = column->history == HISTORY_TOTAL;
-    builder.holders.is_whole_heap =
+        return builder.bands;
+    builder.bands.amounts = column->history == HISTORY_TOTAL;
+    builder.bands.is_whole_heap =
         column == profile_find_column(profile, METRIC_LIVE) && !query_is_filtered(query);
     find_peak(&builder);
     add_instants(&builder);
@@ -223,34 +222,34 @@ struct holders holders_build(const struct timeline *timeline, enum grouping by, 
     free(builder.place_of_row);
     places_free(&builder.places);
     metric_free(&builder.peak);
-    return builder.holders;
+    return builder.bands;
 }
 
-void holders_gather_small(struct holders *holders, double threshold)
+void bands_gather_small(struct bands *bands, double threshold)
 {
     int64_t whole = 0;
-    VEC_EACH (instant, holders->instants)
-        whole = weigh(holders, whole, instant->total);
-    while (holders->largest.count) {
-        struct holder *last = &holders->largest.items[holders->largest.count - 1];
+    VEC_EACH (instant, bands->instants)
+        whole = weigh(bands, whole, instant->total);
+    while (bands->largest.count) {
+        struct band *last = &bands->largest.items[bands->largest.count - 1];
         if (share_of(last->weight, whole) >= threshold)
             break;
-        holders->other.weight = 0;
-        for (size_t i = 0; i < holders->instants.count; i++) {
-            holders->other.values[i] += last->values[i];
-            holders->other.weight = weigh(holders, holders->other.weight, holders->other.values[i]);
+        bands->other.weight = 0;
+        for (size_t i = 0; i < bands->instants.count; i++) {
+            bands->other.values[i] += last->values[i];
+            bands->other.weight = weigh(bands, bands->other.weight, bands->other.values[i]);
         }
         free(last->values);
-        holders->largest.count--;
-        holders->other_count++;
+        bands->largest.count--;
+        bands->other_count++;
     }
 }
 
-void holders_free(struct holders *holders)
+void bands_free(struct bands *bands)
 {
-    VEC_EACH (holder, holders->largest)
-        free(holder->values);
-    free(holders->other.values);
-    VEC_FREE(holders->largest);
-    VEC_FREE(holders->instants);
+    VEC_EACH (band, bands->largest)
+        free(band->values);
+    free(bands->other.values);
+    VEC_FREE(bands->largest);
+    VEC_FREE(bands->instants);
 }
