@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -106,6 +107,31 @@ bool thread_read_status(struct thread_id id, struct thread_status *status)
     uint64_t code = hash_mix(hash_mix(fields[FIELD_START_CODE]) ^ fields[FIELD_END_CODE]);
     status->layout = fields[FIELD_START_STACK] ? code ^ fields[FIELD_START_STACK] : 0;
     return true;
+}
+
+/* "running", "-1 SP PC", or "NUMBER ARGUMENT... SP PC". */
+bool thread_read_call(struct thread_id id, struct thread_call *call)
+{
+    char text[256], *next;
+    errno = 0;
+    if (!thread_read_file(id, "syscall", text, sizeof text))
+        return false;
+    *call = (struct thread_call){.number = strtol(text, &next, 10)};
+    for (size_t i = 0; call->number >= 0 && i < COUNT_OF(call->arguments); i++)
+        call->arguments[i] = strtoull(next, &next, 16);
+    call->sp = strtoull(next, &next, 16);
+    call->pc = strtoull(next, &next, 16);
+    return call->pc;
+}
+
+bool procfs_status_number(pid_t pid, const char *label, int base, uint64_t *number)
+{
+    char text[8192], start[32];
+    snprintf(start, sizeof start, "\n%s:", label);
+    const char *line = procfs_read(pid, "status", text, sizeof text) ? strstr(text, start) : NULL;
+    if (line)
+        *number = strtoull(line + strlen(start), NULL, base);
+    return line;
 }
 
 /* Of the main thread; zeroed if it is gone. */

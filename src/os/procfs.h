@@ -26,6 +26,18 @@ struct thread_status {
 
 bool thread_read_status(struct thread_id id, struct thread_status *status);
 
+/* Where a thread that is not runnable left user space. */
+struct thread_call {
+    long number; /* of the system call, or -1 */
+    uint64_t arguments[6], sp, pc;
+};
+
+/* False if the thread runs, or with errno set if the file cannot be read. */
+bool thread_read_call(struct thread_id id, struct thread_call *call);
+
+/* The first number on a line of "status", such as "TracerPid". `pid` may be any thread. */
+bool procfs_status_number(pid_t pid, const char *label, int base, uint64_t *number);
+
 /* This process's open ones, and one that is closed again. */
 number_list procfs_descriptors(void);
 

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -46,6 +47,7 @@ static const struct trial {
     {SYS_perf_event_open, {0, 0, -1}},
     {SYS_pidfd_open, {-1}},
     {SYS_process_vm_readv, {-1}},
+    {SYS_ptrace, {PTRACE_SEIZE, -1}},
     {SYS_memfd_create, {0}},
     {SYS_ftruncate, {-1}},
     {SYS_fallocate, {-1}},

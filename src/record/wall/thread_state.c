@@ -16,24 +16,22 @@ bool thread_read_times(struct thread_id id, struct thread_times *times)
     return true;
 }
 
-/* "running", "-1 SP PC", or "NUMBER ARGUMENT... SP PC". */
 enum thread_halt thread_read_halt(struct thread_id id, long *call,
                                   struct unwind_registers *registers)
 {
-    static const unsigned order[] = {SYSCALL_REGISTER_ORDER, UNWIND_SP, UNWIND_PC};
-    char text[256], *next;
-    errno = 0;
-    if (!thread_read_file(id, "syscall", text, sizeof text))
+    static const unsigned order[] = {SYSCALL_REGISTER_ORDER};
+    struct thread_call halt;
+    if (!thread_read_call(id, &halt))
         return errno == EPERM || errno == EACCES ? HALT_REFUSED : HALT_NONE;
-    *call = strtol(text, &next, 10);
-    if (next == text)
-        return HALT_NONE;
-    registers->known = 0;
-    for (size_t i = *call < 0 ? COUNT_OF(order) - 2 : 0; i < COUNT_OF(order); i++) {
-        registers->value[order[i]] = strtoull(next, &next, 16);
+    *call = halt.number;
+    registers->value[UNWIND_SP] = halt.sp;
+    registers->value[UNWIND_PC] = halt.pc;
+    registers->known = UNWIND_ESSENTIAL;
+    for (size_t i = 0; *call >= 0 && i < COUNT_OF(order); i++) {
+        registers->value[order[i]] = halt.arguments[i];
         registers->known |= UNWIND_BIT(order[i]);
     }
-    return registers->value[UNWIND_PC] ? HALT_FOUND : HALT_NONE;
+    return HALT_FOUND;
 }
 
 number_list thread_read_children(struct thread_id id)

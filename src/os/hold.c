@@ -1,0 +1,384 @@
+#include "os/hold.h"
+
+#include "base/map.h"
+#include "base/memory.h"
+#include "os/thread.h"
+#include "os/time.h"
+#include "wire/call_probe.h"
+
+#include <elf.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/ptrace.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { LOOK_NS = 20000, RETRY_NS = 1000000, REAPING_NS = 10000000 };
+enum { MOST_VECTOR_BYTES = 16384 };
+
+long thread_trace(int request, pid_t tid, uint64_t address, uint64_t data)
+{
+    return SYSCALL_IF_ALLOWED(SYS_ptrace, request, tid, address, data);
+}
+
+static void sleep_ns(uint64_t nanoseconds)
+{
+    struct timespec time = timespec_of(nanoseconds);
+    nanosleep(&time, NULL);
+}
+
+/* Calls that a stop ends with EINTR, only if they have done nothing (signal(7)). */
+static bool ends_at_a_stop(long call)
+{
+    static const long calls[] = {
+#ifdef SYS_epoll_wait
+        SYS_epoll_wait,
+#endif
+        SYS_epoll_pwait,  SYS_epoll_pwait2,   SYS_rt_sigtimedwait, SYS_semop,   SYS_semtimedop,
+        SYS_io_getevents, SYS_io_uring_enter, SYS_accept,          SYS_accept4, SYS_connect,
+        SYS_read,         SYS_readv,          SYS_recvfrom,        SYS_recvmsg, SYS_recvmmsg,
+        SYS_write,        SYS_writev,         SYS_sendto,          SYS_sendmsg, SYS_sendmmsg,
+        SYS_sendfile,     SYS_splice,
+    };
+    for (size_t i = 0; i < COUNT_OF(calls); i++)
+        if (calls[i] == call)
+            return true;
+    return false;
+}
+
+bool thread_should_not_be_held(struct thread_id id)
+{
+    struct thread_status status;
+    struct thread_call call;
+    if (!thread_read_status(id, &status) || status.state == 'T')
+        return false;
+    if (status.state == 'D')
+        return true;
+    if (!thread_read_call(id, &call))
+        return false;
+    switch (call.number) {
+    case SYS_write:
+    case SYS_writev:
+    case SYS_sendto:
+    case SYS_sendmsg:
+    case SYS_sendmmsg:
+    case SYS_sendfile:
+        return true;
+    case SYS_recvfrom:
+        return call.arguments[3] & MSG_WAITALL;
+    case SYS_recvmsg:
+        return call.arguments[2] & MSG_WAITALL;
+    default:
+        return false;
+    }
+}
+
+/* A thread that has been told to stop. */
+struct seized {
+    struct thread_id id;
+    struct thread_call call; /* that it waited in; only AArch64 needs it */
+    bool has_answered;
+};
+
+static size_t read_register_set(pid_t tid, int set, void *bytes, size_t size)
+{
+    struct iovec place = {bytes, size};
+    return thread_trace(PTRACE_GETREGSET, tid, set, (uintptr_t)&place) ? 0 : place.iov_len;
+}
+
+#if defined(__x86_64__)
+
+/* The kernel's own code for a call that is made again unless a handler runs first. */
+enum { ERESTARTNOHAND = 514 };
+enum { VECTOR_REGISTER_SET = NT_X86_XSTATE };
+
+static void note_call(__attribute__((unused)) struct seized *seized)
+{
+}
+
+static bool undo_interruption(__attribute__((unused)) const struct seized *seized,
+                              struct user_regs_struct *registers)
+{
+    if ((long)registers->rax != -EINTR || !ends_at_a_stop((long)registers->orig_rax))
+        return false;
+    registers->rax = (uint64_t)-ERESTARTNOHAND;
+    return true;
+}
+
+static uint64_t thread_pointer_of(const struct held_thread *thread)
+{
+    return thread->registers.fs_base;
+}
+
+#else
+
+enum { VECTOR_REGISTER_SET = NT_PRFPREG };
+
+/* The result takes the first argument's place, and a tracer cannot get that back. */
+static void note_call(struct seized *seized)
+{
+    if (!thread_read_call(seized->id, &seized->call))
+        seized->call.number = -1;
+}
+
+static bool undo_interruption(const struct seized *seized, struct user_regs_struct *registers)
+{
+    const struct thread_call *call = &seized->call;
+    if ((long)registers->regs[0] != -EINTR || !ends_at_a_stop(call->number) ||
+        registers->pc != call->pc || registers->sp != call->sp ||
+        (long)registers->regs[8] != call->number)
+        return false;
+    registers->regs[0] = call->arguments[0];
+    registers->pc -= 4;
+    return true;
+}
+
+static uint64_t thread_pointer_of(const struct held_thread *thread)
+{
+    uint64_t pointer = 0;
+    read_register_set(thread->id.tid, NT_ARM_TLS, &pointer, sizeof pointer);
+    return pointer;
+}
+
+#endif
+
+static bool has_ended(struct thread_id id)
+{
+    struct thread_status status;
+    return !thread_read_status(id, &status) || status.is_exiting;
+}
+
+static enum hold_result seize(struct seized *seized)
+{
+    note_call(seized);
+    if (thread_trace(PTRACE_SEIZE, seized->id.tid, 0, 0))
+        return has_ended(seized->id) ? HOLD_GONE : HOLD_REFUSED;
+    thread_trace(PTRACE_INTERRUPT, seized->id.tid, 0, 0);
+    return HOLD_DONE;
+}
+
+static bool read_registers(const struct seized *seized, struct held_thread *thread)
+{
+    pid_t tid = seized->id.tid;
+    struct iovec general = {&thread->registers, sizeof thread->registers};
+    if (!read_register_set(tid, NT_PRSTATUS, general.iov_base, general.iov_len))
+        return false;
+    if (!thread->is_stopped && undo_interruption(seized, &thread->registers))
+        thread_trace(PTRACE_SETREGSET, tid, NT_PRSTATUS, (uintptr_t)&general);
+    thread->thread_pointer = thread_pointer_of(thread);
+    char vectors[MOST_VECTOR_BYTES];
+    size_t size = read_register_set(tid, VECTOR_REGISTER_SET, vectors, sizeof vectors);
+    thread->vector_bytes = size ? size : read_register_set(tid, NT_PRFPREG, vectors, 512);
+    thread->vector_registers = memcpy(xmalloc(thread->vector_bytes), vectors, thread->vector_bytes);
+    return true;
+}
+
+/* This never uses `wait`. That would take a signal's number from the kernel, which then drops the
+ * signal if the holder dies, and another thread of the holder's may be waiting for its child. */
+static enum hold_result look_for_stop(const struct seized *seized, struct held_thread *thread)
+{
+    siginfo_t cause;
+    pid_t tid = seized->id.tid;
+    if (thread_trace(PTRACE_GETSIGINFO, tid, 0, (uintptr_t)&cause))
+        return has_ended(seized->id) ? HOLD_GONE : HOLD_LATE;
+    if (cause.si_code >> 8 != PTRACE_EVENT_STOP) { /* a signal came first */
+        thread_trace(PTRACE_INTERRUPT, tid, 0, 0);
+        thread_trace(PTRACE_CONT, tid, 0, (uint64_t)cause.si_signo);
+        return HOLD_LATE;
+    }
+    *thread = (struct held_thread){seized->id, .is_stopped = cause.si_signo != SIGTRAP};
+    return read_registers(seized, thread) ? HOLD_DONE : HOLD_GONE;
+}
+
+enum hold_result thread_hold(struct thread_id id, uint64_t deadline_ns, struct held_thread *thread)
+{
+    struct seized seized = {.id = id};
+    enum hold_result result = seize(&seized);
+    if (result != HOLD_DONE)
+        return result;
+    while ((result = look_for_stop(&seized, thread)) == HOLD_LATE && monotonic_ns() < deadline_ns)
+        sleep_ns(LOOK_NS);
+    return result;
+}
+
+void thread_release(struct held_thread *thread)
+{
+    thread_trace(PTRACE_DETACH, thread->id.tid, 0, 0);
+    free(thread->vector_registers);
+    thread->vector_registers = NULL;
+}
+
+bool hold_explain_refusal(pid_t pid, struct error *error)
+{
+    number_list tids = procfs_threads(pid);
+    uint64_t tracer = 0, own_filter = 0;
+    VEC_EACH (tid, tids)
+        if (!tracer)
+            procfs_status_number(*tid, "TracerPid", 10, &tracer);
+    VEC_FREE(tids);
+    char name[16] = "?", scope[8] = "0";
+    if (tracer) {
+        procfs_thread_name((pid_t)tracer, (pid_t)tracer, name);
+        return FAIL(error, "process %d is being traced by %s (%d); detach that first", pid, name,
+                    (int)tracer);
+    }
+    procfs_status_number(getpid(), "Seccomp", 10, &own_filter);
+    if (own_filter && thread_trace(PTRACE_PEEKDATA, getpid(), 0, 0) && errno != ESRCH)
+        return FAIL(error, "a seccomp filter forbids cairn to use ptrace; run it outside the "
+                           "filter, or give its container --cap-add=SYS_PTRACE");
+    read_short_file("/proc/sys/kernel/yama/ptrace_scope", scope, sizeof scope);
+    if (scope[0] == '3')
+        return FAIL(error, "kernel.yama.ptrace_scope is 3, which forbids ptrace until the machine "
+                           "restarts with a lower value");
+    if (scope[0] > '0' && geteuid())
+        return FAIL(error,
+                    "no permission to trace process %d, as kernel.yama.ptrace_scope is %c; "
+                    "run cairn with sudo",
+                    pid, scope[0]);
+    return FAIL(error, "no permission to trace process %d; %s", pid,
+                geteuid() ? "run cairn with sudo"
+                          : "cairn needs CAP_SYS_PTRACE (for a container: --cap-add=SYS_PTRACE)");
+}
+
+struct holding {
+    pid_t pid;
+    uint64_t deadline_ns;
+    void (*work)(const held_thread_list *threads, void *context);
+    void *context;
+    struct error *error;
+    VEC(struct seized) seized;
+    struct map seen; /* by tid */
+    held_thread_list held;
+    sem_t has_seized;
+    bool has_worked;
+};
+
+/* None is held meanwhile, since it may be the one that the others wait for. */
+static bool await_calm(const struct holding *holding)
+{
+    for (;; sleep_ns(RETRY_NS)) {
+        number_list tids = procfs_threads(holding->pid);
+        pid_t busy = 0;
+        VEC_EACH (tid, tids)
+            if (!busy && thread_should_not_be_held((struct thread_id){holding->pid, *tid}))
+                busy = *tid;
+        VEC_FREE(tids);
+        if (!busy)
+            return true;
+        if (monotonic_ns() >= holding->deadline_ns)
+            return FAIL(holding->error,
+                        "thread %d is in the middle of a transfer that a stop would cut short; "
+                        "try again when it is over",
+                        busy);
+    }
+}
+
+static bool seize_new_threads(struct holding *holding)
+{
+    number_list tids = procfs_threads(holding->pid);
+    enum hold_result result = HOLD_DONE;
+    for (size_t i = 0; i < tids.count && result != HOLD_REFUSED; i++) {
+        struct seized seized = {.id = {holding->pid, tids.items[i]}};
+        if (map_get(&holding->seen, (uint64_t)seized.id.tid))
+            continue;
+        map_put(&holding->seen, (uint64_t)seized.id.tid, 1);
+        if ((result = seize(&seized)) == HOLD_DONE)
+            VEC_PUSH(holding->seized, seized);
+    }
+    VEC_FREE(tids);
+    return result != HOLD_REFUSED;
+}
+
+/* Returns a thread that has not stopped in time, or 0. */
+static pid_t await_stops(struct holding *holding)
+{
+    for (;; sleep_ns(LOOK_NS)) {
+        pid_t late = 0;
+        VEC_EACH (seized, holding->seized) {
+            if (seized->has_answered)
+                continue;
+            struct held_thread thread;
+            enum hold_result result = look_for_stop(seized, &thread);
+            seized->has_answered = result != HOLD_LATE;
+            if (result == HOLD_DONE)
+                VEC_PUSH(holding->held, thread);
+            else if (result == HOLD_LATE)
+                late = seized->id.tid;
+        }
+        if (!late || monotonic_ns() >= holding->deadline_ns)
+            return late;
+    }
+}
+
+/* A thread can start another until it is held. */
+static bool hold_all(struct holding *holding)
+{
+    bool is_allowed;
+    size_t seen;
+    do {
+        seen = holding->seen.count;
+        is_allowed = seize_new_threads(holding);
+        pid_t late = await_stops(holding);
+        if (late)
+            return FAIL(holding->error, "thread %d did not stop in time; try again", late);
+    } while (is_allowed && holding->seen.count > seen);
+    return is_allowed;
+}
+
+static void *run_holding(void *argument)
+{
+    struct holding *holding = argument;
+    holding->error->message[0] = '\0';
+    bool is_held = await_calm(holding) && hold_all(holding);
+    sem_post(&holding->has_seized);
+    if (is_held && !holding->held.count)
+        is_held = FAIL(holding->error, "process %d has ended", holding->pid);
+    if (is_held)
+        holding->work(&holding->held, holding->context);
+    holding->has_worked = is_held;
+    VEC_EACH (thread, holding->held)
+        thread_release(thread);
+    if (!is_held && !holding->error->message[0])
+        hold_explain_refusal(holding->pid, holding->error);
+    return NULL;
+}
+
+/* An exec waits until the process's other threads are reaped, which for a traced one is the
+ * tracer's job, and PTRACE_SEIZE waits for the exec. */
+static void reap_ended_threads(pid_t pid)
+{
+    number_list tids = procfs_threads(pid);
+    VEC_EACH (tid, tids) {
+        struct thread_status status;
+        if (*tid != pid && thread_read_status((struct thread_id){pid, *tid}, &status) &&
+            status.state == 'Z')
+            waitpid(*tid, NULL, WNOHANG | __WALL);
+    }
+    VEC_FREE(tids);
+}
+
+/* The holder is a thread of its own, as only its end frees a thread that has not stopped yet. */
+bool threads_hold(pid_t pid, uint64_t patience_ns,
+                  void (*work)(const held_thread_list *threads, void *context), void *context,
+                  struct error *error)
+{
+    struct holding holding = {pid, monotonic_ns() + patience_ns, work, context, .error = error};
+    sem_init(&holding.has_seized, 0, 0);
+    pthread_t holder;
+    int failure = try_start_thread(&holder, "cairn-hold", run_holding, &holding);
+    if (failure)
+        return FAIL(error, "cannot start a thread: %s; check `ulimit -u`", strerror(failure));
+    for (;; reap_ended_threads(pid)) {
+        struct timespec until = timespec_of(monotonic_ns() + REAPING_NS);
+        if (!sem_clockwait(&holding.has_seized, CLOCK_MONOTONIC, &until))
+            break;
+    }
+    pthread_join(holder, NULL);
+    VEC_FREE(holding.seized);
+    VEC_FREE(holding.held);
+    map_free(&holding.seen);
+    return holding.has_worked;
+}
