@@ -12,7 +12,13 @@ void stack_tree_init(struct stack_tree *tree, struct stacks *stacks)
 void stack_tree_free(struct stack_tree *tree)
 {
     VEC_FREE(tree->nodes);
-    map_free(&tree->branches);
+    index_table_free(&tree->branches);
+}
+
+static uint64_t key_of_node(const void *nodes, uint32_t index)
+{
+    const struct profile_stack *node = (const struct profile_stack *)nodes + index;
+    return map_pair(node->parent, node->location);
 }
 
 uint32_t stack_tree_node(struct stack_tree *tree, uint32_t parent, uint32_t location)
@@ -23,12 +29,12 @@ uint32_t stack_tree_node(struct stack_tree *tree, uint32_t parent, uint32_t loca
     const struct profile_stack *next = &tree->nodes.items[parent + 1];
     if (next->parent == parent && next->location == location)
         return parent + 1;
-    uint64_t node = map_get(&tree->branches, map_pair(parent, location));
-    if (!node) {
-        node = VEC_PUSH(tree->nodes, wanted);
-        map_put(&tree->branches, map_pair(parent, location), node);
-    }
-    return (uint32_t)node;
+    uint32_t node =
+        index_table_intern(&tree->branches, (struct keyed_items){tree->nodes.items, key_of_node},
+                           map_pair(parent, location), (uint32_t)tree->nodes.count);
+    if (node == tree->nodes.count)
+        VEC_PUSH(tree->nodes, wanted);
+    return node;
 }
 
 uint32_t stack_tree_label(struct stack_tree *tree, uint32_t parent, enum code_label label)

@@ -6,6 +6,7 @@
 
 #include "profile/profile.h"
 #include "record/code/latest_samples.h"
+#include "record/common/index_table.h"
 
 #include <pthread.h>
 
@@ -45,7 +46,7 @@ struct stack_tree {
     struct stacks *stacks;           /* which has its locations */
     VEC(struct profile_stack) nodes; /* as in a profile */
     /* Parent and location → node. Most nodes come right after their parent, and are not in it. */
-    struct map branches;
+    struct index_table branches;
 };
 
 struct stacks {

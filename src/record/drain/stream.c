@@ -135,8 +135,9 @@ static inline __attribute__((always_inline)) void allocate(struct stream *stream
                                                            uint64_t address, uint64_t size)
 {
     if (__builtin_expect(stream->replaced != LEDGER_NO_BLOCK, 0)) {
-        stream->image->tally.sites.items[site].reallocs++;
-        stream->image->tally.sites.items[site].realloc_bytes += stream->replaced;
+        struct site_extras *extras = site_extras(&stream->image->tally.sites.items[site]);
+        extras->reallocs++;
+        extras->realloc_bytes += stream->replaced;
         stream->replaced = LEDGER_NO_BLOCK;
     }
     ledger_allocate(ledger, stream->image, site, address, size);

@@ -35,7 +35,7 @@ static void check_blocks(const struct ledger *ledger, const struct image *image)
         const struct site *site = &tally->sites.items[i];
         uint64_t blocks = recount.blocks[i];
         for (unsigned bin = 0; bin < LIFETIME_BINS; bin++)
-            blocks += site->lifetime_counts[bin];
+            blocks += site_lifetimes_in(site, bin);
         INVARIANT(site->space != SPACE_HEAP ||
                   (site->live == recount.bytes[i] && site->allocs == blocks));
     }

@@ -98,7 +98,7 @@ ledger_count_frees(struct ledger *ledger, struct image *image, uint64_t address,
 
     uint64_t lifetime = ledger->now - block.born;
     unsigned bin = ledger->lifetime_bins[__builtin_clzll(lifetime | 1)];
-    site->lifetime_counts[bin + (lifetime > ledger->lifetime_limits[bin])] += count;
+    site_count_lifetimes(site, bin + (lifetime > ledger->lifetime_limits[bin]), count);
     bool is_temporary =
         block.is_last || image->tally.threads.items[site->thread].last_block == address;
     site->temporary += is_temporary ? count : 0;
@@ -141,11 +141,7 @@ static inline __attribute__((always_inline)) void ledger_allocate(struct ledger 
     struct site *site = &image->tally.sites.items[site_index];
     site_touch(site, &ledger->timeline);
     site_grow(site, SPACE_HEAP, &image->tally, ledger->tree, size, ledger->now);
-    unsigned bin = size_bin(size);
-    if (site->size_counts)
-        site->size_counts[bin]++;
-    else if (bin != site->first_size_bin)
-        site_count_sizes(site, bin, 1);
+    site_count_sizes(site, size_bin(size), 1);
     site->allocs++;
     site->bytes += size;
     image->tally.threads.items[site->thread].last_block = address;

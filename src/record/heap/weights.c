@@ -36,8 +36,8 @@ void weights_allocate(struct ledger *ledger, struct image *image, uint32_t site_
     site->allocs += weight.count;
     site->bytes += weight.bytes;
     double count_variance = (1 - weight.chance) / (weight.chance * weight.chance);
-    site->allocs_variance += count_variance;
-    site->bytes_variance += count_variance * (double)size * (double)size;
+    site_extras(site)->allocs_variance += count_variance;
+    site_extras(site)->bytes_variance += count_variance * (double)size * (double)size;
     ledger->timeline.allocs += weight.count;
     ledger->heap_samples++;
     ledger_count_traffic(ledger, weight.bytes);

@@ -127,8 +127,9 @@ static void fill_row(struct costs *costs, size_t row, const struct tally *tally,
               peak_share_bytes(site->own_share, site->live, &tally->levels[space]));
     if (space == SPACE_MAPPED || space == SPACE_FILES)
         return;
-    set_value(costs, first + COLUMN_LIVE, row, site->live + site->leaked);
-    set_value(costs, first + COLUMN_LEAKED, row, site->leaked);
+    const struct site_extras *extras = site_read_extras(site);
+    set_value(costs, first + COLUMN_LIVE, row, site->live + extras->leaked);
+    set_value(costs, first + COLUMN_LEAKED, row, extras->leaked);
     set_value(costs, first + COLUMN_ALLOCS, row, site->allocs);
     set_value(costs, first + COLUMN_BYTES, row, site->bytes);
     set_value(costs, first + COLUMN_SPACETIME, row, byte_milliseconds(costs->ledger, site));
@@ -137,18 +138,18 @@ static void fill_row(struct costs *costs, size_t row, const struct tally *tally,
     set_value(costs, COLUMN_TEMPORARY, row, site->temporary);
     uint64_t sample_bytes = costs->ledger->settings.sample_bytes;
     if (sample_bytes) {
-        set_value(costs, COLUMN_ALLOCS_VARIANCE, row, rounded(site->allocs_variance));
+        set_value(costs, COLUMN_ALLOCS_VARIANCE, row, rounded(extras->allocs_variance));
         set_value(costs, COLUMN_BYTES_VARIANCE, row,
-                  rounded(site->bytes_variance / (double)sample_bytes));
+                  rounded(extras->bytes_variance / (double)sample_bytes));
     }
-    set_value(costs, COLUMN_REALLOCS, row, site->reallocs);
-    set_value(costs, COLUMN_REALLOC_BYTES, row, site->realloc_bytes);
-    for (unsigned bin = 0; site->size_counts && bin < SIZE_BINS; bin++)
+    set_value(costs, COLUMN_REALLOCS, row, extras->reallocs);
+    set_value(costs, COLUMN_REALLOC_BYTES, row, extras->realloc_bytes);
+    for (unsigned bin = 0; site->size_bin == SEVERAL_BINS && bin < SIZE_BINS; bin++)
         add_cell(&costs->sizes, row, bin, site_sizes_in(site, bin));
-    if (!site->size_counts)
-        add_cell(&costs->sizes, row, site->first_size_bin, site->allocs);
+    if (site->size_bin != SEVERAL_BINS)
+        add_cell(&costs->sizes, row, site->size_bin, site->allocs);
     for (unsigned bin = 0; bin < LIFETIME_BINS; bin++)
-        add_cell(&costs->lifetimes, row, bin, site->lifetime_counts[bin]);
+        add_cell(&costs->lifetimes, row, bin, site_lifetimes_in(site, bin));
 }
 
 const char *time_cost_metric(enum time_cost kind)

@@ -59,30 +59,63 @@ static uint64_t cell_of_time(const void *step_ns, uint64_t stamp)
     return (stamp * GRID_LEAST_STEP_NS - 1) / *(const uint64_t *)step_ns;
 }
 
-void site_count_sizes(struct site *site, unsigned bin, uint64_t count)
+void site_add_extras(struct site *site)
 {
-    if (!site->allocs)
-        site->first_size_bin = (uint8_t)bin;
-    if (bin == site->first_size_bin)
-        return;
-    if (!site->size_counts)
-        site->size_counts = xcalloc(SIZE_BINS, sizeof *site->size_counts);
-    site->size_counts[bin] += count;
+    site->extras = xmalloc(sizeof *site->extras);
+    *site->extras = (struct site_extras){0};
 }
 
-uint64_t site_sizes_in(const struct site *site, unsigned bin)
+void site_open_size_bin(struct site *site, unsigned bin, uint64_t count)
 {
-    if (bin != site->first_size_bin)
-        return site->size_counts ? site->size_counts[bin] : 0;
-    uint64_t count = site->allocs;
-    for (unsigned other = 0; site->size_counts && other < SIZE_BINS; other++)
-        count -= other == bin ? 0 : site->size_counts[other];
-    return count;
+    if (!site->allocs) {
+        site->size_bin = (uint8_t)bin;
+        return;
+    }
+    struct site_extras *extras = xcalloc(1, sizeof *extras + SIZE_BINS * sizeof(uint64_t));
+    *extras = *site_read_extras(site);
+    extras->size_counts[site->size_bin] = site->allocs;
+    extras->size_counts[bin] = count;
+    free(site->extras);
+    site->extras = extras;
+    site->size_bin = SEVERAL_BINS;
+}
+
+void site_open_lifetime_bin(struct site *site, unsigned bin, uint64_t count)
+{
+    if (!site->frees) {
+        site->lifetime_bin = (uint8_t)bin;
+        site->frees = count;
+        return;
+    }
+    uint64_t *counts = xcalloc(LIFETIME_BINS, sizeof *counts);
+    counts[site->lifetime_bin] = site->frees;
+    counts[bin] = count;
+    site->lifetime_counts = counts;
+    site->lifetime_bin = SEVERAL_BINS;
+}
+
+static uint64_t site_key(uint32_t thread, uint32_t stack, enum space space)
+{
+    return map_pair(thread * SPACES + space, stack);
+}
+
+static uint64_t key_of_site(const void *sites, uint32_t index)
+{
+    const struct site *site = (const struct site *)sites + index;
+    return site_key(site->thread, site->stack, site->space);
+}
+
+/* The number of sites if there is none with that key, and then the caller appends it. */
+static uint32_t intern_site(struct tally *tally, uint64_t key)
+{
+    return index_table_intern(&tally->sites_by_key,
+                              (struct keyed_items){tally->sites.items, key_of_site}, key,
+                              (uint32_t)tally->sites.count);
 }
 
 uint32_t tally_site(struct tally *tally, uint32_t thread, uint32_t stack, enum space space)
 {
-    uint32_t index = number_pair(&tally->sites_by_key, thread * SPACES + space, stack);
+    uint32_t index = intern_site(tally, site_key(thread, stack, space));
     if (index == tally->sites.count) {
         VEC_PUSH(tally->sites, (struct site){.thread = thread, .space = space, .stack = stack});
         headroom_add(HEADROOM_PER_SITE);
@@ -119,12 +152,13 @@ void tally_end(struct tally *tally, struct level tree[SPACES], struct running_ti
 {
     timeline->bytes_left -= (int64_t)tally->levels[SPACE_HEAP].live;
     VEC_EACH (site, tally->sites) {
-        if (!(site->leaked = site->live))
+        if (!site->live)
             continue;
+        site_extras(site)->leaked = site->live;
         site_touch(site, timeline);
         site_shrink(site, site->space, tally, tree, site->live, time);
     }
-    map_free(&tally->sites_by_key);
+    index_table_free(&tally->sites_by_key);
 }
 
 /* Threads that ran at the same time stay apart if they have tracks, as a track is one at a time. */
@@ -155,6 +189,15 @@ static uint32_t fold_thread(struct tally *group, const struct thread_tally *thre
     return (uint32_t)index;
 }
 
+static void add_extras(struct site_extras *sum, const struct site_extras *extras)
+{
+    sum->leaked += extras->leaked;
+    sum->allocs_variance += extras->allocs_variance;
+    sum->bytes_variance += extras->bytes_variance;
+    sum->reallocs += extras->reallocs;
+    sum->realloc_bytes += extras->realloc_bytes;
+}
+
 static void fold_counts(struct site *sum, const struct site *site,
                         const struct running_timeline *timeline)
 {
@@ -171,15 +214,13 @@ static void fold_counts(struct site *sum, const struct site *site,
         sum->allocs += count;
     }
     for (unsigned bin = 0; bin < LIFETIME_BINS; bin++)
-        sum->lifetime_counts[bin] += site->lifetime_counts[bin];
+        if (site_lifetimes_in(site, bin))
+            site_count_lifetimes(sum, bin, site_lifetimes_in(site, bin));
     sum->bytes += site->bytes;
     sum->temporary += site->temporary;
     sum->spacetime += site->spacetime;
-    sum->leaked += site->leaked;
-    sum->allocs_variance += site->allocs_variance;
-    sum->bytes_variance += site->bytes_variance;
-    sum->reallocs += site->reallocs;
-    sum->realloc_bytes += site->realloc_bytes;
+    if (site->extras)
+        add_extras(site_extras(sum), site->extras);
 }
 
 static void fold_time_sites(struct time_site *sum, const struct time_site *site)
@@ -229,7 +270,9 @@ void tally_fold(struct tally *group, const struct tally *member, const struct le
 
 static void free_site(const struct site *site)
 {
-    free(site->size_counts);
+    if (site->lifetime_bin == SEVERAL_BINS)
+        free(site->lifetime_counts);
+    free(site->extras);
     free(site->history);
 }
 
@@ -271,12 +314,11 @@ uint32_t *tally_move_sites(struct tally *tally, const uint32_t *targets,
     size_t count = tally->sites.count;
     uint32_t *indexes = xcalloc(count, sizeof *indexes);
     tally->sites.count = 0;
-    map_free(&tally->sites_by_key);
+    index_table_free(&tally->sites_by_key);
     for (size_t i = 0; i < count; i++) {
         struct site site = tally->sites.items[i];
         site.thread = targets[site.thread];
-        indexes[i] =
-            number_pair(&tally->sites_by_key, site.thread * SPACES + site.space, site.stack);
+        indexes[i] = intern_site(tally, site_key(site.thread, site.stack, site.space));
         if (indexes[i] == tally->sites.count) {
             tally->sites.items[tally->sites.count++] = site;
         } else {
@@ -314,7 +356,7 @@ void tally_free(struct tally *tally)
     VEC_FREE(tally->spare_threads);
     VEC_FREE(tally->time_sites);
     map_free(&tally->time_sites_by_key);
-    map_free(&tally->sites_by_key);
+    index_table_free(&tally->sites_by_key);
     earlier_peaks_free(tally->earlier);
     *tally = (struct tally){0};
 }

@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "base/vec.h"
+#include "record/common/index_table.h"
 #include "record/timeline/timeline.h"
 
 #include <stdbool.h>
@@ -19,23 +20,34 @@ enum {
     LIFETIME_BINS = 9, /* up to 1 µs, up to 10 µs, and so on */
 };
 
-struct site {
-    uint64_t live;
-    struct peak_share tree_share, own_share;
-    uint32_t thread;
-    uint8_t space;
-    uint8_t first_size_bin; /* holds the allocations that the other bins do not */
-    __uint128_t spacetime;  /* byte-ticks: size × time, added at a free and taken off at a birth */
-    uint64_t stamp;         /* the timeline's epoch at its latest change */
-    uint64_t allocs, bytes;
-    uint64_t *size_counts; /* SIZE_BINS of them; NULL while all sizes are in one bin */
-    uint64_t temporary;
-    uint64_t lifetime_counts[LIFETIME_BINS];
+/* In place of a bin, for a site that has counts in more than one. */
+enum { SEVERAL_BINS = 0xff };
+
+/* What few sites need. */
+struct site_extras {
     uint64_t leaked;
     uint64_t reallocs, realloc_bytes; /* allocations that replaced a block, and that block's size */
     double allocs_variance, bytes_variance; /* where the heap is sampled */
+    uint64_t size_counts[];                 /* SIZE_BINS of them, if the sizes are in several */
+};
+
+/* Most of the recorder's memory is these. */
+struct site {
+    uint64_t live;
+    struct peak_share tree_share, own_share;
+    /* Byte-ticks: size × time, added at a free and taken off at a birth. */
+    __uint128_t spacetime __attribute__((packed, aligned(8)));
+    uint64_t stamp : 40; /* the timeline's epoch at its latest change */
+    uint8_t space;
+    uint8_t size_bin, lifetime_bin; /* that hold all of its allocations, and all of its frees */
+    uint64_t allocs, bytes, temporary;
+    union {
+        uint64_t frees;            /* while one bin holds them */
+        uint64_t *lifetime_counts; /* otherwise, LIFETIME_BINS of them */
+    };
+    struct site_extras *extras; /* NULL while they are all 0 */
     struct history *history;
-    uint32_t stack;
+    uint32_t thread, stack;
 };
 
 /* A site's figures in its history. Space-time is split so that each part adds up by itself. */
@@ -90,7 +102,7 @@ struct tally {
     VEC(uint32_t) spare_threads; /* entries whose threads were folded into others */
     size_t newly_ended,
         folded_size; /* threads since the last folding, and the sites that it left */
-    struct map sites_by_key;
+    struct index_table sites_by_key;
     VEC(struct time_site) time_sites;
     struct map time_sites_by_key;
     struct earlier_peaks *earlier; /* NULL until an interval ends */
@@ -163,10 +175,57 @@ static inline unsigned size_bin(uint64_t size)
     return bin < SIZE_BINS ? bin : SIZE_BINS - 1;
 }
 
-/* Counts sizes in a bin; `allocs` is raised afterwards. */
-void site_count_sizes(struct site *site, unsigned bin, uint64_t count);
+/* The slow paths of the next three. */
+void site_add_extras(struct site *site);
+void site_open_size_bin(struct site *site, unsigned bin, uint64_t count);
+void site_open_lifetime_bin(struct site *site, unsigned bin, uint64_t count);
 
-uint64_t site_sizes_in(const struct site *site, unsigned bin);
+/* For changing them. They move when a size is counted. */
+static inline struct site_extras *site_extras(struct site *site)
+{
+    if (!site->extras)
+        site_add_extras(site);
+    return site->extras;
+}
+
+/* `allocs` is raised afterwards. */
+static inline void site_count_sizes(struct site *site, unsigned bin, uint64_t count)
+{
+    if (site->size_bin == SEVERAL_BINS)
+        site->extras->size_counts[bin] += count;
+    else if (bin != site->size_bin)
+        site_open_size_bin(site, bin, count);
+}
+
+static inline void site_count_lifetimes(struct site *site, unsigned bin, uint64_t count)
+{
+    if (site->lifetime_bin == SEVERAL_BINS)
+        site->lifetime_counts[bin] += count;
+    else if (bin == site->lifetime_bin)
+        site->frees += count;
+    else
+        site_open_lifetime_bin(site, bin, count);
+}
+
+static inline const struct site_extras *site_read_extras(const struct site *site)
+{
+    static const struct site_extras none;
+    return site->extras ? site->extras : &none;
+}
+
+static inline uint64_t site_sizes_in(const struct site *site, unsigned bin)
+{
+    if (site->size_bin == SEVERAL_BINS)
+        return site->extras->size_counts[bin];
+    return bin == site->size_bin ? site->allocs : 0;
+}
+
+static inline uint64_t site_lifetimes_in(const struct site *site, unsigned bin)
+{
+    if (site->lifetime_bin == SEVERAL_BINS)
+        return site->lifetime_counts[bin];
+    return bin == site->lifetime_bin ? site->frees : 0;
+}
 
 /* The index of a site, which is added if it is new. */
 uint32_t tally_site(struct tally *tally, uint32_t thread, uint32_t stack, enum space space);
