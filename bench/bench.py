@@ -46,7 +46,7 @@ def parse_options() -> argparse.Namespace:
         choices=PARTS,
         help="time: the cost of recording; profile: the clang profile's size and time to report; "
         "growth: ten times the allocations; blocks: recorder memory per live block; "
-        "scaling: more threads, blocks and stacks; start: recording `true`; "
+        "scaling: more threads, blocks and stacks; start: recording `true`, and many processes; "
         "symbols: naming the addresses of a large C++ library; snapshot: one of clang; "
         "cpu: the time and file size of sampling the CPU alone; "
         "compare: the time, verdicts and causes of cairn compare; "
@@ -60,7 +60,22 @@ def parse_options() -> argparse.Namespace:
         choices=[*QUICK_TOOLS, Massif.name, Gperftools.name],
         help="to time; cairn is the heap alone (default: the first four; the others are slow)",
     )
-    parser.add_argument("--rounds", type=int, default=5, help="(default: 5)")
+    parser.add_argument(
+        "--rounds", type=int, default=6, help="of each part; time takes more as needed (default: 6)"
+    )
+    parser.add_argument(
+        "--within",
+        type=float,
+        default=3,
+        metavar="PERCENT",
+        help="time a workload until its figures are known this well (default: 3)",
+    )
+    parser.add_argument(
+        "--seconds",
+        type=float,
+        default=180,
+        help="or for this long, once it has had its rounds (default: 180)",
+    )
     parser.add_argument(
         "--record-options", type=shlex.split, default=[], help="more options for cairn record"
     )
@@ -102,7 +117,8 @@ def main(options: argparse.Namespace) -> int:
     print(f"{describe_machine()}.\n{versions}. Rounds: {options.rounds}.", flush=True)
 
     if "time" in options.parts:
-        overhead.measure(options.workloads, timed, options.rounds)
+        effort = overhead.Effort(options.rounds, options.within / 100, options.seconds)
+        overhead.measure(options.workloads, timed, effort)
     if "profile" in options.parts:
         footprint.compare_profiles(cairn, heaptrack, options.rounds)
     if "growth" in options.parts:
@@ -113,6 +129,7 @@ def main(options: argparse.Namespace) -> int:
         scaling.measure(cairn, options.rounds)
     if "start" in options.parts:
         latency.measure_start(default, heaptrack, options.rounds)
+        latency.measure_processes(default, options.rounds)
     if "symbols" in options.parts:
         symbols.measure(default, heaptrack, options.rounds)
     if "snapshot" in options.parts:

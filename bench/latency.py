@@ -4,6 +4,7 @@ import subprocess
 import time
 from statistics import median
 
+from estimate import centre
 from process import ENVIRONMENT, BenchError, run
 from suite import WORKLOADS
 from tables import print_table, verdict
@@ -11,6 +12,8 @@ from tools import CAIRN, Cairn, Heaptrack
 
 START_LIMIT = 0.1  # of heaptrack's time
 SNAPSHOT_LIMIT_SECONDS = 1
+PROCESSES = 400
+PROCESS_LIMIT_MS = 0.3
 
 
 def measure_start(cairn: Cairn, heaptrack: Heaptrack, rounds: int) -> None:
@@ -25,6 +28,29 @@ def measure_start(cairn: Cairn, heaptrack: Heaptrack, rounds: int) -> None:
         "Recording `true`",
         ["Cairn", "heaptrack", "Ratio", f"At most {START_LIMIT}"],
         [[*cells, f"{ratio:.3f}", verdict(ratio, START_LIMIT)]],
+    )
+
+
+def time_loop(cairn: Cairn, count: int) -> tuple[float, float]:
+    """A shell that starts so many programs, alone and recorded."""
+    loop = ["sh", "-c", f"i=0; while [ $i -lt {count} ]; do /bin/true; i=$((i + 1)); done"]
+    cairn.clear()
+    return run(loop).wall_seconds, run(cairn.command(loop)).wall_seconds
+
+
+def measure_processes(cairn: Cairn, rounds: int) -> None:
+    """The difference between two loops leaves out what a recording takes in any case."""
+    alone, added = [], []
+    for _ in range(2 * rounds):
+        few, many = time_loop(cairn, PROCESSES // 4), time_loop(cairn, PROCESSES // 4 + PROCESSES)
+        native, ours = ((b - a) * 1000 / PROCESSES for a, b in zip(few, many, strict=True))
+        alone.append(native)
+        added.append(ours - native)
+    figure = centre(added)
+    print_table(
+        "Each process of a shell loop",
+        ["Alone", "Added", f"At most {PROCESS_LIMIT_MS} ms"],
+        [[f"{median(alone):.2f} ms", figure.text(".2f", " ms"), figure.verdict(PROCESS_LIMIT_MS)]],
     )
 
 

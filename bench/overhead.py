@@ -1,23 +1,41 @@
 """How much slower each tool makes each workload.
 
 Machines are noisy, so a round runs the workload once alone and once under each tool, in an order
-that rotates, and a figure is the median of the ratios within rounds.
+that rotates, and each run is divided by the run alone of its own round. A tool takes part until
+its figure is known well enough, or the workload's time is up.
 """
 
 import sys
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import geometric_mean, median
+from statistics import median
 
+from estimate import CONFIDENCE, Estimate, geometric_mean, quotient, ratio
 from process import BenchError, Run, own_usage, run
-from suite import REAL_WORKLOADS, WORKLOADS
+from suite import CLIENTS, REAL_WORKLOADS, WORKLOADS
 from tables import print_table, size, verdict
 from tools import Cairn, CairnDefault, CairnSampled, Heaptrack, Recording, Tool
 
-ADDED_TIME_LIMIT = 0.1  # of the time that heaptrack adds
-CHURN_LIMIT = 2.5  # times native, for churn1
-DEFAULT_LIMIT = 1.35  # times native, as the geometric mean of the real workloads
-SAMPLED_LIMITS = {"clang": 1.03, "python": 1.03, "sqlite": 1.03, "churn1": 1.15, "churn2": 1.15}
+# Times the run alone.
+MEAN_LIMIT = 1.17  # for the default command, over the real workloads
+WORST_LIMIT = 1.30  # for each of them, and for a server
+CHURN_LIMITS = {"churn1": 1.9, "churn2": 2.6}
+SAMPLED_LIMIT = 1.02
+
+ADDED_TIME_LIMIT = 0.08  # of the time that heaptrack adds
+CLANG_MEMORY_LIMIT = 70 << 20  # the recorder's, for the default command
+
+# The margin that each tool's figure needs, in multiples of the one asked for. The sampled heap's
+# target is close to 1. A peer is slow, and only a small share of its time is at stake.
+SAMPLED_MARGIN, PEER_MARGIN = 0.5, 3
+
+
+@dataclass(frozen=True)
+class Effort:
+    least_rounds: int
+    margin: float  # of a figure, as a share of it
+    seconds: float  # for each workload, after which no further round begins
 
 
 @dataclass(frozen=True)
@@ -29,97 +47,131 @@ class Round:
         return self.recordings[tool].run.wall_seconds - self.native.wall_seconds
 
 
-def run_round(workload: Sequence[str], tools: Sequence[Tool], number: int) -> Round:
+def run_round(
+    workload: Sequence[str], tools: Sequence[Tool], number: int, client: Sequence[str] = ()
+) -> Round:
     split = number % (len(tools) + 1)
-    recordings = {tool.name: tool.record(workload) for tool in tools[:split]}
-    native = run(workload)
-    recordings |= {tool.name: tool.record(workload) for tool in tools[split:]}
+    recordings = {tool.name: tool.record(workload, client) for tool in tools[split:]}
+    native = run(workload, client=client)
+    recordings |= {tool.name: tool.record(workload, client) for tool in tools[:split]}
     for name, recording in recordings.items():
         if native.output not in recording.run.output:
             raise BenchError(f"{workload[0]} printed something else under {name}")
     return Round(native, recordings)
 
 
-def slowdown(tool: str, rounds: Sequence[Round]) -> float:
-    return median(
-        each.recordings[tool].run.wall_seconds / each.native.wall_seconds for each in rounds
-    )
+def pairs_of(tool: str, rounds: Sequence[Round]) -> list[tuple[Run, Run]]:
+    return [(each.recordings[tool].run, each.native) for each in rounds if tool in each.recordings]
 
 
-def cost_row(workload: str, tool: Tool, rounds: Sequence[Round]) -> list[str]:
-    pairs = [(each.recordings[tool.name].run, each.native) for each in rounds]
-    last = rounds[-1].recordings[tool.name]
+def slowdown(tool: str, rounds: Sequence[Round]) -> Estimate:
+    return ratio((ours.wall_seconds, alone.wall_seconds) for ours, alone in pairs_of(tool, rounds))
+
+
+def is_resolved(tool: Tool, rounds: Sequence[Round], margin: float) -> bool:
+    if isinstance(tool, CairnSampled):
+        margin *= SAMPLED_MARGIN
+    elif not isinstance(tool, Cairn):
+        margin *= PEER_MARGIN
+    figure = slowdown(tool.name, rounds)
+    return figure.margin <= margin * figure.value
+
+
+def time_workload(name: str, tools: Sequence[Tool], effort: Effort) -> list[Round]:
+    client = CLIENTS.get(name, ())
+    run(WORKLOADS[name], client=client)  # fills the page cache
+    deadline = time.monotonic() + effort.seconds
+    rounds: list[Round] = []
+    while tools and (len(rounds) < effort.least_rounds or time.monotonic() < deadline):
+        rounds.append(run_round(WORKLOADS[name], tools, len(rounds), client))
+        if len(rounds) >= effort.least_rounds:
+            tools = [tool for tool in tools if not is_resolved(tool, rounds, effort.margin)]
+    return rounds
+
+
+def recorder_memory(workload: str, cairn: Cairn) -> int:
+    """From a run of its own, so that it cannot disturb the timing."""
+    return own_usage(cairn.command(WORKLOADS[workload]), CLIENTS.get(workload, ())).peak_bytes
+
+
+def cost_row(workload: str, tool: Tool, rounds: Sequence[Round], memory: int | None) -> list[str]:
+    pairs = pairs_of(tool.name, rounds)
+    first = rounds[0].recordings[tool.name]
     return [
         workload,
         tool.name,
+        str(len(pairs)),
         f"{median(native.wall_seconds for _, native in pairs):.2f} s",
-        f"{slowdown(tool.name, rounds):.2f}×",
-        f"{median(ours.cpu_seconds / native.cpu_seconds for ours, native in pairs):.2f}×",
-        "–" if last.allocations is None else f"{last.allocations:,}",
-        # Measured in a run of its own, so that it cannot disturb the timing.
-        size(own_usage(tool.command(WORKLOADS[workload])).peak_bytes)
-        if isinstance(tool, Cairn)
-        else "–",
-        size(last.file_bytes),
+        slowdown(tool.name, rounds).text(".2f", "×"),
+        ratio((ours.cpu_seconds, native.cpu_seconds) for ours, native in pairs).text(".2f", "×"),
+        "–" if first.allocations is None else f"{first.allocations:,}",
+        "–" if memory is None else size(memory),
+        size(first.file_bytes),
     ]
 
 
-def target_row(workload: str, rounds: Sequence[Round]) -> list[str]:
-    ours = [each.added_seconds(Cairn.name) for each in rounds]
-    theirs = [each.added_seconds(Heaptrack.name) for each in rounds]
-    if min(theirs) <= 0:
+def share_row(workload: str, rounds: Sequence[Round]) -> list[str]:
+    ours, theirs = (
+        Estimate(each.value - 1, each.low - 1, each.high - 1)
+        for each in (slowdown(Cairn.name, rounds), slowdown(Heaptrack.name, rounds))
+    )
+    if theirs.value <= 0:
         raise BenchError(f"heaptrack added no time to {workload}: the machine is too busy")
-    shares = [a / b for a, b in zip(ours, theirs, strict=True)]
-    return [
-        workload,
-        f"{median(ours):.2f} s",
-        f"{median(theirs):.2f} s",
-        f"{median(shares):.1%}",
-        f"{min(shares):.0%} to {max(shares):.0%}",
-        verdict(median(shares), ADDED_TIME_LIMIT),
-    ]
+    share = quotient(ours, theirs)
+    cells = ours.text(".0%"), theirs.text(".0%"), share.text(".1%")
+    return [workload, *cells, share.verdict(ADDED_TIME_LIMIT)]
 
 
-def slowdown_rows(slowdowns: Mapping[tuple[str, str], float]) -> list[list[str]]:
+def list_targets(
+    slowdowns: Mapping[tuple[str, str], Estimate],
+) -> Iterator[tuple[str, Estimate, float]]:
     """`slowdowns` is by tool and workload."""
-    limits = {(CairnSampled.name, name): limit for name, limit in SAMPLED_LIMITS.items()}
-    limits[Cairn.name, "churn1"] = CHURN_LIMIT
-    cases = [
-        (" on ".join(key), slowdowns[key], limit)
-        for key, limit in limits.items()
-        if key in slowdowns
-    ]
-    real = [(CairnDefault.name, name) for name in REAL_WORKLOADS]
-    if all(key in slowdowns for key in real):
-        mean = geometric_mean(slowdowns[key] for key in real)
-        cases.append((f"{CairnDefault.name} on real workloads", mean, DEFAULT_LIMIT))
-    return [
-        [name, f"{value:.3f}×", f"{limit}×", verdict(value, limit)] for name, value, limit in cases
-    ]
+    real = [*REAL_WORKLOADS, *CLIENTS]
+    for tool, mean_limit, limits in (
+        (CairnDefault.name, MEAN_LIMIT, dict.fromkeys(real, WORST_LIMIT) | CHURN_LIMITS),
+        (CairnSampled.name, SAMPLED_LIMIT, dict.fromkeys(real, SAMPLED_LIMIT)),
+    ):
+        for name, limit in limits.items():
+            if (tool, name) in slowdowns:
+                yield f"{tool} on {name}", slowdowns[tool, name], limit
+        if all((tool, name) in slowdowns for name in REAL_WORKLOADS):
+            mean = geometric_mean([slowdowns[tool, name] for name in REAL_WORKLOADS])
+            yield f"{tool}, geometric mean of {', '.join(REAL_WORKLOADS)}", mean, mean_limit
 
 
-def measure(workloads: Sequence[str], tools: Sequence[Tool], round_count: int) -> None:
-    costs, targets = [], []
-    slowdowns: dict[tuple[str, str], float] = {}
+def measure(workloads: Sequence[str], tools: Sequence[Tool], effort: Effort) -> None:
+    costs, shares = [], []
+    slowdowns: dict[tuple[str, str], Estimate] = {}
+    memories: dict[tuple[str, str], int] = {}
     for name in workloads:
         print(f"Timing {name}", file=sys.stderr)
-        run(WORKLOADS[name])  # fills the page cache
-        rounds = [run_round(WORKLOADS[name], tools, number) for number in range(round_count)]
-        costs += [cost_row(name, tool, rounds) for tool in tools]
-        slowdowns |= {(tool.name, name): slowdown(tool.name, rounds) for tool in tools}
-        if {Cairn.name, Heaptrack.name} <= rounds[0].recordings.keys():
-            targets.append(target_row(name, rounds))
+        rounds = time_workload(name, tools, effort)
+        for tool in tools:
+            if isinstance(tool, Cairn):
+                memories[tool.name, name] = recorder_memory(name, tool)
+            slowdowns[tool.name, name] = slowdown(tool.name, rounds)
+            costs.append(cost_row(name, tool, rounds, memories.get((tool.name, name))))
+        # A server that seldom calls malloc costs neither tool enough to compare.
+        if {Cairn.name, Heaptrack.name} <= rounds[0].recordings.keys() and name not in CLIENTS:
+            shares.append(share_row(name, rounds))
 
     print_table(
-        "Cost of recording",
-        ["Workload", "Tool", "Alone", "Wall", "CPU", "Allocations", "Recorder memory", "File"],
+        f"Cost of recording (± is the {CONFIDENCE:.0%} confidence interval)",
+        ["Workload", "Tool", "Rounds", "Alone", "Wall", "CPU", "Allocations", "Recorder", "File"],
         costs,
     )
-    if targets:
+    if shares:
         print_table(
             "Time added by recording the heap alone (--cpu off)",
-            ["Workload", "Cairn", "heaptrack", "Share", "Range", f"At most {ADDED_TIME_LIMIT:.0%}"],
-            targets,
+            ["Workload", "Cairn", "heaptrack", "Share", f"At most {ADDED_TIME_LIMIT:.0%}"],
+            shares,
         )
-    if rows := slowdown_rows(slowdowns):
-        print_table("Wall time against native", ["", "Measured", "At most", "Target"], rows)
+    targets = [
+        [name, figure.text(".3f", "×"), f"{limit:.2f}×", figure.verdict(limit)]
+        for name, figure, limit in list_targets(slowdowns)
+    ]
+    if memory := memories.get((CairnDefault.name, "clang")):
+        cells = size(memory), size(CLANG_MEMORY_LIMIT), verdict(memory, CLANG_MEMORY_LIMIT)
+        targets.append(["The recorder's memory on clang", *cells])
+    if targets:
+        print_table("Targets", ["", "Measured", "At most", "Target"], targets)

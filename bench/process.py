@@ -9,7 +9,7 @@ import shlex
 import subprocess
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,7 +34,7 @@ class BenchError(Exception):
 @dataclass(frozen=True)
 class Run:
     wall_seconds: float
-    cpu_seconds: float  # user and system, of the whole process tree
+    cpu_seconds: float  # user and system, of the whole process tree and any client
     output: str  # stdout and stderr
 
 
@@ -48,14 +48,29 @@ def children_cpu_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def run(command: Sequence[str], environment: Mapping[str, str] = ENVIRONMENT) -> Run:
+@contextlib.contextmanager
+def under_load(client: Sequence[str]) -> Iterator[None]:
+    """Runs a client, if there is one, beside the server that the body runs to its end."""
+    if not client:
+        yield
+        return
+    with subprocess.Popen(client, env=ENVIRONMENT, stdin=subprocess.DEVNULL) as process:
+        yield
+    if process.returncode != 0:
+        raise BenchError(f"{shlex.join(client)} ended with status {process.returncode}")
+
+
+def run(
+    command: Sequence[str], environment: Mapping[str, str] = ENVIRONMENT, client: Sequence[str] = ()
+) -> Run:
     """Times a command until its last descendant has ended, orphans included."""
     call_libc("prctl", PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     with tempfile.TemporaryFile("w+", errors="replace") as log:
         cpu_before, start = children_cpu_seconds(), time.perf_counter()
-        status = subprocess.call(
-            command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
-        )
+        with under_load(client):
+            status = subprocess.call(
+                command, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
         with contextlib.suppress(ChildProcessError):
             while True:
                 os.wait()
@@ -73,10 +88,14 @@ class Usage:
     cpu_seconds: float
 
 
-def own_usage(command: Sequence[str]) -> Usage:
-    """What the command's first process used, without its children.
+def own_usage(command: Sequence[str], client: Sequence[str] = ()) -> Usage:
+    """What the command's first process used, without its children."""
+    with under_load(client):
+        return trace_usage(command)
 
-    ru_maxrss would include its children, and polling would miss a last rise. So the process is
+
+def trace_usage(command: Sequence[str]) -> Usage:
+    """ru_maxrss would include the children, and polling would miss a last rise. So the process is
     traced, which stops it as it exits while its VmHWM can still be read.
     """
     process = subprocess.Popen(

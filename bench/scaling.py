@@ -1,43 +1,44 @@
-"""Whether the cost of recording grows faster than the work, and where one recorder saturates."""
+"""Whether the cost of recording grows faster than the work."""
 
 from collections.abc import Sequence
 from statistics import median
 
+from estimate import centre
 from process import own_usage, run
 from tables import print_table, size, verdict
 from tools import Cairn
 
 ALLOCATIONS = 6_400_000
 GROWTH_LIMIT = 10  # for ten times the work
+EVENT_LIMITS_NS = {1: 25, 2: 30, 8: 30, 64: 30}  # by the number of threads
+MILLION_STACKS_LIMIT = 350 << 20  # of the recorder's memory
 
 
-def added(cairn: Cairn, workload: Sequence[str], rounds: int) -> tuple[float, float]:
-    """The wall and CPU seconds that recording adds."""
+def added(cairn: Cairn, workload: Sequence[str], rounds: int) -> list[tuple[float, float]]:
+    """The wall and CPU seconds that recording adds, in each round."""
     pairs = [(cairn.record(workload).run, run(workload)) for _ in range(rounds)]
-    return (
-        median(ours.wall_seconds - native.wall_seconds for ours, native in pairs),
-        median(ours.cpu_seconds - native.cpu_seconds for ours, native in pairs),
-    )
+    return [(a.wall_seconds - b.wall_seconds, a.cpu_seconds - b.cpu_seconds) for a, b in pairs]
 
 
 def measure_threads(cairn: Cairn, rounds: int) -> None:
     rows = []
     events = 2 * ALLOCATIONS
-    for threads in (1, 2, 8, 64):
+    for threads, limit in EVENT_LIMITS_NS.items():
         workload = ["./churn", str(threads), str(ALLOCATIONS // threads)]
-        _, cpu = added(cairn, workload, rounds)
+        cost = centre(cpu / events * 1e9 for _, cpu in added(cairn, workload, rounds))
         recorder = median(own_usage(cairn.command(workload)).cpu_seconds for _ in range(rounds))
         rows.append(
             [
                 str(threads),
-                f"{cpu / events * 1e9:.0f} ns",
+                cost.text(".0f", " ns"),
                 f"{recorder / events * 1e9:.0f} ns",
-                f"{events / recorder / 1e6:.0f} M/s",
+                f"{limit} ns",
+                cost.verdict(limit),
             ]
         )
     print_table(
         "CPU time added for each allocation or free",
-        ["Threads", "In all", "In the recorder", "One recorder saturates at"],
+        ["Threads", "In all", "In the recorder", "In all, at most", "Target"],
         rows,
     )
 
@@ -49,7 +50,7 @@ def measure_work(cairn: Cairn, rounds: int) -> None:
     }
     rows = []
     for name, workloads in cases.items():
-        short, long = (added(cairn, workload, rounds)[0] for workload in workloads)
+        short, long = (median(wall for wall, _ in added(cairn, each, rounds)) for each in workloads)
         small, large = (own_usage(cairn.command(workload)).peak_bytes for workload in workloads)
         rows.append(
             [
@@ -68,6 +69,16 @@ def measure_work(cairn: Cairn, rounds: int) -> None:
     )
 
 
+def measure_million_stacks(cairn: Cairn) -> None:
+    memory = own_usage(cairn.command(["./branch", str(10**6), "10"])).peak_bytes
+    print_table(
+        "The recorder's memory for a million stacks",
+        ["Measured", f"At most {size(MILLION_STACKS_LIMIT)}"],
+        [[size(memory), verdict(memory, MILLION_STACKS_LIMIT)]],
+    )
+
+
 def measure(cairn: Cairn, rounds: int) -> None:
     measure_threads(cairn, rounds)
     measure_work(cairn, rounds)
+    measure_million_stacks(cairn)

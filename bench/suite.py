@@ -20,14 +20,20 @@ WORKLOADS = {
     "perl": ["perl", "anagrams.pl"],
     # The distribution's, since rustup's has its allocator linked in.
     "rustc": ["/usr/bin/rustc", "-O", "-Ccodegen-units=4", "--crate-type=lib", "words.rs"],
+    # -u counts only for root, as whom it would otherwise refuse to run.
+    "memcached": ["memcached", "-t", "4", "-A", "-u", "root", "-s", "cache.socket"],
     "churn1": ["./churn", "1", "10000000"],
     "churn2": ["./churn", "2", "5000000"],
     "idle1000": ["./churn", "1", "10000000", "1000"],
 }
 REAL_WORKLOADS = ["clang", "python", "sqlite", "perl", "rustc"]
 
+# The servers among the workloads, and what loads and then stops each. No tool records a client.
+CLIENTS = {"memcached": ["./cache_client", "cache.socket"]}
+
 # Every workload makes more. A tool that reports fewer watched the wrong process, or gave up.
 LEAST_ALLOCATIONS = 1_000_000
+LEAST_SERVER_ALLOCATIONS = 1  # memcached keeps its items in slabs
 
 
 def run_in_scratch_folder(main: Callable[[], int]) -> NoReturn:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from process import BenchError, Run, find_number, run
-from suite import LEAST_ALLOCATIONS, ROOT
+from suite import LEAST_ALLOCATIONS, LEAST_SERVER_ALLOCATIONS, ROOT
 
 CAIRN = str(Path(os.environ.get("CAIRN_BUILD", ROOT / "build")).resolve() / "cairn")
 SAMPLING_HZ = 997
@@ -48,13 +48,14 @@ class Tool(ABC):
         shutil.rmtree(self.name, ignore_errors=True)
         os.mkdir(self.name)
 
-    def record(self, workload: Sequence[str]) -> Recording:
+    def record(self, workload: Sequence[str], client: Sequence[str] = ()) -> Recording:
         self.clear()
-        finished = run(self.command(workload))
+        finished = run(self.command(workload), client=client)
         if not self.files():
             raise BenchError(f"{self.name} wrote no profile:\n{finished.output}")
         allocations = self.count_allocations(finished)
-        if allocations is not None and allocations < LEAST_ALLOCATIONS:
+        least = LEAST_SERVER_ALLOCATIONS if client else LEAST_ALLOCATIONS
+        if allocations is not None and allocations < least:
             raise BenchError(f"{self.name} saw only {allocations} allocations of {workload[0]}")
         return Recording(finished, sum(file.stat().st_size for file in self.files()), allocations)
 
