@@ -225,7 +225,7 @@ static struct profile subtract(struct interval_sources sources, enum interval_li
     notes_add_all(&draft.notes, &later->notes);
     shift_processes(&draft, earlier, later);
 
-    struct profile interval = extract_used(&draft);
+    struct profile interval = extract_used(&draft, earlier->duration_ns);
     interval.interval_of = later->start_unix_ns;
     interval.has_own_peaks = live == LIVE_AT_END;
     free_draft(&draft);

@@ -1,13 +1,14 @@
 #include "transform/merge_code.h"
 
 #include "base/memory.h"
+#include "transform/merge_holders.h"
 
 /* By entry of the source's tables: at first whether it is used, and then its new index. */
 struct uses {
     uint32_t *rows, *threads, *processes, *stacks;
 };
 
-static struct uses find_uses(const struct profile *source)
+static struct uses find_uses(const struct profile *source, uint64_t scans_from_ns)
 {
     struct uses uses = {xcalloc(source->rows.count, sizeof(uint32_t)),
                         xcalloc(source->threads.count, sizeof(uint32_t)),
@@ -24,6 +25,12 @@ static struct uses find_uses(const struct profile *source)
         if (uses.rows[i])
             uses.stacks[row.stack] = uses.threads[row.thread] =
                 uses.processes[source->threads.items[row.thread].process] = true;
+    }
+    VEC_EACH (scan, source->scans)
+        uses.processes[scan->process] |= scan->time_ns >= scans_from_ns;
+    VEC_EACH (holding, source->holdings) {
+        uint32_t scan = source->holders.items[holding->holder].scan;
+        uses.stacks[holding->stack] |= source->scans.items[scan].time_ns >= scans_from_ns;
     }
     if (source->peak_stack)
         uses.stacks[source->peak_stack] = uses.processes[source->peak_process] = true;
@@ -100,7 +107,7 @@ static void copy_costs(struct profile *target, const struct profile *source, str
     }
 }
 
-struct profile extract_used(const struct profile *source)
+struct profile extract_used(const struct profile *source, uint64_t scans_from_ns)
 {
     struct profile target;
     profile_init(&target);
@@ -110,7 +117,7 @@ struct profile extract_used(const struct profile *source)
         VEC_PUSH(target.command, copy_text(&target, source, *word));
     notes_add_all(&target.notes, &source->notes);
 
-    struct uses uses = find_uses(source);
+    struct uses uses = find_uses(source, scans_from_ns);
     struct code_index index = {0};
     uint32_t *wanted_stacks = uses.stacks;
     uses.stacks = merge_code(&target, &index, source, wanted_stacks);
@@ -118,6 +125,7 @@ struct profile extract_used(const struct profile *source)
     code_index_free(&index);
     copy_tasks(&target, source, &uses);
     copy_costs(&target, source, &uses);
+    copy_scans(&target, source, (struct renumbering){uses.processes, uses.stacks}, scans_from_ns);
     target.peak_stack = uses.stacks[source->peak_stack];
     target.peak_process = target.peak_stack ? uses.processes[source->peak_process] : 0;
     free(uses.rows);

@@ -7,6 +7,7 @@
 #include "query/select/interval.h"
 #include "query/select/query.h"
 #include "transform/merge_code.h"
+#include "transform/merge_holders.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -32,6 +33,7 @@ struct merger {
     struct map kinds, processes, threads, rows, runs;
     VEC(struct column_state) columns;
     VEC(struct histogram_state) histograms;
+    struct merged_scans scans;
     size_t inputs;
     bool is_one_run;
     bool repeats_run, had_timeline, mixes_sampling, cut_notes;
@@ -203,7 +205,7 @@ static uint32_t *add_processes(struct merger *merger, const struct profile *prof
 
 /* Returns, by row of the profile, its index in the sum. */
 static uint32_t *add_rows(struct merger *merger, const struct profile *profile,
-                          const uint32_t *processes)
+                          const uint32_t *processes, const uint32_t *stacks)
 {
     struct profile *sum = &merger->sum;
     uint32_t *threads = xcalloc(profile->threads.count, sizeof *threads);
@@ -219,7 +221,6 @@ static uint32_t *add_rows(struct merger *merger, const struct profile *profile,
             sum->threads.items[threads[i]].count += thread.count;
     }
 
-    uint32_t *stacks = merge_code(sum, &merger->code, profile, NULL);
     uint32_t *rows = xcalloc(profile->rows.count, sizeof *rows);
     size_t before = sum->rows.count;
     for (size_t i = 0; i < profile->rows.count; i++) {
@@ -234,7 +235,6 @@ static uint32_t *add_rows(struct merger *merger, const struct profile *profile,
         *values = xreallocarray(*values, sum->rows.count, sizeof **values);
         memset(*values + before, 0, (sum->rows.count - before) * sizeof **values);
     }
-    free(stacks);
     free(threads);
     return rows;
 }
@@ -353,11 +353,19 @@ bool merger_add(struct merger *merger, const struct profile *profile, struct err
 bool merger_add_part(struct merger *merger, const struct profile *profile, bool is_latest,
                      struct error *error)
 {
-    if (!check_columns(merger, profile, error))
+    if (!check_columns(merger, profile, error) ||
+        !merged_scans_reserve(&merger->scans, profile, error))
         return false;
     add_run(merger, profile);
     struct input input = {profile, add_processes(merger, profile), NULL, is_latest};
-    input.rows = add_rows(merger, profile, input.processes);
+    uint32_t *stacks = merge_code(&merger->sum, &merger->code, profile, NULL);
+    input.rows = add_rows(merger, profile, input.processes, stacks);
+    struct renumbering numbers = {input.processes, stacks};
+    if (merger->is_one_run)
+        merged_scans_add_part(&merger->scans, profile, numbers, is_latest);
+    else
+        merged_scans_add_run(&merger->scans, profile, numbers);
+    free(stacks);
     VEC_EACH (column, profile->columns)
         add_column(merger, &input, column);
     VEC_EACH (histogram, profile->histograms)
@@ -395,6 +403,8 @@ static void note_partial_metrics(struct merger *merger)
     for (size_t i = 0; i < sum->histograms.count; i++)
         if (merger->histograms.items[i].inputs < merger->inputs)
             listing_add(&partial, profile_text(sum, sum->histograms.items[i].name));
+    if (merger->scans.inputs && merger->scans.inputs < merger->inputs)
+        listing_add(&partial, "holders");
     if (!partial.length)
         return;
     char *text =
@@ -431,6 +441,7 @@ void merger_finish(struct merger *merger, struct profile *result)
         add_own_notes(merger);
     for (size_t i = 0; i < merger->histograms.count; i++)
         finish_histogram(&merger->sum.histograms.items[i], &merger->histograms.items[i].counts);
+    merged_scans_finish(&merger->scans, &merger->sum);
     *result = merger->sum;
     VEC_EACH (column, merger->columns)
         map_free(&column->highest);

@@ -64,6 +64,8 @@ static uint64_t moved(uint64_t time_ns, uint64_t later_ns, uint64_t sooner_ns)
 static void move_times(struct profile *profile, uint64_t later_ns, uint64_t sooner_ns)
 {
     profile->peak_ns = moved(profile->peak_ns, later_ns, sooner_ns);
+    VEC_EACH (scan, profile->scans)
+        scan->time_ns = moved(scan->time_ns, later_ns, sooner_ns);
     VEC_EACH (process, profile->processes) {
         uint64_t *times[] = {&process->start_ns, &process->end_ns, &process->peak_ns,
                              &process->breakdown.time_ns};

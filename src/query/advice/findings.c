@@ -42,6 +42,7 @@ struct findings findings_build(const struct query *query)
     VEC_RESERVE(search.found, FINDINGS_MAX);
     find_growth(&search);
     find_kept_growth(&search);
+    find_dominant_holder(&search);
     find_churn(&search);
     find_resident_memory(&search);
     qsort(search.found.items, search.found.count, sizeof *search.found.items, compare_findings);

@@ -20,6 +20,8 @@ enum finding_kind {
     FINDING_OVERHEAD,
     /* Of an RSS of `whole`, malloc had `heap`. The place mapped `bytes`. */
     FINDING_MAPPINGS,
+    /* `holder` keeps `bytes` of a scan's `whole` alive, of which the place allocated `count`. */
+    FINDING_HOLDER,
 };
 
 /* Why an allocator keeps memory. */
@@ -36,7 +38,9 @@ struct finding {
     int64_t bytes, count, whole, heap;
     uint64_t ns;
     enum retention retention;
-    double weight; /* about the share of the run's memory or time that is at stake */
+    char holder[160];  /* its path */
+    bool is_near_peak; /* the scan; else it was at the end */
+    double weight;     /* about the share of the run's memory or time that is at stake */
 };
 
 /* The weightiest first. It refers to the query, and owns nothing. */

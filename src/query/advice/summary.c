@@ -121,6 +121,16 @@ static void add_heap_tables(struct summary *summary, struct summary_options opti
         add_table(summary, METRIC_ALLOCS, options.minor_places, options.threshold);
 }
 
+static void add_holders(struct summary *summary, struct summary_options options)
+{
+    struct holder_tree tree;
+    if (!holder_tree_build_beside(&tree, summary->query, 1,
+                                  options.threshold ? options.threshold : HOLDER_THRESHOLD))
+        return;
+    summary->holders = memcpy(xmalloc(sizeof tree), &tree, sizeof tree);
+    summary->largest_holders = holder_tree_outline(summary->holders, options.places + 1);
+}
+
 static struct table build_cpu_table(const struct query *query, struct summary_options options)
 {
     return table_build(query, &query->metric,
@@ -172,6 +182,7 @@ struct summary summary_build(const struct query *query, struct summary_options o
         summary.cpu_table = build_cpu_table(query, options);
     } else {
         add_heap_tables(&summary, options);
+        add_holders(&summary, options);
         if (options.chart && !query->options.metric && !query->options.at &&
             bands_find_column(query))
             summary.report = timeline_report_build(query, (struct timeline_report_options){0});
@@ -204,6 +215,10 @@ void summary_free(struct summary *summary)
     timeline_report_free(&summary->report);
     for (size_t i = 0; i < summary->table_count; i++)
         table_free(&summary->tables[i]);
+    if (summary->holders)
+        holder_tree_free(summary->holders);
+    free(summary->holders);
+    VEC_FREE(summary->largest_holders);
     table_free(&summary->cpu_table);
     histograms_free(&summary->histograms);
     notes_free(&summary->notes);

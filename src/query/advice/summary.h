@@ -3,6 +3,7 @@
 
 #include "query/advice/findings.h"
 #include "query/aggregate/table.h"
+#include "query/holders/holder_tree.h"
 #include "query/notes/notes.h"
 #include "query/timeline/timeline_report.h"
 #include "query/totals/cpu.h"
@@ -53,6 +54,9 @@ struct summary {
      * There are none unless the query's metric counts memory. */
     struct table tables[SUMMARY_MAX_TABLES];
     size_t table_count;
+
+    struct holder_tree *holders; /* NULL unless they go with the query's metric */
+    holder_list largest_holders;
 
     struct cpu_totals cpu;
     struct table cpu_table; /* by function, for any other metric; else its metric is NULL */

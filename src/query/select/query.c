@@ -278,6 +278,8 @@ void query_free(struct query *query)
     VEC_FREE(query->row_runs);
     free(query->row_truncated);
     free(query->sites);
+    free(query->holding_selected);
+    free(query->holding_sites);
     metric_free(&query->metric);
 }
 

@@ -84,12 +84,15 @@ struct query {
     const struct profile *profile;
     struct query_options options;
     bool *process_selected, *thread_selected, *row_selected;
+    bool *holding_selected; /* by the filters on stacks alone */
+    bool selects_nothing;   /* its filters match only in the other profile of a pair */
     VEC(struct row_run) row_runs;
     struct span span;
     bool *row_truncated; /* its stack is under PROFILE_TRUNCATED */
     /* By row, its innermost call once allocator wrappers are folded. NULL if none are, as for the
      * CPU's metrics, since a function's time is its own. */
     struct call *sites;
+    struct call *holding_sites; /* the same by holding */
     struct metric metric;
 };
 

@@ -77,6 +77,8 @@ static bool select_stacks(struct query *query, const char *pattern, bool keep_ma
     bool *stacks = stacks_through_functions(profile, functions);
     for (size_t row = 0; row < profile->rows.count; row++)
         query->row_selected[row] &= stacks[profile->rows.items[row].stack] == keep_matches;
+    for (size_t i = 0; i < profile->holdings.count; i++)
+        query->holding_selected[i] &= stacks[profile->holdings.items[i].stack] == keep_matches;
     free(stacks);
     free(functions);
     return ok;
@@ -101,6 +103,8 @@ bool select_rows(struct query *query, struct error *error)
 {
     query->process_selected = xcalloc(query->profile->processes.count, sizeof(bool));
     query->row_selected = xcalloc(query->profile->rows.count, sizeof(bool));
+    query->holding_selected = xcalloc(query->profile->holdings.count, sizeof(bool));
+    memset(query->holding_selected, true, query->profile->holdings.count * sizeof(bool));
     bool ok = select_processes(query, error) && select_threads(query, error) &&
               select_stacks(query, query->options.focus, true, error) &&
               select_stacks(query, query->options.ignore, false, error);
@@ -112,6 +116,8 @@ void select_nothing(struct query *query)
 {
     const struct profile *profile = query->profile;
     memset(query->process_selected, 0, profile->processes.count * sizeof(bool));
+    memset(query->holding_selected, 0, profile->holdings.count * sizeof(bool));
+    query->selects_nothing = true;
     memset(query->thread_selected, 0, profile->threads.count * sizeof(bool));
     memset(query->row_selected, 0, profile->rows.count * sizeof(bool));
     query->row_runs.count = 0;

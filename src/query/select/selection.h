@@ -3,7 +3,7 @@
 
 #include "query/select/query.h"
 
-/* Fills in process_selected, thread_selected, row_selected and row_runs. */
+/* Fills in process_selected, thread_selected, row_selected, row_runs and holding_selected. */
 bool select_rows(struct query *query, struct error *error);
 
 /* Takes everything out of them. */
@@ -11,7 +11,7 @@ void select_nothing(struct query *query);
 
 bool is_known_wrapper(const char *function_name);
 
-/* Fills in query.sites. */
+/* Fills in query.sites and query.holding_sites. */
 bool fold_wrappers(struct query *query, struct error *error);
 
 /* A pattern is a POSIX extended regular expression, sought anywhere in a function's name. It also

@@ -170,6 +170,11 @@ static void find_sites(struct query *query, const bool *known, const bool *named
         uint32_t stack = profile->rows.items[row].stack;
         query->sites[row] = choose_site(query, stack, fold_stack(&folder, stack));
     }
+    query->holding_sites = xcalloc(profile->holdings.count, sizeof *query->holding_sites);
+    for (size_t i = 0; i < profile->holdings.count; i++) {
+        uint32_t stack = profile->holdings.items[i].stack;
+        query->holding_sites[i] = choose_site(query, stack, fold_stack(&folder, stack));
+    }
     map_free(&folder.numbers);
     VEC_FREE(folder.folds);
     VEC_FREE(folder.pending);

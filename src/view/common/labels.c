@@ -157,8 +157,7 @@ static char *describe_selection(const struct query *old, const struct query *que
                      figure_value(metric->whole, metric->unit).text);
 }
 
-static void print_selection(const struct terminal *terminal, const struct query *old,
-                            const struct query *query)
+void print_selection(const struct terminal *terminal, const struct query *query, const char *share)
 {
     if (!query_is_filtered(query) && !query->options.pool)
         return;
@@ -177,18 +176,23 @@ static void print_selection(const struct terminal *terminal, const struct query 
                                      filters[i][1]);
         separator = ", ";
     }
-    if (query_is_filtered(query)) {
-        char *share = describe_selection(old, query);
+    if (share)
         facts_add(&facts, share, "", "");
-        free(share);
-    }
     terminal_end_line(terminal);
+}
+
+static void print_selected_share(const struct terminal *terminal, const struct query *old,
+                                 const struct query *query)
+{
+    char *share = query_is_filtered(query) ? describe_selection(old, query) : NULL;
+    print_selection(terminal, query, share);
+    free(share);
 }
 
 void print_filters(const struct terminal *terminal, const struct query *query)
 {
     print_span(terminal, query, "");
-    print_selection(terminal, NULL, query);
+    print_selected_share(terminal, NULL, query);
 }
 
 void print_filters_of_pair(const struct terminal *terminal, const struct query *old,
@@ -196,7 +200,7 @@ void print_filters_of_pair(const struct terminal *terminal, const struct query *
 {
     print_span(terminal, old, "old: ");
     print_span(terminal, new, "new: ");
-    print_selection(terminal, old, new);
+    print_selected_share(terminal, old, new);
 }
 
 static bool any_heap_seen(const struct query *query)

@@ -67,6 +67,9 @@ void print_filters(const struct terminal *terminal, const struct query *query);
 void print_filters_of_pair(const struct terminal *terminal, const struct query *old,
                            const struct query *new);
 
+/* The line of filters alone. Unless NULL, `share` says what they let through. */
+void print_selection(const struct terminal *terminal, const struct query *query, const char *share);
+
 /* The lines above a table or a tree: the metric, its total and the filters. */
 void print_heading(const struct terminal *terminal, const struct query *query, const char *layout);
 

@@ -19,6 +19,8 @@ static const struct {
                           "heap_bytes", "at_seconds", METRIC_PEAK},
     [FINDING_MAPPINGS] = {"own_mappings", "mapped_bytes", NULL, "rss_bytes", "malloc_bytes", NULL,
                           METRIC_MAPPED},
+    [FINDING_HOLDER] = {"holder", "held_bytes", "allocated_bytes", "heap_bytes", NULL, NULL,
+                        METRIC_PEAK},
 };
 
 static void put_figure(json_object *object, const char *key, int64_t value)
@@ -40,6 +42,8 @@ void json_put_findings(json_object *document, const struct findings *findings, c
         json_put_text(object, "kind", keys[finding->kind].kind);
         json_put_text(object, "text", text);
         json_put_text(object, "command", command);
+        if (*finding->holder)
+            json_put_text(object, "holder", finding->holder);
         put_figure(object, keys[finding->kind].bytes, finding->bytes);
         put_figure(object, keys[finding->kind].count, finding->count);
         put_figure(object, keys[finding->kind].whole, finding->whole);

@@ -296,6 +296,9 @@ json_object *json_new_summary(const struct summary *summary)
         put_places(places, &summary->tables[i]);
     if (summary->cpu_table.metric)
         put_places(places, &summary->cpu_table);
+    json_put(document, "holders",
+             summary->holders ? json_new_holder_outline(summary->holders, &summary->largest_holders)
+                              : NULL);
     put_histograms(document, &summary->histograms);
     json_put_findings(document, &summary->findings, summary->path);
     return document;

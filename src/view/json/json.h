@@ -1,5 +1,5 @@
 /* The --json output of each command. Its keys are promises: docs/commands.md lists them, as do
- * check.md, compare.md, diff.md, source.md and timeline.md beside it. */
+ * check.md, compare.md, diff.md, holders.md, source.md and timeline.md beside it. */
 #pragma once
 
 #include "query/advice/check.h"
@@ -21,11 +21,14 @@ void json_print_tree(FILE *stream, const struct query *query, const struct tree_
                      const struct notes *notes);
 void json_print_timeline(FILE *stream, const struct timeline_report *report,
                          const struct notes *notes);
-void json_print_diff(FILE *stream, const struct diff *diff);
+/* The holders may be NULL. */
+void json_print_diff(FILE *stream, const struct diff *diff, const struct holder_tree *holders);
 void json_print_check(FILE *stream, const struct check *check);
 void json_print_comparison(FILE *stream, const struct comparison *comparison);
 
 json_object *json_new_summary(const struct summary *summary); /* without its notes */
+json_object *json_new_holders(const struct holder_tree *tree);
+json_object *json_new_holder_outline(const struct holder_tree *tree, const holder_list *outline);
 json_object *json_new_excerpt(const struct annotated_function *function,
                               const struct excerpt *excerpt);
 /* Adds "old", "new", "change", "noise" and "within_noise", and returns the object. */

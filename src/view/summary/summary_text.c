@@ -6,6 +6,7 @@
 #include "view/chart/chart_text.h"
 #include "view/common/labels.h"
 #include "view/common/terminal.h"
+#include "view/text/holder_text.h"
 #include "view/text/text.h"
 
 #include <string.h>
@@ -285,6 +286,9 @@ static void print_heap(const struct terminal *terminal, const struct summary *su
     for (size_t i = 0; i < summary->table_count; i++)
         if (!i || is_worth_showing(summary, &summary->tables[i]))
             print_titled_table(terminal, summary, &summary->tables[i]);
+    if (summary->largest_holders.count)
+        print_holder_outline(terminal, summary->holders, &summary->largest_holders,
+                             measure_values(summary));
     if (summary->histograms.count && summary->allocations) {
         terminal_end_line(terminal);
         print_histograms(terminal, &summary->histograms, 2);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "view/common/labels.h"
 #include "view/common/terminal.h"
+#include "view/text/holder_text.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -11,7 +12,7 @@
 #define MINUS "−"
 #define NOISE "~"
 
-enum { GAP = 2, GROWTH_WIDTH = 7, MIN_PLACE_WIDTH = 30 };
+enum { GAP = 2, GROWTH_WIDTH = 7, MIN_PLACE_WIDTH = 30, MAX_HOLDERS = 8 };
 
 struct figure figure_change(int64_t amount, enum profile_unit unit)
 {
@@ -183,8 +184,20 @@ static void print_total(const struct terminal *terminal, const struct diff *diff
     free(after);
 }
 
+static void print_holders_that_changed(const struct terminal *terminal,
+                                       const struct holder_tree *holders)
+{
+    struct change total = holders->root.bytes;
+    holder_list outline = holder_tree_outline(holders, MAX_HOLDERS);
+    terminal_end_line(terminal);
+    print_holder_outline(
+        terminal, holders, &outline,
+        cost_columns_for(PROFILE_UNIT_BYTES, MAX(total.old, total.new)).value_width);
+    VEC_FREE(outline);
+}
+
 void print_diff(const struct terminal *terminal, const struct query queries[SIDES],
-                const struct diff *diff)
+                const struct diff *diff, const struct holder_tree *holders)
 {
     print_total(terminal, diff);
     print_filters_of_pair(terminal, &queries[SIDE_OLD], &queries[SIDE_NEW]);
@@ -192,5 +205,7 @@ void print_diff(const struct terminal *terminal, const struct query queries[SIDE
         terminal_end_line(terminal);
         print_rows(terminal, diff);
     }
+    if (holders)
+        print_holders_that_changed(terminal, holders);
     print_notes(terminal, &diff->notes);
 }

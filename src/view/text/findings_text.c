@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "view/common/command_text.h"
 #include "view/common/labels.h"
+#include "view/text/holder_text.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -63,6 +64,13 @@ static char *describe_at(const struct profile *profile, const struct finding *fi
                          "a heap of %s. %s holds the most, %s.",
                          BYTES(finding->bytes), process, BYTES(finding->whole),
                          BYTES(finding->heap), place, BYTES(finding->count));
+    case FINDING_HOLDER:
+        return xasprintf(
+            "%s keeps %s alive, %s of the heap %s. %s allocated %s of that.", finding->holder,
+            BYTES(finding->bytes), figure_percent(finding->bytes, finding->whole).text,
+            label_moment(finding->is_near_peak ? MOMENT_PEAK : MOMENT_END, profile), place,
+            finding->count == finding->bytes ? "all"
+                                             : figure_percent(finding->count, finding->bytes).text);
     default:
         return xasprintf("malloc is %s of %s's resident memory; %s maps %s itself.",
                          figure_percent(finding->heap, finding->whole).text, process, place,
@@ -100,12 +108,14 @@ char *finding_command(const struct query *query, const struct finding *finding, 
         [FINDING_RETAINED] = "cairn timeline",
         [FINDING_OVERHEAD] = "cairn top --by line --histograms -n 3",
         [FINDING_MAPPINGS] = "cairn top --metric mapped",
+        [FINDING_HOLDER] = "cairn holders",
     };
     const struct query_options *options = &query->options;
     bool lacks_timeline = finding->kind == FINDING_GROWTH && !query->profile->points.count;
     char *line = xstrdup(lacks_timeline ? "cairn tree --callers --lines --metric live"
                                         : starts[finding->kind]);
-    if (!finding->process && finding->kind != FINDING_RETAINED && *finding->place.name != '[')
+    if (!finding->process && finding->kind != FINDING_RETAINED && finding->kind != FINDING_HOLDER &&
+        *finding->place.name != '[')
         command_add_focus(&line, query->profile, finding->place.name);
     if (finding->process && query->profile->processes.count > 1) {
         add_process(&line, query->profile, finding->process);

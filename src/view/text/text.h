@@ -6,6 +6,7 @@
 #include "query/aggregate/table.h"
 #include "query/aggregate/tree.h"
 #include "query/diff/diff.h"
+#include "query/holders/holder_tree.h"
 #include "query/timeline/sightings.h"
 #include "query/timeline/timeline_report.h"
 #include "source/excerpt.h"
@@ -42,15 +43,20 @@ void print_table_with_callers(const struct terminal *terminal, const struct tabl
 void print_tree(const struct terminal *terminal, const struct tree_node *root,
                 struct tree_options options, const struct metric *metric);
 
+/* The lines before a row of a tree, after `used` columns. `continues` says for each level whether a
+ * sibling is still to come. Returns the columns used in all. */
+size_t print_tree_lines(const struct terminal *terminal, size_t used, const bool *continues,
+                        size_t level, bool forks);
+
 /* A change: +1.5 MiB, −20 ms or 0 B. */
 struct figure figure_change(int64_t amount, enum profile_unit unit);
 
 /* +12.5%, ×3.1, new or gone. */
 struct figure figure_growth(struct change change);
 
-/* The heading, the rows and the notes. */
+/* The heading, the rows, the holders that changed most unless those are NULL, and the notes. */
 void print_diff(const struct terminal *terminal, const struct query queries[SIDES],
-                const struct diff *diff);
+                const struct diff *diff, const struct holder_tree *holders);
 
 void print_check(const struct terminal *terminal, const struct check *check);
 

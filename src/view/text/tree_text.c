@@ -65,18 +65,19 @@ static size_t print_figures(const struct printer *printer, enum style style, int
 }
 
 /* Lines take at most a third of the room; the outer ones give way to their number. */
-static size_t print_lines(const struct printer *printer, size_t used, size_t level, bool forks)
+size_t print_tree_lines(const struct terminal *terminal, size_t used, const bool *continues,
+                        size_t level, bool forks)
 {
-    size_t fitting = MAX(terminal_room(printer->terminal, used) / 6, 3), first = 0;
+    size_t fitting = MAX(terminal_room(terminal, used) / 6, 3), first = 0;
     if (level > fitting) {
         first = level - fitting + 2;
-        used += terminal_print(printer->terminal, STYLE_FAINT, "+%-3zu", first);
+        used += terminal_print(terminal, STYLE_FAINT, "+%-3zu", first);
     }
     for (size_t i = first; i < level; i++) {
-        const char *passing = printer->continues[i] ? "│ " : "  ";
-        const char *joining = printer->continues[i] ? "├ " : "└ ";
-        used += terminal_field(printer->terminal, STYLE_FAINT, 0,
-                               forks && i + 1 == level ? joining : passing);
+        const char *passing = continues[i] ? "│ " : "  ";
+        const char *joining = continues[i] ? "├ " : "└ ";
+        used +=
+            terminal_field(terminal, STYLE_FAINT, 0, forks && i + 1 == level ? joining : passing);
     }
     return used;
 }
@@ -87,8 +88,9 @@ static void print_other(struct printer *printer, const struct tree_node *node, s
     if (!has_other_row(printer, node))
         return;
     printer->continues[level] = continues;
-    print_lines(printer, print_figures(printer, STYLE_FAINT, node->other_value, 0, 0), level + 1,
-                true);
+    print_tree_lines(printer->terminal,
+                     print_figures(printer, STYLE_FAINT, node->other_value, 0, 0),
+                     printer->continues, level + 1, true);
     terminal_line(printer->terminal, STYLE_FAINT, "%s",
                   node->at_max_depth ? "beyond --depth"
                                      : label_other_places(node->other_count).text);
@@ -104,7 +106,7 @@ static void print_children(struct printer *printer, const struct tree_node *node
         printer->continues[level] = i + 1 < node->child_count || has_other_row(printer, node);
         size_t used = print_figures(printer, STYLE_FIGURE, child->value, child->self,
                                     other_beside(printer, child));
-        used = print_lines(printer, used, level + forks, forks);
+        used = print_tree_lines(printer->terminal, used, printer->continues, level + forks, forks);
         print_place(printer->terminal, used, &child->place, printer->options.by);
         terminal_end_line(printer->terminal);
         print_children(printer, child, level + forks);
