@@ -9,6 +9,7 @@ import { detailsView } from "./views/details.js";
 import { FlameView } from "./views/flame.js";
 import { footerView } from "./views/footer.js";
 import { headerView, metricsView } from "./views/header.js";
+import { HoldersView } from "./views/holders.js";
 import { notesView } from "./views/notes.js";
 import { overviewView } from "./views/overview.js";
 import { sourceView } from "./views/source.js";
@@ -33,6 +34,7 @@ class Application {
             flame: [new FlameView(this), details],
             table: [tableView(this), details],
             source: [sourceView(this)],
+            holders: [new HoldersView(this)],
         };
         /** @type {View[]} */
         this.fixed = [headerView, metricsView, toolbarView, captionView, notesView, footerView].map(

@@ -22,6 +22,7 @@ function firstState(page) {
             place: "",
         },
         ...{ sort: "self", side: "", chart: "", trunk: "", notes: "", theme: "" },
+        ...{ moment: "", rank: "" },
         ...page.firstView,
     };
 }

@@ -1,6 +1,5 @@
 // What src/view/html writes, and the types that several modules share. Tables refer to each other
-// by
-// index, and -1 refers to nothing. As a point of the timeline, -1 is the start of the run.
+// by index, and -1 refers to nothing. As a point of the timeline, -1 is the start of the run.
 
 type Numbers = Float64Array;
 type Unit = "count" | "bytes" | "byte-milliseconds" | "microseconds";
@@ -150,7 +149,33 @@ interface Histogram extends PackedCells {
     values: Numbers;
 }
 
+/** A holder, whichever scans have it, or a type. Path 0 is above all others. */
+interface HolderPath extends Record<
+    "kind" | "name" | "type" | "elementType" | "source" | "scope",
+    string
+> {
+    parent: number;
+    isField: boolean;
+}
+
+/** `peak` is its process's own. */
+interface Scan extends Record<"process" | "bytes" | "peak" | "ns", number> {
+    /** As `cairn holders --at` takes it. */
+    moment: string;
+    isNearPeak: boolean;
+    isRunning: boolean;
+}
+
+interface Holders {
+    scans: Scan[];
+    holders: Record<"scan" | "path" | "count", Numbers>;
+    /** `row` is any that has the holding's stack, and `type` indexes the page's `holderTypes`. */
+    holdings: Record<"holder" | "row" | "type" | "bytes" | "blocks", Numbers>;
+}
+
 interface PackedRun extends Peak {
+    /** Its file, as the command was given it. */
+    path: string;
     summary: Summary;
     outline: OutlineRow[];
     signal: string | null;
@@ -172,6 +197,7 @@ interface PackedRun extends Peak {
     findingMetrics: Record<string, string>;
     histograms: Histogram[];
     timeline?: Timeline;
+    holders?: Holders;
     patterns: { text: string; lines: Numbers }[];
     excerpts?: Excerpt[];
 }
@@ -200,6 +226,8 @@ interface Page<AnyRun = Run> {
     foldingOptions: string[];
     texts: string[];
     places: Record<Grouping, Places>;
+    holderPaths: HolderPath[];
+    holderTypes: HolderPath[];
     /** The profile, after its base if it has one. */
     runs: AnyRun[];
     comparisonNotes: string[];
@@ -223,6 +251,8 @@ type State = Record<
     | "place"
     | "sort"
     | "side"
+    | "moment"
+    | "rank"
     | "chart"
     | "trunk"
     | "notes"
@@ -248,6 +278,8 @@ interface Filter {
     processes: boolean[];
     threads: boolean[];
     rows: Uint8Array;
+    /** By node, whether its stack passes; none without a filter on stacks. */
+    nodes?: Uint8Array;
     byProcess: boolean;
     any: boolean;
 }

@@ -119,7 +119,8 @@ export function countMissing(shown, printed, message) {
 /** Holds a table to the command that the page names, and returns both. */
 export async function checkTable(page, file, state) {
     const table = await readTable(page, state);
-    const top = json(`${table.command} --cum -n 0 ${file}`);
+    assert.ok(table.command.endsWith(` ${file}`), table.command);
+    const top = json(`${table.command} --cum -n 0`);
     const ends = (interval) => interval && [interval.low, interval.high];
     assert.deepEqual(
         [table.total, table.interval],

@@ -109,7 +109,7 @@ test("every metric, filter, instant and range gives the figures of cairn top", (
         }
     }));
 
-test("the timeline has the holders of cairn timeline", () =>
+test("the timeline has the largest places of cairn timeline", () =>
     withPage("compiler.cairn", async (page) => {
         for (const state of [
             { metric: "live" },
@@ -157,7 +157,7 @@ test("pruning keeps totals and own costs, and says so", () =>
         ]) {
             await visit(page, { view: "table", ...state });
             const table = await readTable(page);
-            const top = json(`${table.command} -n 0 compiler.cairn`);
+            const top = json(`${table.command} -n 0`);
             assert.deepEqual(table.total, [top.total]);
             const shown = table.rows
                 .map(({ name, self }) => [name, ...self])
@@ -209,7 +209,7 @@ test("a base gives the figures of cairn diff", () =>
         ]) {
             await visit(page, { view: "table", ...state });
             const table = await readTable(page);
-            const diff = json(`${table.command} --cum -n 0 story.cairn larger.cairn`);
+            const diff = json(`${table.command} --cum -n 0`);
             assert.deepEqual(table.total, [diff.total.old, diff.total.new]);
             const shown = table.rows.map(({ name, value, isNoise }) => [name, ...value, isNoise]);
             const rows = diff.rows.map((row) => [

@@ -2,6 +2,7 @@
 import { Costs, followsStacks, remembered } from "./costs.js";
 import { applyFilters, matcher } from "./filter.js";
 import { findMetric } from "./history.js";
+import { HolderTree, momentsOf } from "./holders.js";
 import { measureOf } from "./measure.js";
 import { findSpan } from "./span.js";
 import { isNoise } from "./uncertainty.js";
@@ -83,13 +84,14 @@ export class Analysis {
     /** @param {Page} page @param {State} state @param {Analysis} [before] whose work is reused */
     constructor(page, state, before) {
         /**
-         * @type {Record<"filters" | "scopes" | "costs" | "matches", ReturnType<typeof keptWhile>>}
+         * @type {Record<"filters" | "scopes" | "costs" | "matches" | "holders", ReturnType<typeof keptWhile>>}
          */
         this.kept = before?.kept ?? {
             filters: keptWhile(),
             scopes: keptWhile(),
             costs: keptWhile(),
             matches: keptWhile(),
+            holders: keptWhile(),
         };
         this.page = page;
         for (const run of page.runs) if (!run.metrics.length) addEmptyMetric(run);
@@ -143,6 +145,16 @@ export class Analysis {
                 ? Uint8Array.from(this.places.name, (id) => +matches(page.texts[id]))
                 : undefined;
         });
+
+        this.moments = momentsOf(this.scopes);
+        const moment = this.moments.includes(state.moment) ? state.moment : this.moments.at(0);
+        const byType = state.view === "holders" && state.rank === "type";
+        /** None unless every side was scanned. */
+        this.holders = this.kept.holders([filters, moment, byType], () =>
+            moment && page.holderTypes.length
+                ? new HolderTree(page, this.scopes, moment, byType)
+                : undefined,
+        );
     }
 
     /** @param {number} place @param {Exclude<keyof Places, "line">} part @param {Grouping} by */

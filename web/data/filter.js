@@ -57,11 +57,10 @@ export function applyFilters(page, run, { process, thread, focus, ignore }) {
     const threads = run.threads.map((task) => processes[task.process] && isWanted(task, thread));
     const kept = focus ? nodesThrough(page, run, focus) : null;
     const dropped = ignore ? nodesThrough(page, run, ignore) : null;
+    const nodes = (kept ?? dropped)?.map((_, node) => (dropped?.[node] ? 0 : (kept?.[node] ?? 1)));
     const rows = new Uint8Array(run.rows.node.length);
-    for (let row = 0; row < rows.length; row++) {
-        const node = run.rows.node[row];
-        if (threads[run.rows.thread[row]] && !dropped?.[node]) rows[row] = kept ? kept[node] : 1;
-    }
+    for (let row = 0; row < rows.length; row++)
+        if (threads[run.rows.thread[row]]) rows[row] = nodes ? nodes[run.rows.node[row]] : 1;
     const any = Boolean(process || thread || focus || ignore);
-    return { processes, threads, rows, byProcess: Boolean(process), any };
+    return { processes, threads, rows, nodes, byProcess: Boolean(process), any };
 }

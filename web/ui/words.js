@@ -165,37 +165,50 @@ function spellPoint(run, point) {
     return `${Number((ns / 1e9).toFixed(digits))}s`;
 }
 
-/**
- * The command that prints the same figures, without its files.
- * @param {App} app
- */
-export function commandOf({
-    page,
-    state,
+/** @param {App} app */
+function timeOptions({
     analysis: {
         run,
-        metric,
-        by,
         scope: { span },
-        comparing,
     },
 }) {
     const { from, to } = span.heap;
-    const options = {
-        metric: metric.name,
-        pool: metric.pool,
-        by: by === "function" ? "" : by,
-        process: state.process,
-        thread: state.thread,
-        focus: state.focus,
-        ignore: state.ignore,
+    return {
         at: span.kind !== "instant" ? "" : span.atPeak ? "peak" : spellPoint(run, to),
         from: span.kind === "range" && from >= 0 ? spellPoint(run, from) : "",
         to: span.kind === "range" ? spellPoint(run, to) : "",
     };
+}
+
+/**
+ * The command that prints the same figures.
+ * @param {App} app
+ */
+export function commandOf(app) {
+    const { page, state, analysis } = app;
+    const { metric, by, holders, comparing, scopes } = analysis;
+    const isHolders = state.view === "holders";
+    const files = scopes.map(({ run }) => run.path);
+    const filters = { process: state.process, focus: state.focus, ignore: state.ignore };
+    const options = isHolders
+        ? {
+              at: holders?.moment,
+              by: holders?.byType && "type",
+              ...filters,
+              base: comparing && files.shift(),
+          }
+        : {
+              metric: metric.name,
+              pool: metric.pool,
+              by: by === "function" ? "" : by,
+              thread: state.thread,
+              ...filters,
+              ...timeOptions(app),
+          };
     const words = Object.entries(options).flatMap(([name, value]) =>
         value ? [`--${name}`, value] : [],
     );
     words.push(...(state.wrappers ? ["--keep-wrappers"] : page.foldingOptions));
-    return ["cairn", comparing ? "diff" : "top", ...words].map(quoteWord).join(" ");
+    const command = isHolders ? "holders" : comparing ? "diff" : "top";
+    return ["cairn", command, ...words, ...files].map(quoteWord).join(" ");
 }

@@ -91,7 +91,8 @@ export function headerView(app) {
  */
 export function chooseMetric(app, { name, pool, source, isPeak }) {
     const leavesSpan = source < 0 || (isPeak && app.analysis.scope.span.kind === "instant");
-    app.set({ metric: name, pool, zoom: "", ...(leavesSpan && { when: "" }) });
+    const view = app.state.view === "holders" ? "overview" : app.state.view;
+    app.set({ metric: name, pool, view, zoom: "", ...(leavesSpan && { when: "" }) });
 }
 
 /**
@@ -139,7 +140,7 @@ function tile(app, metric) {
             title: isKnown
                 ? values.map((value) => showExact(value, metric.unit)).join(" → ")
                 : "Known for the whole run only",
-            "aria-pressed": metric === app.analysis.metric,
+            "aria-pressed": metric === app.analysis.metric && app.state.view !== "holders",
             "data-key": `metric ${metric.pool} ${metric.name}`,
         },
     );

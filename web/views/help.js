@@ -3,7 +3,7 @@ import { button, el } from "../ui/dom.js";
 
 const TOPICS = {
     Anywhere: [
-        ["1 2 3 4", "Overview, flame graph, table, source"],
+        ["1 2 3 4 5", "Overview, flame graph, table, source, holders"],
         ["[ ]", "The metric before or after"],
         ["/", "Search"],
         ["p", "Go to the peak"],
@@ -21,6 +21,7 @@ const TOPICS = {
         ["Backspace", "Zoom out a step"],
     ],
     Table: [["↑ ↓", "Move between rows"]],
+    Holders: [["← → Enter", "Close or open a holder"]],
 };
 
 export function showHelp() {

@@ -6,6 +6,7 @@ import { nearestPoint, stops, whenOf } from "../data/span.js";
 import { placeBars } from "../ui/amounts.js";
 import { button, card, el, fill, wideCard } from "../ui/dom.js";
 import { histogramsOf } from "./histograms.js";
+import { holdersCard } from "./holders.js";
 import { processesCard, residentCard } from "./processes.js";
 import { stacksAt } from "./stacks.js";
 
@@ -19,24 +20,14 @@ const MAX_CALLERS = 4;
  * @returns {Partial<State>}
  */
 function viewOf(run, { kind, name, pid, at_seconds: seconds }) {
+    const filters = { process: "", thread: "", focus: "", ignore: "", search: "" };
+    if (kind === "holder") return { ...filters, view: "holders", moment: "", rank: "" };
     return {
-        ...{
-            view: "flame",
-            from: "leaf",
-            by: "line",
-            metric: run.findingMetrics[kind],
-            pool: "",
-            search: exactPattern(name),
-            zoom: "",
-            place: "",
-        },
-        ...{
-            thread: "",
-            focus: "",
-            ignore: "",
-            process: pid && run.processes.length > 1 ? `${pid}` : "",
-        },
-
+        ...filters,
+        ...{ view: "flame", from: "leaf", by: "line", pool: "", zoom: "", place: "" },
+        metric: run.findingMetrics[kind],
+        search: exactPattern(name),
+        process: pid && run.processes.length > 1 ? `${pid}` : "",
         when:
             kind === "retained" && seconds
                 ? whenOf(-1, nearestPoint(run, stops(run), seconds * 1e9))
@@ -141,6 +132,7 @@ export function overviewView(app) {
             element,
             !analysis.comparing && findingsElement(app),
             placesCards(app),
+            holdersCard(app),
             !analysis.comparing && [residentCard(app), threadsCard(app), processesCard(app)],
             histograms.map((histogram) => card(histogram.title, "Whole run", histogram.element)),
         );

@@ -4,6 +4,7 @@ import { amountElement, intervalElement, showAmount, showShare } from "../ui/amo
 import { button, el, fill, menu, segments } from "../ui/dom.js";
 import { counted, showValue } from "../ui/figures.js";
 import { describeMeasure, describeSpan, findNotes, labelOf } from "../ui/words.js";
+import { holdersCaption } from "./holders.js";
 import { notesButton } from "./notes.js";
 
 /** @typedef {import("../ui/dom.js").Choices} Choices */
@@ -13,7 +14,7 @@ import { notesButton } from "./notes.js";
  * @param {App} app
  * @returns {Choices}
  */
-export function tabsOf({ analysis: { run } }) {
+export function tabsOf({ analysis: { run, scopes } }) {
     /** @type {Choices} */
     const tabs = [
         ["overview", "Overview"],
@@ -21,7 +22,9 @@ export function tabsOf({ analysis: { run } }) {
         ["table", "Table"],
         ["source", "Source"],
     ];
-    return tabs.slice(0, run.excerpts?.length ? 4 : run.rows.node.length ? 3 : 1);
+    tabs.length = run.excerpts?.length ? 4 : run.rows.node.length ? 3 : 1;
+    if (scopes.every((scope) => scope.run.holders)) tabs.push(["holders", "Holders"]);
+    return tabs;
 }
 
 /** @param {App} app @param {string} view */
@@ -72,7 +75,7 @@ function taskMenus(app) {
             menu("Process", [["", "All processes"], ...processes], state.process, (process) =>
                 app.set({ process, thread: "", zoom: "" }),
             ),
-        ((hasThreads && threads.length > 1) || state.thread) &&
+        ((hasThreads && threads.length > 1 && state.view !== "holders") || state.thread) &&
             menu("Thread", [["", "All threads"], ...threads], state.thread, (thread) =>
                 app.set({ thread, zoom: "" }),
             ),
@@ -105,7 +108,10 @@ function chips(app) {
     const plain = (/** @type {string} */ pattern) =>
         pattern.replace(/^\^(.*)\$$/, (_, name) => name.replace(/\\(.)/g, "$1"));
     return Object.entries({
-        when: span.kind !== "run" && describeSpan(run, span, span.heap),
+        when:
+            span.kind !== "run" &&
+            app.state.view !== "holders" &&
+            describeSpan(run, span, span.heap),
         focus: focus && `Only through ${plain(focus)}`,
         ignore: ignore && `Not through ${plain(ignore)}`,
     }).map(
@@ -158,7 +164,7 @@ export function toolbarView(app) {
                 }),
             ),
         );
-        fill(menus, taskMenus(app), groupingMenu(app));
+        fill(menus, taskMenus(app), app.state.view !== "holders" && groupingMenu(app));
     };
     return { element: el("div", "toolbar", tabs, menus, search), update };
 }
@@ -204,6 +210,15 @@ function viewOptions(app) {
 export function captionView(app) {
     const element = el("div", "caption");
     const update = () => {
+        if (app.state.view === "holders") {
+            const { headline, options } = holdersCaption(app);
+            fill(
+                element,
+                el("p", "headline", headline, chips(app)),
+                el("div", "options", notesButton(app), options),
+            );
+            return;
+        }
         const { analysis } = app;
         const { metric, measure, sides, comparing } = analysis;
         const totals = sides.map((side) => side.measure.total);

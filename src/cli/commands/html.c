@@ -57,6 +57,8 @@ static int show(struct page_options options, const struct arguments *arguments, 
                                    arguments->operands[0], arguments, error);
     if (status != STATUS_OK)
         return status;
+    for (enum side side = pair.first; side < SIDES; side++)
+        options.paths[side - pair.first] = pair.readings[side].path;
     char *default_path = name_page(pair.readings[SIDE_NEW].path);
     const char *given = arguments_text(arguments, &option_output);
     const char *path = !given ? default_path : strcmp(given, "-") == 0 ? NULL : given;

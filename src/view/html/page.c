@@ -141,7 +141,6 @@ static void pack_run(struct run_data *run, const struct query *asked, const stru
     if (run->tree.pruned)
         notes_add(notes, NOTE_OUTPUT, "%s", pruned);
     free(pruned);
-    line_tree_free(&run->tree);
 }
 
 static uint8_t *pack_page(const struct query *queries, size_t count, struct page_options options,
@@ -158,16 +157,25 @@ static uint8_t *pack_page(const struct query *queries, size_t count, struct page
     pack_catalogue(&packer, document, &catalogue);
     struct notes comparison = count == SIDES ? diff_notes_collect(queries) : (struct notes){0};
     json_put_notes(document, "comparisonNotes", &comparison);
+    struct holder_catalogue holders = {0};
+    for (size_t i = 0; i < count; i++)
+        holders.paths.by_process |= scans_have_several_programs(wholes[i].profile, NULL);
     for (size_t i = 0; i < count; i++) {
         struct run_data run = {.packer = &packer,
                                .object = json_append(runs, json_new_object()),
                                .query = &wholes[i],
                                .side = &catalogue.sides[i],
                                .comparison_notes = &comparison};
+        char *operand = xasprintf("%s%s", *options.paths[i] == '-' ? "./" : "", options.paths[i]);
+        json_put_text(run.object, "path", operand);
+        free(operand);
         struct page_options own = options;
         own.with_source &= i + 1 == count;
         pack_run(&run, &queries[i], count == SIDES ? &wholes[!i] : NULL, own, notes);
+        pack_holders(&run, &holders);
+        line_tree_free(&run.tree);
     }
+    holder_catalogue_finish(&holders, document);
     notes_free(&comparison);
     catalogue_free(&catalogue);
     for (size_t i = 0; i < count; i++) {

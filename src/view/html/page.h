@@ -1,6 +1,7 @@
 /* `cairn html`: one page with the profile's data and the script and style of web/. */
 #pragma once
 
+#include "query/diff/pair.h"
 #include "query/notes/notes.h"
 
 #include <stdio.h>
@@ -9,7 +10,8 @@
 enum { PAGE_DEFAULT_STACKS = 150000 };
 
 struct page_options {
-    size_t max_stacks; /* of each profile; 0: all */
+    const char *paths[SIDES]; /* of each query's profile, for the commands that the page names */
+    size_t max_stacks;        /* of each profile; 0: all */
     bool with_source;
     const char *const *source_folders;
     size_t source_folder_count;

@@ -3,6 +3,7 @@
 
 #include "query/aggregate/line_tree.h"
 #include "query/diff/matching.h"
+#include "query/holders/holder_paths.h"
 #include "view/html/packer.h"
 
 /* The places of a page, under every grouping. With two profiles they have one numbering. */
@@ -49,3 +50,14 @@ void pack_metrics(const struct run_data *run, const struct query *other);
 
 /* The source around the lines of the costliest functions. Returns how many functions have some. */
 size_t pack_source(const struct run_data *run, const char *const *folders, size_t folder_count);
+
+/* The holders and the types of a page. With two profiles they have one numbering. */
+struct holder_catalogue {
+    struct holder_paths paths, types;
+};
+
+/* Its scans, if it has any. It needs the tree. */
+void pack_holders(const struct run_data *run, struct holder_catalogue *catalogue);
+
+/* Adds "holderPaths" and "holderTypes" to the document, and frees the catalogue. */
+void holder_catalogue_finish(struct holder_catalogue *catalogue, json_object *document);

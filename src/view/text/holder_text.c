@@ -161,13 +161,15 @@ static void print_words(const struct terminal *terminal, size_t used,
                         const struct holder_node *node, bool is_alone)
 {
     const struct holder_path *holder = node->holder;
+    bool has_real_name = *holder->type || strcmp(holder->kind, "objects") != 0;
     char *words[WORDS] = {
         [WORD_NAME] = text_printable(is_alone ? node->path : holder->name, ""),
         [WORD_TYPE] = text_printable(strcmp(holder->type, holder->name) ? holder->type : "", ""),
         [WORD_DECLARATION] = describe_declaration(holder, false),
         [WORD_ELEMENTS] = describe_elements(node),
-        [WORD_ORIGIN] =
-            !is_alone && is_explained_below(node) ? xstrdup("") : describe_origin(node, false),
+        [WORD_ORIGIN] = !is_alone && has_real_name && is_explained_below(node)
+                            ? xstrdup("")
+                            : describe_origin(node, false),
     };
     fit_words(words, node, terminal_room(terminal, used));
     for (size_t i = 0; i < WORDS; i++) {

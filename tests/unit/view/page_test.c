@@ -11,7 +11,9 @@ static bool print_pages(FILE *stream, const struct profile *profile, uint64_t se
         return false;
     queries[1] = queries[0];
     struct notes notes = {0};
-    struct page_options options = {.max_stacks = random_below(&seed, 150), .with_source = true};
+    struct page_options options = {.paths = {"old.cairn", "new.cairn"},
+                                   .max_stacks = random_below(&seed, 150),
+                                   .with_source = true};
     page_write(stream, queries, 1 + random_below(&seed, 2), options, &notes);
     flame_write_svg(stream, &queries[0], FLAME_DEFAULT_THRESHOLD, &notes);
     notes_free(&notes);
