@@ -23,27 +23,54 @@ static const struct header blank_header = {
 
 typedef VEC(uint8_t) byte_list;
 
-static bool compress(const uint8_t *content, size_t size, byte_list *frame, struct error *error)
+struct compressor {
+    ZSTD_CCtx *context;
+    byte_list *frame;
+    size_t result; /* zstd's latest, or its first error */
+};
+
+static void feed(struct compressor *compressor, ZSTD_inBuffer input, ZSTD_EndDirective directive)
 {
-    if (size > PROFILE_MAX_CONTENT_BYTES)
+    byte_list *frame = compressor->frame;
+    while (!ZSTD_isError(compressor->result)) {
+        VEC_RESERVE(*frame, frame->count + ZSTD_CStreamOutSize());
+        ZSTD_outBuffer output = {frame->items, frame->capacity, frame->count};
+        compressor->result = ZSTD_compressStream2(compressor->context, &output, &input, directive);
+        frame->count = output.pos;
+        if (directive == ZSTD_e_end ? !compressor->result : input.pos == input.size)
+            return;
+    }
+}
+
+static void compress_piece(void *compressor, const uint8_t *bytes, size_t size)
+{
+    feed(compressor, (ZSTD_inBuffer){bytes, size, 0}, ZSTD_e_continue);
+}
+
+static bool compress(const struct profile *profile, byte_list *frame, struct error *error)
+{
+    size_t size;
+    struct profile_message *message = profile_message_new(profile, &size);
+    if (size > PROFILE_MAX_CONTENT_BYTES) {
+        profile_message_finish(message, NULL, NULL);
         return FAIL(error, "the profile is over the format's limit of 1 GiB; record less");
-    VEC_RESERVE(*frame, ZSTD_compressBound(size));
-    ZSTD_CCtx *context = check_allocation(ZSTD_createCCtx());
-    ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
-    ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
-    frame->count = ZSTD_compress2(context, frame->items, frame->capacity, content, size);
-    ZSTD_freeCCtx(context);
-    return !ZSTD_isError(frame->count) ||
-           FAIL(error, "cannot compress the profile: %s", ZSTD_getErrorName(frame->count));
+    }
+    struct compressor compressor = {check_allocation(ZSTD_createCCtx()), frame, 0};
+    ZSTD_CCtx_setParameter(compressor.context, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+    ZSTD_CCtx_setParameter(compressor.context, ZSTD_c_checksumFlag, 1);
+    ZSTD_CCtx_setPledgedSrcSize(compressor.context, size);
+    profile_message_finish(message, compress_piece, &compressor);
+    feed(&compressor, (ZSTD_inBuffer){0}, ZSTD_e_end);
+    ZSTD_freeCCtx(compressor.context);
+    return !ZSTD_isError(compressor.result) ||
+           FAIL(error, "cannot compress the profile: %s", ZSTD_getErrorName(compressor.result));
 }
 
 bool profile_write(const struct profile *profile, const char *path, struct error *error)
 {
-    size_t size;
-    uint8_t *content = profile_encode(profile, &size);
     byte_list frame = {0};
     struct output_file file;
-    bool ok = compress(content, size, &frame, error) && output_file_open(&file, path, error);
+    bool ok = compress(profile, &frame, error) && output_file_open(&file, path, error);
     if (ok) {
         struct header header = blank_header;
         header.version = htole32(PROFILE_FORMAT_VERSION);
@@ -52,7 +79,6 @@ bool profile_write(const struct profile *profile, const char *path, struct error
         ok = output_file_commit(&file, error);
     }
     VEC_FREE(frame);
-    free(content);
     return ok;
 }
 

@@ -16,6 +16,8 @@ enum profile_extent {
     PROFILE_TOTALS,
 };
 
+bool profile_extent_has_history(enum profile_extent extent, const char *column);
+
 /* Writes all of it or nothing, as os/output_file.h describes. */
 bool profile_write(const struct profile *profile, const char *path, struct error *error);
 
@@ -26,7 +28,15 @@ bool profile_read(struct profile *profile, const char *path, struct error *error
 bool profile_read_bytes(struct profile *profile, const void *bytes, size_t size,
                         enum profile_extent extent, struct error *error);
 
-/* A profile as the protobuf message of cairn.proto. The caller frees the result. */
+/* A profile as the protobuf message of cairn.proto. It refers to the profile. */
+struct profile_message *profile_message_new(const struct profile *profile, size_t *size);
+
+/* Hands over the message's bytes, piece by piece, and frees it. `take` may be NULL. */
+void profile_message_finish(struct profile_message *message,
+                            void (*take)(void *context, const uint8_t *bytes, size_t size),
+                            void *context);
+
+/* The same in one piece, which the caller frees. */
 uint8_t *profile_encode(const struct profile *profile, size_t *size);
 
 /* Fills a profile fresh from profile_init. The result is not yet validated. */

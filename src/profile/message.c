@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "cairn.pb-c.h"
 #include "profile/note.h"
-#include "profile/packed.h"
+#include "profile/packed_changes.h"
 #include "profile/parts.h"
 
 #include <string.h>
@@ -214,7 +214,7 @@ static void *encode_table(block_list *blocks, const struct table *table, const v
             packed_add(&column, encode_value(own.coding, value, previous, i));
             previous = value;
         }
-        VEC_PUSH(*blocks, packed_end(column, message));
+        VEC_PUSH(*blocks, packed_end(column, message, field->name));
     }
     return message;
 }
@@ -280,8 +280,34 @@ static void encode_amounts(block_list *blocks, const int64_t *values, size_t row
         packed_add(&kept, (uint64_t)values[row]);
         packed_add(&gaps, row - start);
     }
-    VEC_PUSH(*blocks, packed_end(gaps, metric));
-    VEC_PUSH(*blocks, packed_end(kept, metric));
+    VEC_PUSH(*blocks, packed_end(gaps, metric, gaps_name));
+    VEC_PUSH(*blocks, packed_end(kept, metric, name));
+}
+
+static void encode_history(block_list *blocks, const struct profile *profile,
+                           const struct profile_column *column, Cairn__Metric *metric)
+{
+    if (!profile->packed_changes) {
+        if ((metric->history = column->history))
+            encode_amounts(blocks, column->changes, profile->changes.count, &metric->base,
+                           "changes", "change_gaps");
+        return;
+    }
+    const struct packed_history *packed =
+        packed_history_find(profile->packed_changes, column->name);
+    if (packed) {
+        metric->history = packed->history;
+        packed_attach(packed->gaps, &metric->base, "change_gaps");
+        packed_attach(packed->amounts, &metric->base, "changes");
+    }
+}
+
+static void *encode_packed_changes(block_list *blocks, const struct packed_changes *changes)
+{
+    void *message = new_message(blocks, changes_table.descriptor);
+    packed_attach(changes->rows, message, "row");
+    packed_attach(changes->points, message, "point");
+    return message;
 }
 
 static void encode_costs(block_list *blocks, const struct profile *profile, Cairn__Profile *message)
@@ -293,10 +319,7 @@ static void encode_costs(block_list *blocks, const struct profile *profile, Cair
         metric->unit = column->unit;
         encode_amounts(blocks, column->values, profile->rows.count, &metric->base, "values",
                        "gaps");
-        metric->history = column->history;
-        if (column->history)
-            encode_amounts(blocks, column->changes, profile->changes.count, &metric->base,
-                           "changes", "change_gaps");
+        encode_history(blocks, profile, column, metric);
         message->metrics[message->n_metrics++] = metric;
     }
     message->histograms = allocate(blocks, profile->histograms.count, sizeof(void *));
@@ -311,26 +334,69 @@ static void encode_costs(block_list *blocks, const struct profile *profile, Cair
     }
 }
 
-uint8_t *profile_encode(const struct profile *profile, size_t *size)
+struct profile_message {
+    ProtobufCBuffer sink; /* first, so that it leads to the rest */
+    void (*take)(void *context, const uint8_t *bytes, size_t size);
+    void *context;
+    Cairn__Profile content;
+    block_list blocks;
+    struct string_table more;
+};
+
+struct profile_message *profile_message_new(const struct profile *profile, size_t *size)
 {
-    block_list blocks = {0};
-    Cairn__Profile message = CAIRN__PROFILE__INIT;
-#define ENCODE_NUMBER(name) message.name = profile->name;
-#define ENCODE_TABLE(name) \
-    message.name = encode_table(&blocks, &name##_table, profile->name.items, profile->name.count);
+    struct profile_message *whole = xmalloc(sizeof *whole);
+    *whole = (struct profile_message){.content = CAIRN__PROFILE__INIT};
+    Cairn__Profile *message = &whole->content;
+    block_list *blocks = &whole->blocks;
+#define ENCODE_NUMBER(name) message->name = profile->name;
+#define ENCODE_TABLE(name)                                           \
+    message->name =                                                  \
+        &name##_table == &changes_table && profile->packed_changes   \
+            ? encode_packed_changes(blocks, profile->packed_changes) \
+            : encode_table(blocks, &name##_table, profile->name.items, profile->name.count);
     PROFILE_EACH_NUMBER(ENCODE_NUMBER)
     PROFILE_EACH_TABLE(ENCODE_TABLE)
-    struct string_table more = {0};
-    encode_notes(&blocks, profile, &more, &message);
-    encode_strings(&blocks, profile, &more, &message);
-    encode_costs(&blocks, profile, &message);
+    encode_notes(blocks, profile, &whole->more, message);
+    encode_strings(blocks, profile, &whole->more, message);
+    encode_costs(blocks, profile, message);
+    *size = cairn__profile__get_packed_size(message);
+    return whole;
+}
 
-    uint8_t *bytes = xmalloc(cairn__profile__get_packed_size(&message));
-    *size = cairn__profile__pack(&message, bytes);
-    VEC_EACH (block, blocks)
+static void pass_on(ProtobufCBuffer *sink, size_t size, const uint8_t *bytes)
+{
+    const struct profile_message *message = (const struct profile_message *)sink;
+    if (size)
+        message->take(message->context, bytes, size);
+}
+
+void profile_message_finish(struct profile_message *message,
+                            void (*take)(void *context, const uint8_t *bytes, size_t size),
+                            void *context)
+{
+    message->sink.append = pass_on;
+    message->take = take;
+    message->context = context;
+    if (take)
+        cairn__profile__pack_to_buffer(&message->content, &message->sink);
+    VEC_EACH (block, message->blocks)
         free(*block);
-    VEC_FREE(blocks);
-    string_table_free(&more);
+    VEC_FREE(message->blocks);
+    string_table_free(&message->more);
+    free(message);
+}
+
+static void copy_piece(void *end, const uint8_t *bytes, size_t size)
+{
+    *(uint8_t **)end = mempcpy(*(uint8_t **)end, bytes, size);
+}
+
+uint8_t *profile_encode(const struct profile *profile, size_t *size)
+{
+    struct profile_message *message = profile_message_new(profile, size);
+    uint8_t *bytes = xmalloc(*size), *end = bytes;
+    profile_message_finish(message, copy_piece, (void *)&end);
     return bytes;
 }
 
@@ -470,6 +536,12 @@ static int64_t *decode_amounts(struct parts *metric, const char *name, const cha
     return values;
 }
 
+bool profile_extent_has_history(enum profile_extent extent, const char *column)
+{
+    enum metric_id id = metric_named(column)->id;
+    return extent == PROFILE_WHOLE || id == METRIC_ID_LIVE || id == METRIC_ID_BYTES;
+}
+
 static bool decode_metric(struct profile *profile, struct parts *metric, enum profile_extent extent,
                           struct error *error)
 {
@@ -481,8 +553,7 @@ static bool decode_metric(struct profile *profile, struct parts *metric, enum pr
         .history = (enum profile_history)parts_number(metric, "history")};
     const char *name =
         column.name < profile->strings.texts.count ? profile_text(profile, column.name) : "";
-    enum metric_id id = metric_named(name)->id;
-    if (extent != PROFILE_WHOLE && id != METRIC_ID_LIVE && id != METRIC_ID_BYTES)
+    if (!profile_extent_has_history(extent, name))
         column.history = HISTORY_NONE;
     if (column.history)
         column.changes = decode_amounts(metric, "changes", "change_gaps", profile->changes.count);

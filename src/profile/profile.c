@@ -1,6 +1,7 @@
 #include "profile/profile.h"
 
 #include "base/memory.h"
+#include "profile/packed_changes.h"
 
 #include <string.h>
 
@@ -21,6 +22,7 @@ void profile_free(struct profile *profile)
         VEC_FREE(histogram->limits);
         VEC_FREE(histogram->cells);
     }
+    packed_changes_free(profile->packed_changes);
     string_table_free(&profile->strings);
     VEC_FREE(profile->command);
     notes_free(&profile->notes);

@@ -211,6 +211,7 @@ struct profile {
 
     VEC(struct profile_point) points;
     VEC(struct profile_change) changes;
+    struct packed_changes *packed_changes; /* NULL outside the recorder: see packed_changes.h */
     VEC(struct profile_sighting) sightings;
     VEC(struct profile_mark) marks;
     VEC(struct profile_reading) readings;

@@ -186,6 +186,16 @@ bool symbol_file_has_lines(const struct symbol_file *file)
     return file->dwarf;
 }
 
+void symbol_file_release_pages(const struct symbol_file *file)
+{
+    file_guard_enter();
+    if (file->program)
+        elf_image_release_pages(file->program);
+    if (file->debug)
+        elf_image_release_pages(file->debug);
+    file_guard_leave();
+}
+
 void symbol_file_close(struct symbol_file *file)
 {
     if (!file)

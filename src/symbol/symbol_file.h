@@ -32,4 +32,7 @@ bool symbol_file_is_glibc(const struct symbol_file *file);
 /* Whether debug information was found. Meaningful after the first look-up. */
 bool symbol_file_has_lines(const struct symbol_file *file);
 
+/* Takes less memory until the next look-ups. */
+void symbol_file_release_pages(const struct symbol_file *file);
+
 void symbol_file_close(struct symbol_file *file);

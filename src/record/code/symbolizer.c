@@ -19,6 +19,7 @@ enum {
     BATCH = 256,
     /* The few samples of a run this brief are not worth the wait for glibc's lines. */
     BRIEF_RUN_NS = 50000000,
+    RELEASE_INTERVAL_NS = 250000000,
 };
 
 static const char *const label_names[] = {
@@ -37,6 +38,7 @@ struct symbolizer_module {
     struct code_module code;  /* with texts of its own */
     struct symbol_file *file; /* for the symbolizer's thread alone; may be NULL */
     enum profile_symbols symbols;
+    bool was_used; /* since its pages were released */
 };
 
 struct symbolizer {
@@ -44,6 +46,7 @@ struct symbolizer {
     _Atomic uint64_t brief_until_ns;
     struct kernel_symbols *kernel; /* for the symbolizer's thread alone; NULL until it is needed */
     size_t opened, prepared;       /* likewise: how far open_next and prepare_next have come */
+    uint64_t release_ns;           /* likewise: when release_pages is due */
     size_t fed_modules, fed_locations; /* for the draining thread alone */
 
     /* What is asked. */
@@ -142,6 +145,8 @@ static void name_next(struct symbolizer *symbolizer, bool is_quick)
         count = symbol_file_resolve(file, location.address, &frames);
 
     pthread_mutex_lock(&symbolizer->lock);
+    if (file)
+        symbolizer->modules.items[location.module].was_used = true;
     if (file && symbol_file_has_lines(file))
         symbolizer->modules.items[location.module].symbols = PROFILE_SYMBOLS_LINES;
     pthread_mutex_unlock(&symbolizer->lock);
@@ -219,6 +224,21 @@ static void name_or_wait(struct symbolizer *symbolizer)
     }
 }
 
+/* Likewise. New locations soon become rare, and each needs little of its file. */
+static void release_pages(struct symbolizer *symbolizer)
+{
+    for (size_t i = 0; i < symbolizer->opened; i++) {
+        struct symbolizer_module module = symbolizer->modules.items[i];
+        symbolizer->modules.items[i].was_used = false;
+        if (!module.was_used)
+            continue;
+        pthread_mutex_unlock(&symbolizer->lock);
+        symbol_file_release_pages(module.file);
+        pthread_mutex_lock(&symbolizer->lock);
+    }
+    symbolizer->release_ns = monotonic_ns() + RELEASE_INTERVAL_NS;
+}
+
 static void *run(void *argument)
 {
     struct symbolizer *symbolizer = argument;
@@ -228,6 +248,9 @@ static void *run(void *argument)
             open_next(symbolizer);
         } else if (symbolizer->named.count < symbolizer->locations.count) {
             name_or_wait(symbolizer);
+        } else if (monotonic_ns() >= symbolizer->release_ns) {
+            pthread_cond_broadcast(&symbolizer->progressed);
+            release_pages(symbolizer);
         } else {
             symbolizer->is_idle = true;
             pthread_cond_broadcast(&symbolizer->progressed);
@@ -248,6 +271,7 @@ struct symbolizer *symbolizer_start(void)
     *symbolizer = (struct symbolizer){.lock = PTHREAD_MUTEX_INITIALIZER,
                                       .has_work = PTHREAD_COND_INITIALIZER,
                                       .brief_until_ns = monotonic_ns() + BRIEF_RUN_NS,
+                                      .release_ns = monotonic_ns() + RELEASE_INTERVAL_NS,
                                       .names_lock = PTHREAD_MUTEX_INITIALIZER,
                                       .progressed = PTHREAD_COND_INITIALIZER};
     symbolizer->thread = start_thread("cairn-symbols", run, symbolizer);
@@ -271,7 +295,7 @@ static void take_new(struct symbolizer *symbolizer, struct stacks *stacks)
         module.path = xstrdup(module.path);
         module.build_id = xstrdup(module.build_id);
         VEC_PUSH(symbolizer->modules,
-                 (struct symbolizer_module){module, NULL, PROFILE_SYMBOLS_NONE});
+                 (struct symbolizer_module){module, NULL, .symbols = PROFILE_SYMBOLS_NONE});
     }
     for (; symbolizer->fed_locations < stacks->locations.count; symbolizer->fed_locations++)
         VEC_PUSH(symbolizer->locations, stacks->locations.items[symbolizer->fed_locations]);

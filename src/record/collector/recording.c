@@ -1,6 +1,7 @@
 #include "record/collector/recording.h"
 
 #include "base/memory.h"
+#include "profile/packed_changes.h"
 #include "record/code/callees.h"
 
 #include <malloc.h>
@@ -24,6 +25,8 @@ void snapshot_complete(struct snapshot *snapshot, struct symbolizer *symbolizer,
                   "Some functions have no names: their symbols were still being read.");
     symbolizer_fill(symbolizer, snapshot->location_count, profile);
     callees_add(profile);
+    if (!snapshot->stays_packed)
+        profile_unpack_changes(profile, PROFILE_WHOLE);
 }
 
 void recording_complete(const struct recording *recording, struct snapshot *snapshot,
@@ -84,15 +87,22 @@ static void take_profile(const struct recording *recording, struct profile *prof
     struct snapshot snapshot;
     pthread_mutex_lock(&lock);
     take_paced(recording->collector, &snapshot, ends_interval);
+    snapshot.stays_packed = true;
     recording_complete(recording, &snapshot, NAMING_PATIENCE_NS);
     pthread_mutex_unlock(&lock);
     *profile = snapshot.profile;
     profile_set_running(profile);
 }
 
+void recording_snapshot_for_file(const struct recording *recording, struct profile *profile)
+{
+    take_profile(recording, profile, false);
+}
+
 void recording_snapshot(const struct recording *recording, struct profile *profile)
 {
     take_profile(recording, profile, false);
+    profile_unpack_changes(profile, PROFILE_WHOLE);
 }
 
 void recording_end_interval(const struct recording *recording, struct profile *profile)

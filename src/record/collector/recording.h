@@ -20,6 +20,9 @@ struct recording {
  */
 void recording_snapshot(const struct recording *recording, struct profile *profile);
 
+/* The same in less time and memory, for a profile that is only written: its changes are packed. */
+void recording_snapshot_for_file(const struct recording *recording, struct profile *profile);
+
 /* The same, as collector_end_interval. */
 void recording_end_interval(const struct recording *recording, struct profile *profile);
 

@@ -76,7 +76,7 @@ static void give_snapshot(const struct control *control, int client)
         return;
     }
     struct profile profile;
-    recording_snapshot(control->recording, &profile);
+    recording_snapshot_for_file(control->recording, &profile);
     char *path = xasprintf("/proc/self/fd/%d", file);
     struct error error;
     if (profile_write(&profile, path, &error))

@@ -1,5 +1,5 @@
 /* The files that profiled processes have mapped, with their unwind tables. A file is read when a
- * sample first needs it, into memory, since it may be overwritten later. */
+ * sample first needs it, into memory unless it is large, since it may be overwritten later. */
 #pragma once
 
 #include "record/code/stacks.h"

@@ -1,13 +1,14 @@
-/* Copies an ELF file's unwind tables into memory. */
+/* Copies an ELF file's unwind tables into memory. Of large ones it copies only the index. */
 #include "record/remote/code_file.h"
 
 #include "base/memory.h"
 #include "base/vec.h"
+#include "record/remote/frame_reader.h"
 
 #include <sys/param.h>
 #include <unistd.h>
 
-enum { MAX_TABLE_BYTES = 512 << 20 };
+enum { MAX_TABLE_BYTES = 512 << 20, LARGE_TABLE_BYTES = 256 << 10 };
 
 static GElf_Shdr find_section(Elf *elf, const char *wanted)
 {
@@ -39,6 +40,19 @@ static bool read_section(int descriptor, const GElf_Shdr *section,
                  section->sh_size, (off_t)section->sh_offset) == (ssize_t)section->sh_size;
 }
 
+/* Zeroed if the entries must be copied too. */
+static struct unwind_tables copy_index(int descriptor, const GElf_Shdr *frames,
+                                       const GElf_Shdr *index)
+{
+    struct unwind_tables tables = {xmalloc(index->sh_size), index->sh_size, index->sh_addr,
+                                   .index_address = index->sh_addr};
+    if (read_section(descriptor, index, &tables) && eh_frame_has_index(&tables) &&
+        (tables.reader = frame_reader_open(descriptor, frames, tables.address)))
+        return tables;
+    free((void *)tables.bytes);
+    return (struct unwind_tables){0};
+}
+
 static struct unwind_tables copy_eh_frame(Elf *elf, int descriptor)
 {
     GElf_Shdr frames = find_section(elf, ".eh_frame"), index = find_section(elf, ".eh_frame_hdr");
@@ -47,6 +61,12 @@ static struct unwind_tables copy_eh_frame(Elf *elf, int descriptor)
     uint64_t distance = MAX(index.sh_addr, frames.sh_addr) - MIN(index.sh_addr, frames.sh_addr);
     if (!index.sh_size || distance > MAX_TABLE_BYTES)
         index = (GElf_Shdr){.sh_addr = frames.sh_addr};
+
+    if (index.sh_size && frames.sh_size >= LARGE_TABLE_BYTES) {
+        struct unwind_tables tables = copy_index(descriptor, &frames, &index);
+        if (tables.size)
+            return tables;
+    }
 
     /* Both keep their distance. What lies between them is never touched, so it takes no memory. */
     uint64_t start = MIN(index.sh_addr, frames.sh_addr);
@@ -123,6 +143,7 @@ void unwind_copy(struct code_file *file, Elf *elf, int descriptor)
 void unwind_copy_free(struct unwind_tables *tables)
 {
     free((void *)tables->bytes);
+    frame_reader_close(tables->reader);
     free(tables->own_index);
     free((void *)tables->go.bytes);
 }

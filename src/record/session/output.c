@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "os/signals.h"
 #include "os/thread.h"
-#include "profile/file.h"
+#include "profile/packed_changes.h"
 #include "record/session/rescue.h"
 
 #include <fcntl.h>
@@ -57,7 +57,7 @@ static void save_checkpoint(void *context)
 {
     struct output *output = context;
     struct profile profile;
-    recording_snapshot(output->recording, &profile);
+    recording_snapshot_for_file(output->recording, &profile);
     notes_add(&profile.notes, NOTE_CHECKPOINT,
               "This is a checkpoint from %.1f s into the run. The recording was still going on, or "
               "was killed before it could save the rest.",
@@ -78,13 +78,14 @@ void output_start_checkpoints(struct output *output)
 static void *describe(void *argument)
 {
     struct output *output = argument;
-    if (output->options->describe)
-        output->description = output->options->describe(output->saved, output->path);
+    if (!output->options->describe)
+        return NULL;
+    profile_unpack_changes(output->saved, PROFILE_TOTALS);
+    output->description = output->options->describe(output->saved, output->path);
     return NULL;
 }
 
-static bool write_and_describe(struct output *output, const struct profile *profile,
-                               struct error *error)
+static bool write_and_describe(struct output *output, struct profile *profile, struct error *error)
 {
     output->saved = profile;
     struct job describing = {describe, .argument = output};
@@ -121,6 +122,7 @@ bool output_save(struct output *output, struct snapshot *snapshot, struct error 
          polls++)
         if (polls < POLLS_BEFORE_OFFER ? take_interrupt(output) : signal_take(SIGINT, 0))
             break;
+    snapshot->stays_packed = !collector_last_interval(output->recording->collector);
     recording_complete(output->recording, snapshot, 0);
 
     options->on_finishing("writing the profile");

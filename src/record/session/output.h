@@ -7,13 +7,13 @@
 struct output {
     const struct record_options *options;
     struct recording *recording;
-    char *path;                  /* the caller frees this and the description */
-    bool was_interrupted;        /* SIGINT came while it was saved */
-    bool is_ordinary_file;       /* so it can be written more than once */
-    _Atomic bool is_saved;       /* the final profile, at `path` */
-    struct ticker checkpoints;   /* stopping it ends them */
-    const struct profile *saved; /* while it is being written */
-    char *description;           /* of that, by the options' function; or NULL */
+    char *path;                /* the caller frees this and the description */
+    bool was_interrupted;      /* SIGINT came while it was saved */
+    bool is_ordinary_file;     /* so it can be written more than once */
+    _Atomic bool is_saved;     /* the final profile, at `path` */
+    struct ticker checkpoints; /* stopping it ends them */
+    struct profile *saved;     /* while it is being written */
+    char *description;         /* of that, by the options' function; or NULL */
 };
 
 /* Chooses the path, and closes the inherited descriptors but stderr. */

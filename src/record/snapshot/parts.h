@@ -29,9 +29,10 @@ void costs_end(struct costs *costs);
 const char *time_cost_metric(enum time_cost kind);
 uint64_t time_cost_in_unit(enum time_cost kind, uint64_t value, double fault_factor);
 
-/* Adds the changes. Call it after points_add, and after costs_begin with the same parts. */
+/* Adds the changes, packed. Call it after points_add, and after costs_begin with the same parts.
+ * With `is_final` it may use the sites' histories up. */
 void changes_add(const struct ledger *ledger, const part_list *parts, double fault_factor,
-                 struct profile *profile);
+                 bool is_final, struct profile *profile);
 
 /* Takes the excess over the kernel's count from the CPU time of the rows with either stack. If they
  * have less than that, it has another cause, such as children that nobody waited for, and stays. */

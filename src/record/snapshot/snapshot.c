@@ -188,7 +188,7 @@ static void copy_totals(struct snapshot *snapshot, const struct snapshot_sources
     struct surplus surplus = add_remainder(sources, profile, &parts, &remainder);
     struct costs *costs = costs_begin(ledger, &parts, surplus.fault_factor, profile);
     if (!sources->ends_interval)
-        changes_add(ledger, &parts, surplus.fault_factor, profile);
+        changes_add(ledger, &parts, surplus.fault_factor, sources->is_final, profile);
     costs_end(costs);
     points_complete(profile);
     if (surplus.cpu_ns)
@@ -209,6 +209,7 @@ void snapshot_take(struct snapshot *snapshot, const struct snapshot_sources *sou
 {
     struct ledger *ledger = sources->ledger;
     struct pending_notes notes = update_processes(sources);
+    snapshot->stays_packed = false;
     ledger->has_intervals |= sources->ends_interval;
     if (!ledger->has_intervals) {
         copy_totals(snapshot, sources, notes);

@@ -7,10 +7,11 @@
 #include "record/wall/tracker.h"
 
 struct snapshot {
-    struct profile profile;   /* all but the modules, functions, frames and locations */
+    struct profile profile;   /* with packed changes, and no modules, functions or locations */
     size_t location_count;    /* that its stacks refer to */
     uint32_t command_process; /* the last image of the command's own process, or PROFILE_NONE */
     uint64_t copying_ns;      /* the CPU time that it took the draining thread */
+    bool stays_packed;        /* for its taker to set, if the profile will only be written */
 };
 
 struct snapshot_sources {

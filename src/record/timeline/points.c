@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "base/order.h"
+#include "profile/packed_changes.h"
 
 #include <sys/param.h>
 #include <unistd.h>
@@ -91,12 +92,17 @@ static void bound_points(struct profile *profile)
                   "Bytes allocated are too low: their total does not fit in 63 bits.");
 }
 
+static int64_t add_to_point(void *sums, struct profile_change change, int64_t microseconds)
+{
+    ((uint64_t *)sums)[change.point] += (uint64_t)microseconds * 1000;
+    return microseconds;
+}
+
 /* Where no process had an agent, only the samples tell when the CPU was used. */
-static void add_usage_from_samples(struct profile *profile, const int64_t *cpu)
+static void add_usage_from_samples(struct profile *profile, const struct profile_column *cpu)
 {
     uint64_t *sums = xcalloc(profile->points.count, sizeof *sums), cpu_ns = 0;
-    for (size_t i = 0; i < profile->changes.count; i++)
-        sums[profile->changes.items[i].point] += (uint64_t)cpu[i] * 1000;
+    packed_history_revise(profile, cpu, add_to_point, sums);
     usage_series series = {0};
     for (size_t i = 0; i < profile->points.count; i++) {
         cpu_ns += sums[i];
@@ -163,8 +169,8 @@ static void spread_cpu_time(struct profile *profile)
 void points_complete(struct profile *profile)
 {
     const struct profile_column *cpu = profile_find_column(profile, METRIC_CPU);
-    if (cpu && cpu->changes && !profile->points.items[profile->points.count - 1].cpu_ns)
-        add_usage_from_samples(profile, cpu->changes);
+    if (cpu && profile->packed_changes && !profile->points.items[profile->points.count - 1].cpu_ns)
+        add_usage_from_samples(profile, cpu);
     bound_points(profile);
     spread_cpu_time(profile);
 }

@@ -13,11 +13,14 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <time.h>
 #include <unistd.h>
 #include <zstd.h>
 
 enum {
     COPY_LIMIT = 8 << 20,
+    SETTLED_COPY_LIMIT = 1 << 20,
+    SETTLED_SECONDS = 7 * 24 * 60 * 60,
     COPIED_RELOCATION_BYTES = 50000 * sizeof(Elf64_Rela),
     HUGE_PAGE = 2 << 20,
     COMPRESSION_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which elf.h lacks before glibc 2.37 */
@@ -189,7 +192,11 @@ static bool load(struct elf_image *image, int fd, enum elf_access access, struct
     ssize_t id_size = dwelf_elf_gnu_build_id(image->elf, &id);
     image->build_id = bytes_to_hex((struct bytes){id, (size_t)MAX(id_size, 0)});
 
-    if (access == ELF_COPY_IF_SMALL && find_sections(image) <= COPY_LIMIT)
+    uint64_t size = find_sections(image);
+    image->is_settled = id_size > 0 && !image->sections[SECTION_INFO] &&
+                        image->status.st_mtime < time(NULL) - SETTLED_SECONDS;
+    if (access == ELF_COPY_IF_SMALL &&
+        size <= (image->is_settled ? SETTLED_COPY_LIMIT : COPY_LIMIT))
         return copy_sections(image, error);
     return map_file(image, fd, error);
 }
@@ -243,6 +250,15 @@ static bool decompress(uint32_t method, struct bytes input, void *output, size_t
     return done;
 }
 
+/* The whole pages among bytes of a file's mapping that were only read. */
+static void release_pages(struct bytes bytes)
+{
+    uintptr_t page = (uintptr_t)sysconf(_SC_PAGESIZE), start = roundup((uintptr_t)bytes.data, page);
+    uintptr_t end = ((uintptr_t)bytes.data + bytes.size) & -page;
+    if (start < end)
+        madvise((void *)start, end - start, MADV_DONTNEED);
+}
+
 /* Gives the section its plain contents at `output`, or none if it is damaged. */
 static void inflate_section(struct elf_image *image, enum section_id id, const GElf_Chdr *format,
                             void *output)
@@ -258,6 +274,8 @@ static void inflate_section(struct elf_image *image, enum section_id id, const G
         image->sections[id] = NULL;
         return;
     }
+    if (image->mapping.data)
+        release_pages(input);
     /* Versions of libdw differ in which view they read. */
     Elf_Data *views[] = {elf_getdata(section, NULL), elf_rawdata(section, NULL)};
     for (size_t i = 0; i < COUNT_OF(views); i++) {
@@ -319,10 +337,21 @@ Dwarf *elf_image_begin_dwarf(struct elf_image *image)
 
 bool elf_image_changed(const struct elf_image *image)
 {
-    /* The head gives away a file that was overwritten under another name. */
+    /* The head gives away a file that was overwritten under another name. It has the build id, so
+     * for a settled file that check does alone, and spares each look-up a system call. */
     struct bytes file = image->mapping;
-    return file.data && (file_was_rewritten(image->path, &image->status) ||
+    return file.data && ((!image->is_settled && file_was_rewritten(image->path, &image->status)) ||
                          memcmp(file.data, image->head, MIN(file.size, sizeof image->head)) != 0);
+}
+
+/* The sections alone, since the headers of the editable mapping have been changed. */
+void elf_image_release_pages(const struct elf_image *image)
+{
+    for (size_t id = 0; image->mapping.data && id < SECTION_COUNT; id++) {
+        struct bytes section = elf_image_section(image, id);
+        if ((uintptr_t)section.data - (uintptr_t)image->editable.data < image->editable.size)
+            release_pages(section);
+    }
 }
 
 void elf_image_close(struct elf_image *image)

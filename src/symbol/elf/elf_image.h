@@ -57,6 +57,7 @@ struct elf_image {
     struct bytes editable; /* the same again, for libelf: section headers are changed in it */
     struct bytes inflated; /* one mapping for all compressed sections */
     struct stat status;
+    bool is_settled;    /* as a system's library is: old, with a build id and without DWARF */
     uint8_t head[1024]; /* as first mapped; linkers put the build id here */
 };
 
@@ -70,6 +71,9 @@ Dwarf *elf_image_begin_dwarf(struct elf_image *image);
 
 /* Whether what has been read from the image may have come from other contents. */
 bool elf_image_changed(const struct elf_image *image);
+
+/* Lets go of the pages that were read from a mapped file. They come back if they are needed. */
+void elf_image_release_pages(const struct elf_image *image);
 
 void elf_image_close(struct elf_image *image);
 

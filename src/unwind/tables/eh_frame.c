@@ -24,9 +24,15 @@ static struct cursor cursor_at(const struct unwind_tables *tables, uint64_t addr
     return cursor;
 }
 
-static uint64_t address_of(const struct unwind_tables *tables, const struct cursor *cursor)
+/* A CIE or an FDE. */
+struct entry {
+    struct cursor body;
+    uint64_t bias; /* from a byte's place here to its address in the program */
+};
+
+static uint64_t address_of(const struct entry *entry)
 {
-    return tables->address + (uint64_t)(cursor->at - tables->bytes);
+    return (uintptr_t)entry->body.at + entry->bias;
 }
 
 static uint64_t read_number(struct cursor *cursor, uint8_t encoding)
@@ -54,10 +60,10 @@ static uint64_t read_number(struct cursor *cursor, uint8_t encoding)
     }
 }
 
-static uint64_t read_pointer(const struct unwind_tables *tables, struct cursor *cursor,
-                             uint8_t encoding)
+static uint64_t read_pointer(struct entry *entry, uint8_t encoding)
 {
-    uint64_t here = address_of(tables, cursor), value = read_number(cursor, encoding);
+    struct cursor *cursor = &entry->body;
+    uint64_t here = address_of(entry), value = read_number(cursor, encoding);
     if ((encoding & POINTER_BASE) == POINTER_FROM_HERE)
         return here + value;
     cursor->failed |= (encoding & POINTER_BASE) != 0;
@@ -113,12 +119,14 @@ static uint64_t search_index(const struct unwind_tables *tables, uint64_t addres
     return found;
 }
 
-/* The body of the CIE or FDE at `address`. */
-static struct cursor read_entry(const struct unwind_tables *tables, uint64_t address)
+static struct entry read_entry(const struct unwind_tables *tables, uint64_t address, bool is_cie)
 {
-    struct cursor cursor = cursor_at(tables, address);
-    uint64_t length = cursor_unsigned(&cursor, 4);
-    return cursor_take(&cursor, length == UINT32_MAX ? cursor_unsigned(&cursor, 8) : length);
+    struct cursor cursor =
+        tables->reader ? tables->reader->read(tables->reader, address - tables->address, is_cie)
+                       : cursor_at(tables, address);
+    uint64_t bias = address - (uintptr_t)cursor.at, length = cursor_unsigned(&cursor, 4);
+    return (struct entry){
+        cursor_take(&cursor, length == UINT32_MAX ? cursor_unsigned(&cursor, 8) : length), bias};
 }
 
 struct fde_layout {
@@ -173,19 +181,20 @@ static bool read_cie(struct cursor cie, struct unwind_function *function, struct
 static bool read_fde(const struct unwind_tables *tables, uint64_t fde_address,
                      struct unwind_function *function)
 {
-    struct cursor fde = read_entry(tables, fde_address);
-    uint64_t here = address_of(tables, &fde), cie_distance = cursor_unsigned(&fde, 4);
+    struct entry fde = read_entry(tables, fde_address, false);
+    uint64_t here = address_of(&fde), cie_distance = cursor_unsigned(&fde.body, 4);
     struct fde_layout layout = {POINTER_NATIVE, false};
     *function = (struct unwind_function){0};
-    if (!cie_distance || !read_cie(read_entry(tables, here - cie_distance), function, &layout))
+    if (!cie_distance ||
+        !read_cie(read_entry(tables, here - cie_distance, true).body, function, &layout))
         return false;
 
-    function->start = read_pointer(tables, &fde, layout.pointer_encoding);
-    function->end = function->start + read_number(&fde, layout.pointer_encoding);
+    function->start = read_pointer(&fde, layout.pointer_encoding);
+    function->end = function->start + read_number(&fde.body, layout.pointer_encoding);
     if (layout.has_augmentation)
-        cursor_skip(&fde, cursor_uleb128(&fde));
-    function->program = fde;
-    return !fde.failed;
+        cursor_skip(&fde.body, cursor_uleb128(&fde.body));
+    function->program = fde.body;
+    return !fde.body.failed;
 }
 
 bool eh_frame_find(const struct unwind_tables *tables, uint64_t address,
@@ -201,10 +210,10 @@ uint64_t eh_frame_next(const struct unwind_tables *tables, uint64_t entry, uint6
     struct unwind_function function;
     *start =
         read_fde(tables, entry, &function) && function.end > function.start ? function.start : 0;
-    struct cursor body = read_entry(tables, entry);
-    bool is_terminator = body.at == body.end;
-    body.at = body.end;
-    return body.failed || is_terminator ? 0 : address_of(tables, &body);
+    struct entry found = read_entry(tables, entry, false);
+    bool is_terminator = found.body.at == found.body.end;
+    found.body.at = found.body.end;
+    return found.body.failed || is_terminator ? 0 : address_of(&found);
 }
 
 uint64_t eh_frame_locate(const struct unwind_tables *tables, uint64_t from, uint64_t to,

@@ -8,6 +8,13 @@ struct eh_index_entry {
     int32_t start, fde;
 };
 
+/* For a large .eh_frame that stays in its file. */
+struct eh_entry_reader {
+    /* The CIE or FDE that starts so far from the tables' `address`, or nothing. It lasts until the
+     * next of its kind is read. */
+    struct cursor (*read)(struct eh_entry_reader *reader, uint64_t distance, bool is_cie);
+};
+
 /* A module's bytes as they lie in memory, which hold both sections. */
 struct unwind_tables {
     const uint8_t *bytes;
@@ -18,6 +25,7 @@ struct unwind_tables {
     struct eh_index_entry *own_index;
     size_t own_index_count;
     struct go_table go;
+    struct eh_entry_reader *reader; /* if not NULL, `bytes` has only the linker's index */
 };
 
 struct unwind_function {
@@ -30,7 +38,8 @@ struct unwind_function {
     struct cursor program;        /* and of the FDE */
 };
 
-/* False if no entry covers the address, or the tables are damaged. */
+/* False if no entry covers the address, or the tables are damaged. Where they have a reader, the
+ * function's programs last only until the next call. */
 bool eh_frame_find(const struct unwind_tables *tables, uint64_t address,
                    struct unwind_function *function);
 

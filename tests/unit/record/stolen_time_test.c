@@ -1,3 +1,4 @@
+#include "profile/packed_changes.h"
 #include "record/snapshot/parts.h"
 #include "unit.h"
 
@@ -10,15 +11,17 @@ static void check(uint64_t excess_ms, int64_t unsampled_ms, int64_t kernel_ms)
     profile_init(&profile);
     for (uint32_t stack = SAMPLED; stack <= KERNEL; stack++)
         VEC_PUSH(profile.rows, (struct profile_row){0, stack});
-    VEC_PUSH(profile.changes, (struct profile_change){1, 0});
+    packed_changes_add(packed_changes_new(&profile), (struct profile_change){0, 0});
+    packed_changes_add(profile.packed_changes, (struct profile_change){1, 0});
     int64_t *values = profile_add_column(&profile, METRIC_CPU, PROFILE_UNIT_MICROSECONDS);
-    int64_t *changes = profile_add_history(&profile, METRIC_CPU, HISTORY_TOTAL);
-    values[0] = 800000, values[1] = changes[0] = 90000, values[2] = 30000;
+    packed_history_add(packed_history_new(&profile, METRIC_CPU, HISTORY_TOTAL), 1, 90000);
+    values[0] = 800000, values[1] = 90000, values[2] = 30000;
 
     stolen_time_remove(&profile, excess_ms * 1000000, (uint32_t[]){UNSAMPLED, KERNEL});
     assert_int_equal(values[0], 800000);
     assert_int_equal(values[1], unsampled_ms * 1000);
-    assert_int_equal(changes[0], unsampled_ms * 1000);
+    profile_unpack_changes(&profile, PROFILE_WHOLE);
+    assert_int_equal(profile_find_column(&profile, METRIC_CPU)->changes[1], unsampled_ms * 1000);
     assert_int_equal(values[2], kernel_ms * 1000);
     profile_free(&profile);
 }

@@ -2,7 +2,7 @@
 #include "record/rig.h"
 
 #include "base/memory.h"
-#include "profile/file.h"
+#include "profile/packed_changes.h"
 
 #include <math.h>
 #include <sys/mman.h>
@@ -85,6 +85,7 @@ static void take_profile(struct simulation *run, struct profile *profile)
     snapshot_take(&snapshot, &(struct snapshot_sources){.ledger = &run->rig.ledger,
                                                         .monitor = run->rig.monitor});
     *profile = snapshot.profile;
+    profile_unpack_changes(profile, PROFILE_WHOLE);
     VEC_PUSH(profile->functions, (struct profile_function){0});
     VEC_PUSH(profile->frames, (struct profile_frame){0});
     for (uint32_t i = 0; i < run->stack_count; i++)
