@@ -64,13 +64,23 @@ static void add_symbol(struct kernel_symbols *symbols, struct kernel_symbol symb
     }
 }
 
+/* Quicker than strtoull, and there are over 100,000. The digits are in lower case. */
+static uint64_t read_address(char *text, char **rest)
+{
+    uint64_t address = 0;
+    for (; *text > ' '; text++)
+        address = address << 4 | (uint64_t)((*text & 0xf) + (*text > '9') * 9);
+    *rest = text;
+    return address;
+}
+
 /* "ADDRESS TYPE NAME", and "\t[MODULE]" for a module's. False at the end of what is of use. */
 static bool read_symbol(struct kernel_symbols *symbols)
 {
     char line[1024], *rest;
     if (!fgets_unlocked(line, sizeof line, symbols->file))
         return false;
-    struct kernel_symbol symbol = {.address = strtoull(line, &rest, 16)};
+    struct kernel_symbol symbol = {.address = read_address(line, &rest)};
     if (strnlen(rest, 4) < 4)
         return true;
     bool is_code = strchr("tTwW", rest[1]);

@@ -38,15 +38,23 @@ struct symbolizer_module {
     struct code_module code;  /* with texts of its own */
     struct symbol_file *file; /* for the symbolizer's thread alone; may be NULL */
     enum profile_symbols symbols;
-    bool was_used; /* since its pages were released */
+    bool was_used;  /* since its pages were released */
+    bool is_closed; /* its file, until a location needs it again */
+};
+
+/* A struct symbol_frame, with its texts in the symbolizer's table. */
+struct named_frame {
+    string_id name, linkage_name, file;
+    uint32_t line;
 };
 
 struct symbolizer {
     pthread_t thread;
     _Atomic uint64_t brief_until_ns;
     struct kernel_symbols *kernel; /* for the symbolizer's thread alone; NULL until it is needed */
-    size_t opened, prepared;       /* likewise: how far open_next and prepare_next have come */
+    size_t opened, prepared;       /* likewise: the modules opened, and the locations prepared */
     uint64_t release_ns;           /* likewise: when release_pages is due */
+    bool has_closed_files;         /* likewise */
     size_t fed_modules, fed_locations; /* for the draining thread alone */
 
     /* What is asked. */
@@ -63,7 +71,7 @@ struct symbolizer {
     pthread_mutex_t names_lock;
     pthread_cond_t progressed;
     struct string_table texts;
-    VEC(struct symbol_frame) frames;
+    VEC(struct named_frame) frames;
     VEC(size_t) named; /* by location, where its frames end */
 };
 
@@ -122,9 +130,12 @@ static struct symbolizer_module module_of(const struct symbolizer *symbolizer,
                                            : symbolizer->modules.items[location.module];
 }
 
-static const char *keep_text(struct symbolizer *symbolizer, const char *text)
+static struct named_frame keep_frame(struct string_table *texts, struct symbol_frame frame)
 {
-    return string_table_get(&symbolizer->texts, string_table_add(&symbolizer->texts, text));
+    string_id name = string_table_add(texts, frame.name);
+    string_id linkage_name = string_table_add(texts, frame.linkage_name);
+    return (struct named_frame){name, linkage_name, string_table_add(texts, frame.file),
+                                frame.line};
 }
 
 /* Called with the lock held, which it drops meanwhile. */
@@ -152,27 +163,26 @@ static void name_next(struct symbolizer *symbolizer, bool is_quick)
     pthread_mutex_unlock(&symbolizer->lock);
     pthread_mutex_lock(&symbolizer->names_lock);
     for (const struct symbol_frame *frame = frames; count--; frame++)
-        VEC_PUSH(symbolizer->frames,
-                 (struct symbol_frame){keep_text(symbolizer, frame->name),
-                                       keep_text(symbolizer, frame->linkage_name),
-                                       keep_text(symbolizer, frame->file), frame->line});
+        VEC_PUSH(symbolizer->frames, keep_frame(&symbolizer->texts, *frame));
     VEC_PUSH(symbolizer->named, symbolizer->frames.count);
     pthread_mutex_unlock(&symbolizer->names_lock);
     pthread_mutex_lock(&symbolizer->lock);
 }
 
 /* Likewise. Modules go first, since a short-lived program's file may soon be gone. */
-static void open_next(struct symbolizer *symbolizer)
+static void open_file(struct symbolizer *symbolizer, size_t index)
 {
-    struct code_module module = symbolizer->modules.items[symbolizer->opened].code;
-    symbolizer->modules.items[symbolizer->opened].code.descriptor = -1;
+    struct code_module module = symbolizer->modules.items[index].code;
+    symbolizer->modules.items[index].code.descriptor = -1;
     pthread_mutex_unlock(&symbolizer->lock);
     bool is_system = is_kernel(module.path) || vdso_has_path(module.path);
     struct symbol_file *file = is_system ? NULL : open_module(&module);
     pthread_mutex_lock(&symbolizer->lock);
-    symbolizer->modules.items[symbolizer->opened].symbols =
-        file || is_system ? PROFILE_SYMBOLS_NAMES : PROFILE_SYMBOLS_NONE;
-    symbolizer->modules.items[symbolizer->opened++].file = file;
+    struct symbolizer_module *opened = &symbolizer->modules.items[index];
+    if (opened->symbols == PROFILE_SYMBOLS_NONE && (file || is_system))
+        opened->symbols = PROFILE_SYMBOLS_NAMES;
+    opened->file = file;
+    opened->is_closed = false;
 }
 
 static void free_symbolizer(struct symbolizer *symbolizer)
@@ -212,7 +222,9 @@ static void name_or_wait(struct symbolizer *symbolizer)
     const struct symbol_file *file = module_of(symbolizer, location).file;
     bool is_quick = !location.is_reported && file && symbol_file_is_glibc(file) &&
                     !symbol_file_has_lines(file) && monotonic_ns() < symbolizer->brief_until_ns;
-    if (is_quick && symbolizer->prepared < symbolizer->locations.count) {
+    if (module_of(symbolizer, location).is_closed) {
+        open_file(symbolizer, location.module);
+    } else if (is_quick && symbolizer->prepared < symbolizer->locations.count) {
         prepare_next(symbolizer);
     } else if (is_quick && !symbolizer->has_run_ended) {
         struct timespec until = timespec_of(symbolizer->brief_until_ns);
@@ -239,15 +251,36 @@ static void release_pages(struct symbolizer *symbolizer)
     symbolizer->release_ns = monotonic_ns() + RELEASE_INTERVAL_NS;
 }
 
+/* Likewise. All has its name, and the last snapshot can use the memory. */
+static void close_files(struct symbolizer *symbolizer)
+{
+    symbolizer->has_closed_files = true;
+    for (size_t i = 0; i < symbolizer->opened; i++) {
+        struct symbolizer_module *module = &symbolizer->modules.items[i];
+        struct symbol_file *file = module->file;
+        module->file = NULL;
+        module->was_used = false;
+        module->is_closed = file;
+        pthread_mutex_unlock(&symbolizer->lock);
+        symbol_file_close(file);
+        pthread_mutex_lock(&symbolizer->lock);
+    }
+    kernel_symbols_close(symbolizer->kernel);
+    symbolizer->kernel = NULL;
+}
+
 static void *run(void *argument)
 {
     struct symbolizer *symbolizer = argument;
     pthread_mutex_lock(&symbolizer->lock);
     while (!symbolizer->is_stopping) {
         if (symbolizer->opened < symbolizer->modules.count) {
-            open_next(symbolizer);
+            open_file(symbolizer, symbolizer->opened++);
         } else if (symbolizer->named.count < symbolizer->locations.count) {
             name_or_wait(symbolizer);
+        } else if (symbolizer->has_run_ended && !symbolizer->has_closed_files) {
+            pthread_cond_broadcast(&symbolizer->progressed);
+            close_files(symbolizer);
         } else if (monotonic_ns() >= symbolizer->release_ns) {
             pthread_cond_broadcast(&symbolizer->progressed);
             release_pages(symbolizer);
@@ -337,15 +370,30 @@ bool symbolizer_wait(struct symbolizer *symbolizer, size_t count, uint64_t nanos
     return is_done;
 }
 
-static void add_frame(struct profile *profile, struct map *functions, struct symbol_frame frame)
+/* Its texts are the profile's. */
+static void add_frame(struct profile *profile, struct map *functions, struct named_frame frame)
 {
-    struct profile_function function = {string_table_add(&profile->strings, frame.name),
-                                        string_table_add(&profile->strings, frame.linkage_name)};
-    uint64_t key = map_pair(function.name, function.linkage_name), number = map_get(functions, key);
-    if (!number)
-        map_put(functions, key, number = VEC_PUSH(profile->functions, function) + 1);
-    string_id file = string_table_add(&profile->strings, frame.file);
-    VEC_PUSH(profile->frames, (struct profile_frame){(uint32_t)number - 1, file, frame.line});
+    uint64_t key = map_pair(frame.name, frame.linkage_name), number = map_get(functions, key);
+    if (!number) {
+        number = 1 + VEC_PUSH(profile->functions,
+                              (struct profile_function){frame.name, frame.linkage_name});
+        map_put(functions, key, number);
+    }
+    VEC_PUSH(profile->frames, (struct profile_frame){(uint32_t)number - 1, frame.file, frame.line});
+}
+
+/* `ids` leads from the symbolizer's texts to the profile's, so that each is looked up once. */
+static struct named_frame copy_texts(const struct symbolizer *symbolizer, struct named_frame frame,
+                                     string_id *ids, struct profile *profile)
+{
+    string_id *texts[] = {&frame.name, &frame.linkage_name, &frame.file};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        string_id id = *texts[i];
+        if (id && !ids[id])
+            ids[id] = string_table_add(&profile->strings, string_table_get(&symbolizer->texts, id));
+        *texts[i] = ids[id];
+    }
+    return frame;
 }
 
 /* Takes the frames from `first` on. A location without any is named by its label or address. */
@@ -360,7 +408,8 @@ static void add_location(struct profile *profile, struct map *functions,
     if (profile->frames.count == first) {
         char *name = is_label ? xstrdup(label_names[path ? LABEL_KERNEL : location.address])
                               : xasprintf("%s+0x%" PRIx64, basename(path), location.address);
-        add_frame(profile, functions, (struct symbol_frame){name, "", "", 0});
+        add_frame(profile, functions,
+                  (struct named_frame){.name = string_table_add(&profile->strings, name)});
         free(name);
     }
     VEC_PUSH(profile->locations,
@@ -387,17 +436,21 @@ void symbolizer_fill(struct symbolizer *symbolizer, size_t count, struct profile
 
     struct map functions = {0};
     pthread_mutex_lock(&symbolizer->names_lock);
+    string_id *ids = xcalloc(symbolizer->texts.texts.count, sizeof *ids);
     for (size_t i = 0, next = 0; i < count; i++) {
         size_t first = profile->frames.count;
         while (i < symbolizer->named.count && next < symbolizer->named.items[i])
-            add_frame(profile, &functions, symbolizer->frames.items[next++]);
+            add_frame(profile, &functions,
+                      copy_texts(symbolizer, symbolizer->frames.items[next++], ids, profile));
         if (locations[i].module == PROFILE_NONE && locations[i].address >= LABEL_COUNT)
             add_frame(profile, &functions,
-                      generated_frame(generated, locations[i].address - LABEL_COUNT));
+                      keep_frame(&profile->strings,
+                                 generated_frame(generated, locations[i].address - LABEL_COUNT)));
         add_location(profile, &functions, locations[i], first);
     }
     pthread_mutex_unlock(&symbolizer->names_lock);
     map_free(&functions);
+    free(ids);
     free(locations);
 }
 

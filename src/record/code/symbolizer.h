@@ -11,7 +11,9 @@ struct symbolizer *symbolizer_start(void);
  */
 void symbolizer_feed(struct symbolizer *symbolizer, struct stacks *stacks);
 
-/* After the last feed. If the run was brief, what only samplers saw of glibc gets no lines. */
+/* Once all that ran has been fed. It closes its files when it has caught up, so a location that is
+ * fed later may be slow to name. If the run was brief, what only samplers saw of glibc gets no
+ * lines. */
 void symbolizer_end_run(struct symbolizer *symbolizer);
 
 /* Whether the first `count` locations have names, after waiting up to the given time. */

@@ -89,6 +89,10 @@ static void take_snapshot(struct collector *collector, struct request request, b
         wall_sampler_lock(wall);
     if (cpu)
         cpu_sampler_lock(cpu);
+    if (is_final) {
+        symbolizer_feed(collector->symbolizer, &collector->ledger.stacks);
+        symbolizer_end_run(collector->symbolizer);
+    }
     snapshot_take(snapshot, &(struct snapshot_sources){&collector->ledger, collector->monitor, cpu,
                                                        wall, collector->command_pid, is_final,
                                                        request.ends_interval, kernel_cpu_ns});
@@ -241,7 +245,6 @@ void collector_finish(struct collector *collector, uint64_t kernel_cpu_ns,
         wall_tracker_free(collector->wall);
     monitor_stop(collector->monitor);
     drain_free(&collector->drain);
-    symbolizer_end_run(collector->symbolizer);
     allow_for_stacks(collector, 0);
     if (headroom_is_short) /* saving needs that memory */
         sweep(&collector->ledger);

@@ -6,8 +6,9 @@
 #include "unwind/walk.h"
 
 #include <string.h>
+#include <sys/param.h>
 
-enum { STACK_COPY_CHECK_WORDS = 4 };
+enum { STACK_COPY_CHECK_WORDS = 4, CACHE_LINE = 64, PREFETCHED_BYTES = 1024 };
 
 /* The memory that a sample's stack is walked in.
  *
@@ -21,6 +22,7 @@ struct stack_copy {
     uint64_t recent[STACK_COPY_CHECK_WORDS]; /* addresses read from the copy */
     size_t reads;
     bool went_beyond;
+    size_t prefetched; /* the offset up to which */
 };
 
 static bool read_copied(const struct perf_sample *sample, uint64_t address, uint64_t *value)
@@ -43,10 +45,21 @@ static bool is_still_in_place(struct stack_copy *copy)
     return copy->reads;
 }
 
+/* Another CPU wrote the copy, and each frame's place depends on the last. */
+static void prefetch_past(struct stack_copy *copy, uint64_t address)
+{
+    size_t offset = address - copy->sample->registers.value[UNWIND_SP];
+    size_t end = MIN(offset + PREFETCHED_BYTES, copy->sample->stack_size);
+    for (offset = MAX(offset, copy->prefetched); offset < end; offset += CACHE_LINE)
+        __builtin_prefetch(copy->sample->stack + offset);
+    copy->prefetched = offset;
+}
+
 static bool stack_copy_read(void *context, uint64_t address, uint64_t *value)
 {
     struct stack_copy *copy = context;
     if (read_copied(copy->sample, address, value)) {
+        prefetch_past(copy, address);
         copy->recent[copy->reads++ % STACK_COPY_CHECK_WORDS] = address;
         return true;
     }

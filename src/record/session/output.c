@@ -1,6 +1,5 @@
 #include "record/session/output.h"
 
-#include "base/bulk_memory.h"
 #include "base/memory.h"
 #include "os/signals.h"
 #include "os/thread.h"
@@ -10,9 +9,6 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-/* For fewer rows, clearing huge pages takes longer than the faults that they save. */
-enum { BULK_ROWS = 20000 };
 
 enum { INTERRUPT_POLL_NS = 100000000, POLLS_BEFORE_OFFER = 4 };
 
@@ -132,8 +128,6 @@ bool output_save(struct output *output, struct snapshot *snapshot, struct error 
             ;
         pthread_sigmask(SIG_UNBLOCK, &endings, NULL);
     }
-    if (snapshot->profile.rows.count > BULK_ROWS)
-        bulk_memory_begin();
     /* First, so that the whole profile is the newest file, which commands read by default. */
     options->extension.finish(options->extension.context, &snapshot->profile);
     return write_and_describe(output, &snapshot->profile, error);
