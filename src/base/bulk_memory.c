@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 enum {
+    LEAST_MAPPED = 256 << 10,
     LARGEST_POOLED = 32 << 20, /* the most that glibc allows */
     RESERVE = 128 << 20,       /* address space only, until it is touched */
     USUAL_PAD = 128 << 10,
@@ -16,12 +17,24 @@ enum {
     LEAST_IN_HUGE_PAGES = 8 << 20,
 };
 
+void bulk_memory_map(void)
+{
+    mallopt(M_MMAP_THRESHOLD, LEAST_MAPPED);
+}
+
+void bulk_memory_keep(void)
+{
+    if (!headroom_can_spare(RESERVE))
+        return;
+    mallopt(M_MMAP_THRESHOLD, LARGEST_POOLED);
+    mallopt(M_TRIM_THRESHOLD, INT_MAX);
+}
+
 void bulk_memory_begin(void)
 {
     if (!headroom_can_spare(2 * (size_t)RESERVE))
         return;
-    mallopt(M_MMAP_THRESHOLD, LARGEST_POOLED);
-    mallopt(M_TRIM_THRESHOLD, INT_MAX);
+    bulk_memory_keep();
     mallopt(M_TOP_PAD, RESERVE);
     char *start = sbrk(0);
     void *volatile block = malloc(LARGEST_POOLED / 2); /* makes the heap grow by the reserve */

@@ -2,7 +2,14 @@
 
 #include <stddef.h>
 
-/* From now on malloc keeps what is freed and grows in huge pages. For the last phase of a command
+/* From now on large blocks are mapped, so they grow without a copy and leave no hole. Left to
+ * itself, glibc stops that as soon as one has been freed. */
+void bulk_memory_map(void);
+
+/* From now on malloc keeps what is freed, so that its pages need not be faulted in again. */
+void bulk_memory_keep(void);
+
+/* The same, and it grows in huge pages. For the last phase of a command
  * that fills and drops many large arrays, where page faults would take a third of the time. */
 void bulk_memory_begin(void);
 

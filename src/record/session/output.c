@@ -1,5 +1,6 @@
 #include "record/session/output.h"
 
+#include "base/bulk_memory.h"
 #include "base/memory.h"
 #include "os/signals.h"
 #include "os/thread.h"
@@ -9,6 +10,9 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+/* From here on, the memory that saving would keep matters more than its page faults. */
+enum { MANY_ROWS = 250000 };
 
 enum { INTERRUPT_POLL_NS = 100000000, POLLS_BEFORE_OFFER = 4 };
 
@@ -128,6 +132,8 @@ bool output_save(struct output *output, struct snapshot *snapshot, struct error 
             ;
         pthread_sigmask(SIG_UNBLOCK, &endings, NULL);
     }
+    if (snapshot->profile.rows.count < MANY_ROWS)
+        bulk_memory_keep();
     /* First, so that the whole profile is the newest file, which commands read by default. */
     options->extension.finish(options->extension.context, &snapshot->profile);
     return write_and_describe(output, &snapshot->profile, error);

@@ -1,5 +1,6 @@
 #include "record/session/resources.h"
 
+#include "base/bulk_memory.h"
 #include "base/memory.h"
 #include "os/limits.h"
 #include "os/thread.h"
@@ -12,16 +13,12 @@
 
 enum { WORKING_BYTES = 3 << 20 }; /* for the first rings and tables */
 
-enum { LEAST_MAPPED_BYTES = 256 << 10 };
-
 static bool is_memory_limited;
 
 void resources_prepare(void)
 {
     limits_raise();
-    /* Otherwise glibc raises it, and large arrays are copied as they grow and leave holes behind.
-     */
-    mallopt(M_MMAP_THRESHOLD, LEAST_MAPPED_BYTES);
+    bulk_memory_map();
     uint64_t memory = limits_memory();
     threads_fit_stacks(memory);
     is_memory_limited = memory != UINT64_MAX;
