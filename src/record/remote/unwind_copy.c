@@ -8,7 +8,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-enum { MAX_TABLE_BYTES = 512 << 20, LARGE_TABLE_BYTES = 256 << 10 };
+enum { MAX_TABLE_BYTES = 512 << 20, LARGE_TABLE_BYTES = 512 << 10 };
 
 static GElf_Shdr find_section(Elf *elf, const char *wanted)
 {
