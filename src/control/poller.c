@@ -82,7 +82,7 @@ static void *run(void *argument)
         if (poller->is_stopping)
             break;
         news.taken = NULL;
-        if (procfs_is_stopped(poller->remote.recorder)) {
+        if (procfs_is_stopped(poller->remote.recorder) || procfs_is_stopped(poller->remote.pid)) {
             news.state = POLLER_SUSPENDED;
         } else if (remote_has_ended(&poller->remote)) {
             news.state = POLLER_ENDED;

@@ -102,11 +102,17 @@ static enum finding try_ancestors(struct remote *remote)
         enum finding finding = try_process(remote, pid);
         best = finding > best ? finding : best;
     }
-    struct remote parent = *remote;
-    if (best != FOUND_TARGET || !pid || try_process(&parent, pid) != FOUND_RECORDER)
+    if (best != FOUND_TARGET || procfs_parent(remote->recorder) == remote->pid) /* its front */
         return best;
-    *remote = parent;
-    return FOUND_RECORDER;
+    /* The program's parent is the relay, and an orphan's is the recorder itself. */
+    for (int level = 0; pid && level < 2; level++, pid = procfs_parent(pid)) {
+        struct remote above = *remote;
+        if (try_process(&above, pid) == FOUND_RECORDER) {
+            *remote = above;
+            return FOUND_RECORDER;
+        }
+    }
+    return best;
 }
 
 /* After `cairn record PROGRAM &`, a script's next command can come before the socket. */

@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "wire/call_probe.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -56,6 +57,31 @@ static number_list numbers_in(const char *path)
 number_list procfs_descriptors(void)
 {
     return numbers_in("/proc/self/fd");
+}
+
+void leave_session(void)
+{
+    static const char path[] = "/proc/self/autogroup";
+    char text[64]; /* "/autogroup-7 nice 0" */
+    const char *nice = read_short_file(path, text, sizeof text) ? strrchr(text, ' ') : NULL;
+    if (SYSCALL_IF_ALLOWED(SYS_setsid, 0) < 0 || !nice || nice[1] == '0')
+        return;
+    int file = open(path, O_WRONLY | O_CLOEXEC);
+    if (file >= 0) {
+        dprintf(file, "%s", nice + 1);
+        close(file);
+    }
+}
+
+void descriptors_close_from(int first)
+{
+    if (SYSCALL_IF_ALLOWED(SYS_close_range, first, ~0u, 0) == 0)
+        return;
+    number_list descriptors = procfs_descriptors();
+    VEC_EACH (descriptor, descriptors)
+        if (*descriptor >= first)
+            close(*descriptor);
+    VEC_FREE(descriptors);
 }
 
 /* Closes the file, which may be -1. Returns the length of the text. */

@@ -41,6 +41,12 @@ bool procfs_status_number(pid_t pid, const char *label, int base, uint64_t *numb
 /* This process's open ones, and one that is closed again. */
 number_list procfs_descriptors(void);
 
+/* Like closefrom, but safe under a seccomp filter that is older than close_range. */
+void descriptors_close_from(int first);
+
+/* Like setsid. Where the scheduler weighs sessions, the new one keeps the weight of the old. */
+void leave_session(void);
+
 /* 0 if unknown. */
 pid_t procfs_parent(pid_t pid);
 

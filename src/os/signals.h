@@ -4,6 +4,7 @@
 
 #include <signal.h>
 #include <stdbool.h>
+#include <sys/signalfd.h>
 
 /* Up to a 0. */
 static inline sigset_t signal_set_of(const int *signals)
@@ -24,6 +25,18 @@ static inline bool signal_take(int signal, uint64_t nanoseconds)
     struct timespec patience = timespec_of(nanoseconds);
     return signal && sigtimedwait(&set, NULL, &patience) == signal;
 }
+
+/* A signalfd for all signals, which never blocks; or -1. */
+int signals_open(void);
+
+/* The next signal from such a file, leaving out those about children. False if there is none. */
+bool signal_read(int signals, struct signalfd_siginfo *info);
+
+/* With its value, if it was queued. */
+void signal_send_as_received(pid_t receiver, const struct signalfd_siginfo *info);
+
+/* Raises the signal with its default action, even if it was blocked. */
+void signal_raise_by_default(int signal);
 
 /* Ends this process by the signal, without a core dump. It returns in process 1 of a namespace,
  * which the kernel protects from its own signals. */

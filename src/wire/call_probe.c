@@ -53,6 +53,7 @@ static const struct trial {
     {SYS_fallocate, {-1}},
     {SYS_close_range, {1, 0}},
     {SYS_execve, {0}},
+    {SYS_setsid, {0}},
 };
 
 enum { TRIALS = sizeof trials / sizeof *trials };

@@ -33,5 +33,12 @@ static inline bool system_call_is_allowed(long number)
     return false;
 }
 
+/* prctl with one argument, for what the recorder can do without. */
+static inline void process_control(int option, uintptr_t argument)
+{
+    if (system_call_is_allowed(SYS_prctl))
+        system_call(SYS_prctl, option, (long)argument, 0, 0, 0, 0);
+}
+
 #define SYSCALL_IF_ALLOWED(number, ...) \
     (system_call_is_allowed(number) ? syscall(number, __VA_ARGS__) : -1)

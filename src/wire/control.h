@@ -59,7 +59,7 @@ struct wire_control {
     _Atomic uint64_t last_image_id;
     _Atomic uint64_t lost_events;
     _Atomic uint32_t gaps;         /* a bit for each enum wire_gap */
-    _Atomic uint32_t program_pid;  /* the recorder's child, or 0 */
+    _Atomic uint32_t program_pid;  /* the command's process, or 0 */
     _Atomic uint32_t death_signal; /* that it has asked to get when its parent dies, or 0 */
     struct wire_signalled signalled[WIRE_SIGNALLED_SLOTS]; /* by pid, modulo their number */
 

@@ -31,6 +31,17 @@ def state_of(pid):
     return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
 
 
+def children_of(pid):
+    return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def recorder_behind(pid):
+    """The process that does the work for `cairn record PROGRAM`, once that has started."""
+    while Path(f"/proc/{pid}/comm").read_text() != "cairn-recorder\n":
+        pid = children_of(pid)[-1]
+    return pid
+
+
 class Live:
     """A command in a session of its own. Its stdout and stderr are read as one."""
 
@@ -99,6 +110,10 @@ class LiveRecording(Live):
         self.profile = Profile(Path(folder) / "test.cairn")
         words = [cairn, "record", "-o", self.profile.path, *flags, "--", *command]
         super().__init__(*launcher, *words, **options)
+
+    @property
+    def recorder(self):
+        return recorder_behind(self.pid)
 
 
 def install(folder):

@@ -67,6 +67,13 @@ def root():
 
 
 @probe
+def core_files():
+    """cores are forbidden, or do not go to the current folder"""
+    pattern = Path("/proc/sys/kernel/core_pattern").read_text()
+    return succeeds("sh", "-c", "ulimit -c 1000") and pattern[0].isalpha() and "/" not in pattern
+
+
+@probe
 def perf_events():
     """perf_event_open is denied"""
     return can_open_perf_event()

@@ -2,19 +2,14 @@
 
 import os
 import signal
-from pathlib import Path
 
 import pytest
 
 from harness import PROGRAMS, compile_program
-from live import LiveRecording, wait_until
+from live import LiveRecording, children_of, wait_until
 from machine import require
 
 CONTAINER = ["unshare", "--map-root-user", "--pid", "--fork", "--mount-proc", "--kill-child"]
-
-
-def children_of(pid):
-    return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +25,7 @@ def test_it_reaps_orphans_and_passes_signals_on(launcher, tmp_path):
     with LiveRecording(tmp_path, "sh", "-c", script, flags=flags, launcher=launcher) as live:
         live.expect("ready")
         (init,) = children_of(live.pid)
-        wait_until(lambda: len(children_of(init)) == 2)  # the program and the sentinel
+        wait_until(lambda: len(children_of(live.recorder)) == 1)  # the relay
         os.kill(init, signal.SIGTERM)
         live.finish(7)
     assert live.profile.report()["cpu"]["source"] == "timer"

@@ -111,11 +111,11 @@ def test_lost_samples_are_samples(tmp_path):
     flags = ["-q", "--heap", "off"]
     with LiveRecording(tmp_path, "/usr/bin/python3", "-c", script, flags=flags) as live:
         live.expect("ready")
-        os.kill(live.pid, signal.SIGSTOP)
-        wait_until(lambda: state_of(live.pid) == "T")
+        os.kill(live.recorder, signal.SIGSTOP)
+        wait_until(lambda: state_of(live.recorder) == "T")
         live.send()
         live.expect("done")
-        os.kill(live.pid, signal.SIGCONT)
+        os.kill(live.recorder, signal.SIGCONT)
         live.send()
         live.finish()
     report = live.profile.report()

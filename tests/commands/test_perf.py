@@ -153,7 +153,7 @@ def test_each_side_can_be_left_out(tmp_path):
     assert no_heap.recording.stdout == "0\n"
     assert not no_heap.report()["heap_seen"]
     assert not no_heap.report()["warnings"]
-    script = "ls -l /proc/$PPID/fd | grep -c perf_event; true"
+    script = "ls -l /proc/$(($(ps -o ppid= $PPID)))/fd | grep -c perf_event; true"
     no_cpu = record(tmp_path, "sh", "-c", script, flags=("--cpu", "off"))
     assert no_cpu.recording.stdout == "0\n"
     assert no_cpu.report()["cpu"] is None

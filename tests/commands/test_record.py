@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from harness import CAIRN, TIMEOUT_SECONDS, Profile, cairn, record, run
-from live import Live, LiveRecording, install
+from live import Live, LiveRecording, install, recorder_behind
 
 OLD = b"an older file"
 
@@ -188,11 +188,11 @@ def test_nothing_is_left_behind(puppet, tmp_path):
     (tmp_path / "tmp").mkdir()
     environment = {"PATH": os.defpath, "TMPDIR": str(tmp_path / "tmp")}
     with Live(CAIRN, "record", puppet, "say", "wait", cwd=tmp_path, env=environment) as live:
-        for pid in live.pids():
+        for pid in *live.pids(), live.pid, recorder_behind(live.pid):
             with open(f"/proc/{pid}/maps") as maps:
                 shared = [line.split()[5] for line in maps if line.split()[1] == "rw-s"]
             assert shared
-            assert all(name.startswith(("/memfd:", "anon_inode:")) for name in shared)
+            assert all(name.startswith(("/memfd:", "anon_inode:", "/dev/zero")) for name in shared)
         assert list(tmp_path.rglob("*")) == [tmp_path / "tmp"]
         live.send()
         live.finish()

@@ -2,14 +2,16 @@
 
 import contextlib
 import fcntl
+import itertools
 import os
+import select
 import shlex
 import signal
 
 import pytest
 
-from harness import CAIRN, PROGRAMS, Profile, compile_program, record
-from live import Live, LiveRecording, state_of, wait_until
+from harness import CAIRN, PROGRAMS, TIMEOUT_SECONDS, Profile, compile_program, record
+from live import Live, LiveRecording, children_of, state_of, wait_until
 
 SITE = "marked_site"
 CHURN = 100_000  # several rings full
@@ -37,13 +39,37 @@ def test_sudden_death(step, number, puppet, tmp_path):
 
 @pytest.mark.parametrize(
     ("target", "number"),
-    [("program", 9), ("program", 15), ("cairn", 15), ("group", 15), ("cairn", 1), ("group", 3)],
+    [(target, number) for target in ("program", "cairn", "group") for number in (9, 15)]
+    + [("cairn", 1), ("group", 3), ("recorder", 15)],
 )
 def test_killed_from_outside(target, number, puppet, tmp_path):
     with LiveRecording(tmp_path, puppet, *WORK, "say", "wait") as live:
-        os.kill({"program": live.pids()[0], "cairn": live.pid, "group": -live.pid}[target], number)
+        targets = {"program": live.pids()[0], "cairn": live.pid, "group": -live.pid}
+        os.kill((targets | {"recorder": live.recorder})[target], number)
         assert live.finish(-number) == ""
     check_whole(live.profile, "signal", number)
+
+
+@pytest.mark.parametrize("leaving", [["setsid"], ["timeout", "1000"]], ids=["session", "group"])
+def test_killing_the_job_reaches_a_program_that_has_left_it(leaving, puppet, tmp_path):
+    with LiveRecording(tmp_path, *leaving, puppet, *WORK, "fork", "say wait") as live:
+        live.pids()
+        os.killpg(live.pid, signal.SIGKILL)
+        assert live.finish(-signal.SIGKILL) == ""  # and no process holds the output any more
+    assert live.profile.report()["status"] == signal.SIGKILL
+
+
+def test_killing_cairn_does_not_wait_for_descendants(puppet, tmp_path):
+    with LiveRecording(tmp_path, puppet, "hold", 5, "fork", "say wait") as live:
+        child, _ = live.pids()
+        recorder = os.pidfd_open(live.recorder)
+        os.kill(live.pid, signal.SIGKILL)
+        assert select.select([recorder], [], [], TIMEOUT_SECONDS)[0]
+        os.close(recorder)
+        assert state_of(child) == "S"
+        live.send()
+        live.finish(-signal.SIGKILL)
+    assert live.profile.report()["status"] == signal.SIGKILL
 
 
 @pytest.mark.quick
@@ -55,10 +81,10 @@ def test_ctrl_c(puppet, tmp_path):
     check_whole(live.profile, "signal", 2)
 
 
-def check_arrives_once(live, recorder, number):
+def check_arrives_once(live, front, number):
     """Cairn passes signals on in order, so a second one would come before the last there is."""
     assert int(live.expect(r"(\d+)\n")[1]) == number
-    os.kill(recorder, signal.SIGRTMAX)
+    os.kill(front, signal.SIGRTMAX)
     assert int(live.expect(r"(\d+)\n")[1]) == signal.SIGRTMAX
 
 
@@ -73,6 +99,25 @@ def test_signals_arrive_once(own_group, puppet, tmp_path):
                 check_arrives_once(live, live.pid, number)
         live.send()
         assert live.finish() == ""
+
+
+def test_a_signal_by_name_arrives_once(puppet, tmp_path):
+    """As from `pkill cairn`."""
+    with LiveRecording(tmp_path, puppet, "catch", "say", "wait") as live:
+        live.pids()
+        for target in live.pid, live.recorder:
+            os.kill(target, signal.SIGTERM)
+        check_arrives_once(live, live.pid, signal.SIGTERM)
+        live.send()
+        assert live.finish() == ""
+
+
+def test_ctrl_z_does_nothing_where_no_shell_could_undo_it(puppet, tmp_path):
+    """The kernel drops it in an orphaned process group, which the recorder must leave so."""
+    with LiveRecording(tmp_path, puppet, "say", "wait", terminal=True) as live:
+        live.pids()
+        live.send("\x1a\n")
+        live.finish()
 
 
 def test_keys_arrive_once(puppet, tmp_path):
@@ -90,11 +135,12 @@ def test_timeouts_signal_arrives_once(puppet, tmp_path):
     program alone gets two if timeout is slow between them."""
     launcher = ["timeout", "1000"]
     with LiveRecording(tmp_path, puppet, "catch", "say", "wait", launcher=launcher) as live:
-        _, recorder = live.pids()
-        os.kill(recorder, signal.SIGSTOP)
-        wait_until(lambda: state_of(recorder) == "T")
+        live.pids()
+        (front,) = children_of(live.pid)
+        os.kill(front, signal.SIGSTOP)
+        wait_until(lambda: state_of(front) == "T")
         os.kill(live.pid, signal.SIGALRM)
-        check_arrives_once(live, recorder, signal.SIGTERM)
+        check_arrives_once(live, front, signal.SIGTERM)
         live.send()
         assert live.finish(124) == ""
 
@@ -154,6 +200,17 @@ def test_cairn_dies_as_the_program_did_but_dumps_no_core(number, parent, tmp_pat
     assert live.profile.report()["status"] == number
 
 
+@pytest.mark.needs("core_files")
+def test_the_parent_learns_of_the_programs_core(parent, puppet, tmp_path):
+    (temporary := tmp_path / "temporary").mkdir()
+    launcher = [parent, "env", f"TMPDIR={temporary}", "sh", "-c", 'ulimit -c 1000; exec "$@"', "sh"]
+    with LiveRecording(tmp_path, puppet, "abort", launcher=launcher, cwd=tmp_path) as live:
+        assert live.finish() == "killed by 6, core 1\n"
+    wait_until(lambda: not any(temporary.iterdir()))
+    (core,) = set(tmp_path.iterdir()) - {temporary, live.profile.path}
+    assert b"puppet\0" in core.read_bytes()
+
+
 def test_ctrl_c_ends_a_script(puppet, tmp_path):
     script = f"for i in 1 2; do {recorded(tmp_path, puppet)} say wait; echo went on; done"
     with Live("bash", "-c", script, terminal=True) as live:
@@ -192,20 +249,20 @@ def test_a_program_that_stops_itself_gives_the_shell_back(name, tmp_path):
         live.finish(9)
 
 
-@pytest.mark.parametrize(
-    ("stopped", "continued"),
-    [("program", "program"), ("program", "cairn"), ("program", "group"), ("group", "cairn")],
-)
-def test_the_parent_sees_a_stop_and_its_end(stopped, continued, parent, puppet, tmp_path):
-    with watched(parent, tmp_path, puppet, "catch", "say", "wait") as live:
-        program, recorder = live.pids()
-        targets = {"program": program, "cairn": recorder, "group": -recorder}
-        os.kill(targets[stopped], signal.SIGSTOP)
-        live.expect("stopped by 19\n")
-        os.kill(targets[continued], signal.SIGCONT)
-        live.expect("continued\n")
-        os.killpg(recorder, signal.SIGUSR1)
-        check_arrives_once(live, recorder, signal.SIGUSR1)
+@pytest.mark.parametrize("own_group", [[], ["setsid"]], ids=["same_group", "own_group"])
+def test_the_parent_sees_a_stop_and_its_end(own_group, parent, puppet, tmp_path):
+    with watched(parent, tmp_path, *own_group, puppet, "catch", "say", "wait") as live:
+        program, _ = live.pids()
+        (front,) = children_of(live.pid)
+        for stopped, continued in itertools.product([program, front, -front], repeat=2):
+            os.kill(stopped, signal.SIGSTOP)
+            live.expect("^stopped by 19\n")
+            wait_until(lambda: state_of(program) == "T")
+            os.kill(continued, signal.SIGCONT)
+            live.expect("^continued\n")
+            wait_until(lambda: state_of(program) != "T")
+            os.killpg(front, signal.SIGUSR1)
+            check_arrives_once(live, front, signal.SIGUSR1)
         live.send()
         assert live.finish() == "exited with 0\n"
 
@@ -213,13 +270,13 @@ def test_the_parent_sees_a_stop_and_its_end(stopped, continued, parent, puppet, 
 def test_descendants_of_a_stopped_program_go_on(puppet, tmp_path):
     steps = ["fork", f"say wait spawn say churn {CHURN} say"]
     with LiveRecording(tmp_path, puppet, *steps) as live:
-        (_, program), recorder = live.pids(), live.pid
+        _, program = live.pids()
         os.kill(program, signal.SIGSTOP)
-        wait_until(lambda: state_of(recorder) == "T")
+        wait_until(lambda: state_of(live.pid) == "T")
         live.send()
         live.pids()
         live.pids()
-        wait_until(lambda: state_of(recorder) == "T")
+        assert state_of(live.pid) == "T"
         os.kill(program, signal.SIGCONT)
         live.finish()
     assert live.profile.total("allocs", SITE) == CHURN
@@ -277,25 +334,46 @@ def test_program_outlives_a_killed_recorder(way, full_ring, puppet, tmp_path):
     steps = ["say", "wait", "say", "churn", CHURN, way, f"churn {CHURN} say"]
     with LiveRecording(tmp_path, puppet, *steps) as live:
         program, _ = live.pids()
-        os.kill(live.pid, signal.SIGSTOP if full_ring else signal.SIGKILL)
-        wait_until(lambda: state_of(live.pid) in "TZ")
+        recorder = live.recorder
+        os.kill(recorder, signal.SIGSTOP if full_ring else signal.SIGKILL)
+        wait_until(lambda: state_of(recorder) == "T" if full_ring else live.expect("runs on\n"))
         live.send()
         live.pids()
         if full_ring:
             wait_until(lambda: state_of(program) == "S")
-            os.kill(live.pid, signal.SIGKILL)
+            os.kill(recorder, signal.SIGKILL)
         live.pids()
-        assert live.finish(-signal.SIGKILL) == ""
+        live.finish(125)
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_signals_outlive_a_killed_recorder(number, puppet, tmp_path):
+    with LiveRecording(tmp_path, puppet, "say", "wait") as live:
+        live.pids()
+        os.kill(live.recorder, signal.SIGKILL)
+        live.expect("cairn: the recorder has died .Killed.*; the program runs on\n")
+        os.kill(live.pid, number)
+        assert live.finish(-number) == ""
+
+
+def test_program_outlives_a_killed_relay(puppet, tmp_path):
+    with LiveRecording(tmp_path, puppet, *WORK, "say", "wait") as live:
+        program, relay = live.pids()
+        os.kill(relay, signal.SIGKILL)
+        wait_until(lambda: children_of(live.recorder) == [program])
+        os.kill(live.pid, signal.SIGTERM)
+        live.finish(-signal.SIGTERM)
+    check_whole(live.profile, "signal", 15)
 
 
 def test_checkpoint_survives_a_killed_recorder(puppet, tmp_path):
     with LiveRecording(tmp_path, puppet, *WORK, "wait", flags=["--checkpoint", "200ms"]) as live:
         profile = live.profile
         wait_until(lambda: profile.path.exists() and profile.total("allocs", SITE) == CHURN + 1)
-        os.kill(live.pid, signal.SIGKILL)
+        os.kill(live.recorder, signal.SIGKILL)
         live.send()
-        live.finish(-signal.SIGKILL)
+        live.finish(125)
     report = profile.report()
     assert report["ending"] == "running"
     assert any("checkpoint" in warning for warning in report["warnings"])

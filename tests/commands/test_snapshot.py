@@ -122,14 +122,13 @@ def test_snapshot_after_ctrl_z_leaves_the_job_stopped(puppet, tmp_path):
     words = [CAIRN, "record", "-q", "-o", tmp_path / "x.cairn", puppet]
     with Live("bash", "--norc", "--noediting", "+o", "history", "-i", terminal=True) as shell:
         shell.send(shlex.join(map(str, words)) + " hold 5000 say wait say wait exit 7\n")
-        program, recorder = shell.pids()
+        program, relay = shell.pids()
         shell.send("\x1a")
         shell.expect("Stopped")
         assert snapshot(program, tmp_path).total("live", SITE) == 5000
-        wait_until(lambda: state_of(recorder) == "T")
         assert state_of(program) == "T"
         shell.send("until jobs | grep -q Stopped; do :; done; fg; echo status $?\n\n")
-        shell.expect(rf"{program} {recorder}\n")
+        shell.expect(rf"{program} {relay}\n")
         shell.send()
         shell.expect("status 7")
 
@@ -162,9 +161,9 @@ def test_silent_and_foolish_clients_hold_nothing_up(puppet, tmp_path):
     ):
         live.pids()
         for _ in range(100):
-            clients.enter_context(connect(live.pid))
+            clients.enter_context(connect(live.recorder))
         for junk in b"x", b"\xff" * 268, b"\1\0\0\0" + b"\xff" * 5000:
-            with connect(live.pid) as client:
+            with connect(live.recorder) as client:
                 client.send(junk)
                 assert b"it is recorded by Cairn" in client.recv(4096)
         assert snapshot(live.pid, tmp_path).total("live", SITE) == 5000

@@ -195,7 +195,6 @@ def test_stopped_program(waits, tmp_path):
         await_stacks(recording, having("[running]"))
         os.kill(pid, signal.SIGSTOP)
         wait_until(lambda: state_of(pid) == "T")
-        os.kill(recording.pid, signal.SIGCONT)
         await_stacks(recording, having("start_thread", "flood", "[stopped]"))
         await_stacks(recording, having("main", "await_end", "[stopped]"))
         os.kill(pid, signal.SIGCONT)
@@ -235,7 +234,7 @@ def test_waiting_for_cairn_is_labelled(puppet, tmp_path):
     with LiveRecording(tmp_path, puppet, "say", "wait", flags=("-q", "--cpu", "off")) as recording:
         pid, _ = recording.pids()
         await_stacks(recording, having("read"))
-        with holding(recording.pid, "cairn-monitor"):
+        with holding(recording.recorder, "cairn-monitor"):
             recording.send()
             wait_until(lambda: not Path(f"/proc/{pid}").exists())
         recording.finish()
@@ -369,6 +368,6 @@ def test_bad_arguments(words, message):
 
 
 def test_a_stretch_with_the_recorder_stopped_is_told(tmp_path):
-    script = "sleep .2; kill -STOP $PPID; sleep 3; kill -CONT $PPID"
+    script = "sleep .2; r=$(ps -o ppid= $PPID); kill -STOP $r; sleep 3; kill -CONT $r"
     profile = record(tmp_path, "sh", "-c", script, flags=["--heap=off", "--cpu=off", "--wall=on"])
     assert any("recorder was stopped" in warning for warning in profile.report()["warnings"])

@@ -1,6 +1,8 @@
 /* Stops its recorder and sends more than a ring holds, in the way that its argument names.
  * Meanwhile it is paused and holds blocks; it resumes and frees them before the recorder goes on.
  */
+#include "recorder_pid.h"
+
 #include <cairn.h>
 
 #include <signal.h>
@@ -83,14 +85,14 @@ int main(int argc, char **argv)
     holding_site();
     cairn_pool_alloc(&pool, held, 8);
     cairn_pause();
-    kill(getppid(), SIGSTOP);
+    kill(recorder_pid(), SIGSTOP);
     for (size_t i = 0; argc > 1 && i < sizeof floods / sizeof *floods; i++)
         if (strcmp(argv[1], floods[i].name) == 0)
             floods[i].send();
     cairn_resume();
     for (int i = 0; i < BLOCKS; i++)
         free(held[i]);
-    kill(getppid(), SIGCONT);
+    kill(recorder_pid(), SIGCONT);
     cairn_snapshot(NULL); /* waits until the ring has been read */
     afterwards();
 }

@@ -1,6 +1,8 @@
 /* Allocates in known amounts through many entry points, for a sampled heap to estimate.
  * With "burst" it stops its recorder instead, and allocates more than a ring holds. With "forks"
  * it starts many children that each allocate a little. */
+#include "recorder_pid.h"
+
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -66,10 +68,10 @@ static void *free_held(void *unused)
 static void burst(void)
 {
     sink = malloc(1 << 20);
-    kill(getppid(), SIGSTOP);
+    kill(recorder_pid(), SIGSTOP);
     for (int i = 0; i < 5 * COUNT; i++)
         free(sink = malloc(50000));
-    kill(getppid(), SIGCONT);
+    kill(recorder_pid(), SIGCONT);
     puts("done");
 }
 

@@ -46,7 +46,7 @@ static void consider_strict_mode(bool is_entered)
     end_recording_if(is_entered, WIRE_GAP_SANDBOX);
 }
 
-/* The program means the recorder's parent, whose death the kernel will not tell it. */
+/* The program means the parent of `cairn`, whose death the kernel will not tell it. */
 static void consider_death_signal(unsigned long signal)
 {
     if (signal < NSIG && image_end_is_own_process() &&

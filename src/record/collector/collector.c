@@ -166,7 +166,7 @@ struct collector *collector_start(const struct collector_inputs *inputs)
     if (inputs->events)
         collector->sampler = cpu_sampler_start(inputs->events, &shared);
     if (inputs->settings.wall)
-        collector->wall = wall_sampler_start(&shared, inputs->earlier_children);
+        collector->wall = wall_sampler_start(&shared, inputs->adopts_orphans);
     collector->monitor =
         monitor_start(channel->control, inputs->settings.heap, inputs->clock.start_ns);
     collector->symbolizer = symbolizer_start();

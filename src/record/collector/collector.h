@@ -19,7 +19,7 @@ struct collector_inputs {
     const struct perf_events *events; /* or NULL */
     uint32_t pid;                     /* of the first process; 0 for the whole system */
     struct request_server server;
-    number_list earlier_children; /* the children that this process had before */
+    bool adopts_orphans; /* of the program, and has no other children but the relay */
 };
 
 /* How many threads collector_start takes. */

@@ -24,6 +24,7 @@ enum { MAX_CLIENTS = 32 };
 
 struct control {
     int listener, stop; /* an eventfd */
+    uint32_t target;
     struct recording *recording;
     bool follows_children;
     pthread_t thread;
@@ -38,7 +39,7 @@ struct control *control_open(uint32_t target, struct error *error)
 {
     struct control *control = xmalloc(sizeof *control);
     *control = (struct control){socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0),
-                                eventfd(0, EFD_CLOEXEC), .lock = PTHREAD_MUTEX_INITIALIZER};
+                                eventfd(0, EFD_CLOEXEC), target, .lock = PTHREAD_MUTEX_INITIALIZER};
     uint64_t random = 0;
     bool has_random = getrandom(&random, sizeof random, 0) > 0;
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -100,7 +101,7 @@ static bool answer(const struct control *control, int client)
         request.kind > CONTROL_MARK) {
         refuse(client, "it is recorded by Cairn " CAIRN_VERSION "; use that one");
     } else if (!control->follows_children && request.pid != control->recording->pid &&
-               request.pid != (uint32_t)getpid()) {
+               request.pid != control->target && request.pid != (uint32_t)getpid()) {
         refuse(client, "it is not being recorded, since --no-children left it out");
     } else if (request.kind == CONTROL_SNAPSHOT) {
         give_snapshot(control, client);

@@ -19,8 +19,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { STATUS_OWN_FAILURE = 125 };
-
 #define LEFT_RUNNING                                                                              \
     "Some processes were still running when the recording ended. What they held counts as live, " \
     "not as leaked"
@@ -29,15 +27,12 @@ enum { STATUS_OWN_FAILURE = 125 };
 struct run {
     const struct record_options *options;
     struct record_result *result;
-    /* Children that the recorder had from the start, as a shell's `2> >(tee log)` leaves one. */
-    number_list earlier_children;
     struct session session;
     char *agent_path; /* NULL if no agent is needed */
     struct control *control;
     struct output output;
     struct asked_snapshots asked;
-    struct supervisor *supervisor; /* once the program runs as a child */
-    pthread_mutex_t supervising;
+    struct supervisor *supervisor; /* if the program is a descendant */
 };
 
 static struct run *current_run; /* while give_up is the last resort */
@@ -54,7 +49,7 @@ static bool open_run(struct run *run, struct error *error)
                         options->may_use_timers, error);
 }
 
-/* `target` is the first process, unless that is to be a child of this one; then it is 0. */
+/* `target` is the process by which other commands find a recorder that is not its ancestor. */
 static bool listen_run(struct run *run, uint32_t target, struct error *error)
 {
     const struct record_settings *settings = &run->session.settings;
@@ -79,41 +74,33 @@ static bool reserve_run(void *context, struct error *error)
     return true;
 }
 
-/* Sets the status from the program's. A success does not hide that the profile is missing. */
-static void set_status(struct record_result *result, const struct supervisor *supervisor,
-                       bool is_saved)
+static pid_t fork_run(void *context)
 {
-    int status = supervisor->wait_status;
-    status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-    result->status = status || is_saved ? status : STATUS_OWN_FAILURE;
+    struct run *run = context;
+    return supervisor_fork(run->supervisor, &run->session.channel);
 }
 
-static void await_program(struct run *run)
+static void run_relay(void *context, void (*become)(void *), void *argument)
 {
-    if (!run->supervisor->has_ended)
-        supervisor_run(run->supervisor, &(struct channel){.file = -1, .listener = -1}, NULL,
-                       run->supervisor->program, false, 0, run->options->on_waiting);
+    const struct run *run = context;
+    relay_run(&run->supervisor->relay_inputs, become, argument);
 }
 
 /* For when even the headroom was not enough. The thread that ran out cannot go on, and may hold any
- * lock. So it takes the main thread's place, and stays with the program to its end. */
+ * lock. The front stays with the program to its end. */
 static void give_up(void)
 {
     struct run *run = current_run;
     channel_abandon(&run->session.channel);
-    pthread_mutex_lock(&run->supervising); /* which this thread may hold already */
     dprintf(STDERR_FILENO,
             "cairn: the recorder ran out of memory, and %s %s; raise `ulimit -v` and `ulimit -d`\n",
             run->output.is_saved ? "could only save" : "could save no more than checkpoints to",
             run->output.path);
-    if (!run->supervisor)
-        _exit(STATUS_OWN_FAILURE);
-    await_program(run);
-    set_status(run->result, run->supervisor, run->output.is_saved);
-    int signal = supervisor_ending_signal(run->supervisor, false);
-    if (signal)
-        signal_die_of(signal);
-    _exit(run->result->status);
+    if (run->supervisor) {
+        run->supervisor->job->is_saved = run->output.is_saved;
+        run->supervisor->job->has_given_up = true;
+    }
+    _exit(STATUS_OWN_FAILURE);
 }
 
 /* `program` is what was given the agent. `name` and `pid` are those of the first process, or for
@@ -136,7 +123,7 @@ static uint64_t begin_run(struct run *run, char *const *command, const struct wi
                   (struct collector_inputs){.program = run->agent_path ? program : NULL,
                                             .pid = pid,
                                             .server = {asked_snapshots_serve, &run->asked},
-                                            .earlier_children = run->earlier_children});
+                                            .adopts_orphans = run->supervisor});
     if (!run->session.lacks_threads)
         output_start_checkpoints(&run->output);
     options->extension.begin(options->extension.context, recording, run->output.path);
@@ -173,16 +160,16 @@ static void add_status(struct snapshot *snapshot, int status)
 static void add_ending(struct snapshot *snapshot, const struct supervisor *supervisor)
 {
     struct profile *profile = &snapshot->profile;
-    add_status(snapshot, supervisor->wait_status);
-    profile->cpu_ns = supervisor->cpu_ns;
+    add_status(snapshot, supervisor->job->wait_status);
+    profile->cpu_ns = supervisor_cpu_ns(supervisor);
     if (supervisor->left_descendants)
         notes_add(&profile->notes, NOTE_CPU_MISSING,
                   LEFT_RUNNING ", and their CPU time is left out.");
     /* An image that is killed was last measured a moment before. The kernel's figure is final. */
     struct profile_process *only = profile->processes.items;
     if (snapshot->command_process != PROFILE_NONE && profile->processes.count == 1 &&
-        supervisor->program_max_rss > only->max_rss_bytes)
-        only->max_rss_bytes = supervisor->program_max_rss;
+        supervisor_max_rss(supervisor) > only->max_rss_bytes)
+        only->max_rss_bytes = supervisor_max_rss(supervisor);
 }
 
 static bool save(struct run *run, struct snapshot *snapshot, struct error *error)
@@ -207,35 +194,33 @@ static bool record_program(struct run *run, struct supervisor *supervisor, struc
     struct channel *channel = &run->session.channel;
     struct wire_exec started;
     if (!launch_program(options->command, run->agent_path, &channel->ticket, &supervisor->inherited,
-                        (struct launch_gate){reserve_run, run}, &started, &run->result->status,
-                        error))
+                        (struct launch_steps){fork_run, run_relay, reserve_run, run}, &started,
+                        &run->result->status, error))
         return false;
-    pid_t pid = (pid_t)started.pid;
-    supervisor->program = pid;
-    run->supervisor = supervisor;
+    struct shell_job *job = supervisor->job;
+    job->program = (pid_t)started.pid;
     bool is_system = options->whole_system;
     uint64_t deadline_ns = begin_run(run, options->command, &started,
                                      is_system ? "system" : basename(options->command[0]),
                                      is_system ? 0 : started.pid);
-    pthread_mutex_lock(&run->supervising);
-    bool is_over =
-        supervisor_run(supervisor, channel, run->control, pid, options->settings.follows_children,
-                       deadline_ns, options->on_waiting);
-    pthread_mutex_unlock(&run->supervising);
+    bool is_over = supervisor_run(supervisor, channel, options->settings.follows_children,
+                                  deadline_ns, options->on_waiting);
 
     struct snapshot snapshot;
-    end_run(run, is_over && !supervisor->left_descendants ? supervisor->cpu_ns : 0, &snapshot);
+    end_run(run, is_over && !supervisor->left_descendants ? supervisor_cpu_ns(supervisor) : 0,
+            &snapshot);
     if (is_over)
         add_ending(&snapshot, supervisor);
     else
         profile_set_running(&snapshot.profile);
-    bool is_saved = save(run, &snapshot, error);
-    pthread_mutex_lock(&run->supervising);
-    await_program(run);
+    job->is_saved = save(run, &snapshot, error);
+    if (!is_over)
+        supervisor_run(supervisor, &(struct channel){.file = -1, .listener = -1}, false, 0,
+                       options->on_waiting);
     memory_last_resort = NULL;
-    set_status(run->result, supervisor, is_saved);
+    run->result->status = job_status(job);
     run->result->signal = supervisor_ending_signal(supervisor, run->output.was_interrupted);
-    return is_saved;
+    return job->is_saved;
 }
 
 static bool launch_and_record(struct run *run, struct error *error)
@@ -244,10 +229,12 @@ static bool launch_and_record(struct run *run, struct error *error)
     while (last[1])
         last++;
     struct supervisor supervisor;
-    bool succeeded = supervisor_prepare(&supervisor, &run->earlier_children, *last, error) &&
-                     open_run(run, error) && listen_run(run, 0, error) &&
+    run->supervisor = &supervisor;
+    bool succeeded = supervisor_prepare(&supervisor, *last, error) && open_run(run, error) &&
+                     listen_run(run, (uint32_t)supervisor.job->front, error) &&
                      record_program(run, &supervisor, error);
     supervisor_close(&supervisor);
+    run->supervisor = NULL;
     return succeeded;
 }
 
@@ -270,7 +257,6 @@ static bool record_in_place(struct run *run, struct error *error)
         in_place_become(&split, command, &run->result->status, error);
         return false;
     }
-    run->earlier_children.count = 0; /* they stay with the program */
     struct wire_exec program = {.pid = (uint32_t)split.program};
     if (!listen_run(run, program.pid, error) || !reserve_run(run, error))
         return false;
@@ -335,10 +321,7 @@ bool record_run(const struct record_options *options, struct record_result *resu
     *result = (struct record_result){.status = STATUS_OWN_FAILURE};
     fill_closed_streams();
     resources_prepare();
-    struct run run = {options, result, .session.channel = {.file = -1, .listener = -1},
-                      .supervising = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP};
-    if (waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT) == 0) /* there are some */
-        run.earlier_children = procfs_children(getpid());
+    struct run run = {options, result, .session.channel = {.file = -1, .listener = -1}};
     bool succeeded = options->in_place     ? record_in_place(&run, error)
                      : options->command[0] ? launch_and_record(&run, error)
                                            : attach_and_record(&run, error);
@@ -347,7 +330,6 @@ bool record_run(const struct record_options *options, struct record_result *resu
     threads_reserve(0);
     control_close(&run.control);
     session_close(&run.session);
-    VEC_FREE(run.earlier_children);
     free(run.agent_path);
     free(run.output.path);
     return succeeded;

@@ -13,7 +13,7 @@ struct record_result {
 };
 
 /* Takes over the process: its signals stay blocked, and its descriptors but stderr are closed. The
- * caller frees the path and the description, which a failure to save may leave too. With
- * `in_place`, success returns in a new process. */
+ * caller frees the path and the description, which a failure to save may leave too. With a
+ * command it returns in a new process, and this one becomes the front or the program. */
 bool record_run(const struct record_options *options, struct record_result *result,
                 struct error *error);

@@ -1,5 +1,6 @@
 #include "record/target/in_place.h"
 
+#include "os/procfs.h"
 #include "os/signals.h"
 #include "wire/call_probe.h"
 
@@ -58,7 +59,7 @@ bool in_place_split(struct in_place *split, struct perf_events *events, struct e
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, NULL);
-    setsid();
+    leave_session();
     if ((child = fork()) > 0)
         _exit(0);
     return child == 0 ? map_rings_again(events, error)
@@ -84,7 +85,7 @@ void in_place_become(const struct in_place *split, char *const *command, int *st
     if (read(split->link, &handover, sizeof handover) != sizeof handover)
         return;
     /* Yama lets only ancestors read a blocked thread's stack, unless it is told otherwise. */
-    prctl(PR_SET_PTRACER, handover.ticket.recorder_pid);
+    process_control(PR_SET_PTRACER, handover.ticket.recorder_pid);
     launch_here(command, *handover.agent_path ? handover.agent_path : NULL, &handover.ticket,
                 &handover.program, status, error);
     send(split->link, "", 1, MSG_NOSIGNAL);

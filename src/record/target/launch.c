@@ -11,7 +11,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -114,56 +113,66 @@ static int exec_program(char *const *command, const char *agent_path,
     return cause;
 }
 
-/* A signal that went to the process group before the program was in it, such as an early Ctrl-C. */
-static void raise_endings(const sigset_t *pending)
+static bool fail_to_fork(int cause, struct error *error)
 {
-    static const int endings[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
-    for (size_t i = 0; i < COUNT_OF(endings); i++)
-        if (sigismember(pending, endings[i]))
-            raise(endings[i]);
+    return FAIL(error, "cannot start a process: %s%s", strerror(cause),
+                cause == EAGAIN ? "; raise `ulimit -u`" : "");
+}
+
+struct program_start {
+    char *const *command;
+    const char *agent_path;
+    const struct wire_ticket *ticket;
+    const struct inherited_signals *signals;
+    const struct wire_exec *program;
+    int outcome; /* a socket: it sends its pid, gets leave to start, and sends any error number */
+};
+
+static _Noreturn void become_program(void *argument)
+{
+    const struct program_start *start = argument;
+    int message = getpid();
+    if (write(start->outcome, &message, sizeof message) < 0 ||
+        read(start->outcome, &message, sizeof message) <= 0)
+        _exit(1);
+    sigaction(SIGCHLD, &start->signals->on_child, NULL);
+    sigprocmask(SIG_SETMASK, &start->signals->mask, NULL);
+    message = exec_program(start->command, start->agent_path, start->ticket, start->program);
+    _exit(write(start->outcome, &message, sizeof message) < 0);
 }
 
 bool launch_program(char *const *command, const char *agent_path, const struct wire_ticket *ticket,
-                    const struct inherited_signals *signals, struct launch_gate gate,
+                    const struct inherited_signals *signals, struct launch_steps steps,
                     struct wire_exec *started, int *status, struct error *error)
 {
     launch_inspect(command[0], agent_path, started);
     int outcome[2], cause = 0;
-    int death_signal = 0;
-    prctl(PR_GET_PDEATHSIG, &death_signal);
-    sigset_t early;
-    sigpending(&early);
-    pid_t pid;
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, outcome) < 0 || (pid = fork()) < 0)
-        return FAIL(error, "cannot start a process: %m%s",
-                    errno == EAGAIN ? "; raise `ulimit -u`" : "");
-    if (pid == 0) {
-        /* The recorder passes any other signal on, but it cannot catch this one. */
-        if (death_signal == SIGKILL)
-            prctl(PR_SET_PDEATHSIG, SIGKILL);
-        raise_endings(&early);
+    pid_t child;
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, outcome) < 0 ||
+        (child = steps.fork(steps.context)) < 0)
+        return fail_to_fork(errno, error);
+    if (child == 0) {
         close(outcome[0]);
-        if (read(outcome[1], &cause, sizeof cause) <= 0)
-            _exit(1);
-        sigaction(SIGCHLD, &signals->on_child, NULL);
-        sigprocmask(SIG_SETMASK, &signals->mask, NULL);
-        cause = exec_program(command, agent_path, ticket, started);
-        _exit(write(outcome[1], &cause, sizeof cause) < 0);
+        struct program_start start = {command, agent_path, ticket, signals, started, outcome[1]};
+        steps.run_parent(steps.context, become_program, &start);
     }
     close(outcome[1]);
-    if (!gate.may_open(gate.context, error)) {
-        close(outcome[0]);
-        waitpid(pid, NULL, 0);
-        return false;
-    }
-    send(outcome[0], &cause, sizeof cause, MSG_NOSIGNAL);
-    if (read(outcome[0], &cause, sizeof cause) > 0) {
-        waitpid(pid, NULL, 0);
-        explain_failure(command[0], cause, status, error);
+    bool exists = read(outcome[0], &started->pid, sizeof started->pid) > 0;
+    bool has_started = exists && steps.may_start(steps.context, error);
+    if (has_started) {
+        send(outcome[0], &cause, sizeof cause, MSG_NOSIGNAL);
+        has_started = read(outcome[0], &cause, sizeof cause) <= 0;
     }
     close(outcome[0]);
-    started->pid = (uint32_t)pid;
-    return !cause;
+    if (has_started)
+        return true;
+    int childs_status = 0;
+    waitpid(child, &childs_status, 0);
+    if (!exists)
+        return fail_to_fork(WEXITSTATUS(childs_status) ? WEXITSTATUS(childs_status) : EINTR, error);
+    if (cause)
+        explain_failure(command[0], cause, status, error);
+    return false;
 }
 
 void launch_here(char *const *command, const char *agent_path, const struct wire_ticket *ticket,

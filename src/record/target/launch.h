@@ -21,17 +21,21 @@ char *launch_locate_agent(struct error *error);
 /* A path by which the loader can preload the agent; the caller frees it. NULL on failure. */
 char *launch_find_agent(struct error *error);
 
-/* Asked once the program's process exists, and before its exec. So the threads that it starts leave
- * no trace in the program. If it fails, the program is not run. */
-struct launch_gate {
-    bool (*may_open)(void *context, struct error *error);
+struct launch_steps {
+    pid_t (*fork)(void *context);
+    /* In that child. Calls `become`, which never returns, in a new process as vfork makes it. Exits
+     * when that has ended, or at once with the error number as its status. */
+    void (*run_parent)(void *context, void (*become)(void *), void *argument);
+    /* Asked once the program's process exists, and before its exec. So the threads that it starts
+     * leave no trace in the program. If it fails, the program is not run. */
+    bool (*may_start)(void *context, struct error *error);
     void *context;
 };
 
 /* `agent_path` may be NULL. Describes what was started in `started`. On failure, sets `status` if
  * the program is to blame. */
 bool launch_program(char *const *command, const char *agent_path, const struct wire_ticket *ticket,
-                    const struct inherited_signals *signals, struct launch_gate gate,
+                    const struct inherited_signals *signals, struct launch_steps steps,
                     struct wire_exec *started, int *status, struct error *error);
 
 /* Fills in the program's path and, if there is an agent, whether it can take that. */

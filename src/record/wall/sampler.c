@@ -46,17 +46,14 @@ static void *run(void *argument)
     }
 }
 
-struct wall_tracker *wall_sampler_start(const struct sampler_inputs *inputs,
-                                        number_list earlier_children)
+struct wall_tracker *wall_sampler_start(const struct sampler_inputs *inputs, bool adopts_orphans)
 {
     struct wall_tracker *tracker = xmalloc(sizeof *tracker);
-    *tracker = (struct wall_tracker){*inputs, .lock = PTHREAD_MUTEX_INITIALIZER,
-                                     .last_round_ns = inputs->start_ns};
+    *tracker =
+        (struct wall_tracker){*inputs, .lock = PTHREAD_MUTEX_INITIALIZER,
+                              .last_round_ns = inputs->start_ns, .adopts_orphans = adopts_orphans};
     tracker->frames = xreallocarray(NULL, UNWIND_MAX_DEPTH, sizeof *tracker->frames);
     stack_tree_init(&tracker->tree, inputs->stacks);
-    VEC_EACH (pid, earlier_children) /* their start times are too coarse to tell them apart */
-        if ((uint32_t)*pid != inputs->first_pid)
-            map_put(&tracker->known_pids, (uint64_t)*pid, true);
     process_table_advance(inputs->processes, SOURCE_WALL, 0);
     tracker->thread = start_thread("cairn-wall", run, tracker);
     return tracker;

@@ -253,8 +253,7 @@ static void find_children(struct wall_tracker *tracker, const struct wall_proces
     VEC_FREE(children);
 }
 
-/* Orphans come to the recorder. Its other children are copies of itself, or older than the program.
- */
+/* Orphans come to the recorder. Its other children are copies of itself. */
 static void find_orphans(struct wall_tracker *tracker)
 {
     struct thread_id recorder = {getpid(), getpid()};
@@ -265,7 +264,7 @@ static void find_orphans(struct wall_tracker *tracker)
             !thread_read_status(recorder, &own) ||
             !thread_read_status((struct thread_id){*child, *child}, &status))
             continue;
-        if (status.layout == own.layout || status.start_ticks < tracker->first_start_ticks)
+        if (status.layout == own.layout)
             map_put(&tracker->known_pids, (uint64_t)*child, true);
         else
             add_process(tracker, *child, NULL);
@@ -331,7 +330,6 @@ void wall_tracker_round(struct wall_tracker *tracker)
     uint64_t began_ns = monotonic_ns();
     bool has_changed = !tracker->rounds++;
     if (has_changed) {
-        tracker->first_start_ticks = procfs_start_ticks((pid_t)tracker->inputs.first_pid);
         struct thread_times own;
         tracker->lacks_times =
             !thread_read_times((struct thread_id){getpid(), gettid()}, &own) || !own.turns;
@@ -356,7 +354,8 @@ void wall_tracker_round(struct wall_tracker *tracker)
         free_process(process);
         VEC_SWAP_REMOVE(tracker->processes, i);
     }
-    if (has_changed && tracker->inputs.settings.follows_children && !tracker->lacks_times)
+    if (has_changed && tracker->adopts_orphans && tracker->inputs.settings.follows_children &&
+        !tracker->lacks_times)
         find_orphans(tracker);
     tracker->last_round_ns = began_ns;
     process_table_advance(tracker->inputs.processes, SOURCE_WALL,

@@ -58,16 +58,15 @@ struct wall_tracker {
     uint64_t stalled_ns;         /* in which no round could run, as when the recorder was stopped */
     uint32_t refused_stack;      /* what stands for those that may not be read; 0 until then */
     uint64_t last_round_ns;
-    uint64_t first_start_ticks;
+    bool adopts_orphans;
     bool lacks_times, lacks_children; /* the kernel does */
     bool is_ending;                   /* the recording is; what is found gone has only just gone */
 };
 
 #define WALL_CPU_SAMPLE 0x80000000u
 
-/* Starts the polling thread. It leaves out `earlier_children`, which the recorder already had. */
-struct wall_tracker *wall_sampler_start(const struct sampler_inputs *inputs,
-                                        number_list earlier_children);
+/* Starts the polling thread. With `adopts_orphans`, it follows the recorder's children too. */
+struct wall_tracker *wall_sampler_start(const struct sampler_inputs *inputs, bool adopts_orphans);
 
 /* Takes the lock, which holds the thread still, and brings the totals up to date. */
 void wall_sampler_lock(struct wall_tracker *tracker);
