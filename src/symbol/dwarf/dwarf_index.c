@@ -9,8 +9,8 @@ struct unit_slot {
 };
 
 struct dwarf_index {
-    struct elf_image *image, *shared_image;
-    Dwarf *dwarf, *shared_dwarf;
+    struct elf_image *image;
+    struct dwarf_file file;
     struct dwarf_names names;
     VEC(struct unit_slot) slots;
     struct map slots_by_offset; /* 1 + the index */
@@ -18,6 +18,29 @@ struct dwarf_index {
     bool all_units_listed;
     const struct dwarf_unit *last_used;
 };
+
+bool dwarf_file_open(struct dwarf_file *file, struct elf_image *image)
+{
+    *file = (struct dwarf_file){0};
+    if (!image->sections[SECTION_INFO] || !(file->dwarf = elf_image_begin_dwarf(image)))
+        return false;
+    file->shared_image = debug_search_shared(image);
+    if (file->shared_image && (file->shared_dwarf = elf_image_begin_dwarf(file->shared_image)))
+        dwarf_setalt(file->dwarf, file->shared_dwarf);
+    return true;
+}
+
+bool dwarf_file_changed(const struct dwarf_file *file)
+{
+    return file->shared_image && elf_image_changed(file->shared_image);
+}
+
+void dwarf_file_close(struct dwarf_file *file)
+{
+    dwarf_end(file->dwarf);
+    dwarf_end(file->shared_dwarf);
+    elf_image_close(file->shared_image);
+}
 
 static uint32_t slot_of(struct dwarf_index *index, Dwarf_Off offset)
 {
@@ -34,7 +57,7 @@ static void list_units_in_aranges(struct dwarf_index *index)
     Dwarf_Aranges *aranges;
     size_t count;
     if (!index->image->sections[SECTION_ARANGES] ||
-        dwarf_getaranges(index->dwarf, &aranges, &count) != 0)
+        dwarf_getaranges(index->file.dwarf, &aranges, &count) != 0)
         return;
     for (size_t i = 0; i < count; i++) {
         Dwarf_Addr start;
@@ -52,7 +75,7 @@ static void list_other_units(struct dwarf_index *index)
 {
     Dwarf_Die die;
     for (Dwarf_CU *unit = NULL;
-         dwarf_get_units(index->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;) {
+         dwarf_get_units(index->file.dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;) {
         if (die.addr && !map_get(&index->slots_by_offset, dwarf_dieoffset(&die)) &&
             add_die_ranges(&index->unit_ranges, index->image, &die, index->slots.count))
             slot_of(index, dwarf_dieoffset(&die));
@@ -63,14 +86,11 @@ static void list_other_units(struct dwarf_index *index)
 
 struct dwarf_index *dwarf_index_new(struct elf_image *image, struct symbol_table *symbols)
 {
-    Dwarf *dwarf = image->sections[SECTION_INFO] ? elf_image_begin_dwarf(image) : NULL;
-    if (!dwarf)
+    struct dwarf_file file;
+    if (!dwarf_file_open(&file, image))
         return NULL;
     struct dwarf_index *index = xmalloc(sizeof *index);
-    *index = (struct dwarf_index){.image = image, .dwarf = dwarf, .names.symbols = symbols};
-    index->shared_image = debug_search_shared(image);
-    if (index->shared_image && (index->shared_dwarf = elf_image_begin_dwarf(index->shared_image)))
-        dwarf_setalt(dwarf, index->shared_dwarf);
+    *index = (struct dwarf_index){.image = image, .file = file, .names.symbols = symbols};
     list_units_in_aranges(index);
     return index;
 }
@@ -86,7 +106,7 @@ static struct dwarf_unit *unit_at(struct dwarf_index *index, uint64_t address)
         return NULL;
     struct unit_slot *slot = &index->slots.items[range->value];
     Dwarf_Die die;
-    if (!slot->unit && dwarf_offdie(index->dwarf, slot->offset, &die))
+    if (!slot->unit && dwarf_offdie(index->file.dwarf, slot->offset, &die))
         slot->unit = dwarf_unit_new(index->image, &die);
     return slot->unit;
 }
@@ -103,7 +123,7 @@ void dwarf_index_resolve(struct dwarf_index *index, uint64_t address,
 bool dwarf_index_changed(const struct dwarf_index *index)
 {
     return (index->last_used && dwarf_unit_changed(index->last_used)) ||
-           (index->shared_image && elf_image_changed(index->shared_image));
+           dwarf_file_changed(&index->file);
 }
 
 void dwarf_index_free(struct dwarf_index *index)
@@ -116,8 +136,6 @@ void dwarf_index_free(struct dwarf_index *index)
     map_free(&index->slots_by_offset);
     range_index_free(&index->unit_ranges);
     dwarf_names_free(&index->names);
-    dwarf_end(index->dwarf);
-    dwarf_end(index->shared_dwarf);
-    elf_image_close(index->shared_image);
+    dwarf_file_close(&index->file);
     free(index);
 }

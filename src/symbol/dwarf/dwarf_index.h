@@ -3,6 +3,20 @@
 
 #include "symbol/dwarf/dwarf_unit.h"
 
+/* With the file into which dwz has moved a part of it. */
+struct dwarf_file {
+    Dwarf *dwarf, *shared_dwarf;
+    struct elf_image *shared_image;
+};
+
+/* False, and zeroed, if the image has no usable DWARF. The image must outlive it. */
+bool dwarf_file_open(struct dwarf_file *file, struct elf_image *image);
+
+/* Whether the dwz file has been overwritten. */
+bool dwarf_file_changed(const struct dwarf_file *file);
+
+void dwarf_file_close(struct dwarf_file *file);
+
 struct dwarf_index;
 
 /* NULL if the image has no usable DWARF. Both arguments must outlive the index. */

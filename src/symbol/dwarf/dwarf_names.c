@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/vec.h"
+#include "symbol/dwarf/dwarf_entry.h"
 
 #include <dwarf.h>
 #include <string.h>
@@ -13,34 +14,18 @@ struct children {
     VEC(Dwarf_Die) dies; /* by address */
 };
 
-static const char *text_of(Dwarf_Die *die, unsigned name)
-{
-    Dwarf_Attribute attribute;
-    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
-}
-
 static const char *linkage_name_of(Dwarf_Die *die)
 {
-    const char *name = text_of(die, DW_AT_linkage_name);
-    return name ? name : text_of(die, DW_AT_MIPS_linkage_name);
-}
-
-static bool follow(Dwarf_Die *die, unsigned reference)
-{
-    Dwarf_Attribute attribute;
-    Dwarf_Die target;
-    if (!dwarf_formref_die(dwarf_attr(die, reference, &attribute), &target))
-        return false;
-    *die = target;
-    return true;
+    const char *name = die_text(die, DW_AT_linkage_name);
+    return name ? name : die_text(die, DW_AT_MIPS_linkage_name);
 }
 
 /* The entry that stands in the namespace or class to which `die` belongs. */
 static Dwarf_Die declaration_of(Dwarf_Die die)
 {
     for (int i = 0; i < MAX_REFERENCES; i++)
-        if (!follow(&die, DW_AT_abstract_origin) && !follow(&die, DW_AT_specification) &&
-            !follow(&die, DW_AT_signature))
+        if (!die_follow(&die, DW_AT_abstract_origin) && !die_follow(&die, DW_AT_specification) &&
+            !die_follow(&die, DW_AT_signature))
             break;
     return die;
 }
@@ -85,7 +70,7 @@ static bool find_parent(struct dwarf_names *names, Dwarf_Die *die, Dwarf_Die *pa
 /* What a scope adds to the name `inner`; NULL for a mere block. */
 static const char *scope_label(Dwarf_Die *scope, const char *inner)
 {
-    const char *name = text_of(scope, DW_AT_name);
+    const char *name = die_text(scope, DW_AT_name);
     switch (dwarf_tag(scope)) {
     case DW_TAG_namespace:
         return name ? name : "(anonymous namespace)";
@@ -110,8 +95,7 @@ static char *qualify(const char *scope, char *inner)
     return name;
 }
 
-/* gcc gives no linkage name to what other units cannot see, nor to templates over such types. */
-static char *qualified_name(struct dwarf_names *names, Dwarf_Die die, const char *plain_name)
+char *dwarf_names_qualify(struct dwarf_names *names, Dwarf_Die die, const char *plain_name)
 {
     char *name = xstrdup(plain_name);
     die = declaration_of(die);
@@ -143,7 +127,7 @@ static bool is_written_in_c(Dwarf_Die die)
 
 static struct function_name *make_name(struct dwarf_names *names, Dwarf_Die *die)
 {
-    const char *linkage = linkage_name_of(die), *plain = text_of(die, DW_AT_name);
+    const char *linkage = linkage_name_of(die), *plain = die_text(die, DW_AT_name);
     char *readable;
     if (linkage && (is_mangled(linkage) || !plain)) {
         readable = demangle(linkage);
@@ -153,7 +137,8 @@ static struct function_name *make_name(struct dwarf_names *names, Dwarf_Die *die
         const char *alias = symbol_table_public_alias(names->symbols, plain);
         readable = alias ? demangle(alias) : xstrdup(plain);
     } else {
-        readable = qualified_name(names, *die, plain);
+        /* gcc gives no linkage name to what other units cannot see, nor to templates over it. */
+        readable = dwarf_names_qualify(names, *die, plain);
     }
     struct function_name *name = function_name_new(readable, linkage ? linkage : readable);
     free(readable);
@@ -164,7 +149,7 @@ const struct function_name *dwarf_names_get(struct dwarf_names *names, Dwarf_Die
 {
     Dwarf_Die origin = *function;
     if (dwarf_tag(function) == DW_TAG_inlined_subroutine)
-        follow(&origin, DW_AT_abstract_origin);
+        die_follow(&origin, DW_AT_abstract_origin);
     struct function_name *name = map_get_pointer(&names->names, (uintptr_t)origin.addr);
     if (!name) {
         name = make_name(names, &origin);

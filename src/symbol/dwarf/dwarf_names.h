@@ -16,4 +16,7 @@ struct dwarf_names {
 /* Names a subprogram or an inlined subroutine. NULL if it has no name. */
 const struct function_name *dwarf_names_get(struct dwarf_names *names, Dwarf_Die *function);
 
+/* An entry's name within its namespaces, classes and functions, for the caller to free. */
+char *dwarf_names_qualify(struct dwarf_names *names, Dwarf_Die die, const char *plain_name);
+
 void dwarf_names_free(struct dwarf_names *names);

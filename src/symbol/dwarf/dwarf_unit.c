@@ -1,6 +1,7 @@
 #include "symbol/dwarf/dwarf_unit.h"
 
 #include "base/memory.h"
+#include "symbol/dwarf/dwarf_entry.h"
 #include "symbol/dwarf/line_table.h"
 #include "symbol/elf/file_guard.h"
 
@@ -87,24 +88,22 @@ static void index_functions(struct dwarf_unit *unit)
 }
 
 /* libdw opens the .dwo file. Look at it first, since libdw would wait for ever on a FIFO. */
-static void enter_split_unit(struct dwarf_unit *unit, const char *folder)
+char *dwarf_enter_split_unit(Dwarf_Die *root, struct stat *status)
 {
-    Dwarf_Attribute attribute;
-    const char *name = dwarf_formstring(dwarf_attr(&unit->root, DW_AT_dwo_name, &attribute));
+    const char *name = die_text(root, DW_AT_dwo_name), *folder = die_text(root, DW_AT_comp_dir);
     if (!name)
-        name = dwarf_formstring(dwarf_attr(&unit->root, DW_AT_GNU_dwo_name, &attribute));
+        name = die_text(root, DW_AT_GNU_dwo_name);
     if (!name)
-        return;
+        return NULL;
     char *path = *name == '/' || !folder ? xstrdup(name) : xasprintf("%s/%s", folder, name);
     Dwarf_Die split;
-    if (stat(path, &unit->split_status) == 0 && S_ISREG(unit->split_status.st_mode) &&
-        dwarf_cu_info(unit->root.cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) == 0 &&
-        split.addr) {
-        unit->root = split;
-        unit->split_path = path;
-    } else {
-        free(path);
+    if (stat(path, status) == 0 && S_ISREG(status->st_mode) &&
+        dwarf_cu_info(root->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) == 0 && split.addr) {
+        *root = split;
+        return path;
     }
+    free(path);
+    return NULL;
 }
 
 struct dwarf_unit *dwarf_unit_new(const struct elf_image *image, Dwarf_Die *die)
@@ -118,7 +117,7 @@ struct dwarf_unit *dwarf_unit_new(const struct elf_image *image, Dwarf_Die *die)
     Dwarf_Word offset;
     if (dwarf_formudata(dwarf_attr(die, DW_AT_stmt_list, &attribute), &offset) == 0)
         line_table_read(&unit->lines, image, offset, folder);
-    enter_split_unit(unit, folder);
+    unit->split_path = dwarf_enter_split_unit(&unit->root, &unit->split_status);
     index_functions(unit);
     return unit;
 }
@@ -162,13 +161,6 @@ static struct function *function_at(struct dwarf_unit *unit, uint64_t address)
     return function;
 }
 
-static uint64_t number_of(Dwarf_Die *die, unsigned name, uint64_t otherwise)
-{
-    Dwarf_Attribute attribute;
-    Dwarf_Word value;
-    return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? value : otherwise;
-}
-
 static void add_frame(struct frame_list *list, const struct function_name *name, const char *file,
                       uint32_t line)
 {
@@ -194,8 +186,8 @@ void dwarf_unit_resolve(struct dwarf_unit *unit, struct dwarf_names *names, uint
         const struct function_name *name = dwarf_names_get(names, &call->die);
         if (name)
             add_frame(list, name, file, line);
-        file = line_table_path(&unit->lines, number_of(&call->die, DW_AT_call_file, UINT64_MAX));
-        line = (uint32_t)number_of(&call->die, DW_AT_call_line, 0);
+        file = line_table_path(&unit->lines, die_number(&call->die, DW_AT_call_file, UINT64_MAX));
+        line = (uint32_t)die_number(&call->die, DW_AT_call_line, 0);
         next = call->caller;
     }
     add_frame(list, symbol, file, line);

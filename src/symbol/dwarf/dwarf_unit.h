@@ -25,6 +25,10 @@ bool dwarf_unit_changed(const struct dwarf_unit *unit);
 
 void dwarf_unit_free(struct dwarf_unit *unit);
 
+/* Moves on from a skeleton unit to the one in its .dwo file. Returns that file's path, for the
+ * caller to free, or NULL if there is none. */
+char *dwarf_enter_split_unit(Dwarf_Die *root, struct stat *status);
+
 /* Adds the code of an entry, except what the linker discarded. Returns whether there was any. */
 bool add_die_ranges(struct range_index *index, const struct elf_image *image, Dwarf_Die *die,
                     size_t value);

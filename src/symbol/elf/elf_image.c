@@ -51,6 +51,8 @@ static const char *const section_names[SECTION_COUNT] = {
     [SECTION_STR] = ".debug_str",
     [SECTION_STR_OFFSETS] = ".debug_str_offsets",
     [SECTION_TYPES] = ".debug_types",
+    [SECTION_LOC] = ".debug_loc",
+    [SECTION_LOCLISTS] = ".debug_loclists",
 };
 
 const char *bytes_string(struct bytes bytes, uint64_t offset)
@@ -101,7 +103,7 @@ static uint64_t find_sections(struct elf_image *image)
         size_t id = 0;
         while (id < SECTION_COUNT && strcmp(name, section_names[id]) != 0)
             id++;
-        if (id < SECTION_COUNT && !image->sections[id] &&
+        if (id < SECTION_LOC && !image->sections[id] &&
             header.sh_size <= (uint64_t)image->status.st_size) {
             image->sections[id] = section;
             total += id < SECTION_PLT || id > SECTION_RELA_DYN ? header.sh_size : 0;
@@ -313,6 +315,25 @@ static bool inflate_sections(struct elf_image *image)
         output += formats[id].ch_size;
     }
     return true;
+}
+
+void elf_image_show_locations(struct elf_image *image)
+{
+    size_t names;
+    if (elf_getshdrstrndx(image->elf, &names) != 0)
+        return;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
+        GElf_Shdr header;
+        const char *name =
+            gelf_getshdr(section, &header) ? elf_strptr(image->elf, names, header.sh_name) : NULL;
+        for (size_t id = SECTION_LOC; name && id < SECTION_COUNT; id++) {
+            if (strcmp(name, section_names[id]) == 0 && header.sh_size <= image->mapping.size) {
+                header.sh_type = SHT_PROGBITS;
+                gelf_update_shdr(section, &header);
+                image->sections[id] = section;
+            }
+        }
+    }
 }
 
 /* libdw would exit by itself. */

@@ -32,6 +32,8 @@ enum section_id {
     SECTION_STR,
     SECTION_STR_OFFSETS,
     SECTION_TYPES,
+    SECTION_LOC, /* these two only after elf_image_show_locations */
+    SECTION_LOCLISTS,
     SECTION_COUNT,
 };
 
@@ -65,6 +67,9 @@ struct elf_image *elf_image_open(const char *path, enum elf_access access, struc
 
 /* Empty if absent. A DWARF section may be compressed until elf_image_begin_dwarf. */
 struct bytes elf_image_section(const struct elf_image *image, enum section_id id);
+
+/* Lets libdw see where variables are, in an image that was opened with ELF_MAP. */
+void elf_image_show_locations(struct elf_image *image);
 
 /* NULL if there is no usable DWARF. End the result before closing the image. */
 Dwarf *elf_image_begin_dwarf(struct elf_image *image);
