@@ -53,3 +53,10 @@ void bulk_memory_prepare(void *block, size_t size)
         madvise((char *)block - offset, size + offset, MADV_HUGEPAGE);
     madvise((char *)block - offset, size + offset, MADV_POPULATE_WRITE);
 }
+
+void *bulk_memory_table(size_t count, size_t size)
+{
+    void *table = xcalloc(count, size);
+    bulk_memory_prepare(table, count * size);
+    return table;
+}

@@ -16,3 +16,6 @@ void bulk_memory_begin(void);
 /* For a new block that will be read and written all over, as a hash table is. Each of its pages
  * would otherwise fault twice. */
 void bulk_memory_prepare(void *block, size_t size);
+
+/* Zeroed and so prepared. The caller frees it. */
+void *bulk_memory_table(size_t count, size_t size) __attribute__((returns_nonnull, malloc));

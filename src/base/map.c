@@ -9,8 +9,7 @@ static void grow(struct map *map)
 {
     struct map old = *map;
     map->capacity = old.capacity ? old.capacity * 2 : 16;
-    map->entries = xcalloc(map->capacity, sizeof *map->entries);
-    bulk_memory_prepare(map->entries, map->capacity * sizeof *map->entries);
+    map->entries = bulk_memory_table(map->capacity, sizeof *map->entries);
     MAP_EACH (entry, old)
         *map_probe(map, entry->key) = *entry;
     free(old.entries);

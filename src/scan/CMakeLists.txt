@@ -1,1 +1,1 @@
-cairn_layer(scan cairn_base)
+cairn_layer(scan cairn_base cairn_profile cairn_symbol)

@@ -10,6 +10,12 @@ enum { CALL_SIZE = 4, CALL_ALIGNMENT = 4 }; /* of a direct call */
 /* DWARF register numbers. */
 enum { UNWIND_FP = 29, UNWIND_LINK = 30, UNWIND_SP = 31, UNWIND_PC = 32, UNWIND_REGISTERS = 33 };
 
+/* A bit for each that outlasts a call: x19 to x29. */
+enum { UNWIND_CALLEE_SAVED = 0x7ff << 19 };
+
+/* From a thread pointer to the pointer to the thread's table of TLS blocks. */
+enum { UNWIND_DTV_OFFSET = 0 };
+
 struct unwind_registers {
     uint64_t value[UNWIND_REGISTERS];
     uint64_t known; /* a bit per register */

@@ -9,6 +9,12 @@ enum { CALL_SIZE = 5, CALL_ALIGNMENT = 1 }; /* of a direct call */
 /* DWARF register numbers. */
 enum { UNWIND_FP = 6, UNWIND_SP = 7, UNWIND_PC = 16, UNWIND_REGISTERS = 17 };
 
+/* A bit for each that outlasts a call: rbx, rbp and r12 to r15. */
+enum { UNWIND_CALLEE_SAVED = 1 << 3 | 1 << UNWIND_FP | 0xf << 12 };
+
+/* From a thread pointer to the pointer to the thread's table of TLS blocks. */
+enum { UNWIND_DTV_OFFSET = 8 };
+
 struct unwind_registers {
     uint64_t value[UNWIND_REGISTERS];
     uint64_t known; /* a bit per register */

@@ -11,10 +11,14 @@
 
 enum { MAX_MANGLED_TYPE = 1024, MAX_SLOTS_TRIED = 8 };
 
-static uint64_t read_word(const struct machine_state *state, uint64_t address)
+/* A page that the process has never touched is as it is in the file. */
+static uint64_t read_word(const struct data_file *file, const struct machine_state *state,
+                          uint64_t address)
 {
     uint64_t word;
-    return state->read(state->context, address, &word, sizeof word) ? word : 0;
+    if (!state->read(state->context, address, &word, sizeof word))
+        data_file_read_constant(file, address - state->bias, &word, sizeof word);
+    return word;
 }
 
 static bool is_in_file(const struct data_file *file, const struct machine_state *state,
@@ -33,16 +37,16 @@ static char *class_of_symbol(const char *symbol)
     return name;
 }
 
-/* Stripping leaves the name that typeid gives. Only the file's own constants are taken for one. */
+/* Stripping leaves the name that typeid gives. It is read from the file, so it is no data. */
 static char *class_of_type_info(const struct data_file *file, const struct machine_state *state,
                                 uint64_t vtable)
 {
-    uint64_t info = read_word(state, vtable - POINTER_SIZE);
-    uint64_t text = is_in_file(file, state, info) ? read_word(state, info + POINTER_SIZE) : 0;
+    uint64_t info = read_word(file, state, vtable - POINTER_SIZE);
+    uint64_t text = is_in_file(file, state, info) ? read_word(file, state, info + POINTER_SIZE) : 0;
     char mangled[MAX_MANGLED_TYPE] = "";
-    if (!text || text - state->bias >= file->constants_end || !read_word(state, info))
+    if (!text || text - state->bias >= file->constants_end || !read_word(file, state, info))
         return NULL;
-    state->read(state->context, text, mangled, sizeof mangled - 1);
+    data_file_read_constant(file, text - state->bias, mangled, sizeof mangled - 1);
     const char *type = mangled + (*mangled == '*'); /* which marks a class that is not exported */
     if (!*type || !strchr("123456789NSZ", *type))
         return NULL;
@@ -74,7 +78,7 @@ static struct type *find_class(struct data_file *file, const struct machine_stat
 {
     const struct range *extent;
     const char *symbol = data_file_symbol(file, STORAGE_STATIC, vtable - state->bias - 1, &extent);
-    uint64_t offset_to_top = read_word(state, vtable - 2 * (uint64_t)POINTER_SIZE);
+    uint64_t offset_to_top = read_word(file, state, vtable - 2 * (uint64_t)POINTER_SIZE);
     char *name = offset_to_top ? NULL
                  : symbol      ? class_of_symbol(symbol)
                                : class_of_type_info(file, state, vtable);
@@ -84,7 +88,7 @@ static struct type *find_class(struct data_file *file, const struct machine_stat
     if (data_file_read_dwarf(file))
         type = type_read_named(&file->reader, name);
     for (uint64_t slot = 0; file->dwarf.dwarf && !type && slot < MAX_SLOTS_TRIED; slot++)
-        type = class_by_method(file, read_word(state, vtable + slot * POINTER_SIZE) - state->bias,
+        type = class_by_method(file, read_word(file, state, vtable + slot * POINTER_SIZE) - state->bias,
                                name);
     if (!type) {
         char *shortened = type_name_shorten(name, false);

@@ -135,6 +135,21 @@ Dwarf_Die *data_file_entry(struct data_file *file, enum storage storage, uint64_
     return range ? &file->reader.catalog.variables.items[range->value] : NULL;
 }
 
+/* dwarf_decl_file refuses file 0, which DWARF 5 allows, and aborts in some split units. */
+static const char *declaring_file(Dwarf_Die *die)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word index;
+    Dwarf_Die unit;
+    Dwarf_Files *files;
+    const char *path = NULL;
+    if (dwarf_formudata(dwarf_attr_integrate(die, DW_AT_decl_file, &attribute), &index) == 0 &&
+        dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) &&
+        dwarf_getsrcfiles(&unit, &files, NULL) == 0)
+        path = dwarf_filesrc(files, index, NULL, NULL);
+    return path ? path : "";
+}
+
 bool data_file_describe(struct data_file *file, Dwarf_Die *die, const struct machine_state *state,
                         uint64_t frame_base, struct variable *variable)
 {
@@ -143,10 +158,9 @@ bool data_file_describe(struct data_file *file, Dwarf_Die *die, const struct mac
         return false;
     int line = 0;
     dwarf_decl_line(die, &line);
-    const char *path = dwarf_decl_file(die);
     *variable = (struct variable){.function = "",
                                   .type_name = type_name_of(&file->reader, *die),
-                                  .file = type_store_name(file->reader.store, path ? path : ""),
+                                  .file = type_store_name(file->reader.store, declaring_file(die)),
                                   .line = (uint32_t)line,
                                   .type = type,
                                   .is_movable = die_is_rust(die)};
@@ -179,15 +193,6 @@ static const char *keep_name(struct data_file *file, char *name)
     return kept;
 }
 
-static bool covers(const struct variable *variable, uint64_t address)
-{
-    for (size_t i = 0; i < variable->piece_count; i++)
-        if (variable->pieces[i].is_in_memory &&
-            address - variable->pieces[i].value < variable->pieces[i].size)
-            return true;
-    return false;
-}
-
 bool data_file_variable(struct data_file *file, const struct machine_state *state, uint64_t address,
                         struct variable *variable)
 {
@@ -195,11 +200,12 @@ bool data_file_variable(struct data_file *file, const struct machine_state *stat
     uint64_t base = state->tls_block ? state->tls_block : state->bias;
     Dwarf_Die *die = data_file_entry(file, storage, address - base);
     if (die && dwarf_diename(die) && data_file_describe(file, die, state, 0, variable) &&
-        covers(variable, address)) {
+        variable_find_offset(variable, address, &(uint64_t){0})) {
         variable->name =
             keep_name(file, dwarf_names_qualify(&file->reader.names, *die, dwarf_diename(die)));
         return true;
     }
+    variable->piece_count = 0;
     const struct range *extent;
     const char *symbol = data_file_symbol(file, storage, address - base, &extent);
     if (!symbol || !*symbol)
@@ -208,6 +214,22 @@ bool data_file_variable(struct data_file *file, const struct machine_state *stat
         keep_name(file, demangle(symbol)), "", "", file->module, .piece_count = 1,
         .pieces = {{0, extent->end - extent->start, true, base + extent->start}}};
     return true;
+}
+
+size_t data_file_read_constant(const struct data_file *file, uint64_t address, void *bytes,
+                               size_t size)
+{
+    struct bytes contents = file->program->mapping;
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(file->program->elf, i, &segment); i++) {
+        uint64_t inner = address - segment.p_vaddr, offset = segment.p_offset + inner;
+        if (segment.p_type == PT_LOAD && inner < segment.p_filesz && offset < contents.size) {
+            size = MIN(size, MIN(segment.p_filesz - inner, contents.size - offset));
+            memcpy(bytes, contents.data + offset, size);
+            return size;
+        }
+    }
+    return 0;
 }
 
 uint64_t data_file_exported(const struct data_file *file, const char *name)

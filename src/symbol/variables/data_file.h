@@ -18,7 +18,8 @@ void data_file_prepare(struct data_file *file);
 uint64_t data_file_end(const struct data_file *file);
 uint64_t data_file_tls_size(const struct data_file *file);
 
-/* The global at an address in the process, or the thread-local one if `state` has a TLS block. */
+/* The global at an address in the process, or the thread-local one if `state` has a TLS block.
+ * If there is none, the variable has no pieces. */
 bool data_file_variable(struct data_file *file, const struct machine_state *state, uint64_t address,
                         struct variable *variable);
 
@@ -34,6 +35,10 @@ struct type *data_file_class(struct data_file *file, const struct machine_state 
 /* The type behind a Rust trait object, or NULL. */
 struct type *data_file_implementer(struct data_file *file, const struct machine_state *state,
                                    uint64_t vtable);
+
+/* From the file, at an address of its own. Returns how many bytes it has there. */
+size_t data_file_read_constant(const struct data_file *file, uint64_t address, void *bytes,
+                               size_t size);
 
 /* Where an exported variable is in the file's own address space, or 0. */
 uint64_t data_file_exported(const struct data_file *file, const char *name);

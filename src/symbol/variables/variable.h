@@ -28,6 +28,19 @@ struct variable {
 
 typedef VEC(struct variable) variable_list;
 
+/* Whether a piece in memory has the address, and where in the variable that is. */
+static inline bool variable_find_offset(const struct variable *variable, uint64_t address,
+                                        uint64_t *offset)
+{
+    for (size_t i = 0; i < variable->piece_count; i++) {
+        const struct piece *piece = &variable->pieces[i];
+        *offset = piece->offset + (address - piece->value);
+        if (piece->is_in_memory && address - piece->value < piece->size)
+            return true;
+    }
+    return false;
+}
+
 /* What the places of variables depend on. */
 struct machine_state {
     uint64_t bias;      /* an address in the process, minus the file's own for it */
