@@ -20,7 +20,8 @@ void holder_finder_free(struct holder_finder *finder);
 void holder_finder_prepare(struct holder_finder *finder, pid_t pid);
 
 /* While the process is held. The graph has its edges and states. `site_stacks` gives the stack of
- * each site, and must last until holders_end. NULL if memory is short, or a file was overwritten. */
+ * each site, and must last until holders_end. NULL if memory is short, or a file was overwritten.
+ */
 struct holder_search *holders_begin(struct holder_finder *finder, pid_t pid,
                                     struct heap_graph *graph, const uint32_t *site_stacks,
                                     size_t site_count);

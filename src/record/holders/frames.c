@@ -30,8 +30,11 @@ static void walk_frames(struct thread_stack *stack, struct unwind_registers regi
     for (bool is_interrupted = true; end == WALK_TOO_DEEP && stack->frames.count < MAX_FRAMES;) {
         uint64_t pc = registers.value[UNWIND_PC], walked;
         struct frame frame = {registers, .pc = pc - !is_interrupted};
-        struct walk walk = {&rules, {read_stack_word, stack->program->search},
-                            .every_register = true, .frames = &walked, .capacity = 1};
+        struct walk walk = {&rules,
+                            {read_stack_word, stack->program->search},
+                            .every_register = true,
+                            .frames = &walked,
+                            .capacity = 1};
         end = walk_stack(&walk, &registers, is_interrupted);
         if (registers.value[UNWIND_SP] != frame.registers.value[UNWIND_SP] || end == WALK_TOO_DEEP)
             frame.cfa = registers.value[UNWIND_SP];
@@ -55,9 +58,11 @@ static void find_locals(struct thread_stack *stack)
                                       .cfa = frame->cfa,
                                       .registers = frame->registers.value,
                                       .known_registers = frame->registers.known};
-        const char *function = module ? data_file_locals(module->data, &state, &stack->locals) : NULL;
-        frame->label = function ? search_label_area(program->search, HOLDER_LOCAL, NULL, function, NULL)
-                                : search_label_area(program->search, HOLDER_AREA, "[stacks]", NULL, NULL);
+        const char *function =
+            module ? data_file_locals(module->data, &state, &stack->locals) : NULL;
+        frame->label =
+            function ? search_label_area(program->search, HOLDER_LOCAL, NULL, function, NULL)
+                     : search_label_area(program->search, HOLDER_AREA, "[stacks]", NULL, NULL);
     }
 }
 
@@ -104,8 +109,9 @@ static void add_registers(struct program *program, const struct frame *frame)
 {
     for (unsigned number = 0; number < UNWIND_REGISTERS; number++) {
         uint64_t value = frame->registers.value[number];
-        uint32_t block = unwind_knows(&frame->registers, number) ? graph_block_at(program->graph, value)
-                                                                 : SCAN_NONE;
+        uint32_t block = unwind_knows(&frame->registers, number)
+                             ? graph_block_at(program->graph, value)
+                             : SCAN_NONE;
         if (block != SCAN_NONE)
             search_add_word(program->search, frame->label, block,
                             value != program->graph->blocks[block].address, true);

@@ -60,7 +60,8 @@ static void add_module(struct modules *modules, struct module_cache *cache,
     struct placed_file placed = modules->space.files.items[mapping->site];
     pid_t tid = modules->space.pid;
     const struct loaded_module *last = VEC_LAST(modules->list);
-    if (placed.file->is_agent || placed.file->path[0] != '/' || (last && mapping->start < last->end))
+    if (placed.file->is_agent || placed.file->path[0] != '/' ||
+        (last && mapping->start < last->end))
         return;
     code_file_load(placed.file, &cache->stacks, tid, mapping->start);
     struct data_file *data =

@@ -42,7 +42,8 @@ static numbered_list number_modules(struct program *program)
 {
     const struct loaded_module *module;
     uint32_t field[3] = {0}; /* its bits, its count and its offset */
-    uint64_t address = find_exported(program, "libc.so", "_thread_db_link_map_l_tls_modid", &module);
+    uint64_t address =
+        find_exported(program, "libc.so", "_thread_db_link_map_l_tls_modid", &module);
     if (address)
         data_file_read_constant(module->data, address - module->bias, field, sizeof field);
 
@@ -50,7 +51,8 @@ static numbered_list number_modules(struct program *program)
     address = find_exported(program, "ld-", "_r_debug", &module);
     uint64_t map = address ? read_word(program, address + offsetof(struct r_debug, r_map)) : 0;
     for (int i = 0; map && i < MAX_LOADED_MODULES; i++) {
-        module = modules_find(&program->modules, read_word(program, map + offsetof(struct link_map, l_ld)));
+        module = modules_find(&program->modules,
+                              read_word(program, map + offsetof(struct link_map, l_ld)));
         uint64_t number = field[2] ? read_word(program, map + field[2]) : i == 0;
         if (module && data_file_tls_size(module->data))
             VEC_PUSH(numbered, (struct numbered_module){module, number});
@@ -64,7 +66,8 @@ static void add_block(struct program *program, const struct loaded_module *modul
     struct machine_state state = {module->bias, .tls_block = start};
     struct variable variable = {0};
     uint64_t end = start + data_file_tls_size(module->data), offset;
-    for (uint64_t address = start + -start % SCAN_WORD; address + SCAN_WORD <= end; address += SCAN_WORD)
+    for (uint64_t address = start + -start % SCAN_WORD; address + SCAN_WORD <= end;
+         address += SCAN_WORD)
         if (!variable_find_offset(&variable, address, &offset) &&
             graph_block_at(program->graph, read_word(program, address)) != SCAN_NONE &&
             data_file_variable(module->data, &state, address, &variable))

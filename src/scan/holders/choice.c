@@ -119,7 +119,8 @@ uint8_t *edges_choose(struct holder_search *search)
 {
     const struct heap_graph *graph = search->graph;
     struct choice choice = {search, graph->first_edge[graph->block_count],
-                            .standings = bulk_memory_table(graph->block_count, sizeof(struct standing))};
+                            .standings =
+                                bulk_memory_table(graph->block_count, sizeof(struct standing))};
     mark_chosen(&choice);
     free(choice.standings);
     queue_free(&choice.blocks);

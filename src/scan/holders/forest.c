@@ -26,7 +26,8 @@ static void add_up(struct writer *writer, const node_list *order)
     const struct tree *tree = writer->tree;
     const struct heap_graph *graph = tree->search->graph;
     for (uint32_t block = 0; block < graph->block_count; block++) {
-        struct outcome *sum = &writer->outcomes[tree->places[block] = tree_resolve(tree, tree->places[block])];
+        struct outcome *sum =
+            &writer->outcomes[tree->places[block] = tree_resolve(tree, tree->places[block])];
         sum->bytes += graph->blocks[block].size;
         sum->blocks++;
     }
@@ -68,7 +69,8 @@ static struct profile_holder describe(struct writer *writer, uint32_t node)
         free(name);
     }
     holder.type = own->type ? own->type : holder.type;
-    if (own->elements.count && map_get(&search->containers_seen, own->elements.container) <= MAX_COUNTED) {
+    if (own->elements.count &&
+        map_get(&search->containers_seen, own->elements.container) <= MAX_COUNTED) {
         holder.element_type = own->elements.element;
         holder.count = own->elements.count;
     }

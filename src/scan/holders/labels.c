@@ -33,11 +33,12 @@ uint32_t label_of_member(struct holder_search *search, uint32_t parent, const st
     uint32_t label = (uint32_t)map_get(&search->labels_by_member, key);
     if (label)
         return label;
-    label = label_add(search, (struct profile_holder){
-                                  .parent = parent,
-                                  .kind = member->role == MEMBER_FIELD ? HOLDER_FIELD : HOLDER_OBJECTS,
-                                  .name = keep(search, member->name),
-                                  .type = keep(search, member->type_name)});
+    label =
+        label_add(search, (struct profile_holder){
+                              .parent = parent,
+                              .kind = member->role == MEMBER_FIELD ? HOLDER_FIELD : HOLDER_OBJECTS,
+                              .name = keep(search, member->name),
+                              .type = keep(search, member->type_name)});
     if (label)
         map_put(&search->labels_by_member, key, label);
     return label;
@@ -52,8 +53,9 @@ uint32_t label_of_offset(struct holder_search *search, uint32_t parent, uint64_t
     char name[32] = "";
     if (offset != NO_OFFSET)
         snprintf(name, sizeof name, "+0x%" PRIx64, offset);
-    label = label_add(search, (struct profile_holder){
-                                  .parent = parent, .kind = HOLDER_OBJECTS, .name = keep(search, name)});
+    label = label_add(search, (struct profile_holder){.parent = parent,
+                                                      .kind = HOLDER_OBJECTS,
+                                                      .name = keep(search, name)});
     map_put(&search->labels_by_offset, key, label);
     return label;
 }

@@ -73,7 +73,7 @@ struct holder_search {
     struct page_cache *pages;
     struct slots *slots;
     struct typing *typing;
-    struct map taken_words;   /* the addresses of those that a variable has */
+    struct map taken_words;    /* the addresses of those that a variable has */
     uint64_t last_root_offset; /* of the latest word in a symbol */
 };
 
@@ -94,7 +94,8 @@ static inline uint64_t hash_parts(uint64_t first, uint64_t second)
 /* labels.c. Each gives `parent` when no label is left. */
 
 uint32_t label_add(struct holder_search *search, struct profile_holder label);
-uint32_t label_of_member(struct holder_search *search, uint32_t parent, const struct member *member);
+uint32_t label_of_member(struct holder_search *search, uint32_t parent,
+                         const struct member *member);
 
 /* For a word of no type. With NO_OFFSET, its blocks go by their types alone. */
 uint32_t label_of_offset(struct holder_search *search, uint32_t parent, uint64_t offset);
@@ -160,9 +161,9 @@ void storage_measure(struct holder_search *search, const struct reference *refer
 
 /* What a reference says about its block. */
 struct claim {
-    uint32_t shape; /* may be 0 */
-    bool is_exact;  /* the type explains the block's size */
-    bool is_whole;  /* it counts as a pointer to the block, and not into it */
+    uint32_t shape;  /* may be 0 */
+    bool is_exact;   /* the type explains the block's size */
+    bool is_whole;   /* it counts as a pointer to the block, and not into it */
     bool is_refuted; /* the block cannot have that type */
 };
 

@@ -50,8 +50,9 @@ static struct slot find_slot(struct holder_search *search, const struct variable
                    reference->offset - search->last_root_offset <= MAX_ARRAY_STRIDE &&
                    block_stack(search, last->target) == block_stack(search, reference->target);
     search->last_root_offset = reference->offset;
-    return (struct slot){SLOT_WORD, .label = goes_on ? last->mark.label
-                                                     : label_of_offset(search, label, reference->offset)};
+    return (struct slot){SLOT_WORD,
+                         .label = goes_on ? last->mark.label
+                                          : label_of_offset(search, label, reference->offset)};
 }
 
 void search_add_static(struct holder_search *search, uint32_t label,
@@ -115,16 +116,18 @@ void search_add_word(struct holder_search *search, uint32_t label, uint32_t bloc
                      bool is_weak)
 {
     if (search->graph->states[block] == BLOCK_REACHABLE)
-        add_root(search,
-                 &(struct reference){.target = block, .is_interior = is_interior, .is_local = is_weak},
-                 (struct slot){SLOT_WORD, .label = label_of_offset(search, label, NO_OFFSET)});
+        add_root(
+            search,
+            &(struct reference){.target = block, .is_interior = is_interior, .is_local = is_weak},
+            (struct slot){SLOT_WORD, .label = label_of_offset(search, label, NO_OFFSET)});
 }
 
 /* Gives a root to each block in a state that nothing has reached. */
 static void add_unreached(struct holder_search *search, enum block_state state, uint32_t label)
 {
     size_t count = search->root_edges.count;
-    struct slot slot = {SLOT_POINTER, OWNERSHIP_SOLE, .label = label_of_offset(search, label, NO_OFFSET)};
+    struct slot slot = {SLOT_POINTER, OWNERSHIP_SOLE,
+                        .label = label_of_offset(search, label, NO_OFFSET)};
     for (uint32_t block = 0; block < search->graph->block_count; block++)
         if (search->graph->states[block] == state && !typing_has_reached(search, block))
             add_root(search, &(struct reference){.target = block}, slot);

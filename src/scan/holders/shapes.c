@@ -15,8 +15,8 @@ enum {
 
 static uint32_t add_shape(struct holder_search *search, struct shape shape)
 {
-    uint64_t key = hash_parts(map_pair(shape.type->id, shape.is_part * 2u + shape.is_dynamic),
-                              shape.offset);
+    uint64_t key =
+        hash_parts(map_pair(shape.type->id, shape.is_part * 2u + shape.is_dynamic), shape.offset);
     uint64_t known = map_get(&search->shapes_by_key, key);
     if (!known) {
         shape.name = string_table_add(&search->strings, shape.type->name);
@@ -40,7 +40,8 @@ bool shape_fits_edges(struct holder_search *search, uint32_t block, struct type 
     for (uint32_t edge = first; edge < end; edge++) {
         uint64_t inner = graph_edge_address(graph, block, edge) - whole.value;
         if (inner < whole.size && !graph->places[edge].is_interior &&
-            slot_find(search, type, (struct object){&whole, 1}, inner, LABEL_NONE).kind != SLOT_POINTER)
+            slot_find(search, type, (struct object){&whole, 1}, inner, LABEL_NONE).kind !=
+                SLOT_POINTER)
             return false;
     }
     return true;
@@ -60,7 +61,8 @@ static struct type *as_array(struct holder_search *search, uint32_t block, struc
                : NULL;
 }
 
-static struct claim claim_from_start(struct holder_search *search, uint32_t block, struct shape shape)
+static struct claim claim_from_start(struct holder_search *search, uint32_t block,
+                                     struct shape shape)
 {
     uint64_t size = search->graph->blocks[block].size;
     if (size < shape.type->size && !shape.type->is_open)
@@ -100,7 +102,8 @@ static struct claim claim_from_within(struct holder_search *search, uint32_t blo
     return (struct claim){is_useful ? add_shape(search, shape) : 0, .is_whole = is_owned};
 }
 
-static struct type *find_implementer(struct holder_search *search, const struct reference *reference)
+static struct type *find_implementer(struct holder_search *search,
+                                     const struct reference *reference)
 {
     uint64_t vtable;
     return object_read(search, reference->object, reference->offset + POINTER_SIZE, sizeof vtable,
@@ -149,8 +152,8 @@ struct claim shape_claim(struct holder_search *search, const struct reference *r
         return (struct claim){add_shape(search, bytes), .is_whole = is_whole};
     }
     if (pointer->is_counted && !reference->is_interior)
-        return claim_from_within(search, block, type, MAX(2 * (uint64_t)POINTER_SIZE, type->alignment),
-                                 true);
+        return claim_from_within(search, block, type,
+                                 MAX(2 * (uint64_t)POINTER_SIZE, type->alignment), true);
     if (!reference->is_interior)
         return claim_from_start(search, block, (struct shape){.type = type});
     uint64_t address;
@@ -182,9 +185,10 @@ void shapes_find_dynamic(struct holder_search *search)
         for (uint32_t block = first; block < end; block++) {
             uint64_t word;
             memcpy(&word, window + (graph->blocks[block].address - start), sizeof word);
-            struct type *type = word && word % SCAN_WORD == 0 && graph->blocks[block].size >= SCAN_WORD
-                                    ? search->inputs.find_class(search->inputs.context, word, false)
-                                    : NULL;
+            struct type *type =
+                word && word % SCAN_WORD == 0 && graph->blocks[block].size >= SCAN_WORD
+                    ? search->inputs.find_class(search->inputs.context, word, false)
+                    : NULL;
             if (type)
                 search->block_shapes[block] =
                     claim_from_start(search, block, (struct shape){type, .is_dynamic = true}).shape;

@@ -102,7 +102,8 @@ static void find_holders(struct tree *tree)
     const struct heap_graph *graph = tree->search->graph;
     for (int pass = 0; pass < 2; pass++) {
         for (uint32_t block = 0; block < graph->block_count; block++) {
-            for (uint32_t edge = graph->first_edge[block]; edge < graph->first_edge[block + 1]; edge++) {
+            for (uint32_t edge = graph->first_edge[block]; edge < graph->first_edge[block + 1];
+                 edge++) {
                 uint32_t target = graph->targets[edge];
                 if (tree->degrees[target] < 2 || tree->places[target] == tree->places[block])
                     continue;
@@ -240,10 +241,11 @@ static struct holder_name name_path(struct tree *tree, uint32_t node, uint32_t t
         const char *step = string_table_get(&search->strings, label->name);
         const char *scope = string_table_get(&search->strings, label->scope);
         bool is_cut = name.steps == NAMED_STEPS;
-        char *longer = is_cut ? xasprintf("...%s", name.text + (*name.text == '.'))
-                       : label->kind == HOLDER_LOCAL
-                           ? xasprintf("%s()%s%s%s", scope, *step ? "::" : "", step, name.text)
-                           : xasprintf("%s%s%s", label->kind == HOLDER_FIELD ? "." : "", step, name.text);
+        char *longer =
+            is_cut ? xasprintf("...%s", name.text + (*name.text == '.'))
+            : label->kind == HOLDER_LOCAL
+                ? xasprintf("%s()%s%s%s", scope, *step ? "::" : "", step, name.text)
+                : xasprintf("%s%s%s", label->kind == HOLDER_FIELD ? "." : "", step, name.text);
         free(name.text);
         name.text = longer;
         if (is_cut)

@@ -108,7 +108,8 @@ static struct slot enter_variant(struct descent *descent, const struct type *typ
 {
     /* Rust keeps a tag in the values that a pointer cannot have. This word has none of those. */
     bool has_tag = type->tag.size && (uint64_t)type->tag.offset != inner;
-    uint64_t tag = 0, mask = type->tag.size < 8 ? ((uint64_t)1 << 8 * type->tag.size) - 1 : UINT64_MAX;
+    uint64_t tag = 0,
+             mask = type->tag.size < 8 ? ((uint64_t)1 << 8 * type->tag.size) - 1 : UINT64_MAX;
     if (has_tag && !read_tag(descent, type, inner, &tag))
         return enter_union(descent, type, inner, slot);
     const struct member *chosen = NULL;

@@ -91,7 +91,8 @@ static void mark_swiss_table(struct header *header)
         uint64_t address = graph_edge_address(graph, header->block, edge);
         uint8_t state = 0x80; /* that bit is set unless the bucket is full */
         if (address < control)
-            search_read(search, control + (control - 1 - address) / header->element->size, &state, 1);
+            search_read(search, control + (control - 1 - address) / header->element->size, &state,
+                        1);
         search->marks[edge].is_unused = state >> 7;
     }
 }
@@ -141,7 +142,8 @@ static uint64_t measure_llvm_deque(struct header *header, uint64_t element_size)
         const struct scan_block *chunk = &graph->blocks[graph->targets[edge]];
         uint64_t before =
             (graph_edge_address(graph, header->block, edge) - chunks) / POINTER_SIZE * chunk->size;
-        uint64_t from = MAX(start, before), to = MIN(start + count * element_size, before + chunk->size);
+        uint64_t from = MAX(start, before),
+                 to = MIN(start + count * element_size, before + chunk->size);
         mark_used(search, graph->targets[edge], chunk->address + from - before,
                   to > from ? to - from : 0);
     }
@@ -185,8 +187,8 @@ void storage_measure(struct holder_search *search, const struct reference *refer
     const uint32_t *first_edge = &search->graph->first_edge[reference->target];
     string_id name = search->shapes.items[search->block_shapes[reference->target]].name;
     uint64_t seen = map_get(&search->containers_seen, name);
-    if (seen > MAX_COUNTED &&
-        (container->layout == LAYOUT_NODES || !storage->has_pointers || first_edge[0] == first_edge[1]))
+    if (seen > MAX_COUNTED && (container->layout == LAYOUT_NODES || !storage->has_pointers ||
+                               first_edge[0] == first_edge[1]))
         return;
 
     struct header header = header_of(search, reference, slot, storage);

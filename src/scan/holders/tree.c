@@ -120,8 +120,8 @@ static uint32_t place_single(struct placement *placement, struct step step)
         return (uint32_t)known - 1;
     uint32_t node = find_recurrence(placement, step.from, class);
     if (node == TREE_ROOT)
-        node = note_class(placement, tree_extend(placement->tree, step.from, step.label, step.target),
-                          class);
+        node = note_class(placement,
+                          tree_extend(placement->tree, step.from, step.label, step.target), class);
     if (placement->tree->nodes.count < MAX_TREE_NODES)
         map_put(&placement->decisions, key, node + 1);
     return node;

@@ -18,9 +18,9 @@ struct sharing {
 
 struct tree_node {
     uint32_t parent;
-    uint32_t merged; /* the node that has taken its place, or itself */
-    uint32_t label;  /* whose last step names it */
-    string_id type;  /* of its blocks, where the label gives none */
+    uint32_t merged;  /* the node that has taken its place, or itself */
+    uint32_t label;   /* whose last step names it */
+    string_id type;   /* of its blocks, where the label gives none */
     uint32_t sharing; /* 1 + an index into the sharings, or 0 */
     uint16_t depth, height;
     struct element_count elements;

@@ -184,7 +184,8 @@ static uint32_t label_word(struct holder_search *search, uint32_t block, uint32_
         return label_of_offset(search, LABEL_NONE, NO_OFFSET);
     while (edge > graph->first_edge[block] &&
            graph->places[edge - 1].word + 1 == graph->places[edge].word &&
-           block_stack(search, graph->targets[edge - 1]) == block_stack(search, graph->targets[edge]))
+           block_stack(search, graph->targets[edge - 1]) ==
+               block_stack(search, graph->targets[edge]))
         edge--;
     return label_of_offset(search, LABEL_NONE,
                            graph_edge_address(graph, block, edge) - graph->blocks[block].address);

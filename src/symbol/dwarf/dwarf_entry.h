@@ -5,9 +5,9 @@
 #include <stdbool.h>
 
 /* Declares `child`. */
-#define DIE_EACH_CHILD(child, parent)                                                        \
-    for (Dwarf_Die child, *more_##child = dwarf_child(parent, &child) == 0 ? &child : NULL; more_##child; \
-         more_##child = dwarf_siblingof(&child, &child) == 0 ? &child : NULL)
+#define DIE_EACH_CHILD(child, parent)                                                       \
+    for (Dwarf_Die child, *more_##child = dwarf_child(parent, &child) == 0 ? &child : NULL; \
+         more_##child; more_##child = dwarf_siblingof(&child, &child) == 0 ? &child : NULL)
 
 /* Its own, or that of the declaration which it completes. NULL if there is none. */
 static inline const char *die_text(Dwarf_Die *die, unsigned name)

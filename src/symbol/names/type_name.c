@@ -15,11 +15,17 @@ struct rewriter {
 };
 
 static const char *const hidden_scopes[] = {
-    "std::", "__cxx11::", "__1::", "__ndk1::", "__detail::", "__gnu_cxx::", "(anonymous namespace)::",
+    "std::",
+    "__cxx11::",
+    "__1::",
+    "__ndk1::",
+    "__detail::",
+    "__gnu_cxx::",
+    "(anonymous namespace)::",
 };
 
 static const char *const cxx_defaults[] = {
-    "allocator<", "char_traits<",   "less<",     "hash<",
+    "allocator<", "char_traits<",    "less<",     "hash<",
     "equal_to<",  "default_delete<", "_S_atomic", "(_Lock_policy)",
 };
 static const char *const rust_defaults[] = {"Global", "RandomState"};
@@ -31,17 +37,19 @@ static const char *const named_by_value[] = {
 /* Longer ones first. */
 static const struct {
     const char *written, *meant;
-} spellings[] = {
-    {"long long unsigned int", "unsigned long long"},
-    {"long unsigned int", "unsigned long"},
-    {"short unsigned int", "unsigned short"},
-    {"long long int", "long long"},
-    {"long int", "long"},
-    {"short int", "short"},
-}, aliases[] = {
-    {"basic_string<char>", "string"},
-    {"basic_string<wchar_t>", "wstring"},
-    {"basic_string_view<char>", "string_view"},
+} spellings[] =
+    {
+        {"long long unsigned int", "unsigned long long"},
+        {"long unsigned int", "unsigned long"},
+        {"short unsigned int", "unsigned short"},
+        {"long long int", "long long"},
+        {"long int", "long"},
+        {"short int", "short"},
+},
+  aliases[] = {
+      {"basic_string<char>", "string"},
+      {"basic_string<wchar_t>", "wstring"},
+      {"basic_string_view<char>", "string_view"},
 };
 
 static bool is_word_byte(char byte)
@@ -138,7 +146,8 @@ static void rewrite_arguments(struct rewriter *rewriter, int depth)
     size_t start = last_word(rewriter);
     const char *name = rewriter->text.items + start;
     bool is_wrapper = is_among(name, named_by_value, COUNT_OF(named_by_value));
-    bool is_adaptor = !rewriter->is_rust && (strcmp(name, "queue") == 0 || strcmp(name, "stack") == 0);
+    bool is_adaptor =
+        !rewriter->is_rust && (strcmp(name, "queue") == 0 || strcmp(name, "stack") == 0);
     append(rewriter, "<", 1);
     size_t first = rewriter->text.count;
     rewrite(rewriter, depth + 1);
@@ -149,7 +158,8 @@ static void rewrite_arguments(struct rewriter *rewriter, int depth)
         size_t argument = rewriter->text.count;
         rewrite(rewriter, depth + 1);
         const char *text = rewriter->text.items + argument;
-        if (!is_default_argument(rewriter, text) && !(is_adaptor && text_starts_with(text, "deque<")))
+        if (!is_default_argument(rewriter, text) &&
+            !(is_adaptor && text_starts_with(text, "deque<")))
             kept = rewriter->text.count;
     }
     rewriter->at += *rewriter->at == '>';

@@ -108,7 +108,8 @@ void catalog_read(struct catalog *catalog, const struct elf_image *image, Dwarf 
 {
     struct survey survey = {.catalog = catalog, .image = image};
     Dwarf_Die root;
-    for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &root, NULL) == 0;) {
+    for (Dwarf_CU *unit = NULL;
+         dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &root, NULL) == 0;) {
         if (!root.addr)
             continue;
         free(dwarf_enter_split_unit(&root, &(struct stat){0}));

@@ -267,7 +267,10 @@ static const struct string_form {
     int64_t pointer;
 } string_forms[] = {
     {"std::__cxx11::basic_string<", 32, {.layout = LAYOUT_TEXT, .make_storage = make_plain}, 0},
-    {"std::__1::basic_string<", 24, {.layout = LAYOUT_FLAGGED_TEXT, .make_storage = make_plain}, 16},
+    {"std::__1::basic_string<",
+     24,
+     {.layout = LAYOUT_FLAGGED_TEXT, .make_storage = make_plain},
+     16},
 };
 
 static struct type *read_storage(struct type_reader *reader, Dwarf_Die die, const void *form)

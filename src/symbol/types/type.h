@@ -88,7 +88,7 @@ struct type {
     uint8_t extra_elements;
     struct container *container; /* for a container's header */
 
-    struct type *element;        /* of an array. For a pointer, see type_target */
+    struct type *element; /* of an array. For a pointer, see type_target */
     struct pending_type *pending;
     struct type *array;
 };

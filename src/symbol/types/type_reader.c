@@ -102,7 +102,8 @@ bool die_enter_definition(struct type_reader **reader, Dwarf_Die *die)
 /* 0 if it is not known. */
 static uint64_t subrange_count(Dwarf_Die *subrange)
 {
-    return die_number(subrange, DW_AT_count, die_number(subrange, DW_AT_upper_bound, UINT64_MAX) + 1);
+    return die_number(subrange, DW_AT_count,
+                      die_number(subrange, DW_AT_upper_bound, UINT64_MAX) + 1);
 }
 
 static uint64_t element_count(Dwarf_Die *array)
@@ -324,9 +325,9 @@ static struct type *read_record(struct type_reader *reader, Dwarf_Die *die, cons
         record = find_definition(&other, qualified, &definition) ? type_read(other, definition)
                                                                  : unknown_type(reader, name);
     } else if (!record) {
-        record = type_new(reader->store,
-                          dwarf_tag(die) == DW_TAG_union_type ? TYPE_UNION : TYPE_RECORD, name,
-                          die_number(die, DW_AT_byte_size, 0));
+        record =
+            type_new(reader->store, dwarf_tag(die) == DW_TAG_union_type ? TYPE_UNION : TYPE_RECORD,
+                     name, die_number(die, DW_AT_byte_size, 0));
         /* A damaged type may contain itself. */
         map_put(&reader->types, (uintptr_t)die->addr, (uintptr_t)unknown_type(reader, name));
         if (!wrapper_read(reader, record, die, qualified))

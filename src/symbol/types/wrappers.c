@@ -101,8 +101,8 @@ void wrapper_complete(struct type *record, Dwarf_Die *die, const char *name)
     if (record->members.count == 2 && has_member(die, "pointer") && has_member(die, "vtable")) {
         struct type *pointer = record->members.items[0].type;
         pointer->is_wide = true;
-        pointer->is_counted = strstr(name, "::RcInner<") || strstr(name, "::ArcInner<") ||
-                              strstr(name, "::RcBox<");
+        pointer->is_counted =
+            strstr(name, "::RcInner<") || strstr(name, "::ArcInner<") || strstr(name, "::RcBox<");
     }
     /* Where the value is a string or a slice, DWARF shows its first element. */
     const char *arguments = strchrnul(name, '<');

@@ -1,5 +1,6 @@
 /* Vtables → the types of the objects that point to them. In the Itanium C++ ABI, an object points
- * past two words of its vtable: the offset to the whole object, and the address of its type_info. */
+ * past two words of its vtable: the offset to the whole object, and the address of its type_info.
+ */
 #include "symbol/variables/parts.h"
 
 #include "base/memory.h"
@@ -88,8 +89,8 @@ static struct type *find_class(struct data_file *file, const struct machine_stat
     if (data_file_read_dwarf(file))
         type = type_read_named(&file->reader, name);
     for (uint64_t slot = 0; file->dwarf.dwarf && !type && slot < MAX_SLOTS_TRIED; slot++)
-        type = class_by_method(file, read_word(file, state, vtable + slot * POINTER_SIZE) - state->bias,
-                               name);
+        type = class_by_method(
+            file, read_word(file, state, vtable + slot * POINTER_SIZE) - state->bias, name);
     if (!type) {
         char *shortened = type_name_shorten(name, false);
         type = type_new(file->reader.store, TYPE_OPAQUE, shortened, 0);

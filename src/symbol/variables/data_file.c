@@ -62,7 +62,8 @@ void data_file_read_symbols(struct data_file *file)
     GElf_Sym symbol;
     for (int number = 1; gelf_getsym(file->symbols, number, &symbol); number++) {
         int type = GELF_ST_TYPE(symbol.st_info);
-        if (symbol.st_shndx != SHN_UNDEF && symbol.st_size && (type == STT_OBJECT || type == STT_TLS))
+        if (symbol.st_shndx != SHN_UNDEF && symbol.st_size &&
+            (type == STT_OBJECT || type == STT_TLS))
             range_index_add(&file->objects[type == STT_TLS], symbol.st_value,
                             symbol.st_value + symbol.st_size, (uint32_t)number);
     }
@@ -153,7 +154,8 @@ static const char *declaring_file(Dwarf_Die *die)
 bool data_file_describe(struct data_file *file, Dwarf_Die *die, const struct machine_state *state,
                         uint64_t frame_base, struct variable *variable)
 {
-    struct type *type = dwarf_hasattr(die, DW_AT_location) ? type_read_of(&file->reader, *die) : NULL;
+    struct type *type =
+        dwarf_hasattr(die, DW_AT_location) ? type_read_of(&file->reader, *die) : NULL;
     if (!type)
         return false;
     int line = 0;
@@ -210,9 +212,13 @@ bool data_file_variable(struct data_file *file, const struct machine_state *stat
     const char *symbol = data_file_symbol(file, storage, address - base, &extent);
     if (!symbol || !*symbol)
         return false;
-    *variable = (struct variable){
-        keep_name(file, demangle(symbol)), "", "", file->module, .piece_count = 1,
-        .pieces = {{0, extent->end - extent->start, true, base + extent->start}}};
+    *variable =
+        (struct variable){keep_name(file, demangle(symbol)),
+                          "",
+                          "",
+                          file->module,
+                          .piece_count = 1,
+                          .pieces = {{0, extent->end - extent->start, true, base + extent->start}}};
     return true;
 }
 

@@ -28,8 +28,8 @@ static struct scope scope_of(struct data_file *file, const struct function_name 
     /* A Rust method may be named like "<alloc::vec::Vec<T> as Clone>::clone". */
     bool is_in_library = wrapper_hides_members(name->readable + (*name->readable == '<'), is_rust);
     char *shortened = is_in_library ? NULL : type_name_shorten(name->readable, false);
-    struct scope scope = {type_store_name(file->reader.store, shortened ? shortened : name->readable),
-                          is_in_library};
+    struct scope scope = {
+        type_store_name(file->reader.store, shortened ? shortened : name->readable), is_in_library};
     free(shortened);
     return scope;
 }
@@ -58,11 +58,11 @@ static void add_scope(struct frame *frame, Dwarf_Die *parent, struct scope scope
             dwarf_haspc(&die, frame->state->pc - frame->state->bias) != 1)
             continue;
         struct data_file *file = frame->file;
-        add_scope(frame, &die,
-                  is_call ? scope_of(file, dwarf_names_get(&file->reader.names, &die),
-                                     die_is_rust(&die))
-                          : scope,
-                  depth + 1);
+        add_scope(
+            frame, &die,
+            is_call ? scope_of(file, dwarf_names_get(&file->reader.names, &die), die_is_rust(&die))
+                    : scope,
+            depth + 1);
     }
 }
 

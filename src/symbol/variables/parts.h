@@ -10,7 +10,7 @@ enum storage { STORAGE_STATIC, STORAGE_THREAD, STORAGE_COUNT };
 struct data_file {
     const char *module;
     struct elf_image *program, *debug; /* `debug` may be NULL */
-    uint64_t constants_end, end; /* of the segments that cannot be written, and of all */
+    uint64_t constants_end, end;       /* of the segments that cannot be written, and of all */
     uint64_t tls_size;
 
     struct symbol_table *functions; /* NULL until the symbols are read */

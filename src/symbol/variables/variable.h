@@ -19,7 +19,7 @@ struct variable {
     const char *type_name; /* as declared; "" if only a symbol is known */
     const char *file;      /* that declares it, or ""; for a symbol, the module */
     uint32_t line;
-    struct type *type; /* NULL if only a symbol is known */
+    struct type *type;  /* NULL if only a symbol is known */
     bool is_in_library; /* a local of a standard library's function */
     bool is_movable;    /* it is Rust's, so its value may have moved on and left a copy */
     uint8_t piece_count;
