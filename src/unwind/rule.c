@@ -67,13 +67,20 @@ unwind_rule rule_learn(const struct rule_source *source, uint64_t return_address
     atomic_store_explicit(&set[1], atomic_load_explicit(&set[0], memory_order_acquire),
                           memory_order_release);
     atomic_store_explicit(&set[0], tag << RULE_BITS | rule, memory_order_release);
+    struct rule_cache *cache = source->cache;
+    size_t group = (size_t)(set - cache->sets[0]) / 2 / RULE_CACHE_GROUP_SETS;
+    atomic_store_explicit(&cache->is_used[group], true, memory_order_release);
     return rule;
 }
 
 void rule_cache_clear(struct rule_cache *cache)
 {
-    for (size_t set = 0; set < 1 << RULE_CACHE_INDEX_BITS; set++)
-        for (size_t way = 0; way < 2; way++)
-            if (atomic_load_explicit(&cache->sets[set][way], memory_order_relaxed))
-                atomic_store_explicit(&cache->sets[set][way], 0, memory_order_relaxed);
+    for (size_t group = 0; group < sizeof cache->is_used; group++) {
+        if (!cache->is_used[group] || !atomic_exchange(&cache->is_used[group], false))
+            continue;
+        for (size_t set = 0; set < RULE_CACHE_GROUP_SETS; set++)
+            for (size_t way = 0; way < 2; way++)
+                atomic_store_explicit(&cache->sets[group * RULE_CACHE_GROUP_SETS + set][way], 0,
+                                      memory_order_relaxed);
+    }
 }

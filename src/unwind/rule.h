@@ -51,12 +51,14 @@ bool rule_is_signal_return(const struct unwind_memory *code, uint64_t return_add
 /* RULE_UNKNOWN if the tables do not cover the address. */
 unwind_rule rule_from_tables(const struct unwind_tables *tables, uint64_t return_address);
 
-enum { RULE_CACHE_INDEX_BITS = 14 };
+enum { RULE_CACHE_INDEX_BITS = 14, RULE_CACHE_GROUP_SETS = 32 };
 
 /* Two-way associative. An entry is one word, address bits above a rule, so any thread or signal
  * handler may read and write with no lock. Zeroed memory is an empty cache. */
 struct rule_cache {
     _Atomic uint64_t sets[1 << RULE_CACHE_INDEX_BITS][2];
+    /* By group of sets. Clearing the others would only fault their pages in. */
+    _Atomic bool is_used[(1 << RULE_CACHE_INDEX_BITS) / RULE_CACHE_GROUP_SETS];
 };
 
 /* Where a walk gets its rules. */

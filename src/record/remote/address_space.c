@@ -202,10 +202,30 @@ static unwind_rule find_rule(void *space, uint64_t return_address)
                           return_address, !code.file);
 }
 
+/* Empty ones, for any thread. A new one's page faults cost more than a brief process's walks. */
+static _Atomic(struct rule_cache *) spare_caches[4];
+
+static struct rule_cache *take_cache(void)
+{
+    struct rule_cache *cache = NULL;
+    for (size_t i = 0; !cache && i < COUNT_OF(spare_caches); i++)
+        cache = atomic_exchange(&spare_caches[i], NULL);
+    return cache ? cache : xcalloc(1, sizeof *cache);
+}
+
+static void give_cache_back(struct rule_cache *cache)
+{
+    if (cache)
+        rule_cache_clear(cache);
+    for (size_t i = 0; cache && i < COUNT_OF(spare_caches); i++)
+        cache = atomic_exchange(&spare_caches[i], cache);
+    free(cache);
+}
+
 struct rule_source address_space_rules(struct address_space *space)
 {
     if (!space->rules)
-        space->rules = xcalloc(1, sizeof *space->rules);
+        space->rules = take_cache();
     else if (space->rules_version != space->version)
         rule_cache_clear(space->rules);
     space->rules_version = space->version;
@@ -256,5 +276,5 @@ void address_space_free(struct address_space *space)
 {
     mappings_free(&space->mappings);
     VEC_FREE(space->files);
-    free(space->rules);
+    give_cache_back(space->rules);
 }
