@@ -12,6 +12,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import AnyStr
 
 ENVIRONMENT = {
     "PATH": os.environ["PATH"],
@@ -21,8 +22,8 @@ ENVIRONMENT = {
 }
 
 PR_SET_CHILD_SUBREAPER = 36
-PTRACE_TRACEME, PTRACE_CONT, PTRACE_SETOPTIONS = 0, 7, 0x4200
-PTRACE_EVENT_EXEC, PTRACE_EVENT_EXIT = 4, 6
+PTRACE_CONT, PTRACE_DETACH, PTRACE_SEIZE = 7, 17, 0x4206
+PTRACE_EVENT_EXIT = 6
 
 libc = ctypes.CDLL(None, use_errno=True)
 
@@ -89,40 +90,40 @@ class Usage:
 
 
 def own_usage(command: Sequence[str], client: Sequence[str] = ()) -> Usage:
-    """What the command's first process used, without its children."""
-    with under_load(client):
-        return trace_usage(command)
+    """What the recorder of a `cairn record` command used, without its children."""
+    null = subprocess.DEVNULL
+    with (
+        under_load(client),
+        subprocess.Popen(command, env=ENVIRONMENT, stdin=null, stdout=null, stderr=null) as front,
+    ):
+        usage = trace_usage(find_recorder(front))
+    if front.returncode != 0:
+        raise BenchError(f"{shlex.join(command)} ended with status {front.returncode}")
+    return usage
 
 
-def trace_usage(command: Sequence[str]) -> Usage:
+def find_recorder(front: subprocess.Popen[AnyStr]) -> int:
+    children = Path(f"/proc/{front.pid}/task/{front.pid}/children")
+    while front.poll() is None:
+        for child in children.read_text().split():
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                if Path(f"/proc/{child}/comm").read_text() == "cairn-recorder\n":
+                    return int(child)
+        time.sleep(0.001)
+    raise BenchError("cairn ended before its recorder was found")
+
+
+def trace_usage(pid: int) -> Usage:
     """ru_maxrss would include the children, and polling would miss a last rise. So the process is
     traced, which stops it as it exits while its VmHWM can still be read.
     """
-    process = subprocess.Popen(
-        command,
-        env=ENVIRONMENT,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        preexec_fn=lambda: call_libc("ptrace", PTRACE_TRACEME, 0, 0, 0),  # noqa: PLW1509 (no threads)
-    )
-    os.waitpid(process.pid, 0)  # stopped by its exec
-    events = 1 << PTRACE_EVENT_EXEC | 1 << PTRACE_EVENT_EXIT
-    call_libc("ptrace", PTRACE_SETOPTIONS, process.pid, 0, events)
-    pending_signal = 0
-    while True:
-        call_libc("ptrace", PTRACE_CONT, process.pid, 0, pending_signal)
-        _, status = os.waitpid(process.pid, 0)
-        event = status >> 16
-        if event == PTRACE_EVENT_EXIT:
-            break
-        pending_signal = 0 if event else os.WSTOPSIG(status)
-    kibibytes = find_number(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{process.pid}/status").read_text())
-    fields = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()
+    call_libc("ptrace", PTRACE_SEIZE, pid, 0, 1 << PTRACE_EVENT_EXIT)
+    while (status := os.waitpid(pid, 0)[1]) >> 16 != PTRACE_EVENT_EXIT:
+        call_libc("ptrace", PTRACE_CONT, pid, 0, 0 if status >> 16 else os.WSTOPSIG(status))
+    kibibytes = find_number(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     cpu_seconds = (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-    call_libc("ptrace", PTRACE_CONT, process.pid, 0, 0)
-    if process.wait() != 0:
-        raise BenchError(f"{shlex.join(command)} ended with status {process.returncode}")
+    call_libc("ptrace", PTRACE_DETACH, pid, 0, 0)
     return Usage(kibibytes * 1024, cpu_seconds)
 
 

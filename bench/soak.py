@@ -16,7 +16,7 @@ import urllib.request
 from pathlib import Path
 from typing import Any
 
-from process import ENVIRONMENT, BenchError, run
+from process import ENVIRONMENT, BenchError, find_recorder, run
 from tables import print_table
 from tools import CAIRN
 
@@ -59,7 +59,9 @@ def scrape(recorder: subprocess.Popen[str], seconds: int) -> list[list[tuple[int
         for page in ("allocs", f"profile?seconds={max(1, seconds // 120)}"):
             with opener.open(url[0] + page, timeout=60 + seconds) as reply:
                 reply.read()
-        stretches[int(elapsed / seconds * STRETCHES)].append(read_footprint(recorder.pid))
+        stretches[int(elapsed / seconds * STRETCHES)].append(
+            read_footprint(find_recorder(recorder))
+        )
     return stretches
 
 

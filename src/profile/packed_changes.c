@@ -112,7 +112,7 @@ static void unpack_history(struct profile *profile, const struct packed_history 
     }
 }
 
-void profile_unpack_changes(struct profile *profile, enum profile_extent extent)
+void profile_expand_changes(struct profile *profile, enum profile_extent extent)
 {
     struct packed_changes *changes = profile->packed_changes;
     if (!changes)
@@ -128,8 +128,21 @@ void profile_unpack_changes(struct profile *profile, enum profile_extent extent)
             profile_extent_has_history(extent, profile_text(profile, column->name)))
             unpack_history(profile, history);
     }
-    if (extent == PROFILE_WHOLE) {
-        packed_changes_free(changes);
-        profile->packed_changes = NULL;
+}
+
+void profile_unpack_changes(struct profile *profile, enum profile_extent extent)
+{
+    struct packed_changes *changes = profile->packed_changes;
+    if (!changes)
+        return;
+    VEC_EACH (item, changes->histories) {
+        struct packed_history *history = *item;
+        if (!profile_extent_has_history(extent, profile_text(profile, history->column))) {
+            free_history(history);
+            *history = empty_history(history->column, history->history);
+        }
     }
+    profile_expand_changes(profile, extent);
+    packed_changes_free(changes);
+    profile->packed_changes = NULL;
 }

@@ -60,6 +60,11 @@ void packed_history_revise(const struct profile *profile, const struct profile_c
                                              int64_t amount),
                            void *context);
 
-/* With PROFILE_WHOLE, the profile becomes an ordinary one. Otherwise it keeps its packed changes
- * too, and another thread may be writing it meanwhile. */
+/* From here on, the memory that saving them takes matters more than the time. */
+enum { MANY_CHANGES = 1 << 20 };
+
+/* The profile keeps its packed changes too, and another thread may be writing it meanwhile. */
+void profile_expand_changes(struct profile *profile, enum profile_extent extent);
+
+/* Makes it an ordinary profile, without the histories that lie outside the extent. */
 void profile_unpack_changes(struct profile *profile, enum profile_extent extent);

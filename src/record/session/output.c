@@ -11,9 +11,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* From here on, the memory that saving would keep matters more than its page faults. */
-enum { MANY_ROWS = 250000 };
-
 enum { INTERRUPT_POLL_NS = 100000000, POLLS_BEFORE_OFFER = 4 };
 
 static bool is_same_file(int descriptor, const struct stat *file)
@@ -80,20 +77,29 @@ static void *describe(void *argument)
     struct output *output = argument;
     if (!output->options->describe)
         return NULL;
-    profile_unpack_changes(output->saved, PROFILE_TOTALS);
+    profile_expand_changes(output->saved, PROFILE_TOTALS);
     output->description = output->options->describe(output->saved, output->path);
     return NULL;
+}
+
+static bool is_large(const struct profile *profile)
+{
+    const struct packed_changes *packed = profile->packed_changes;
+    return (packed ? packed->count : profile->changes.count) >= MANY_CHANGES;
 }
 
 static bool write_and_describe(struct output *output, struct profile *profile, struct error *error)
 {
     output->saved = profile;
     struct job describing = {describe, .argument = output};
-    if (!headroom_is_short && output->options->describe) /* otherwise the file comes first */
+    /* Otherwise the file comes first. */
+    if (!headroom_is_short && !is_large(profile) && output->options->describe)
         describing = job_start("cairn-summary", describe, output);
     bool is_written = profile_write(profile, output->path, error);
     char *elsewhere = is_written ? NULL : rescue_profile(profile, error);
     output->is_saved = is_written || elsewhere;
+    if (!describing.has_thread && output->options->describe)
+        profile_unpack_changes(profile, PROFILE_TOTALS);
     job_wait(describing);
     if (elsewhere) {
         free(output->path);
@@ -132,7 +138,7 @@ bool output_save(struct output *output, struct snapshot *snapshot, struct error 
             ;
         pthread_sigmask(SIG_UNBLOCK, &endings, NULL);
     }
-    if (snapshot->profile.rows.count < MANY_ROWS)
+    if (!is_large(&snapshot->profile))
         bulk_memory_keep();
     /* First, so that the whole profile is the newest file, which commands read by default. */
     options->extension.finish(options->extension.context, &snapshot->profile);

@@ -11,7 +11,7 @@
 
 enum {
     SITES_AHEAD = 8, /* whose histories are fetched early, as they are scattered */
-    CHANGES_PER_TRIM = 1 << 20,
+    CHANGES_PER_TRIM = MANY_CHANGES,
 };
 
 /* A row has this many figures with a history, whether it is a site or a time site. */
@@ -177,7 +177,7 @@ void changes_add(const struct ledger *ledger, const part_list *parts, double fau
         for (size_t i = 0, count = part->tally->sites.count; i < count; i++) {
             __builtin_prefetch(sites[MIN(i + SITES_AHEAD, count - 1)].history);
             add_site(&builder, row++, &sites[i]);
-            if (!is_final || most < CHANGES_PER_TRIM)
+            if (!is_final || most < MANY_CHANGES)
                 continue;
             /* So the changes take the histories' place in memory, and do not add to it. */
             free(sites[i].history);

@@ -7,7 +7,8 @@
 #include <math.h>
 #include <sys/param.h>
 
-enum { ROWS_WORTH_A_THREAD = 4096 };
+/* The columns of very many rows wait for the memory that changes_add frees. */
+enum { ROWS_WORTH_A_THREAD = 4096, ROWS_THAT_WAIT = 500000 };
 
 enum column {
     COLUMN_PEAK,
@@ -284,9 +285,10 @@ struct costs *costs_begin(const struct ledger *ledger, const part_list *parts, d
     *costs = (struct costs){ledger, parts, profile, .fault_factor = fault_factor};
     add_rows(profile, parts);
     add_columns(costs);
-    costs->filling = profile->rows.count > ROWS_WORTH_A_THREAD
-                         ? job_start("cairn-costs", fill_rows, costs)
-                         : (struct job){fill_rows, .argument = costs};
+    costs->filling =
+        profile->rows.count > ROWS_WORTH_A_THREAD && profile->rows.count < ROWS_THAT_WAIT
+            ? job_start("cairn-costs", fill_rows, costs)
+            : (struct job){fill_rows, .argument = costs};
     return costs;
 }
 

@@ -6,7 +6,7 @@
 
 enum {
     MAX_ENTRY_BYTES = 10 * (1 + HISTORY_MAX_VALUES),
-    FIRST_CAPACITY = 32,
+    SHORT_BYTES = 256, /* most histories stay below this, and get less room to spare */
     UNTHINNED_BYTES = 64, /* so short that thinning would gain nothing */
 };
 
@@ -54,10 +54,11 @@ static struct history *make_room(struct history *history, const struct history_k
     if (history && history->size > UNTHINNED_BYTES)
         thin(history, kind);
     uint32_t size = history ? history->size : 0, count = history ? history->count : 0;
-    size_t capacity = (size + wanted) * 3 / 2;
+    size_t capacity = size + wanted + (size + wanted) / (size < SHORT_BYTES ? 4 : 2);
     if (history && capacity <= history->capacity)
         return history;
-    capacity = capacity < FIRST_CAPACITY ? FIRST_CAPACITY : capacity;
+    /* glibc's blocks have 8 bytes more than a multiple of 16. */
+    capacity = ((sizeof *history + capacity + 7) & ~(size_t)15) + 8 - sizeof *history;
     history = xreallocarray(history, 1, sizeof *history + capacity);
     *history = (struct history){size, (uint32_t)capacity, count};
     return history;

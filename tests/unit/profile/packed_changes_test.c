@@ -36,7 +36,7 @@ TEST(a_file_and_unpacking_both_give_the_changes_back)
     static int64_t amounts[COUNT_OF(metrics)][CHANGES];
     struct profile profiles[2];
     fill(&profiles[0], changes, amounts);
-    profile_unpack_changes(&profiles[0], PROFILE_TOTALS);
+    profile_expand_changes(&profiles[0], PROFILE_TOTALS);
     assert_non_null(profile_find_column(&profiles[0], METRIC_LIVE)->changes);
     assert_null(profile_find_column(&profiles[0], METRIC_ALLOCS)->changes);
 
