@@ -54,14 +54,12 @@ def scrape(recorder: subprocess.Popen[str], seconds: int) -> list[list[tuple[int
         raise BenchError(f"cairn record said: {first_line}")
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     stretches: list[list[tuple[int, int]]] = [[] for _ in range(STRETCHES)]
-    start = time.monotonic()
+    pid, start = find_recorder(recorder), time.monotonic()
     while (elapsed := time.monotonic() - start) < seconds:
         for page in ("allocs", f"profile?seconds={max(1, seconds // 120)}"):
             with opener.open(url[0] + page, timeout=60 + seconds) as reply:
                 reply.read()
-        stretches[int(elapsed / seconds * STRETCHES)].append(
-            read_footprint(find_recorder(recorder))
-        )
+        stretches[int(elapsed / seconds * STRETCHES)].append(read_footprint(pid))
     return stretches
 
 
