@@ -1,7 +1,7 @@
 // The keys that work anywhere. views/help.js lists them.
 import { chooseMetric, headlineMetrics, toggleTheme } from "./views/header.js";
 import { showHelp } from "./views/help.js";
-import { chooseTime } from "./views/timeline.js";
+import { chooseTime, clearTime } from "./views/timeline.js";
 import { chooseView, tabsOf } from "./views/toolbar.js";
 
 /** @param {App} app @param {number} step */
@@ -15,10 +15,11 @@ function stepMetric(app, step) {
 
 /** @param {App} app */
 function clearOne(app) {
-    const key = /** @type {const} */ (["search", "place", "zoom", "when"]).find(
+    const key = /** @type {const} */ (["search", "place", "zoom", "when", "axis"]).find(
         (name) => app.state[name],
     );
-    if (key) app.set({ [key]: "" });
+    if (key === "when") clearTime(app);
+    else if (key) app.set({ [key]: "" });
 }
 
 /** @param {App} app @param {KeyboardEvent} event */
@@ -26,7 +27,8 @@ export function handleKey(app, event) {
     const { target, key } = event;
     const isTyping = target instanceof HTMLInputElement || target instanceof HTMLSelectElement;
     const isShortcut = (event.ctrlKey || event.altKey) && !event.getModifierState("AltGraph");
-    if (isShortcut || event.metaKey || document.querySelector("dialog")) return;
+    if (isShortcut || event.metaKey || event.defaultPrevented || document.querySelector("dialog"))
+        return;
     if (isTyping && (key === "Escape" || key === "Enter")) target.blur();
     /** @type {Record<string, () => unknown>} */
     const actions = {

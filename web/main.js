@@ -3,7 +3,7 @@ import { Analysis } from "./data/analysis.js";
 import { unpackPage } from "./data/payload.js";
 import { handleKey } from "./keys.js";
 import { readState, writeState } from "./state.js";
-import { el, fill } from "./ui/dom.js";
+import { el, fill, noteFocus } from "./ui/dom.js";
 import { hideTooltip } from "./ui/tooltip.js";
 import { detailsView } from "./views/details.js";
 import { FlameView } from "./views/flame.js";
@@ -17,7 +17,7 @@ import { tableView } from "./views/table.js";
 import { TimelineView } from "./views/timeline.js";
 import { captionView, tabsOf, toolbarView } from "./views/toolbar.js";
 
-const PANEL_KEYS = ["zoom", "place", "sort", "trunk"];
+const PANEL_KEYS = ["zoom", "place", "trail", "sort", "trunk"];
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 
 /** @implements {App} */
@@ -26,6 +26,8 @@ class Application {
     constructor(page) {
         this.page = page;
         this.state = readState(page);
+        /** @type {string | undefined} */
+        this.chosenTheme = undefined;
         this.analysis = new Analysis(page, this.state);
         const details = detailsView(this);
         /** @type {Record<string, View[]>} */
@@ -58,7 +60,10 @@ class Application {
     /** @param {Partial<State>} changes @param {boolean} replace */
     set(changes, replace = false) {
         const isInPanel = Object.keys(changes).every((key) => PANEL_KEYS.includes(key));
-        this.show({ ...this.state, ...changes }, isInPanel);
+        const state = { ...this.state, ...changes };
+        if (state.place !== this.state.place || state.by !== this.state.by) state.trail = "";
+        if (state.process !== this.state.process) state.axis = "";
+        this.show(state, isInPanel);
         writeState(this.page, this.state, replace);
     }
 
@@ -69,7 +74,7 @@ class Application {
         if (!tabsOf(this).some(([view]) => view === state.view)) state.view = "overview";
         const isDark = state.theme ? state.theme === "dark" : prefersDark.matches;
         document.documentElement.dataset.theme = isDark ? "dark" : "light";
-        const focused = document.activeElement?.getAttribute("data-key");
+        const restoreFocus = noteFocus();
         hideTooltip();
 
         const views = this.tabs[state.view];
@@ -80,9 +85,7 @@ class Application {
             );
         // The details come before their neighbour, whose width depends on them.
         for (const view of [...(isInPanel ? [] : this.fixed), ...views.toReversed()]) view.update();
-
-        const successor = focused && document.querySelector(`[data-key="${CSS.escape(focused)}"]`);
-        if (successor instanceof HTMLElement) successor.focus({ preventScroll: true });
+        restoreFocus();
     }
 }
 
@@ -92,7 +95,10 @@ async function start() {
     );
     const refresh = () => app.show(app.state);
     refresh();
-    addEventListener("popstate", () => app.show(readState(app.page)));
+    addEventListener("popstate", () => {
+        const state = readState(app.page);
+        app.show({ ...state, theme: app.chosenTheme ?? state.theme });
+    });
     addEventListener("keydown", (event) => handleKey(app, event));
     addEventListener("resize", refresh);
     prefersDark.addEventListener("change", refresh);

@@ -3,26 +3,10 @@
 /** @param {Page} page @returns {State} */
 function firstState(page) {
     return {
-        ...{
-            view: "overview",
-            metric: "",
-            pool: "",
-            process: "",
-            thread: "",
-            focus: "",
-            ignore: "",
-        },
-        ...{
-            when: "",
-            by: "function",
-            wrappers: "",
-            from: "root",
-            zoom: "",
-            search: "",
-            place: "",
-        },
-        ...{ sort: "self", side: "", chart: "", trunk: "", notes: "", theme: "" },
-        ...{ moment: "", rank: "" },
+        ...{ view: "overview", metric: "", pool: "", by: "function", wrappers: "", side: "" },
+        ...{ process: "", thread: "", focus: "", ignore: "", when: "", before: "", axis: "" },
+        ...{ from: "root", zoom: "", search: "", place: "", trail: "", sort: "self", trend: "" },
+        ...{ moment: "", rank: "", chart: "", trunk: "", notes: "", theme: "" },
         ...page.firstView,
     };
 }

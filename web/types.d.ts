@@ -141,6 +141,8 @@ interface OutlineRow extends Record<
     name: string;
     heapSeen: boolean;
     heapWhole: boolean;
+    /** All that it stands for. */
+    images: number[];
 }
 
 interface Histogram extends PackedCells {
@@ -251,6 +253,10 @@ type State = Record<
     | "place"
     | "sort"
     | "side"
+    | "before"
+    | "axis"
+    | "trail"
+    | "trend"
     | "moment"
     | "rank"
     | "chart"
@@ -281,6 +287,8 @@ interface Filter {
     /** By node, whether its stack passes; none without a filter on stacks. */
     nodes?: Uint8Array;
     byProcess: boolean;
+    /** The processes are a list of images, which stands for its highest. */
+    listsImages: boolean;
     any: boolean;
 }
 
@@ -315,6 +323,8 @@ interface App {
     page: Page;
     state: State;
     analysis: import("./data/analysis.js").Analysis;
+    /** The one that was chosen by hand, which stepping back does not undo. */
+    chosenTheme?: string;
     /** `replace` makes no entry in the browser's history. */
     set(changes: Partial<State>, replace?: boolean): void;
 }

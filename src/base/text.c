@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <wchar.h>
 
@@ -85,4 +86,11 @@ size_t text_prefix(const char *text, size_t width)
     const char *end = text;
     advance(&end, width);
     return (size_t)(end - text);
+}
+
+void text_add_line(char **text, const char *line)
+{
+    char *longer = *text ? xasprintf("%s\n%s", *text, line) : xstrdup(line);
+    free(*text);
+    *text = longer;
 }

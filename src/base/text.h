@@ -19,5 +19,8 @@ size_t text_width(const char *text);
 /* The number of bytes in the longest start of printable text that fits in `width` columns. */
 size_t text_prefix(const char *text, size_t width);
 
+/* Appends a line to a text from malloc, or to NULL. No newline follows the last. */
+void text_add_line(char **text, const char *line);
+
 /* What some editors put at the start of a UTF-8 file. */
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"

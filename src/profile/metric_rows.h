@@ -10,7 +10,8 @@ METRIC(LIVE, "live", "Live", PROFILE_UNIT_BYTES, FAMILY_HEAP, GAP_HEAP,
        TAKEN_AT_END, .history = HISTORY_LEVEL, .in_pools = true, .is_headline = true,
        .has_leaks = true)
 METRIC(LEAKED, "leaked", "Live at exit", PROFILE_UNIT_BYTES, FAMILY_HEAP, GAP_HEAP,
-       TAKEN_AS_SUM, .history = HISTORY_NONE, .in_pools = true, .has_leaks = true)
+       TAKEN_AS_SUM, .history = HISTORY_NONE, .in_pools = true, .has_leaks = true,
+       .page_label = "Leaked at exit")
 METRIC(ALLOCS, "allocs", "Allocations", PROFILE_UNIT_COUNT, FAMILY_HEAP, GAP_HEAP,
        TAKEN_AS_SUM, .history = HISTORY_TOTAL, .in_pools = true, .is_headline = true)
 METRIC(BYTES, "bytes", "Bytes allocated", PROFILE_UNIT_BYTES, FAMILY_HEAP, GAP_HEAP,

@@ -1,3 +1,4 @@
 // One process, so that the tests share a browser.
 import "./figures.mjs";
+import "./flows.mjs";
 import "./views.mjs";

@@ -64,6 +64,10 @@ export function visit(page, state) {
     );
 }
 
+export async function press(page, ...keys) {
+    for (const key of keys) await page.keyboard.press(key);
+}
+
 export const stateOf = (page) =>
     page.evaluate(() => Object.fromEntries(new URLSearchParams(location.hash.slice(1))));
 

@@ -2,13 +2,19 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { checkTable, figures, json, readTable, stateOf, sum, visit, withPage } from "./driver.mjs";
+import {
+    checkTable,
+    figures,
+    json,
+    press,
+    readTable,
+    stateOf,
+    sum,
+    visit,
+    withPage,
+} from "./driver.mjs";
 
 const MARKUP = "</script><img onerror=alert(1) src=x>";
-
-async function press(page, ...keys) {
-    for (const key of keys) await page.keyboard.press(key);
-}
 
 async function useTimeline(page) {
     const { x, y, width } = await page.locator(".plot canvas").boundingBox();

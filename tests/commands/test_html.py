@@ -38,12 +38,17 @@ def test_the_page_in_a_browser(folder):
     record("compiler", "gcc", "-O1", "-c", example, "-o", "word_count.o")
     record("static", compile_program(example, folder / "static", "-static"))
     record("findings", compile_program(example, folder / "word_count"))
+    record("many", "sh", "-c", "for n in $(seq 12); do seq ${n}000 | sort -S ${n}M; done >/dev/null")
+    for name, flags in ("before", []), ("after", ["-DAFTER"]):
+        source = PROGRAMS / "page_edit.c"
+        record(name, compile_program(source, folder / name, f"-I{ROOT / 'include'}", *flags))
     cairn("export", "--format", "massif", "-o", "story.massif", "story.cairn", cwd=folder)
     shutil.copy(ROOT / "tests" / "fixtures" / "profiles" / "version-1.cairn", folder)
     calls = ";".join(f"f{depth}" for depth in range(400))
     (folder / "deep.folded").write_text(f"main;{calls} 2\nmain;other 1\n")
     small = "".join(f"main;f{size} {size}\n" for size in range(1, 101))
     (folder / "wide.folded").write_text(f"main;large 1000000\n{small}")
+    (folder / "operators.folded").write_text("main;map::operator[] 3\nmain;less::operator() 4\n")
     (folder / "huge.folded").write_text(f"main;big {2**62 + 1}\nmain;small 1\n")
 
     result = run(

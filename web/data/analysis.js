@@ -1,6 +1,6 @@
 // What the state asks for, worked out once for all views.
-import { Costs, followsStacks, remembered } from "./costs.js";
-import { applyFilters, matcher } from "./filter.js";
+import { Costs, followsStacks, linesOfRun, remembered } from "./costs.js";
+import { applyFilters, lineMatcher, searcher } from "./filter.js";
 import { findMetric } from "./history.js";
 import { HolderTree, momentsOf } from "./holders.js";
 import { measureOf } from "./measure.js";
@@ -80,6 +80,18 @@ function addEmptyMetric(run) {
     return metric;
 }
 
+/**
+ * By place, whether a search finds it: by its name, or by one of its lines.
+ * @param {Page} page @param {Grouping} by @param {string} search
+ */
+function findMatches(page, by, search) {
+    const [matches, isAtLine] = [searcher(search), lineMatcher(page, search)];
+    const found = Uint8Array.from(page.places[by].name, (id) => +matches(page.texts[id]));
+    for (const { placeOf } of followsStacks(by) ? page.runs : [])
+        placeOf.line.forEach((place, line) => isAtLine(place) && (found[placeOf[by][line]] = 1));
+    return found;
+}
+
 export class Analysis {
     /** @param {Page} page @param {State} state @param {Analysis} [before] whose work is reused */
     constructor(page, state, before) {
@@ -139,12 +151,9 @@ export class Analysis {
         const place = /^\d+$/.test(state.place) ? Number(state.place) : -1;
         this.selected = followsStacks(this.by) && place < this.places.name.length ? place : -1;
         /** @type {Uint8Array | undefined} By place, while there is a search. */
-        this.matches = this.kept.matches([state.search, this.by], () => {
-            const matches = matcher(state.search, "i");
-            return state.search
-                ? Uint8Array.from(this.places.name, (id) => +matches(page.texts[id]))
-                : undefined;
-        });
+        this.matches = this.kept.matches([state.search, this.by], () =>
+            state.search ? findMatches(page, this.by, state.search) : undefined,
+        );
 
         this.moments = momentsOf(this.scopes);
         const moment = this.moments.includes(state.moment) ? state.moment : this.moments.at(0);
@@ -169,6 +178,21 @@ export class Analysis {
      */
     costsOf(place, kind) {
         return this.sides.map((side) => side.byPlace(this.by)[kind][place]);
+    }
+
+    /**
+     * The same sums for the variances of an estimate; none for other figures, or for a change.
+     */
+    get spread() {
+        return this.comparing ? undefined : this.costs.spread;
+    }
+
+    /**
+     * Whether a line is in the base alone, so that its number is the base's.
+     * @param {number} place by line
+     */
+    isRemoved(place) {
+        return this.comparing && !linesOfRun(this.run).has(place);
     }
 
     /**

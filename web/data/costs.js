@@ -34,6 +34,9 @@ const placesOfNodes = remembered((/** @type {Run} */ { tree, placeOf }) =>
     }),
 );
 
+/** The places by line that it has. */
+export const linesOfRun = remembered((/** @type {Run} */ run) => new Set(run.placeOf.line));
+
 export class Costs {
     /**
      * @param {Page} page
@@ -54,10 +57,10 @@ export class Costs {
             this.sumByPlace(by, measure.values, this.nodes),
         );
         const variances = variancesOf(run, metric, measure.values);
-        this.variance = variances && sumOf(variances);
-        this.variancesByPlace = remembered(
-            (/** @type {Grouping} */ by) => variances && this.sumByPlace(by, variances),
-        );
+        const plain = { ...metric, spread: undefined };
+        const spread = variances && { ...measure, values: variances, total: sumOf(variances) };
+        /** @type {Costs | undefined} Of an estimate, the same sums for its variances. */
+        this.spread = spread && new Costs(page, run, plain, spread, folds);
     }
 
     /** @param {Numbers} values by row @returns {Sums} */
@@ -132,18 +135,41 @@ export class Costs {
     }
 
     /**
-     * By place, the cost through the callers of a place's outermost calls, and through the callees
-     * of its innermost. So neither counts a stack twice.
+     * Follows one place's cost up through its callers. It starts at the place's outermost calls and
+     * only climbs, so no stack counts twice and every trail ends. A place that calls itself is one
+     * step. Each call of the result takes a step, the first to the place itself, and gives by place
+     * the cost that came through that step's callers.
      * @param {Grouping} by @param {number} place
      */
-    neighbours(by, place) {
-        const { parent, end } = this.run.tree;
+    climber(by, place) {
+        const { parent } = this.run.tree;
+        const places = placesOfNodes(this.run)(by);
+        let strands = this.entries(by, place).map((node) => ({
+            node,
+            value: this.nodes.total[node],
+        }));
+        return (/** @type {number} */ step) => {
+            const callers = new Float64Array(this.page.places[by].name.length);
+            strands = strands.filter(({ node, value }) => value && places[node] === step);
+            for (const strand of strands) {
+                while (places[strand.node] === step) strand.node = parent[strand.node];
+                if (strand.node) callers[places[strand.node]] += strand.value;
+            }
+            return callers;
+        };
+    }
+
+    /**
+     * By place, the cost through the callees of a place's innermost calls, so that no stack counts
+     * twice.
+     * @param {Grouping} by @param {number} place
+     */
+    callees(by, place) {
+        const { end } = this.run.tree;
         const { total } = this.nodes;
         const places = placesOfNodes(this.run)(by);
-        const callers = new Float64Array(this.page.places[by].name.length);
-        const callees = new Float64Array(callers.length);
+        const callees = new Float64Array(this.page.places[by].name.length);
         const calls = this.entries(by, place);
-        for (const call of calls) if (parent[call]) callers[places[parent[call]]] += total[call];
         // `calls` grows by the inner ones, whose cost is taken from the callee that leads to them.
         for (const call of calls) {
             for (let child = call + 1; child < end[call]; child = end[child]) {
@@ -159,7 +185,26 @@ export class Costs {
                 }
             }
         }
-        return { callers, callees };
+        return callees;
+    }
+
+    /**
+     * By node, whether a stack with a cost leads from it to any of some places.
+     * @param {Grouping} by @param {Uint8Array} wanted by place @param {boolean} towardsRoot
+     */
+    leadsTo(by, wanted, towardsRoot) {
+        const { parent } = this.run.tree;
+        const places = placesOfNodes(this.run)(by);
+        const leads = Uint8Array.from(
+            places,
+            (place, node) => this.nodes.total[node] && wanted[place],
+        );
+        for (let step = 1; step < leads.length; step++) {
+            const node = towardsRoot ? step : leads.length - step;
+            if (towardsRoot) leads[node] |= leads[parent[node]];
+            else leads[parent[node]] |= leads[node];
+        }
+        return leads;
     }
 
     /**

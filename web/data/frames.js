@@ -53,6 +53,21 @@ export class Frame {
         return frame;
     }
 
+    /**
+     * Whether it or a frame under it is one of some places.
+     * @param {Uint8Array} wanted by place
+     * @param {Uint8Array[]} leads by side, what Costs.leadsTo gives for them
+     * @returns {boolean}
+     */
+    reaches(wanted, leads) {
+        const { strands, grown } = this;
+        if (grown)
+            return (
+                Boolean(wanted[this.place]) || grown.some((child) => child.reaches(wanted, leads))
+            );
+        return strands.some((side, i) => i % 3 === 0 && leads[side][strands[i + 1]]);
+    }
+
     grow() {
         const { shape, strands } = this;
         const placesOf = shape.sides.map(({ run }) => run.placeOf[shape.by]);

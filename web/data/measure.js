@@ -114,7 +114,7 @@ function take(level, span) {
 }
 
 /**
- * The highest of the selected images if they are one process, or -1.
+ * The highest of the selected images if they are one process or a list, or -1.
  * @param {Run} run
  * @param {Filter} filter
  * @param {Numbers} perProcess
@@ -125,7 +125,7 @@ export function findOwnInstant(run, filter, perProcess) {
     let highest = -1;
     for (const [i, { id }] of run.processes.entries()) {
         if (!filter.processes[i]) continue;
-        if (highest >= 0 && id !== run.processes[highest].id) return -1;
+        if (highest >= 0 && id !== run.processes[highest].id && !filter.listsImages) return -1;
         if (highest < 0 || sums[i] > sums[highest]) highest = i;
     }
     return highest;

@@ -1,7 +1,8 @@
 // The places that count most along the timeline, as series that stack up to the selection's total.
 // It follows src/query/timeline/bands.c.
 import { rankPlaces } from "./analysis.js";
-import { HAS_HEAP, HAS_SAMPLES, HistoryWalk, findByRole, timeAt } from "./history.js";
+import { lifeOfSelection } from "./axis.js";
+import { HAS_HEAP, HAS_SAMPLES, HistoryWalk, findByRole, sumOf, timeAt } from "./history.js";
 import { measureOf } from "./measure.js";
 import { pointsWith, wholeRun } from "./span.js";
 
@@ -10,6 +11,7 @@ const MAX_BANDS = 7;
 /**
  * @typedef {object} Step
  * @property {number} ns
+ * @property {number} [point] none for the exact peak
  * @property {boolean} isPeak
  * @property {number[]} values by series, and last for all the others
  *
@@ -21,6 +23,7 @@ const MAX_BANDS = 7;
  * @property {number[]} weights by series: its highest level, or the sum of its amounts
  * @property {number} otherCount
  * @property {Step[]} steps
+ * @property {Step} [highest] of a level: the peak, unless a selection was higher at another time
  */
 
 /**
@@ -60,6 +63,16 @@ function sumGroups(values, groupOfRow, count) {
     return sums;
 }
 
+/**
+ * Stored instants may be far apart, and the chart must not rise before the processes began.
+ * @param {Step[]} steps @param {number} ns
+ */
+function addBirth(steps, ns) {
+    const next = steps.findIndex((step) => step.ns > ns);
+    if (next > 0 && !steps[next - 1].values.some(Boolean))
+        steps.splice(next, 0, { ...steps[next - 1], ns, isPeak: false });
+}
+
 /** @param {import("./analysis.js").Analysis} analysis @returns {Series | undefined} */
 export function findSeries({ run, scope: { filter }, costs, by, places: all, metric: asked }) {
     const metric = chartedMetric(run, asked);
@@ -96,6 +109,7 @@ export function findSeries({ run, scope: { filter }, costs, by, places: all, met
             continue;
         steps.push({
             ns,
+            point,
             isPeak: false,
             values: [...walk.sums].map((sum) => Math.max(0, isRate ? sum / seconds || 0 : sum)),
         });
@@ -112,7 +126,13 @@ export function findSeries({ run, scope: { filter }, costs, by, places: all, met
             { ns: peak.ns, isPeak: true, values },
         );
     }
+    if (filter.byProcess && !isRate) addBirth(steps, lifeOfSelection(run, filter)[0]);
+    const highest = steps.reduce(
+        (best, step) => (sumOf(step.values) > sumOf(best?.values ?? []) ? step : best),
+        steps.find(({ isPeak }) => isPeak),
+    );
     return {
+        highest: peak || (metric.isLive && filter.any) ? highest : undefined,
         metric,
         isRate,
         isWholeHeap: Boolean(metric.isLive) && !metric.pool && !filter.any,

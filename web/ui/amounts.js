@@ -1,12 +1,21 @@
 // Costs and places as elements, the same in every view.
 import { amountOf, rankPlaces } from "../data/analysis.js";
-import { followsStacks } from "../data/costs.js";
 import { sumOf } from "../data/history.js";
 import { intervalOf } from "../data/uncertainty.js";
-import { button, el, percentOf } from "./dom.js";
-import { counted, showChange, showExact, showGrowth, showPercent, showValue } from "./figures.js";
+import { button, el, fill, percentOf } from "./dom.js";
+import {
+    counted,
+    showChange,
+    showExact,
+    showGrowth,
+    showPercent,
+    showRange,
+    showValue,
+} from "./figures.js";
 
 /** @typedef {import("../data/analysis.js").Analysis} Analysis */
+
+const GROWTH = 4; // of a list, each time that its rest is opened
 
 /**
  * A cost, or with two sides its change.
@@ -70,11 +79,7 @@ export function intervalElement(metric, value, variance) {
         title: "Holds the exact figure 19 times in 20",
         "data-values": `${low} ${high}`,
     };
-    return el(
-        "span",
-        attributes,
-        `${showValue(low, metric.unit)} – ${showValue(high, metric.unit)}`,
-    );
+    return el("span", attributes, showRange(low, high, metric.unit));
 }
 
 /**
@@ -88,51 +93,69 @@ export function placeLabel(analysis, place, by = analysis.by, remark = "") {
     const name = analysis.text(place, "name", by);
     const tail = analysis.text(place, "tail", by);
     const start = name.endsWith(tail) ? name.length - tail.length : name.lastIndexOf(`${tail}<`);
+    const line = analysis.page.places[by].line[place];
     const parts =
         start < 0 ? ["", name, ""] : [name.slice(0, start), tail, name.slice(start + tail.length)];
     return el(
         "span",
         { class: "place", title: name },
         parts.map((part, i) => part && el("span", ["scopes", "tail", "arguments"][i], part)),
+        line > 0 && el("span", "line", `:${line}`),
+        by === "line" && analysis.isRemoved(place) && el("span", "badge", "only in the base"),
         el("span", "where", analysis.text(place, "source", by), remark),
     );
 }
 
 /**
- * The largest of some places as bars, and one row for the rest.
- * @param {App} app @param {Numbers[]} sides by place @param {number} count @param {Partial<State>}
- * goTo what else a click sets
- * @param {(place: number) => string} remarkOn
+ * @typedef {object} BarOptions
+ * @property {string} key tells its buttons from those of other lists
+ * @property {number} count how many are shown at first
+ * @property {(place: number) => void} choose
+ * @property {(place: number) => string} [remarkOn]
+ * @property {Numbers} [variances] by place, of estimates
  */
-export function placeBars(app, sides, count, goTo = {}, remarkOn = () => "") {
-    const { analysis } = app;
+
+/**
+ * The largest of some places as bars, and one row for the rest, which opens.
+ * @param {Analysis} analysis @param {Numbers[]} sides by place @param {BarOptions} options
+ */
+export function placeBars(analysis, sides, { key, count, choose, remarkOn, variances }) {
     const ranked = rankPlaces(sides);
     const valuesOf = (/** @type {number} */ place) => sides.map((side) => side[place]);
-    const rest = ranked.slice(count);
-    const restValues = sides.map((side) => sumOf(rest.map((place) => side[place])));
     const largest = Math.abs(amountOf(valuesOf(ranked[0])));
     const cells = (/** @type {number[]} */ values) => [
         amountElement(analysis, values),
         el("span", "share", showShare(analysis, values)),
     ];
-    return el(
-        "ol",
-        "bars",
-        ranked.slice(0, count).map((place) => {
-            const values = valuesOf(place);
-            const choose = () =>
-                app.set({ ...goTo, place: followsStacks(analysis.by) ? `${place}` : "" });
-            const style = { "--share": percentOf(amountOf(values) / largest) };
-            return el(
-                "li",
-                { class: trendOf(analysis, values), style },
-                button(
-                    [cells(values), placeLabel(analysis, place, analysis.by, remarkOn(place))],
-                    choose,
+    const bar = (/** @type {number} */ place) => {
+        const values = valuesOf(place);
+        const label = placeLabel(analysis, place, analysis.by, remarkOn?.(place));
+        const style = { "--share": percentOf(amountOf(values) / largest) };
+        return el(
+            "li",
+            { class: trendOf(analysis, values), style },
+            button([cells(values), label], () => choose(place), { "data-key": `${key} ${place}` }),
+            intervalElement(analysis.metric, values[0], variances?.[place]),
+        );
+    };
+    const list = el("ol", "bars");
+    const show = (/** @type {number} */ shown) => {
+        const rest = ranked.slice(shown);
+        const values = sides.map((side) => sumOf(rest.map((place) => side[place])));
+        const showMore = () =>
+            show(shown * GROWTH)
+                .children[shown].querySelector("button")
+                ?.focus();
+        return fill(
+            list,
+            ranked.slice(0, shown).map(bar),
+            rest.length > 0 &&
+                el(
+                    "li",
+                    "rest",
+                    button([cells(values), counted(rest.length, "other place")], showMore),
                 ),
-            );
-        }),
-        rest.length > 0 &&
-            el("li", "rest", el("div", {}, cells(restValues), counted(rest.length, "other place"))),
-    );
+        );
+    };
+    return show(count);
 }

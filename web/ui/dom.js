@@ -48,6 +48,36 @@ export function button(label, click, attributes = {}) {
     return el("button", { type: "button", click, ...attributes }, label);
 }
 
+/**
+ * Notes where the keyboard is, and returns what puts it back once elements were built anew: on the
+ * one with the same key, or else on the first control of the nearest section that is still there.
+ */
+export function noteFocus() {
+    const focused = document.activeElement;
+    const key = focused?.getAttribute("data-key");
+    /** @type {string[]} */
+    const sections = [];
+    for (let above = focused?.parentElement; above; above = above.parentElement) {
+        const label = above.getAttribute("aria-label");
+        if (label) sections.push(`[aria-label="${CSS.escape(label)}"]:not([hidden])`);
+    }
+    return () => {
+        if (!focused || focused === document.activeElement) return;
+        const successor = [
+            ...(key ? [`[data-key="${CSS.escape(key)}"]`] : []),
+            ...sections.flatMap((section) => [
+                `${section} .bars:last-child button`,
+                `${section} button`,
+            ]),
+            '.panel [tabindex="0"]',
+            '.toolbar [aria-current="true"]',
+        ]
+            .map((selector) => document.querySelector(selector))
+            .find(Boolean);
+        if (successor instanceof HTMLElement) successor.focus({ preventScroll: true });
+    };
+}
+
 /** @typedef {[value: string, label: string][]} Choices */
 
 /**

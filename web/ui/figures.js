@@ -17,13 +17,40 @@ export function counted(count, noun, plural = `${noun}s`) {
     return `${showCount(count)} ${count === 1 ? noun : plural}`;
 }
 
-/** @param {number} value */
-export function showBytes(value) {
+/** @param {number} value @param {number} more decimals than usual */
+export function formatBytes(value, more) {
     const units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
     let unit = 0;
     for (; value >= 1023.5 && unit + 1 < units.length; unit++) value /= 1024;
     const decimals = value >= 99.95 || (!unit && Number.isInteger(value)) ? 0 : value < 0.1 ? 3 : 1;
-    return `${value.toFixed(decimals)} ${units[unit]}`;
+    return `${value.toFixed(decimals + (unit && more))} ${units[unit]}`;
+}
+
+/** @param {number} value */
+export function showBytes(value) {
+    return formatBytes(value, 0);
+}
+
+/**
+ * With enough digits to show how wide it is.
+ * @param {number} low @param {number} high @param {Unit} unit
+ */
+export function showRange(low, high, unit) {
+    const more = high - low < high / 100 ? 2 : high - low < high / 4 ? 1 : 0;
+    return [low, high]
+        .map((value) => (unit === "bytes" ? formatBytes(value, more) : showValue(value, unit)))
+        .join(" – ");
+}
+
+/**
+ * A time on an axis, with the digits that tell it from one a step away.
+ * @param {number} ns @param {number} step
+ */
+export function showTick(ns, step) {
+    const scale = Math.max(0, Math.min(3, Math.floor(Math.log10(ns) / 3)));
+    const decimals = Math.max(0, 3 * scale - Math.floor(Math.log10(step)));
+    const text = `${(ns / 1000 ** scale).toFixed(decimals)} ${["ns", "µs", "ms", "s"][scale]}`;
+    return ns ? withoutZeros(text) : "0 s";
 }
 
 /** @param {number} ns */

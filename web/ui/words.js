@@ -1,4 +1,5 @@
 // What the figures are, in words and as the command that prints them.
+import { patternsOf } from "../data/filter.js";
 import { findByRole, historyAt, lastPoint, sumOf, timeAt } from "../data/history.js";
 import { stretchOf } from "../data/span.js";
 import { showBytes, showDuration, showPercent, showValue } from "./figures.js";
@@ -82,6 +83,10 @@ function noteInstant({ run, measure, scope: { filter } }, { thread, focus, ignor
     const process = run.processes[measure.ownInstant];
     const isPart = process ? thread || focus || ignore : filter.any;
     return [
+        process &&
+            filter.listsImages &&
+            filter.processes.filter(Boolean).length > 1 &&
+            `This is the highest of the chosen processes: ${process.name}, pid ${process.id}.`,
         process?.count > 1 && `This is the highest of ${process.count} runs of ${process.name}.`,
         measure.atInstant &&
             isPart &&
@@ -124,6 +129,11 @@ export function findNotes(analysis, state) {
     const own = metric.runtime?.filter((_, row) => measure.values[row]);
     const runtime = own && !analysis.comparing ? sumOf(own) : 0;
     return [
+        !scopes.some(({ filter }) => filter.processes.includes(true)) && state.process
+            ? `This profile has no process ${state.process}.`
+            : state.thread &&
+              !scopes.some(({ filter }) => filter.threads.includes(true)) &&
+              `No selected process has a thread ${state.thread}.`,
         measure.unknown && "This metric is known for the whole run only.",
         sides.some((side) => side.metric.estimated) &&
             "The heap was sampled, so these are estimates.",
@@ -206,7 +216,7 @@ export function commandOf(app) {
               ...timeOptions(app),
           };
     const words = Object.entries(options).flatMap(([name, value]) =>
-        value ? [`--${name}`, value] : [],
+        patternsOf(value || "").flatMap((line) => [`--${name}`, line]),
     );
     words.push(...(state.wrappers ? ["--keep-wrappers"] : page.foldingOptions));
     const command = isHolders ? "holders" : comparing ? "diff" : "top";

@@ -1,22 +1,18 @@
 // The flame graph. It may be thousands of rows deep, so a canvas the size of the window sticks in
 // place and draws the rows that are in sight.
-import { amountOf, keptWhile } from "../data/analysis.js";
-import { remembered } from "../data/costs.js";
+import { keptWhile } from "../data/analysis.js";
 import { Frame, Layout } from "../data/frames.js";
-import { sumOf } from "../data/history.js";
-import { amountElement, showAmount, showShare } from "../ui/amounts.js";
+import { showAmount } from "../ui/amounts.js";
 import {
     changeColour,
     colouredModules,
-    dimmedColour,
     matchColour,
     moduleColour,
-    placeColour,
     themeValue,
 } from "../ui/colours.js";
 import { button, el, fill, fitText, prepareCanvas, swatch } from "../ui/dom.js";
-import { counted, showPercent, showValue } from "../ui/figures.js";
 import { hideTooltip, showTooltip } from "../ui/tooltip.js";
+import { FlameBoxes } from "./flame_boxes.js";
 
 /** @typedef {import("../data/frames.js").Box} Box */
 /** @typedef {{ box: Box, depth: number }} Spot */
@@ -51,11 +47,9 @@ export class FlameView {
         this.app = app;
         this.keptRoot = keptWhile();
         this.keptLayout = keptWhile();
-        this.keptColours = keptWhile();
+        this.boxes = new FlameBoxes(app);
         /** @type {Layout | undefined} */
         this.layout = undefined;
-        /** @type {(place: number) => string} */
-        this.colourOfPlace = dimmedColour;
         /** @type {Box[][]} */
         this.rows = [];
         /** @type {Spot | undefined} Under the pointer, or where the keyboard is. */
@@ -89,7 +83,11 @@ export class FlameView {
         );
         canvas.addEventListener("pointerleave", () => this.visit(undefined, 0, 0));
         canvas.addEventListener("blur", () => this.visit(undefined, 0, 0));
-        canvas.addEventListener("click", (event) => this.enter(this.spotAt(event)));
+        // After the first click of two, another frame is under the pointer.
+        canvas.addEventListener(
+            "click",
+            (event) => event.detail < 2 && this.enter(this.spotAt(event)),
+        );
         canvas.addEventListener("keydown", (event) => this.press(event));
         addEventListener("scroll", () => canvas.isConnected && this.draw(), { passive: true });
     }
@@ -113,7 +111,7 @@ export class FlameView {
         this.spot = spot;
         this.canvas.style.cursor = spot ? "pointer" : "";
         if (hasMoved) this.draw();
-        if (spot) showTooltip(x, y, this.describe(spot.box));
+        if (spot) showTooltip(x, y, this.boxes.describe(spot.box, this.rows[0][0]));
         else hideTooltip();
     }
 
@@ -194,85 +192,6 @@ export class FlameView {
         );
     }
 
-    /** @param {Box} box */
-    valuesOf({ frame, others }) {
-        return others
-            ? frame.values.map((_, side) => sumOf(others.map(({ values }) => values[side])))
-            : frame.values;
-    }
-
-    /**
-     * The longest first.
-     * @param {Box} box
-     */
-    namesOf({ frame: { place }, others }) {
-        const { analysis } = this.app;
-        if (others || place < 0) return [others ? counted(others.length, "other place") : "All"];
-        const source = analysis.by === "line" ? ` ${analysis.text(place, "source")}` : "";
-        const [name, brief, tail] = /** @type {const} */ (["name", "brief", "tail"]).map((part) =>
-            analysis.text(place, part),
-        );
-        return analysis.by === "file" || analysis.by === "module"
-            ? [brief]
-            : [name, brief, brief.split("::").slice(-2).join("::"), tail].map(
-                  (text) => text + source,
-              );
-    }
-
-    /** @param {Box} box */
-    describe(box) {
-        const { analysis } = this.app;
-        const { frame, others } = box;
-        const values = this.valuesOf(box);
-        const isPlace = !others && frame.parent;
-        const self = values.map(
-            (value, side) => value - sumOf(frame.children.map((child) => child.values[side])),
-        );
-        const [top] = this.rows[0];
-        /** @param {string} label @param {number[]} amounts */
-        const row = (label, amounts) => [
-            el("span", "faint", label),
-            amountElement(analysis, amounts),
-            el("span", "share", showShare(analysis, amounts)),
-        ];
-        return [
-            el("p", "name", this.namesOf(box)[0]),
-            isPlace &&
-                analysis.by !== "line" &&
-                el("p", "faint", analysis.text(frame.place, "source")),
-            el(
-                "div",
-                "figures",
-                row("Total", values),
-                isPlace && !frame.shape.fromLeaf && self.some(Boolean) && row("Self", self),
-            ),
-            analysis.comparing
-                ? el(
-                      "p",
-                      "faint",
-                      values.map((value) => showValue(value, analysis.metric.unit)).join(" → "),
-                  )
-                : (top.frame.parent || top.others) &&
-                  box !== top &&
-                  el(
-                      "p",
-                      "faint",
-                      `${showPercent(values[0], this.valuesOf(top)[0])} of the zoomed frame`,
-                  ),
-        ];
-    }
-
-    /** @param {Box} box */
-    colourOf(box) {
-        const { analysis } = this.app;
-        const { place, values, size } = box.frame;
-        if (box.others || (place < 0 && !analysis.comparing)) return dimmedColour();
-        if (analysis.matches) return analysis.matches[place] ? matchColour() : dimmedColour();
-        if (analysis.comparing)
-            return changeColour(analysis.isNoise(values) ? 0 : amountOf(values) / size);
-        return this.colourOfPlace(place);
-    }
-
     /**
      * @param {CanvasRenderingContext2D} context
      * @param {Box} box
@@ -288,12 +207,13 @@ export class FlameView {
             Math.round(share * fullWidth * devicePixelRatio) / devicePixelRatio;
         const x = snap(box.x);
         const room = snap(box.x + box.width) - x;
-        const width = room > 3 ? room - 1 : room;
+        const width =
+            room > 3 ? room - 1 : this.boxes.hidesMatch(box) ? Math.max(room, LEAST_WIDTH) : room;
         const isVisited = box === this.spot?.box;
         context.fillStyle =
             isVisited && (height < ROW || width < LEAST_ROUNDED_WIDTH)
                 ? inks.strong
-                : this.colourOf(box);
+                : this.boxes.colourOf(box);
         if (height < ROW || width < LEAST_ROUNDED_WIDTH) {
             context.fillRect(x, y, width, height > 2 ? height - 1 : height);
             return;
@@ -312,13 +232,17 @@ export class FlameView {
             context.stroke();
         }
         if (width < LEAST_LABELLED_WIDTH) return;
-        const names = this.namesOf(box);
+        const names = this.boxes.namesOf(box);
         const amount =
-            width > LEAST_WIDTH_WITH_AMOUNT ? showAmount(analysis.metric, this.valuesOf(box)) : "";
+            width > LEAST_WIDTH_WITH_AMOUNT
+                ? showAmount(analysis.metric, this.boxes.valuesOf(box))
+                : "";
         const amountRoom = context.measureText(amount).width + 12;
         const hasAmount =
             amount && context.measureText(names[1] ?? names[0]).width + amountRoom + 10 <= width;
-        const isDimmed = box.others || (analysis.matches && !analysis.matches[box.frame.place]);
+        const isDimmed = box.others
+            ? !this.boxes.hidesMatch(box)
+            : analysis.matches && !analysis.matches[box.frame.place];
         context.fillStyle = isDimmed ? inks.faint : inks.strong;
         context.textAlign = "left";
         context.globalAlpha = names[0].includes("+0x") ? 0.62 : 1;
@@ -448,14 +372,6 @@ export class FlameView {
         );
         const { rows } = layout;
         this.layout = layout;
-        const {
-            page,
-            analysis: { places },
-        } = this.app;
-        this.colourOfPlace = this.keptColours(
-            [places, document.documentElement.dataset.theme],
-            () => remembered((/** @type {number} */ place) => placeColour(page, places, place)),
-        );
         const hasZoomed = rows[0]?.[0].frame !== this.rows[0]?.[0].frame;
         if (rows !== this.rows) this.spot = undefined;
         this.rows = rows;

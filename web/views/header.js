@@ -37,7 +37,8 @@ function describeRun({ summary, signal }) {
 
 /** @param {App} app */
 export function toggleTheme(app) {
-    app.set({ theme: document.documentElement.dataset.theme === "dark" ? "light" : "dark" }, true);
+    app.chosenTheme = document.documentElement.dataset.theme === "dark" ? "light" : "dark";
+    app.set({ theme: app.chosenTheme }, true);
 }
 
 /** @param {App} app @returns {View} */
@@ -65,12 +66,13 @@ export function headerView(app) {
                 el("i"),
                 el("i"),
             ),
-            el(
-                "h1",
-                { title: titleOf(run) },
-                titleOf(run),
-                app.analysis.comparing && el("small", {}, ` against ${titleOf(app.page.runs[0])}`),
-            ),
+            el("h1", { title: titleOf(run) }, titleOf(run)),
+            app.analysis.comparing &&
+                el(
+                    "p",
+                    { class: "base", title: titleOf(app.page.runs[0]) },
+                    `against ${app.page.runs[0].path.replace(/.*\//, "")}`,
+                ),
             el("p", "facts", describeRun(run)),
             app.page.runs.length > 1 && sides,
             button(el("i", "half-disc"), () => toggleTheme(app), {
@@ -85,29 +87,39 @@ export function headerView(app) {
 }
 
 /**
- * A metric with no history leaves the span, and the peak leaves an instant.
+ * A metric with no history leaves the span.
  * @param {App} app
  * @param {Metric} metric
  */
-export function chooseMetric(app, { name, pool, source, isPeak }) {
-    const leavesSpan = source < 0 || (isPeak && app.analysis.scope.span.kind === "instant");
+export function chooseMetric(app, { name, pool, source }) {
     const view = app.state.view === "holders" ? "overview" : app.state.view;
-    app.set({ metric: name, pool, view, zoom: "", ...(leavesSpan && { when: "" }) });
+    app.set({ metric: name, pool, view, before: "", zoom: "", ...(source < 0 && { when: "" }) });
+}
+
+/**
+ * Those that have a tile whichever is chosen. After a whole run, what is live is what it left.
+ * @param {App} app
+ */
+function standingMetrics({ analysis: { metrics, metric: chosen, run, scopes } }) {
+    const isUsed = (/** @type {Metric} */ metric) =>
+        run.columns[metric.column].values.some(Boolean);
+    const main = metrics.filter(({ pool }) => !pool);
+    const known = main.filter(({ headline }) => headline).sort((a, b) => a.headline - b.headline);
+    const hasEnded = scopes.every(
+        (scope) => scope.run.summary.ending !== "running" && scope.span.kind === "run",
+    );
+    const leaked = hasEnded && !chosen.isLive && main.find(({ isLeaked }) => isLeaked);
+    const tiles = known.length > 2 ? known.map((one) => (one.isLive && leaked) || one) : main;
+    return tiles.filter((metric) => !metric.isMapped || isUsed(metric)).slice(0, MAX_TILES);
 }
 
 /**
  * The metrics that have a tile. The rest are in a menu.
  * @param {App} app
  */
-export function headlineMetrics({ analysis: { metrics, metric: chosen, run } }) {
-    const isUsed = (/** @type {Metric} */ metric) =>
-        run.columns[metric.column].values.some(Boolean);
-    const main = metrics.filter(({ pool }) => !pool);
-    const known = main.filter(({ headline }) => headline).sort((a, b) => a.headline - b.headline);
-    const tiles = (known.length > 2 ? known : main).filter(
-        (metric) => !metric.isMapped || isUsed(metric),
-    );
-    tiles.length = Math.min(tiles.length, MAX_TILES);
+export function headlineMetrics(app) {
+    const { metric: chosen } = app.analysis;
+    const tiles = standingMetrics(app);
     return tiles.includes(chosen) ? tiles : [...tiles.slice(0, MAX_TILES - 1), chosen];
 }
 
@@ -150,14 +162,18 @@ function tile(app, metric) {
 export function metricsView(app) {
     const element = el("div", { class: "metrics", role: "group", "aria-label": "Metric" });
     const update = () => {
-        const tiles = headlineMetrics(app);
-        const rest = app.analysis.metrics.filter((metric) => !tiles.includes(metric));
+        const [standing, tiles] = [standingMetrics(app), headlineMetrics(app)];
+        // The menu keeps its entries while one is chosen, so that the arrow keys reach them all.
+        const { metrics, metric: chosen } = app.analysis;
+        const rest = metrics.filter(
+            (metric) => !standing.includes(metric) || metric.isLive || metric.isLeaked,
+        );
         /** @type {import("../ui/dom.js").Choices} */
         const choices = rest.map((metric, i) => [`${i}`, labelOf(metric, app.analysis.scope)]);
         const more = menu(
             "More metrics",
             [["", "More"], ...choices],
-            "",
+            rest.includes(chosen) ? `${rest.indexOf(chosen)}` : "",
             (i) => i && chooseMetric(app, rest[Number(i)]),
         );
         fill(

@@ -5,7 +5,7 @@ const TOPICS = {
     Anywhere: [
         ["1 2 3 4 5", "Overview, flame graph, table, source, holders"],
         ["[ ]", "The metric before or after"],
-        ["/", "Search"],
+        ["/", "Search for a name, a pattern or FILE:LINE"],
         ["p", "Go to the peak"],
         ["i", "Flame graph from the root or from the leaf"],
         ["t", "Light or dark"],
@@ -14,6 +14,8 @@ const TOPICS = {
     Timeline: [
         ["Click ← →", "Choose an instant"],
         ["Drag Shift+← Shift+→", "Choose a range"],
+        ["PgUp PgDn Home End", "Move further"],
+        ["+ - Ctrl+Wheel", "Zoom the axis in or out"],
     ],
     "Flame graph": [
         ["Click Enter", "Zoom in on a frame"],

@@ -4,6 +4,9 @@ import { sumOf } from "../data/history.js";
 import { el, percentOf } from "../ui/dom.js";
 import { showBytes, showCount, showDuration, showPercent, withoutZeros } from "../ui/figures.js";
 
+/** Whatever the metric and the time. */
+export const HISTOGRAM_SCOPE = "All blocks of the whole run";
+
 /** @param {Histogram} histogram @param {number} bin */
 function labelBin({ name, limits }, bin) {
     const show = name === "sizes" ? showBytes : name === "lifetimes" ? showDuration : showCount;

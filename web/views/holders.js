@@ -1,6 +1,6 @@
 // The tree of holders: what would be freed if each variable or field let go.
 import { amountOf } from "../data/analysis.js";
-import { matcher } from "../data/filter.js";
+import { searcher } from "../data/filter.js";
 import { sumOf } from "../data/history.js";
 import { pathText, scansAt } from "../data/holders.js";
 import { placeLabel } from "../ui/amounts.js";
@@ -163,7 +163,7 @@ function originElement(app, tree, node) {
  */
 function findMatches({ nodes, weights }, search) {
     if (!search) return undefined;
-    const matches = matcher(search, "i");
+    const matches = searcher(search);
     const found = new Uint8Array(nodes.length);
     for (let node = nodes.length - 1; node > 0; node--) {
         const { name, type, parent } = nodes[node];

@@ -5,7 +5,7 @@ import { Frame } from "../data/frames.js";
 import { nearestPoint, stops, whenOf } from "../data/span.js";
 import { placeBars } from "../ui/amounts.js";
 import { button, card, el, fill, wideCard } from "../ui/dom.js";
-import { histogramsOf } from "./histograms.js";
+import { HISTOGRAM_SCOPE, histogramsOf } from "./histograms.js";
 import { holdersCard } from "./holders.js";
 import { processesCard, residentCard } from "./processes.js";
 import { stacksAt } from "./stacks.js";
@@ -83,9 +83,14 @@ function placesCards(app) {
     const sums = sides.map((side) => side.byPlace(by).self);
     /** @param {string} title @param {Numbers[]} values */
     const list = (title, values) => {
-        const bars = placeBars(app, values, MAX_PLACES, { view: "table" }, (place) =>
-            leaves ? mainCallers(app, leaves.descend([place])) : "",
-        );
+        const bars = placeBars(app.analysis, values, {
+            key: title,
+            count: MAX_PLACES,
+            choose: (place) =>
+                app.set({ view: "table", place: followsStacks(by) ? `${place}` : "" }),
+            remarkOn: (place) => (leaves ? mainCallers(app, leaves.descend([place])) : ""),
+            variances: app.analysis.spread?.byPlace(by).self,
+        });
         return card(
             title,
             `Own cost, by ${by}`,
@@ -134,7 +139,9 @@ export function overviewView(app) {
             placesCards(app),
             holdersCard(app),
             !analysis.comparing && [residentCard(app), threadsCard(app), processesCard(app)],
-            histograms.map((histogram) => card(histogram.title, "Whole run", histogram.element)),
+            histograms.map((histogram) =>
+                card(histogram.title, HISTOGRAM_SCOPE, histogram.element),
+            ),
         );
     };
     return { element, update };

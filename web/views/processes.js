@@ -1,4 +1,5 @@
 // The tree of processes, and what their resident memory was made of. Both are of the whole run.
+import { nameImages } from "../data/filter.js";
 import { findByRole } from "../data/history.js";
 import { button, card, el, percentOf, swatch, wideCard } from "../ui/dom.js";
 import { showBytes, showCount, showDuration, showPercent, showValue } from "../ui/figures.js";
@@ -24,12 +25,11 @@ const RESIDENT_PARTS = [
  * @param {Run} run
  * @param {OutlineRow} row
  */
-function lifetimes({ summary, outline }, { image, name }) {
+function lifetimes({ summary }, { images }) {
     const { processes, duration_seconds: duration } = summary;
-    const isFolded = (/** @type {ProcessSummary} */ process) =>
-        process.name === name && !outline.some((other) => other.image === process.image);
+    const wanted = new Set(images);
     return processes
-        .filter((process) => (image < 0 ? isFolded(process) : process.image === image))
+        .filter(({ image }) => wanted.has(image))
         .slice(0, MAX_LIFETIMES)
         .map(({ start_seconds: start, end_seconds: end }) =>
             el("i", {
@@ -45,12 +45,16 @@ function lifetimes({ summary, outline }, { image, name }) {
 function processRow(app, row, figures) {
     const { run } = app.analysis;
     const { image, name, count, depth } = row;
-    const id = image < 0 ? name : `${run.processes[image].id}`;
-    const isChosen = Boolean(id) && app.state.process === id;
+    const id = nameImages(run, row.images);
+    const isChosen = app.state.process === id;
     const choose = () => app.set({ process: isChosen ? "" : id, thread: "", zoom: "" });
     const label = [
         el("b", {}, name || "others"),
-        el("span", "faint", count > 1 ? `×${showCount(count)}` : id),
+        el(
+            "span",
+            "faint",
+            count > 1 ? `×${showCount(count)}` : `${run.processes[row.images[0]].id}`,
+        ),
     ];
     const title =
         run.summary.processes.find((process) => process.image === image)?.command ?? undefined;

@@ -1,7 +1,8 @@
 // The source of the costly functions, with each line's cost.
 import { amountOf } from "../data/analysis.js";
-import { matcher } from "../data/filter.js";
+import { lineMatcher, searcher } from "../data/filter.js";
 import { remembered } from "../data/costs.js";
+import { sumOf } from "../data/history.js";
 import { amountElement, placeLabel, showShare, trendOf } from "../ui/amounts.js";
 import { button, el, fill, percentOf } from "../ui/dom.js";
 
@@ -15,7 +16,7 @@ const TOKENS = new RegExp(
     `(//.*|/\\*.*?(?:\\*/|$)|^\\s*\\*(?: .*|/)$|"(?:[^"\\\\]|\\\\.)*"|'(?:[^'\\\\]|\\\\.)'|\\b(?:${KEYWORDS})\\b)`,
 );
 
-/** By excerpt, its function's place, and by line number the places of its lines. */
+/** By excerpt, its function's place, and by line number the places of its lines, and those that only the base has. */
 const linesOf = remembered((/** @type {Page} */ page) => {
     const { excerpts = [], placeOf } = page.runs[page.runs.length - 1];
     const { name, file, line } = page.places.line;
@@ -23,6 +24,7 @@ const linesOf = remembered((/** @type {Page} */ page) => {
         excerpt,
         function: -1,
         lines: /** @type {Map<number, Set<number>>} */ (new Map()),
+        removed: /** @type {Set<number>} */ (new Set()),
     }));
     const byKey = new Map(
         entries.map((entry) => [`${entry.excerpt.name}\0${entry.excerpt.file}`, entry]),
@@ -33,6 +35,13 @@ const linesOf = remembered((/** @type {Page} */ page) => {
         entry.function = placeOf.function[index];
         entry.lines.set(line[place], (entry.lines.get(line[place]) ?? new Set()).add(place));
     });
+    const known = new Set(placeOf.line);
+    const base = page.runs[0].placeOf;
+    const byFunction = new Map(entries.toReversed().map((entry) => [entry.function, entry]));
+    base.line.forEach(
+        (place, index) =>
+            known.has(place) || byFunction.get(base.function[index])?.removed.add(place),
+    );
     return entries.filter((entry) => entry.function >= 0);
 });
 
@@ -46,7 +55,7 @@ const linesOf = remembered((/** @type {Page} */ page) => {
 function listingsOf({ page, by, places, run }, place) {
     const has = (/** @type {Listing} */ listing) =>
         by === "line"
-            ? listing.lines.get(places.line[place])?.has(place)
+            ? listing.lines.get(places.line[place])?.has(place) || listing.removed.has(place)
             : by === "function" && listing.function === place;
     return run.excerpts ? linesOf(page).filter(has) : [];
 }
@@ -72,35 +81,60 @@ function highlight(text) {
 }
 
 /** @param {Analysis} analysis @param {Listing} listing */
-function listingElement(analysis, { excerpt, lines }) {
-    /** @param {number} number @param {keyof Sums} kind */
-    const costOf = (number, kind) =>
+function listingElement(analysis, { excerpt, lines, removed }) {
+    /** @param {Iterable<number>} places @param {keyof Sums} kind */
+    const costOf = (places, kind) =>
         analysis.sides.map((side) =>
-            [...(lines.get(number) ?? [])].reduce(
-                (sum, place) => sum + side.byPlace("line")[kind][place],
-                0,
-            ),
+            sumOf([...places].map((place) => side.byPlace("line")[kind][place])),
         );
+    const hasCost = (/** @type {Iterable<number>} */ places) =>
+        costOf(places, "total").some(Boolean);
     const texts = new Map(excerpt.lines.map(({ number, text }) => [number, text]));
-    const costly = [...lines.keys()].filter((number) => costOf(number, "total").some(Boolean));
+    const costly = [...lines].filter(([, places]) => hasCost(places)).map(([number]) => number);
     const numbers = [...new Set([...texts.keys(), ...costly])].sort((a, b) => a - b);
+    const gone = analysis.comparing ? [...removed].filter((place) => hasCost([place])) : [];
     const hottest = Math.max(
-        ...costly.map((number) => Math.abs(amountOf(costOf(number, "total")))),
+        ...[...lines.values(), ...gone.map((place) => [place])].map((places) =>
+            Math.abs(amountOf(costOf(places, "total"))),
+        ),
     );
-    const rows = numbers.map((number, i) => {
-        const [self, total] = [costOf(number, "self"), costOf(number, "total")];
-        const hasCost = total.some(Boolean);
-        const classes = `${hasCost ? "costly" : ""} ${trendOf(analysis, total)} ${i && number > numbers[i - 1] + 1 ? "after-gap" : ""}`;
+    /** @param {Iterable<number>} places @param {boolean} isAfterGap @param {string} number @param {Child} code */
+    const row = (places, isAfterGap, number, code) => {
+        const [self, total] = [costOf(places, "self"), costOf(places, "total")];
+        const isCostly = total.some(Boolean);
+        const classes = `${isCostly ? "costly" : ""} ${trendOf(analysis, total)} ${isAfterGap ? "after-gap" : ""}`;
         return el(
             "tr",
             { class: classes, style: { "--share": percentOf(amountOf(total) / hottest) } },
             el("td", "self", self.some(Boolean) && amountElement(analysis, self)),
-            el("td", "total", hasCost && amountElement(analysis, total)),
-            el("td", "share", hasCost && showShare(analysis, total)),
-            el("td", "number", number ? `${number}` : "?"),
-            el("td", "code", highlight(texts.get(number) ?? "")),
+            el("td", "total", isCostly && amountElement(analysis, total)),
+            el("td", "share", isCostly && showShare(analysis, total)),
+            el("td", "number", number),
+            el("td", "code", code),
         );
-    });
+    };
+    const rows = [
+        numbers.map((number, i) =>
+            row(
+                lines.get(number) ?? [],
+                i > 0 && number > numbers[i - 1] + 1,
+                number ? `${number}` : "?",
+                highlight(texts.get(number) ?? ""),
+            ),
+        ),
+        gone.map((place, i) =>
+            row(
+                [place],
+                !i,
+                "–",
+                el(
+                    "span",
+                    "comment",
+                    `Only in the base, at ${analysis.text(place, "source", "line")}`,
+                ),
+            ),
+        ),
+    ];
     const head = el(
         "tr",
         {},
@@ -130,19 +164,28 @@ export function sourceView(app) {
             analysis.sides.map((side) => side.byPlace("function")[kind][place]);
         /** @param {number} place @param {keyof Sums} kind */
         const sizeOf = (place, kind) => Math.abs(amountOf(costOf(place, kind)));
-        const matches = matcher(state.search, "i");
-        const functions = [...new Set(linesOf(page).map((listing) => listing.function))]
-            .filter(
-                (place) =>
-                    costOf(place, "total").some(Boolean) &&
-                    matches(analysis.text(place, "name", "function")),
-            )
+        const matches = searcher(state.search);
+        const isAtLine = lineMatcher(page, state.search);
+        const isFound = (/** @type {Listing} */ { excerpt, lines }) =>
+            matches(excerpt.name) ||
+            [...lines.values()].some((places) => [...places].some(isAtLine));
+        const functions = [
+            ...new Set(
+                linesOf(page)
+                    .filter(isFound)
+                    .map((listing) => listing.function),
+            ),
+        ]
+            .filter((place) => costOf(place, "total").some(Boolean))
             .sort(
                 (a, b) =>
                     sizeOf(b, "self") - sizeOf(a, "self") ||
                     sizeOf(b, "total") - sizeOf(a, "total"),
             );
-        const chosen = listingsOf(analysis, analysis.selected).at(0)?.function ?? functions[0];
+        const isAsked = analysis.selected >= 0 && ["function", "line"].includes(analysis.by);
+        const chosen = isAsked
+            ? listingsOf(analysis, analysis.selected).at(0)?.function
+            : functions[0];
         const largest = Math.max(...functions.map((place) => sizeOf(place, "total")));
         const entry = (/** @type {number} */ place) => {
             const choose = () =>
@@ -182,7 +225,13 @@ export function sourceView(app) {
             listings,
             shown.length
                 ? shown.map((listing) => listingElement(analysis, listing))
-                : el("p", "empty", "No function with source has a cost in this selection."),
+                : el(
+                      "p",
+                      "empty",
+                      isAsked
+                          ? `The page has no source of ${analysis.text(analysis.selected, "brief")}. Choose a function from the list.`
+                          : "No function with source has a cost in this selection.",
+                  ),
         );
     };
     return { element: el("div", "source", list, listings), update };

@@ -12,9 +12,10 @@ const FIRST_ROWS = 100;
 /**
  * The places that have a cost, or one that changed. Noise comes last.
  * @param {Analysis} analysis
- * @param {string} sort
+ * @param {State} state
  */
-function sortPlaces(analysis, sort) {
+function sortPlaces(analysis, { sort, trend }) {
+    const sign = analysis.comparing && (trend === "more" ? 1 : trend === "less" ? -1 : 0);
     const key = sort.replace(/^-/, "");
     const entries = [];
     for (let place = 0; place < analysis.places.name.length; place++) {
@@ -24,7 +25,7 @@ function sortPlaces(analysis, sort) {
         const values = key === "total" ? total : self;
         entries.push({
             place,
-            size: Math.abs(amountOf(values)),
+            size: sign ? sign * amountOf(values) : Math.abs(amountOf(values)),
             second: Math.abs(amountOf(key === "total" ? self : total)),
             noise: +analysis.isNoise(values),
             name: analysis.text(place),
@@ -86,7 +87,7 @@ function costCells(analysis, kind, values, variance) {
  */
 function placeRow(app, place, kinds, runtime, isTabStop) {
     const { analysis } = app;
-    const variances = analysis.comparing ? undefined : analysis.costs.variancesByPlace(analysis.by);
+    const variances = analysis.spread?.byPlace(analysis.by);
     const self = analysis.costsOf(place, "self");
     const choose = () =>
         followsStacks(analysis.by) && app.set({ place: `${place}` }, analysis.selected >= 0);
@@ -153,7 +154,9 @@ export function tableView(app) {
         const { by, matches, sides, metric, measure } = analysis;
         /** @type {(keyof Sums)[]} */
         const kinds = followsStacks(by) ? ["self", "total"] : ["self"];
-        const all = keptOrder([sides, by, state.sort], () => sortPlaces(analysis, state.sort));
+        const all = keptOrder([sides, by, state.sort, state.trend], () =>
+            sortPlaces(analysis, state),
+        );
         const wanted = matches ? all.filter((place) => matches[place]) : all;
         const shown = wanted.slice(0, limit);
         const rest = sides.map((side) =>

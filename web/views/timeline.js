@@ -1,21 +1,24 @@
 // The timeline, where an instant or a range is chosen for all the other views.
 import { keptWhile } from "../data/analysis.js";
-import { followsStacks, remembered } from "../data/costs.js";
+import { WHOLE_AXIS, axisAround, findAxis, fitAxis, wholeAxis } from "../data/axis.js";
+import { followsStacks } from "../data/costs.js";
 import { findByRole, lastPoint, sumOf, timeAt } from "../data/history.js";
 import { findSeries } from "../data/series.js";
 import { nearestPoint, stops, whenOf } from "../data/span.js";
-import { placeLabel } from "../ui/amounts.js";
-import { button, el, fill, swatch } from "../ui/dom.js";
-import { counted, showDuration, showValue } from "../ui/figures.js";
-import { hideTooltip, showTooltip } from "../ui/tooltip.js";
-import { stacksAt } from "./stacks.js";
-import { Plot, lanesOf, seriesProperty, showSeriesValue } from "./timeline_plot.js";
+import { button, el, fill } from "../ui/dom.js";
+import { showDuration, showValue } from "../ui/figures.js";
+import { hideTooltip, showTooltip, showTooltipBelow } from "../ui/tooltip.js";
+import { lanesOf } from "./timeline_lanes.js";
+import { Plot } from "./timeline_plot.js";
+import { describeInstant, seriesLabel } from "./timeline_tooltip.js";
 
 /** @typedef {import("../data/series.js").Series} Series */
 
 const LEAST_DRAG = 4;
 const PEAK_REACH = 4;
-const MAX_MARKS = 3;
+const ZOOM_FACTOR = 2;
+const WHEEL_PER_DOUBLING = 200;
+const PAGES = 10; // PageDown crosses the run in so many presses
 
 /**
  * An instant shows what was live then, and so does a metric that has no history.
@@ -27,7 +30,26 @@ export function chooseTime(app, when, replace = false) {
     const { run, metric } = app.analysis;
     const isLost = metric.source < 0 || (metric.isPeak && !when.includes("-"));
     const live = isLost && findByRole(run, "isLive", metric.pool);
-    app.set({ when, ...(live && { metric: live.name }) }, replace);
+    app.set({ when, ...(live && { metric: live.name, before: metric.name }) }, replace);
+}
+
+/**
+ * Goes back to the whole run, and to the metric that choosing a time replaced.
+ * @param {App} app
+ */
+export function clearTime(app) {
+    app.set({ when: "", before: "", metric: app.state.before || app.state.metric });
+}
+
+/**
+ * The stored instant that the pointer stands for. Once a run has ended, its last point has what the
+ * processes left, which the chart does not show.
+ * @param {Run} run @param {number} ns
+ */
+function instantNear(run, ns) {
+    const isShown = (/** @type {number} */ point) =>
+        point < lastPoint(run) || run.summary.ending === "running";
+    return nearestPoint(run, stops(run).filter(isShown), ns);
 }
 
 /**
@@ -54,11 +76,12 @@ export class TimelineView {
         this.app = app;
         this.keptSeries = keptWhile();
         this.keptPlot = keptWhile();
-        this.lanesOf = remembered(lanesOf);
         /** @type {Plot | undefined} */
         this.plot = undefined;
         /** @type {number | undefined} Where the pointer went down. */
         this.dragStart = undefined;
+        /** @type {number | undefined} The end of a range that the keys do not move. */
+        this.anchor = undefined;
         this.canvas = el("canvas", { tabindex: 0, role: "application", "aria-label": "Timeline" });
         this.band = el("div", "band");
         this.cursor = el("div", { class: "cursor", hidden: true });
@@ -89,15 +112,49 @@ export class TimelineView {
             "pointerup",
             (event) => this.plot && this.release(this.plot, event),
         );
-        canvas.addEventListener("pointercancel", () => {
-            this.dragStart = undefined;
-            this.update();
+        canvas.addEventListener("pointercancel", () => this.cancelDrag());
+        canvas.addEventListener("blur", hideTooltip);
+        canvas.addEventListener("wheel", (event) => this.plot && this.turn(this.plot, event), {
+            passive: false,
         });
         canvas.addEventListener("pointerleave", () => {
             this.cursor.hidden = true;
             hideTooltip();
         });
-        canvas.addEventListener("keydown", (event) => this.press(event));
+        canvas.addEventListener("keydown", (event) => this.plot && this.press(this.plot, event));
+    }
+
+    cancelDrag() {
+        this.dragStart = undefined;
+        hideTooltip();
+        this.update();
+    }
+
+    /** @param {number[]} axis */
+    showAxis(axis) {
+        const isWhole = `${axis}` === `${wholeAxis(this.app.analysis.run)}`;
+        const whole = this.app.state.process ? WHOLE_AXIS : "";
+        this.app.set({ axis: isWhole ? whole : axis.join("-") }, true);
+    }
+
+    /** @param {Plot} plot @param {number} factor of its length @param {number} ns which stays put */
+    zoom({ run, startNs, endNs }, factor, ns) {
+        this.showAxis(fitAxis(run, ns - (ns - startNs) * factor, (endNs - startNs) * factor));
+    }
+
+    /**
+     * With Ctrl, as in a pinch, the wheel zooms. Sideways it moves the axis.
+     * @param {Plot} plot @param {WheelEvent} event
+     */
+    turn(plot, event) {
+        const length = plot.endNs - plot.startNs;
+        const moved = (length * event.deltaX) / (plot.right - plot.left);
+        if (event.ctrlKey)
+            this.zoom(plot, 2 ** (event.deltaY / WHEEL_PER_DOUBLING), plot.timeOf(event.offsetX));
+        else if (Math.abs(event.deltaX) > Math.abs(event.deltaY))
+            this.showAxis(fitAxis(plot.run, plot.startNs + moved, length));
+        else return;
+        event.preventDefault();
     }
 
     /**
@@ -112,19 +169,30 @@ export class TimelineView {
     }
 
     /**
-     * The exact peak, if the pointer is at it.
+     * What a click would choose, and so what the tooltip describes: the exact peak, or a point.
      * @param {Plot} plot
      * @param {PointerEvent} event
      */
-    peakAt(plot, { offsetX, offsetY }) {
-        const peak = plot.series?.steps.find(({ isPeak }) => isPeak);
+    instantAt(plot, { offsetX, offsetY }) {
+        const peak = plot.series?.highest;
+        const isAtPeak = peak?.isPeak && Math.abs(plot.xOf(peak.ns) - offsetX) <= PEAK_REACH;
         const flag = plot.flagAt(offsetX, offsetY);
-        return peak &&
-            (flag === undefined
-                ? Math.abs(plot.xOf(peak.ns) - offsetX) <= PEAK_REACH
-                : flag === "peak")
-            ? peak
-            : undefined;
+        return flag ?? (isAtPeak ? "peak" : instantNear(plot.run, plot.timeOf(offsetX)));
+    }
+
+    /** @param {Plot} plot @param {string | number} instant @param {number} [x] in the window */
+    showInstant(plot, instant, x) {
+        const peak =
+            instant === "peak" ? plot.series?.steps.find(({ isPeak }) => isPeak) : undefined;
+        const ns = peak?.ns ?? timeAt(plot.run, Number(instant));
+        const { left, top } = this.canvas.getBoundingClientRect();
+        this.cursor.hidden = !plot.shows(ns);
+        this.cursor.style.left = `${plot.xOf(ns)}px`;
+        showTooltipBelow(
+            x ?? left + plot.xOf(ns),
+            top + plot.bottom,
+            describeInstant(this.app, plot, ns, instant, peak),
+        );
     }
 
     /** @param {Plot} plot @param {PointerEvent} event */
@@ -145,14 +213,7 @@ export class TimelineView {
         const isOnLabel =
             plot.phaseAt(event.offsetX, event.offsetY) ?? plot.flagAt(event.offsetX, event.offsetY);
         this.canvas.style.cursor = isOnLabel === undefined ? "" : "pointer";
-        const peak = this.peakAt(plot, event);
-        const ns = peak?.ns ?? plot.timeOf(event.offsetX);
-        this.cursor.style.left = `${plot.xOf(ns)}px`;
-        showTooltip(
-            event.clientX,
-            this.canvas.getBoundingClientRect().top + plot.bottom,
-            this.describe(plot, ns, peak),
-        );
+        this.showInstant(plot, this.instantAt(plot, event), event.clientX);
     }
 
     /** @param {Plot} plot @param {PointerEvent} event */
@@ -163,118 +224,81 @@ export class TimelineView {
             this.dragged(plot, event.offsetX) ??
             (phase && rangeNear(plot.run, [phase.startNs, phase.endNs]));
         this.dragStart = undefined;
-        const mark = plot.flagAt(event.offsetX, event.offsetY);
-        const point =
-            typeof mark === "number"
-                ? mark
-                : nearestPoint(plot.run, stops(plot.run), plot.timeOf(event.offsetX));
+        const instant = this.instantAt(plot, event);
         chooseTime(
             this.app,
-            range ? whenOf(...range) : this.peakAt(plot, event) ? "peak" : whenOf(point),
+            range ? whenOf(...range) : typeof instant === "number" ? whenOf(instant) : instant,
         );
-    }
-
-    /** @param {KeyboardEvent} event */
-    press(event) {
-        const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-        if (!step || event.altKey) return;
-        event.preventDefault();
-        const {
-            run,
-            scope: { span },
-        } = this.app.analysis;
-        const points = stops(run);
-        const at = span.kind === "run" && step > 0 ? -1 : span.heap.to;
-        const next =
-            (step > 0
-                ? points.find((point) => point > at)
-                : points.findLast((point) => point < at)) ?? at;
-        const anchor = span.kind === "range" ? span.heap.from : at;
-        const ends =
-            event.shiftKey && anchor !== next ? [anchor, next].sort((a, b) => a - b) : [next];
-        chooseTime(this.app, whenOf(...ends), span.kind !== "run");
     }
 
     /**
-     * @param {Plot} plot
-     * @param {number} ns
-     * @param {import("../data/series.js").Step | undefined} peak
+     * The point that the keys move, and the other end of a range.
+     * @param {boolean} isForward where nothing is chosen, the keys then begin at the start
      */
-    describe(plot, ns, peak) {
-        const { run, timeline, series } = plot;
-        const marks = timeline.marks.filter(
-            (mark) => Math.abs(plot.xOf(timeAt(run, mark.point)) - plot.xOf(ns)) <= PEAK_REACH,
-        );
-        const { analysis } = this.app;
-        const point = Math.max(
-            0,
-            timeline.ns.findIndex((time) => time >= ns),
-        );
-        const stored = series?.steps.filter(({ isPeak }) => !isPeak) ?? [];
-        const step =
-            peak ??
-            (series?.isRate
-                ? stored.find((other) => other.ns >= ns)
-                : stored.findLast((other) => other.ns <= ns));
-        const phase = timeline.phases.find(({ startNs, endNs }) => ns >= startNs && ns <= endNs);
-        const row = (/** @type {Child} */ label, /** @type {string} */ value) =>
-            el("li", {}, label, el("span", "amount", value));
-        return [
-            el(
-                "p",
-                "title",
-                el("b", {}, showDuration(ns)),
-                peak && el("span", "badge", "peak"),
-                marks.slice(0, MAX_MARKS).map(({ label }) => el("span", "badge", label)),
-                el("span", "faint", phase?.brief),
-            ),
-            el(
-                "ol",
-                "legend",
-                series &&
-                    step && [
-                        row(
-                            el("b", {}, series.metric.label),
-                            showSeriesValue(series, sumOf(step.values)),
-                        ),
-                        step.values.map(
-                            (value, i) =>
-                                value > 0 &&
-                                row(this.seriesLabel(series, i), showSeriesValue(series, value)),
-                        ),
-                    ],
-            ),
-            el(
-                "p",
-                "gauges",
-                this.lanesOf(run).map(
-                    ({ label, values, first, show }) =>
-                        point >= first &&
-                        el("span", {}, `${label} `, el("b", {}, show(values[point]))),
-                ),
-            ),
-            stacksAt(analysis, point, Boolean(peak), peak ? 1 : 3, 4),
-        ];
+    findCaret(isForward) {
+        const { analysis, state } = this.app;
+        const { kind, heap } = analysis.scope.span;
+        if (kind === "range")
+            return this.anchor === heap.to ? [heap.from, heap.to] : [heap.to, heap.from];
+        const at = kind === "run" && !state.when && isForward ? -1 : heap.to;
+        return [at, at];
     }
 
-    /** @param {Series} series @param {number} index */
-    seriesLabel(series, index) {
-        const isOther = index === series.places.length;
-        return [
-            swatch(`var(--${seriesProperty(series, index)})`),
-            isOther
-                ? el("span", "place faint", counted(series.otherCount, "other place"))
-                : placeLabel(this.app.analysis, series.places[index]),
-        ];
+    /** @param {KeyboardEvent} event @param {number} step in stored instants */
+    move({ shiftKey }, step) {
+        const { run, scope } = this.app.analysis;
+        const [at, anchor] = this.findCaret(step > 0);
+        const points = step > 0 ? stops(run) : stops(run).reverse();
+        const ahead = points.filter((point) => (point - at) * step > 0);
+        const next = ahead[Math.min(Math.abs(step), ahead.length) - 1] ?? at;
+        const ends = shiftKey && anchor !== next ? [anchor, next].sort((a, b) => a - b) : [next];
+        const ns = timeAt(run, next);
+        this.anchor = anchor;
+        chooseTime(this.app, whenOf(...ends), scope.span.kind !== "run");
+        const length = (this.plot?.endNs ?? 0) - (this.plot?.startNs ?? 0);
+        if (!this.plot?.shows(ns)) this.showAxis(fitAxis(run, ns - length / 2, length));
+        if (this.plot) this.showInstant(this.plot, next);
+    }
+
+    /** @param {Plot} plot @param {KeyboardEvent} event */
+    press(plot, event) {
+        const { key } = event;
+        const page = Math.ceil(stops(plot.run).length / PAGES);
+        const step = {
+            ...{ ArrowLeft: -1, PageUp: -page, Home: -Infinity },
+            ...{ ArrowRight: 1, PageDown: page, End: Infinity },
+        }[key];
+        const factor = { "+": 1 / ZOOM_FACTOR, "=": 1 / ZOOM_FACTOR, "-": ZOOM_FACTOR }[key];
+        const chosen = this.chosenTimes();
+        if (event.altKey || event.ctrlKey || event.metaKey) return;
+        if (step) this.move(event, step);
+        else if (factor) this.zoom(plot, factor, sumOf(chosen ?? [plot.startNs, plot.endNs]) / 2);
+        else if (key === "Escape" && this.dragStart !== undefined) this.cancelDrag();
+        else return;
+        event.preventDefault();
+    }
+
+    /** The ends of the range, or the instant twice; none for the whole run. */
+    chosenTimes() {
+        const { analysis, state } = this.app;
+        const {
+            run,
+            measure,
+            scope: { span },
+        } = analysis;
+        if (span.kind === "run" && state.when !== whenOf(lastPoint(run))) return undefined;
+        const end = (span.atPeak ? measure.instant?.ns : undefined) ?? timeAt(run, span.heap.to);
+        return [span.kind === "range" ? timeAt(run, span.heap.from) : end, end];
     }
 
     /** @param {Plot} plot @param {number} from @param {number} to */
     showBand(plot, from, to) {
-        this.band.hidden = false;
+        const [left, right] = [Math.max(from, plot.startNs), Math.min(to, plot.endNs)];
+        this.band.hidden = left > right;
         this.band.classList.toggle("instant", from === to);
         Object.assign(this.band.style, {
-            left: `${plot.xOf(from)}px`,
-            width: `${plot.xOf(to) - plot.xOf(from)}px`,
+            left: `${plot.xOf(left)}px`,
+            width: `${plot.xOf(right) - plot.xOf(left)}px`,
         });
     }
 
@@ -288,12 +312,7 @@ export class TimelineView {
             });
         fill(
             this.legend,
-            el(
-                "li",
-                "faint",
-                el("span", "place", "Largest"),
-                series.isRate ? "in all" : "at most",
-            ),
+            el("li", "faint", el("span", "place", "Largest"), series.isRate ? "in all" : "at most"),
             series.places.map((place, i) => {
                 const weight = `${series.metric.estimated ? "≈" : ""}${showValue(series.weights[i], series.metric.unit)}`;
                 const amount = el(
@@ -304,13 +323,25 @@ export class TimelineView {
                 return el(
                     "li",
                     {},
-                    button([this.seriesLabel(series, i), amount], () => choose(place), {
+                    button([seriesLabel(app, series, i), amount], () => choose(place), {
                         "data-key": `series ${place}`,
                     }),
                 );
             }),
-            series.otherCount > 0 && el("li", {}, this.seriesLabel(series, series.places.length)),
+            series.otherCount > 0 && el("li", {}, seriesLabel(app, series, series.places.length)),
         );
+    }
+
+    /** @param {number[]} axis */
+    zoomButtons(axis) {
+        const { run } = this.app.analysis;
+        const [from, to] = this.chosenTimes() ?? [];
+        const around = from < to ? axisAround(run, from, to) : axis;
+        /** @param {string} label @param {number[]} other */
+        const link = (label, other) =>
+            `${other}` !== `${axis}` &&
+            button(label, () => this.showAxis(other), { class: "link", "data-key": label });
+        return [link("Zoom to the range", around), link("Show the whole run", wholeAxis(run))];
     }
 
     update() {
@@ -320,8 +351,7 @@ export class TimelineView {
             run,
             metric,
             by,
-            measure,
-            scope: { filter, span },
+            scope: { filter },
         } = analysis;
         const timeline = analysis.comparing ? undefined : run.timeline;
         this.element.hidden = !timeline;
@@ -329,6 +359,7 @@ export class TimelineView {
         const series = this.keptSeries([filter, metric, by, state.wrappers], () =>
             findSeries(analysis),
         );
+        const axis = findAxis(run, filter, state.axis);
         const title = series ? titleOf(series) : "Timeline";
         this.body.hidden = Boolean(state.chart);
         const fold = () => app.set({ chart: state.chart ? "" : "hidden" }, true);
@@ -346,6 +377,7 @@ export class TimelineView {
                     filter.any
                         ? "The selection's; the rows under it are the whole run's"
                         : "Click or drag to choose a time",
+                    this.zoomButtons(axis),
                 ),
         );
         if (state.chart) return;
@@ -355,20 +387,20 @@ export class TimelineView {
             [
                 run,
                 series,
+                ...axis,
                 this.canvas.clientWidth,
                 devicePixelRatio,
                 document.documentElement.dataset.theme,
             ],
             () => {
-                const fresh = new Plot(this.canvas, run, timeline, series, this.lanesOf(run));
+                const fresh = new Plot(this.canvas, run, timeline, series, lanesOf(run), axis);
                 fresh.draw();
                 return fresh;
             },
         );
         this.plot = plot;
         this.body.style.setProperty("--top", `${plot.top}px`);
-        const end = (span.atPeak ? measure.instant?.ns : undefined) ?? timeAt(run, span.heap.to);
-        this.showBand(plot, span.kind === "range" ? timeAt(run, span.heap.from) : end, end);
-        this.band.hidden = span.kind === "run" && state.when !== whenOf(lastPoint(run));
+        const [from, to] = this.chosenTimes() ?? [-1, -1];
+        this.showBand(plot, from, to);
     }
 }

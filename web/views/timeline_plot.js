@@ -1,23 +1,20 @@
 // Draws the timeline: the stacked series, and under them the phases, the gauges and the axis.
-import { lastPoint, sumOf, timeAt } from "../data/history.js";
+import { sumOf, timeAt } from "../data/history.js";
 import { themeValue } from "../ui/colours.js";
 import { fitText, prepareCanvas } from "../ui/dom.js";
-import { showBytes, showDuration, showRate, showValue, withoutZeros } from "../ui/figures.js";
+import { formatBytes, showRate, showTick, showValue, withoutZeros } from "../ui/figures.js";
 
 /** @typedef {import("../data/series.js").Series} Series */
-/**
- * @typedef {{ label: string, values: number[], first: number, isCounter: boolean, colour: string,
- * show: (value: number) => string }} Lane
- */
+/** @typedef {import("./timeline_lanes.js").Lane} Lane */
 
 const FLAG_HEIGHT = 20;
+const FLAG_GAP = 2;
 const CHART_HEIGHT = 124;
 const LANE_HEIGHT = 17;
 const LANE_GAP = 3;
 const AXIS_HEIGHT = 20;
 const RIGHT = 6;
 const MAX_LANES = 8;
-const RATE_POINTS = 4;
 const LEAST_WIDTH_FOR_TOPS = 520;
 const PEAK_WIDTH = 3;
 
@@ -36,63 +33,6 @@ export function showSeriesValue({ isRate, metric }, value) {
 }
 
 /**
- * Amounts a second, each over a few points, since the clocks behind them are read less often.
- * @param {Run} run
- * @param {Numbers} amounts
- */
-function toRates(run, amounts) {
-    const window = (RATE_POINTS * timeAt(run, lastPoint(run))) / amounts.length;
-    return [...amounts].map((_, point) => {
-        let from = point - 1;
-        while (from >= 0 && timeAt(run, point) - timeAt(run, from) < window) from--;
-        return (
-            (1e9 * sumOf(amounts.subarray(from + 1, point + 1))) /
-            Math.max(window, timeAt(run, point) - timeAt(run, from))
-        );
-    });
-}
-
-/**
- * The gauges, which are the whole run's.
- * @param {Run} run
- * @returns {Lane[]}
- */
-export function lanesOf(run) {
-    const about = run.metrics.some(({ estimated }) => estimated) ? "≈" : "";
-    return (run.timeline?.gauges ?? []).map(({ kind, name, values, first }) => {
-        /** @type {Lane} */
-        const lane = {
-            label: name,
-            values: [...values],
-            first,
-            isCounter: kind === "counter",
-            colour: "series-3",
-            show: (value) => showValue(value, "count"),
-        };
-        if (kind === "rss") return { ...lane, label: "RSS", colour: "series-0", show: showBytes };
-        if (kind === "mapped")
-            return { ...lane, label: "Own mmaps", colour: "series-0", show: showBytes };
-        if (kind === "counter") return lane;
-        const rates = toRates(run, values);
-        return kind === "cpu"
-            ? {
-                  ...lane,
-                  label: "CPU",
-                  values: rates,
-                  colour: "series-1",
-                  show: (value) => showRate(value / 1000, "microseconds"),
-              }
-            : {
-                  ...lane,
-                  label: "Allocations",
-                  values: rates,
-                  colour: "series-2",
-                  show: (value) => about + showRate(value, "count"),
-              };
-    });
-}
-
-/**
  * A round step, of which about `count` reach `top`.
  * @param {number} top
  * @param {number} count
@@ -100,12 +40,9 @@ export function lanesOf(run) {
  */
 function roundStep(top, count, isBinary) {
     const rough = Math.max(1, top / count);
-    const unit = isBinary ? 1024 ** Math.floor(Math.log2(rough) / 10) : 1;
-    const power = unit * 10 ** Math.floor(Math.log10(rough / unit));
-    return Math.min(
-        power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10),
-        isBinary ? 1024 * unit : Infinity,
-    );
+    if (isBinary) return 2 ** Math.ceil(Math.log2(rough));
+    const power = 10 ** Math.floor(Math.log10(rough));
+    return power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);
 }
 
 /**
@@ -119,6 +56,23 @@ function stackingOrder({ places, steps }) {
     return [...[...places.keys()].sort((a, b) => areas[b] - areas[a]), places.length];
 }
 
+/**
+ * Moves labels apart, keeping their order.
+ * @param {{ left: number, width: number }[]} labels @param {number} end which none may pass
+ */
+function spreadOut(labels, end) {
+    let edge = -Infinity;
+    for (const label of labels) {
+        label.left = Math.max(label.left, edge);
+        edge = label.left + label.width + FLAG_GAP;
+    }
+    edge = end;
+    for (const label of labels.toReversed()) {
+        label.left = Math.min(label.left, edge - label.width);
+        edge = label.left - FLAG_GAP;
+    }
+}
+
 export class Plot {
     /**
      * @param {HTMLCanvasElement} canvas
@@ -126,8 +80,9 @@ export class Plot {
      * @param {Timeline} timeline
      * @param {Series | undefined} series
      * @param {Lane[]} lanes
+     * @param {number[]} axis the times at its ends
      */
-    constructor(canvas, run, timeline, series, lanes) {
+    constructor(canvas, run, timeline, series, lanes, axis) {
         this.run = run;
         this.timeline = timeline;
         this.series = series;
@@ -142,11 +97,11 @@ export class Plot {
         this.hasLaneTops = width >= LEAST_WIDTH_FOR_TOPS;
         this.left = this.hasLaneTops ? 132 : 70;
         this.right = width - RIGHT;
-        this.endNs = Math.max(1, timeAt(run, lastPoint(run)));
+        this.startNs = axis[0];
+        this.endNs = axis[1];
         /**
-         * @type {{ left: number, right: number, y: number, when: string | number }[]} The labels
-         * above the
-         * chart.
+         * @type {{ left: number, right: number, y: number, when: string | number }[]}
+         * The labels above the chart.
          */
         this.flags = [];
         context.font = `11px ${themeValue("sans")}`;
@@ -154,12 +109,35 @@ export class Plot {
 
     /** @param {number} ns */
     xOf(ns) {
-        return this.left + ((this.right - this.left) * ns) / this.endNs;
+        return (
+            this.left +
+            ((this.right - this.left) * (ns - this.startNs)) / (this.endNs - this.startNs)
+        );
     }
 
     /** @param {number} x */
     timeOf(x) {
-        return this.endNs * Math.max(0, Math.min(1, (x - this.left) / (this.right - this.left)));
+        const share = Math.max(0, Math.min(1, (x - this.left) / (this.right - this.left)));
+        return this.startNs + (this.endNs - this.startNs) * share;
+    }
+
+    /** @param {number} ns */
+    shows(ns) {
+        return ns >= this.startNs && ns <= this.endNs;
+    }
+
+    /**
+     * Draws nothing beyond the ends of the axis.
+     * @param {() => void} draw
+     */
+    within(draw) {
+        const { context, left, right } = this;
+        context.save();
+        context.beginPath();
+        context.rect(left, this.top - 1, right - left + PEAK_WIDTH / 2, this.bottom);
+        context.clip();
+        draw();
+        context.restore();
     }
 
     /**
@@ -225,7 +203,12 @@ export class Plot {
     drawSeries(series) {
         const { steps, isRate, isWholeHeap, metric } = series;
         const between = isWholeHeap ? [...this.timeline.heap] : [];
-        const top = [...steps.map(({ values }) => sumOf(values)), ...between].reduce(
+        /** @param {number[]} values @param {ArrayLike<number>} times of which the next counts too */
+        const inSight = (values, times) =>
+            values.filter((_, i) => times[i] >= this.startNs && (times[i - 1] ?? 0) <= this.endNs);
+        const times = steps.map(({ ns }) => ns);
+        const totals = steps.map(({ values }) => sumOf(values));
+        const top = [...inSight(totals, times), ...inSight(between, this.timeline.ns)].reduce(
             (a, b) => Math.max(a, b),
             1,
         );
@@ -233,9 +216,20 @@ export class Plot {
         const step = roundStep(top, 5.5, metric.unit === "bytes");
         for (let value = 0; value <= top; value += step) {
             this.box("line", this.left, Math.round(yOf(value)), this.right - this.left, 1);
-            const text = withoutZeros((isRate ? showRate : showValue)(value, metric.unit));
+            const isSize = metric.unit === "bytes" && !isRate;
+            const text = withoutZeros(
+                isSize
+                    ? formatBytes(value, 1)
+                    : (isRate ? showRate : showValue)(value, metric.unit),
+            );
             if (value) this.write(text, this.left - 8, yOf(value), "right");
         }
+        this.within(() => this.drawAreas(series, between, yOf));
+    }
+
+    /** @param {Series} series @param {number[]} between @param {(value: number) => number} yOf */
+    drawAreas(series, between, yOf) {
+        const { steps, isRate, isWholeHeap } = series;
         if (isWholeHeap)
             this.area(
                 "series-other",
@@ -270,8 +264,9 @@ export class Plot {
     drawPhases(y) {
         this.write("Phase", 0, y + LANE_HEIGHT / 2, "left", "soft");
         for (const { name, brief, tail, startNs, endNs } of this.timeline.phases) {
-            const x = this.xOf(startNs);
-            const width = Math.max(1, this.xOf(endNs) - x - 2);
+            if (endNs < this.startNs || startNs > this.endNs) continue;
+            const x = Math.max(this.left, this.xOf(startNs));
+            const width = Math.max(1, Math.min(this.right, this.xOf(endNs)) - x - 2);
             this.box("phase", x, y, width, LANE_HEIGHT, 4);
             this.write(
                 fitText(this.context, [name, brief, tail], width - 10),
@@ -294,7 +289,7 @@ export class Plot {
         const heights = values.map((_, i) =>
             yOf(isCounter ? (i > first ? values[i - 1] : 0) : values[i]),
         );
-        this.area(colour, this.stairs(this.timeline.ns, heights), yOf(0), 0.55);
+        this.within(() => this.area(colour, this.stairs(this.timeline.ns, heights), yOf(0), 0.55));
         const figure = this.hasLaneTops ? show(top) : "";
         const room = this.left - (figure ? this.context.measureText(figure).width + 14 : 4);
         this.write(fitText(this.context, [label], room), 0, y + LANE_HEIGHT / 2, "left", "soft");
@@ -302,12 +297,16 @@ export class Plot {
     }
 
     drawAxis() {
-        const step = roundStep(this.endNs, Math.max(2, (this.right - this.left) / 70), false);
-        for (let ns = 0; ns <= this.endNs; ns += step) {
+        const step = roundStep(
+            this.endNs - this.startNs,
+            Math.max(2, (this.right - this.left) / 80),
+            false,
+        );
+        for (let ns = Math.ceil(this.startNs / step) * step; ns <= this.endNs; ns += step) {
             const x = Math.round(this.xOf(ns));
             this.box("line-strong", x, this.bottom, 1, 4);
             this.write(
-                withoutZeros(showDuration(ns)),
+                showTick(ns, step),
                 x,
                 this.bottom + 12,
                 x > this.right - 20 ? "right" : "center",
@@ -316,36 +315,39 @@ export class Plot {
     }
 
     /**
-     * A line through the chart, with a label if there is still room.
-     * @param {string} text
-     * @param {number} ns
-     * @param {string | number} when
-     * @param {string} colour
+     * A row of labels, each with a line to its time. Close ones move aside. If they do not all fit,
+     * those that would overlap keep only their line.
+     * @param {{ text: string, ns: number, when: string | number }[]} all in order of time
+     * @param {number} y @param {number} end of the lines @param {string} colour
      */
-    drawFlag(text, ns, when, colour) {
-        const x = Math.round(this.xOf(ns));
-        const y = when === "peak" ? this.top - FLAG_HEIGHT - 1 : 1;
-        const label = fitText(this.context, [text], 160);
-        const width = this.context.measureText(label).width + 12;
-        const left = Math.max(this.left, Math.min(x - width / 2, this.right - width));
-        this.context.globalAlpha = 0.55;
-        this.box(
-            colour,
-            x,
-            y + FLAG_HEIGHT - 3,
-            1,
-            when === "peak" ? 4 : this.base - FLAG_HEIGHT + 2,
-        );
-        this.context.globalAlpha = 1;
-        if (
-            this.flags.some(
-                (flag) => flag.y === y && left < flag.right + 2 && left + width > flag.left - 2,
-            )
-        )
-            return;
-        this.flags.push({ left, right: left + width, y, when });
-        this.box(colour, left, y, width, FLAG_HEIGHT - 3, 5);
-        this.write(label, left + width / 2, y + FLAG_HEIGHT / 2 - 1, "center", "surface");
+    drawFlags(all, y, end, colour) {
+        const { context } = this;
+        const flags = all
+            .filter(({ ns }) => this.shows(ns))
+            .map(({ text, ns, when }) => {
+                const label = fitText(context, [text], 160);
+                const [x, width] = [
+                    Math.round(this.xOf(ns)),
+                    context.measureText(label).width + 12,
+                ];
+                const left = Math.max(this.left, Math.min(x - width / 2, this.right - width));
+                return { label, when, x, width, left };
+            });
+        const allFit = sumOf(flags.map(({ width }) => width + FLAG_GAP)) <= this.right - this.left;
+        if (allFit) spreadOut(flags, this.right);
+        for (const { label, when, x, width, left } of flags) {
+            const bottom = y + FLAG_HEIGHT - 3;
+            const anchor = Math.max(left + 4, Math.min(x, left + width - 4));
+            context.globalAlpha = 0.55;
+            this.box(colour, x, bottom, 1, end - bottom);
+            this.box(colour, Math.min(x, anchor), bottom, Math.abs(x - anchor), 1);
+            context.globalAlpha = 1;
+            const before = this.flags.at(-1);
+            if (!allFit && before?.y === y && left < before.right + FLAG_GAP) continue;
+            this.flags.push({ left, right: left + width, y, when });
+            this.box(colour, left, y, width, FLAG_HEIGHT - 3, 5);
+            this.write(label, left + width / 2, y + FLAG_HEIGHT / 2 - 1, "center", "surface");
+        }
     }
 
     /**
@@ -377,15 +379,20 @@ export class Plot {
         }
         this.lanes.forEach((lane, i) => this.drawLane(lane, y + i * (LANE_HEIGHT + LANE_GAP)));
         this.drawAxis();
-        for (const { label, point } of timeline.marks)
-            this.drawFlag(label, timeAt(this.run, point), point, "faint");
-        const peak = series?.steps.find(({ isPeak }) => isPeak);
-        if (series && peak)
-            this.drawFlag(
-                `peak ${showSeriesValue(series, sumOf(peak.values))}`,
-                peak.ns,
-                "peak",
-                "ink",
-            );
+        const marks = timeline.marks.map(({ label, point }) => ({
+            text: label,
+            ns: timeAt(this.run, point),
+            when: point,
+        }));
+        this.drawFlags(marks, 1, this.base, "faint");
+        if (!series?.highest) return;
+        const { ns, values, point } = series.highest;
+        const text = `${point === undefined ? "peak" : "highest"} ${showSeriesValue(series, sumOf(values))}`;
+        this.drawFlags(
+            [{ text, ns, when: point ?? "peak" }],
+            this.top - FLAG_HEIGHT - 1,
+            this.top,
+            "ink",
+        );
     }
 }

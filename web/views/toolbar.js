@@ -1,11 +1,13 @@
 // The tabs, the filters and the line that says what the figures below are.
 import { followsStacks } from "../data/costs.js";
+import { exactPattern, lineMatcher, matcher, patternsOf, withPattern } from "../data/filter.js";
 import { amountElement, intervalElement, showAmount, showShare } from "../ui/amounts.js";
 import { button, el, fill, menu, segments } from "../ui/dom.js";
 import { counted, showValue } from "../ui/figures.js";
 import { describeMeasure, describeSpan, findNotes, labelOf } from "../ui/words.js";
 import { holdersCaption } from "./holders.js";
 import { notesButton } from "./notes.js";
+import { clearTime } from "./timeline.js";
 
 /** @typedef {import("../ui/dom.js").Choices} Choices */
 
@@ -35,9 +37,10 @@ export function chooseView(app, view) {
 
 /**
  * Each name, and under it each id that shares it. Ids mean nothing in another run.
- * @param {Task[]} tasks @param {boolean} withIds @param {string} chosen @returns {Choices}
+ * @param {Task[]} tasks @param {boolean} withIds @param {string} chosen
+ * @param {string} label for the chosen one, if it is none of those @returns {Choices}
  */
-function taskChoices(tasks, withIds, chosen) {
+function taskChoices(tasks, withIds, chosen, label = chosen) {
     /** @type {Map<string, Set<number>>} */
     const idsByName = new Map();
     for (const { name, id } of tasks)
@@ -50,8 +53,15 @@ function taskChoices(tasks, withIds, chosen) {
             if ((withIds && (ids.size > 1 || !name)) || `${id}` === chosen)
                 choices.push([`${id}`, `${name} · ${id}`]);
     }
-    if (chosen && !choices.some(([value]) => value === chosen)) choices.push([chosen, chosen]);
+    if (chosen && !choices.some(([value]) => value === chosen)) choices.push([chosen, label]);
     return choices;
+}
+
+/** @param {import("../data/analysis.js").Scope} scope */
+function labelImages({ run, filter }) {
+    const tasks = run.processes.filter((_, image) => filter.processes[image]);
+    const name = new Set(tasks.map((task) => task.name)).size === 1 ? tasks[0].name : "others";
+    return tasks.length === 1 ? `${name} · ${tasks[0].id}` : `${name} ×${tasks.length}`;
 }
 
 /** @param {App} app */
@@ -62,6 +72,7 @@ function taskMenus(app) {
         analysis.scopes.flatMap(({ run }) => run.processes),
         withIds,
         state.process,
+        analysis.scope.filter.listsImages ? labelImages(analysis.scope) : state.process,
     );
     const inProcess = analysis.scopes.flatMap(({ run, filter }) =>
         run.threads.filter(({ process }) => filter.processes[process]),
@@ -104,38 +115,72 @@ function chips(app) {
         run,
         scope: { span },
     } = app.analysis;
-    const { focus, ignore } = app.state;
     const plain = (/** @type {string} */ pattern) =>
         pattern.replace(/^\^(.*)\$$/, (_, name) => name.replace(/\\(.)/g, "$1"));
-    return Object.entries({
-        when:
-            span.kind !== "run" &&
+    /** @param {string} text @param {() => void} clear */
+    const chip = (text, clear) =>
+        button(el("span", {}, text), clear, { class: "chip", title: `Clear: ${text}` });
+    /** @param {"focus" | "ignore"} key @param {string} words */
+    const filterChips = (key, words) =>
+        patternsOf(app.state[key]).map((pattern, _, all) =>
+            chip(`${words} ${plain(pattern)}`, () =>
+                app.set({ [key]: all.filter((other) => other !== pattern).join("\n") }),
+            ),
+        );
+    return [
+        span.kind !== "run" &&
             app.state.view !== "holders" &&
-            describeSpan(run, span, span.heap),
-        focus: focus && `Only through ${plain(focus)}`,
-        ignore: ignore && `Not through ${plain(ignore)}`,
-    }).map(
-        ([key, text]) =>
-            text &&
-            button(el("span", {}, text), () => app.set({ [key]: "" }), {
-                class: "chip",
-                title: `Clear: ${text}`,
-            }),
-    );
+            chip(describeSpan(run, span, span.heap), () => clearTime(app)),
+        filterChips("focus", "Only through"),
+        filterChips("ignore", "Not through"),
+    ];
+}
+
+/**
+ * The pattern that matches what the search found. A filter heeds case, and a search does not.
+ * @param {App} app @param {number[]} found places
+ */
+function patternOfSearch({ page, analysis, state: { search } }, found) {
+    const names = [...new Set(found.map((place) => analysis.text(place)))];
+    const isLine = [...page.places.line.line.keys()].some(lineMatcher(page, search));
+    const isPlain = !/[^\w\s|:^$.*]/.test(search); // so it reads the same in a terminal
+    return isLine || (isPlain && names.every(matcher(search, "")))
+        ? search
+        : names.map(exactPattern).join("|");
 }
 
 /** @param {App} app */
-function describeMatches({ analysis }) {
-    const { matches, sides, by } = analysis;
+function describeMatches(app) {
+    const { analysis, state } = app;
+    const { matches, sides, spread, by, metric } = analysis;
     if (!matches) return "";
-    const count = matches.filter(
-        (match, place) => match && analysis.costsOf(place, "total").some(Boolean),
-    ).length;
+    const found = [...matches.keys()].filter(
+        (place) => matches[place] && analysis.costsOf(place, "total").some(Boolean),
+    );
     const values = sides.map((side) => side.through(by, matches));
-    const text = count
-        ? `${counted(count, "match", "matches")}: ${showAmount(analysis.metric, values)}, ${showShare(analysis, values)}`
+    const text = found.length
+        ? `${counted(found.length, "match", "matches")}: ${showAmount(metric, values)}, ${showShare(analysis, values)}`
         : "No match";
-    return el("output", { class: "matched", "data-values": values.join(" ") }, text);
+    /** @param {"focus" | "ignore"} key @param {string} label */
+    const apply = (key, label) =>
+        button(
+            label,
+            () => {
+                const filter = withPattern(state[key], patternOfSearch(app, found));
+                app.set({ [key]: filter, search: "", zoom: "" });
+            },
+            { class: "link" },
+        );
+    return [
+        el("output", { class: "matched", "data-values": values.join(" ") }, text),
+        found.length > 0 && [
+            intervalElement(metric, values[0], spread?.through(by, matches)),
+            (by === "function" || by === "line") && [
+                apply("focus", "Focus on them"),
+                apply("ignore", "Ignore them"),
+            ],
+        ],
+    ];
 }
 
 /** @param {App} app @returns {View} */
@@ -145,7 +190,7 @@ export function toolbarView(app) {
     const search = el("input", {
         type: "search",
         id: "search",
-        placeholder: "Search",
+        placeholder: "Search or filter",
         "aria-label": "Search",
         spellcheck: false,
     });
@@ -193,6 +238,18 @@ function viewOptions(app) {
                     "data-key": "wrappers",
                 },
             ),
+        state.view === "table" &&
+            analysis.comparing &&
+            segments(
+                "Order",
+                [
+                    ["", "Largest change"],
+                    ["more", "Growth"],
+                    ["less", "Shrinkage"],
+                ],
+                state.trend,
+                (trend) => app.set({ trend, sort: state.sort === "total" ? "total" : "self" }),
+            ),
         state.view === "flame" &&
             segments(
                 "Direction",
@@ -238,7 +295,7 @@ export function captionView(app) {
                 !measure.unknown && amountElement(analysis, totals),
                 !comparing &&
                     !measure.unknown &&
-                    intervalElement(metric, measure.total, analysis.costs.variance),
+                    intervalElement(metric, measure.total, analysis.spread?.measure.total),
                 facts.length > 0 && el("span", "faint", facts.join(" · ")),
                 chips(app),
                 describeMatches(app),

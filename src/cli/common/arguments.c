@@ -141,6 +141,11 @@ bool arguments_parse(struct arguments *arguments, const struct command *command,
         const char *value = spec->value ? optarg : "";
         if (!check_choice(spec, value, error))
             return false;
+        if (spec->joins && arguments_has(arguments, spec)) {
+            char *lines = xasprintf("%s\n%s", arguments_text(arguments, spec), value);
+            VEC_PUSH(arguments->joined, lines);
+            value = lines;
+        }
         VEC_PUSH(arguments->uses, (struct option_use){spec, value});
     }
     arguments->operands = argv + optind;
@@ -150,6 +155,9 @@ bool arguments_parse(struct arguments *arguments, const struct command *command,
 
 void arguments_free(struct arguments *arguments)
 {
+    VEC_EACH (lines, arguments->joined)
+        free(*lines);
+    VEC_FREE(arguments->joined);
     VEC_FREE(arguments->uses);
 }
 

@@ -25,6 +25,7 @@ struct option_spec {
     const char *(*make_help)(void); /* in place of `help`, for a text that comes from a table */
     const char *const *choices;     /* if set, the values allowed, up to a NULL */
     bool repeats;                   /* all values count; otherwise the last one does */
+    bool joins;                     /* those that repeat make one value, with a line for each */
 };
 
 static inline const char *option_help_text(const struct option_spec *spec)
@@ -40,7 +41,8 @@ struct option_use {
 /* A parsed command line. The texts are argv's. */
 struct arguments {
     VEC(struct option_use) uses;
-    char **operands; /* up to a NULL */
+    VEC(char *) joined; /* the values that are not */
+    char **operands;    /* up to a NULL */
     size_t operand_count;
 };
 

@@ -29,9 +29,17 @@ const struct option_spec option_process = {
 const struct option_spec option_thread = {
     .name = "thread", .value = "TID|NAME", .help = "only this thread"};
 const struct option_spec option_focus = {
-    .name = "focus", .value = "REGEX", .help = "only stacks with a function that matches"};
+    .name = "focus",
+    .value = "REGEX",
+    .help = "only stacks with a function that matches, or through FILE:LINE",
+    .repeats = true,
+    .joins = true};
 const struct option_spec option_ignore = {
-    .name = "ignore", .value = "REGEX", .help = "leave out stacks with a function that matches"};
+    .name = "ignore",
+    .value = "REGEX",
+    .help = "leave out stacks with a function that matches, or through FILE:LINE",
+    .repeats = true,
+    .joins = true};
 const struct option_spec option_alloc_fn = {
     .name = "alloc-fn",
     .value = "REGEX",

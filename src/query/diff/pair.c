@@ -2,6 +2,7 @@
 
 #include "base/listing.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "query/select/interval.h"
 #include "query/select/selection.h"
 
@@ -67,8 +68,13 @@ static bool init_side(struct query *query, const struct profile *own, const stru
                            !KEEPS(.focus = options->focus);
     if (selects_nothing)
         fewer.process = fewer.thread = fewer.focus = NULL;
-    if (!KEEPS(.ignore = options->ignore))
-        fewer.ignore = NULL;
+    char *ignore = NULL;
+    pattern_list ignored = patterns_split(options->ignore);
+    VEC_EACH (pattern, ignored)
+        if (KEEPS(.ignore = *pattern))
+            text_add_line(&ignore, *pattern);
+    patterns_free(&ignored);
+    fewer.ignore = ignore;
     const char **alloc_fns = xcalloc(options->alloc_fn_count, sizeof *alloc_fns);
     fewer.alloc_fns = alloc_fns;
     fewer.alloc_fn_count = 0;
@@ -78,6 +84,7 @@ static bool init_side(struct query *query, const struct profile *own, const stru
     struct error second;
     bool ok = query_init(query, own, &fewer, &second);
     free((void *)alloc_fns);
+    free(ignore);
     if (!ok)
         return FAIL(error, "%s", second.message);
     *error->message = '\0';

@@ -52,6 +52,10 @@ static void note_instant(struct notes *notes, const struct query *query)
                                    "'%s' is that of the highest of %" PRIu64 " runs of %s.",
                                    metric->name, process->count, name),
                          name);
+    if (query_lists_images(query) && strpbrk(options->process, ",-"))
+        notes_add(notes, NOTE_SELECTION,
+                  "'%s' is that of the highest of these images, %s (pid %u).", metric->name, name,
+                  process->pid);
     if (options->thread || options->focus || options->ignore)
         notes_add(notes, NOTE_SELECTION,
                   "'%s' is what this selection held when the total of %s "

@@ -57,13 +57,80 @@ bool pattern_match_functions(const struct profile *profile, const char *pattern,
     return any || fail_with_suggestion(profile, pattern, error);
 }
 
+/* The length of FILE in "FILE:LINE", or 0. */
+static size_t split_source_line(const char *pattern, unsigned long *line)
+{
+    const char *colon = strrchr(pattern, ':');
+    if (!colon || !colon[1] || colon[1 + strspn(colon + 1, "0123456789")])
+        return 0;
+    *line = strtoul(colon + 1, NULL, 10);
+    return (size_t)(colon - pattern);
+}
+
+static bool path_ends_with(const char *path, const char *end, size_t length)
+{
+    size_t whole = strlen(path);
+    return whole >= length && strncmp(path + whole - length, end, length) == 0 &&
+           (whole == length || path[whole - length - 1] == '/');
+}
+
+bool pattern_match_frames(const struct profile *profile, const char *pattern, bool *matched,
+                          struct error *error)
+{
+    bool *functions = xcalloc(profile->functions.count, sizeof *functions);
+    struct error cause = {0};
+    bool any = pattern_match_functions(profile, pattern, functions, &cause);
+    unsigned long line = 0;
+    size_t length = split_source_line(pattern, &line);
+    for (size_t i = 0; i < profile->frames.count; i++) {
+        const struct profile_frame *frame = &profile->frames.items[i];
+        matched[i] = functions[frame->function] ||
+                     (length && frame->line == line &&
+                      path_ends_with(profile_text(profile, frame->file), pattern, length));
+        any |= matched[i];
+    }
+    free(functions);
+    if (!any && length)
+        return FAIL(error,
+                    "no stack passes through %s; 'cairn top --by line --cum -n 0' lists lines",
+                    pattern);
+    return any || FAIL(error, "%s", cause.message);
+}
+
+pattern_list patterns_split(const char *filter)
+{
+    pattern_list patterns = {0};
+    for (const char *end; filter; filter = *end ? end + 1 : NULL) {
+        end = strchrnul(filter, '\n');
+        VEC_PUSH(patterns, check_allocation(strndup(filter, (size_t)(end - filter))));
+    }
+    return patterns;
+}
+
+void patterns_free(pattern_list *patterns)
+{
+    VEC_EACH (pattern, *patterns)
+        free(*pattern);
+    VEC_FREE(*patterns);
+}
+
 bool *stacks_through_functions(const struct profile *profile, const bool *matched)
+{
+    bool *frames = xcalloc(profile->frames.count, sizeof *frames);
+    for (size_t i = 0; i < profile->frames.count; i++)
+        frames[i] = matched[profile->frames.items[i].function];
+    bool *stacks = stacks_through_frames(profile, frames);
+    free(frames);
+    return stacks;
+}
+
+bool *stacks_through_frames(const struct profile *profile, const bool *matched)
 {
     bool *locations = xcalloc(profile->locations.count, sizeof *locations);
     for (size_t i = 0; i < profile->locations.count; i++) {
         const struct profile_location *location = &profile->locations.items[i];
         for (uint32_t frame = 0; frame < location->frame_count; frame++)
-            locations[i] |= matched[profile->frames.items[location->first_frame + frame].function];
+            locations[i] |= matched[location->first_frame + frame];
     }
     bool *stacks = xcalloc(profile->stacks.count, sizeof *stacks);
     for (size_t i = 1; i < profile->stacks.count; i++) {

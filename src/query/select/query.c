@@ -1,6 +1,7 @@
 #include "query/select/query.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "query/select/selection.h"
 #include "query/select/span.h"
 
@@ -45,7 +46,8 @@ int64_t *rows_sum_by_process(const struct profile *profile, const int64_t *value
 }
 
 /* The image whose own instant is that of the selected processes too, or PROFILE_NONE. The images of
- * one process follow each other in time, so its highest point is that of its highest image. */
+ * one process follow each other in time, so its highest point is that of its highest image.
+ * A list of images stands for its highest too, as a folded row of processes does. */
 static uint32_t find_own_instant(const struct query *query, const int64_t *own_values)
 {
     const struct profile *profile = query->profile;
@@ -56,7 +58,8 @@ static uint32_t find_own_instant(const struct query *query, const int64_t *own_v
     for (uint32_t i = 0; i < profile->processes.count; i++) {
         if (!query->process_selected[i])
             continue;
-        if (highest != PROFILE_NONE && processes[i].pid != processes[highest].pid) {
+        if (highest != PROFILE_NONE && processes[i].pid != processes[highest].pid &&
+            !query_lists_images(query)) {
             highest = PROFILE_NONE;
             break;
         }
@@ -287,4 +290,9 @@ bool query_is_filtered(const struct query *query)
 {
     const struct query_options *options = &query->options;
     return options->process || options->thread || options->focus || options->ignore;
+}
+
+bool query_lists_images(const struct query *query)
+{
+    return query->options.process && text_starts_with(query->options.process, IMAGES_PREFIX);
 }

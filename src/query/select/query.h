@@ -7,11 +7,13 @@
 
 enum time_unit { TIME_UNIT_TIME, TIME_UNIT_BYTES /* allocated plus freed */ };
 
+#define IMAGES_PREFIX "image:"
+
 /* Zeroed options ask for the whole run, by the default metric. */
 struct query_options {
     const char *metric;
-    const char *process, *thread; /* an id or a name */
-    const char *focus, *ignore;   /* patterns */
+    const char *process, *thread; /* an id or a name; or for processes, IMAGES_PREFIX and a list */
+    const char *focus, *ignore;   /* patterns, one on each line, which all apply */
     const char *const *alloc_fns; /* patterns */
     size_t alloc_fn_count;
     bool keep_wrappers; /* fold only what alloc_fns match */
@@ -104,6 +106,9 @@ void query_free(struct query *query);
 
 /* Whether any option leaves rows out. */
 bool query_is_filtered(const struct query *query);
+
+/* Whether it names its process images by their numbers. */
+bool query_lists_images(const struct query *query);
 
 /* The total of which a filtered metric is a part; 0 if it is all, or is taken at its own instant.
  */

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/suggestion.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -38,9 +39,31 @@ static bool conclude(const struct search *search, const char *kind, struct error
                 listing_finish(&search->ids));
 }
 
+/* The list is like "3,5-9". */
+static bool select_images(struct query *query, const char *list, struct error *error)
+{
+    size_t count = query->profile->processes.count;
+    for (char *end = NULL; !end || *end; list = end + 1) {
+        unsigned long first = strtoul(list, &end, 10), last = first;
+        if (*end == '-')
+            last = strtoul(end + 1, &end, 10);
+        if (!isdigit((unsigned char)*list) || (*end && *end != ',') || first > last ||
+            last >= count)
+            return FAIL(error,
+                        "no process '%s'; give numbers of images below %zu, as in "
+                        "image:0,2-5; 'cairn report --json' has them",
+                        query->options.process, count);
+        while (first <= last)
+            query->process_selected[first++] = true;
+    }
+    return true;
+}
+
 static bool select_processes(struct query *query, struct error *error)
 {
     const struct profile *profile = query->profile;
+    if (query_lists_images(query))
+        return select_images(query, query->options.process + strlen(IMAGES_PREFIX), error);
     struct search search = {.wanted = query->options.process};
     for (size_t i = 0; i < profile->processes.count; i++) {
         const struct profile_process *process = &profile->processes.items[i];
@@ -65,22 +88,31 @@ static bool select_threads(struct query *query, struct error *error)
     return conclude(&search, "thread", error);
 }
 
-/* Keeps the rows whose stacks do, or do not, pass through a function that matches. */
+/* Keeps the rows whose stacks do, or do not, pass through a frame that matches. */
 static bool select_stacks(struct query *query, const char *pattern, bool keep_matches,
                           struct error *error)
 {
-    if (!pattern)
-        return true;
     const struct profile *profile = query->profile;
-    bool *functions = xcalloc(profile->functions.count, sizeof *functions);
-    bool ok = pattern_match_functions(profile, pattern, functions, error);
-    bool *stacks = stacks_through_functions(profile, functions);
+    bool *frames = xcalloc(profile->frames.count, sizeof *frames);
+    bool ok = pattern_match_frames(profile, pattern, frames, error);
+    bool *stacks = stacks_through_frames(profile, frames);
     for (size_t row = 0; row < profile->rows.count; row++)
         query->row_selected[row] &= stacks[profile->rows.items[row].stack] == keep_matches;
     for (size_t i = 0; i < profile->holdings.count; i++)
         query->holding_selected[i] &= stacks[profile->holdings.items[i].stack] == keep_matches;
     free(stacks);
-    free(functions);
+    free(frames);
+    return ok;
+}
+
+static bool apply_filter(struct query *query, const char *filter, bool keep_matches,
+                         struct error *error)
+{
+    pattern_list patterns = patterns_split(filter);
+    bool ok = true;
+    VEC_EACH (pattern, patterns)
+        ok = ok && select_stacks(query, *pattern, keep_matches, error);
+    patterns_free(&patterns);
     return ok;
 }
 
@@ -106,8 +138,8 @@ bool select_rows(struct query *query, struct error *error)
     query->holding_selected = xcalloc(query->profile->holdings.count, sizeof(bool));
     memset(query->holding_selected, true, query->profile->holdings.count * sizeof(bool));
     bool ok = select_processes(query, error) && select_threads(query, error) &&
-              select_stacks(query, query->options.focus, true, error) &&
-              select_stacks(query, query->options.ignore, false, error);
+              apply_filter(query, query->options.focus, true, error) &&
+              apply_filter(query, query->options.ignore, false, error);
     find_row_runs(query);
     return ok;
 }

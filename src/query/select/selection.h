@@ -24,3 +24,15 @@ bool pattern_match_functions(const struct profile *profile, const char *pattern,
 
 /* By stack, whether any of its frames is in a matched function. The caller frees the result. */
 bool *stacks_through_functions(const struct profile *profile, const bool *matched);
+
+/* The same by frame, for --focus and --ignore. Here "FILE:LINE" also matches the frames at that
+ * line, in any folder. */
+bool pattern_match_frames(const struct profile *profile, const char *pattern, bool *matched,
+                          struct error *error);
+bool *stacks_through_frames(const struct profile *profile, const bool *matched);
+
+/* The patterns of a filter, which has one on each line; none for NULL. */
+typedef VEC(char *) pattern_list;
+
+pattern_list patterns_split(const char *filter);
+void patterns_free(pattern_list *patterns);

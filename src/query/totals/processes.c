@@ -205,3 +205,17 @@ struct process_list processes_outline(const struct profile *profile,
     VEC_FREE(ranked.rows);
     return outline;
 }
+
+size_t processes_outline_find(const struct profile *profile, const struct process_list *outline,
+                              const struct process_row *row)
+{
+    size_t folded = SIZE_MAX;
+    for (size_t i = 0; i < outline->rows.count; i++) {
+        const struct process_row *own = &outline->rows.items[i];
+        if (own->process == row->process)
+            return i;
+        if (!own->process && folded == SIZE_MAX && (!own->name || own->name == row->name))
+            folded = i;
+    }
+    return only_called_exec(row, recorded_heap(profile)) ? SIZE_MAX : folded;
+}

@@ -33,6 +33,10 @@ struct process_list processes_list(const struct query *query);
 struct process_list processes_outline(const struct profile *profile,
                                       const struct process_list *list, size_t max_rows);
 
+/* The index of the outline's row that stands for a row of its list; SIZE_MAX if none does. */
+size_t processes_outline_find(const struct profile *profile, const struct process_list *outline,
+                              const struct process_row *row);
+
 enum resident_part {
     RESIDENT_HEAP,
     RESIDENT_ALLOCATOR,

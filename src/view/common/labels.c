@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "query/aggregate/estimate.h"
+#include "query/select/selection.h"
 #include "query/select/span.h"
 #include "query/totals/cpu.h"
 #include "view/common/terminal.h"
@@ -170,11 +171,13 @@ void print_selection(const struct terminal *terminal, const struct query *query,
     const char *separator = "Only ";
     struct facts facts = {terminal, 0};
     for (size_t i = 0; i < COUNT_OF(filters); i++) {
-        if (!filters[i][1])
-            continue;
-        facts.used += terminal_print(terminal, STYLE_NOTE, "%s%s %s", separator, filters[i][0],
-                                     filters[i][1]);
-        separator = ", ";
+        pattern_list values = patterns_split(filters[i][1]);
+        VEC_EACH (value, values) {
+            facts.used +=
+                terminal_print(terminal, STYLE_NOTE, "%s%s %s", separator, filters[i][0], *value);
+            separator = ", ";
+        }
+        patterns_free(&values);
     }
     if (share)
         facts_add(&facts, share, "", "");

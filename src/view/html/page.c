@@ -32,6 +32,14 @@ static void put_outline(json_object *object, const struct profile *profile,
         json_put_signed(entry, "rss", row->max_rss_bytes);
         json_put_signed(entry, "allocations", row->allocations);
         json_put_signed(entry, "cpu", row->cpu_microseconds);
+        json_put_array(entry, "images");
+    }
+    VEC_EACH (row, list->rows) {
+        size_t index = processes_outline_find(profile, &outline, row);
+        if (index < outline.rows.count)
+            json_append(
+                json_object_object_get(json_object_array_get_idx(rows, index), "images"),
+                check_allocation(json_object_new_int64(row->process - profile->processes.items)));
     }
     VEC_FREE(outline.rows);
 }
@@ -51,20 +59,26 @@ static void put_summary(json_object *object, const struct query *query)
 /* The page's regular expressions are not POSIX's, so it is told which lines a pattern matches. */
 static void pack_pattern(const struct run_data *run, json_object *patterns, const char *pattern)
 {
-    if (!pattern)
-        return;
     const struct profile *profile = run->query->profile;
-    bool *matched = xcalloc(profile->functions.count, sizeof *matched);
+    bool *matched = xcalloc(profile->frames.count, sizeof *matched);
     struct error no_match = {0};
-    pattern_match_functions(profile, pattern, matched, &no_match);
+    pattern_match_frames(profile, pattern, matched, &no_match);
     number_list lines = {0};
     for (size_t line = 1; line < run->side->lines.all.count; line++)
-        if (matched[profile->frames.items[run->side->calls[line].frame].function])
+        if (matched[run->side->calls[line].frame])
             VEC_PUSH(lines, (int64_t)line);
     json_object *object = json_append(patterns, json_new_object());
     json_put(object, "text", json_new_text(pattern));
     pack_list(run->packer, object, "lines", &lines);
     free(matched);
+}
+
+static void pack_filter(const struct run_data *run, json_object *patterns, const char *filter)
+{
+    pattern_list list = patterns_split(filter);
+    VEC_EACH (pattern, list)
+        pack_pattern(run, patterns, *pattern);
+    patterns_free(&list);
 }
 
 /* The whole run, by its default metric. A pair's filters may match in one profile only. */
@@ -122,8 +136,8 @@ static void pack_run(struct run_data *run, const struct query *asked, const stru
     pack_stacks(run, options.max_stacks);
     pack_metrics(run, other);
     json_object *patterns = json_put_array(run->object, "patterns");
-    pack_pattern(run, patterns, asked->options.focus);
-    pack_pattern(run, patterns, asked->options.ignore);
+    pack_filter(run, patterns, asked->options.focus);
+    pack_filter(run, patterns, asked->options.ignore);
 
     size_t sources = options.with_source
                          ? pack_source(run, options.source_folders, options.source_folder_count)

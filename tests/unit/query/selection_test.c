@@ -50,6 +50,24 @@ TEST(one_process_has_its_own_peak_and_other_selections_say_that_they_do_not)
     profile_free(&profile);
 }
 
+TEST(filters_add_up_and_take_lines_and_images)
+{
+    struct profile profile;
+    make_tree(&profile);
+    assert_answer(&profile, OPTIONS(.focus = "^p\nlan", .metric = "allocs"), 1, NULL);
+    assert_answer(&profile, OPTIONS(.focus = "^p", .ignore = "lan\nparse", .metric = "allocs"), 0,
+                  NULL);
+    VEC_EACH (frame, profile.frames)
+        if (strcmp(profile_text(&profile, profile.functions.items[frame->function].name),
+                   "parse") == 0)
+            frame->line = 30;
+    assert_answer(&profile, OPTIONS(.focus = "app.c:30", .metric = "allocs"), 4, NULL);
+    assert_answer(&profile, OPTIONS(.focus = "src/app.c:30", .metric = "allocs"), 4, NULL);
+    assert_answer(&profile, OPTIONS(.process = "image:0"), 5, NULL);
+    assert_answer(&profile, OPTIONS(.process = "image:0,1-2"), 300, "highest of these images");
+    profile_free(&profile);
+}
+
 static void assert_failure(const struct profile *profile, struct query_options options,
                            const char *message)
 {
@@ -71,6 +89,15 @@ TEST(what_matches_nothing_says_what_there_is)
                    "no thread '100'; names: none; ids: 102");
     assert_failure(&profile, OPTIONS(.focus = "prase"),
                    "no function matches 'prase'; did you mean 'parse'?");
+    assert_failure(&profile, OPTIONS(.focus = "pp.c:7"),
+                   "no stack passes through pp.c:7; 'cairn top --by line --cum -n 0' lists lines");
+    static const char *const bad_lists[] = {"image:", "image:1,", "image:2-1", "image:0-9",
+                                            "image:x"};
+    for (size_t i = 0; i < COUNT_OF(bad_lists); i++) {
+        struct query query;
+        struct error error;
+        assert_false(query_init(&query, &profile, &OPTIONS(.process = bad_lists[i]), &error));
+    }
     profile_free(&profile);
 }
 
@@ -211,6 +238,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_process_has_its_own_peak_and_other_selections_say_that_they_do_not),
+        cmocka_unit_test(filters_add_up_and_take_lines_and_images),
         cmocka_unit_test(what_matches_nothing_says_what_there_is),
         cmocka_unit_test(whatever_is_inexact_gets_a_note),
         cmocka_unit_test(rows_all_along_a_long_run_of_wrappers_go_to_its_caller),
