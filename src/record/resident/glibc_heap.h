@@ -11,6 +11,9 @@ struct glibc_count {
     uint64_t small_bytes; /* of those, in chunks that may be free and wait in a fast bin */
 };
 
+/* Of one heap of whole pages. False if its headers could not be followed to the end. */
+bool glibc_count_chunks(pid_t pid, uint64_t start, uint64_t end, struct glibc_count *count);
+
 /* For a process that is waiting. 0 if it has more than the main arena, the heap is too large to
  * read quickly, or its headers make no sense. Untouched pages that this reads seem resident
  * afterwards, so take the survey first. */
