@@ -108,6 +108,7 @@ static void after_fork_in_parent(void)
 static void after_fork_in_child(void)
 {
     forks_under_way = is_installing = 0;
+    process_after_fork();
     thread_announce();
     heap_hooks_continue_in_child();
 }

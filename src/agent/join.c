@@ -64,7 +64,7 @@ static bool begin_recording(const struct wire_ticket *ticket, enum wire_origin o
     uint32_t outer_pid;
     if (process.is_sandboxed)
         return false;
-    call_probe_run(ticket->filters);
+    (origin == WIRE_ORIGIN_EXEC ? call_probe_run_if_safe : call_probe_run)(ticket->filters);
     if (origin == WIRE_ORIGIN_LATE)
         own_memory_gets_locked = true; /* for all that is known */
     if (!connection_open(ticket, &outer_pid))

@@ -1,8 +1,11 @@
 #include "wire/call_probe.h"
 
+#include "wire/signal_mask.h"
+
 #include <fcntl.h>
 #include <linux/sched.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
@@ -59,23 +62,27 @@ static const struct trial {
 enum { TRIALS = sizeof trials / sizeof *trials };
 _Static_assert(TRIALS <= 64, "each needs a bit");
 
+static void forbid_here(long number)
+{
+    forbidden_calls[number / 64] |= (uint64_t)1 << number % 64;
+}
+
 void call_probe_forbid(long number)
 {
     for (unsigned i = 0; i < TRIALS; i++)
         if (trials[i].number == number)
             __atomic_fetch_or(&known_filters.fatal_calls, (uint64_t)1 << i, __ATOMIC_RELAXED);
-    forbidden_calls[number / 64] |= (uint64_t)1 << number % 64;
+    forbid_here(number);
 }
 
-/* Linux 5.9 added the count, on the line after the mode. */
-static uint64_t count_filters(uint64_t without_proc)
+/* The number on the last line of a file in /proc that begins with `key`, after its newline. */
+static uint64_t read_field(const char *path, const char *key, uint64_t otherwise)
 {
-    static const char key[] = "\nSeccomp";
-    long file = SYSTEM_CALL(SYS_openat, AT_FDCWD, "/proc/thread-self/status", O_RDONLY | O_CLOEXEC);
+    long file = SYSTEM_CALL(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
     if (file < 0)
-        return without_proc;
+        return otherwise;
     char text[512] = {0};
-    uint64_t numbers[3] = {0}, lines = 0; /* of the lines that begin with the key, from 1 */
+    uint64_t number = 0;
     size_t matched = 0;
     for (long size; (size = SYSTEM_CALL(SYS_read, file, text, sizeof text)) > 0;) {
         for (const char *at = text; at < text + size; at++) {
@@ -83,14 +90,29 @@ static uint64_t count_filters(uint64_t without_proc)
                 matched = 1;
             else if (key[matched])
                 matched = *at == key[matched] ? matched + 1 : 0;
-            else if (*at == ':' && lines < 2)
-                lines++;
+            else if (*at == ':')
+                number = 0;
             else if (*at >= '0' && *at <= '9')
-                numbers[lines] = 10 * numbers[lines] + (uint64_t)(*at - '0');
+                number = 10 * number + (uint64_t)(*at - '0');
         }
     }
     SYSTEM_CALL(SYS_close, file);
-    return lines == 2 ? numbers[2] : numbers[1] != 0;
+    return number;
+}
+
+/* Linux 5.9 added the count, on the line after the mode. Before, the mode has to stand for it. */
+#define FILTERS_KEY "\nSeccomp"
+#define OWN_STATUS "/proc/thread-self/status"
+
+static uint64_t count_parents_filters(void)
+{
+    char path[] = "/proc/0000000000/status", *digit = path + strlen("/proc/0000000000");
+    for (uint32_t pid = (uint32_t)read_field(OWN_STATUS, "\nPPid", 0); pid; pid /= 10)
+        *--digit = (char)('0' + pid % 10);
+    while (*--digit ==
+           '0') /* a number may not begin with zeros, but a path may have more slashes */
+        *digit = '/';
+    return read_field(path, FILTERS_KEY, 0);
 }
 
 /* In the child. No handler of the program may run, and a death must leave no core file. The calls
@@ -99,7 +121,7 @@ static _Noreturn void run_trials(volatile unsigned *current)
 {
     unsigned first = *current;
     *current = 2;
-    SYSTEM_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &(uint64_t){UINT64_MAX}, NULL, sizeof(uint64_t));
+    signals_block_all();
     *current = 1;
     SYSTEM_CALL(SYS_prlimit64, 0, RLIMIT_CORE, &(struct rlimit){0}, NULL);
     *current = 0;
@@ -136,15 +158,32 @@ static void probe(void)
     SYSTEM_CALL(SYS_munmap, page, sizeof(unsigned));
 }
 
-void call_probe_run(struct known_filters inherited)
+static void run(struct known_filters inherited, bool may_fork)
 {
     for (unsigned i = 0; i < TRIALS; i++)
         if (inherited.fatal_calls >> i & 1)
             call_probe_forbid(trials[i].number);
-    uint64_t known = MAX(inherited.count, known_filters.count), count = count_filters(known);
+    uint64_t known = MAX(inherited.count, known_filters.count);
+    uint64_t count = read_field(OWN_STATUS, FILTERS_KEY, known);
+    if (count > known && !may_fork && count_parents_filters() < count) {
+        for (unsigned i = 0; i < TRIALS; i++)
+            if (trials[i].number != SYS_prlimit64)
+                forbid_here(trials[i].number);
+        count = known;
+    }
     if (count > known)
         probe();
     known_filters.count = count;
+}
+
+void call_probe_run(struct known_filters inherited)
+{
+    run(inherited, true);
+}
+
+void call_probe_run_if_safe(struct known_filters inherited)
+{
+    run(inherited, false);
 }
 
 void call_probe_run_once(void)

@@ -16,6 +16,11 @@ extern __attribute__((visibility("hidden"))) struct known_filters known_filters;
  * than are known. Without those it makes only calls that the dynamic loader makes too. */
 void call_probe_run(struct known_filters inherited);
 
+/* For a program that may never start a process, so that its filter may kill for that too. This
+ * probes only if the parent has as many filters, and so has forked under them. Otherwise it forbids
+ * this image all that it would have tried, but for what the dynamic loader calls. */
+void call_probe_run_if_safe(struct known_filters inherited);
+
 /* If it is one that the probe tries, that is handed down too. */
 void call_probe_forbid(long number);
 

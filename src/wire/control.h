@@ -50,6 +50,7 @@ struct wire_control {
     uint32_t records_heap;
     uint32_t sample_bytes; /* 0: the heap is exact. Otherwise no writer waits for room */
     uint64_t sample_seed;
+    uint64_t name;                  /* as in the ticket */
     uint32_t timer_hz;              /* 0: the agent takes no CPU samples */
     _Atomic uint32_t closed;        /* the recorder reads no more */
     pthread_mutex_t recorder_alive; /* robust, and held for good: the kernel marks a death */

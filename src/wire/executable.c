@@ -62,6 +62,15 @@ static enum exec_verdict inspect_elf(long file, const Elf64_Ehdr *header)
     return EXEC_STATIC;
 }
 
+/* Where faccessat is forbidden, opening the file has to do. */
+bool executable_is_readable(const char *path)
+{
+    if (!system_call_is_forbidden(SYS_faccessat))
+        return SYSTEM_CALL(SYS_faccessat, AT_FDCWD, path, R_OK) == 0;
+    long file = open_file(AT_FDCWD, path);
+    return file >= 0 && SYSTEM_CALL(SYS_close, file) == 0;
+}
+
 static bool gains_privilege(long file, const struct stat *status)
 {
     long user = SYSTEM_CALL(SYS_getuid);
@@ -115,7 +124,7 @@ enum exec_verdict executable_inspect(int folder, const char *path, const char *a
     enum exec_verdict verdict = inspect(folder, path);
     /* The check is by real user and without capabilities, as the new program will mostly be. */
     if (verdict != EXEC_MISSING && exec_tolerates_agent(verdict) &&
-        SYSTEM_CALL(SYS_faccessat, AT_FDCWD, agent_path, R_OK) < 0)
+        !executable_is_readable(agent_path))
         return EXEC_AGENT_OUT_OF_REACH;
     return verdict;
 }

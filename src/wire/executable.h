@@ -28,3 +28,5 @@ enum exec_verdict executable_inspect(int folder, const char *path, const char *a
 
 /* The file that execvp would run for `name`, given the value of PATH or NULL. */
 bool executable_search(const char *name, const char *search_path, char *found, size_t size);
+
+bool executable_is_readable(const char *path);

@@ -74,6 +74,13 @@ def core_files():
 
 
 @probe
+def numbered_waits():
+    """the code of a wait in this libc does not show its system call's number"""
+    version = tuple(map(int, os.confstr("CS_GNU_LIBC_VERSION").split()[1].split(".")[:2]))
+    return os.uname().machine == "x86_64" and version < (2, 41)
+
+
+@probe
 def perf_events():
     """perf_event_open is denied"""
     return can_open_perf_event()

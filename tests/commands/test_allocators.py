@@ -104,8 +104,7 @@ def test_plugins_with_allocators_of_their_own(tmp_path, host, way, rounds, names
     assert profile.totals("in_plugin") == (200 * loads, 200_000 * loads, 20_000 * loads)
     assert profile.totals("in_constructor") == (loads, 77 * loads, 0)
     assert profile.totals("in_host") == (loads, 500 * loads, 0)
-    if way != "deepbind":  # which binds mmap straight to libc
-        assert profile.total("mapped", "map_in_plugin") == 65536 * (loads + 1)
+    assert profile.total("mapped", "map_in_plugin") == 65536 * (loads + 1)
 
 
 @pytest.mark.parametrize("flags", [[], ["--sample-bytes=1"]])

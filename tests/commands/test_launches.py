@@ -23,6 +23,19 @@ def test_with_an_empty_environment(way, launches, tmp_path):
     assert [row["peak_bytes"] for row in report["processes"]].count(5_000_000) == 1
 
 
+@pytest.fixture(scope="module")
+def second_libc(tmp_path_factory):
+    return compile_program(PROGRAMS / "second_libc.c", tmp_path_factory.mktemp("libc") / "second")
+
+
+@pytest.mark.parametrize(
+    "way", ["execve", "execvp", "execl", "execle", "fexecve", "posix_spawn", "system", "popen"]
+)
+def test_through_a_second_libc(way, second_libc, tmp_path):
+    report = record(tmp_path, second_libc, way, flags=["--cpu=off"]).report()
+    assert [row["peak_bytes"] for row in report["processes"]].count(5_000_000) == 1
+
+
 @pytest.mark.needs("perf_events")
 @pytest.mark.parametrize("way", ["failed_spawn", "failed_vfork", "failed_helper"])
 def test_no_phantom_process(way, launches, tmp_path):

@@ -66,6 +66,13 @@ def test_a_quiet_thread_costs_little_address_space_and_no_mapping(folder, tmp_pa
     check_exact(profile, threads)
 
 
+def test_a_limit_that_the_program_sets_finds_the_agent_small(tmp_path):
+    script = "ulimit -v 10000000; while read -r a b _; do [ $a = VmSize: ] && echo $b; done"
+    command = ["sh", "-c", script + " </proc/$$/status; :"]
+    (alone,) = usage(run(*command))
+    assert usage(record(tmp_path, *command, flags=["--cpu=off"]).recording)[0] < alone + 4096
+
+
 @pytest.mark.parametrize("way", ["malloc", "mmap", "stack"])
 def test_the_agent_gives_way_and_stays_exact(folder, tmp_path, way):
     """The threads' rings have grown, and the program then needs more than is left beside them."""

@@ -56,13 +56,14 @@ def kill_on_call(tmp_path_factory):
 @pytest.mark.parametrize("way", ["direct", "libc"])
 @pytest.mark.parametrize("call", ["remap_file_pages", "mremap"])
 def test_threads_and_children_need_no_unusual_call(kill_on_call, tmp_path, way, call):
-    profile = record(tmp_path, kill_on_call, way, call, 20)
-    assert profile.total("allocs", "allocate") == 21 * ROUNDS
+    profile = record(tmp_path, kill_on_call, way, call, 200)
+    assert profile.total("allocs", "allocate") == 201 * ROUNDS
     assert profile.report()["lost_events"] == 0
 
 
 def test_a_refused_ring_is_blamed_on_the_filter_and_its_events_are_counted(kill_on_call, tmp_path):
-    profile = record(tmp_path, kill_on_call, "libc", "mremap", 100)
+    limited = ["prlimit", f"--as={1 << 40}"]  # under which the agent maps no rings in advance
+    profile = record(tmp_path, *limited, kill_on_call, "libc", "mremap", 100)
     report = profile.report()
     missing = 101 * ROUNDS - profile.total("allocs", "allocate")
     assert missing > ROUNDS
@@ -72,18 +73,44 @@ def test_a_refused_ring_is_blamed_on_the_filter_and_its_events_are_counted(kill_
     assert not any("ulimit" in warning for warning in report["warnings"])
 
 
-@pytest.mark.parametrize("call", ["socket", "prctl", "mremap"])
-def test_a_new_program_probes_a_filter_that_nobody_has_read(kill_on_call, tmp_path, call):
+@pytest.mark.parametrize("call", ["socket", "prctl", "mremap", "clone", "readlinkat"])
+def test_a_new_program_survives_a_filter_that_nobody_has_read(kill_on_call, tmp_path, call):
     program = compile_program(PROGRAMS / "near_limits.c", tmp_path / "near_limits")
-    steps = ["threads", 2, ROUNDS, 0]
+    steps = ["busy", 2 * ROUNDS] if call == "clone" else ["threads", 2, ROUNDS, 0]
     profile = record(tmp_path, kill_on_call, "direct", call, "exec", program, *steps)
     assert profile.total("allocs", "allocate") == 2 * ROUNDS
 
 
-@pytest.mark.parametrize("call", ["mremap", "perf_event_open", "pidfd_open", "process_vm_readv"])
+def test_forks_are_noticed_under_such_a_filter(kill_on_call, puppet, tmp_path):
+    steps = ["hold", 3, "fork", "hold 50"]
+    profile = record(tmp_path, kill_on_call, "direct", "madvise", "exec", puppet, *steps)
+    assert profile.total("bytes", "marked_site") == 53
+    assert [row["name"] for row in profile.report()["processes"]].count("puppet") == 2
+
+
+def test_a_filter_that_allows_forks_is_probed(kill_on_call, tmp_path):
+    """So the new program may have timers."""
+    work = compile_program(PROGRAMS / "cpu_work.c", tmp_path / "work")
+    command = [kill_on_call, "direct", "munlock", "exec", "sh", "-c", f"{work} malloc; :"]
+    assert record(tmp_path, *command, flags=["--cpu=timer"]).total("samples", "in_malloc") > 0
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "mremap",
+        "perf_event_open",
+        "pidfd_open",
+        "process_vm_readv",
+        "prctl",
+        "setsid",
+        "close_range",
+    ],
+)
 def test_the_recorder_probes_the_filter_that_it_inherits(kill_on_call, tmp_path, call):
     profile = Profile(tmp_path / "test.cairn")
-    command = [kill_on_call, "libc", "munlock", 2]
+    command = [compile_program(PROGRAMS / "near_limits.c", tmp_path / "near_limits")]
+    command += ["threads", 3, ROUNDS, 0]
     run(kill_on_call, "libc", call, "exec", CAIRN, "record", "-o", profile.path, "--", *command)
     assert profile.total("allocs", "allocate") == 3 * ROUNDS
 

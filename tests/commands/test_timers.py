@@ -1,6 +1,8 @@
 """CPU samples from the agent's timers, and the program's view of their signal."""
 
+import os
 import resource
+import shutil
 import sys
 
 import pytest
@@ -105,6 +107,7 @@ SHARED = ["dispositions", "fatal", "masks", "children", "raw-reset", "large-hand
         "late-use",
         "masked-waits",
         "raw-handler",
+        "inline-handler",
         "own-profiler",
         "own-profiler 60",
         "signal-file",
@@ -116,6 +119,29 @@ def test_the_signal_stays_the_programs_and_sampling_goes_on(signaller, tmp_path,
     profile = record_unnoticed(tmp_path, signaller, *way.split())
     assert "[unsampled] in" not in warnings_of(profile)
     assert share(profile, "compute") + share(profile, "count_down") > 0.5
+
+
+@pytest.mark.needs("numbered_waits")
+def test_an_ignored_signal_ends_no_wait(signaller, tmp_path):
+    printed = record_unnoticed(tmp_path, signaller, "stray-signals").recording.stdout
+    assert printed.count("whole 1") == 7
+
+
+def test_a_thread_that_glibc_starts_is_sampled(signaller, tmp_path):
+    profile = record_unnoticed(tmp_path, signaller, "libcs-thread")
+    assert profile.total("cpu", "notified") > 150_000
+
+
+def test_go_is_charged_where_it_was_preempted(tmp_path):
+    source = shutil.copy(PROGRAMS / "preempted.go", tmp_path)
+    environment = os.environ | {"GOCACHE": str(tmp_path / "cache"), "CGO_ENABLED": "1"}
+    run("go", "build", source, cwd=tmp_path, env=environment)
+    # On one CPU, threads are often switched out at the tick that raises their timer's signal.
+    pinned = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    profile = record(tmp_path, *pinned, tmp_path / "preempted", flags=TIMER)
+    stacks = profile.stacks("cpu")
+    in_spin = sum(value for names, value in stacks.items() if names[-1] == "main.spin")
+    assert in_spin > 0.9 * profile.total("cpu", "main.spin") > 0
 
 
 def test_a_sample_needs_no_room_on_the_programs_stack(signaller, tmp_path):

@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { NOT_PERMITTED = 77, ROUNDS = 2000, MAX_THREADS = 100 };
+enum { NOT_PERMITTED = 77, ROUNDS = 2000, MAX_THREADS = 300 };
 
 #define CALL(name)        \
     {                     \
@@ -25,7 +25,8 @@ static const struct {
     unsigned number;
 } calls[] = {CALL(remap_file_pages), CALL(mremap),     CALL(socket),           CALL(prctl),
              CALL(perf_event_open),  CALL(pidfd_open), CALL(process_vm_readv), CALL(memfd_create),
-             CALL(munlock)};
+             CALL(munlock),          CALL(clone),      CALL(madvise),          CALL(rt_sigprocmask),
+             CALL(readlinkat),       CALL(setsid),     CALL(close_range)};
 
 static pthread_barrier_t all_alive;
 

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <spawn.h>
@@ -474,6 +475,100 @@ static void large_fork(void)
     }
 }
 
+static void use_some_stack(int number)
+{
+    volatile char bytes[1 << 19];
+    for (size_t i = sizeof bytes; i--;)
+        bytes[i] = 1;
+    count(number);
+}
+
+static void inline_handler(void)
+{
+    struct {
+        sighandler_t handler;
+        unsigned long flags, restorer, mask;
+    } action;
+    signal(SIGUSR2, count); /* for libc's restorer */
+    inline_call(SYS_rt_sigaction, SIGUSR2, NULL, (long)&action);
+    action.handler = use_some_stack;
+    action.flags |= SA_ONSTACK;
+    inline_call(SYS_rt_sigaction, SIGUSR2, &action, 0);
+    raise(SIGUSR2);
+    show("handled");
+}
+
+static long monotonic_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+enum { WAIT_MS = 60, KINDS_OF_WAIT = 7 };
+
+static int wait_in_way(int way)
+{
+    struct timespec time = {.tv_nsec = WAIT_MS * 1000000L};
+    sem_t never;
+    switch (way) {
+    case 0:
+        return nanosleep(&time, NULL);
+    case 1:
+        return poll(NULL, 0, WAIT_MS);
+    case 2:
+        return pselect(0, NULL, NULL, NULL, &time, NULL);
+    case 3:
+        return epoll_wait(epoll_create1(0), &(struct epoll_event){0}, 1, WAIT_MS);
+    case 4:
+        sem_init(&never, 0, 0);
+        long end = monotonic_ms() + WAIT_MS + 1;
+        time = (struct timespec){end / 1000, end % 1000 * 1000000};
+        return sem_clockwait(&never, CLOCK_MONOTONIC, &time);
+    default: /* a handler of the program's ends these */
+        signal(SIGALRM, use_much_stack);
+        setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = WAIT_MS * 1000L}, NULL);
+        return way == 5 ? pause() : usleep(60000000);
+    }
+}
+
+/* Each in a new process, since the timers leave SIGURG once they have seen one. */
+static void stray_signals(void)
+{
+    for (int way = 0; way < KINDS_OF_WAIT; way++) {
+        if (fork() == 0) {
+            timer_t timer;
+            timer_create(CLOCK_MONOTONIC, &(struct sigevent){.sigev_signo = SIGURG}, &timer);
+            long start = monotonic_ms();
+            timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 20000000}, NULL);
+            int error = wait_in_way(way) ? errno : 0;
+            printf("wait %d: error %d, whole %d\n", way, error, monotonic_ms() - start >= WAIT_MS);
+            _exit(0);
+        }
+        wait(NULL);
+    }
+}
+
+static void notified(union sigval done)
+{
+    for (int i = 0; i < 4; i++)
+        show("notified");
+    sem_post(done.sival_ptr);
+}
+
+static void libcs_thread(void)
+{
+    static sem_t done;
+    sem_init(&done, 0, 0);
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD,
+                             .sigev_notify_function = notified,
+                             .sigev_value.sival_ptr = &done};
+    timer_t timer;
+    timer_create(CLOCK_MONOTONIC, &event, &timer);
+    timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 1}, NULL);
+    sem_wait(&done);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -497,6 +592,9 @@ int main(int argc, char **argv)
                 {"short-handlers", short_handlers},
                 {"own-profiler", own_profiler},
                 {"masked-handler", masked_handler},
+                {"inline-handler", inline_handler},
+                {"stray-signals", stray_signals},
+                {"libcs-thread", libcs_thread},
                 {"large-fork", large_fork}};
     setlinebuf(stdout);
     if (argc > 2) {

@@ -122,14 +122,4 @@ static inline void signal_frame_shift_pointers(ucontext_t *context, ptrdiff_t sh
     POP_FRAME(16) \
     "ret\n"
 
-/* A struct caller is passed by its address, so the function and the stack are in x2 and x3. */
-#define CALL_ON_STACK_CODE \
-    PUSH_FRAME(16) \
-    ".cfi_def_cfa_register x29\n" \
-    "mov sp, x3\n" \
-    "blr x2\n" \
-    "mov sp, x29\n" \
-    POP_FRAME(16) \
-    "ret\n"
-
 // clang-format on

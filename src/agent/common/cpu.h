@@ -3,7 +3,7 @@
  * CALLER() gives the function that called a hook. It is for the hook itself, or a function that is
  * inlined into it, and holds until the end of the enclosing block.
  *
- * TRAMPOLINE_CODE and CALL_ON_STACK_CODE are the bodies for trampoline.h and timer.c. */
+ * TRAMPOLINE_CODE and RUN_ON_STACK_CODE are the bodies for trampoline.h and side_stack.c. */
 #pragma once
 
 #if defined(__x86_64__)

@@ -1,9 +1,7 @@
 #include "agent/common/side_stack.h"
 
 #include "agent/common/own_memory.h"
-#include "wire/system.h"
-
-#include <signal.h>
+#include "wire/signal_mask.h"
 
 struct side_stack {
     _Alignas(64) char bytes[16 << 10];
@@ -14,9 +12,9 @@ struct side_stack {
 static struct side_stack first;
 static _Thread_local bool is_aside;
 
-/* Unwinders find their way back through its frame. */
-HIDDEN void run_on_stack(void *argument, void (*work)(void *), void *top);
 __asm__(".pushsection .text\n"
+        ".globl run_on_stack\n"
+        ".hidden run_on_stack\n"
         ".type run_on_stack, @function\n"
         "run_on_stack:\n"
         ".cfi_startproc\n" RUN_ON_STACK_CODE ".cfi_endproc\n"
@@ -40,9 +38,8 @@ static struct side_stack *take_stack(void)
 
 void side_stack_run(void (*work)(void *), void *argument)
 {
-    static const uint64_t all = UINT64_MAX;
     uint64_t mask = 0;
-    if (is_aside || SYSTEM_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &all, &mask, sizeof mask) != 0) {
+    if (is_aside || !signals_try_block_all(&mask)) {
         work(argument);
         return;
     }
@@ -55,7 +52,7 @@ void side_stack_run(void (*work)(void *), void *argument)
         work(argument);
     }
     is_aside = false;
-    SYSTEM_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+    signals_set_mask(mask);
 }
 
 void side_stack_free_all(void)

@@ -11,5 +11,8 @@
 /* Calls may nest. If there is no memory for a stack, the work runs where it is. */
 void side_stack_run(void (*work)(void *), void *argument);
 
+/* Only switches stacks. Unwinders find their way back through its frame. */
+HIDDEN void run_on_stack(void *argument, void (*work)(void *), void *top);
+
 /* In a forked child: the threads that were using the others have not come along. */
 void side_stack_free_all(void);

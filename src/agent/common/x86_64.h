@@ -90,15 +90,3 @@ static inline void signal_frame_shift_pointers(ucontext_t *context, ptrdiff_t sh
     "leave\n"                      \
     ".cfi_def_cfa %rsp, 8\n"       \
     "ret\n"
-
-#define CALL_ON_STACK_CODE         \
-    "push %rbp\n"                  \
-    ".cfi_def_cfa_offset 16\n"     \
-    ".cfi_offset %rbp, -16\n"      \
-    "mov %rsp, %rbp\n"             \
-    ".cfi_def_cfa_register %rbp\n" \
-    "mov %r8, %rsp\n"              \
-    "call *%rcx\n"                 \
-    "leave\n"                      \
-    ".cfi_def_cfa %rsp, 8\n"       \
-    "ret\n"

@@ -8,6 +8,7 @@
 #include "base/text.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 
 enum { ANSWER_SECONDS = 10 };
 
@@ -58,21 +59,46 @@ static long get_file_by_socket(uint32_t *outer_pid)
     return file;
 }
 
-/* If the recorder's file is there, then this /proc counts pids as the recorder does. */
+/* In another PID namespace, the path may lead to a stranger's file. */
+static long open_recorders_file(const char *path)
+{
+    struct stat status = {0};
+    if (SYSTEM_CALL(SYS_newfstatat, AT_FDCWD, path, &status, 0) < 0 || !S_ISREG(status.st_mode) ||
+        status.st_nlink)
+        return -1;
+    long file = SYSTEM_CALL(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC);
+    uint64_t name = 0;
+    SYSTEM_CALL(SYS_pread64, file, &name, sizeof name, offsetof(struct wire_control, name));
+    if (file >= 0 && name != ticket.name)
+        SYSTEM_CALL(SYS_close, file);
+    return name == ticket.name ? file : -1;
+}
+
+/* 0 if unknown. */
+static uint32_t read_pid_in_proc(void)
+{
+    char text[16] = {0};
+    long file = SYSTEM_CALL(SYS_openat, AT_FDCWD, "/proc/self/stat", O_RDONLY | O_CLOEXEC);
+    if (file >= 0) {
+        SYSTEM_CALL(SYS_read, file, text, sizeof text - 1);
+        SYSTEM_CALL(SYS_close, file);
+    }
+    uint64_t pid;
+    text_parse_number(text, &pid); /* up to the space */
+    return (uint32_t)pid;
+}
+
+/* If the recorder's file is there, then this /proc counts pids as the recorder does. It takes only
+ * calls that the dynamic loader makes too. */
 static long get_file_by_proc(uint32_t *outer_pid)
 {
-    char path[64], expected[64], link[64];
+    char path[64];
     JOIN(path, "/proc/", digits_of(ticket.recorder_pid, 0).text, "/fd/",
          digits_of(ticket.file_descriptor, 0).text);
-    ticket_name(&ticket, TEXT_COPY(expected, "/memfd:"));
-    text_read_link(path, link, sizeof link);
-    if (!text_starts_with(link, expected))
-        return -1;
-
-    uint64_t pid;
-    if (text_read_link("/proc/self", link, sizeof link) && text_parse_number(link, &pid))
-        *outer_pid = (uint32_t)pid;
-    return SYSTEM_CALL(SYS_openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC);
+    long file = open_recorders_file(path);
+    if (file >= 0)
+        *outer_pid = read_pid_in_proc();
+    return file;
 }
 
 static long get_file(uint32_t *outer_pid)

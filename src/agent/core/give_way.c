@@ -1,17 +1,12 @@
 #include "agent/core/give_way.h"
 
+#include "agent/common/pause.h"
 #include "agent/common/side_stack.h"
-#include "agent/core/views.h"
+#include "agent/core/connection.h"
 
 #include <sys/mman.h>
 
-enum { PAUSES = 50, PAUSE_NS = 1000000, ALLOCATOR_SLACK_BYTES = 4 << 20 };
-
-static void pause_briefly(void)
-{
-    _Atomic uint32_t never = 0;
-    futex_wait(&never, 0, PAUSE_NS);
-}
+enum { PAUSES = 50, ALLOCATOR_SLACK_BYTES = 4 << 20 };
 
 /* By the state's thread, or by another while that is not writing. They may meet here. */
 static void shrink(void *state)
@@ -69,7 +64,8 @@ bool give_way_begin(size_t size)
     if (!thread_is_recording())
         return false;
     /* A buffer takes twice its size while it is being mapped. */
-    size_t held = (size_t)buffers.count * 2 * WIRE_BUFFER_BYTES;
+    size_t held =
+        (size_t)buffers.count * 2 * WIRE_BUFFER_BYTES + views_spare_bytes(connection.views);
     bool is_limited = views_share_address_limit();
     if ((!held && !is_limited) || (size > held && !could_map(size - held)))
         return false;
@@ -78,6 +74,7 @@ bool give_way_begin(size_t size)
     if (!lacks_room && !is_limited)
         return false;
     buffers.bans++;
+    views_drop_spares(connection.views);
     if (lacks_room && buffers.count)
         side_stack_run(shrink_all, NULL);
     return true;

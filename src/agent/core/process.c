@@ -59,12 +59,22 @@ void process_prepare(char *const *arguments)
     process_advance_generation();
 }
 
+static bool is_wiped_by_hand;
+
+void process_after_fork(void)
+{
+    if (is_wiped_by_hand && process.image != &unrecorded &&
+        SYSTEM_CALL(SYS_getpid) != process.identity.pid)
+        memory_detach(process.image, sizeof *process.image);
+}
+
 static bool map_image(void)
 {
     if (process.image != &unrecorded)
         return true;
     struct image *image = memory_map(sizeof *image);
-    if (!image || !memory_wipe_on_fork(image, sizeof *image))
+    is_wiped_by_hand = system_call_is_forbidden(SYS_madvise);
+    if (!image || (!is_wiped_by_hand && !memory_wipe_on_fork(image, sizeof *image)))
         return false;
     own_memory_unlock((uintptr_t)image, sizeof *image);
     image->generation = ++last_generation; /* or a running thread would take this for a fork */

@@ -55,3 +55,6 @@ void process_stop_recording(void);
  * paused. */
 void process_pause(void);
 bool process_resume(void);
+
+/* Call first in a forked child. It does the kernel's part where MADV_WIPEONFORK is forbidden. */
+void process_after_fork(void);

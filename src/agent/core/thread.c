@@ -314,6 +314,8 @@ struct thread *thread_enter_slowly(struct caller caller)
         thread->own_stack = find_own_stack();
         /* A handler may have interrupted malloc. Without the key, the state is never reused. */
         (ending_key < KEYS_WITHOUT_MALLOC ? thread_adopt : take_state)(thread);
+        if (thread_callbacks.after_discovery)
+            thread_callbacks.after_discovery();
     }
 
     if ((thread = find_free_level(caller))) {

@@ -28,7 +28,7 @@ struct thread_timer {
     unsigned run;               /* of sampling, that `reported` belongs to */
     unsigned obstacles;         /* enum timer_obstacle */
     struct cpu_clocks reported; /* how far the recorder has been told */
-    char *stack;                /* NULL until it is needed */
+    struct range stack;         /* empty until it is needed */
 };
 
 /* For stack_reader.h. */
@@ -91,6 +91,7 @@ extern HIDDEN _Thread_local struct self {
 extern HIDDEN struct thread_callbacks {
     void (*after_fork)(const struct thread *forking);
     void (*before_end)(void);
+    void (*after_discovery)(void); /* of a thread whose creation was not seen */
 } thread_callbacks;
 
 /* Where a hook's return address ends, and enough of it to tell later whether it is still there. */

@@ -2,6 +2,7 @@
 
 #include "agent/common/memory.h"
 #include "agent/common/own_memory.h"
+#include "agent/common/pause.h"
 #include "wire/call_probe.h"
 
 #include <sys/param.h>
@@ -13,7 +14,6 @@ enum {
     LONG_STRIDE = 16 << 20,
     GROWTH_DIVISOR = 8,
     SLOT_TRIES = 20,
-    SLOT_PAUSE_NS = 1000000,
 };
 
 struct buffers buffers;
@@ -140,12 +140,19 @@ static void prepare_first_ring(struct views *views, long file)
     if (!wire_claim_first_slot(views->control, &slot))
         return;
     uint32_t group = slot / WIRE_GROUP_SLOTS;
-    struct wire_ring *rings = map_file(file, wire_group_offset(group), WIRE_GROUP_BYTES, NULL);
+    uint32_t spares = views_share_address_limit() || own_memory_gets_locked
+                          ? 0
+                          : MIN(SPARE_GROUPS, wire_group_count(views->slot_count) - group - 1);
+    struct wire_ring *rings =
+        map_file(file, wire_group_offset(group), (size_t)(1 + spares) * WIRE_GROUP_BYTES, NULL);
     if (!rings) {
         wire_release_slot(views->control, slot);
         return;
     }
     views->groups[group] = rings;
+    views->first_spare = group + 1;
+    for (size_t i = 0; i < spares; i++)
+        views->spares[i] = rings + (1 + i) * WIRE_GROUP_SLOTS;
     uint64_t offset = wire_buffer_offset(views->slot_count, slot);
     views->first_buffer =
         may_add_buffer() ? note_buffer(map_file(file, offset, WIRE_BUFFER_BYTES, NULL)) : NULL;
@@ -153,8 +160,48 @@ static void prepare_first_ring(struct views *views, long file)
     views->has_first_slot = true;
 }
 
+size_t views_spare_bytes(const struct views *views)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; views && i < SPARE_GROUPS; i++)
+        bytes += views->spares[i] ? WIRE_GROUP_BYTES : 0;
+    return bytes;
+}
+
+void views_drop_spares(struct views *views)
+{
+    for (size_t i = 0; views && i < SPARE_GROUPS; i++) {
+        struct wire_ring *rings = atomic_exchange(&views->spares[i], NULL);
+        if (rings)
+            SYSTEM_CALL(SYS_munmap, rings, WIRE_GROUP_BYTES);
+    }
+}
+
+/* Another thread may have been first. */
+static void publish_group(struct views *views, uint32_t group, struct wire_ring *rings)
+{
+    struct wire_ring *none = NULL;
+    if (!atomic_compare_exchange_strong(&views->groups[group], &none, rings))
+        SYSTEM_CALL(SYS_munmap, rings, WIRE_GROUP_BYTES);
+}
+
+/* Every thread that finds a spare takes one, so none has to wait for another to publish it. */
+static bool use_spare(struct views *views)
+{
+    for (uint32_t i = 0; i < SPARE_GROUPS; i++) {
+        struct wire_ring *rings =
+            views->spares[i] ? atomic_exchange(&views->spares[i], NULL) : NULL;
+        if (rings) {
+            publish_group(views, views->first_spare + i, rings);
+            return true;
+        }
+    }
+    return false;
+}
+
 bool views_open(struct views *views, long file)
 {
+    views_drop_spares(views);
     for (uint32_t group = 0; group < wire_group_count(views->slot_count); group++)
         if (views->groups[group])
             SYSTEM_CALL(SYS_munmap, atomic_exchange(&views->groups[group], NULL), WIRE_GROUP_BYTES);
@@ -175,18 +222,19 @@ bool views_open(struct views *views, long file)
 /* The slots of processes that have just ended come back as soon as the recorder has read them. */
 static bool claim_slot(struct views *views, uint32_t *slot)
 {
-    for (uint32_t group = 0; group < WIRE_MAX_GROUPS; group++)
-        if (views->groups[group] && wire_claim_slot_in(views->control, group, slot))
-            return true;
+    do {
+        for (uint32_t group = 0; group < WIRE_MAX_GROUPS; group++)
+            if (views->groups[group] && wire_claim_slot_in(views->control, group, slot))
+                return true;
+    } while (use_spare(views));
     static bool gave_up;
     for (int tries = 0; !wire_claim_slot(views->control, slot); tries++) {
         if (gave_up || tries == SLOT_TRIES) {
             gave_up = true;
             return false;
         }
-        _Atomic uint32_t never = 0;
         wire_wake_recorder(views->control);
-        futex_wait(&never, 0, SLOT_PAUSE_NS);
+        pause_briefly();
     }
     return true;
 }
@@ -218,12 +266,8 @@ static int map_groups(struct views *views, uint32_t first)
     }
     if (address < 0)
         return (int)-address;
-    for (uint32_t i = 0; i < count; i++) {
-        struct wire_ring *none = NULL,
-                         *rings = (struct wire_ring *)address + (size_t)i * WIRE_GROUP_SLOTS;
-        if (!atomic_compare_exchange_strong(&views->groups[first + i], &none, rings))
-            SYSTEM_CALL(SYS_munmap, rings, WIRE_GROUP_BYTES);
-    }
+    for (uint32_t i = 0; i < count; i++)
+        publish_group(views, first + i, (struct wire_ring *)address + (size_t)i * WIRE_GROUP_SLOTS);
     return 0;
 }
 

@@ -4,6 +4,8 @@
 #include "agent/common/agent.h"
 #include "wire/ring.h"
 
+enum { SPARE_GROUPS = 15 };
+
 /* Of one recorder's file. A forked child goes on with its parent's. */
 struct views {
     struct wire_control *control;
@@ -13,11 +15,19 @@ struct views {
     _Atomic bool has_first_slot;
     uint32_t first_slot;
     uint8_t *first_buffer; /* or NULL */
+    /* Likewise, for when a seccomp filter forbids mapping more. NULL once used or given up. */
+    struct wire_ring *_Atomic spares[SPARE_GROUPS];
+    uint32_t first_spare; /* its group */
 };
 
 /* Maps the control block, over the one that `views` may have, and what the first rings need. So
  * most programs never map more. `views` is new, or nobody writes to its rings any more. */
 bool views_open(struct views *views, long file);
+
+/* Spares are mapped only while address space is free, and go before it can be missed. `views` may
+ * be NULL. */
+size_t views_spare_bytes(const struct views *views);
+void views_drop_spares(struct views *views);
 
 /* The next three are for a side stack. They need no descriptor, path or privilege, so they work
  * whatever the program has done to those. */

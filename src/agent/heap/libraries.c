@@ -13,6 +13,7 @@
 #include "base/text.h"
 
 struct libraries libraries;
+_Thread_local bool libraries_bind_deeply;
 
 /* What is to be redirected. Only one thread at a time loads modules or installs hooks. */
 static struct {
@@ -127,6 +128,7 @@ static void follow(const struct link_map *module, bool is_relocated)
             libraries.has_second_libc = true;
             redirect_entry_points(module, mapping_entry_points, is_relocated);
             thread_watch_libc(module);
+            libraries.on_second_libc(module);
         }
     } else if (libraries_add(module)) {
         find_library(module)->is_dedicated = is_named_as_allocator(module);
@@ -182,7 +184,7 @@ bool libraries_follow_loaded(const struct link_map *main_allocator)
     return redirect_slots(batch.rows, batch.count) && !batch.has_failed;
 }
 
-/* With RTLD_DEEPBIND an allocator would get its memory straight from libc. libc's own symbols for
+/* With RTLD_DEEPBIND a library would get its memory straight from libc. libc's own symbols for
  * these must stay as they are, since UCX finds the code that it patches through them. */
 static bool redirect_mapping_imports(const struct link_map *module)
 {
@@ -191,8 +193,9 @@ static bool redirect_mapping_imports(const struct link_map *module)
         first = first->l_prev;
     if (first != _r_debug.r_map)
         return true;
-    struct redirection rows[] = {{.name = "mmap"},   {.name = "mmap64"}, {.name = "munmap"},
-                                 {.name = "mremap"}, {.name = "sbrk"},   {.name = "__sbrk"}};
+    struct redirection rows[] = {{.name = "mmap"},    {.name = "mmap64"}, {.name = "munmap"},
+                                 {.name = "mremap"},  {.name = "sbrk"},   {.name = "__sbrk"},
+                                 {.name = "mprotect"}};
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         const char *name = text_starts_with(rows[i].name, "__") ? rows[i].name + 2 : rows[i].name;
         if (loaded_definer(_r_debug.r_map, name) != agent_module)
@@ -205,8 +208,12 @@ static bool redirect_mapping_imports(const struct link_map *module)
 static void follow_new(const struct link_map *module)
 {
     modules_notice_load(module);
-    if (!is_allocator(module))
+    if (!is_allocator(module)) {
+        /* Unless it brings a library that replaces mmap. */
+        if (libraries_bind_deeply && !loaded_definer(module->l_next, "mmap"))
+            redirect_mapping_imports(module);
         return;
+    }
     batch.count = 0;
     batch.has_failed = false;
     follow(module, false);

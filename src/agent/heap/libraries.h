@@ -19,7 +19,11 @@ extern HIDDEN struct libraries {
         bool is_dedicated;                       /* it is nothing but an allocator */
     } items[MAX_LIBRARIES];
     struct range agent_code, mimalloc_code;
+    void (*on_second_libc)(const struct link_map *module); /* set before any is followed */
 } libraries;
+
+/* Whether the calling thread's latest dlopen asked for RTLD_DEEPBIND. */
+extern HIDDEN _Thread_local bool libraries_bind_deeply;
 
 /* Hooks those that are loaded. `main_allocator` is the program's, if it is a known one, or NULL.
  * This and the next return false if something could not be redirected. */

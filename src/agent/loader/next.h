@@ -3,6 +3,7 @@
 
 #include "agent/common/agent.h"
 
+#include <dlfcn.h>
 #include <link.h>
 #include <pthread.h>
 #include <signal.h>
@@ -11,6 +12,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <threads.h>
 #include <time.h>
 #include <unistd.h>
@@ -30,7 +32,7 @@
     F(pthread_mutexattr_init) F(pthread_mutexattr_setrobust) F(pthread_mutex_init) \
     F(pthread_mutex_lock) F(pthread_mutex_unlock) F(prctl) F(syscall) F(sigaction) \
     F(pthread_sigmask) F(confstr) F(sigaltstack) F(kill) F(killpg) \
-    F(pthread_key_delete) F(mlockall)
+    F(pthread_key_delete) F(mlockall) F(setrlimit) F(prlimit) F(dlopen)
 
 // clang-format on
 

@@ -21,62 +21,41 @@
 
 enum { MAX_STACK_BYTES = 8 << 10, MAX_FOUND_PATH = 1024 };
 
-enum launcher {
-    BY_EXECVE,
-    BY_EXECVPE,
-    BY_EXECVEAT,
-    BY_FEXECVE,
-    BY_SYS_EXECVE,
-    BY_SYS_EXECVEAT,
-    BY_SPAWN, /* from here on, the program runs in a new process */
-    BY_SPAWNP,
-    BY_PIDFD_SPAWN,
-    BY_PIDFD_SPAWNP,
-};
-
 static struct {
     __typeof__(posix_spawn) *spawn, *spawnp;
     pid_t (*getpid)(int);
 } pidfd;
 
-struct launch {
-    enum launcher launcher;
-    int folder, flags;
-    const char *path;
-    char *const *arguments;
-    char *const *environment;
-    const posix_spawn_file_actions_t *actions;
-    const posix_spawnattr_t *attributes;
-    int child; /* its pid, or a pidfd */
-};
-
-static __typeof__(posix_spawn) *spawner_of(enum launcher launcher)
+static __typeof__(posix_spawn) *spawner_of(const struct launch *launch)
 {
+    enum launcher launcher = launch->launcher;
+    const struct next_functions *real = launch->libc.functions;
     if (launcher >= BY_PIDFD_SPAWN)
         return launcher == BY_PIDFD_SPAWN ? pidfd.spawn : pidfd.spawnp;
-    return launcher == BY_SPAWN ? next.posix_spawn : next.posix_spawnp;
+    return launcher == BY_SPAWN ? real->posix_spawn : real->posix_spawnp;
 }
 
 static int call_launcher(struct launch *launch, char *const *environment)
 {
+    const struct next_functions *real = launch->libc.functions;
     switch (launch->launcher) {
     case BY_EXECVE:
-        return next.execve(launch->path, launch->arguments, environment);
+        return real->execve(launch->path, launch->arguments, environment);
     case BY_EXECVPE:
-        return next.execvpe(launch->path, launch->arguments, environment);
+        return real->execvpe(launch->path, launch->arguments, environment);
     case BY_EXECVEAT:
-        return next.execveat(launch->folder, launch->path, launch->arguments, environment,
-                             launch->flags);
+        return real->execveat(launch->folder, launch->path, launch->arguments, environment,
+                              launch->flags);
     case BY_FEXECVE:
-        return next.fexecve(launch->folder, launch->arguments, environment);
+        return real->fexecve(launch->folder, launch->arguments, environment);
     case BY_SYS_EXECVE:
         return (int)libc.syscall(SYS_execve, launch->path, launch->arguments, environment);
     case BY_SYS_EXECVEAT:
         return (int)libc.syscall(SYS_execveat, launch->folder, launch->path, launch->arguments,
                                  environment, launch->flags);
     default:
-        return spawner_of(launch->launcher)(&launch->child, launch->path, launch->actions,
-                                            launch->attributes, launch->arguments, environment);
+        return spawner_of(launch)(&launch->child, launch->path, launch->actions, launch->attributes,
+                                  launch->arguments, environment);
     }
 }
 
@@ -127,7 +106,8 @@ static enum exec_verdict find_verdict(const struct launch *launch)
     bool searches = launch->launcher == BY_EXECVPE || launch->launcher == BY_SPAWNP ||
                     launch->launcher == BY_PIDFD_SPAWNP;
     if (searches &&
-        !executable_search(launch->path, environment_get(environ, "PATH"), found, sizeof found))
+        !executable_search(launch->path, environment_get(launch->libc.environment, "PATH"), found,
+                           sizeof found))
         return EXEC_MISSING;
     return executable_inspect(launch->folder, searches ? found : launch->path,
                               connection.injection.agent_path);
@@ -229,7 +209,7 @@ static int exec_watched_by_host(struct launch *launch)
     return result;
 }
 
-static int launch_program(struct launch *launch)
+int launch_run(struct launch *launch)
 {
     agent_ensure_started();
     bool is_spawn = launch->launcher >= BY_SPAWN;
@@ -250,11 +230,17 @@ static int launch_program(struct launch *launch)
     return verdict == EXEC_MISSING ? run_rewritten(launch, true) : exec_and_report(launch, verdict);
 }
 
+int exec_with(struct launching_libc own, enum launcher launcher, const char *path,
+              char *const *arguments, char *const *environment)
+{
+    return launch_run(&(struct launch){own, launcher, AT_FDCWD, .path = path,
+                                       .arguments = arguments, .environment = environment});
+}
+
 static int exec_by(enum launcher launcher, const char *path, char *const *arguments,
                    char *const *environment)
 {
-    return launch_program(&(struct launch){launcher, AT_FDCWD, .path = path, .arguments = arguments,
-                                           .environment = environment});
+    return exec_with(first_libc(), launcher, path, arguments, environment);
 }
 
 EXPORT int execve(const char *path, char *const arguments[], char *const environment[])
@@ -280,18 +266,18 @@ EXPORT int execvp(const char *name, char *const arguments[])
 EXPORT int execveat(int folder, const char *path, char *const arguments[],
                     char *const environment[], int flags)
 {
-    return launch_program(
-        &(struct launch){BY_EXECVEAT, folder, flags, path, arguments, .environment = environment});
+    return launch_run(&(struct launch){first_libc(), BY_EXECVEAT, folder, flags, path, arguments,
+                                       .environment = environment});
 }
 
 EXPORT int fexecve(int file, char *const arguments[], char *const environment[])
 {
-    return launch_program(
-        &(struct launch){BY_FEXECVE, file, 0, "", arguments, .environment = environment});
+    return launch_run(&(struct launch){first_libc(), BY_FEXECVE, file, 0, "", arguments,
+                                       .environment = environment});
 }
 
-static int exec_listed(enum launcher launcher, const char *path, const char *first, va_list rest,
-                       bool has_environment)
+int exec_listed(struct launching_libc own, enum launcher launcher, const char *path,
+                const char *first, va_list rest, bool has_environment)
 {
     va_list counted;
     va_copy(counted, rest);
@@ -305,41 +291,18 @@ static int exec_listed(enum launcher launcher, const char *path, const char *fir
     arguments[0] = (char *)first;
     for (size_t i = 1; i <= count; i++)
         arguments[i] = va_arg(rest, char *);
-    return exec_by(launcher, path, arguments, has_environment ? va_arg(rest, char **) : environ);
+    return exec_with(own, launcher, path, arguments,
+                     has_environment ? va_arg(rest, char **) : own.environment);
 }
 
-#define DEFINE_EXEC_LISTED(name, launcher, has_environment)                     \
-    EXPORT int name(const char *path, const char *first, ...)                   \
-    {                                                                           \
-        va_list rest;                                                           \
-        va_start(rest, first);                                                  \
-        int result = exec_listed(launcher, path, first, rest, has_environment); \
-        va_end(rest);                                                           \
-        return result;                                                          \
-    }
-
-DEFINE_EXEC_LISTED(execl, BY_EXECVE, false)
-DEFINE_EXEC_LISTED(execlp, BY_EXECVPE, false)
-DEFINE_EXEC_LISTED(execle, BY_EXECVE, true)
-
-#define DEFINE_SPAWN(name, launcher)                                                  \
-    int name(int *child, const char *path, const posix_spawn_file_actions_t *actions, \
-             const posix_spawnattr_t *attributes, char *const arguments[],            \
-             char *const environment[])                                               \
-    {                                                                                 \
-        struct launch launch = {launcher,    AT_FDCWD, 0,          path, arguments,   \
-                                environment, actions,  attributes, 0};                \
-        int error = launch_program(&launch);                                          \
-        if (!error && child)                                                          \
-            *child = launch.child;                                                    \
-        return error;                                                                 \
-    }
-
 // clang-format off
-EXPORT DEFINE_SPAWN(posix_spawn, BY_SPAWN)
-EXPORT DEFINE_SPAWN(posix_spawnp, BY_SPAWNP)
-static DEFINE_SPAWN(pidfd_spawn_hook, BY_PIDFD_SPAWN)
-static DEFINE_SPAWN(pidfd_spawnp_hook, BY_PIDFD_SPAWNP)
+EXPORT DEFINE_EXEC_LISTED(execl(LISTED), first_libc(), BY_EXECVE, false)
+EXPORT DEFINE_EXEC_LISTED(execlp(LISTED), first_libc(), BY_EXECVPE, false)
+EXPORT DEFINE_EXEC_LISTED(execle(LISTED), first_libc(), BY_EXECVE, true)
+EXPORT DEFINE_SPAWN(posix_spawn(SPAWNING), first_libc(), BY_SPAWN)
+EXPORT DEFINE_SPAWN(posix_spawnp(SPAWNING), first_libc(), BY_SPAWNP)
+static DEFINE_SPAWN(pidfd_spawn_hook(SPAWNING), first_libc(), BY_PIDFD_SPAWN)
+static DEFINE_SPAWN(pidfd_spawnp_hook(SPAWNING), first_libc(), BY_PIDFD_SPAWNP)
 
 void exec_hooks_list(struct redirection rows[PIDFD_SPAWN_HOOKS])
 // clang-format on
@@ -357,6 +320,7 @@ long exec_by_syscall(long number, long a, long b, long c, long d, long e)
         return libc.syscall(number, a, b, c, d, e);
     if (number == SYS_execve)
         return exec_by(BY_SYS_EXECVE, (const char *)a, (char *const *)b, (char *const *)c);
-    return launch_program(&(struct launch){BY_SYS_EXECVEAT, (int)a, (int)e, (const char *)b,
-                                           (char *const *)c, .environment = (char *const *)d});
+    return launch_run(&(struct launch){first_libc(), BY_SYS_EXECVEAT, (int)a, (int)e,
+                                       (const char *)b, (char *const *)c,
+                                       .environment = (char *const *)d});
 }

@@ -9,8 +9,10 @@ EXPORT pid_t _Fork(void)
 {
     agent_ensure_started();
     pid_t child = next._Fork();
-    if (child == 0)
+    if (child == 0) {
+        process_after_fork();
         thread_announce();
+    }
     return child;
 }
 

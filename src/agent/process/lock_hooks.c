@@ -117,6 +117,7 @@ static void lock_aside(void *argument)
 {
     struct locking *locking = argument;
     own_memory_gets_locked = true;
+    views_drop_spares(connection.views);
     long result = SYSTEM_CALL(SYS_mlockall, locking->flags);
     locking->has_succeeded = result == 0 || (result == -ENOMEM && lock_one_by_one(locking->flags));
     for (struct span own = {0};

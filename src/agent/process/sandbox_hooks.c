@@ -3,6 +3,7 @@
 #include "agent/common/trampoline.h"
 #include "agent/core/connection.h"
 #include "agent/core/thread.h"
+#include "agent/heap/libraries.h"
 #include "agent/heap/mapping_hooks.h"
 #include "agent/loader/next.h"
 #include "agent/loader/redirect.h"
@@ -11,6 +12,7 @@
 #include "agent/process/image_end.h"
 #include "agent/process/lock_hooks.h"
 #include "agent/process/seccomp_filter.h"
+#include "agent/process/second_libc.h"
 #include "agent/timer/signal_hooks.h"
 #include "agent/timer/timer.h"
 #include "agent/timer/timer_signal.h"
@@ -80,6 +82,32 @@ OBSERVER before_prctl(int option, unsigned long mode, const void *filter)
     return libc.prctl;
 }
 
+static void consider_limit(int resource, const void *limit)
+{
+    if (resource == RLIMIT_AS && limit && !process.is_sandboxed)
+        views_drop_spares(connection.views);
+}
+
+OBSERVER before_setrlimit(int resource, const void *limit)
+{
+    consider_limit(resource, limit);
+    return libc.setrlimit;
+}
+
+OBSERVER before_prlimit(pid_t pid, int resource, const void *limit)
+{
+    (void)pid;
+    consider_limit(resource, limit);
+    return libc.prlimit;
+}
+
+OBSERVER before_dlopen(const char *path, int mode)
+{
+    (void)path;
+    libraries_bind_deeply = mode & RTLD_DEEPBIND;
+    return libc.dlopen;
+}
+
 static long mlockall_by_number(long number, int flags)
 {
     (void)number;
@@ -94,6 +122,8 @@ OBSERVER before_syscall(long number, unsigned long a, unsigned long b, const voi
         consider_prctl((int)a, b, c);
     else if (number == SYS_seccomp)
         consider_seccomp((unsigned)a, (unsigned)b, c);
+    else if (number == SYS_prlimit64)
+        consider_limit((int)b, c);
     else if (number == SYS_execve || number == SYS_execveat)
         return exec_by_syscall;
     else if (number == SYS_mmap || number == SYS_munmap || number == SYS_mremap ||
@@ -105,14 +135,26 @@ OBSERVER before_syscall(long number, unsigned long a, unsigned long b, const voi
 
 HIDDEN void prctl_hook(void);
 HIDDEN void syscall_hook(void);
+HIDDEN void setrlimit_hook(void);
+HIDDEN void prlimit_hook(void);
+HIDDEN void dlopen_hook(void);
+DEFINE_TRAMPOLINE(setrlimit_hook, hidden, before_setrlimit);
+DEFINE_TRAMPOLINE(prlimit_hook, hidden, before_prlimit);
+DEFINE_TRAMPOLINE(dlopen_hook, hidden, before_dlopen);
 DEFINE_TRAMPOLINE(prctl_hook, hidden, before_prctl);
 DEFINE_TRAMPOLINE(syscall_hook, hidden, before_syscall);
 
 void sandbox_hook(void)
 {
-    struct redirection hooks[3 + PIDFD_SPAWN_HOOKS] = {{"prctl", prctl_hook, libc.prctl},
-                                                       {"syscall", syscall_hook, libc.syscall},
-                                                       {"mlockall", mlockall_hook, libc.mlockall}};
-    exec_hooks_list(hooks + 3); /* in the same pass over every module */
+    struct redirection hooks[] = {[PIDFD_SPAWN_HOOKS] = {"prctl", prctl_hook, libc.prctl},
+                                  {"syscall", syscall_hook, libc.syscall},
+                                  {"mlockall", mlockall_hook, libc.mlockall},
+                                  {"setrlimit", setrlimit_hook, libc.setrlimit},
+                                  {"setrlimit64", setrlimit_hook, libc.setrlimit},
+                                  {"prlimit", prlimit_hook, libc.prlimit},
+                                  {"prlimit64", prlimit_hook, libc.prlimit},
+                                  {"dlopen", dlopen_hook, libc.dlopen}};
+    exec_hooks_list(hooks); /* in the same pass over every module */
+    libraries.on_second_libc = second_libc_follow;
     redirect_libc(hooks, COUNT_OF(hooks));
 }

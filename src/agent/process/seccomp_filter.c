@@ -18,7 +18,8 @@ static const uint16_t agent_calls[] = {
 };
 
 /* And these, which it can do without. It calls the last only in the program's place. */
-static const uint16_t optional_calls[] = {SYS_mlock2, SYS_mremap, SYS_munlock, SYS_mlockall};
+static const uint16_t optional_calls[] = {SYS_mlock2, SYS_mremap, SYS_munlock, SYS_restart_syscall,
+                                          SYS_mlockall};
 
 /* And with timers. */
 static const uint16_t timer_calls[] = {

@@ -1,12 +1,15 @@
 /* system, popen and wordexp start their shell inside glibc, with `environ`. If the program has
  * taken the agent out of that, the command is wrapped so that the first shell starts a second with
  * it. Changing `environ` instead would race with other threads. */
+#include "agent/process/shell_hooks.h"
+
 #include "agent/common/memory.h"
 #include "agent/core/connection.h"
 #include "agent/core/thread.h"
 #include "agent/loader/next.h"
 #include "agent/timer/timer_signal.h"
 #include "base/text.h"
+#include "wire/executable.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -40,25 +43,25 @@ static void unwrap(struct wrapped wrapped)
 
 /* Whether a shell can run with the agent. If not, its loader must not find it in `environ`: so the
  * name is overwritten with separators, which moves nothing under other threads. */
-static bool shell_can_take_agent(const struct injection *injection)
+static bool shell_can_take_agent(const struct injection *injection, char **environment)
 {
-    if (!process.is_sandboxed &&
-        SYSTEM_CALL(SYS_faccessat, AT_FDCWD, injection->agent_path, R_OK) == 0)
+    if (!process.is_sandboxed && executable_is_readable(injection->agent_path))
         return true;
-    if (environment_is_injected(environ, injection))
-        memset((char *)environment_get(environ, "LD_PRELOAD"), ':', strlen(injection->agent_path));
+    if (environment_is_injected(environment, injection))
+        memset((char *)environment_get(environment, "LD_PRELOAD"), ':',
+               strlen(injection->agent_path));
     if (thread_wants_children())
         connection_lose_event(WIRE_GAP_SHELL);
     return false;
 }
 
-static struct wrapped wrap(const char *command)
+static struct wrapped wrap(const char *command, char **environment)
 {
     agent_ensure_started();
     const struct injection *injection = &connection.injection;
     struct wrapped unchanged = {command, 0};
-    if (!injection->agent_path || !shell_can_take_agent(injection) || !command ||
-        !thread_wants_children() || environment_is_injected(environ, injection))
+    if (!injection->agent_path || !shell_can_take_agent(injection, environment) || !command ||
+        !thread_wants_children() || environment_is_injected(environment, injection))
         return unchanged;
 
     size_t size = (strlen(command) + strlen(injection->agent_path)) * strlen(QUOTED_QUOTE) +
@@ -76,24 +79,34 @@ static struct wrapped wrap(const char *command)
     return unchanged;
 }
 
-EXPORT int system(const char *command)
+int shell_run(struct launching_libc own, const char *command)
 {
-    struct wrapped wrapped = wrap(command);
+    struct wrapped wrapped = wrap(command, own.environment);
     struct revealed revealed = timer_signal_reveal(false);
-    int status = next.system(wrapped.command);
+    int status = own.functions->system(wrapped.command);
     timer_signal_conceal(revealed);
     unwrap(wrapped);
     return status;
 }
 
-EXPORT FILE *popen(const char *command, const char *mode)
+FILE *shell_open(struct launching_libc own, const char *command, const char *mode)
 {
-    struct wrapped wrapped = wrap(command);
+    struct wrapped wrapped = wrap(command, own.environment);
     struct revealed revealed = timer_signal_reveal(true);
-    FILE *stream = next.popen(wrapped.command, mode);
+    FILE *stream = own.functions->popen(wrapped.command, mode);
     timer_signal_conceal(revealed);
     unwrap(wrapped);
     return stream;
+}
+
+EXPORT int system(const char *command)
+{
+    return shell_run(first_libc(), command);
+}
+
+EXPORT FILE *popen(const char *command, const char *mode)
+{
+    return shell_open(first_libc(), command, mode);
 }
 
 static bool contains(const char *text, const char *part)
@@ -110,7 +123,7 @@ EXPORT int wordexp(const char *restrict words, wordexp_t *restrict result, int f
     agent_ensure_started();
     const struct injection *injection = &connection.injection;
     bool runs_shell = !(flags & WRDE_NOCMD) && (contains(words, "$(") || contains(words, "`"));
-    if (!runs_shell || !injection->agent_path || !shell_can_take_agent(injection) ||
+    if (!runs_shell || !injection->agent_path || !shell_can_take_agent(injection, environ) ||
         !thread_wants_children() || environment_is_injected(environ, injection))
         return next.wordexp(words, result, flags);
 

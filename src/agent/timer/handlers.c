@@ -24,6 +24,10 @@ static _Atomic bool has_go_runtime;
 
 /* Stands for the registers that the last handler interrupted which could not be sampled. */
 static _Thread_local uint64_t masked_at;
+static _Thread_local struct {
+    uintptr_t pc;
+    uint64_t digest; /* of those that a call leaves alone */
+} masked_call;
 
 /* The temporary mask of the thread's latest sigsuspend or the like, and where that was called. */
 static _Thread_local struct {
@@ -63,12 +67,20 @@ void handlers_recall(int number, struct sigaction *action)
         .sa_sigaction = own->handler, .sa_mask = {{own->mask}}, .sa_flags = own->flags};
 }
 
-static uint64_t digest_of(const ucontext_t *context)
+/* On both processors, a call leaves the first seven alone. */
+enum { PLAIN_REGISTERS = 7 };
+
+static uint64_t digest_of_first(const ucontext_t *context, unsigned count)
 {
     uint64_t digest = 0;
-    for (unsigned number = 0; number < UNWIND_REGISTERS; number++)
+    for (unsigned number = 0; number < count; number++)
         digest = digest * 31 + context_register(context, number);
     return digest;
+}
+
+static uint64_t digest_of(const ucontext_t *context)
+{
+    return digest_of_first(context, UNWIND_REGISTERS);
 }
 
 bool handlers_delayed(const ucontext_t *context)
@@ -78,11 +90,11 @@ bool handlers_delayed(const ucontext_t *context)
     return digest && digest == digest_of(context);
 }
 
-static uint64_t pending_signals(void)
+uintptr_t handlers_diverted_from(const ucontext_t *context)
 {
-    uint64_t pending = 0;
-    SYSTEM_CALL(SYS_rt_sigpending, &pending, sizeof pending);
-    return pending;
+    uintptr_t pc = masked_call.pc;
+    masked_call.pc = 0;
+    return pc && masked_call.digest == digest_of_first(context, PLAIN_REGISTERS) ? pc : 0;
 }
 
 void handlers_expect_wait(const sigset_t *mask, uintptr_t sp)
@@ -115,8 +127,12 @@ NOINLINE static handler_function *prepare(int number, const ucontext_t *context,
         mask |= timer_bit;
     else if (BIT_OF(number) != timer_bit)
         mask = timer_signal_enter_handler(before, mask);
+    if (mask & timer_bit) {
+        masked_call.pc = context_register(context, UNWIND_PC);
+        masked_call.digest = digest_of_first(context, PLAIN_REGISTERS);
+    }
     /* One that is pending already came with this signal, as at the tick of a SIGPROF. */
-    if (mask & timer_bit && !(pending_signals() & timer_bit))
+    if (mask & timer_bit && !(signals_pending() & timer_bit))
         masked_at = digest_of(context);
     if (action->flags & SA_RESETHAND && timer_signal_has_taken(number))
         timer_signal_set_action(number, &default_action, NULL);

@@ -35,3 +35,6 @@ void handlers_run(int number, siginfo_t *info, void *context);
 
 /* Whether the timers' signal has waited for a handler, and `context` is where that returned to. */
 bool handlers_delayed(const ucontext_t *context);
+
+/* Where such a handler was entered from, if nothing but a call has happened since; or 0. */
+uintptr_t handlers_diverted_from(const ucontext_t *context);

@@ -60,7 +60,10 @@ void sample_send(struct thread *thread, const ucontext_t *context, struct sample
     size_t own = count_own_frames(&walk, thread->is_inner);
     if (end != WALK_ROOT)
         walk.frames[walk.count++] = WIRE_TRUNCATED;
-    kept_stack_replace(&thread->stack, walk.frames + own, walk.count - own);
+    size_t skipped = own;
+    if (!own && walk.count > 1 && walk.frames[1] == sample.diverted_from)
+        walk.frames[++skipped]++; /* it is no return address */
+    kept_stack_replace(&thread->stack, walk.frames + skipped, walk.count - skipped);
     if (own)
         send_call(thread, WIRE_OVERHEAD, 0, sample.user_ns + sample.kernel_ns);
     else

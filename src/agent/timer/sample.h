@@ -8,6 +8,9 @@
 
 struct sample {
     uint64_t user_ns, kernel_ns;
+    /* A handler may make it look as if the code at this address had called a function, as Go's does
+     * to preempt it. The signal then comes before that function's first instruction. */
+    uintptr_t diverted_from;
     bool is_late; /* the interrupted stack is not where the time went */
 };
 

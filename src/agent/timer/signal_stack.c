@@ -1,29 +1,27 @@
 #include "agent/timer/signal_stack.h"
 
 #include "agent/common/own_memory.h"
+#include "agent/common/side_stack.h"
 #include "agent/core/thread.h"
+#include "agent/core/views.h"
 
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 
 enum {
     STACK_BYTES = 32 << 10,
-    HANDLER_BYTES = 256, /* that the timers' handler uses before it moves to the agent's stack */
+    /* The first thread gets most signals, and so any handler that the hooks could not wrap. */
+    FIRST_STACK_BYTES = 1 << 20,
+    PROTECTED_GUARDS = 256, /* each of these costs two mappings */
+    INSTALL_GUARD = 102,    /* MADV_GUARD_INSTALL, since Linux 6.13, which costs none */
+    HANDLER_BYTES = 256,    /* that the timers' handler uses before it moves to the agent's stack */
     SAMPLE_BYTES = 12 << 10,
     RED_ZONE_BYTES = 128,
     FRAME_ALIGNMENT = 64,
 };
 
 static _Thread_local struct range lent;
-
-HIDDEN void call_on_stack(void *argument, struct caller caller, stack_function *function,
-                          uintptr_t top);
-__asm__(".pushsection .text\n"
-        ".type call_on_stack, @function\n"
-        "call_on_stack:\n"
-        ".cfi_startproc\n" CALL_ON_STACK_CODE ".cfi_endproc\n"
-        ".size call_on_stack, . - call_on_stack\n"
-        ".popsection");
 
 static const stack_t no_stack = {.ss_flags = SS_DISABLE};
 
@@ -32,12 +30,32 @@ static bool is_lent(const stack_t *stack)
     return stack->ss_size && (uintptr_t)stack->ss_sp == lent.start;
 }
 
+/* With a guard page below it. Empty if there is no memory. */
+static struct range make_stack(void)
+{
+    static _Atomic unsigned count;
+    unsigned index = count++;
+    size_t page = getauxval(AT_PAGESZ);
+    bool is_large = !index && !views_share_address_limit() && !own_memory_gets_locked;
+    size_t size = (is_large ? FIRST_STACK_BYTES : STACK_BYTES) + 2 * page;
+    uintptr_t start = (uintptr_t)own_memory_take(size), guard = (start + page - 1) & -page;
+    if (!start)
+        return (struct range){0};
+    if (index < PROTECTED_GUARDS)
+        SYSTEM_CALL(SYS_mprotect, guard, page, PROT_NONE);
+    else
+        SYSTEM_CALL(SYS_madvise, guard, page, INSTALL_GUARD);
+    return (struct range){guard + page, start + size - (guard + page)};
+}
+
 /* A forked child may take another state, but it keeps the stack that it has. */
 static stack_t own_stack(void)
 {
     struct thread_timer *timer = &self.thread->timer;
-    if (!lent.size && (timer->stack || (timer->stack = own_memory_take(STACK_BYTES))))
-        lent = (struct range){(uintptr_t)timer->stack, STACK_BYTES};
+    if (!lent.size && !timer->stack.size)
+        timer->stack = make_stack();
+    if (!lent.size)
+        lent = timer->stack;
     return lent.size ? (stack_t){.ss_sp = (void *)lent.start, .ss_size = lent.size} : no_stack;
 }
 
@@ -75,12 +93,13 @@ void signal_stack_hide(stack_t *stack)
         *stack = no_stack;
 }
 
-void signal_stack_call(stack_function *function, void *argument, struct caller caller)
+void signal_stack_call(void (*function)(void *), void *argument)
 {
-    if (!range_holds(lent, caller.sp))
-        call_on_stack(argument, caller, function, lent.start + lent.size);
-    else if (caller.sp - lent.start >= SAMPLE_BYTES)
-        function(argument, caller);
+    uintptr_t sp = (uintptr_t)__builtin_frame_address(0);
+    if (!range_holds(lent, sp))
+        run_on_stack(argument, function, (void *)(lent.start + lent.size));
+    else if (sp - lent.start >= SAMPLE_BYTES)
+        function(argument);
 }
 
 bool signal_stack_was_entered(const ucontext_t *context)

@@ -7,7 +7,6 @@
 #include <signal.h>
 
 typedef void handler_function(int number, siginfo_t *info, void *context);
-typedef void stack_function(void *argument, struct caller caller);
 
 /* False if there is no memory for it. The thread must have a state. */
 bool signal_stack_exists(void);
@@ -24,7 +23,7 @@ void signal_stack_take_back(void);
 void signal_stack_hide(stack_t *stack);
 
 /* From the timers' handler: runs `function` on the agent's stack, unless that has no room. */
-void signal_stack_call(stack_function *function, void *argument, struct caller caller);
+void signal_stack_call(void (*function)(void *), void *argument);
 
 /* Whether the kernel has moved to the lent stack for the handler that got `context`. */
 bool signal_stack_was_entered(const ucontext_t *context);

@@ -88,13 +88,20 @@ static bool is_overdue(struct cpu_clocks elapsed)
     return elapsed.ticked_user > 2 * (period_ns + LONGEST_TICK_NS);
 }
 
+struct interruption {
+    ucontext_t *context;
+    struct caller handler;
+};
+
 /* Runs on the agent's stack, with every signal blocked. */
-static void take_sample(void *context, struct caller handler)
+static void take_sample(void *argument)
 {
+    const struct interruption *interruption = argument;
+    ucontext_t *context = interruption->context;
     signal_stack_lend_on_return(context);
     timer_signal_follow_on_return(context);
     struct thread_timer *timer = &self.thread->timer;
-    struct thread *thread = thread_enter(handler);
+    struct thread *thread = thread_enter(interruption->handler);
     if (!thread) {
         if (!process.image->is_recording)
             delete_timer(timer);
@@ -108,6 +115,7 @@ static void take_sample(void *context, struct caller handler)
     }
     /* The signal was blocked, so the time was spent elsewhere. */
     sample.is_late = handlers_delayed(context) || is_overdue(elapsed);
+    sample.diverted_from = handlers_diverted_from(context);
     sample_send(thread, context, sample);
     sample_send_own_cost(thread, advance(&timer->reported.exact, CLOCK_EXACT));
     thread_leave(thread);
@@ -131,6 +139,11 @@ NOINLINE static void start_on_return(ucontext_t *context)
         signal_stack_lend_on_return(context);
 }
 
+NOINLINE static void sample_on_own_stack(ucontext_t *context, struct caller handler)
+{
+    signal_stack_call(take_sample, &(struct interruption){context, handler});
+}
+
 static void handle_signal(int number, siginfo_t *info, void *context)
 {
     if (info->si_code == SI_TIMER && info->si_value.sival_ptr == &latest_run) {
@@ -138,7 +151,7 @@ static void handle_signal(int number, siginfo_t *info, void *context)
     } else if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &period_ns) {
         timer_signal_forward(number, info, context);
     } else if (self.thread && self.thread->timer.id) {
-        signal_stack_call(take_sample, context, CALLER());
+        sample_on_own_stack(context, CALLER());
     }
 }
 
@@ -149,10 +162,14 @@ static struct thread_timer *own_timer(void)
                : NULL;
 }
 
+static _Thread_local bool is_beginning;
+
 static void begin(unsigned obstacles)
 {
     /* The thread has to be announced before a sample can interrupt that. */
+    is_beginning = true;
     struct thread *thread = thread_enter(CALLER());
+    is_beginning = false;
     if (!thread)
         return;
     if (signal_stack_exists())
@@ -247,9 +264,20 @@ static void end_thread(void)
     timer_signal_release_first();
 }
 
+/* glibc starts threads of its own, as for SIGEV_THREAD and getaddrinfo_a, and blocks their signals.
+ */
+static void start_in_discovered_thread(void)
+{
+    stack_t own = {.ss_flags = SS_DISABLE};
+    if (period_ns && !is_beginning && SYSTEM_CALL(SYS_sigaltstack, NULL, &own) == 0 &&
+        own.ss_flags & SS_DISABLE)
+        timer_start_thread(timer_signal_lost_in_full_mask());
+}
+
 bool timer_resume(uint32_t hz, bool is_late)
 {
-    thread_callbacks = (struct thread_callbacks){restart_in_child, end_thread};
+    thread_callbacks =
+        (struct thread_callbacks){restart_in_child, end_thread, start_in_discovered_thread};
     if (!timer_signal_is_taken) {
         if (!timer_signal_take(handle_signal))
             return false;

@@ -4,6 +4,7 @@
 #include "agent/loader/next.h"
 #include "agent/timer/handlers.h"
 #include "agent/timer/signal_stack.h"
+#include "agent/timer/stray_signal.h"
 #include "agent/timer/timer.h"
 
 static const int timer_signals[] = {FIRST_TIMER_SIGNAL, SPARE_TIMER_SIGNAL};
@@ -57,6 +58,12 @@ int timer_signal_seemingly_blocked(void)
     bool seems_blocked = timer_signal_is_taken && program_mask.blocked_with &&
                          still_holds(program_mask.blocked_with, signals_change_mask(SIG_BLOCK, 0));
     return seems_blocked ? program_mask.signal : 0;
+}
+
+int timer_signal_lost_in_full_mask(void)
+{
+    uint64_t mask = signals_change_mask(SIG_BLOCK, 0) | own_bit() | UNBLOCKABLE;
+    return mask == UINT64_MAX ? timer_signal_of_thread() : 0;
 }
 
 bool timer_signal_has_taken(int number)
@@ -358,6 +365,8 @@ void timer_signal_forward(int number, siginfo_t *info, ucontext_t *context)
 {
     if (receive(number, info, context))
         handlers_run(number, info, context);
+    else
+        stray_signal_undo(number, info, context);
 }
 
 struct revealed timer_signal_reveal(bool with_action)

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "agent/common/agent.h"
-#include "wire/system.h"
+#include "wire/signal_mask.h"
 
 #include <signal.h>
 
@@ -56,6 +56,7 @@ int timer_signal_set_mask(int how, const sigset_t *set, sigset_t *old);
 
 /* The signal that only seems blocked, or 0. A new thread inherits that, and takes it over. */
 int timer_signal_seemingly_blocked(void);
+int timer_signal_lost_in_full_mask(void); /* the same, guessed where the creator was not asked */
 void timer_signal_adopt_mask(int inherited);
 
 /* Turns the mask that a handler should have into the one to set. `before` is the interrupted one.
@@ -76,21 +77,3 @@ struct revealed {
 
 struct revealed timer_signal_reveal(bool with_action);
 void timer_signal_conceal(struct revealed revealed);
-
-/* Masks as the kernel has them, with a bit for each signal. The first returns the old one. */
-static inline uint64_t signals_change_mask(int how, uint64_t mask)
-{
-    uint64_t old = 0;
-    SYSTEM_CALL(SYS_rt_sigprocmask, how, &mask, &old, sizeof mask);
-    return old;
-}
-
-static inline uint64_t signals_block_all(void)
-{
-    return signals_change_mask(SIG_BLOCK, UINT64_MAX);
-}
-
-static inline void signals_set_mask(uint64_t mask)
-{
-    signals_change_mask(SIG_SETMASK, mask);
-}

@@ -92,6 +92,7 @@ bool channel_open(struct channel *channel, enum wire_clock clock,
 
     struct wire_control *control = channel->control;
     control->version = WIRE_VERSION;
+    control->name = channel->ticket.name;
     control->clock = clock;
     control->slot_count = channel->slot_count;
     control->follows_children = settings->follows_children;

@@ -1,0 +1,39 @@
+/* Signal masks as the kernel has them, with a bit for each signal. */
+#pragma once
+
+#include "wire/system.h"
+
+#include <signal.h>
+
+/* Returns the old one, or 0 if a seccomp filter stands in the way. */
+static inline uint64_t signals_change_mask(int how, uint64_t mask)
+{
+    uint64_t old = 0;
+    SYSTEM_CALL(SYS_rt_sigprocmask, how, &mask, &old, sizeof mask);
+    return old;
+}
+
+static inline bool signals_try_block_all(uint64_t *old)
+{
+    static const uint64_t all = UINT64_MAX;
+    return SYSTEM_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &all, old, sizeof all) == 0;
+}
+
+static inline uint64_t signals_block_all(void)
+{
+    uint64_t old = 0;
+    signals_try_block_all(&old);
+    return old;
+}
+
+static inline uint64_t signals_pending(void)
+{
+    uint64_t pending = 0;
+    SYSTEM_CALL(SYS_rt_sigpending, &pending, sizeof pending);
+    return pending;
+}
+
+static inline void signals_set_mask(uint64_t mask)
+{
+    SYSTEM_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
+}
