@@ -52,6 +52,8 @@ interface Metric extends MetricDescription {
     needsAgent: boolean;
     /** It comes from a sampled heap. */
     estimated: boolean;
+    /** The most by which any sum of an exact heap's rows may be off. */
+    margin: number;
     /** In a comparison, what one sample adds; 0 if there is no noise. */
     perSample: number;
     column: number;

@@ -185,6 +185,9 @@ struct profile {
     uint64_t cpu_ns;            /* user and system time of the program, by the kernel's count */
     uint64_t peak_ns;           /* when the whole tree's heap was highest */
     uint64_t peak_margin_bytes; /* by which an imported peak may be too low */
+    uint64_t
+        race_margin_bytes;     /* by which threads that raced may have moved any peak of the heap */
+    uint64_t spacetime_margin; /* byte-milliseconds; if not 0, lifetimes too are estimates */
     uint32_t peak_stack, peak_process; /* whose allocation took it there; stack 0: unknown */
     enum profile_ending ending;        /* of the command */
     uint32_t status;
@@ -231,7 +234,7 @@ struct profile {
     DO(start_unix_ns) DO(duration_ns) DO(cpu_ns) DO(peak_ns) DO(ending) DO(status) DO(lost_events) \
     DO(cpu_source) DO(cpu_hz) DO(lost_samples) DO(peak_stack) DO(peak_process) \
     DO(sample_bytes) DO(heap_samples) DO(interval_of) DO(imported) DO(peak_margin_bytes) \
-    DO(has_own_peaks)
+    DO(has_own_peaks) DO(race_margin_bytes) DO(spacetime_margin)
 // clang-format on
 
 /* Makes a profile that holds only the empty stack. */

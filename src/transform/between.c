@@ -53,6 +53,7 @@ static struct profile begin_draft(const struct profile *earlier, const struct pr
     draft.lost_events = gain(earlier->lost_events, later->lost_events);
     draft.lost_samples = gain(earlier->lost_samples, later->lost_samples);
     draft.heap_samples = gain(earlier->heap_samples, later->heap_samples);
+    draft.spacetime_margin = gain(earlier->spacetime_margin, later->spacetime_margin);
     return draft;
 }
 

@@ -134,6 +134,8 @@ static void add_run(struct merger *merger, const struct profile *profile)
     sum->has_own_peaks = profile->has_own_peaks && (sum->has_own_peaks || !merger->inputs);
     sum->imported |= profile->imported;
     sum->peak_margin_bytes += profile->peak_margin_bytes;
+    sum->race_margin_bytes += profile->race_margin_bytes;
+    sum->spacetime_margin += profile->spacetime_margin;
     sum->lost_events += profile->lost_events;
     sum->sample_bytes =
         MAX(sum->sample_bytes, profile->sample_bytes); /* errs towards wide ranges */

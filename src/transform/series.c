@@ -19,6 +19,7 @@ struct series {
     struct merger *merger;
     VEC(struct part) parts;
     bool has_rough_peak;
+    uint64_t race_margin_bytes; /* the highest of its parts */
 
     /* Of the latest part. */
     uint64_t end_ns;
@@ -110,6 +111,7 @@ bool series_set_add(struct series_set *set, struct profile *profile, struct erro
     if (!merger_add_part(series->merger, profile, is_latest, error))
         return false;
     VEC_PUSH(series->parts, part);
+    series->race_margin_bytes = MAX(series->race_margin_bytes, profile->race_margin_bytes);
     if (is_latest) {
         series->end_ns = part.to_ns;
         series->ending = profile->ending;
@@ -177,6 +179,7 @@ static struct profile join(struct series *series)
         struct part *parts = series->parts.items;
         qsort(parts, series->parts.count, sizeof *parts, compare_parts);
         joined.interval_of = series->recording;
+        joined.race_margin_bytes = series->race_margin_bytes; /* its peak is one part's */
         joined.ending = series->ending;
         joined.status = series->status;
         joined.start_unix_ns = series->recording + parts[0].from_ns;

@@ -9,58 +9,90 @@
 #include "unwind/kept_stack.h"
 
 enum {
-    KNOWN_SLOT_BITS = 7,
+    KNOWN_SLOT_BITS = 11,
     KNOWN_SLOTS = 1 << KNOWN_SLOT_BITS,
-    KNOWN_MAX_WORDS = 62,
-    KNOWN_LEARNING_RATIO =
-        16, /* a copy at every miss would cost more than the walks that it saves */
+    KNOWN_MAX_WORDS = 64,
+    KNOWN_GROUP = 4,
+    KNOWN_ROOM_WORDS = 15 << 10,
+    /* A copy at every miss would cost more than the walks that it saves. */
+    KNOWN_LEARNING_RATIO = 16,
 };
 
 struct known_stack {
+    uint64_t frame_words; /* a bit for each word that is a return address */
+    uint64_t leaf_slot;
 #if UNWIND_HAS_LINK_REGISTER
     uint64_t sp;
 #endif
-    uint64_t fp;
-    bool needs_fp;
-    struct known_word {
-        uint64_t address, value;
-    } words[KNOWN_MAX_WORDS + 1]; /* from the leaf, and then one that never holds */
-    uint64_t frame_words;         /* a bit for each word that is a return address */
+    uint64_t fp, fp_mask; /* the mask is 0 if any will do */
+    struct known_group {
+        uint64_t values[KNOWN_GROUP];
+        uint64_t distances; /* 16 bits each, the first lowest: in words, above the leaf's slot */
+    } groups[]; /* from the leaf, and then the only 0, which never holds: it is at the leaf's slot
+                 */
+};
+
+/* The stacks lie one after the other, so that few cache lines and pages hold the frequent ones.
+ * When the room is used up, all are forgotten. A zeroed one is empty. */
+struct known_store {
+    uint32_t slots[KNOWN_SLOTS]; /* the low half of its stack's guess, above its index in `room` */
+    uint32_t used;
+    uint64_t room[KNOWN_ROOM_WORDS];
 };
 
 /* Zeroed, it knows none. */
 struct known_stacks {
     uint64_t previous_call;
     uint32_t misses;
-    struct known_stack *stacks; /* KNOWN_SLOTS of them, which its owner supplies before it learns */
-    uint64_t leaf_slots[KNOWN_SLOTS]; /* each one's first address, or 0 */
+    struct known_store *store; /* which its owner supplies before it learns */
 };
 
-static inline unsigned known_stacks_guess(struct known_stacks *known, struct caller caller)
+static inline uint32_t known_stacks_guess(struct known_stacks *known, struct caller caller)
 {
     uint64_t call = stack_word(caller_slot(caller)) + (caller.sp << 20),
              both = call + 5 * known->previous_call;
     known->previous_call = call;
-    return (unsigned)(both * 0x9e3779b97f4a7c15u >> (64 - KNOWN_SLOT_BITS));
+    return (uint32_t)(both * 0x9e3779b97f4a7c15u >> 32);
+}
+
+/* The number by which the stack of a guess is known. */
+static inline unsigned known_slot(uint32_t guess)
+{
+    return guess >> (32 - KNOWN_SLOT_BITS);
+}
+
+static inline const struct known_stack *known_stack_at(const struct known_store *store,
+                                                       uint32_t slot_value)
+{
+    return (const struct known_stack *)&store->room[(uint16_t)slot_value];
 }
 
 static inline __attribute__((always_inline)) bool
-known_stacks_holds(const struct known_stacks *known, unsigned slot, struct caller caller)
+known_stacks_holds(const struct known_stacks *known, uint32_t guess, struct caller caller)
 {
-    if (known->leaf_slots[slot] != caller_slot(caller))
+    const struct known_store *store = known->store;
+    if (__builtin_expect(!store, 0))
         return false;
-    const struct known_stack *stack = &known->stacks[slot];
-    if (stack->needs_fp && stack->fp != caller.fp)
+    uint32_t slot_value = store->slots[known_slot(guess)];
+    const struct known_stack *stack = known_stack_at(store, slot_value);
+    uint64_t leaf_slot = caller_slot(caller);
+    if (__builtin_expect((uint16_t)(slot_value >> 16 ^ guess) || stack->leaf_slot != leaf_slot ||
+                             (stack->fp ^ caller.fp) & stack->fp_mask,
+                         0))
         return false;
 #if UNWIND_HAS_LINK_REGISTER
     if (stack->sp != caller.sp)
         return false;
 #endif
-#define CHECK(n)                                                           \
-    if (__builtin_expect(stack_word(word[n].address) != word[n].value, 0)) \
-        return word[n].address == (uintptr_t)&word[n].address;
-    for (const struct known_word *word = stack->words;; word += 8) {
-        CHECK(0) CHECK(1) CHECK(2) CHECK(3) CHECK(4) CHECK(5) CHECK(6) CHECK(7)
+#define CHECK(n, distance)                                                                       \
+    if (__builtin_expect(stack_word(leaf_slot + (uint64_t)(distance)*8) != group->values[n], 0)) \
+        return !((const volatile uint64_t *)group->values)[n];
+    for (const struct known_group *group = stack->groups;; group++) {
+        uint64_t distances = group->distances;
+        CHECK(0, (uint16_t)distances)
+        CHECK(1, (uint32_t)distances >> 16)
+        CHECK(2, (uint16_t)(distances >> 32))
+        CHECK(3, distances >> 48)
     }
 #undef CHECK
 }
@@ -73,11 +105,11 @@ static inline bool known_stacks_count_miss(struct known_stacks *known)
     return (known->misses += 0x9e3779b9u) < UINT32_MAX / KNOWN_LEARNING_RATIO;
 }
 
-/* Copies the result of a kept_stack_walk that succeeded. False if it is too deep. */
-bool known_stacks_learn(struct known_stacks *known, unsigned slot, const struct kept_stack *kept);
+/* Copies the result of a kept_stack_walk that succeeded. False if it does not fit the form. */
+bool known_stacks_learn(struct known_stacks *known, uint32_t guess, const struct kept_stack *kept);
 
 /* Gives a known stack's return addresses, root first, and returns how many there are. */
-size_t known_stacks_frames(const struct known_stacks *known, unsigned slot,
+size_t known_stacks_frames(const struct known_stacks *known, uint32_t guess,
                            uint64_t frames[KNOWN_MAX_WORDS]);
 
 void known_stacks_forget(struct known_stacks *known);

@@ -64,6 +64,12 @@ struct wire_control {
     _Atomic uint32_t death_signal; /* that it has asked to get when its parent dies, or 0 */
     struct wire_signalled signalled[WIRE_SIGNALLED_SLOTS]; /* by pid, modulo their number */
 
+    /* See wire/stamper.h. */
+    _Alignas(128) _Atomic uint32_t turn; /* the tag of the stamper that has it, or 0 */
+    _Atomic uint32_t has_race;           /* one has begun since the recorder cleared this */
+    _Alignas(128) _Atomic uint32_t tick;
+    _Atomic uint32_t ticks_per_us; /* of the clock; 0 until it has been measured */
+
     /* A bit per slot. An agent sets it in `claimed`, fills in the ring's header and sets it in
      * `announced`. The recorder clears the second at once and the first when the image has ended.
      */
@@ -113,6 +119,16 @@ static inline void wire_wake_recorder(struct wire_control *control)
 {
     if (atomic_exchange(&control->doorbell, DOORBELL_RUNG) == DOORBELL_ASLEEP)
         futex_wake(&control->doorbell);
+}
+
+enum wire_tick { WIRE_BARRIER_TICK = 1, WIRE_RECORDER_TICK = 1 << 16 };
+
+/* Every thread's next event gets a stamp. */
+static inline void wire_tick(struct wire_control *control, enum wire_tick kind)
+{
+    control->tick += kind;
+    if (control->turn)
+        control->turn = 0;
 }
 
 /* Takes the lowest free slot of a group, or of all. False if there is none. */

@@ -1,14 +1,20 @@
 /* The events in a ring. Each is a multiple of 8 bytes.
  *
- * Order between threads comes from the time stamps. What gives memory up is stamped and published
- * before the real call, and what obtains memory after it, so two events on one address are always
- * stamped in the order in which they happened. */
+ * Order between threads comes from stamps, which stand before the events that need them
+ * (wire/stamper.h). What gives memory up is stamped and published before the real call, and what
+ * obtains memory after it, so two events on one address are in the order in which they happened. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum wire_kind {
-    WIRE_WRAP = 1, /* a single word, with no time */
+    WIRE_WRAP = 1,
+
+    /* Stamps; the value is the low bits of a rank. */
+    WIRE_STAMP,           /* what follows may depend on other rings' earlier events */
+    WIRE_STAMP_OWNED,     /* it does not, as the thread has owned its zones since its last stamp */
+    WIRE_STAMP_CONTINUED, /* and it has had the turn since then too, or has been racing */
 
     /* struct wire_event; the value is an address. */
     WIRE_FREE,
@@ -72,13 +78,62 @@ enum wire_kind {
 
 struct wire_event {
     uint64_t head; /* the kind in the low byte, and a value above it */
-    uint64_t time; /* ticks */
 };
 
 static inline uint64_t wire_head(enum wire_kind kind, uint64_t value)
 {
     return value << 8 | kind;
 }
+
+static inline bool wire_is_stamp(enum wire_kind kind)
+{
+    return kind >= WIRE_STAMP && kind <= WIRE_STAMP_CONTINUED;
+}
+
+/* Whether it is about a block of an exact heap. */
+static inline bool wire_is_heap(enum wire_kind kind)
+{
+    return (kind >= WIRE_FREE && kind <= WIRE_MOVE_FAILED) || kind == WIRE_ALLOCATE ||
+           kind == WIRE_ALLOCATE_KNOWN || kind == WIRE_FREE_WITHIN;
+}
+
+static inline bool wire_obtains(enum wire_kind kind)
+{
+    return kind >= WIRE_ALLOCATE && kind != WIRE_FREE_WITHIN;
+}
+
+/* Whether all that any thread does after it must count after it. */
+static inline bool wire_is_barrier(enum wire_kind kind)
+{
+    if (kind >= WIRE_IMAGE)
+        return kind != WIRE_THREAD_BEGIN && kind != WIRE_THREAD_JOIN && kind != WIRE_COUNTER;
+    return kind == WIRE_UNLOAD || kind == WIRE_EXIT || kind == WIRE_PAUSE || kind == WIRE_RESUME;
+}
+
+/* Rings are merged in order of rank: by time, and on a tie what gives memory up comes first. */
+static inline uint64_t wire_rank(uint64_t ticks, bool obtains)
+{
+    return ticks << 1 | obtains;
+}
+
+/* A stamp's whole rank, given one that is less than a month away. */
+static inline uint64_t wire_stamp_rank(uint64_t stamp, uint64_t near)
+{
+    return near + (uint64_t)((int64_t)(stamp - (near << 8)) >> 8);
+}
+
+/* A zone is as large as a heap of one of glibc's arenas. Addresses far apart may share one. */
+enum { WIRE_ZONE_BITS = 26, WIRE_ZONES = 256 };
+
+static inline unsigned wire_zone(uint64_t address)
+{
+    return (address >> WIRE_ZONE_BITS) % WIRE_ZONES;
+}
+
+enum {
+    WIRE_RUN_BYTES = 16 << 10, /* the most that a run may allocate and free after its first event */
+    WIRE_LONG_GAP_US = 24,     /* between stamps: the thread slept, or did something else */
+};
 
 /* Where to look next for the block of a WIRE_FREE_WITHIN. It is at the start of the range, unless
  * it was aligned: then it is near the start, or at a rounder address. */
@@ -118,8 +173,10 @@ struct wire_call {
 /* An event with a stack that the ring has remembered; its latest stack stays as it is. */
 struct wire_known_call {
     struct wire_event event;
-    uint64_t size_and_stack; /* the stack's number is the low byte */
+    uint64_t size_and_stack; /* the stack's number is in the low WIRE_KNOWN_BITS */
 };
+
+enum { WIRE_KNOWN_BITS = 12 };
 
 /* What keeps a part of a running image's heap or CPU time from being seen. */
 enum wire_unseen {

@@ -31,7 +31,7 @@ void ring_writer_open(struct ring_writer *writer, struct wire_control *control,
                                    .span = RING_SMALL_BYTES,
                                    .never_waits = control->sample_bytes};
     ring->head = ring->tail = 0;
-    ring->wants_room = ring->wants_release = 0;
+    ring->wants_room = ring->wants_release = ring->run_bytes = 0;
     ring->identity = *identity;
     ring->exec_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 }

@@ -40,6 +40,7 @@ struct wire_ring {
     _Atomic uint32_t wants_room;         /* a futex: the writer waits for `tail` to move */
     _Atomic uint32_t wants_release;      /* a futex: it waits while the recorder reads /proc */
     _Atomic uint32_t answer;             /* a futex: to its WIRE_REQUEST */
+    _Atomic uint32_t run_bytes;          /* that may go without a stamp; the reader sets it */
     struct wire_identity identity;
     pthread_mutex_t exec_lock; /* robust, and held across exec: the kernel marks a success */
     _Alignas(128) uint8_t bytes[RING_SMALL_BYTES];
@@ -95,14 +96,20 @@ static inline bool ring_has_room(const struct ring_writer *writer, size_t size)
     return writer->head + size <= writer->limit;
 }
 
-/* Where the next event goes, if there is room. */
-static inline void *ring_next(struct ring_writer *writer)
+/* Where an event goes that starts at `head`, in the present lap. */
+static inline void *ring_place(struct ring_writer *writer, uint64_t head)
 {
-    uint8_t *place = writer->bytes + writer->head % WIRE_BUFFER_BYTES;
+    uint8_t *place = writer->bytes + head % WIRE_BUFFER_BYTES;
     prefetch_to_write(place + RING_PREFETCH_BYTES); /* the reader's processor has it */
     if (!place)
         __builtin_unreachable();
     return place;
+}
+
+/* Where the next event goes, if there is room. */
+static inline void *ring_next(struct ring_writer *writer)
+{
+    return ring_place(writer, writer->head);
 }
 
 /* Room for `size` bytes, a multiple of 8. Waits while the ring is full. NULL if nobody reads it,
@@ -114,12 +121,17 @@ static inline void *ring_reserve(struct ring_writer *writer, size_t size)
     return ring_next(writer);
 }
 
-/* Publishes at most what was reserved. */
+/* These publish at most what was reserved. */
+static inline void ring_commit_up_to(struct ring_writer *writer, uint64_t head)
+{
+    INVARIANT(head > writer->head && head % 8 == 0 && head <= writer->limit);
+    writer->head = head;
+    atomic_store_explicit(&writer->ring->head, head, memory_order_release);
+}
+
 static inline void ring_commit(struct ring_writer *writer, size_t size)
 {
-    INVARIANT(size >= 16 && size % 8 == 0 && ring_has_room(writer, size));
-    writer->head += size;
-    atomic_store_explicit(&writer->ring->head, writer->head, memory_order_release);
+    ring_commit_up_to(writer, writer->head + size);
 }
 
 /* For the reader, since the program may overwrite a value between its check and its use. */
@@ -138,7 +150,7 @@ struct ring_reader {
 /* Looks for new events. False if the head makes no sense. */
 bool ring_refresh(struct ring_reader *reader);
 
-/* The next event and how many bytes it may take up, at least 16; NULL if there is none. Sets
+/* The next event and how many bytes it may take up, at least 8; NULL if there is none. Sets
  * `available` to 0 if the ring is merely empty, and to something else if it holds junk. */
 const void *ring_peek(struct ring_reader *reader, size_t *available);
 

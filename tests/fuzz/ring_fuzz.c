@@ -10,9 +10,9 @@
 #include <sys/param.h>
 
 enum { THREADS = 3, PAST_NS = 100000000, MAX_BYTES = 8192, PATIENCE_SECONDS = 60 };
-enum { IS_SAMPLED = 1, PROCESSES_END = 2 };
+enum { IS_SAMPLED = 1, PROCESSES_END = 2, HAS_LANES = 4 };
 
-/* So many words follow it, of which the second is a time since the start. */
+/* So many words follow it, of which the first may be a stamp, with a time since the start. */
 struct piece {
     uint8_t thread, words, drains_after, unused[5];
 };
@@ -28,8 +28,8 @@ static void write_pieces(struct rig *rig, struct rig_thread *threads, struct cur
         if (!event)
             return;
         memcpy(event, words, size);
-        if (piece->words > 1)
-            event[1] += rig->ledger.clock.start_ticks;
+        if (wire_is_stamp((uint8_t)*event))
+            *event += wire_head(0, wire_rank(rig->ledger.clock.start_ticks, false));
         writer->ring->head = writer->head += size; /* ring_commit takes only whole events */
         if (piece->drains_after % 2)
             drain_round(&rig->drain);
@@ -60,6 +60,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     rig.ledger.clock.start_ns = rig.ledger.clock.start_ticks -= PAST_NS;
     rig.ledger.settings.sample_bytes = flags & IS_SAMPLED ? 4096 : 0;
     rig.ledger.settings.cpu = PROFILE_CPU_TIMER;
+    rig.drain.lanes.least_bytes = flags & HAS_LANES ? 0 : SIZE_MAX;
     struct rig_thread threads[THREADS];
     for (unsigned i = 0; i < THREADS; i++)
         rig_open_ring(&rig, &threads[i], 1 + i / 2, 0);
@@ -74,10 +75,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 static void put(FILE *seed, uint8_t thread, enum wire_kind kind, uint64_t value, const void *body,
                 size_t size)
 {
-    struct wire_event event = {wire_head(kind, value), (uint64_t)ftell(seed) * 10000};
+    uint64_t rank = wire_rank((uint64_t)ftell(seed) * 10000, wire_obtains(kind));
+    const uint64_t event[] = {wire_head(WIRE_STAMP + kind % 3, rank), wire_head(kind, value)};
     fwrite(&(struct piece){thread, (sizeof event + size) / 8, .drains_after = 0},
            sizeof(struct piece), 1, seed);
-    fwrite(&event, sizeof event, 1, seed);
+    fwrite(event, sizeof event, 1, seed);
     fwrite(body, 1, size, seed);
 }
 
@@ -113,8 +115,8 @@ void fuzz_make_seeds(void)
         char *bytes;
         size_t size;
         FILE *seed = open_memstream(&bytes, &size);
-        uint64_t flags =
-            (kind == WIRE_ALLOCATE_SAMPLED || kind == WIRE_FREE_SAMPLED) | kind % 2 * PROCESSES_END;
+        uint64_t flags = (kind == WIRE_ALLOCATE_SAMPLED || kind == WIRE_FREE_SAMPLED) |
+                         kind % 2 * PROCESSES_END | HAS_LANES;
         fwrite(&flags, sizeof flags, 1, seed);
         for (unsigned thread = 0; thread < THREADS; thread++) {
             const enum wire_kind kinds[] = {WIRE_THREAD_BEGIN,

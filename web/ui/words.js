@@ -128,6 +128,7 @@ export function findNotes(analysis, state) {
     const { metric, measure, sides, scopes } = analysis;
     const own = metric.runtime?.filter((_, row) => measure.values[row]);
     const runtime = own && !analysis.comparing ? sumOf(own) : 0;
+    const margin = sides.reduce((sum, side) => sum + side.metric.margin, 0);
     return [
         !scopes.some(({ filter }) => filter.processes.includes(true)) && state.process
             ? `This profile has no process ${state.process}.`
@@ -137,6 +138,7 @@ export function findNotes(analysis, state) {
         measure.unknown && "This metric is known for the whole run only.",
         sides.some((side) => side.metric.estimated) &&
             "The heap was sampled, so these are estimates.",
+        margin > 0 && `These figures may be off by ${showValue(margin, sides[0].metric.unit)}.`,
         noteStoredInstant(analysis),
         ...noteInstant(analysis, state),
         noteTimeless(analysis),

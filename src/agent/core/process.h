@@ -3,7 +3,7 @@
 
 #include "agent/common/agent.h"
 #include "unwind/rule.h"
-#include "wire/ring.h"
+#include "wire/stamper.h"
 
 #include <link.h>
 
@@ -25,6 +25,7 @@ struct image {
     _Atomic bool orders_stamps;               /* and the first has been told so */
     _Atomic uint32_t module_count;
     _Atomic(const struct link_map *) modules[MAX_MODULES]; /* those that the recorder knows */
+    struct zone_owner zones[WIRE_ZONES];
     struct rule_cache rules;
 };
 

@@ -98,20 +98,20 @@ static NOINLINE bool pay_for_depth(struct thread *thread)
 }
 
 /* Room for them goes only to the threads that have been found busy enough for a large ring. */
-static NOINLINE void learn_stack(struct thread *thread, unsigned slot)
+static NOINLINE void learn_stack(struct thread *thread, uint32_t guess)
 {
     struct known_stacks *known = &thread->known;
-    if (!known->stacks && ring_buffer(&thread->writer)) {
-        known->stacks = own_memory_take(KNOWN_SLOTS * sizeof *known->stacks);
+    if (!known->store && ring_buffer(&thread->writer)) {
+        known->store = own_memory_take(sizeof *known->store);
         announce_memory(thread);
     }
-    if (known->stacks && known_stacks_learn(known, slot, &thread->stack))
-        send_event(thread, WIRE_REMEMBER, slot);
+    if (known->store && known_stacks_learn(known, guess, &thread->stack))
+        send_event(thread, WIRE_REMEMBER, known_slot(guess));
 }
 
 /* Returns whether the quick walk did it. */
 ALWAYS_INLINE bool walk_and_send(struct thread *thread, struct caller caller, enum wire_kind kind,
-                                 uintptr_t address, size_t size)
+                                 uintptr_t disguised, size_t size)
 {
     struct range own = thread->own_stack;
     bool is_kept = range_holds(own, caller.sp) && LIKELY(!thread->depth_budget.cut_walks) &&
@@ -122,26 +122,63 @@ ALWAYS_INLINE bool walk_and_send(struct thread *thread, struct caller caller, en
 #ifdef CAIRN_CHECK_STACKS
     check_stack(thread->stack.frames, thread->stack.depth, caller, kind);
 #endif
-    send_call(thread, kind, address, size);
+    send_call(thread, kind, disguise(disguised), size);
     return is_kept;
 }
 
 /* A thread forgets its known stacks whenever its mode changes, so only this needs to test it. */
-NOINLINE void report_unknown_allocation(struct caller caller, uintptr_t block, size_t size,
-                                        struct thread *thread, unsigned slot)
+NOINLINE uintptr_t report_unknown_allocation(struct caller caller, uintptr_t block, size_t size,
+                                             struct thread *thread, uint32_t guess)
 {
+    uintptr_t disguised = disguise(block);
     if (LIKELY(thread->heap_mode == HEAP_EXACT) &&
-        walk_and_send(thread, caller, WIRE_ALLOCATE, block, size) &&
+        walk_and_send(thread, caller, WIRE_ALLOCATE, disguised, size) &&
         UNLIKELY(known_stacks_count_miss(&thread->known)))
-        learn_stack(thread, slot);
+        learn_stack(thread, guess);
     thread_leave(thread);
+    return disguise(disguised);
 }
 
-void report_allocation(struct caller caller, uintptr_t block, size_t size)
+uintptr_t report_stamped_allocation(struct thread *thread, unsigned slot, uintptr_t block,
+                                    size_t size)
 {
+    uintptr_t disguised = disguise(block);
+    struct wire_known_call *call;
+    if (send_reserve(thread, sizeof *call)) {
+        call = stamper_begin_stamped(&thread->stamper, &thread->writer, WIRE_ALLOCATE_KNOWN,
+                                     disguise(disguised));
+        call->size_and_stack = size << WIRE_KNOWN_BITS | slot;
+        ring_commit(&thread->writer, sizeof *call);
+    }
+    thread_leave(thread);
+    return disguise(disguised);
+}
+
+uintptr_t report_stamped_free(struct thread *thread, uintptr_t block)
+{
+    uintptr_t disguised = disguise(block);
+    if (send_reserve(thread, sizeof(struct wire_event))) {
+        stamper_begin_stamped(&thread->stamper, &thread->writer, WIRE_FREE, disguise(disguised));
+        ring_commit(&thread->writer, sizeof(struct wire_event));
+    }
+    thread_leave(thread);
+    return disguise(disguised);
+}
+
+uintptr_t report_allocation(struct caller caller, uintptr_t block, size_t size)
+{
+    uintptr_t disguised = disguise(block);
     struct thread *thread = thread_enter(caller);
-    if (LIKELY(thread))
-        report_entered_allocation(thread, caller, block, size);
+    block = disguise(disguised);
+    return LIKELY(thread) ? report_entered_allocation(thread, caller, block, size) : block;
+}
+
+uintptr_t report_free(struct caller caller, uintptr_t block)
+{
+    uintptr_t disguised = disguise(block);
+    struct thread *thread = thread_enter(caller);
+    block = disguise(disguised);
+    return LIKELY(thread) ? report_stamped_free(thread, block) : block;
 }
 
 void report_event(struct caller caller, enum wire_kind kind, uint64_t value)
@@ -156,7 +193,7 @@ void report_event(struct caller caller, enum wire_kind kind, uint64_t value)
 void report_entered_call(struct thread *thread, struct caller caller, enum wire_kind kind,
                          uintptr_t address, size_t size)
 {
-    walk_and_send(thread, caller, kind, address, size);
+    walk_and_send(thread, caller, kind, disguise(address), size);
 }
 
 void report_call(struct caller caller, enum wire_kind kind, uintptr_t address, size_t size)

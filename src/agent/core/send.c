@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-_Static_assert(sizeof(struct wire_event) + sizeof(union wire_metadata) + 8 <=
+_Static_assert(SEND_ROOM(sizeof(struct wire_event) + sizeof(union wire_metadata)) + 8 <=
                    RING_SMALL_EVENT_BYTES,
                "every event must fit in a ring that cannot grow");
 
@@ -40,15 +40,14 @@ bool send_make_room_for_call(struct thread *thread)
     }
     for (;;) {
         uint32_t fresh = MIN(stack->depth - stack->shared, FRAMES_PER_EVENT);
-        struct wire_call *call = ring_reserve(&thread->writer, send_room_for_call(fresh));
-        if (!call) {
+        if (!ring_reserve(&thread->writer, send_room_for_call(fresh))) {
             send_failed(thread);
             return false;
         }
         if (stack->shared + fresh == stack->depth)
             return true;
-        *call = (struct wire_call){
-            {wire_head(WIRE_FRAMES, 0), send_time(thread)}, 0, stack->shared, fresh};
+        struct wire_call *call = send_begin(thread, WIRE_FRAMES, 0, 0);
+        *call = (struct wire_call){call->event, 0, stack->shared, fresh};
         memcpy(call->frames, stack->frames + stack->shared, fresh * sizeof *call->frames);
         ring_commit(&thread->writer, sizeof *call + fresh * sizeof *call->frames);
         stack->shared += fresh;
@@ -58,12 +57,9 @@ bool send_make_room_for_call(struct thread *thread)
 void send_metadata(struct thread *thread, enum wire_kind kind, const char *last)
 {
     size_t size = ((size_t)(last - (const char *)&thread->metadata) + 8) & ~(size_t)7;
-    struct wire_event *event = ring_reserve(&thread->writer, sizeof *event + size);
-    if (!event) {
-        send_failed(thread);
+    if (!send_reserve(thread, sizeof(struct wire_event) + size))
         return;
-    }
+    struct wire_event *event = send_begin(thread, kind, size, 0);
     memcpy(event + 1, &thread->metadata, size);
-    *event = (struct wire_event){wire_head(kind, size), send_time(thread)};
     ring_commit(&thread->writer, sizeof *event + size);
 }

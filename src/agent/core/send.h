@@ -2,50 +2,65 @@
 #pragma once
 
 #include "agent/core/thread.h"
-#include "wire/clock.h"
 
 uint64_t send_read_monotonic(void);
-
-ALWAYS_INLINE uint64_t send_time(const struct thread *thread)
-{
-    if (UNLIKELY(thread->stamping == STAMP_MONOTONIC))
-        return send_read_monotonic();
-    return LIKELY(thread->stamping == STAMP_UNORDERED) ? counter_unordered() : counter_ordered();
-}
-
-/* Whether so many bytes can be stamped and sent without a call. The compiler then leaves those
- * calls out of the functions below, and with them the saving of registers. */
-ALWAYS_INLINE bool send_is_quick(const struct thread *thread, size_t bytes)
-{
-    return LIKELY(ring_has_room(&thread->writer, bytes)) &&
-           LIKELY(thread->stamping != STAMP_MONOTONIC);
-}
 
 /* Counts the loss if the ring was full, and stops recording if the recorder is gone. */
 void send_failed(struct thread *thread);
 
-ALWAYS_INLINE void send_event(struct thread *thread, enum wire_kind kind, uint64_t value)
+/* What an event of so many bytes needs, with its stamp. */
+#define SEND_ROOM(bytes) (sizeof(struct wire_event) + (bytes))
+
+/* Begins an event, for which there must be room. `bytes` bounds its effect on the heap. */
+ALWAYS_INLINE void *send_begin(struct thread *thread, enum wire_kind kind, uint64_t value,
+                               uint64_t bytes)
 {
-    struct wire_event *event = ring_reserve(&thread->writer, sizeof *event);
-    if (UNLIKELY(!event)) {
-        send_failed(thread);
-        return;
-    }
-    *event = (struct wire_event){wire_head(kind, value), send_time(thread)};
-    ring_commit(&thread->writer, sizeof *event);
+    return stamper_begin(&thread->stamper, &thread->writer, kind, value, bytes);
 }
 
-ALWAYS_INLINE void send_known_allocation(struct thread *thread, unsigned slot, uint64_t address,
-                                         uint64_t size)
+ALWAYS_INLINE bool send_reserve(struct thread *thread, size_t size)
 {
-    struct wire_known_call *call = ring_reserve(&thread->writer, sizeof *call);
-    if (UNLIKELY(!call)) {
-        send_failed(thread);
+    if (LIKELY(ring_has_room(&thread->writer, SEND_ROOM(size))) ||
+        ring_make_room(&thread->writer, SEND_ROOM(size)))
+        return true;
+    send_failed(thread);
+    return false;
+}
+
+ALWAYS_INLINE void send_event(struct thread *thread, enum wire_kind kind, uint64_t value)
+{
+    if (!send_reserve(thread, sizeof(struct wire_event)))
         return;
-    }
-    *call = (struct wire_known_call){{wire_head(WIRE_ALLOCATE_KNOWN, address), send_time(thread)},
-                                     size << 8 | slot};
-    ring_commit(&thread->writer, sizeof *call);
+    send_begin(thread, kind, value, kind == WIRE_MOVE_BEGIN ? 0 : STAMPER_ANY_BYTES);
+    ring_commit(&thread->writer, sizeof(struct wire_event));
+}
+
+/* The next two call nothing. They are false, with nothing sent, if the event needs a stamp. */
+
+/* The block has at most `bytes`. */
+ALWAYS_INLINE bool send_free_quickly(struct thread *thread, uint64_t address, uint64_t bytes)
+{
+    struct ring_writer *writer = &thread->writer;
+    uint64_t head = writer->head;
+    if (UNLIKELY(!stamper_may_skip(&thread->stamper, head, address, bytes, false)))
+        return false;
+    *(uint64_t *)ring_place(writer, head) = wire_head(WIRE_FREE, address);
+    ring_commit_up_to(writer, head + sizeof(struct wire_event));
+    return true;
+}
+
+ALWAYS_INLINE bool send_known_quickly(struct thread *thread, unsigned slot, uint64_t address,
+                                      uint64_t size)
+{
+    struct ring_writer *writer = &thread->writer;
+    uint64_t head = writer->head;
+    if (UNLIKELY(!stamper_may_skip(&thread->stamper, head, address, size, true)))
+        return false;
+    struct wire_known_call *call = ring_place(writer, head);
+    *call = (struct wire_known_call){{wire_head(WIRE_ALLOCATE_KNOWN, address)},
+                                     size << WIRE_KNOWN_BITS | slot};
+    ring_commit_up_to(writer, head + sizeof *call);
+    return true;
 }
 
 enum { FRAMES_AT_ONCE = 4, FRAMES_PER_EVENT = 256 };
@@ -56,7 +71,8 @@ bool send_make_room_for_call(struct thread *thread);
 
 static inline size_t send_room_for_call(uint32_t fresh)
 {
-    return sizeof(struct wire_call) + ((size_t)fresh + FRAMES_AT_ONCE) * sizeof(uint64_t);
+    return SEND_ROOM(sizeof(struct wire_call) +
+                     ((size_t)fresh + FRAMES_AT_ONCE) * sizeof(uint64_t));
 }
 
 /* Sends the thread's latest stack along. */
@@ -73,8 +89,8 @@ ALWAYS_INLINE void send_call(struct thread *thread, enum wire_kind kind, uint64_
     }
     size_t bytes = sizeof(struct wire_call) + fresh * sizeof(uint64_t);
     const uint64_t *frames = stack->frames + shared;
-    struct wire_call *call = ring_next(&thread->writer);
-    call->event = (struct wire_event){wire_head(kind, address), send_time(thread)};
+    struct wire_call *call =
+        send_begin(thread, kind, address, kind == WIRE_ALLOCATE ? size : STAMPER_ANY_BYTES);
     call->size = size;
     call->shared = shared;
     call->fresh = fresh;

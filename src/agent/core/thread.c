@@ -7,6 +7,7 @@
 #include "agent/core/connection.h"
 #include "agent/core/give_way.h"
 #include "agent/core/modules.h"
+#include "agent/core/send.h"
 #include "agent/core/thread_pool.h"
 #include "agent/loader/loaded.h"
 #include "agent/loader/next.h"
@@ -155,7 +156,7 @@ void thread_adopt(struct thread *thread)
 }
 
 /* Before a thread's first event. Whatever another thread can have seen of this one's heap comes
- * after the new generation, which makes that thread choose its stamping again. */
+ * after the new generation, which makes that thread start its stamper again. */
 static void count_reporter(void)
 {
     struct image *image = process.image;
@@ -166,11 +167,12 @@ static void count_reporter(void)
     image->orders_stamps = true;
 }
 
-static enum stamping choose_stamping(void)
+static void start_stamper(struct thread *thread)
 {
-    if (!process.uses_counter)
-        return STAMP_MONOTONIC;
-    return process.image->has_reporters ? STAMP_ORDERED : STAMP_UNORDERED;
+    struct stamper_clock clock = {process.uses_counter ? NULL : send_read_monotonic,
+                                  process.image->has_reporters};
+    stamper_start(&thread->stamper, &thread->writer, thread->slot, process.image->zones, clock,
+                  thread->is_inner ? &self.thread->stamper : NULL);
 }
 
 static void grow_aside(void *state)
@@ -242,12 +244,12 @@ static bool make_ready(struct thread *thread)
         atomic_thread_fence(memory_order_acquire);
     } while (generation != process.image->generation);
 
-    thread->stamping = choose_stamping();
     thread->heap_mode = process.image->pauses ? HEAP_OFF : process.heap_mode;
     if (!has_ring(thread, &recording))
         side_stack_run(open_ring, &recording);
     if (!has_ring(thread, &recording))
         return false;
+    start_stamper(thread);
     if (!give_way_if_asked(thread))
         generation = THREAD_NOT_READY;
     if (!thread->has_begun)

@@ -5,14 +5,10 @@
 #include "unwind/depth_budget.h"
 #include "unwind/known_stacks.h"
 #include "unwind/walk.h"
-#include "wire/event.h"
+#include "wire/stamper.h"
 
 /* A generation that no image has. A child that has not noticed its fork has 0. */
 #define THREAD_NOT_READY UINT64_MAX
-
-/* How a thread reads the clock. A bare read of the counter can run early, which matters only beside
- * another thread's events, and an ordered one takes twice as long. */
-enum stamping { STAMP_UNORDERED, STAMP_ORDERED, STAMP_MONOTONIC };
 
 /* A thread's CPU time in nanoseconds: exact, and as the kernel's tick has split it. */
 struct cpu_clocks {
@@ -42,7 +38,7 @@ struct thread {
     volatile uint64_t user;
     uint64_t generation; /* the image's, when this state was last made ready */
     struct ring_writer writer;
-    enum stamping stamping;
+    struct stamper stamper;
     enum heap_mode heap_mode; /* of the recording that the ring belongs to; off during a pause */
     struct range own_stack;   /* empty if unknown */
     struct rule_source rules;

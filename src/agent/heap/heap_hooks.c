@@ -27,9 +27,7 @@ static NOINLINE uintptr_t direct_malloc_hook(size_t size)
 {
     uintptr_t block = REAL_OF_ONE(HOOK_standard_malloc)(size);
     GIVE_WAY_IF(!block, size, block = REAL_OF_ONE(HOOK_standard_malloc)(size));
-    if (LIKELY(block))
-        report_allocation_quickly(CALLER(), block, size);
-    return block;
+    return LIKELY(block) ? report_allocation_quickly(CALLER(), block, size) : 0;
 }
 
 static NOINLINE uintptr_t direct_new_hook(size_t size)
@@ -38,15 +36,29 @@ static NOINLINE uintptr_t direct_new_hook(size_t size)
     GIVE_WAY_IF(!block, size, block = REAL_OF_ONE(HOOK_standard_malloc)(size));
     if (UNLIKELY(!block))
         return REAL_OF_ONE(HOOK_RUNTIME_NEW)(size);
-    report_allocation_quickly(CALLER(), block, size);
-    return block;
+    return report_allocation_quickly(CALLER(), block, size);
+}
+
+/* At least the size that was asked for. glibc's free reads the same word first. With memory tagging
+ * the word has another tag than the block. */
+ALWAYS_INLINE uint64_t chunk_bytes(uintptr_t block)
+{
+    return UNWIND_HAS_LINK_REGISTER && block >> 56 ? STAMPER_ANY_BYTES
+                                                   : ((const size_t *)block)[-1];
+}
+
+static NOINLINE uintptr_t report_loaders_free(struct caller caller, uintptr_t block)
+{
+    modules_notice_free(caller, block);
+    return report_free(caller, block);
 }
 
 static NOINLINE uintptr_t direct_free_hook(uintptr_t block)
 {
-    watch_loader(block);
-    if (LIKELY(block) && UNLIKELY(!report_free_quickly(CALLER(), block)))
-        report_event(CALLER(), WIRE_FREE, block);
+    if (UNLIKELY(range_holds(loader_code, RETURN_ADDRESS())) && block)
+        block = report_loaders_free(CALLER(), block);
+    else if (LIKELY(block))
+        block = report_free_quickly(CALLER(), block, chunk_bytes(block));
     return REAL_OF_ONE(HOOK_standard_free)(block);
 }
 

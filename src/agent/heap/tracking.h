@@ -41,7 +41,7 @@ ALWAYS_INLINE void track_allocation(uintptr_t block, size_t size)
 ALWAYS_INLINE void track_free(uintptr_t block)
 {
     if (!sampled_heap.run)
-        report_event(CALLER(), WIRE_FREE, block);
+        report_free(CALLER(), block);
     else if (sampled_blocks_may_hold(sampled_heap.blocks, block))
         sampled_heap_give_up(CALLER(), WIRE_FREE_SAMPLED, block);
 }

@@ -16,6 +16,7 @@ static struct wire_signalled *note_signal(pid_t target, int signal)
     note->pid = 0;
     note->ticks = process.uses_counter ? counter_ordered() : send_read_monotonic();
     note->pid = pid;
+    wire_tick(connection.control, WIRE_BARRIER_TICK);
     return note;
 }
 

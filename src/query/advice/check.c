@@ -135,6 +135,18 @@ static void measure_outside(const struct query *query, struct budget_result *res
     VEC_FREE(list.rows);
 }
 
+/* Only the true figure counts, so one that is within its margin of the limit proves nothing. */
+static void note_margin(const struct query *query, struct budget_result *result)
+{
+    int64_t excess = result->value.new - result->limit;
+    if (excess > -result->margin && excess <= result->margin)
+        notes_add(&result->gap_notes, NOTE_BUDGET,
+                  "%s, so the figure may be off by %" PRId64 " %s.",
+                  query->metric.id == METRIC_ID_PEAK ? "Threads allocated at the same time"
+                                                     : "Not every call was timed",
+                  result->margin, unit_names[result->unit]);
+}
+
 static void note_peak_margin(const struct query *query, struct budget_result *result)
 {
     uint64_t margin = query->profile->peak_margin_bytes;
@@ -176,6 +188,9 @@ static bool measure(struct check *check, struct budget_result *result, struct er
         judge_growth(check, queries, result);
     else
         judge_cost(check, query, result);
+    for (enum side side = first; side < SIDES; side++)
+        result->margin += queries[side].metric.margin;
+    note_margin(query, result);
     note_peak_margin(query, result);
     measure_outside(query, result);
     for (enum side side = first; side < SIDES; side++)
@@ -191,9 +206,10 @@ bool check_budget(struct check *check, struct budget budget, struct error *error
                       (budget.kind == BUDGET_MAX || has_metric(check, options->base, &result));
     if (result.measured && !measure(check, &result, error))
         return false;
-    if (result.value.new > result.limit)
+    if (result.value.new - result.margin > result.limit)
         result.verdict = VERDICT_BROKEN;
-    else if (result.measured && (!result.gap_notes.count || options->allow_incomplete))
+    else if (result.measured && result.value.new <= result.limit &&
+             (!result.gap_notes.count || options->allow_incomplete))
         result.verdict = VERDICT_KEPT;
     check->verdict = MAX(check->verdict, result.verdict);
     if (!check->results.count && options->profile->ending == PROFILE_ENDING_EXIT &&

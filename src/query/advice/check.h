@@ -44,6 +44,7 @@ struct budget_result {
     enum profile_unit unit;
     struct change value; /* without what is excused; `old` is the base's */
     int64_t limit;
+    int64_t margin; /* by which the value may be off, either way */
     VEC(struct excused) runtime;
     int64_t runtime_bytes, suppressed_bytes;
     /* For a budget on the heap: the most that one process mapped itself, and that process. */

@@ -12,6 +12,8 @@ struct histograms histograms_empty(const struct profile *profile)
             .limits = stored->limits.items,
             .counts = xcalloc(stored->limits.count + 1, sizeof(int64_t)),
             .bin_count = stored->limits.count + 1,
+            .is_estimated = profile->spacetime_margin &&
+                            strcmp(profile_text(profile, stored->name), HISTOGRAM_LIFETIMES) == 0,
         };
     }
     return histograms;

@@ -9,6 +9,7 @@ struct histogram {
     int64_t *counts;
     size_t bin_count;
     int64_t total;
+    bool is_estimated; /* from events of which not all had their own time */
 };
 
 /* One for each of the profile's, in its order. */

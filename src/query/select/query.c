@@ -6,6 +6,7 @@
 #include "query/select/span.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 /* In lanes, which the compiler turns into vector instructions. */
 static int64_t sum_values(const int64_t *values, size_t count)
@@ -107,6 +108,14 @@ static bool may_miss_highest(const struct query *query, const struct metric *met
             is_of_one_process);
 }
 
+int64_t query_margin(const struct query *query, enum metric_id id)
+{
+    uint64_t margin = id == METRIC_ID_PEAK        ? query->profile->race_margin_bytes
+                      : id == METRIC_ID_SPACETIME ? query->profile->spacetime_margin
+                                                  : 0;
+    return query->options.pool ? 0 : (int64_t)MIN(margin, INT64_MAX / 4);
+}
+
 struct metric query_metric(const struct query *query, const char *name)
 {
     const struct metric_info *info = metric_named(name);
@@ -123,6 +132,7 @@ struct metric query_metric(const struct query *query, const char *name)
         .unit = column ? column->unit : PROFILE_UNIT_COUNT,
         .is_estimated =
             query->profile->sample_bytes && !query->options.pool && info->family == FAMILY_HEAP,
+        .margin = query_margin(query, column_metric(stored_name)->id),
         .at_instant = is_peak || (per_process && query->span.kind != SPAN_INSTANT),
         .own_instant = PROFILE_NONE,
         .instant = {.time_ns = TIME_UNKNOWN},

@@ -68,6 +68,7 @@ struct metric {
     int64_t *copy;         /* what holds them, unless the profile's column does */
     int64_t total;         /* of `values` */
     int64_t whole;         /* of all rows, in the same span */
+    int64_t margin;        /* of an exact heap: the most by which any sum of rows may be off */
     bool is_estimated;     /* from a sampled heap (estimate.h) */
     bool at_instant;       /* it is taken when some total was highest, as "peak" is */
     uint32_t own_instant;  /* the image whose instant that is, or PROFILE_NONE for the tree's */
@@ -103,6 +104,9 @@ struct query {
 bool query_init(struct query *query, const struct profile *profile,
                 const struct query_options *options, struct error *error);
 void query_free(struct query *query);
+
+/* As in struct metric. */
+int64_t query_margin(const struct query *query, enum metric_id id);
 
 /* Whether any option leaves rows out. */
 bool query_is_filtered(const struct query *query);

@@ -85,6 +85,7 @@ static void take_snapshot(struct collector *collector, struct request request, b
     uint64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     struct wall_tracker *wall = collector->wall;
     struct cpu_tracker *cpu = collector->sampler;
+    drain_suspend(&collector->drain);
     if (wall) /* first, since it refers to stacks of the other's */
         wall_sampler_lock(wall);
     if (cpu)

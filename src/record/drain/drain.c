@@ -34,8 +34,13 @@ struct ranked_stream {
 void drain_init(struct drain *drain, struct ledger *ledger, struct channel *channel,
                 struct monitor *monitor)
 {
-    *drain = (struct drain){ledger, channel, monitor, epoll_create1(EPOLL_CLOEXEC),
-                            .slots_in_use = xcalloc(WIRE_MAX_SLOTS, sizeof(bool))};
+    *drain = (struct drain){ledger,
+                            channel,
+                            monitor,
+                            epoll_create1(EPOLL_CLOEXEC),
+                            .slots_in_use = xcalloc(WIRE_MAX_SLOTS, sizeof(bool)),
+                            .digest = xcalloc(1, sizeof *drain->digest)};
+    lanes_init(&drain->lanes, ledger);
 }
 
 /* Of two images of one process, the earlier has called exec. */
@@ -217,7 +222,7 @@ end_in_turn(struct drain *drain, struct producer *producer, uint64_t passed_rank
     if (image->ending == PROFILE_ENDING_UNKNOWN) {
         if (!producer->alive_until)
             producer->alive_until = find_last_alive(drain, &image->identity);
-        uint64_t rank = rank_of(producer->alive_until, false);
+        uint64_t rank = wire_rank(producer->alive_until, false);
         if (rank > passed_rank) {
             producer->busy_streams = 1; /* an empty one keeps its place in the queue */
             return rank;
@@ -257,9 +262,9 @@ static void build_queue(struct drain *drain, uint64_t latest)
         }
         if (!producer->has_ended || producer->busy_streams)
             continue;
-        uint64_t rank =
-            end_in_turn(drain, producer,
-                        rank_of(drain->ledger->clock.start_ticks + drain->previous_horizon, true));
+        uint64_t rank = end_in_turn(
+            drain, producer,
+            wire_rank(drain->ledger->clock.start_ticks + drain->previous_horizon, true));
         if (rank != STREAM_EMPTY)
             VEC_PUSH(drain->queue,
                      (struct ranked_stream){rank, producer->streams.items[0], producer});
@@ -284,7 +289,15 @@ static uint64_t follow_generated_code(struct ledger *ledger, struct image *image
         image->code_until_ticks =
             ticks + 1 + (uint64_t)((double)(until_ns - image->code_time_ns) / clock->ns_per_tick);
     }
-    return rank_of(image->code_until_ticks - 1, true);
+    return wire_rank(image->code_until_ticks - 1, true);
+}
+
+static void run_lanes(struct drain *drain, uint64_t limit)
+{
+    VEC_EACH (ranked, drain->queue)
+        if (ranked->rank <= limit)
+            lanes_offer(&drain->lanes, ranked->stream);
+    lanes_run(&drain->lanes, limit);
 }
 
 /* Applies the events of the first ring until another's is earlier. */
@@ -293,17 +306,20 @@ static void take_turn(struct drain *drain, uint64_t last_rank, uint64_t latest)
     struct ranked_stream *heap = drain->queue.items;
     struct stream *stream = heap->stream;
     uint64_t start = drain->ledger->clock.start_ticks, ticks = heap->rank >> 1;
-    if (ticks >= drain->next_point)
+    bool passes_point = ticks >= drain->next_point;
+    if (passes_point)
         drain->next_point =
             start + ledger_advance(drain->ledger, ticks > start ? ticks - start : 0);
-    uint64_t limit = MIN(last_rank, rank_of(drain->next_point - 1, true));
+    uint64_t limit = MIN(last_rank, wire_rank(drain->next_point - 1, true));
+    if (passes_point && drain->queue.count > 1)
+        run_lanes(drain, limit);
     for (size_t i = 1; i <= 2 && i < drain->queue.count; i++)
         limit = MIN(heap[i].rank, limit);
     if (stream->image->code_time_ns) {
         uint64_t unchanged = follow_generated_code(drain->ledger, stream->image, ticks);
         limit = MIN(unchanged, limit);
     }
-    stream_apply(stream, drain->ledger, limit);
+    stream_apply(stream, drain->ledger, drain->digest, &drain->lanes, limit);
     if (stream->wants_last_reading) {
         stream->wants_last_reading = false;
         monitor_take_last_reading(drain->monitor, drain->ledger, stream->image,
@@ -315,7 +331,7 @@ static void take_turn(struct drain *drain, uint64_t last_rank, uint64_t latest)
     heap->rank = stream_next_rank(stream, drain->ledger, latest);
     if (heap->rank == STREAM_EMPTY) {
         if (!--heap->producer->busy_streams && heap->producer->has_ended)
-            heap->rank = end_in_turn(drain, heap->producer, rank_of(ticks, true));
+            heap->rank = end_in_turn(drain, heap->producer, wire_rank(ticks, true));
         if (heap->rank == STREAM_EMPTY)
             VEC_SWAP_REMOVE(drain->queue, 0);
     }
@@ -360,6 +376,8 @@ static size_t release_rings(struct drain *drain)
         ring_discard(stray);
     for (size_t i = drain->producers.count; i--;) {
         struct producer *producer = drain->producers.items[i];
+        pacing_review(&drain->pacing, drain->ledger, producer->image, producer->streams.items,
+                      producer->streams.count);
         if (!producer->image) {
             VEC_EACH (stream, producer->streams)
                 count_ring_faults(drain->ledger, *stream);
@@ -367,12 +385,16 @@ static size_t release_rings(struct drain *drain)
             VEC_SWAP_REMOVE(drain->producers, i);
             continue;
         }
+        size_t bytes = 0;
         VEC_EACH (stream, producer->streams) {
+            bytes += (*stream)->bytes_read;
             most = MAX(most, (*stream)->bytes_read);
             count_ring_faults(drain->ledger, *stream);
             (*stream)->bytes_read = 0;
             ring_release(&(*stream)->reader);
         }
+        if (bytes)
+            blocks_tidy(&producer->image->blocks);
     }
     return most;
 }
@@ -403,6 +425,8 @@ size_t drain_round(struct drain *drain)
     struct ledger *ledger = drain->ledger;
     ledger_calibrate(ledger);
     uint64_t horizon = clock_now(&ledger->clock);
+    ledger->horizon = horizon - ledger->clock.start_ticks;
+    pacing_begin_round(&drain->pacing, ledger, drain->channel->control);
     check_control(drain);
     adopt_announced(drain);
     notice_endings(drain);
@@ -414,16 +438,17 @@ size_t drain_round(struct drain *drain)
             stream_refresh(*stream, ledger);
 
     uint64_t latest = clock_now(&ledger->clock) + CLOCK_SLACK_TICKS,
-             last_rank = rank_of(horizon - 1, true);
+             last_rank = wire_rank(horizon - 1, true);
     build_queue(drain, latest);
     drain->next_point = 0; /* the tick has been measured anew */
     while (drain->queue.count && drain->queue.items[0].rank <= last_rank && !headroom_is_short)
         take_turn(drain, last_rank, latest);
+    lanes_settle_all(&drain->lanes);
     if (headroom_is_short) {
         drain->was_cut_short = true;
         return 0;
     }
-    drain->previous_horizon = horizon - ledger->clock.start_ticks;
+    drain->previous_horizon = ledger->horizon;
     ledger_advance(ledger, drain->previous_horizon);
     VEC_EACH (producer, drain->producers)
         fold_threads(drain, *producer);
@@ -432,8 +457,19 @@ size_t drain_round(struct drain *drain)
     return release_rings(drain);
 }
 
+void drain_suspend(struct drain *drain)
+{
+    VEC_EACH (producer, drain->producers)
+        VEC_EACH (stream, (*producer)->streams)
+            pacing_allow(*stream, 0);
+    wire_tick(drain->channel->control, WIRE_RECORDER_TICK);
+}
+
 void drain_free(struct drain *drain)
 {
+    lanes_free(&drain->lanes);
+    journal_free(&drain->digest->journal);
+    free(drain->digest);
     VEC_EACH (producer, drain->producers)
         free_producer(drain, *producer);
     VEC_FREE(drain->producers);

@@ -1,12 +1,13 @@
 /* Takes the events out of all rings, in order of time, and ends images as their processes do.
  *
- * A round reads the clock, then learns which processes have died, then reads every ring's head, and
- * applies what was stamped before that time. It never waits for a thread: an event that was stamped
- * but not yet published is concurrent with everything that the round applies. */
+ * A round reads the clock, ticks, learns which processes have died, then reads every ring's head,
+ * and applies what was stamped before that time. It never waits for a thread: an event that was
+ * stamped but not yet published is concurrent with everything that the round applies. */
 #pragma once
 
 #include "record/common/channel.h"
-#include "record/drain/stream.h"
+#include "record/drain/lanes.h"
+#include "record/drain/pacing.h"
 #include "record/resident/monitor.h"
 
 /* A recording starts with this many unused. However many processes the drain has to watch, it
@@ -29,6 +30,9 @@ struct drain {
     bool *slots_in_use;
     VEC(struct ranked_stream) queue; /* a heap, within a round */
     VEC(struct ring_reader) strays;  /* damaged rings of ended images, whose writers may live on */
+    struct digest *digest;           /* for one ring at a time */
+    struct lanes lanes;
+    struct pacing pacing;
     struct requests requests;
     struct life_watcher life_watcher; /* may be zeroed */
     uint64_t next_point;              /* of the timeline, by the clock's ticks; or 0 */
@@ -43,5 +47,8 @@ void drain_init(struct drain *drain, struct ledger *ledger, struct channel *chan
 
 /* Returns the most bytes that it read from one ring. */
 size_t drain_round(struct drain *drain);
+
+/* Call before long work that delays the next round: every event gets a stamp until then. */
+void drain_suspend(struct drain *drain);
 
 void drain_free(struct drain *drain);

@@ -97,6 +97,7 @@ bool metadata_apply(struct stream *stream, struct ledger *ledger, enum wire_kind
         image_add_thread_memory(stream->image, &metadata.thread);
         stream->thread = (kind == WIRE_THREAD_BEGIN ? tally_begin_thread : tally_join_thread)(
             &stream->image->tally, metadata.thread.tid, metadata.thread.name);
+        stream_forget_sites(stream);
         return true;
     case WIRE_THREAD_END:
         TERMINATE(metadata.thread.name);

@@ -44,7 +44,14 @@ static size_t read_events(struct leads *leads, const struct stream *stream, cons
         enum wire_kind kind = (uint8_t)head;
         if (kind == WIRE_WRAP || kind >= WIRE_IMAGE)
             break;
-        const bucket *slot = blocks_bucket(&stream->image->blocks, head >> 8);
+        if (wire_is_stamp(kind)) {
+            used += sizeof(struct wire_event);
+            i--;
+            continue;
+        }
+        struct zone *zone = stream->image->blocks.zones[wire_zone(head >> 8)];
+        const bucket *slot = zone ? zone_bucket(zone, head >> 8) : NULL;
+        __builtin_prefetch(zone ? zone_cached(zone, head >> 8) : NULL);
         __builtin_prefetch(slot);
         leads->slots[leads->slot_count] = slot;
         leads->slot_count += slot != NULL;
@@ -98,4 +105,13 @@ size_t prefetch_events(const struct stream *stream, const struct ledger *ledger,
         if (sites[i]->stamp != ledger->timeline.epoch)
             __builtin_prefetch(sites[i]->history);
     return used;
+}
+
+size_t prefetch_ahead(struct stream *stream, const struct ledger *ledger, const uint8_t *events,
+                      size_t available, size_t most)
+{
+    uint64_t position = stream->reader.position;
+    if (stream->prefetched <= position)
+        stream->prefetched = position + prefetch_events(stream, ledger, events, available);
+    return MIN(stream->prefetched - position - (stream->prefetched > position), most);
 }

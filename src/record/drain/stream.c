@@ -1,8 +1,7 @@
 #include "record/drain/stream.h"
 
 #include "base/memory.h"
-#include "record/heap/ledger.h"
-#include "unwind/known_stacks.h"
+#include "record/drain/lanes.h"
 
 #include <sys/param.h>
 
@@ -23,7 +22,7 @@ void stream_free(struct stream *stream)
 {
     VEC_FREE(stream->ring_stack.frames);
     for (size_t slot = 0; stream->known && slot < KNOWN_SLOTS; slot++)
-        VEC_FREE(stream->known[slot].ring_stack.frames);
+        free(stream->known->stacks[slot]);
     free(stream->known);
     VEC_FREE(stream->remapped);
 }
@@ -44,18 +43,16 @@ void stream_refresh(struct stream *stream, struct ledger *ledger)
         give_up(stream, ledger);
 }
 
-static uint64_t event_rank(uint64_t head, uint64_t ticks)
-{
-    return rank_of(ticks, (uint8_t)head >= WIRE_ALLOCATE);
-}
-
 uint64_t stream_next_rank(struct stream *stream, struct ledger *ledger, uint64_t latest)
 {
+    if (stream->ahead)
+        return journal_next_rank(stream->ahead);
     size_t available;
     const struct wire_event *event = ring_peek(&stream->reader, &available);
-    uint64_t ticks = event ? READ_ONCE(event->time) : 0;
-    if (event && ticks <= latest)
-        return event_rank(event->head, ticks);
+    uint64_t head = event ? READ_ONCE(event->head) : 0, last_rank = wire_rank(latest, true);
+    uint64_t rank = wire_is_stamp((uint8_t)head) ? wire_stamp_rank(head, last_rank) : stream->rank;
+    if (event && rank <= last_rank)
+        return rank;
     if (available)
         give_up(stream, ledger);
     return STREAM_EMPTY;
@@ -119,27 +116,52 @@ static void apply_mapping(struct stream *stream, struct ledger *ledger, enum wir
     }
 }
 
-static bool remember(struct stream *stream, uint64_t slot)
+void stream_forget_sites(struct stream *stream)
+{
+    if (!stream->known)
+        return;
+    memset(stream->known->sites, 0xff, sizeof stream->known->sites);
+    stream->known->unloads = stream->image->unloads;
+}
+
+bool stream_remember(struct stream *stream, uint64_t slot)
 {
     if (slot >= KNOWN_SLOTS || stream->ring_stack.depth > KNOWN_MAX_WORDS)
         return false;
-    if (!stream->known)
-        stream->known = xcalloc(KNOWN_SLOTS, sizeof *stream->known);
-    ring_stack_copy(&stream->known[slot].ring_stack, &stream->ring_stack);
-    stream->known[slot].valid_for = 0;
+    if (!stream->known) {
+        stream->known = xcalloc(1, sizeof *stream->known);
+        stream_forget_sites(stream);
+    }
+    uint32_t depth = stream->ring_stack.depth;
+    struct remembered_stack **stack = &stream->known->stacks[slot];
+    if (!*stack || (*stack)->capacity < depth) {
+        *stack = xreallocarray(*stack, 1 + depth, sizeof(uint64_t));
+        (*stack)->capacity = depth;
+    }
+    (*stack)->depth = depth;
+    for (uint32_t i = 0; i < depth; i++)
+        (*stack)->addresses[i] = stream->ring_stack.frames.items[i + 1].address;
+    stream->known->sites[slot] =
+        ring_stack_known_site(&stream->ring_stack, stream->image, stream->thread, SPACE_HEAP);
     return true;
 }
 
-static inline __attribute__((always_inline)) void allocate(struct stream *stream,
-                                                           struct ledger *ledger, uint32_t site,
-                                                           uint64_t address, uint64_t size)
+static uint32_t find_remembered_site(struct stream *stream, struct ledger *ledger,
+                                     const struct remembered_stack *remembered)
 {
-    if (__builtin_expect(stream->replaced != LEDGER_NO_BLOCK, 0)) {
-        struct site_extras *extras = site_extras(&stream->image->tally.sites.items[site]);
-        extras->reallocs++;
-        extras->realloc_bytes += stream->replaced;
-        stream->replaced = LEDGER_NO_BLOCK;
-    }
+    struct ring_stack stack;
+    ring_stack_init(&stack);
+    ring_stack_update(&stack, 0, remembered->addresses, remembered->depth);
+    uint32_t site =
+        ring_stack_site(&stack, &ledger->stacks, stream->image, stream->thread, SPACE_HEAP);
+    VEC_FREE(stack.frames);
+    return site;
+}
+
+static void allocate(struct stream *stream, struct ledger *ledger, uint32_t site, uint64_t address,
+                     uint64_t size)
+{
+    stream_count_realloc(stream, &stream->image->tally.sites.items[site]);
     ledger_allocate(ledger, stream->image, site, address, size);
 }
 
@@ -161,28 +183,20 @@ static void end_move(struct stream *stream, struct ledger *ledger, enum wire_kin
 
 /* Each of these returns the event's size, or 0 for junk. */
 
-static inline __attribute__((always_inline)) size_t apply_call(struct stream *stream,
-                                                               struct ledger *ledger, uint64_t head,
-                                                               const struct wire_call *call,
-                                                               size_t available)
+static size_t apply_call(struct stream *stream, struct ledger *ledger, uint64_t head,
+                         const struct wire_call *call, size_t available)
 {
-    if (available < sizeof *call)
+    size_t bytes = stream_read_stack(stream, call, available);
+    if (!bytes)
         return 0;
     uint64_t address = head >> 8, size = READ_ONCE(call->size);
-    uint32_t shared = READ_ONCE(call->shared), fresh = READ_ONCE(call->fresh);
-    size_t bytes = sizeof *call + (size_t)fresh * sizeof *call->frames;
-    if (bytes > available || shared > stream->ring_stack.depth ||
-        (size_t)shared + fresh > UNWIND_MAX_DEPTH + 1)
-        return 0;
-    ring_stack_update(&stream->ring_stack, shared, call->frames, fresh);
-
     enum wire_kind kind = (uint8_t)head;
     if (kind == WIRE_POOL_ALLOCATE) {
         allocate_in_pool(stream, ledger, address, size);
         return bytes;
     }
     /* Only a call that is going to fail asks for that much. */
-    if (__builtin_expect(size >> MAX_SIZE_BITS != 0, 0))
+    if (size >> MAX_SIZE_BITS)
         return kind == WIRE_REMAP_BEGIN || kind == WIRE_REMAP_FAILED ? bytes : 0;
     if (kind == WIRE_ALLOCATE)
         allocate(stream, ledger, site_in(stream, ledger, SPACE_HEAP), address, size);
@@ -198,28 +212,23 @@ static inline __attribute__((always_inline)) size_t apply_call(struct stream *st
     return bytes;
 }
 
-static inline __attribute__((always_inline)) size_t
-apply_known_call(struct stream *stream, struct ledger *ledger, uint64_t head,
-                 const struct wire_known_call *call, size_t available)
+static size_t apply_known_call(struct stream *stream, struct ledger *ledger, uint64_t head,
+                               const struct wire_known_call *call, size_t available)
 {
     if (available < sizeof *call || !stream->known)
         return 0;
     uint64_t size_and_stack = READ_ONCE(call->size_and_stack);
-    struct known_stack_copy *known = &stream->known[size_and_stack % KNOWN_SLOTS];
-    if (__builtin_expect(known->valid_for != stream->image->unloads + 1, 0)) {
-        if (!known->ring_stack.depth)
-            return 0;
-        known->site = ring_stack_site(&known->ring_stack, &ledger->stacks, stream->image,
-                                      stream->thread, SPACE_HEAP);
-        known->valid_for = stream->image->unloads + 1;
-    }
-    allocate(stream, ledger, known->site, head >> 8, size_and_stack >> 8);
+    uint32_t slot = size_and_stack % KNOWN_SLOTS;
+    if (!stream->known->stacks[slot])
+        return 0;
+    stream->known->sites[slot] = find_remembered_site(stream, ledger, stream->known->stacks[slot]);
+    allocate(stream, ledger, stream->known->sites[slot], head >> 8,
+             size_and_stack >> WIRE_KNOWN_BITS);
     return sizeof *call;
 }
 
-static __attribute__((noinline)) size_t apply_rare(struct stream *stream, struct ledger *ledger,
-                                                   uint64_t head, const struct wire_event *event,
-                                                   size_t available)
+static size_t apply_event(struct stream *stream, struct ledger *ledger, uint64_t head,
+                          const struct wire_event *event, size_t available)
 {
     enum wire_kind kind = (uint8_t)head;
     uint64_t value = head >> 8;
@@ -231,11 +240,16 @@ static __attribute__((noinline)) size_t apply_rare(struct stream *stream, struct
     bool is_sampled = kind == WIRE_ALLOCATE_SAMPLED || kind == WIRE_FREE_SAMPLED;
     if (stream->thread == PROFILE_NONE || (is_sampled && !ledger->settings.sample_bytes))
         return 0;
+    if (kind == WIRE_ALLOCATE_KNOWN)
+        return apply_known_call(stream, ledger, head, (const struct wire_known_call *)event,
+                                available);
     if (kind >= WIRE_ALLOCATE)
         return apply_call(stream, ledger, head, (const struct wire_call *)event, available);
-    if (kind == WIRE_REMEMBER)
-        return remember(stream, value) ? sizeof *event : 0;
-    if (kind == WIRE_REPLACE)
+    bool is_move_skipped = stream->is_move_skipped;
+    stream->is_move_skipped = false;
+    if (kind == WIRE_FREE)
+        ledger_release(ledger, stream->image, value);
+    else if (kind == WIRE_REPLACE || (kind == WIRE_MOVE_REPLACE && is_move_skipped))
         stream->replaced = ledger_release(ledger, stream->image, value);
     else if (kind == WIRE_FREE_SAMPLED)
         weights_release(ledger, stream->image, value);
@@ -252,56 +266,77 @@ static __attribute__((noinline)) size_t apply_rare(struct stream *stream, struct
     return sizeof *event;
 }
 
-void stream_apply(struct stream *stream, struct ledger *ledger, uint64_t limit)
+void stream_take_digest(struct stream *stream, struct digest *digest)
 {
-    size_t available;
-    const uint8_t *first = ring_peek(&stream->reader, &available);
-    if (!first)
-        return;
-    const uint8_t *at = first, *end = first + available;
-    const uint8_t *last = first + MIN(available - sizeof(struct wire_event), BYTES_PER_TURN);
-    uint64_t position = stream->reader.position, start = ledger->clock.start_ticks;
-    const uint8_t *prefetched =
-        prefetch_pays_off(stream->image)
-            ? first + MIN(MAX(stream->prefetched, position) - position, available)
-            : end;
-    do {
-        if (at >= prefetched) {
-            prefetched = at + prefetch_events(stream, ledger, at, (size_t)(end - at));
-            stream->prefetched = position + (uint64_t)(prefetched - first);
-        }
-        __builtin_prefetch(at + RING_PREFETCH_BYTES);
-        const struct wire_event *event = (const struct wire_event *)at;
-        uint64_t head = READ_ONCE(event->head), ticks = READ_ONCE(event->time);
-        if (ticks > limit >> 1 || event_rank(head, ticks) > limit || (uint8_t)head == WIRE_WRAP) {
-            if (at == first) /* it changed since it was ranked */
-                give_up(stream, ledger);
-            break;
-        }
-        /* A late event was concurrent with those before it. */
-        ledger->now = ticks > start + ledger->now ? ticks - start : ledger->now;
+    struct image *image = stream->image;
+    image->unknown_frees += digest->unknown_frees;
+    digest->unknown_frees = 0;
+    image->last_time = MAX(image->last_time, stream->time);
+    stream->has_used_heap |= digest->journal.changes.count > 0;
+}
 
-        size_t size = sizeof *event;
-        if ((uint8_t)head == WIRE_FREE) {
-            ledger_release(ledger, stream->image, head >> 8);
-        } else if ((uint8_t)head == WIRE_ALLOCATE_KNOWN) {
-            size = apply_known_call(stream, ledger, head, (const struct wire_known_call *)at,
-                                    (size_t)(end - at));
-        } else if ((uint8_t)head == WIRE_ALLOCATE && stream->thread != PROFILE_NONE) {
-            size =
-                apply_call(stream, ledger, head, (const struct wire_call *)at, (size_t)(end - at));
-        } else {
-            size = apply_rare(stream, ledger, head, event, (size_t)(end - at));
-            last = stream->wants_last_reading || (uint8_t)head == WIRE_JITDUMP ? at : last;
-        }
-        if (!size) {
-            give_up(stream, ledger);
-            break;
-        }
-        at += size;
-    } while (at <= last);
-    if (!stream->is_damaged)
-        stream->reader.position += (uint64_t)(at - first);
-    stream->bytes_read += (size_t)(at - first);
-    stream->image->last_time = ledger->now;
+void stream_settle(struct stream *stream, struct ledger *ledger, uint64_t limit)
+{
+    struct journal *journal = stream->ahead;
+    journal_settle(journal, ledger, limit);
+    stream->ahead = journal->image ? journal : NULL;
+}
+
+/* Takes the next stamp or event by itself. False if the turn must end there. */
+static bool apply_next(struct stream *stream, struct ledger *ledger, struct lanes *lanes,
+                       uint64_t limit)
+{
+    size_t available, size = sizeof(struct wire_event);
+    const struct wire_event *event = ring_peek(&stream->reader, &available);
+    if (!event)
+        return false;
+    uint64_t head = READ_ONCE(event->head);
+    enum wire_kind kind = (uint8_t)head;
+    if (wire_is_stamp(kind)) {
+        uint64_t rank = wire_stamp_rank(head, limit), start = ledger->clock.start_ticks;
+        if (rank > limit)
+            return false;
+        stream->rank = rank;
+        stream->time = rank >> 1 > start + stream->time ? (rank >> 1) - start : stream->time;
+    } else {
+        if (ledger->open_journals &&
+            (wire_is_barrier(kind) || kind == WIRE_POOL_FREE || kind == WIRE_POOL_RESET))
+            lanes_settle_all(lanes);
+        ledger->now = MAX(ledger->now, stream->time);
+        size = apply_event(stream, ledger, head, event, available);
+        stream->image->last_time = MAX(stream->image->last_time, ledger->now);
+    }
+    if (size)
+        stream_advance(stream, size);
+    else
+        give_up(stream, ledger);
+    return size && !stream->wants_last_reading && kind != WIRE_JITDUMP;
+}
+
+static enum digest_end digest_alone(struct stream *stream, struct ledger *ledger,
+                                    struct digest *digest, uint64_t limit)
+{
+    if (stream->thread == PROFILE_NONE)
+        return DIGEST_REFUSED;
+    digest_begin(digest, stream, ledger);
+    enum digest_end end = digest_events(digest, stream, ledger, limit);
+    stream_take_digest(stream, digest);
+    ledger->now = MAX(ledger->now, stream->time);
+    journal_settle(&digest->journal, ledger, UINT64_MAX);
+    return end;
+}
+
+void stream_apply(struct stream *stream, struct ledger *ledger, struct digest *digest,
+                  struct lanes *lanes, uint64_t limit)
+{
+    if (stream->ahead) {
+        stream_settle(stream, ledger, limit);
+        return;
+    }
+    for (size_t last = stream->bytes_read + BYTES_PER_TURN; stream->bytes_read < last;) {
+        enum digest_end end = digest_alone(stream, ledger, digest, limit);
+        if (end == DIGEST_DONE ||
+            (end == DIGEST_REFUSED && !apply_next(stream, ledger, lanes, limit)))
+            return;
+    }
 }

@@ -39,11 +39,12 @@ uint32_t image_mapping_stack(const struct image *image, const struct mapping *ma
 
 void image_inherit(struct image *child, const struct image *parent)
 {
-    if (child->blocks.footprint.bytes || child->mappings.tree) /* its events are out of order */
+    if (child->blocks.coverage.footprint.bytes ||
+        child->mappings.tree) /* its events are out of order */
         return;
     child->knows_inheritance = image_knows_all(parent);
     child->inherited_bytes = parent->inherited_bytes + parent->tally.levels[SPACE_HEAP].live;
-    child->blocks.footprint = footprint_copy(&parent->blocks.footprint);
+    child->blocks.coverage.footprint = footprint_copy(&parent->blocks.coverage.footprint);
     footprint_free(&child->ever_mapped);
     child->ever_mapped = footprint_copy(&parent->ever_mapped);
     MAP_EACH (stack, parent->thread_stacks)

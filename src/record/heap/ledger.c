@@ -37,6 +37,7 @@ void ledger_calibrate(struct ledger *ledger)
         ledger->lifetime_limits[bin] =
             (uint64_t)((double)lifetime_limit_ns(bin) / ledger->clock.ns_per_tick);
     ledger->lifetime_limits[LIFETIME_BINS - 1] = UINT64_MAX;
+    ledger->longest_run = (uint64_t)(WIRE_LONG_GAP_US * 1000 / ledger->clock.ns_per_tick);
     for (unsigned bit = 0, bin = 0; bit < 64; bit++) {
         while (ledger->lifetime_limits[bin] < (uint64_t)1 << bit)
             bin++;
@@ -62,6 +63,8 @@ static uint64_t bytes_to_limit(struct heap_figures figures, struct heap_figures 
 
 void ledger_pass_bytes(struct ledger *ledger)
 {
+    if (ledger->open_journals) /* the last one to close comes here again */
+        return;
     struct trigger *trigger = ledger->trigger;
     uint64_t live = ledger->tree[SPACE_HEAP].live,
              freed = (timeline_traffic(&ledger->timeline) - live) / 2;
@@ -96,15 +99,43 @@ void ledger_begin_heap(struct ledger *ledger, struct trigger *trigger)
     ledger->trigger = trigger;
 }
 
-uint64_t ledger_release_other(struct ledger *ledger, struct image *image, uint64_t address)
+void ledger_count_frees(struct ledger *ledger, struct image *image, uint64_t address,
+                        struct block block, uint64_t count)
+{
+    struct site *site = &image->tally.sites.items[block.site];
+    site_touch(site, &ledger->timeline);
+    site_shrink(site, SPACE_HEAP, &image->tally, ledger->tree, block.size, ledger->now);
+    site_count_lifetimes(site, ledger_lifetime_bin(ledger, block.born, ledger->now), count);
+    bool is_temporary =
+        block.is_last || image->tally.threads.items[site->thread].last_block == address;
+    site->temporary += is_temporary ? count : 0;
+    ledger_count_traffic(ledger, block.size);
+}
+
+uint64_t ledger_release(struct ledger *ledger, struct image *image, uint64_t address)
 {
     struct block block;
-    if (!blocks_take_other(&image->blocks, address, &block)) {
+    if (!blocks_take(&image->blocks, address, &block)) {
         image->unknown_frees++;
         return LEDGER_NO_BLOCK;
     }
     ledger_count_frees(ledger, image, address, block, 1);
     return block.size;
+}
+
+void ledger_allocate(struct ledger *ledger, struct image *image, uint32_t site_index,
+                     uint64_t address, uint64_t size)
+{
+    struct block block = {size, ledger->now, site_index, false};
+    if (!blocks_put(&image->blocks, address, block))
+        ledger_replace(ledger, image, address, block);
+    struct site *site = &image->tally.sites.items[site_index];
+    site_touch(site, &ledger->timeline);
+    site_grow(site, SPACE_HEAP, &image->tally, ledger->tree, size, ledger->now);
+    site_count_allocation(site, size);
+    image->tally.threads.items[site->thread].last_block = address;
+    ledger->timeline.allocs++;
+    ledger_count_traffic(ledger, size);
 }
 
 void ledger_replace(struct ledger *ledger, struct image *image, uint64_t address,

@@ -1,5 +1,8 @@
-/* All that is known of a recording. Only the draining thread touches it.
- * Times are ticks since the recording began, and never go back. */
+/* All that is known of a recording. Only the draining thread touches it, but for what its lanes do
+ * while it waits for them. Times are ticks since the recording began, and never go back.
+ *
+ * The functions here apply one event at a time. Most allocations and frees take a quicker way, with
+ * the same result: record/drain/digest.h. */
 #pragma once
 
 #include "record/code/stacks.h"
@@ -33,13 +36,18 @@ struct trigger {
 
 struct ledger {
     uint64_t now;
+    uint64_t horizon;       /* up to which the present round applies events */
+    unsigned open_journals; /* while there are any, the sites are ahead of the levels */
     struct running_timeline timeline;
     struct level tree[SPACES];
     struct level earlier_tree[SPACES]; /* see tally/earlier_peaks.h */
     bool has_intervals;
     struct trigger *trigger; /* or NULL */
     uint64_t lifetime_limits[LIFETIME_BINS];
-    uint8_t lifetime_bins[64]; /* by a lifetime's leading zeros: its bin, or the one before */
+    uint8_t lifetime_bins[64];  /* by a lifetime's leading zeros: its bin, or the one before */
+    uint64_t longest_run;       /* ticks; a longer one has a gap in it */
+    uint64_t race_margin_bytes; /* the most by which racing threads may have moved any peak */
+    double spacetime_margin;    /* byte-ticks, at most, from the events that had no stamp */
     struct clock clock;
     struct stacks stacks;
     struct process_table processes;
@@ -87,39 +95,22 @@ static inline void ledger_count_traffic(struct ledger *ledger, uint64_t bytes)
         ledger_pass_bytes(ledger);
 }
 
-/* The block stands for `count` of them, and its size for all of theirs. */
-static inline __attribute__((always_inline)) void
-ledger_count_frees(struct ledger *ledger, struct image *image, uint64_t address, struct block block,
-                   uint64_t count)
+/* `born` may be an estimate, and so the later of the two. */
+static inline unsigned ledger_lifetime_bin(const struct ledger *ledger, uint64_t born, uint64_t now)
 {
-    struct site *site = &image->tally.sites.items[block.site];
-    site_touch(site, &ledger->timeline);
-    site_shrink(site, SPACE_HEAP, &image->tally, ledger->tree, block.size, ledger->now);
-
-    uint64_t lifetime = ledger->now - block.born;
+    uint64_t lifetime = now > born ? now - born : 0;
     unsigned bin = ledger->lifetime_bins[__builtin_clzll(lifetime | 1)];
-    site_count_lifetimes(site, bin + (lifetime > ledger->lifetime_limits[bin]), count);
-    bool is_temporary =
-        block.is_last || image->tally.threads.items[site->thread].last_block == address;
-    site->temporary += is_temporary ? count : 0;
-    ledger_count_traffic(ledger, block.size);
+    return bin + (lifetime > ledger->lifetime_limits[bin]);
 }
+
+/* The block stands for `count` of them, and its size for all of theirs. */
+void ledger_count_frees(struct ledger *ledger, struct image *image, uint64_t address,
+                        struct block block, uint64_t count);
 
 #define LEDGER_NO_BLOCK UINT64_MAX
 
-/* The slow path of the next. */
-uint64_t ledger_release_other(struct ledger *ledger, struct image *image, uint64_t address);
-
 /* Returns the block's size, or LEDGER_NO_BLOCK. */
-static inline __attribute__((always_inline)) uint64_t
-ledger_release(struct ledger *ledger, struct image *image, uint64_t address)
-{
-    struct block block;
-    if (!blocks_take_packed(&image->blocks, address, &block))
-        return ledger_release_other(ledger, image, address);
-    ledger_count_frees(ledger, image, address, block, 1);
-    return block.size;
-}
+uint64_t ledger_release(struct ledger *ledger, struct image *image, uint64_t address);
 
 /* Releases the block that starts in the range, if there is one. */
 void ledger_release_within(struct ledger *ledger, struct image *image, uint64_t start,
@@ -129,25 +120,8 @@ void ledger_release_within(struct ledger *ledger, struct image *image, uint64_t 
 void ledger_replace(struct ledger *ledger, struct image *image, uint64_t address,
                     struct block block);
 
-static inline __attribute__((always_inline)) void ledger_allocate(struct ledger *ledger,
-                                                                  struct image *image,
-                                                                  uint32_t site_index,
-                                                                  uint64_t address, uint64_t size)
-{
-    struct block block = {size, ledger->now, site_index, false};
-    if (__builtin_expect(!blocks_put(&image->blocks, address, block), 0))
-        ledger_replace(ledger, image, address, block);
-
-    struct site *site = &image->tally.sites.items[site_index];
-    site_touch(site, &ledger->timeline);
-    site_grow(site, SPACE_HEAP, &image->tally, ledger->tree, size, ledger->now);
-    site_count_sizes(site, size_bin(size), 1);
-    site->allocs++;
-    site->bytes += size;
-    image->tally.threads.items[site->thread].last_block = address;
-    ledger->timeline.allocs++;
-    ledger_count_traffic(ledger, size);
-}
+void ledger_allocate(struct ledger *ledger, struct image *image, uint32_t site_index,
+                     uint64_t address, uint64_t size);
 
 /* realloc in a program with threads. The old block counts until the move ends, which
  * returns as ledger_release does. */

@@ -3,24 +3,12 @@
 #include "os/time.h"
 #include "record/code/generated.h"
 
-#include <string.h>
-
 #define AGENT_FRAME (PROFILE_NONE - 1)
 
 void ring_stack_init(struct ring_stack *ring_stack)
 {
     *ring_stack = (struct ring_stack){0};
     VEC_PUSH(ring_stack->frames, (struct ring_stack_frame){.hash = 0x243f6a8885a308d3u});
-}
-
-void ring_stack_copy(struct ring_stack *to, const struct ring_stack *from)
-{
-    struct ring_stack copy = *from;
-    copy.frames = to->frames;
-    VEC_RESERVE(copy.frames, (size_t)from->depth + 1);
-    memcpy(copy.frames.items, from->frames.items,
-           ((size_t)from->depth + 1) * sizeof *copy.frames.items);
-    *to = copy;
 }
 
 static uint32_t locate(struct stacks *stacks, struct image *image, uint64_t return_address)

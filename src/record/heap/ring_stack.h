@@ -20,9 +20,6 @@ struct ring_stack {
 
 void ring_stack_init(struct ring_stack *ring_stack);
 
-/* `to` may be zeroed. */
-void ring_stack_copy(struct ring_stack *to, const struct ring_stack *from);
-
 static inline uint64_t ring_stack_hash(uint64_t outer_hash, uint64_t address)
 {
     return hash_mix(outer_hash ^ address);
@@ -56,11 +53,19 @@ static inline uint64_t ring_stack_key(uint64_t hash, uint32_t thread, enum space
     return hash + (uint64_t)thread * SPACES + space;
 }
 
+/* PROFILE_NONE if the stack has not been resolved before. It changes nothing. */
+static inline uint32_t ring_stack_known_site(const struct ring_stack *ring_stack,
+                                             const struct image *image, uint32_t thread,
+                                             enum space space)
+{
+    uint64_t key = ring_stack_key(ring_stack->frames.items[ring_stack->depth].hash, thread, space);
+    return (uint32_t)map_get(&image->sites_by_hash, key) - 1;
+}
+
 static inline uint32_t ring_stack_site(struct ring_stack *ring_stack, struct stacks *stacks,
                                        struct image *image, uint32_t thread, enum space space)
 {
-    uint64_t key = ring_stack_key(ring_stack->frames.items[ring_stack->depth].hash, thread, space);
-    uint64_t number = map_get(&image->sites_by_hash, key);
-    return number ? (uint32_t)number - 1
-                  : ring_stack_resolve(ring_stack, stacks, image, thread, space);
+    uint32_t site = ring_stack_known_site(ring_stack, image, thread, space);
+    return site != PROFILE_NONE ? site
+                                : ring_stack_resolve(ring_stack, stacks, image, thread, space);
 }

@@ -84,8 +84,9 @@ static struct bypass weigh(const struct suspicion *suspicion, const struct image
     VEC_EACH (stray, suspicion->strays) {
         uint64_t explained = 0;
         if (!suspicion->is_exact)
-            explained = footprint_overlap(&image->blocks.footprint, stray->start, stray->end) +
-                        footprint_overlap(&image->ever_mapped, stray->start, stray->end);
+            explained =
+                footprint_overlap(&image->blocks.coverage.footprint, stray->start, stray->end) +
+                footprint_overlap(&image->ever_mapped, stray->start, stray->end);
         bytes += excess(stray->bytes, explained);
     }
     return (struct bypass){.bytes =
@@ -106,10 +107,10 @@ void bypass_review(struct bypass_evidence *evidence, const struct image *image)
 static struct bypass find_spike(const struct bypass_evidence *evidence, const struct image *image,
                                 uint64_t max_rss)
 {
-    if (!evidence->has_last_survey || image->unloads || image->blocks.footprint.is_full)
+    if (!evidence->has_last_survey || image->unloads || image->blocks.coverage.footprint.is_full)
         return (struct bypass){0};
-    uint64_t heap =
-        MAX(image->blocks.footprint.bytes, tally_run_level(&image->tally, SPACE_HEAP).peak);
+    uint64_t heap = MAX(image->blocks.coverage.footprint.bytes,
+                        tally_run_level(&image->tally, SPACE_HEAP).peak);
     uint64_t explained = evidence->most_surveyed_bytes + heap + heap / 8 +
                          tally_run_level(&image->tally, SPACE_FILES).peak +
                          tally_run_level(&image->tally, SPACE_MAPPED).peak;

@@ -68,6 +68,13 @@ static bool is_sanitizer(const char *allocator)
     return strstr(allocator, "san.so") || text_starts_with(allocator, "libclang_rt.");
 }
 
+static void claim_large_block(void *facts, uint64_t address, struct block block)
+{
+    if (block.size >= LARGE_BLOCK_BYTES)
+        VEC_PUSH(((struct heap_facts *)facts)->claims,
+                 (struct claim){address, address + block.size, .owner = OWNER_LARGE_BLOCK});
+}
+
 struct heap_facts heap_facts_gather(struct ledger *ledger, const struct image *image)
 {
     struct level heap = tally_run_level(&image->tally, SPACE_HEAP),
@@ -83,7 +90,7 @@ struct heap_facts heap_facts_gather(struct ledger *ledger, const struct image *i
         .inherited_bytes = image->inherited_bytes,
         .unmapped_bytes = mapped.peak - mapped.live + files.peak - files.live,
         .sample_bytes = ledger->settings.sample_bytes,
-        .has_grown_since_peak = image->blocks.spread_time > heap.peak_time,
+        .has_grown_since_peak = image->blocks.coverage.spread_time > heap.peak_time,
         .uses_glibc = strcmp(allocator, "glibc") == 0,
         .uses_sanitizer = is_sanitizer(allocator),
         .knows_all = image_knows_all(image),
@@ -91,17 +98,12 @@ struct heap_facts heap_facts_gather(struct ledger *ledger, const struct image *i
         .is_exiting =
             image->ending == PROFILE_ENDING_EXIT && image->identity.origin == WIRE_ORIGIN_EXEC,
         .allocator_bytes = image->allocator_bytes,
-        .footprint = footprint_copy(&image->blocks.footprint),
+        .footprint = footprint_copy(&image->blocks.coverage.footprint),
     };
     for (size_t i = 0; facts.is_exiting && i < image->tally.sites.count; i++)
         facts.allocations += image->tally.sites.items[i].allocs;
     claim_mappings(&facts, &ledger->stacks, image);
-    MAP_EACH (entry, image->blocks.others) {
-        const struct block *block = (const struct block *)(uintptr_t)entry->value;
-        if (block->size >= LARGE_BLOCK_BYTES)
-            VEC_PUSH(facts.claims, (struct claim){entry->key, entry->key + block->size,
-                                                  .owner = OWNER_LARGE_BLOCK});
-    }
+    blocks_visit_large(&image->blocks, claim_large_block, &facts);
     claim_ranges(&facts, &image->thread_stacks, STACK_DESCRIPTOR_BYTES, OWNER_STACK);
     claim_ranges(&facts, &image->agent_memory, 0, OWNER_CAIRN);
     VEC_EACH (thread, image->tally.running_threads)

@@ -8,6 +8,7 @@
 #include "record/timeline/timeline.h"
 #include "record/wall/tracker.h"
 
+#include <math.h>
 #include <sys/param.h>
 
 /* However images were folded, their sites add up to the tree's peak. */
@@ -164,6 +165,9 @@ static void copy_totals(struct snapshot *snapshot, const struct snapshot_sources
     profile->peak_ns = clock_to_ns(&ledger->clock, ledger->tree[SPACE_HEAP].peak_time);
     profile->sample_bytes = ledger->settings.sample_bytes;
     profile->heap_samples = ledger->heap_samples;
+    profile->race_margin_bytes = ledger->race_margin_bytes;
+    profile->spacetime_margin =
+        (uint64_t)fmin(ceil(ledger->spacetime_margin * ledger->clock.ns_per_tick / 1e6), 0x1p62);
     profile->lost_events = ledger->lost_events;
     profile->cpu_source = ledger->settings.cpu;
     profile->cpu_hz = ledger->settings.cpu == PROFILE_CPU_OFF ? 0 : ledger->settings.hz;

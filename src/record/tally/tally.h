@@ -148,13 +148,25 @@ static inline void site_touch(struct site *site, const struct running_timeline *
         site_begin_epoch(site, timeline);
 }
 
+/* These two leave the levels to the caller, who has saved the site's shares. */
+static inline void site_add(struct site *site, uint64_t bytes, uint64_t time)
+{
+    site->live += bytes;
+    site->spacetime -= (__uint128_t)bytes * time;
+}
+
+static inline void site_remove(struct site *site, uint64_t bytes, uint64_t time)
+{
+    site->live -= bytes;
+    site->spacetime += (__uint128_t)bytes * time;
+}
+
 /* `space` is the site's. */
 static inline void site_grow(struct site *site, enum space space, struct tally *tally,
                              struct level tree[SPACES], uint64_t bytes, uint64_t time)
 {
     site_save_shares(site, &tally->levels[space], &tree[space]);
-    site->live += bytes;
-    site->spacetime -= (__uint128_t)bytes * time;
+    site_add(site, bytes, time);
     level_raise(&tally->levels[space], bytes, time, &site->stack, &tally->number);
     level_raise(&tree[space], bytes, time, &site->stack, &tally->number);
 }
@@ -163,8 +175,7 @@ static inline void site_shrink(struct site *site, enum space space, struct tally
                                struct level tree[SPACES], uint64_t bytes, uint64_t time)
 {
     site_save_shares(site, &tally->levels[space], &tree[space]);
-    site->live -= bytes;
-    site->spacetime += (__uint128_t)bytes * time;
+    site_remove(site, bytes, time);
     tally->levels[space].live -= bytes;
     tree[space].live -= bytes;
 }
@@ -195,6 +206,13 @@ static inline void site_count_sizes(struct site *site, unsigned bin, uint64_t co
         site->extras->size_counts[bin] += count;
     else if (bin != site->size_bin)
         site_open_size_bin(site, bin, count);
+}
+
+static inline void site_count_allocation(struct site *site, uint64_t size)
+{
+    site_count_sizes(site, size_bin(size), 1);
+    site->allocs++;
+    site->bytes += size;
 }
 
 static inline void site_count_lifetimes(struct site *site, unsigned bin, uint64_t count)

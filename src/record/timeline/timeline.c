@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "record/timeline/grid.h"
 
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -13,12 +14,12 @@ enum {
     MAX_OUTDONE_TOPS = 64
 };
 
-/* It holds until the points are thinned. */
+/* It holds until the points are thinned. Several threads may look epochs up at once. */
 struct found_epoch {
-    uint64_t epoch;
-    uint32_t index;
-    bool is_open; /* the index was the number of points */
+    _Atomic uint64_t word; /* from the top: the epoch, its index, and whether that was no point's */
 };
+
+enum { FOUND_INDEX_BITS = 23 };
 
 void running_timeline_init(struct running_timeline *timeline)
 {
@@ -277,13 +278,16 @@ size_t timeline_find(const struct running_timeline *timeline, uint64_t serial, u
 
 size_t timeline_find_epoch(const struct running_timeline *timeline, uint64_t epoch)
 {
-    struct found_epoch *found = &timeline->found[epoch % FOUND_EPOCHS];
+    _Atomic uint64_t *found = &timeline->found[epoch % FOUND_EPOCHS].word;
+    uint64_t word = atomic_load_explicit(found, memory_order_relaxed);
+    size_t index = word >> 1 & ((1 << FOUND_INDEX_BITS) - 1), count = timeline->instants.count;
     /* A point that has yet to be cut moves on as others are. */
-    if (found->epoch != epoch || (found->is_open && found->index != timeline->instants.count)) {
-        size_t index = timeline_find(timeline, epoch, POINT_HAS_HEAP);
-        *found = (struct found_epoch){epoch, (uint32_t)index, index == timeline->instants.count};
+    if (word >> (FOUND_INDEX_BITS + 1) != epoch || (word & 1 && index != count)) {
+        index = timeline_find(timeline, epoch, POINT_HAS_HEAP);
+        atomic_store_explicit(found, (epoch << FOUND_INDEX_BITS | index) << 1 | (index == count),
+                              memory_order_relaxed);
     }
-    return found->index;
+    return index;
 }
 
 static uint64_t cell_of_reading(const void *timeline, uint64_t serial)

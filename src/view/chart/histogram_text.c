@@ -60,9 +60,10 @@ void print_histograms(const struct terminal *terminal, const struct histograms *
         if (!histogram->total)
             continue;
         bool freed = strcmp(histogram->name, HISTOGRAM_LIFETIMES) == 0;
-        terminal_line(terminal, STYLE_FAINT, "%*s%s of %s %sblock%s", indent, "", histogram->name,
+        terminal_line(terminal, STYLE_FAINT, "%*s%s of %s %sblock%s%s", indent, "", histogram->name,
                       figure_count(histogram->total).text, freed ? "freed " : "",
-                      histogram->total == 1 ? "" : "s");
+                      histogram->total == 1 ? "" : "s",
+                      histogram->is_estimated ? ", each share to about 1% of all" : "");
         print_bins(terminal, histogram, indent + 2);
     }
 }

@@ -232,6 +232,9 @@ void print_heading(const struct terminal *terminal, const struct query *query, c
                                figure_value(interval.high, metric->unit).text);
     else if (metric->is_estimated)
         used += terminal_print(terminal, STYLE_NOTE, ", estimated");
+    else if (metric->margin)
+        used += terminal_print(terminal, STYLE_NOTE, " ±%s",
+                               figure_value(metric->margin, metric->unit).text);
     if (text_width(" · ") + text_width(layout) <= terminal_room(terminal, used)) {
         used += terminal_print(terminal, STYLE_FAINT, " · %s", layout);
     } else {

@@ -117,6 +117,7 @@ static void pack_metric(const struct run_data *run, json_object *object, const c
     json_put_flag(object, "needsAgent",
                   !query.profile->imported && metric_table[query.metric.id].gap & GAP_HOOKS);
     json_put_flag(object, "estimated", query.metric.is_estimated);
+    json_put_number(object, "margin", query.metric.margin);
     json_put_fraction(object, "perSample", other ? diff_sample_size(&query, other->profile) : 0);
     put_spread(object, query.profile, &query.metric);
     put_columns(object, &query);

@@ -274,7 +274,9 @@ json_object *json_new_summary(const struct summary *summary)
     json_put_flag(document, "peak_exact",
                   !summary->peak.highest_stored &&
                       (summary->is_heap_whole || !summary->allocators) && !profile->imported &&
-                      !profile->sample_bytes);
+                      !profile->sample_bytes && !query_margin(query, METRIC_ID_PEAK));
+    json_put_number(document, "peak_margin_bytes", query_margin(query, METRIC_ID_PEAK));
+    json_put_number(document, "spacetime_margin", query_margin(query, METRIC_ID_SPACETIME));
     put_figure(document, "allocations", query, METRIC_ALLOCS, summary->allocations);
     put_figure(document, "allocated_bytes", query, METRIC_BYTES, summary->allocated_bytes);
     put_figure(document, "temporary_allocations", query, METRIC_TEMPORARY,

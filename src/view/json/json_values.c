@@ -159,6 +159,7 @@ json_object *json_new_document(const struct metric *metric)
     json_put_number(document, "total", metric->total);
     json_put_number(document, "unfiltered_total", metric->whole);
     json_put_flag(document, "estimated", metric->is_estimated);
+    json_put_number(document, "margin", metric->margin);
     if (metric->instant.time_ns != TIME_UNKNOWN) {
         json_put_seconds(document, "instant_seconds", metric->instant.time_ns);
         json_put_flag(document, "instant_exact", !metric->instant.highest_stored);

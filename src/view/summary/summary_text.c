@@ -96,10 +96,12 @@ static void add_total(struct facts *facts, const struct query *query, const char
     struct metric metric = query_metric(query, name);
     struct interval interval;
     struct figure value = figure_value(metric.total, metric.unit);
-    char *figure = !estimate_total(query->profile, &metric, &interval) ? xstrdup(value.text)
-                   : metric.total
-                       ? xasprintf("%s %s", value.text,
-                                   figure_error(interval_reach(interval, metric.total)).text)
+    char *figure =
+        metric.margin
+            ? xasprintf("%s ±%s", value.text, figure_value(metric.margin, metric.unit).text)
+        : !estimate_total(query->profile, &metric, &interval) ? xstrdup(value.text)
+        : metric.total                                        ? xasprintf("%s %s", value.text,
+                                                                          figure_error(interval_reach(interval, metric.total)).text)
                        : xasprintf("under %s", figure_value(interval.high, metric.unit).text);
     facts_add(facts, before, figure, after);
     free(figure);

@@ -30,7 +30,7 @@ static char *describe_figures(const struct budget_result *result)
         return xasprintf("%s was not measured", budget->metric);
     struct figure own = figure_beside(value.new, result->limit, result->unit);
     struct figure limit = figure_beside(result->limit, value.new, result->unit);
-    const char *relation = result->verdict == VERDICT_BROKEN ? "over" : "within";
+    const char *relation = value.new > result->limit ? "over" : "within";
     if (budget->kind == BUDGET_MAX)
         return xasprintf("%s is %s, %s its budget of %s", budget->metric, own.text, relation,
                          limit.text);

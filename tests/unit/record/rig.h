@@ -78,16 +78,17 @@ static inline uint64_t rig_stamp(struct rig *rig)
 static inline void rig_send(struct rig *rig, struct rig_thread *thread, enum wire_kind kind,
                             uint64_t value, const void *body, size_t size)
 {
-    size_t bytes = sizeof(struct wire_event) + size;
+    size_t bytes = 2 * sizeof(struct wire_event) + size;
     if ((thread->unread += bytes) > RIG_BYTES_PER_ROUND) { /* or it might wait for ever */
         drain_round(&rig->drain);
         thread->unread = bytes;
     }
     struct wire_event *event = ring_reserve(&thread->writer, bytes);
     assert_non_null(event);
-    *event = (struct wire_event){wire_head(kind, value), rig_stamp(rig)};
+    event[0].head = wire_head(WIRE_STAMP, wire_rank(rig_stamp(rig), wire_obtains(kind)));
+    event[1].head = wire_head(kind, value);
     if (size)
-        memcpy(event + 1, body, size);
+        memcpy(event + 2, body, size);
     ring_commit(&thread->writer, bytes);
 }
 

@@ -1,0 +1,298 @@
+#include "record/drain/digest.h"
+
+#include <sys/param.h>
+
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+enum { BLOCK_PREFETCH_BYTES = 96 };
+
+/* What changes from event to event. It stays in registers. */
+struct progress {
+    const uint8_t *at, *end; /* the present event, and the end of those that may be read */
+    struct change *change;   /* the next in the journal */
+    struct run *run;         /* the present one */
+    struct site *sites;
+    uint64_t time;        /* of the run */
+    uint64_t likely_time; /* of the event, for lifetimes: by the pace of earlier runs */
+    uint64_t last_block;
+    int64_t bytes_left;
+};
+
+/* What does not. */
+struct context {
+    struct digest *digest;
+    struct stream *stream;
+    struct ledger *ledger;
+    struct image *image;
+    bool is_ahead;
+};
+
+void digest_begin(struct digest *digest, struct stream *stream, struct ledger *ledger)
+{
+    journal_open(&digest->journal, ledger, stream->image, stream->thread);
+    digest->last_block = stream->image->tally.threads.items[stream->thread].last_block;
+}
+
+/* A later event is likely to be in the same zone. If the word is no event's, little is lost. */
+ALWAYS_INLINE void prefetch_block(const struct zone *zone, const uint8_t *at, const uint8_t *end)
+{
+    const uint8_t *later = MIN(at + BLOCK_PREFETCH_BYTES, end - sizeof(uint64_t));
+    __builtin_prefetch(zone_cached(zone, READ_ONCE(*(const uint64_t *)later) >> 8));
+}
+
+/* NULL if it is another digest's. */
+ALWAYS_INLINE struct zone *zone_for(struct context context, uint64_t address)
+{
+    if (!context.is_ahead)
+        return blocks_zone(&context.image->blocks, address);
+    struct digest *digest = context.digest;
+    struct zone **zone = &digest->zones[wire_zone(address)];
+    if (UNLIKELY(!*zone))
+        *zone = blocks_lease_zone(&context.image->blocks, address, digest->lease,
+                                  digest->expired_lease);
+    return *zone;
+}
+
+ALWAYS_INLINE struct site *prepare_site(struct context context, struct progress *progress,
+                                        uint32_t index, int32_t size)
+{
+    struct site *site = &progress->sites[index];
+    *progress->change++ = (struct change){index, size};
+    const struct level *own = &context.image->tally.levels[SPACE_HEAP],
+                       *tree = &context.ledger->tree[SPACE_HEAP];
+    site_touch(site, &context.ledger->timeline);
+    if (UNLIKELY((site->own_share.peak ^ own->peak) | (site->tree_share.peak ^ tree->peak)))
+        site_save_shares(site, own, tree);
+    return site;
+}
+
+/* Each of the next five returns false, with nothing changed, if it leaves the event to others. */
+
+ALWAYS_INLINE bool take_allocation(struct context context, struct progress *progress,
+                                   uint32_t index, uint64_t address, uint64_t size)
+{
+    struct zone *zone = zone_for(context, address);
+    if (UNLIKELY(
+            size >> CHANGE_SIZE_BITS || !zone ||
+            !zone_put(zone, address, (struct block){size, progress->likely_time, index, false})))
+        return false;
+    prefetch_block(zone, progress->at, progress->end);
+    struct site *site = prepare_site(context, progress, index, (int32_t)size);
+    stream_count_realloc(context.stream, site);
+    site_add(site, size, progress->time);
+    site_count_allocation(site, size);
+    progress->last_block = address;
+    progress->bytes_left -= (int64_t)size;
+    return true;
+}
+
+ALWAYS_INLINE bool take_free(struct context context, struct progress *progress, uint64_t address,
+                             uint64_t *size)
+{
+    struct zone *zone = zone_for(context, address);
+    struct block block;
+    if (UNLIKELY(!zone))
+        return false;
+    prefetch_block(zone, progress->at, progress->end);
+    if (UNLIKELY(!zone_take(zone, address, &block))) {
+        context.digest->unknown_frees++;
+        *size = LEDGER_NO_BLOCK;
+        return true;
+    }
+    uint32_t thread = progress->sites[block.site].thread;
+    uint64_t last_block = progress->last_block;
+    bool is_own = thread == context.stream->thread;
+    if (UNLIKELY(block.size >> CHANGE_SIZE_BITS || (context.is_ahead && !is_own))) {
+        zone_put(zone, address, block);
+        return false;
+    }
+    if (UNLIKELY(!is_own))
+        last_block = context.image->tally.threads.items[thread].last_block;
+    struct site *site = prepare_site(context, progress, block.site, ~(int32_t)block.size);
+    site_remove(site, block.size, progress->time);
+    site_count_lifetimes(site,
+                         ledger_lifetime_bin(context.ledger, block.born, progress->likely_time), 1);
+    site->temporary += block.is_last | (last_block == address);
+    progress->bytes_left -= (int64_t)block.size;
+    *size = block.size;
+    return true;
+}
+
+ALWAYS_INLINE bool take_known_call(struct context context, struct progress *progress, uint64_t head,
+                                   const struct wire_known_call *call)
+{
+    const struct remembered_stacks *known = context.stream->known;
+    uint64_t size_and_stack = READ_ONCE(call->size_and_stack);
+    uint32_t site = UNLIKELY(!known) ? PROFILE_NONE : known->sites[size_and_stack % KNOWN_SLOTS];
+    return !UNLIKELY(site == PROFILE_NONE) &&
+           take_allocation(context, progress, site, head >> 8, size_and_stack >> WIRE_KNOWN_BITS);
+}
+
+/* It may have changed the ring's stack, but the same event changes that in the same way again. */
+ALWAYS_INLINE bool take_call(struct context context, struct progress *progress, uint64_t head,
+                             const struct wire_call *call, size_t available, size_t *size)
+{
+    struct stream *stream = context.stream;
+    if (UNLIKELY(!(*size = stream_read_stack(stream, call, available))))
+        return false;
+    uint32_t site =
+        ring_stack_known_site(&stream->ring_stack, context.image, stream->thread, SPACE_HEAP);
+    if (UNLIKELY(site == PROFILE_NONE)) {
+        if (context.is_ahead) /* a new stack changes what all threads share */
+            return false;
+        site = ring_stack_resolve(&stream->ring_stack, &context.ledger->stacks, context.image,
+                                  stream->thread, SPACE_HEAP);
+        progress->sites = context.image->tally.sites.items;
+    }
+    return take_allocation(context, progress, site, head >> 8, READ_ONCE(call->size));
+}
+
+/* A realloc whose thread has owned the zone throughout needs no first half. */
+ALWAYS_INLINE bool take_move(struct context context, struct progress *progress, uint64_t head,
+                             const uint64_t *words, size_t count)
+{
+    struct stream *stream = context.stream;
+    uint64_t address = head >> 8;
+    if ((uint8_t)head == WIRE_MOVE_BEGIN) {
+        uint64_t next = count > 1 ? READ_ONCE(words[1]) : 0;
+        if (count > 2 && wire_is_stamp((uint8_t)next) && (uint8_t)next != WIRE_STAMP)
+            next = READ_ONCE(words[2]);
+        stream->is_move_skipped = next == wire_head(WIRE_MOVE_REPLACE, address);
+        return stream->is_move_skipped;
+    }
+    if ((uint8_t)head == WIRE_MOVE_REPLACE && !stream->is_move_skipped)
+        return false;
+    uint64_t size;
+    if (!take_free(context, progress, address, &size))
+        return false;
+    stream->replaced = size;
+    stream->is_move_skipped = false;
+    return true;
+}
+
+ALWAYS_INLINE void begin_run(struct context context, struct progress *progress, uint64_t rank,
+                             enum wire_kind stamp)
+{
+    struct stream *stream = context.stream;
+    uint64_t ticks = rank >> 1, start = context.ledger->clock.start_ticks;
+    /* A late event was concurrent with those before it. */
+    uint64_t time = ticks > start + progress->time ? ticks - start : progress->time;
+    uint32_t first = (uint32_t)(progress->change - context.digest->journal.changes.items);
+    uint32_t events = first - progress->run->first;
+    if (events > 1 && progress->run->stamp && time - progress->time < context.ledger->longest_run)
+        stream->pace = (uint32_t)(time - progress->time) / events;
+    *++progress->run = (struct run){rank, time, progress->last_block, first, stamp};
+    progress->time = progress->likely_time = time;
+}
+
+/* Returns where it stopped. */
+ALWAYS_INLINE const uint8_t *take_events(struct context context, struct progress *progress,
+                                         const uint8_t *at, const uint8_t *last, const uint8_t *end,
+                                         uint64_t limit, enum digest_end *reason)
+{
+    struct stream *stream = context.stream;
+    *reason = DIGEST_REFUSED;
+    do {
+        __builtin_prefetch(at + RING_PREFETCH_BYTES);
+        progress->at = at;
+        uint64_t head = READ_ONCE(*(const uint64_t *)at), freed;
+        size_t size = sizeof(struct wire_event), available = (size_t)(end - at);
+        enum wire_kind kind = (uint8_t)head;
+        if (kind == WIRE_FREE) {
+            if (!take_free(context, progress, head >> 8, &freed))
+                return at;
+        } else if (kind == WIRE_ALLOCATE_KNOWN) {
+            size = sizeof(struct wire_known_call);
+            if (UNLIKELY(available < size) ||
+                !take_known_call(context, progress, head, (const struct wire_known_call *)at))
+                return at;
+        } else if (wire_is_stamp(kind)) {
+            uint64_t rank = wire_stamp_rank(head, limit);
+            if (rank > limit || (context.is_ahead && kind == WIRE_STAMP)) {
+                *reason = DIGEST_DONE;
+                return at;
+            }
+            begin_run(context, progress, rank, kind);
+            at += size;
+            continue;
+        } else if (kind == WIRE_ALLOCATE) {
+            size_t call_size;
+            if (!take_call(context, progress, head, (const struct wire_call *)at, available,
+                           &call_size))
+                return at;
+            size = call_size;
+        } else if (kind == WIRE_REMEMBER) {
+            if (!stream_remember(stream, head >> 8))
+                return at;
+        } else if (kind == WIRE_REPLACE || kind == WIRE_MOVE_BEGIN || kind == WIRE_MOVE_REPLACE) {
+            if (!take_move(context, progress, head, (const uint64_t *)at, available / sizeof head))
+                return at;
+        } else if (kind == WIRE_WRAP && at + size == end) {
+            break;
+        } else {
+            return at;
+        }
+        at += size;
+        progress->likely_time += stream->pace;
+    } while (at <= last && (context.is_ahead || progress->bytes_left > 0));
+    *reason = DIGEST_MORE;
+    return at;
+}
+
+ALWAYS_INLINE enum digest_end digest_piece(struct context context, uint64_t limit)
+{
+    struct stream *stream = context.stream;
+    struct ledger *ledger = context.ledger;
+    struct digest *digest = context.digest;
+    struct journal *journal = &digest->journal;
+    size_t available;
+    const uint8_t *first = ring_peek(&stream->reader, &available);
+    if (!first)
+        return DIGEST_DONE;
+    size_t bytes = MIN(available - sizeof(struct wire_event), DIGEST_BYTES);
+    if (!context.is_ahead && prefetch_pays_off(context.image))
+        bytes = prefetch_ahead(stream, ledger, first, available, bytes);
+    if (stream->known && stream->known->unloads != context.image->unloads)
+        stream_forget_sites(stream);
+
+    VEC_RESERVE(journal->changes, journal->changes.count + bytes / sizeof(struct wire_event) + 1);
+    uint64_t time = MAX(stream->time, ledger->now);
+    struct progress progress = {first,
+                                first + available,
+                                journal->changes.items + journal->changes.count,
+                                digest->runs,
+                                context.image->tally.sites.items,
+                                time,
+                                MAX(stream->likely_time, stream->time),
+                                digest->last_block,
+                                ledger->open_journals > 1 ? INT64_MAX
+                                                          : ledger->timeline.bytes_left};
+    digest->runs[0] = (struct run){stream->rank, time, .first = (uint32_t)journal->changes.count};
+    enum digest_end reason;
+    size_t taken = (size_t)(take_events(context, &progress, first, first + bytes, first + available,
+                                        limit, &reason) -
+                            first);
+
+    journal->changes.count = (size_t)(progress.change - journal->changes.items);
+    progress.run[1] =
+        (struct run){.last_block = progress.last_block, .first = (uint32_t)journal->changes.count};
+    journal_add_runs(journal, digest->runs, (size_t)(progress.run + 1 - digest->runs),
+                     context.is_ahead, ledger->horizon, &stream->unstamped);
+    digest->last_block = progress.last_block;
+    stream->rank = progress.run->rank;
+    stream->time = progress.time;
+    stream->likely_time = progress.likely_time;
+    stream_advance(stream, taken);
+    return reason;
+}
+
+enum digest_end digest_events(struct digest *digest, struct stream *stream, struct ledger *ledger,
+                              uint64_t limit)
+{
+    struct context context = {digest, stream, ledger, stream->image, false};
+    if (!digest->lease)
+        return digest_piece(context, limit);
+    context.is_ahead = true;
+    return digest_piece(context, limit);
+}

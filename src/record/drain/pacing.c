@@ -1,0 +1,61 @@
+#include "record/drain/pacing.h"
+
+#include <sys/param.h>
+
+enum {
+    /* A run's frees and allocations are about equal, and they err in opposite directions. So runs
+     * of this share of the heap keep space-time within half of it. */
+    HEAP_PER_RUN = 64,
+    SPACETIME_PER_MARGIN = 110, /* past this, all events get stamps until it is made up for */
+    BUSY_BYTES = 4 << 10, /* in a round. Skipping the clock would gain a slower thread nothing */
+};
+
+void pacing_begin_round(struct pacing *pacing, const struct ledger *ledger,
+                        struct wire_control *control)
+{
+    pacing->byte_ticks +=
+        (double)ledger->tree[SPACE_HEAP].live * (double)(ledger->horizon - pacing->horizon);
+    pacing->horizon = ledger->horizon;
+    pacing->busy_streams = 0;
+    /* A race ends at the tick, which is after the horizon. */
+    pacing->racing_rounds -= pacing->racing_rounds > 0;
+    if (control->has_race && atomic_exchange(&control->has_race, false))
+        pacing->racing_rounds = 2;
+    control->ticks_per_us = (uint32_t)(1000 / ledger->clock.ns_per_tick);
+    wire_tick(control, WIRE_RECORDER_TICK);
+}
+
+void pacing_allow(struct stream *stream, uint32_t bytes)
+{
+    _Atomic uint32_t *allowed = &stream->reader.ring->run_bytes;
+    if (atomic_load_explicit(allowed, memory_order_relaxed) != bytes)
+        *allowed = bytes;
+}
+
+void pacing_review(struct pacing *pacing, struct ledger *ledger, const struct image *image,
+                   struct stream *const *streams, size_t count)
+{
+    uint64_t busy = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct stream *stream = streams[i];
+        unstamped_end(&stream->unstamped, ledger->horizon);
+        ledger->spacetime_margin += stream->unstamped.byte_ticks;
+        stream->unstamped.byte_ticks = 0;
+        busy += stream->has_used_heap;
+    }
+    pacing->busy_streams += busy;
+    if (pacing->racing_rounds)
+        ledger->race_margin_bytes =
+            MAX(ledger->race_margin_bytes, pacing->busy_streams * WIRE_RUN_BYTES);
+
+    bool may_skip =
+        image && busy && ledger->spacetime_margin * SPACETIME_PER_MARGIN <= pacing->byte_ticks;
+    uint64_t bytes = may_skip ? image->tally.levels[SPACE_HEAP].live / HEAP_PER_RUN / busy : 0;
+    for (size_t i = 0; i < count; i++) {
+        struct stream *stream = streams[i];
+        /* A round right after another may find little. */
+        stream->busy_rounds = stream->bytes_read >= BUSY_BYTES ? 2 : stream->busy_rounds / 2;
+        pacing_allow(stream, stream->busy_rounds ? (uint32_t)MIN(bytes, WIRE_RUN_BYTES) : 0);
+        stream->has_used_heap = false;
+    }
+}
