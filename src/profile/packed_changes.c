@@ -135,11 +135,12 @@ void profile_unpack_changes(struct profile *profile, enum profile_extent extent)
     struct packed_changes *changes = profile->packed_changes;
     if (!changes)
         return;
-    VEC_EACH (item, changes->histories) {
-        struct packed_history *history = *item;
+    for (size_t i = changes->histories.count; i--;) {
+        struct packed_history *history = changes->histories.items[i];
         if (!profile_extent_has_history(extent, profile_text(profile, history->column))) {
+            VEC_SWAP_REMOVE(changes->histories, i);
             free_history(history);
-            *history = empty_history(history->column, history->history);
+            free(history);
         }
     }
     profile_expand_changes(profile, extent);

@@ -14,6 +14,7 @@ TEST(agrees_with_a_map)
     uint64_t seed = 1;
     for (uint64_t most_skipped = 1; most_skipped < 300; most_skipped *= 4) {
         VEC(uint64_t) keys = {0};
+        VEC_RESERVE(keys, 1);
         struct index_table table = {0};
         struct map known = {0};
         for (int step = 0; step < 20000; step++) {
