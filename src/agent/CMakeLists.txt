@@ -24,7 +24,8 @@ function(cairn_agent target folder objects host)
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/${folder})
   target_link_libraries(${target} ${objects})
   # initfirst: the agent starts before any other constructor can allocate.
-  target_link_options(${target} PRIVATE LINKER:-z,initfirst)
+  # The entry point is for `cairn record -p`, which so needs no exported name.
+  target_link_options(${target} PRIVATE LINKER:-z,initfirst,-e,agent_attach)
 endfunction()
 
 # Or the compiler would turn these loops into calls to themselves.

@@ -4,6 +4,7 @@
 #include "agent/core/thread.h"
 #include "agent/heap/allocator.h"
 #include "agent/heap/heap_hooks.h"
+#include "agent/heap/libraries.h"
 #include "agent/loader/loaded.h"
 #include "agent/loader/next.h"
 #include "agent/loader/redirect.h"
@@ -61,9 +62,14 @@ static bool follows_libc(void)
 }
 
 static bool was_tried[HOOK_SETS], succeeded[HOOK_SETS];
+static bool is_heap_withdrawn;
 
 static void install_once(enum hook_set set)
 {
+    if (set == HOOKS_HEAP && is_heap_withdrawn) {
+        allocator.is_unhooked |= !libraries_hook_slots(true);
+        is_heap_withdrawn = false;
+    }
     if (was_tried[set])
         return;
     succeeded[set] = true;
@@ -123,8 +129,9 @@ void hooks_prepare(void)
 }
 
 struct attempt {
+    void (*change)(enum hook_set);
     enum hook_set set;
-    bool is_last;
+    bool is_last, is_done;
 };
 
 /* dlopen lists a module before it relocates it, but lets it be found by address only afterwards.
@@ -142,9 +149,10 @@ static int make_attempt(struct dl_phdr_info *first, size_t size, void *argument)
 {
     (void)first;
     (void)size;
-    const struct attempt *attempt = argument;
-    if (attempt->is_last || !is_loading())
-        install_once(attempt->set);
+    struct attempt *attempt = argument;
+    attempt->is_done = attempt->is_last || !is_loading();
+    if (attempt->is_done)
+        attempt->change(attempt->set);
     return true;
 }
 
@@ -155,20 +163,43 @@ static bool is_only_thread(void)
     return tasks.st_nlink == 2 + 1;
 }
 
-bool hooks_install(enum hook_set set, enum wire_origin origin)
+static void change_late(void (*change)(enum hook_set), enum hook_set set)
 {
-    hooks_prepare();
     /* In a forked child, the lock may be held by a thread that has not come along. */
-    if (!was_tried[set] && (origin == WIRE_ORIGIN_EXEC || is_only_thread()))
-        install_once(set);
-    for (int i = 0; !was_tried[set]; i++) {
+    struct attempt attempt = {change, set, .is_done = is_only_thread()};
+    if (attempt.is_done)
+        change(set);
+    for (int i = 0; !attempt.is_done; i++) {
         is_installing = true;
-        struct attempt attempt = {set, i == PAUSES};
+        attempt.is_last = i == PAUSES;
         if (attempt.is_last || !forks_under_way)
             iterate_modules(make_attempt, &attempt);
         is_installing = false;
-        if (!was_tried[set])
+        if (!attempt.is_done)
             futex_wait(&is_installing, false, PAUSE_NS);
     }
+}
+
+bool hooks_install(enum hook_set set, enum wire_origin origin)
+{
+    hooks_prepare();
+    if (origin == WIRE_ORIGIN_EXEC)
+        install_once(set);
+    else if (!was_tried[set] || (set == HOOKS_HEAP && is_heap_withdrawn))
+        change_late(install_once, set);
     return succeeded[set];
+}
+
+static void withdraw(enum hook_set set)
+{
+    (void)set;
+    libraries_hook_slots(false);
+    is_heap_withdrawn = true;
+}
+
+void hooks_withdraw(void)
+{
+    /* Where the agent was preloaded, the loader has bound the calls to it. */
+    if (was_tried[HOOKS_HEAP] && !is_heap_withdrawn && allocator.is_ahead)
+        change_late(withdraw, HOOKS_HEAP);
 }

@@ -1,5 +1,5 @@
 /* Puts the hooks that are not exported in place when they are first needed, perhaps while other
- * threads run. They stay for good. */
+ * threads run. They stay for good, unless they are withdrawn. */
 #pragma once
 
 #include "wire/ring.h"
@@ -18,3 +18,7 @@ void hooks_prepare(void);
 /* False if some could not be put in place. The first call for a set, if it is late, waits for other
  * threads' forks and dlopens, and takes the loader's lock. One thread at a time. */
 bool hooks_install(enum hook_set set, enum wire_origin origin);
+
+/* Lets calls reach the allocator directly again, until HOOKS_HEAP is next installed. Call it once
+ * the heap is not recorded. It waits as a late installation does. */
+void hooks_withdraw(void);

@@ -17,17 +17,13 @@
 #include <unistd.h>
 
 enum { LOOK_NS = 20000, RETRY_NS = 1000000, REAPING_NS = 10000000 };
+enum { SLEEPER_PATIENCE_NS = 200000000 };
+#define RUNNER_PATIENCE_NS 10000000000u
 enum { MOST_VECTOR_BYTES = 16384 };
 
 long thread_trace(int request, pid_t tid, uint64_t address, uint64_t data)
 {
     return SYSCALL_IF_ALLOWED(SYS_ptrace, request, tid, address, data);
-}
-
-static void sleep_ns(uint64_t nanoseconds)
-{
-    struct timespec time = timespec_of(nanoseconds);
-    nanosleep(&time, NULL);
 }
 
 /* Calls that a stop ends with EINTR, only if they have done nothing (signal(7)). */
@@ -80,6 +76,7 @@ bool thread_should_not_be_held(struct thread_id id)
 struct seized {
     struct thread_id id;
     struct thread_call call; /* that it waited in; only AArch64 needs it */
+    uint64_t time_ns;
     bool has_answered;
 };
 
@@ -154,6 +151,7 @@ static bool has_ended(struct thread_id id)
 static enum hold_result seize(struct seized *seized)
 {
     note_call(seized);
+    seized->time_ns = monotonic_ns();
     if (thread_trace(PTRACE_SEIZE, seized->id.tid, 0, 0))
         return has_ended(seized->id) ? HOLD_GONE : HOLD_REFUSED;
     thread_trace(PTRACE_INTERRUPT, seized->id.tid, 0, 0);
@@ -193,14 +191,24 @@ static enum hold_result look_for_stop(const struct seized *seized, struct held_t
     return read_registers(seized, thread) ? HOLD_DONE : HOLD_GONE;
 }
 
-enum hold_result thread_hold(struct thread_id id, uint64_t deadline_ns, struct held_thread *thread)
+/* One that only waits for a CPU may have been woken from a call, which would then fail. */
+static bool is_overdue(const struct seized *seized)
+{
+    uint64_t waited_ns = monotonic_ns() - seized->time_ns;
+    struct thread_status status;
+    return waited_ns > RUNNER_PATIENCE_NS ||
+           (waited_ns > SLEEPER_PATIENCE_NS && thread_read_status(seized->id, &status) &&
+            status.state == 'D');
+}
+
+enum hold_result thread_hold(struct thread_id id, struct held_thread *thread)
 {
     struct seized seized = {.id = id};
     enum hold_result result = seize(&seized);
     if (result != HOLD_DONE)
         return result;
-    while ((result = look_for_stop(&seized, thread)) == HOLD_LATE && monotonic_ns() < deadline_ns)
-        sleep_ns(LOOK_NS);
+    while ((result = look_for_stop(&seized, thread)) == HOLD_LATE && !is_overdue(&seized))
+        sleep_for(LOOK_NS);
     return result;
 }
 
@@ -259,7 +267,7 @@ struct holding {
 /* None is held meanwhile, since it may be the one that the others wait for. */
 static bool await_calm(const struct holding *holding)
 {
-    for (;; sleep_ns(RETRY_NS)) {
+    for (;; sleep_for(RETRY_NS)) {
         number_list tids = procfs_threads(holding->pid);
         pid_t busy = 0;
         VEC_EACH (tid, tids)
@@ -295,22 +303,25 @@ static bool seize_new_threads(struct holding *holding)
 /* Returns a thread that has not stopped in time, or 0. */
 static pid_t await_stops(struct holding *holding)
 {
-    for (;; sleep_ns(LOOK_NS)) {
-        pid_t late = 0;
+    pid_t overdue = 0;
+    for (bool is_waiting = true; is_waiting;) {
+        is_waiting = false;
         VEC_EACH (seized, holding->seized) {
             if (seized->has_answered)
                 continue;
             struct held_thread thread;
             enum hold_result result = look_for_stop(seized, &thread);
-            seized->has_answered = result != HOLD_LATE;
+            seized->has_answered = result != HOLD_LATE || is_overdue(seized);
+            is_waiting |= !seized->has_answered;
             if (result == HOLD_DONE)
                 VEC_PUSH(holding->held, thread);
-            else if (result == HOLD_LATE)
-                late = seized->id.tid;
+            else if (result == HOLD_LATE && seized->has_answered)
+                overdue = seized->id.tid;
         }
-        if (!late || monotonic_ns() >= holding->deadline_ns)
-            return late;
+        if (is_waiting)
+            sleep_for(LOOK_NS);
     }
+    return overdue;
 }
 
 /* A thread can start another until it is held. */

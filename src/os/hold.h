@@ -42,8 +42,7 @@ enum hold_result {
     HOLD_LATE,    /* it has not stopped yet, and is let go only when the calling thread ends */
 };
 
-/* The deadline is by CLOCK_MONOTONIC. */
-enum hold_result thread_hold(struct thread_id id, uint64_t deadline_ns, struct held_thread *thread);
+enum hold_result thread_hold(struct thread_id id, struct held_thread *thread);
 void thread_release(struct held_thread *thread);
 
 /* Why this process may not trace that one, and what to do about it. Returns false. */

@@ -26,7 +26,7 @@ enum {
     FIELD_START_STACK = 28,
 };
 
-enum { PF_EXITING = 4 }; /* among the flags */
+enum { PF_EXITING = 4, PF_KTHREAD = 0x200000 }; /* among the flags */
 
 int procfs_open(pid_t pid, const char *name)
 {
@@ -128,6 +128,7 @@ bool thread_read_status(struct thread_id id, struct thread_status *status)
         fields[field] = strtoull(next, &next, 10);
     status->parent = (pid_t)fields[FIELD_PARENT];
     status->is_exiting = fields[FIELD_FLAGS] & PF_EXITING;
+    status->is_kernel_thread = fields[FIELD_FLAGS] & PF_KTHREAD;
     status->thread_count = (uint32_t)fields[FIELD_THREADS];
     status->start_ticks = fields[FIELD_START_TIME];
     uint64_t code = hash_mix(hash_mix(fields[FIELD_START_CODE]) ^ fields[FIELD_END_CODE]);
@@ -182,6 +183,25 @@ number_list procfs_children(pid_t parent)
     return pids;
 }
 
+number_list procfs_descendants(pid_t ancestor)
+{
+    number_list pids = numbers_in("/proc"), parents = {0}, found = {0};
+    VEC_EACH (pid, pids)
+        VEC_PUSH(parents, procfs_parent(*pid));
+    for (size_t done = 0; done <= found.count; done++) {
+        pid_t parent = done ? found.items[done - 1] : ancestor;
+        for (size_t i = 0; i < parents.count; i++) {
+            if (parents.items[i] == parent) {
+                parents.items[i] = -1;
+                VEC_PUSH(found, pids.items[i]);
+            }
+        }
+    }
+    VEC_FREE(pids);
+    VEC_FREE(parents);
+    return found;
+}
+
 uint64_t procfs_start_ticks(pid_t pid)
 {
     return status_of(pid).start_ticks;
@@ -202,6 +222,13 @@ void procfs_identity(pid_t pid, uint32_t *inner_pid, uid_t *owner)
     }
     free(line);
     fclose(file);
+}
+
+bool procfs_is_alive(pid_t pid)
+{
+    struct thread_status status;
+    return thread_read_status((struct thread_id){pid, pid}, &status) &&
+           (!status.is_exiting || status.thread_count > 1);
 }
 
 bool procfs_is_stopped(pid_t pid)
@@ -246,8 +273,7 @@ number_list procfs_threads(pid_t pid)
     return numbers_in(path);
 }
 
-/* A main thread that has ended before the others shows no memory. */
-static pid_t thread_with_memory(pid_t pid)
+pid_t procfs_living_thread(pid_t pid)
 {
     if (status_of(pid).state != 'Z')
         return pid;
@@ -257,13 +283,35 @@ static pid_t thread_with_memory(pid_t pid)
     return tid;
 }
 
+/* Each ends in a zero. A server that has overwritten them leaves many empty ones at the end. */
+static size_t read_arguments(pid_t pid, char *text, size_t size)
+{
+    size_t length = read_text(procfs_open(procfs_living_thread(pid), "cmdline"), text, size);
+    while (length && (!text[length - 1] || text[length - 1] == ' '))
+        text[--length] = '\0';
+    return length;
+}
+
 char *procfs_command(pid_t pid)
 {
     char text[4096 + 1];
-    size_t length = read_text(procfs_open(thread_with_memory(pid), "cmdline"), text, sizeof text);
+    size_t length = read_arguments(pid, text, sizeof text);
     for (size_t i = 0; i < length; i++)
         text[i] = (char)(text[i] ? text[i] : ' ');
-    return xasprintf("%.*s", length > 0 ? (int)length - 1 : 0, text);
+    return xstrdup(text);
+}
+
+char **procfs_arguments(pid_t pid)
+{
+    enum { MOST_BYTES = 4096 };
+    struct {
+        char *words[MOST_BYTES + 1];
+        char text[MOST_BYTES];
+    } *all = xcalloc(1, sizeof *all);
+    size_t length = read_arguments(pid, all->text, sizeof all->text), count = 0;
+    for (size_t at = 0; at < length; at += strlen(all->text + at) + 1)
+        all->words[count++] = all->text + at;
+    return all->words;
 }
 
 /* "START-END PERMISSIONS OFFSET DEVICE INODE NAME" */
@@ -312,7 +360,7 @@ static void parse_detail(const char *line, struct area *area)
 area_list procfs_areas(pid_t pid, bool with_rss)
 {
     area_list areas = {0};
-    FILE *file = procfs_open_stream(thread_with_memory(pid), with_rss ? "smaps" : "maps");
+    FILE *file = procfs_open_stream(procfs_living_thread(pid), with_rss ? "smaps" : "maps");
     if (!file)
         return areas;
     char *line = NULL;

@@ -18,6 +18,7 @@ struct thread_status {
     char name[16];
     char state;      /* as ps shows it */
     bool is_exiting; /* or has exited; it may have no layout any more */
+    bool is_kernel_thread;
     pid_t parent;
     uint32_t thread_count; /* of its process */
     uint64_t start_ticks;  /* since boot */
@@ -53,12 +54,18 @@ pid_t procfs_parent(pid_t pid);
 /* Looks at every process of the system. */
 number_list procfs_children(pid_t parent);
 
+/* Its children, theirs and so on, each after its parent. Looks at every process of the system. */
+number_list procfs_descendants(pid_t ancestor);
+
 /* When it started, in clock ticks since boot; 0 if unknown. */
 uint64_t procfs_start_ticks(pid_t pid);
 
 /* Its pid in its own namespace, and the owner of the files that it makes. Each is left as it is if
  * unknown. */
 void procfs_identity(pid_t pid, uint32_t *inner_pid, uid_t *owner);
+
+/* False for a zombie too. */
+bool procfs_is_alive(pid_t pid);
 
 bool procfs_is_stopped(pid_t pid);
 
@@ -68,8 +75,14 @@ bool procfs_thread_name(pid_t pid, pid_t tid, char name[16]);
 
 number_list procfs_threads(pid_t pid);
 
+/* The main thread, unless that has ended before the others: it then shows no memory. */
+pid_t procfs_living_thread(pid_t pid);
+
 /* Its arguments, joined by spaces; "" if unknown. The caller frees it. */
 char *procfs_command(pid_t pid);
+
+/* The same apart, up to a NULL, in one block that the caller frees. */
+char **procfs_arguments(pid_t pid);
 
 /* One of the kernel's mappings. */
 struct area {

@@ -11,6 +11,13 @@ bool remote_read(pid_t tid, uint64_t address, void *bytes, size_t size)
            process_vm_readv(tid, &local, 1, &remote, 1, 0) == (ssize_t)size;
 }
 
+bool remote_write(pid_t tid, uint64_t address, const void *bytes, size_t size)
+{
+    struct iovec local = {(void *)bytes, size}, remote = {(void *)(uintptr_t)address, size};
+    return system_call_is_allowed(SYS_process_vm_writev) &&
+           process_vm_writev(tid, &local, 1, &remote, 1, 0) == (ssize_t)size;
+}
+
 bool remote_read_word(void *context, uint64_t address, uint64_t *value)
 {
     struct remote_words *words = context;

@@ -1,4 +1,4 @@
-/* Reads the memory of another process, which runs on undisturbed. Any of its threads names it. */
+/* Reaches the memory of another process, which runs on undisturbed. Any of its threads names it. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,6 +9,7 @@ enum { REMOTE_PAGE = 4096 };
 
 /* All of the bytes, or false with errno set. */
 bool remote_read(pid_t tid, uint64_t address, void *bytes, size_t size);
+bool remote_write(pid_t tid, uint64_t address, const void *bytes, size_t size);
 
 /* Keeps the page that it read last. */
 struct remote_words {

@@ -17,3 +17,9 @@ int milliseconds_until(uint64_t deadline_ns)
     uint64_t now = monotonic_ns(), left = deadline_ns > now ? (deadline_ns - now) / 1000000 + 1 : 0;
     return deadline_ns ? (int)(left < INT32_MAX ? left : INT32_MAX) : -1;
 }
+
+void sleep_for(uint64_t nanoseconds)
+{
+    struct timespec time = timespec_of(nanoseconds);
+    nanosleep(&time, NULL);
+}

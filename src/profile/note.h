@@ -25,67 +25,68 @@ enum gap {
 
 /* Each kind's name, its number, its gaps, and whether its text has figures that vary from one
  * profile to the next. Files hold the numbers, so never change or reuse one. */
-#define EACH_NOTE_KIND(DO)                                                                     \
-    DO(OTHER, 0, GAP_NONE, true) /* worded elsewhere: see notes_add_foreign */                 \
-    /* From the recorder. The subjects are the programs or modules that the text names. */     \
-    DO(NOT_FOLLOWED, 1, GAP_HOOKS, false)                                                      \
-    DO(EVENTS_MISSING, 2, GAP_HOOKS, false)                                                    \
-    DO(OWN_MALLOC, 3, GAP_HEAP, false)                                                         \
-    DO(UNHOOKED_FUNCTIONS, 4, GAP_HEAP, false)                                                 \
-    DO(SECOND_LIBC, 5, GAP_HEAP | GAP_MAPPINGS, false)                                         \
-    DO(UNKNOWN_FREES, 6, GAP_HEAP, true)                                                       \
-    DO(MISSED_FREES, 7, GAP_HEAP_TOO_HIGH, true)                                               \
-    DO(PEAK_TOO_HIGH, 8, GAP_HEAP_TOO_HIGH, false)                                             \
-    DO(UNKNOWN_POOL_FREES, 9, GAP_POOLS, true)                                                 \
-    DO(POOL_OVERFLOW, 10, GAP_POOLS, true)                                                     \
-    DO(PAUSED, 11, GAP_HEAP | GAP_POOLS | GAP_CPU | GAP_FAULTS | GAP_WALL, false)              \
-    DO(NO_TIMER, 12, GAP_CPU_STACKS, true)                                                     \
-    DO(CPU_UNSAMPLED, 13, GAP_CPU_STACKS, false)                                               \
-    DO(CPU_MISSING, 14, GAP_CPU, false)                                                        \
-    DO(WALL_MISSING, 15, GAP_WALL, false)                                                      \
-    DO(FEW_WALL_SAMPLES, 16, GAP_NONE, true)                                                   \
-    DO(INCOMPLETE_STACKS, 17, GAP_NONE, false)                                                 \
-    DO(LATE_STACKS, 18, GAP_NONE, true)                                                        \
-    DO(NAMES_MISSING, 19, GAP_NONE, false)                                                     \
-    DO(NAMES_AMBIGUOUS, 20, GAP_NONE, true)                                                    \
-    DO(CHECKPOINT, 21, GAP_NONE, true)                                                         \
-    DO(LEFT_RUNNING, 22, GAP_NONE, false)                                                      \
-    DO(PROGRAM_STOPPED, 23, GAP_NONE, true)                                                    \
-    DO(RECORDER_STOPPED, 24, GAP_NONE, true)                                                   \
-    DO(REQUEST_IGNORED, 25, GAP_NONE, false)                                                   \
-    DO(MARKS_DROPPED, 26, GAP_NONE, true)                                                      \
-    DO(TIMELINE_INCOMPLETE, 27, GAP_NONE, false)                                               \
-    DO(DATA_MISSING, 28, GAP_ALL, false)                                                       \
-    /* From intervals and merges. */                                                           \
-    DO(INTERVAL, 29, GAP_NONE, true)                                                           \
-    DO(INTERVAL_PEAK, 30, GAP_HEAP, true)                                                      \
-    DO(SERIES_PEAK, 31, GAP_HEAP, false)                                                       \
-    DO(MERGE, 32, GAP_NONE, false)                                                             \
-    /* From other tools' files. */                                                             \
-    DO(IMPORT, 33, GAP_NONE, false)                                                            \
-    DO(IMPORT_SAMPLED, 34, GAP_HEAP, true)                                                     \
-    DO(IMPORT_CUT_SHORT, 35, GAP_ALL, true)                                                    \
-    DO(IMPORT_CALLEES, 36, GAP_NONE, true)                                                     \
-    DO(IMPORT_PEAK, 37, GAP_HEAP, true)                                                        \
-    DO(IMPORT_OVERHEAD, 38, GAP_NONE, true)                                                    \
-    DO(IMPORT_UNNAMED_FILES, 39, GAP_NONE, true)                                               \
-    /* From queries, which work them out afresh. Where it matters, the metric is a subject. */ \
-    DO(LOST_EVENTS, 40, GAP_HOOKS, true)                                                       \
-    DO(LOST_HEAP_SAMPLES, 41, GAP_HOOKS, true)                                                 \
-    DO(LOST_CPU_SAMPLES, 42, GAP_CPU_STACKS, true)                                             \
-    DO(ESTIMATES, 43, GAP_NONE, false)                                                         \
-    DO(HIGHEST_STORED, 44, GAP_NONE, true)                                                     \
-    DO(HIGHEST_OF_RUNS, 45, GAP_NONE, true)                                                    \
-    DO(NO_KNOWN_TIME, 46, GAP_NONE, true)                                                      \
-    DO(TRUNCATED, 47, GAP_NONE, true)                                                          \
-    DO(UNREADABLE_SYMBOLS, 48, GAP_NONE, true)                                                 \
-    DO(STRIPPED, 49, GAP_NONE, true)                                                           \
-    DO(SELECTION, 50, GAP_NONE, false)  /* what a filter or a span does to the figures */      \
-    DO(COMPARISON, 51, GAP_NONE, false) /* what makes two runs hard to compare */              \
-    DO(QUOTATION, 52, GAP_NONE, false)  /* repeats a note of one of several profiles */        \
-    DO(BUDGET, 53, GAP_NONE, false)                                                            \
-    DO(OUTPUT, 54, GAP_NONE, false)  /* what a view or an export leaves out or adds */         \
-    DO(BYPASSED, 55, GAP_HEAP, true) /* memory went past the hooks; the subject is the program */
+#define EACH_NOTE_KIND(DO)                                                                        \
+    DO(OTHER, 0, GAP_NONE, true) /* worded elsewhere: see notes_add_foreign */                    \
+    /* From the recorder. The subjects are the programs or modules that the text names. */        \
+    DO(NOT_FOLLOWED, 1, GAP_HOOKS, false)                                                         \
+    DO(EVENTS_MISSING, 2, GAP_HOOKS, false)                                                       \
+    DO(OWN_MALLOC, 3, GAP_HEAP, false)                                                            \
+    DO(UNHOOKED_FUNCTIONS, 4, GAP_HEAP, false)                                                    \
+    DO(SECOND_LIBC, 5, GAP_HEAP | GAP_MAPPINGS, false)                                            \
+    DO(UNKNOWN_FREES, 6, GAP_HEAP, true)                                                          \
+    DO(MISSED_FREES, 7, GAP_HEAP_TOO_HIGH, true)                                                  \
+    DO(PEAK_TOO_HIGH, 8, GAP_HEAP_TOO_HIGH, false)                                                \
+    DO(UNKNOWN_POOL_FREES, 9, GAP_POOLS, true)                                                    \
+    DO(POOL_OVERFLOW, 10, GAP_POOLS, true)                                                        \
+    DO(PAUSED, 11, GAP_HEAP | GAP_POOLS | GAP_CPU | GAP_FAULTS | GAP_WALL, false)                 \
+    DO(NO_TIMER, 12, GAP_CPU_STACKS, true)                                                        \
+    DO(CPU_UNSAMPLED, 13, GAP_CPU_STACKS, false)                                                  \
+    DO(CPU_MISSING, 14, GAP_CPU, false)                                                           \
+    DO(WALL_MISSING, 15, GAP_WALL, false)                                                         \
+    DO(FEW_WALL_SAMPLES, 16, GAP_NONE, true)                                                      \
+    DO(INCOMPLETE_STACKS, 17, GAP_NONE, false)                                                    \
+    DO(LATE_STACKS, 18, GAP_NONE, true)                                                           \
+    DO(NAMES_MISSING, 19, GAP_NONE, false)                                                        \
+    DO(NAMES_AMBIGUOUS, 20, GAP_NONE, true)                                                       \
+    DO(CHECKPOINT, 21, GAP_NONE, true)                                                            \
+    DO(LEFT_RUNNING, 22, GAP_NONE, false)                                                         \
+    DO(PROGRAM_STOPPED, 23, GAP_NONE, true)                                                       \
+    DO(RECORDER_STOPPED, 24, GAP_NONE, true)                                                      \
+    DO(REQUEST_IGNORED, 25, GAP_NONE, false)                                                      \
+    DO(MARKS_DROPPED, 26, GAP_NONE, true)                                                         \
+    DO(TIMELINE_INCOMPLETE, 27, GAP_NONE, false)                                                  \
+    DO(DATA_MISSING, 28, GAP_ALL, false)                                                          \
+    /* From intervals and merges. */                                                              \
+    DO(INTERVAL, 29, GAP_NONE, true)                                                              \
+    DO(INTERVAL_PEAK, 30, GAP_HEAP, true)                                                         \
+    DO(SERIES_PEAK, 31, GAP_HEAP, false)                                                          \
+    DO(MERGE, 32, GAP_NONE, false)                                                                \
+    /* From other tools' files. */                                                                \
+    DO(IMPORT, 33, GAP_NONE, false)                                                               \
+    DO(IMPORT_SAMPLED, 34, GAP_HEAP, true)                                                        \
+    DO(IMPORT_CUT_SHORT, 35, GAP_ALL, true)                                                       \
+    DO(IMPORT_CALLEES, 36, GAP_NONE, true)                                                        \
+    DO(IMPORT_PEAK, 37, GAP_HEAP, true)                                                           \
+    DO(IMPORT_OVERHEAD, 38, GAP_NONE, true)                                                       \
+    DO(IMPORT_UNNAMED_FILES, 39, GAP_NONE, true)                                                  \
+    /* From queries, which work them out afresh. Where it matters, the metric is a subject. */    \
+    DO(LOST_EVENTS, 40, GAP_HOOKS, true)                                                          \
+    DO(LOST_HEAP_SAMPLES, 41, GAP_HOOKS, true)                                                    \
+    DO(LOST_CPU_SAMPLES, 42, GAP_CPU_STACKS, true)                                                \
+    DO(ESTIMATES, 43, GAP_NONE, false)                                                            \
+    DO(HIGHEST_STORED, 44, GAP_NONE, true)                                                        \
+    DO(HIGHEST_OF_RUNS, 45, GAP_NONE, true)                                                       \
+    DO(NO_KNOWN_TIME, 46, GAP_NONE, true)                                                         \
+    DO(TRUNCATED, 47, GAP_NONE, true)                                                             \
+    DO(UNREADABLE_SYMBOLS, 48, GAP_NONE, true)                                                    \
+    DO(STRIPPED, 49, GAP_NONE, true)                                                              \
+    DO(SELECTION, 50, GAP_NONE, false)  /* what a filter or a span does to the figures */         \
+    DO(COMPARISON, 51, GAP_NONE, false) /* what makes two runs hard to compare */                 \
+    DO(QUOTATION, 52, GAP_NONE, false)  /* repeats a note of one of several profiles */           \
+    DO(BUDGET, 53, GAP_NONE, false)                                                               \
+    DO(OUTPUT, 54, GAP_NONE, false)  /* what a view or an export leaves out or adds */            \
+    DO(BYPASSED, 55, GAP_HEAP, true) /* memory went past the hooks; the subject is the program */ \
+    DO(ATTACHED, 70, GAP_HOOKS, false) /* what came before the recording is missing */
 
 enum note_kind {
 #define NOTE_ENUMERATOR(name, number, gaps, has_figures) NOTE_##name = (number),

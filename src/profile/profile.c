@@ -64,3 +64,11 @@ const struct profile_column *profile_find_sibling(const struct profile *profile,
     free(wanted);
     return column;
 }
+
+bool profile_is_attached(const struct profile *profile)
+{
+    VEC_EACH (process, profile->processes)
+        if (process->attachment.first_rss_bytes)
+            return true;
+    return false;
+}

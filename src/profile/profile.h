@@ -95,7 +95,7 @@ struct profile_breakdown {
     uint64_t stacks;
     uint64_t cairn;
     uint64_t shared;    /* shared memory that is no file on a disk */
-    uint64_t inherited; /* the heap that its parent had at the fork */
+    uint64_t inherited; /* the heap that its parent had at the fork, or it at an attach */
     uint64_t unseen;    /* of a linked-in allocator, whose blocks were not seen */
 };
 
@@ -109,6 +109,13 @@ struct profile_occupancy {
 struct profile_cross_check {
     uint64_t counted_bytes, counted_blocks;
     uint64_t allocator_bytes; /* in use, with its padding and caches; 0 if it was not available */
+};
+
+/* A process that was running before `cairn record -p` began. All 0 for any other. */
+struct profile_attachment {
+    uint64_t first_rss_bytes, last_rss_bytes; /* as the recording began, and when last read */
+    uint64_t earlier_bytes; /* of the first, what was anonymous: its heap, stacks and variables */
+    uint64_t earlier_frees; /* of blocks from before; known only for an exact heap */
 };
 
 /* A process image: a process from its fork or exec to its exec or end. */
@@ -127,6 +134,7 @@ struct profile_process {
     struct profile_breakdown breakdown; /* near its highest RSS */
     struct profile_cross_check cross_check;
     struct profile_occupancy occupancy;
+    struct profile_attachment attachment;
     uint64_t unseen_bytes;      /* about the most heap memory that it had got past the hooks */
     string_id unseen_allocator; /* the linked-in one that held it; empty if none was recognised */
     uint32_t peak_stack;        /* whose allocation took its own heap to its peak; 0: unknown */
@@ -245,6 +253,9 @@ static inline const char *profile_text(const struct profile *profile, string_id 
 {
     return string_table_get(&profile->strings, id);
 }
+
+/* Whether it is of processes that were running before the recording began. */
+bool profile_is_attached(const struct profile *profile);
 
 /* 0 if the column is NULL. */
 static inline int64_t column_value(const struct profile_column *column, size_t row)

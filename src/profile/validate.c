@@ -44,15 +44,17 @@ static bool validate_run(const struct profile *profile, struct error *error)
 {
     REQUIRE_EACH(profile->command, is_string(profile, *entry), "argument %zu is not a string")
     uint64_t images = 0, threads = 0;
-    REQUIRE_EACH(profile->processes,
-                 is_optional_index(entry->parent, i) && entry->count &&
-                     accumulate(&images, entry->count) && is_string(profile, entry->name) &&
-                     is_string(profile, entry->command) && is_string(profile, entry->allocator) &&
-                     is_string(profile, entry->unseen_allocator) &&
-                     entry->unseen_bytes <= INT64_MAX && entry->occupancy.live_bytes <= INT64_MAX &&
-                     entry->occupancy.page_bytes <= INT64_MAX &&
-                     entry->max_rss_bytes <= INT64_MAX && is_ending(entry->ending),
-                 "process %zu has a bad parent, count, string, size or ending")
+    REQUIRE_EACH(
+        profile->processes,
+        is_optional_index(entry->parent, i) && entry->count && accumulate(&images, entry->count) &&
+            is_string(profile, entry->name) && is_string(profile, entry->command) &&
+            is_string(profile, entry->allocator) && is_string(profile, entry->unseen_allocator) &&
+            entry->unseen_bytes <= INT64_MAX &&
+            (entry->attachment.first_rss_bytes | entry->attachment.last_rss_bytes |
+             entry->attachment.earlier_bytes | entry->attachment.earlier_frees) <= INT64_MAX &&
+            entry->occupancy.live_bytes <= INT64_MAX && entry->occupancy.page_bytes <= INT64_MAX &&
+            entry->max_rss_bytes <= INT64_MAX && is_ending(entry->ending),
+        "process %zu has a bad parent, count, string, size or ending")
     REQUIRE_EACH(profile->processes, breakdown_adds_up(&entry->breakdown),
                  "the resident memory of process %zu does not add up")
     REQUIRE_EACH(profile->threads,

@@ -174,6 +174,8 @@ static void fold_process(struct profile_process *sum, const struct profile_proce
         sum->breakdown = process->breakdown;
         sum->cross_check = process->cross_check;
     }
+    if (process->attachment.first_rss_bytes > sum->attachment.first_rss_bytes)
+        sum->attachment = process->attachment;
     if (process->unseen_bytes > sum->unseen_bytes) {
         sum->unseen_bytes = process->unseen_bytes;
         sum->unseen_allocator = process->unseen_allocator;

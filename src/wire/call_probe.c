@@ -50,6 +50,7 @@ static const struct trial {
     {SYS_perf_event_open, {0, 0, -1}},
     {SYS_pidfd_open, {-1}},
     {SYS_process_vm_readv, {-1}},
+    {SYS_process_vm_writev, {-1}},
     {SYS_ptrace, {PTRACE_SEIZE, -1}},
     {SYS_memfd_create, {0}},
     {SYS_ftruncate, {-1}},

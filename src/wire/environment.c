@@ -8,7 +8,9 @@
 
 bool is_agent_file_name(const char *name)
 {
-    return strcmp(name, AGENT_FILE_NAME) == 0 || strcmp(name, "libprofiler.so.0") == 0;
+    return strcmp(name, AGENT_FILE_NAME) == 0 ||
+           strcmp(name, "memfd:" AGENT_FILE_NAME " (deleted)") == 0 ||
+           strcmp(name, "libprofiler.so.0") == 0;
 }
 
 static const char *value_in(const char *entry, const char *name)

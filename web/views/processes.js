@@ -15,7 +15,7 @@ const RESIDENT_PARTS = [
     ["stack_bytes", "Stacks", "series-4"],
     ["cairn_bytes", "Cairn", "series-5"],
     ["shared_bytes", "Shared memory", "series-6"],
-    ["inherited_bytes", "Inherited heap", "inherited"],
+    ["inherited_bytes", "From before its fork or the attach", "inherited"],
     ["unseen_bytes", "Heap that was not seen", "unseen"],
     ["unexplained_bytes", "Unexplained", "series-other"],
 ];

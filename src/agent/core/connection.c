@@ -137,12 +137,25 @@ bool connection_open(const struct wire_ticket *given, uint32_t *outer_pid)
     return connection.is_open = true;
 }
 
+bool connection_has_ticket(const struct wire_ticket *given)
+{
+    return given->name == ticket.name;
+}
+
 /* The address is not unmapped, since a thread may still be writing there. */
 void connection_close(void)
 {
     memory_detach(connection.control, WIRE_CONTROL_BYTES);
     connection.control->closed = true;
     connection.is_open = false;
+}
+
+bool connection_release_rings(void)
+{
+    bool are_free = thread_pool_drop_rings();
+    if (are_free && connection.views)
+        views_unmap_rings(connection.views);
+    return are_free;
 }
 
 static char ticket_entry[TICKET_ENTRY_SIZE];

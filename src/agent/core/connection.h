@@ -15,8 +15,14 @@ extern HIDDEN struct connection {
 /* Connects, and keeps no descriptor. Gives this process's pid in the recorder's namespace. */
 bool connection_open(const struct wire_ticket *given, uint32_t *outer_pid);
 
+/* Whether the latest connection was made with a ticket to that recording. */
+bool connection_has_ticket(const struct wire_ticket *given);
+
 /* Lets go of the recorder's file, once recording has stopped. */
 void connection_close(void);
+
+/* After that, and a moment's wait: unmaps the rings, unless a thread is still writing to one. */
+bool connection_release_rings(void);
 
 /* Makes the programs that this one runs preload the agent, with this ticket. */
 void connection_pass_on(const struct wire_ticket *given);

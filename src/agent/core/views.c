@@ -199,7 +199,7 @@ static bool use_spare(struct views *views)
     return false;
 }
 
-bool views_open(struct views *views, long file)
+void views_unmap_rings(struct views *views)
 {
     views_drop_spares(views);
     for (uint32_t group = 0; group < wire_group_count(views->slot_count); group++)
@@ -207,7 +207,11 @@ bool views_open(struct views *views, long file)
             SYSTEM_CALL(SYS_munmap, atomic_exchange(&views->groups[group], NULL), WIRE_GROUP_BYTES);
     if (atomic_exchange(&views->has_first_slot, false))
         views_unmap_buffer(views->first_buffer);
+}
 
+bool views_open(struct views *views, long file)
+{
+    views_unmap_rings(views);
     struct wire_control *control = map_file(file, 0, WIRE_CONTROL_BYTES, views->control);
     if (!control)
         return false;

@@ -28,6 +28,8 @@ bool views_open(struct views *views, long file);
  * be NULL. */
 size_t views_spare_bytes(const struct views *views);
 void views_drop_spares(struct views *views);
+/* Only if no thread has one of them. */
+void views_unmap_rings(struct views *views);
 
 /* The next three are for a side stack. They need no descriptor, path or privilege, so they work
  * whatever the program has done to those. */

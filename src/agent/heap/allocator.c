@@ -33,7 +33,10 @@ static int (*jemalloc_control)(const char *name, void *old, size_t *old_size, vo
 static struct link_map *find_allocator_ahead(void)
 {
     struct link_map *module = loaded_definer(_r_debug.r_map, "malloc");
-    bool is_final = module == libc_module;
+    /* An agent that came by dlopen is passed no call by any library. */
+    bool is_final =
+        module == libc_module || (module != _r_debug.r_map && next_module == libc_module &&
+                                  agent_module->l_next != libc_module);
     for (size_t i = 0; i < COUNT_OF(known_allocators); i++)
         is_final |= module != _r_debug.r_map && loaded_function(module, known_allocators[i].symbol);
     return is_final ? module : NULL;

@@ -172,6 +172,30 @@ static void follow_loaded(const struct link_map *module)
         follow(module, true);
 }
 
+/* The first batch's rows for modules that are never unloaded, and the same the other way round. */
+static struct {
+    struct redirection in[COUNT_OF(batch.rows)], out[COUNT_OF(batch.rows)];
+    size_t count;
+} lasting;
+
+static void keep_lasting_rows(void)
+{
+    const struct link_map *first =
+        loaded_module_at((uintptr_t)heap_hooks[HOOK_standard_malloc].real);
+    for (size_t i = 0; i < batch.count; i++) {
+        struct redirection row = batch.rows[i];
+        if (!row.real || (i >= HOOK_COUNT && loaded_module_at((uintptr_t)row.real) != first))
+            continue;
+        lasting.in[lasting.count] = row;
+        lasting.out[lasting.count++] = (struct redirection){row.name, row.real, row.hook};
+    }
+}
+
+bool libraries_hook_slots(bool are_hooked)
+{
+    return redirect_slots(are_hooked ? lasting.in : lasting.out, lasting.count);
+}
+
 bool libraries_follow_loaded(const struct link_map *main_allocator)
 {
     libraries.agent_code = loaded_extent(agent_module);
@@ -181,6 +205,7 @@ bool libraries_follow_loaded(const struct link_map *main_allocator)
     struct library *library = main_allocator ? find_library(main_allocator) : NULL;
     if (library)
         library->is_dedicated = true;
+    keep_lasting_rows();
     return redirect_slots(batch.rows, batch.count) && !batch.has_failed;
 }
 

@@ -40,3 +40,7 @@ bool libraries_hold_code(uintptr_t address);
 
 /* Whether the address is in a library that is nothing but an allocator. */
 bool libraries_hold_dedicated_code(uintptr_t address);
+
+/* After libraries_follow_loaded: points the slots for the program's allocator at its own functions,
+ * or at the hooks again. Call it as those of redirect.h. */
+bool libraries_hook_slots(bool are_hooked);

@@ -1,4 +1,5 @@
 /* libcairn.so: joins the recording that the environment names, before the program runs. */
+#include "agent/attach.h"
 #include "agent/core/connection.h"
 #include "agent/join.h"
 #include "agent/process/host.h"
@@ -7,6 +8,8 @@
 
 static void join_at_exec(char *const *environment)
 {
+    if (attach_has_loaded_agent())
+        return;
     const char *value = environment_get(environment, TICKET_VARIABLE);
     struct wire_ticket ticket;
     if (!value || getauxval(AT_SECURE) || !ticket_parse(value, &ticket))

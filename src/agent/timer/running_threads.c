@@ -83,8 +83,9 @@ bool running_threads_start_timers(uint64_t *mask)
 {
     stack_t own = {.ss_flags = SS_DISABLE};
     SYSTEM_CALL(SYS_sigaltstack, NULL, &own);
-    timer_start_caller();
+    bool has_all = start_other_threads();
+    timer_start_caller(); /* last, so that it does not fire before the caller goes on */
     timer_set_obstacle(TIMER_SMALL_SIGNAL_STACK, signal_stack_is_small(&own));
     *mask = timer_signal_take_over_mask(*mask);
-    return start_other_threads();
+    return has_all;
 }

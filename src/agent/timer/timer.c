@@ -146,13 +146,19 @@ NOINLINE static void sample_on_own_stack(ucontext_t *context, struct caller hand
 
 static void handle_signal(int number, siginfo_t *info, void *context)
 {
-    if (info->si_code == SI_TIMER && info->si_value.sival_ptr == &latest_run) {
-        start_on_return(context);
-    } else if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &period_ns) {
+    if (!timer_has_sent(info)) {
         timer_signal_forward(number, info, context);
+    } else if (info->si_value.sival_ptr == &latest_run) {
+        start_on_return(context);
     } else if (self.thread && self.thread->timer.id) {
         sample_on_own_stack(context, CALLER());
     }
+}
+
+bool timer_has_sent(const siginfo_t *info)
+{
+    return info->si_code == SI_TIMER &&
+           (info->si_value.sival_ptr == &latest_run || info->si_value.sival_ptr == &period_ns);
 }
 
 static struct thread_timer *own_timer(void)

@@ -4,6 +4,8 @@
 
 #include "agent/common/agent.h"
 
+#include <signal.h>
+
 /* Why a thread's timer must not run for now. */
 enum timer_obstacle {
     TIMER_SIGNAL_HELD = 1,
@@ -31,6 +33,9 @@ void timer_set_obstacle(enum timer_obstacle obstacle, bool is_there);
 
 /* Reports the calling thread's time since its last sample as unsampled. */
 void timer_flush(void);
+
+/* Whether a signal is one of the timers', and not the program's. */
+bool timer_has_sent(const siginfo_t *info);
 
 /* Ends all timers, but keeps the signal. */
 void timer_pause(void);

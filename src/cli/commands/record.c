@@ -44,7 +44,9 @@ static const struct option_spec option_pid = {
     .name = "pid",
     .letter = 'p',
     .value = "PID",
-    .help = "record the CPU and wall time of a process that is running"};
+    .help = "record a process that is running: its time and RSS, and with --heap its heap"};
+static const struct option_spec option_children = {
+    .name = "children", .help = "with -p, also record the children that the process has already"};
 static const struct option_spec option_system = {
     .name = "system",
     .help = "record the CPU time of every process; with PROGRAM, while that runs"};
@@ -188,7 +190,40 @@ static bool read_settings(const struct arguments *arguments, struct record_optio
                        "alone, add --wall on");
 }
 
-/* What is running already has no agent, so only perf events and /proc can see it. */
+/* Nothing is loaded into a running process unless an option asks for what only the agent sees. */
+static bool read_attaching(const struct arguments *arguments, struct record_options *options,
+                           struct error *error)
+{
+    struct record_settings *settings = &options->settings;
+    settings->attached_pid = options->pid;
+    settings->heap &= arguments_has(arguments, &option_heap) || settings->sample_bytes;
+    options->may_use_timers &= settings->heap;
+    if (settings->takes_in_children && !settings->follows_children)
+        return FAIL(error, "--children and --no-children contradict each other");
+    return settings->heap || settings->cpu != PROFILE_CPU_OFF || asks_for_wall(arguments) ||
+           FAIL(error, "-p with --cpu off leaves nothing to record; add --heap exact, or for wall "
+                       "time alone --wall on");
+}
+
+static bool read_system(const struct arguments *arguments, struct record_options *options,
+                        struct error *error)
+{
+    if ((arguments_has(arguments, &option_heap) && options->settings.heap) ||
+        options->settings.sample_bytes)
+        return FAIL(error, "--system records CPU time only; for the heap, choose a process with -p "
+                           "PID, or start the program with 'cairn record PROGRAM'");
+    if (asks_for_wall(arguments))
+        return FAIL(error,
+                    "--system records CPU time only; for wall time, choose a process with -p PID");
+    if (options->settings.cpu != PROFILE_CPU_PERF)
+        return FAIL(error, "--system needs perf events, so it does not go with --cpu %s",
+                    arguments_text(arguments, &option_cpu));
+    if (!options->settings.follows_children)
+        return FAIL(error, "--system records every process, so it does not go with --no-children");
+    options->settings.wall = options->settings.heap = options->may_use_timers = false;
+    return true;
+}
+
 static bool read_target(const struct arguments *arguments, struct record_options *options,
                         struct error *error)
 {
@@ -200,6 +235,9 @@ static bool read_target(const struct arguments *arguments, struct record_options
     options->pid = (uint32_t)pid;
     options->whole_system = arguments_has(arguments, &option_system);
     options->in_place = arguments_has(arguments, &option_in_place);
+    options->settings.takes_in_children = arguments_has(arguments, &option_children);
+    if (options->settings.takes_in_children && !pid)
+        return FAIL(error, "--children goes with -p; a program that cairn starts has none yet");
     if ((pid || options->whole_system) &&
         (options->in_place || arguments_has(arguments, &option_gdb)))
         return FAIL(error, "--gdb and --in-place go with neither -p nor --system");
@@ -210,26 +248,7 @@ static bool read_target(const struct arguments *arguments, struct record_options
         return FAIL(
             error,
             "-p records one running process, so it goes with neither a program nor --system");
-
-    const char *flag = pid ? "-p" : "--system";
-    if ((arguments_has(arguments, &option_heap) && options->settings.heap) ||
-        options->settings.sample_bytes)
-        return FAIL(
-            error,
-            "%s records %s time only; for the heap, start the program with 'cairn record PROGRAM'",
-            flag, pid ? "wall and CPU" : "CPU");
-    if (!pid && asks_for_wall(arguments))
-        return FAIL(error,
-                    "--system records CPU time only; for wall time, choose a process with -p PID");
-    bool is_wall_alone = options->settings.cpu == PROFILE_CPU_OFF && asks_for_wall(arguments);
-    if (options->settings.cpu != PROFILE_CPU_PERF && !is_wall_alone)
-        return FAIL(error, "%s needs perf events, so it does not go with --cpu %s", flag,
-                    arguments_text(arguments, &option_cpu));
-    if (!pid && !options->settings.follows_children)
-        return FAIL(error, "--system records every process, so it does not go with --no-children");
-    options->settings.wall &= !options->whole_system;
-    options->settings.heap = options->may_use_timers = false;
-    return true;
+    return (pid ? read_attaching : read_system)(arguments, options, error);
 }
 
 static int run_record(const struct arguments *arguments, struct error *error)
@@ -277,17 +296,17 @@ const struct command record_command = {
     .description = "Runs an unmodified program and records its allocations, CPU time and wall "
                    "time, and those of the processes that it starts. It then writes a profile and "
                    "prints a summary on stderr. With -p PID or --system in place of a program, it "
-                   "samples what is running already, until Ctrl-C or --duration."
+                   "records what is running already, until Ctrl-C or --duration."
                    "\n\nIt exits with the program's status, or dies of the signal that killed "
                    "the program. The status is 127 if the program is not found, 126 if it cannot "
                    "run, and 125 if Cairn itself fails.",
     .examples =
         TEXTS("cairn record ./server --port 8080", "cairn record -o build.cairn -- make -j8",
-              "cairn record -p 4711 --duration 30s", "cairn record --gdb ./server",
+              "cairn record -p 4711 --heap exact --duration 30s", "cairn record --gdb ./server",
               "cairn record --heap sampled --every 60s --listen 6060 ./server"),
     .options = OPTIONS(&option_output, &option_quiet, &option_heap, &option_sample_bytes,
                        &option_sample_seed, &option_cpu, &option_hz, &option_wall, &option_pid,
-                       &option_system, &option_duration, &option_no_children, &option_checkpoint,
-                       SERVICE_OPTIONS, &option_gdb, &option_in_place),
+                       &option_children, &option_system, &option_duration, &option_no_children,
+                       &option_checkpoint, SERVICE_OPTIONS, &option_gdb, &option_in_place),
     .run = run_record,
 };

@@ -161,6 +161,37 @@ static void add_cpu_beside_heap(struct summary *summary, struct summary_options 
     metric_free(&query.metric);
 }
 
+static void add_attachment(struct summary *summary)
+{
+    struct profile_attachment *sum = &summary->attachment;
+    VEC_EACH (row, summary->processes.rows) {
+        const struct profile_attachment *own = &row->process->attachment;
+        sum->first_rss_bytes += own->first_rss_bytes;
+        sum->last_rss_bytes += own->last_rss_bytes;
+        sum->earlier_bytes += own->earlier_bytes;
+        sum->earlier_frees += own->earlier_frees;
+    }
+}
+
+/* Without the heap, RSS and page faults are all that tell of memory. */
+static void add_memory_from_outside(struct summary *summary, struct summary_options options)
+{
+    struct query query = *summary->query;
+    if (options.chart && query.profile->points.count)
+        summary->report =
+            timeline_report_build(summary->query, (struct timeline_report_options){0});
+    if (!query_knows(&query, METRIC_FAULTS))
+        return;
+    query.metric = query_metric(&query, METRIC_FAULTS);
+    summary->faults_table = table_build(&query, &query.metric,
+                                        (struct table_options){.by = BY_LINE,
+                                                               .max_rows = options.minor_places + 1,
+                                                               .threshold = options.threshold,
+                                                               .callers = true,
+                                                               .names_last = options.brief});
+    metric_free(&query.metric);
+}
+
 struct summary summary_build(const struct query *query, struct summary_options options)
 {
     struct summary summary = {.query = query,
@@ -174,6 +205,11 @@ struct summary summary_build(const struct query *query, struct summary_options o
     add_times(&summary);
     add_processes(&summary);
     add_foreign_totals(&summary);
+    if (query->span.kind == SPAN_RUN)
+        add_attachment(&summary);
+    if (summary.attachment.first_rss_bytes && !recorded_heap(query->profile) &&
+        !query->options.metric)
+        add_memory_from_outside(&summary, options);
     if (!query->options.pool)
         add_pools(&summary);
     if (recorded_cpu(query->profile))
@@ -219,6 +255,7 @@ void summary_free(struct summary *summary)
         holder_tree_free(summary->holders);
     free(summary->holders);
     VEC_FREE(summary->largest_holders);
+    table_free(&summary->faults_table);
     table_free(&summary->cpu_table);
     histograms_free(&summary->histograms);
     notes_free(&summary->notes);

@@ -58,6 +58,10 @@ struct summary {
     struct holder_tree *holders; /* NULL unless they go with the query's metric */
     holder_list largest_holders;
 
+    /* The sum over the processes that were there before the recording; 0 for a part of the run. */
+    struct profile_attachment attachment;
+    struct table faults_table; /* by line, if there are such and the heap was not recorded */
+
     struct cpu_totals cpu;
     struct table cpu_table; /* by function, for any other metric; else its metric is NULL */
 

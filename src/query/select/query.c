@@ -199,7 +199,9 @@ static const char *choose_metric(const struct query *query)
     const struct profile *profile = query->profile;
     if (query->options.metric)
         return query->options.metric;
-    if (query->options.at && query_column(query, METRIC_LIVE))
+    /* Of a process that was joined, people ask what it has gained. */
+    bool was_joined = profile->ending == PROFILE_ENDING_RUNNING && profile_is_attached(profile);
+    if ((query->options.at || was_joined) && query_column(query, METRIC_LIVE))
         return METRIC_LIVE;
     if (query_column(query, METRIC_PEAK) || !profile->columns.count)
         return METRIC_PEAK;

@@ -163,13 +163,15 @@ struct collector *collector_start(const struct collector_inputs *inputs)
                                     &collector->ledger.processes,
                                     inputs->settings,
                                     inputs->pid,
-                                    inputs->clock.start_ns};
+                                    inputs->clock.start_ns,
+                                    inputs->attached};
     if (inputs->events)
         collector->sampler = cpu_sampler_start(inputs->events, &shared);
     if (inputs->settings.wall)
         collector->wall = wall_sampler_start(&shared, inputs->adopts_orphans);
     collector->monitor =
         monitor_start(channel->control, inputs->settings.heap, inputs->clock.start_ns);
+    monitor_attach(collector->monitor, &inputs->attached, settings_need_agent(&inputs->settings));
     collector->symbolizer = symbolizer_start();
     drain_init(&collector->drain, &collector->ledger, channel, collector->monitor);
     collector->drain.requests.server = inputs->server;

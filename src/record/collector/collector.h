@@ -18,6 +18,7 @@ struct collector_inputs {
     const struct wire_exec *program;  /* that was given the agent; or NULL */
     const struct perf_events *events; /* or NULL */
     uint32_t pid;                     /* of the first process; 0 for the whole system */
+    number_list attached; /* the processes of -p that were there before; must outlast it */
     struct request_server server;
     bool adopts_orphans; /* of the program, and has no other children but the relay */
 };

@@ -1,6 +1,7 @@
 #include "record/common/channel.h"
 
 #include "base/memory.h"
+#include "os/abstract_socket.h"
 #include "os/descriptor_message.h"
 #include "os/procfs.h"
 
@@ -67,18 +68,15 @@ static bool open_listener(struct channel *channel, struct error *error)
 {
     struct sockaddr_un address;
     socklen_t length = ticket_address(&channel->ticket, &address);
-    if (system_call_is_allowed(SYS_socket))
-        channel->listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    return (channel->listener >= 0 &&
-            bind(channel->listener, (struct sockaddr *)&address, length) == 0 &&
-            listen(channel->listener, SOMAXCONN) == 0) ||
-           FAIL(error, "cannot open a Unix socket for the program to report to: %m");
+    channel->listener = abstract_socket_listen(&address, length, channel->attached_pid, error);
+    return channel->listener >= 0;
 }
 
 bool channel_open(struct channel *channel, enum wire_clock clock,
                   const struct record_settings *settings, struct error *error)
 {
     *channel = (struct channel){.file = -1, .listener = -1};
+    channel->attached_pid = settings_need_agent(settings) ? (pid_t)settings->attached_pid : 0;
     if (getrandom(&channel->ticket, sizeof channel->ticket, 0) < 0)
         return FAIL(error, "cannot get random numbers: %m");
     if (!open_file(channel, error) || !open_listener(channel, error)) {
@@ -111,14 +109,14 @@ bool channel_is_intact(const struct channel *channel)
 }
 
 /* Root and the same user could take the file anyway. Anyone else must be part of the recording. */
-static bool may_enter(struct ucred peer)
+static bool may_enter(const struct channel *channel, struct ucred peer)
 {
     if (peer.uid == geteuid() || peer.uid == 0)
         return true;
-    pid_t ancestor = peer.pid, recorder = getpid();
-    while (ancestor > 1 && ancestor != recorder)
+    pid_t ancestor = peer.pid, root = channel->attached_pid ? channel->attached_pid : getpid();
+    while (ancestor > 1 && ancestor != root)
         ancestor = procfs_parent(ancestor);
-    return ancestor == recorder;
+    return ancestor == root;
 }
 
 static void welcome(const struct channel *channel, int client, pid_t pid, int file)
@@ -142,7 +140,8 @@ void channel_admit(struct channel *channel, pid_t only_pid)
          i < 16 && (client = accept4(channel->listener, NULL, NULL, SOCK_CLOEXEC)) >= 0; i++) {
         struct ucred peer;
         socklen_t size = sizeof peer;
-        if (getsockopt(client, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && may_enter(peer)) {
+        if (getsockopt(client, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+            may_enter(channel, peer)) {
             if (only_pid && peer.pid != only_pid)
                 decline(channel, client, peer.pid);
             else

@@ -12,6 +12,7 @@ struct channel {
     struct wire_ticket ticket;
     struct wire_control *control;
     int file, listener;
+    pid_t attached_pid; /* or 0. The listener is in its network namespace */
     uint32_t slot_count;
     /* Mapped on first use, and kept. */
     struct wire_ring *groups[WIRE_MAX_GROUPS];

@@ -10,6 +10,8 @@ struct record_settings {
     enum profile_cpu_source cpu;
     uint32_t hz;
     bool follows_children;
+    uint32_t attached_pid;  /* of a process that was running before; or 0 */
+    bool takes_in_children; /* those that it had by then, and their descendants */
 };
 
 static inline bool settings_need_agent(const struct record_settings *settings)

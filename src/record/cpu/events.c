@@ -144,6 +144,15 @@ static bool open_for_process(struct opener *opener, pid_t pid)
     return !failure && opener->events->rings.count;
 }
 
+/* Any but the first may have ended. */
+static bool open_for_processes(struct opener *opener, const number_list *pids)
+{
+    VEC_EACH (pid, *pids)
+        if (!open_for_process(opener, *pid))
+            return false;
+    return true;
+}
+
 static int read_paranoia(void)
 {
     char text[16];
@@ -208,8 +217,8 @@ static void control_all(const struct perf_events *events, unsigned long request)
         ioctl(*file, request, 0);
 }
 
-bool perf_events_open(struct perf_events *events, enum perf_scope scope, pid_t pid, uint32_t hz,
-                      struct error *error)
+bool perf_events_open(struct perf_events *events, enum perf_scope scope, const number_list *pids,
+                      uint32_t hz, struct error *error)
 {
     *events = (struct perf_events){
         .scope = scope, .period_ns = 1000000000 / hz, .sees_kernel = true, .counts_losses = true};
@@ -222,12 +231,12 @@ bool perf_events_open(struct perf_events *events, enum perf_scope scope, pid_t p
     while (opener.ring_bytes > MIN_RING_BYTES && opener.ring_bytes > allowed)
         opener.ring_bytes /= 2;
     while (!(scope == PERF_SCOPE_PROCESS
-                 ? open_for_process(&opener, pid)
+                 ? open_for_processes(&opener, pids)
                  : open_for_task(&opener, scope == PERF_SCOPE_SYSTEM ? -1 : 0))) {
         int cause = errno;
         perf_events_close(events);
         if (!ask_for_less(&opener, cause))
-            return explain(&opener, pid, cause, error);
+            return explain(&opener, pids->count ? pids->items[0] : 0, cause, error);
         opener.ring_was_refused = false;
     }
     if (scope != PERF_SCOPE_CHILD)

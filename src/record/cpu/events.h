@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/vec.h"
+#include "os/procfs.h"
 #include "record/remote/code_file.h"
 #include "unwind/cpu.h"
 
@@ -13,7 +14,7 @@
 
 enum perf_scope {
     PERF_SCOPE_CHILD,   /* what the calling thread forks from now on, from its exec */
-    PERF_SCOPE_PROCESS, /* one that is running, and what it starts */
+    PERF_SCOPE_PROCESS, /* some that are running, and what they start */
     PERF_SCOPE_SYSTEM,
 };
 
@@ -39,8 +40,8 @@ struct perf_events {
 };
 
 /* A refusal names the setting or capability that is missing. */
-bool perf_events_open(struct perf_events *events, enum perf_scope scope, pid_t pid, uint32_t hz,
-                      struct error *error);
+bool perf_events_open(struct perf_events *events, enum perf_scope scope, const number_list *pids,
+                      uint32_t hz, struct error *error);
 
 /* By the kernel's counters. */
 uint64_t perf_events_count_faults(const struct perf_events *events);

@@ -42,6 +42,7 @@ void image_inherit(struct image *child, const struct image *parent)
     if (child->blocks.coverage.footprint.bytes ||
         child->mappings.tree) /* its events are out of order */
         return;
+    child->has_earlier_memory = parent->has_earlier_memory;
     child->knows_inheritance = image_knows_all(parent);
     child->inherited_bytes = parent->inherited_bytes + parent->tally.levels[SPACE_HEAP].live;
     child->blocks.coverage.footprint = footprint_copy(&parent->blocks.coverage.footprint);

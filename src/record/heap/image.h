@@ -40,6 +40,7 @@ struct image {
     struct footprint ever_mapped; /* by those two, and by anonymous mappings */
     uint64_t inherited_bytes;     /* of the heap that was live at its fork */
     bool knows_inheritance;
+    bool has_earlier_memory; /* from before an attach, which then counts as inherited */
 
     struct wire_identity identity;
     char *name, *allocator; /* these three are NULL until its handshake */

@@ -148,6 +148,8 @@ void image_update_entry(struct image *image, struct residency residency)
     free(entry->allocator);
     entry->allocator = is_heap_seen ? xstrdup(image->allocator) : NULL;
     entry->residency = residency;
+    if (image->has_earlier_memory && image->identity.origin == WIRE_ORIGIN_LATE)
+        entry->residency.earlier_frees = image->unknown_frees;
     entry->is_parents_work = image_is_parents_work(image);
     image->keeps_row = !entry->is_parents_work; /* a row that one profile has, later ones have */
 }

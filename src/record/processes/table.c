@@ -303,6 +303,17 @@ static bool may_yet_be_matched(const struct process_table *table, const struct p
     return !have_caught_up(table, entry, PROCESS_SOURCES);
 }
 
+number_list process_table_running_pids(struct process_table *table)
+{
+    number_list pids = {0};
+    pthread_mutex_lock(&table->lock);
+    MAP_EACH (newest, table->newest_by_pid)
+        if (((struct process_entry *)(uintptr_t)newest->value)->ending == PROFILE_ENDING_RUNNING)
+            VEC_PUSH(pids, (int)newest->key);
+    pthread_mutex_unlock(&table->lock);
+    return pids;
+}
+
 void process_table_settle(struct process_table *table, bool is_final)
 {
     pthread_mutex_lock(&table->lock);

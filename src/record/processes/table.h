@@ -3,6 +3,7 @@
  * it: it is matched with their entries, and its costs are kept apart or folded into a group. */
 #pragma once
 
+#include "os/procfs.h"
 #include "record/tally/tally.h"
 #include "wire/executable.h"
 
@@ -30,6 +31,7 @@ struct residency {
     struct profile_cross_check cross_check;
     struct profile_occupancy occupancy;
     struct bypass bypass;
+    uint64_t earlier_frees; /* of blocks from before an attach */
 };
 
 /* What one source knows of one process image. Times are nanoseconds since the recording began. */
@@ -114,6 +116,9 @@ void process_table_release(struct process_table *table, struct process_entry *en
  * the first call of process_table_settle. */
 void process_table_advance(struct process_table *table, enum process_source source,
                            uint64_t time_ns);
+
+/* Of the images that have not ended. The caller frees the list. */
+number_list process_table_running_pids(struct process_table *table);
 
 /* The rest are for the draining thread. With `is_final`, nothing more will be told. */
 void process_table_settle(struct process_table *table, bool is_final);

@@ -221,7 +221,9 @@ static void judge_strays(struct surveyor *surveyor, struct module_traits traits,
     survey->allowance = find_allowance(surveyor, uses_only_glibc) + traits.tls_bytes;
     survey->tls_bytes = traits.tls_bytes;
     move_bytes(surveyor, OWNER_UNKNOWN, OWNER_FILE, traits.tls_bytes);
-    if (traits.has_go) {
+    if (facts->has_earlier_memory) {
+        move_bytes(surveyor, OWNER_UNKNOWN, OWNER_ALLOCATOR, facts->inherited_bytes);
+    } else if (traits.has_go) {
         move_bytes(surveyor, OWNER_UNKNOWN, OWNER_MAPPING, UINT64_MAX);
     } else if (facts->knows_all && stray_bytes > survey->allowance) {
         move_bytes(surveyor, OWNER_ALLOCATOR, OWNER_UNKNOWN, surveyor->arena_stray_bytes);

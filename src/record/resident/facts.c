@@ -94,6 +94,7 @@ struct heap_facts heap_facts_gather(struct ledger *ledger, const struct image *i
         .uses_glibc = strcmp(allocator, "glibc") == 0,
         .uses_sanitizer = is_sanitizer(allocator),
         .knows_all = image_knows_all(image),
+        .has_earlier_memory = image->has_earlier_memory,
         .is_fork = image->identity.origin == WIRE_ORIGIN_FORK,
         .is_exiting =
             image->ending == PROFILE_ENDING_EXIT && image->identity.origin == WIRE_ORIGIN_EXEC,

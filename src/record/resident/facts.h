@@ -44,6 +44,7 @@ struct heap_facts {
     bool uses_glibc, uses_sanitizer;
     bool knows_all; /* Cairn has watched since the exec, here or in its ancestors */
     bool is_fork;
+    bool has_earlier_memory;    /* as in struct image */
     bool is_exiting;            /* and with no inherited blocks, so its counts can be compared */
     uint64_t allocator_bytes;   /* what the allocator said then; or 0 */
     uint64_t allocations;       /* so far, if it is exiting */

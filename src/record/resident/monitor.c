@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "os/thread.h"
+#include "record/resident/attached.h"
 #include "record/resident/bypass.h"
 #include "record/resident/occupancy.h"
 #include "record/resident/tree_usage.h"
@@ -65,6 +66,8 @@ struct monitor {
     struct map mapper_verdicts;
     uint64_t next_review_ns; /* the draining thread's */
     unsigned small_breakdowns;
+    struct attached_processes attached;
+    _Atomic bool lacks_agents; /* so other sources have to tell of new processes */
 
     pthread_mutex_t lock; /* for the rest; never held while reading /proc */
     pthread_cond_t changed;
@@ -166,7 +169,7 @@ static void run_task(struct monitor *monitor, struct task task)
 
     uint64_t start = monotonic_ns();
     struct process_usage usage;
-    bool was_read = pid && process_usage_read(pid, &usage);
+    bool was_read = pid && attached_read_usage(&monitor->attached, pid, &usage);
     struct reading reading =
         was_read ? measure(monitor, pid, &task, usage, &known) : (struct reading){0};
     thread_names names = pid ? read_thread_names(pid, &task.facts) : (thread_names){0};
@@ -201,7 +204,7 @@ static void poll_image(struct monitor *monitor, uint64_t image_id)
     pid_t pid = watch->pid;
     pthread_mutex_unlock(&monitor->lock);
     struct process_usage usage;
-    bool was_read = process_usage_read(pid, &usage);
+    bool was_read = attached_read_usage(&monitor->attached, pid, &usage);
     pthread_mutex_lock(&monitor->lock);
     if (!was_read || !(watch = map_get_pointer(&monitor->watches, image_id)))
         return;
@@ -225,6 +228,24 @@ static void poll_image(struct monitor *monitor, uint64_t image_id)
     }
 }
 
+static void poll_attached(struct monitor *monitor)
+{
+    number_list pids = attached_list(&monitor->attached);
+    VEC_EACH (pid, pids) {
+        pthread_mutex_unlock(&monitor->lock);
+        struct process_usage usage;
+        bool was_read = attached_read_usage(&monitor->attached, *pid, &usage);
+        pthread_mutex_lock(&monitor->lock);
+        if (monitor->lacks_agents) /* samples then tell of it, also for brief processes */
+            usage.cpu_ns = 0;
+        if (was_read)
+            tree_usage_update(&monitor->usage, *pid, usage);
+        else
+            tree_usage_end(&monitor->usage, *pid, false);
+    }
+    VEC_FREE(pids);
+}
+
 /* Returns when to poll next. */
 static uint64_t poll_all(struct monitor *monitor)
 {
@@ -235,6 +256,7 @@ static uint64_t poll_all(struct monitor *monitor)
     VEC_EACH (id, ids)
         poll_image(monitor, *id);
     VEC_FREE(ids);
+    poll_attached(monitor);
     tree_usage_add_reading(&monitor->usage);
     uint64_t end = monotonic_ns(), rest = (end - start) * REST_FACTOR;
     return end + MAX(rest, POLL_NS);
@@ -273,6 +295,19 @@ struct monitor *monitor_start(struct wire_control *control, bool takes_surveys, 
     return monitor;
 }
 
+void monitor_attach(struct monitor *monitor, const number_list *pids, bool have_agents)
+{
+    if (!pids->count)
+        return;
+    monitor->lacks_agents = !have_agents;
+    VEC_EACH (pid, *pids)
+        attached_add_earlier(&monitor->attached, *pid);
+    pthread_mutex_lock(&monitor->lock);
+    poll_attached(monitor);
+    tree_usage_add_reading(&monitor->usage);
+    pthread_mutex_unlock(&monitor->lock);
+}
+
 static void free_watch(struct watch *watch)
 {
     if (!watch)
@@ -294,6 +329,7 @@ void monitor_stop(struct monitor *monitor)
     map_free(&monitor->watches);
     map_free(&monitor->mapper_verdicts);
     VEC_FREE(monitor->tasks);
+    attached_free(&monitor->attached);
     tree_usage_free(&monitor->usage);
     free(monitor);
 }
@@ -302,6 +338,10 @@ void monitor_watch(struct monitor *monitor, struct image *image)
 {
     struct watch *watch = xmalloc(sizeof *watch);
     *watch = (struct watch){.image = image, .pid = (pid_t)image->identity.outer_pid};
+    if (image->identity.origin == WIRE_ORIGIN_LATE) {
+        image->inherited_bytes = attached_earlier_bytes(&monitor->attached, watch->pid);
+        image->has_earlier_memory = image->inherited_bytes;
+    }
     pthread_mutex_lock(&monitor->lock);
     map_put(&monitor->watches, image->identity.image_id, (uintptr_t)watch);
     pthread_mutex_unlock(&monitor->lock);
@@ -319,6 +359,13 @@ static void add_task(struct monitor *monitor, struct ledger *ledger, const struc
 void monitor_supply(struct monitor *monitor, struct ledger *ledger)
 {
     uint64_t drained_ns = ledger->clock.start_ns + ledger_now_ns(ledger);
+    if (monitor->lacks_agents && drained_ns >= monitor->next_review_ns) {
+        monitor->next_review_ns = drained_ns + REVIEW_NS;
+        number_list pids = process_table_running_pids(&ledger->processes);
+        VEC_EACH (pid, pids)
+            attached_add_later(&monitor->attached, *pid);
+        VEC_FREE(pids);
+    }
     bool reviews = monitor->takes_surveys && drained_ns >= monitor->next_review_ns;
     if (!monitor->has_requests && !reviews)
         return;
@@ -382,6 +429,11 @@ void monitor_add_usage(struct monitor *monitor, struct profile *profile)
     pthread_mutex_lock(&monitor->lock);
     usage_fill(&monitor->usage.series, profile);
     pthread_mutex_unlock(&monitor->lock);
+}
+
+void monitor_describe_attached(struct monitor *monitor, struct profile *profile)
+{
+    attached_describe(&monitor->attached, profile);
 }
 
 void monitor_forget(struct monitor *monitor, const struct image *image)

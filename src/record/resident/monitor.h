@@ -2,11 +2,19 @@
  * thread names. The draining thread calls these functions, none of which waits for /proc. */
 #pragma once
 
+#include "os/procfs.h"
 #include "record/heap/ledger.h"
 
 /* `start_ns` is the recording's, on CLOCK_MONOTONIC. */
 struct monitor *monitor_start(struct wire_control *control, bool takes_surveys, uint64_t start_ns);
 void monitor_stop(struct monitor *monitor);
+
+/* Watches processes that were there before the recording, whether or not they get an agent. Call it
+ * at the start. */
+void monitor_attach(struct monitor *monitor, const number_list *pids, bool have_agents);
+
+/* Completes their rows in a profile. */
+void monitor_describe_attached(struct monitor *monitor, struct profile *profile);
 
 void monitor_watch(struct monitor *monitor, struct image *image);
 

@@ -5,6 +5,7 @@
 #include "os/procfs.h"
 #include "os/signals.h"
 #include "os/thread.h"
+#include "os/time.h"
 #include "record/collector/asked_snapshots.h"
 #include "record/session/output.h"
 #include "record/session/resources.h"
@@ -29,6 +30,7 @@ struct run {
     struct record_result *result;
     struct session session;
     char *agent_path; /* NULL if no agent is needed */
+    struct attacher attacher;
     struct control *control;
     struct output output;
     struct asked_snapshots asked;
@@ -37,6 +39,15 @@ struct run {
 
 static struct run *current_run; /* while give_up is the last resort */
 
+/* This comes before the recording's clock starts, as it may have to wait for a safe point. */
+static bool load_agent(struct run *run, struct error *error)
+{
+    const struct record_settings *settings = &run->options->settings;
+    return !settings->attached_pid || !settings_need_agent(settings) ||
+           ((run->agent_path = launch_find_agent(error)) &&
+            attach_load(&run->attacher, run->agent_path, settings, error));
+}
+
 static bool open_run(struct run *run, struct error *error)
 {
     const struct record_options *options = run->options;
@@ -44,6 +55,7 @@ static bool open_run(struct run *run, struct error *error)
     return (options->output ? output_file_check(options->output, error)
                             : output_file_check_folder(".", error)) &&
            options->extension.open(options->extension.context, options, error) &&
+           load_agent(run, error) &&
            session_open(&run->session, options->settings,
                         options->whole_system ? PERF_SCOPE_SYSTEM : scope, options->pid,
                         options->may_use_timers, error);
@@ -53,7 +65,8 @@ static bool open_run(struct run *run, struct error *error)
 static bool listen_run(struct run *run, uint32_t target, struct error *error)
 {
     const struct record_settings *settings = &run->session.settings;
-    return (!settings_need_agent(settings) || (run->agent_path = launch_find_agent(error))) &&
+    return (!settings_need_agent(settings) || run->agent_path ||
+            (run->agent_path = launch_find_agent(error))) &&
            session_listen(&run->session, settings->follows_children, error) &&
            (run->control = control_open(target, error));
 }
@@ -246,6 +259,18 @@ static bool is_any_running(const struct profile *profile)
     return false;
 }
 
+/* For a program that is not the recorder's descendant. */
+static void add_foreign_ending(struct snapshot *snapshot, int pidfd, bool has_ended)
+{
+    int status;
+    if (!has_ended)
+        profile_set_running(&snapshot->profile);
+    else if (attach_read_status(pidfd, &status))
+        add_status(snapshot, status);
+    if (has_ended && is_any_running(&snapshot->profile))
+        notes_add(&snapshot->profile.notes, NOTE_LEFT_RUNNING, LEFT_RUNNING ".");
+}
+
 static bool record_in_place(struct run *run, struct error *error)
 {
     char *const *command = run->options->command;
@@ -269,39 +294,67 @@ static bool record_in_place(struct run *run, struct error *error)
                                  run->control, deadline_ns);
     struct snapshot snapshot;
     end_run(run, 0, &snapshot);
-    int status;
-    if (!has_ended)
-        profile_set_running(&snapshot.profile);
-    else if (attach_read_status(split.pidfd, &status))
-        add_status(&snapshot, status);
-    if (has_ended && is_any_running(&snapshot.profile))
-        notes_add(&snapshot.profile.notes, NOTE_LEFT_RUNNING, LEFT_RUNNING ".");
+    add_foreign_ending(&snapshot, split.pidfd, has_ended);
+    return save(run, &snapshot, error);
+}
+
+static bool record_system(struct run *run, struct error *error)
+{
+    attach_prepare();
+    if (!open_run(run, error) || !listen_run(run, 0, error) || !reserve_run(run, error))
+        return false;
+    char *command[] = {"--system", NULL};
+    uint64_t deadline_ns = begin_run(run, command, NULL, "system", 0);
+    run->options->on_attached();
+    attach_wait(-1, &run->session.channel, 0, run->control, deadline_ns);
+    struct snapshot snapshot;
+    end_run(run, 0, &snapshot);
+    return save(run, &snapshot, error);
+}
+
+static bool record_running(struct run *run, char *const *command, const char *name, int pidfd,
+                           struct error *error)
+{
+    const struct record_options *options = run->options;
+    struct channel *channel = &run->session.channel;
+    pid_t pid = (pid_t)options->pid;
+    begin_run(run, command, NULL, name, options->pid);
+    struct snapshot snapshot;
+    if (run->attacher.pid &&
+        !attach_join(&run->attacher, channel, &run->session.running, options->on_trouble, error)) {
+        end_run(run, 0, &snapshot);
+        options->on_finishing(NULL);
+        profile_free(&snapshot.profile);
+        return false;
+    }
+    options->on_attached();
+    bool has_ended =
+        !procfs_is_alive(pid) ||
+        attach_wait(pidfd, channel, options->settings.follows_children ? 0 : pid, run->control,
+                    options->duration_ns ? monotonic_ns() + options->duration_ns : 0);
+    end_run(run, 0, &snapshot);
+    attach_leave(&run->attacher, &snapshot.profile);
+    add_foreign_ending(&snapshot, pidfd, has_ended);
     return save(run, &snapshot, error);
 }
 
 static bool attach_and_record(struct run *run, struct error *error)
 {
-    uint32_t pid = run->options->pid;
+    pid_t pid = (pid_t)run->options->pid;
     attach_prepare();
-    if (!open_run(run, error) || !listen_run(run, pid, error) || !reserve_run(run, error))
+    if (!open_run(run, error) || !listen_run(run, (uint32_t)pid, error) || !reserve_run(run, error))
         return false;
-    char name[16] = "system", pid_text[16];
-    snprintf(pid_text, sizeof pid_text, "%u", pid);
-    char *of_process[] = {"-p", pid_text, NULL}, *of_system[] = {"--system", NULL};
-    if (pid)
-        procfs_thread_name((pid_t)pid, (pid_t)pid, name);
+    char name[16] = "process", **command = procfs_arguments(pid);
+    procfs_thread_name(pid, pid, name);
     for (char *slash; (slash = strchr(name, '/'));)
         *slash = '_';
-    uint64_t deadline_ns = begin_run(run, pid ? of_process : of_system, NULL, name, pid);
-    run->options->on_attached();
-    int pidfd = pid ? (int)SYSCALL_IF_ALLOWED(SYS_pidfd_open, pid, 0) : -1;
-    if (!pid || pidfd >= 0 || procfs_parent((pid_t)pid))
-        attach_wait(pidfd, &run->session.channel, 0, run->control, deadline_ns);
+    if (!command[0])
+        command[0] = name;
+    int pidfd = (int)SYSCALL_IF_ALLOWED(SYS_pidfd_open, pid, 0);
+    bool succeeded = record_running(run, command, name, pidfd, error);
     close(pidfd);
-
-    struct snapshot snapshot;
-    end_run(run, 0, &snapshot);
-    return save(run, &snapshot, error);
+    free((void *)command);
+    return succeeded;
 }
 
 /* Or the recorder's own files would get these numbers, and its messages would go into them. The
@@ -324,12 +377,16 @@ bool record_run(const struct record_options *options, struct record_result *resu
     struct run run = {options, result, .session.channel = {.file = -1, .listener = -1}};
     bool succeeded = options->in_place     ? record_in_place(&run, error)
                      : options->command[0] ? launch_and_record(&run, error)
-                                           : attach_and_record(&run, error);
+                     : options->pid        ? attach_and_record(&run, error)
+                                           : record_system(&run, error);
     memory_last_resort = NULL;
     current_run = NULL;
     threads_reserve(0);
     control_close(&run.control);
     session_close(&run.session);
+    if (!attacher_finish(&run.attacher))
+        options->on_trouble("a process came to no safe point at which to leave; Cairn's hooks stay "
+                            "in it, and only pass its calls on");
     free(run.agent_path);
     free(run.output.path);
     return succeeded;

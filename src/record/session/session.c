@@ -2,12 +2,28 @@
 
 #include "record/session/resources.h"
 
+#include <unistd.h>
+
+/* The recorder and its own helpers may be among the descendants. */
+static number_list list_running(pid_t pid, bool with_descendants)
+{
+    number_list pids = {0}, descendants = with_descendants ? procfs_descendants(pid) : pids;
+    if (pid)
+        VEC_PUSH(pids, pid);
+    VEC_EACH (descendant, descendants)
+        if (*descendant != getpid() && procfs_parent(*descendant) != getpid())
+            VEC_PUSH(pids, *descendant);
+    VEC_FREE(descendants);
+    return pids;
+}
+
 bool session_open(struct session *session, struct record_settings settings, enum perf_scope scope,
                   uint32_t pid, bool may_use_timers, struct error *error)
 {
     *session = (struct session){.settings = settings, .channel = {.file = -1, .listener = -1}};
+    session->running = list_running((pid_t)pid, settings.takes_in_children);
     if (settings.cpu != PROFILE_CPU_PERF ||
-        perf_events_open(&session->events, scope, (pid_t)pid, settings.hz, error))
+        perf_events_open(&session->events, scope, &session->running, settings.hz, error))
         return true;
     if (!may_use_timers)
         return false;
@@ -42,6 +58,7 @@ void session_begin(struct session *session, struct collector_inputs inputs)
 {
     inputs.clock = session->clock;
     inputs.settings = session->settings;
+    inputs.attached = session->settings.attached_pid ? session->running : (number_list){0};
     inputs.channel = &session->channel;
     inputs.events = session->settings.cpu == PROFILE_CPU_PERF ? &session->events : NULL;
     session->recording.collector = collector_start(&inputs);
@@ -57,6 +74,7 @@ void session_close(struct session *session)
     if (session->recording.collector)
         collector_free(session->recording.collector);
     session->recording.collector = NULL;
+    VEC_FREE(session->running);
     perf_events_close(&session->events);
     channel_close(&session->channel);
 }

@@ -42,6 +42,7 @@ static struct profile_process describe(const struct process_entry *entry, const 
         .breakdown = entry->residency.breakdown,
         .cross_check = entry->residency.cross_check,
         .occupancy = entry->residency.occupancy,
+        .attachment.earlier_frees = entry->residency.earlier_frees,
         .unseen_bytes = entry->residency.bypass.bytes,
         .unseen_allocator = add_text(profile, entry->residency.bypass.allocator),
         .peak_stack = heap.peak_stack,

@@ -62,6 +62,12 @@ static void add_processes(struct snapshot *snapshot, const struct snapshot_sourc
     struct ledger *ledger = sources->ledger;
     snapshot->command_process = process_rows_add(sources, &snapshot->profile, parts, &notes);
     INVARIANT(ledger->lineage.nameless_count || peak_adds_up(&ledger->tree[SPACE_HEAP], parts));
+    monitor_describe_attached(sources->monitor, &snapshot->profile);
+    if (ledger->settings.attached_pid && ledger->settings.heap)
+        notes_add(
+            &snapshot->profile.notes, NOTE_ATTACHED,
+            "Cairn joined a running process, so the heap's figures and stacks cover only what "
+            "was allocated since.");
     pending_notes_word(&notes, &ledger->settings, &snapshot->profile);
     pending_notes_free(&notes);
 }

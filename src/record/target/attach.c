@@ -1,5 +1,6 @@
 #include "record/target/attach.h"
 
+#include "base/memory.h"
 #include "os/signals.h"
 #include "record/common/clock.h"
 
@@ -19,6 +20,61 @@ void attach_prepare(void)
 {
     sigset_t signals = signals_taken();
     sigprocmask(SIG_BLOCK, &signals, NULL);
+}
+
+bool attach_load(struct attacher *attacher, const char *agent_path,
+                 const struct record_settings *settings, struct error *error)
+{
+    if (!attacher_start(attacher, agent_path, error))
+        return false;
+    attacher_ask(attacher, (struct agent_order){ATTACH_LOAD, (pid_t)settings->attached_pid,
+                                                .uses_timers = settings->cpu == PROFILE_CPU_TIMER});
+    struct attacher_answer answer = attacher_receive(attacher);
+    *error = answer.error;
+    return answer.has_succeeded;
+}
+
+static struct attacher_answer order(const struct attacher *attacher, struct channel *channel,
+                                    enum attach_step step, pid_t pid)
+{
+    attacher_ask(attacher,
+                 (struct agent_order){step, pid, channel->control->timer_hz, channel->ticket});
+    struct pollfd events[] = {{attacher->socket, POLLIN, 0}, {channel->listener, POLLIN, 0}};
+    while (!events[0].revents && !(events[1].revents & POLLHUP)) {
+        poll(events, COUNT_OF(events), -1);
+        if (events[1].revents)
+            channel_admit(channel, channel->control->follows_children ? 0 : pid);
+    }
+    return attacher_receive(attacher);
+}
+
+bool attach_join(const struct attacher *attacher, struct channel *channel, const number_list *pids,
+                 void (*on_trouble)(const char *message), struct error *error)
+{
+    struct attacher_answer answer = order(attacher, channel, ATTACH_JOIN, pids->items[0]);
+    *error = answer.error;
+    if (!answer.has_succeeded)
+        return false;
+    /* Two short calls hold a thread for less time than one that does both. */
+    for (const int *pid = pids->items + 1; pid < pids->items + pids->count; pid++) {
+        if ((answer = order(attacher, channel, ATTACH_LOAD, *pid)).has_succeeded)
+            answer = order(attacher, channel, ATTACH_JOIN, *pid);
+        if (!answer.has_succeeded && procfs_is_alive(*pid)) {
+            error_add_context(&answer.error, "recording without the heap of a child");
+            on_trouble(answer.error.message);
+        }
+    }
+    return true;
+}
+
+void attach_leave(const struct attacher *attacher, const struct profile *profile)
+{
+    if (!attacher->pid)
+        return;
+    VEC_EACH (process, profile->processes)
+        if (process->ending == PROFILE_ENDING_RUNNING)
+            attacher_ask(attacher, (struct agent_order){ATTACH_LEAVE, .pid = (pid_t)process->pid});
+    attacher_dismiss(attacher);
 }
 
 /* Returns whether the recording goes on. */

@@ -42,7 +42,7 @@ void usage_fill(const usage_series *series, struct profile *profile)
             highest = MAX(highest, before.highest_rss);
             was_read = true;
         }
-        point->rss_bytes = was_read ? highest : before.rss;
+        point->rss_bytes = MAX(point->rss_bytes, was_read ? highest : before.rss);
         point->cpu_ns = before.cpu_ns;
         if (next < series->count) {
             const struct usage_reading *after = &series->items[next];

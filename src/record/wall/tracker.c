@@ -169,6 +169,14 @@ static void list_threads(struct wall_tracker *tracker, struct wall_process *proc
     VEC_FREE(tids);
 }
 
+static bool was_asked_for(const struct wall_tracker *tracker, pid_t pid)
+{
+    VEC_EACH (attached, tracker->inputs.attached)
+        if (*attached == pid)
+            return true;
+    return pid == (pid_t)tracker->inputs.first_pid;
+}
+
 /* `parent` is NULL for the first process and for an orphan. */
 static void add_process(struct wall_tracker *tracker, pid_t pid, const struct wall_process *parent)
 {
@@ -179,7 +187,7 @@ static void add_process(struct wall_tracker *tracker, pid_t pid, const struct wa
         return;
     map_put(&tracker->known_pids, (uint64_t)pid, true);
     struct tick birth = tick_of_birth(&status);
-    if (birth.end_ns < tracker->inputs.start_ns && pid != (pid_t)tracker->inputs.first_pid)
+    if (birth.end_ns < tracker->inputs.start_ns && !was_asked_for(tracker, pid))
         return; /* perf events do not follow it either */
     struct wall_process *process = xmalloc(sizeof *process);
     *process = (struct wall_process){pid, .is_in_namespace = thread_inner_tid(id) != (uint32_t)pid,

@@ -226,6 +226,16 @@ static void point_at_peak(struct label_line *line, const struct timeline_report 
     free(name);
 }
 
+void print_small_gauge(const struct terminal *terminal, const struct timeline *timeline,
+                       const struct gauge *gauge)
+{
+    struct plot plot = plot_for(terminal, timeline, SMALL_GUTTER);
+    struct strip strip = strip_draw(timeline, gauge, plot.width);
+    plot_begin_line(&plot, "", figure_bytes((uint64_t)strip.top).text, "┤");
+    terminal_line(terminal, STYLE_PLAIN, "%s", strip.bars);
+    free(strip.bars);
+}
+
 void print_small_chart(const struct terminal *terminal, const struct timeline_report *report)
 {
     struct plot plot = plot_for(terminal, &report->timeline, SMALL_GUTTER);

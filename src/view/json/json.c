@@ -104,6 +104,21 @@ static json_object *new_unseen(const struct profile *profile, const struct profi
     return object;
 }
 
+static json_object *new_attachment(const struct profile *profile,
+                                   const struct profile_process *process)
+{
+    const struct profile_attachment *attachment = &process->attachment;
+    if (!attachment->first_rss_bytes)
+        return NULL;
+    json_object *object = json_new_object();
+    json_put_number(object, "first_rss_bytes", attachment->first_rss_bytes);
+    json_put_number(object, "last_rss_bytes", attachment->last_rss_bytes);
+    json_put_number(object, "earlier_bytes", attachment->earlier_bytes);
+    json_put_number_if(object, "earlier_frees", process->allocator && !profile->sample_bytes,
+                       attachment->earlier_frees);
+    return object;
+}
+
 static json_object *new_cross_check(const struct profile_cross_check *check)
 {
     if (!check->allocator_bytes)
@@ -158,6 +173,7 @@ static json_object *new_process(const struct query *query, const struct process_
     json_put_number_if(object, "parent_image", process->parent != PROFILE_NONE, process->parent);
     json_put_number(object, "count", row->count);
     put_coverage(object, row->heap_seen, row->is_heap_whole);
+    json_put(object, "attached", new_attachment(profile, process));
     json_put(object, "unseen", new_unseen(profile, process));
     json_put_text(object, "allocator", profile_text(profile, process->allocator));
     put_figure(object, "peak_bytes", query, METRIC_PEAK, row->peak_bytes);
@@ -266,6 +282,7 @@ json_object *json_new_summary(const struct summary *summary)
     put_time(document, "cpu_seconds", stated_time(profile, summary->cpu_ns));
     struct bounds bounds = span_bounds(query, METRIC_LIVE);
     json_put_span(document, "span", &bounds);
+    json_put_flag(document, "attached", profile_is_attached(profile));
     json_put_flag(document, "imported", profile->imported);
     put_coverage(document, summary->allocators, summary->is_heap_whole);
     put_figure(document, "peak_bytes", query, METRIC_PEAK, summary->peak_bytes);

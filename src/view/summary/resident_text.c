@@ -40,9 +40,10 @@ static void print_parts(struct facts *facts, const struct process_row *row, cons
                   " of its max RSS");
     for (size_t i = 0; i < RESIDENT_PARTS; i++) {
         enum resident_part part = resident->by_size[i];
+        bool is_earlier = part == RESIDENT_INHERITED && row->process->attachment.first_rss_bytes;
         if (resident->bytes[part] || part == RESIDENT_UNEXPLAINED)
-            facts_add(facts, part_labels[part], figure_bytes((uint64_t)resident->bytes[part]).text,
-                      "");
+            facts_add(facts, is_earlier ? "from before the attach " : part_labels[part],
+                      figure_bytes((uint64_t)resident->bytes[part]).text, "");
     }
     terminal_end_line(facts->terminal);
 }
@@ -121,8 +122,9 @@ static void print_account(const struct terminal *terminal, const struct summary 
     char *name = shorten_text(row->name, MAX_NAME_WIDTH);
     char *remarks[] = {describe_untouched(&row->process->breakdown, name),
                        describe_largest_part(row, name, &resident, &summary->findings)};
-    const char *label = is_first ? "RSS" : "";
-    if (is_first && (!summary->brief || remarks[0] || remarks[1]))
+    bool begins = is_first && !summary->attachment.first_rss_bytes; /* or else that has a line */
+    const char *label = begins ? "RSS" : "";
+    if (begins && (!summary->brief || remarks[0] || remarks[1]))
         terminal_end_line(terminal);
     if (!summary->brief) {
         struct facts facts = facts_begin(terminal, label);

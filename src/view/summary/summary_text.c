@@ -118,6 +118,10 @@ static void print_heap_facts(struct facts *facts, const struct summary *summary)
 {
     const struct query *query = summary->query;
     char when[64] = "";
+    bool is_attached = summary->attachment.first_rss_bytes;
+    const char *remainder = summary_remainder(query);
+    if (is_attached && query_knows(query, remainder))
+        add_total(facts, query, remainder, "since the attach: ", label_remainder(query));
     if (summary->peak_bytes && summary->peak.time_ns != TIME_UNKNOWN && query->profile->duration_ns)
         snprintf(when, sizeof when, " at %s", figure_duration(summary->peak.time_ns).text);
     if (query_knows(query, METRIC_PEAK))
@@ -128,8 +132,7 @@ static void print_heap_facts(struct facts *facts, const struct summary *summary)
     if (query_knows(query, METRIC_ALLOCS))
         add_total(facts, query, METRIC_ALLOCS, "",
                   summary->allocations == 1 ? " allocation" : " allocations");
-    const char *remainder = summary_remainder(query);
-    if (query_knows(query, remainder))
+    if (!is_attached && query_knows(query, remainder))
         add_total(facts, query, remainder, "",
                   leaks_only_the_runtimes(summary) ? " live at exit, all of it the runtime's own"
                                                    : label_remainder(query));
@@ -141,7 +144,8 @@ static void print_lesser_facts(struct facts *facts, const struct summary *summar
     const struct query *query = summary->query;
     const struct process_row *first = summary->processes.rows.items;
     bool has_table = summary->processes.rows.count > 1, brief = summary->brief;
-    if (summary->processes.rows.count == 1 && first->max_rss_bytes)
+    if (summary->processes.rows.count == 1 && first->max_rss_bytes &&
+        !(brief && summary->attachment.first_rss_bytes))
         facts_offer(facts, brief && summary->allocators, "max RSS ",
                     figure_bytes(first->max_rss_bytes).text, "");
     if (summary->mapped_peak_bytes && !(brief && has_table))
@@ -237,6 +241,9 @@ static int measure_values(const struct summary *summary)
 {
     const struct table *cpu = &summary->cpu_table;
     int width = cpu->metric ? cost_columns_for(cpu->unit, cpu->total).value_width : 0;
+    const struct table *faults = &summary->faults_table;
+    if (faults->total)
+        width = MAX(width, cost_columns_for(faults->unit, faults->total).value_width);
     for (size_t i = 0; i < summary->table_count; i++) {
         const struct table *table = &summary->tables[i];
         width = MAX(width, cost_columns_for(table->unit, table->total).value_width);
@@ -329,7 +336,14 @@ void print_summary(const struct terminal *terminal, const struct summary *summar
         print_heap(terminal, summary);
     if (summary->table_count && !query->options.metric && !query->options.pool) {
         print_pools(terminal, summary);
+        if (summary->attachment.first_rss_bytes) {
+            print_earlier_memory(terminal, summary);
+            print_rss_change(terminal, summary);
+        }
         print_resident(terminal, summary);
+    } else if (summary->attachment.first_rss_bytes && !summary->table_count &&
+               !query->options.metric) {
+        print_rss_alone(terminal, summary, measure_values(summary));
     }
     if (summary->foreign_totals.count)
         print_foreign_totals(terminal, summary);

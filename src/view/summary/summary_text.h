@@ -28,3 +28,10 @@ void print_processes(const struct terminal *terminal, const struct profile *prof
 /* The summary's account of resident memory. Begins with an empty line, unless there is nothing to
  * print. A brief summary has only what is needed to keep the heap's figures from misleading. */
 void print_resident(const struct terminal *terminal, const struct summary *summary);
+
+/* For a summary with an attachment: the memory from before it, after an empty line; how RSS has
+ * changed; and, without the heap, all that is known of memory. */
+void print_earlier_memory(const struct terminal *terminal, const struct summary *summary);
+void print_rss_change(const struct terminal *terminal, const struct summary *summary);
+void print_rss_alone(const struct terminal *terminal, const struct summary *summary,
+                     int value_width);

@@ -174,7 +174,7 @@ TEST(another_tracer_is_named)
     pid_t child = start_threads();
     struct held_thread thread;
     struct thread_id waiter = {child, (pid_t)shared->waiter};
-    assert_int_equal(thread_hold(waiter, UINT64_MAX, &thread), HOLD_DONE);
+    assert_int_equal(thread_hold(waiter, &thread), HOLD_DONE);
     struct error error;
     assert_false(threads_hold(child, PATIENCE_NS, look, NULL, &error));
     assert_non_null(strstr(error.message, "is being traced by os_hold_test"));

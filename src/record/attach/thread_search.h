@@ -1,0 +1,23 @@
+/* Looks for a thread at a safe point, and sends it on a call to the agent. Only one thread is ever
+ * held at a time, and only for as long as its stack takes to walk. */
+#pragma once
+
+#include "record/attach/borrow.h"
+#include "record/remote/code_file.h"
+
+/* What lasts from one search to the next. */
+struct search_context {
+    struct stacks stacks;
+    struct code_files files;
+    struct build_mark agent_mark;
+};
+
+struct sent_call {
+    pid_t tid;
+    uint64_t failure_address; /* see borrow_thread */
+    bool loads;
+};
+
+/* On failure the process has not been changed. The deadline is by CLOCK_MONOTONIC. */
+bool thread_search_run(struct search_context *context, pid_t pid, struct borrowed_call *call,
+                       uint64_t deadline_ns, struct sent_call *sent, struct error *error);
