@@ -124,6 +124,15 @@ def ptrace(relative):
 
 
 @probe
+def seccomp_reading():
+    """reading another process's seccomp filter takes root on the host, outside any filter"""
+    status = Path("/proc/self/status").read_text()
+    is_admin = int(status.partition("CapEff:")[2].split()[0], 16) >> 21 & 1
+    is_on_host = "4294967295" in Path("/proc/self/uid_map").read_text()
+    return bool(is_admin) and is_on_host and "Seccomp:\t0" in status
+
+
+@probe
 def restriction(sandboxed, way):
     """the kernel refuses it to tests/programs/sandboxed.c"""
     not_permitted = 77

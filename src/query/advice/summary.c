@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "query/select/runtime_blocks.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 enum { SOLE_TABLE_PLACES = 5 }; /* in a brief summary */
@@ -173,6 +174,28 @@ static void add_attachment(struct summary *summary)
     }
 }
 
+static bool is_in_memory_library(const struct profile *profile, uint32_t stack)
+{
+    uint32_t module = stack_location(profile, stack)->module;
+    const char *name =
+        module == PROFILE_NONE ? "" : basename(profile_text(profile, profile->modules.items[module].path));
+    return !fnmatch("libc.so*", name, 0) || !fnmatch("lib*malloc*.so*", name, 0) ||
+           !fnmatch("libstdc++.so*", name, 0);
+}
+
+/* A page is mostly first touched inside malloc or memset, which says nothing of its purpose. */
+static struct call *find_touching_calls(const struct profile *profile)
+{
+    struct call *calls = xcalloc(profile->rows.count, sizeof *calls);
+    for (size_t row = 0; row < profile->rows.count; row++) {
+        uint32_t leaf = profile->rows.items[row].stack, stack = leaf;
+        while (stack && is_in_memory_library(profile, stack))
+            stack = profile->stacks.items[stack].parent;
+        calls[row] = innermost_call(profile, stack ? stack : leaf);
+    }
+    return calls;
+}
+
 /* Without the heap, RSS and page faults are all that tell of memory. */
 static void add_memory_from_outside(struct summary *summary, struct summary_options options)
 {
@@ -183,12 +206,14 @@ static void add_memory_from_outside(struct summary *summary, struct summary_opti
     if (!query_knows(&query, METRIC_FAULTS))
         return;
     query.metric = query_metric(&query, METRIC_FAULTS);
+    query.sites = find_touching_calls(query.profile);
     summary->faults_table = table_build(&query, &query.metric,
                                         (struct table_options){.by = BY_LINE,
                                                                .max_rows = options.minor_places + 1,
                                                                .threshold = options.threshold,
                                                                .callers = true,
                                                                .names_last = options.brief});
+    free(query.sites);
     metric_free(&query.metric);
 }
 

@@ -229,11 +229,23 @@ static void point_at_peak(struct label_line *line, const struct timeline_report 
 void print_small_gauge(const struct terminal *terminal, const struct timeline *timeline,
                        const struct gauge *gauge)
 {
+    size_t count = timeline->points.count;
+    struct gauge above = {gauge->kind, .values = xcalloc(count, sizeof(int64_t)), gauge->first};
+    int64_t lowest = INT64_MAX;
+    for (size_t i = gauge->first; i < count; i++)
+        lowest = MIN(lowest, gauge->values[i]);
+    for (size_t i = gauge->first; i < count; i++)
+        above.values[i] = gauge->values[i] - lowest;
     struct plot plot = plot_for(terminal, timeline, SMALL_GUTTER);
-    struct strip strip = strip_draw(timeline, gauge, plot.width);
-    plot_begin_line(&plot, "", figure_bytes((uint64_t)strip.top).text, "┤");
-    terminal_line(terminal, STYLE_PLAIN, "%s", strip.bars);
+    struct strip strip = strip_draw(timeline, &above, plot.width);
+    if (strip.top > 0) {
+        char *top = xasprintf("+%s", figure_bytes((uint64_t)strip.top).text);
+        plot_begin_line(&plot, "", top, "┤");
+        terminal_line(terminal, STYLE_PLAIN, "%s", strip.bars);
+        free(top);
+    }
     free(strip.bars);
+    free(above.values);
 }
 
 void print_small_chart(const struct terminal *terminal, const struct timeline_report *report)

@@ -53,7 +53,7 @@ char *label_function_in(const struct profile *profile, uint32_t process, const c
 /* The summary's three lines. */
 void print_small_chart(const struct terminal *terminal, const struct timeline_report *report);
 
-/* One line of bytes over time, in line with that. */
+/* One line of bytes over time, above their lowest; none if they never change. */
 void print_small_gauge(const struct terminal *terminal, const struct timeline *timeline,
                        const struct gauge *gauge);
 
