@@ -342,19 +342,11 @@ def test_other_allocators(program, tmp_path, allocator):
             assert profile.report()["processes"][0]["allocator"] == allocator
 
 
-def test_after_leaving_calls_reach_the_allocator_directly(tmp_path):
-    script = (
-        "import ctypes, sys\n"
-        "slot = ctypes.c_void_p.in_dll(ctypes.CDLL('libxml2.so.2'), 'xmlMalloc')\n"
-        "first = slot.value\n"
-        "print('ready', flush=True)\n"
-        "for line in sys.stdin: print('same' if slot.value == first else 'done', flush=True)\n"
-    )
-    with Target("/usr/bin/python3", "-c", script) as target:
+def test_after_leaving_calls_reach_the_allocator_directly(program, tmp_path):
+    with Target(program, "serve") as target:
         for _ in range(2):
-            watch(tmp_path, target, "look", flags=HEAP_ALONE)
-            target.send()
-            assert target.expect(r"\w+\n")[0] == "same\n"
+            watch(tmp_path, target, "hooked", flags=HEAP_ALONE)
+            target.order("unhooked")
 
 
 def test_after_an_earlier_recording_from_the_start(program, tmp_path):

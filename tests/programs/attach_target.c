@@ -313,8 +313,14 @@ static void await_progress(void)
             nap(500);
 }
 
+static __attribute__((noipa)) void *find_malloc(void)
+{
+    return malloc;
+}
+
 static void serve(bool has_threads)
 {
+    void *first_malloc = find_malloc();
     static void *kept[2][PLANTED_BLOCKS / 2], *earlier[EARLIER_BLOCKS];
     int workers[MOST_WORKERS];
     size_t worker_count = 0, freed = 0;
@@ -340,6 +346,8 @@ static void serve(bool has_threads)
             workers[worker_count++] = start_worker();
         } else if (strcmp(order, "check") == 0 && has_threads) {
             await_progress();
+        } else if (strstr(order, "hooked")) {
+            require((find_malloc() == first_malloc) == (*order == 'u'), order);
         } else if (strcmp(order, "quit") == 0) {
             exit(7);
         }

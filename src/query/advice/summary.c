@@ -177,8 +177,9 @@ static void add_attachment(struct summary *summary)
 static bool is_in_memory_library(const struct profile *profile, uint32_t stack)
 {
     uint32_t module = stack_location(profile, stack)->module;
-    const char *name =
-        module == PROFILE_NONE ? "" : basename(profile_text(profile, profile->modules.items[module].path));
+    const char *name = module == PROFILE_NONE
+                           ? ""
+                           : basename(profile_text(profile, profile->modules.items[module].path));
     return !fnmatch("libc.so*", name, 0) || !fnmatch("lib*malloc*.so*", name, 0) ||
            !fnmatch("libstdc++.so*", name, 0);
 }

@@ -190,19 +190,26 @@ static bool is_libc(const struct loaded_code *code, uint64_t return_address)
     return loaded_code_role(code, return_address - 1) == CODE_LIBC;
 }
 
-static enum hazard check_roles(const struct walk *walk, const struct loaded_code *code, pid_t tid)
+static bool is_signal_frame(const struct rule_source *rules, uint64_t return_address)
+{
+    struct unwind_tables tables;
+    struct unwind_function function;
+    return rule_kind(rule_get(rules, return_address)) == RULE_COMPLEX &&
+           rules->find_tables(rules->context, return_address, &tables) &&
+           eh_frame_find(&tables, return_address - 1, &function) && function.is_signal_frame;
+}
+
+static enum hazard check_roles(const struct walk *walk, const struct loaded_code *code)
 {
     static const enum hazard by_role[] = {[CODE_LOADER] = HAZARD_LOADER,
                                           [CODE_ALLOCATOR] = HAZARD_ALLOCATOR,
                                           [CODE_AGENT] = HAZARD_AGENT};
-    struct remote_words text = {.tid = tid};
     for (size_t i = 0; i < walk->count; i++) {
         uint64_t frame = walk->frames[i];
         enum hazard hazard = by_role[loaded_code_role(code, frame - 1)];
         if (hazard)
             return hazard;
-        if (rule_kind(rule_get(walk->rules, frame)) == RULE_COMPLEX &&
-            rule_is_signal_return(&(struct unwind_memory){remote_read_word, &text}, frame))
+        if (is_signal_frame(walk->rules, frame))
             return HAZARD_SIGNAL_HANDLER;
     }
     return HAZARD_NONE;
@@ -242,7 +249,7 @@ enum hazard safe_point_check(const struct held_thread *thread, const struct load
     struct unwind_registers first = held_unwind_registers(thread), last;
     bool is_whole = walk_interrupted(&walk, &first, &last) == WALK_ROOT && walk.count;
 
-    enum hazard hazard = check_roles(&walk, code, tid);
+    enum hazard hazard = check_roles(&walk, code);
     if (hazard)
         return hazard;
     if (!is_whole)
