@@ -9,8 +9,8 @@
  *
  * Orders are lines: "plant" has this thread, a new one and a child each allocate in `plant`; "free"
  * frees a block from before; "leak" keeps 1 MiB; "run" runs a program; "worker" forks one that
- * leaks when this one does; "check" waits until every thread has made progress; "quit" exits
- * with 7.
+ * leaks when this one does; "check" waits until every thread has made progress; "hooked" and
+ * "unhooked" check where malloc leads; "quit" exits with 7.
  *
  * Built with -DOWN_MALLOC, the first malloc after "ready" does what $IN_MALLOC says. Only Cairn's
  * dlopen calls it then: "signal" raises SIGUSR1, and "pause" says so and reads a line. */

@@ -12,7 +12,7 @@
 /* Those of the borrowed thread's own code, of dlopen, and of the agent's entry point. */
 static const struct call_list joining_calls =
     CALL_LIST(SYS_rt_sigaction, SYS_ppoll, SYS_sendto, SYS_restart_syscall, SYS_fstat, SYS_brk,
-              SYS_getrandom, SYS_mremap, SYS_munlock, SYS_rt_sigtimedwait);
+              SYS_getrandom, SYS_mremap, SYS_munlock);
 
 /* Before Linux 5.9, 1 for any number. */
 static uint64_t count_filters(pid_t tid)
@@ -45,9 +45,10 @@ static bool has_our_filters(pid_t pid, uint64_t count)
 /* The number of a call that could kill, or -1. Without a filter, that goes by our own probe. */
 static long find_fatal_call(const struct sock_fprog *filter, bool uses_timers)
 {
-    const struct call_list lists[] = {agent_calls.usual, joining_calls, agent_calls.timers,
-                                      agent_calls.late_timers};
-    for (size_t i = 0; i < (uses_timers ? COUNT_OF(lists) : 2); i++) {
+    enum { WITHOUT_TIMERS = 3 };
+    const struct call_list lists[] = {agent_calls.usual, joining_calls, agent_calls.attaching,
+                                      agent_calls.timers, agent_calls.late_timers};
+    for (size_t i = 0; i < (uses_timers ? COUNT_OF(lists) : WITHOUT_TIMERS); i++) {
         size_t index = filter ? seccomp_find_threatened(filter, lists[i], true) : 0;
         while (!filter && index < lists[i].count && system_call_is_allowed(lists[i].numbers[index]))
             index++;
