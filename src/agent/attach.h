@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/common/agent.h"
-#include "wire/attach.h"
+#include "wire/attach/request.h"
 
 /* The library's entry point. The thread has the signals blocked that have handlers. */
 HIDDEN void agent_attach(struct attach_request *request, int socket);

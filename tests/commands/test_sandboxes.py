@@ -135,7 +135,7 @@ def test_shell_is_not_given_an_agent_that_it_cannot_read(tmp_path):
 
 @pytest.mark.quick
 def test_filters_are_judged_by_every_call_that_the_agent_makes():
-    listing = ROOT / "src" / "wire" / "seccomp_rules.c"
+    listing = ROOT / "src" / "wire" / "seccomp" / "rules.c"
     sources = [*ROOT.glob("src/agent/**/*.[ch]"), *ROOT.glob("src/wire/*.[ch]")]
     text = "".join(source.read_text() for source in sources)
     made = set(re.findall(r"SYSTEM_CALL\(\s*(SYS_\w+)", text))

@@ -2,7 +2,7 @@
 
 #include "agent/common/side_stack.h"
 #include "wire/call_probe.h"
-#include "wire/seccomp_rules.h"
+#include "wire/seccomp/rules.h"
 
 /* Libraries pass NULL to learn what the kernel supports. */
 static bool is_plausible(const struct sock_fprog *filter)

@@ -6,7 +6,7 @@
 #include "os/hold.h"
 #include "record/attach/loaded_code.h"
 #include "unwind/cpu.h"
-#include "wire/attach.h"
+#include "wire/attach/request.h"
 
 #if defined(__x86_64__)
 #define BORROW_KNOWS_PROCESSOR true

@@ -1,7 +1,7 @@
 #include "record/attach/sandbox.h"
 
 #include "base/memory.h"
-#include "wire/seccomp_rules.h"
+#include "wire/seccomp/rules.h"
 
 #include <linux/seccomp.h>
 #include <sys/ptrace.h>

@@ -1,4 +1,4 @@
-#include "wire/seccomp_rules.h"
+#include "wire/seccomp/rules.h"
 
 #include "wire/cpu.h"
 
