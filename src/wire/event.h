@@ -130,10 +130,8 @@ static inline unsigned wire_zone(uint64_t address)
     return (address >> WIRE_ZONE_BITS) % WIRE_ZONES;
 }
 
-enum {
-    WIRE_RUN_BYTES = 16 << 10, /* the most that a run may allocate and free after its first event */
-    WIRE_LONG_GAP_US = 24,     /* between stamps: the thread slept, or did something else */
-};
+/* The most that a run may allocate and free after its first event. */
+enum { WIRE_RUN_BYTES = 16 << 10 };
 
 /* Where to look next for the block of a WIRE_FREE_WITHIN. It is at the start of the range, unless
  * it was aligned: then it is near the start, or at a rounder address. */

@@ -16,7 +16,12 @@ enum {
 
     /* Nobody can tell where in a run a long gap was. More may follow, so after one this many events
      * get stamps. That leaves few enough blocks with a wrong lifetime. */
+    LONG_GAP_MICROSECONDS = 24,
     CALM_STAMPS = 512,
+
+    /* So do about twelve runs' worth after every so many, for the recorder to learn the shortest
+     * lifetimes from. */
+    RUNS_PER_SAMPLE = 512,
 };
 
 void stamper_start(struct stamper *stamper, const struct ring_writer *writer, uint32_t slot,
@@ -144,10 +149,12 @@ static inline void begin_run(struct stamper *stamper, uint64_t ticks)
     uint64_t gap = ticks - stamper->ticks, microsecond = stamper->ticks_per_us;
     stamper->ticks = ticks;
     stamper->run_end = 0;
-    if (gap >= WIRE_LONG_GAP_US * microsecond) {
+    if (gap >= LONG_GAP_MICROSECONDS * microsecond) {
         stamper->calm_stamps = 0;
     } else if (stamper->calm_stamps < CALM_STAMPS) {
         stamper->calm_stamps++;
+    } else if (++stamper->runs % RUNS_PER_SAMPLE == 0) {
+        stamper->calm_stamps -= MIN(stamper->run_length, CALM_STAMPS);
     } else {
         const struct ring_writer *writer = stamper->writer;
         uint32_t length = stamper->run_length;

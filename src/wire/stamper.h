@@ -36,6 +36,7 @@ struct stamper {
     uint64_t ticks; /* of the latest stamp */
     uint32_t ticks_per_us;
     uint32_t calm_stamps;     /* since the latest long gap, up to the number that is needed */
+    uint32_t runs;            /* that have been allowed to go on */
     uint32_t run_length;      /* how many bytes of events may follow a stamped one */
     uint32_t tick;            /* as last seen */
     uint32_t unowned_stamps;  /* made without the zone or the turn */

@@ -5,7 +5,7 @@
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
-enum { BLOCK_PREFETCH_BYTES = 96 };
+enum { BLOCK_PREFETCH_BYTES = 96, SHARE_MEMORY = 16 /* blocks */ };
 
 /* What changes from event to event. It stays in registers. */
 struct progress {
@@ -13,8 +13,9 @@ struct progress {
     struct change *change;   /* the next in the journal */
     struct run *run;         /* the present one */
     struct site *sites;
-    uint64_t time;        /* of the run */
-    uint64_t likely_time; /* of the event, for lifetimes: by the pace of earlier runs */
+    uint64_t time;              /* of the run */
+    const struct change *timed; /* the run's first, if all events have lately had stamps; or NULL */
+    uint32_t dither;
     uint64_t last_block;
     int64_t bytes_left;
 };
@@ -67,15 +68,30 @@ ALWAYS_INLINE struct site *prepare_site(struct context context, struct progress 
     return site;
 }
 
+/* A run is too long to tell the first two bins of lifetimes apart. So where not every event had a
+ * stamp, a site's blocks share them as its timed blocks have lately. */
+ALWAYS_INLINE unsigned choose_short_bin(struct progress *progress, struct site *site, unsigned bin,
+                                        bool is_timed)
+{
+    int share = site->second_bin_share;
+    if (!is_timed) {
+        progress->dither += 0x9e3779b9u; /* the golden ratio, which no loop keeps step with */
+        return share ? (uint64_t)progress->dither * 254 >> 32 < (unsigned)share - 1 : bin;
+    }
+    int target = bin ? 255 : 1, away = bin ? SHARE_MEMORY - 1 : 1 - SHARE_MEMORY;
+    site->second_bin_share =
+        (uint8_t)(share ? share + (target - share + away) / SHARE_MEMORY : target);
+    return bin;
+}
+
 /* Each of the next five returns false, with nothing changed, if it leaves the event to others. */
 
 ALWAYS_INLINE bool take_allocation(struct context context, struct progress *progress,
                                    uint32_t index, uint64_t address, uint64_t size)
 {
     struct zone *zone = zone_for(context, address);
-    if (UNLIKELY(
-            size >> CHANGE_SIZE_BITS || !zone ||
-            !zone_put(zone, address, (struct block){size, progress->likely_time, index, false})))
+    if (UNLIKELY(size >> CHANGE_SIZE_BITS || !zone ||
+                 !zone_put(zone, address, (struct block){size, progress->time, index, false})))
         return false;
     prefetch_block(zone, progress->at, progress->end);
     struct site *site = prepare_site(context, progress, index, (int32_t)size);
@@ -109,10 +125,11 @@ ALWAYS_INLINE bool take_free(struct context context, struct progress *progress, 
     }
     if (UNLIKELY(!is_own))
         last_block = context.image->tally.threads.items[thread].last_block;
+    bool is_timed = progress->change == progress->timed;
     struct site *site = prepare_site(context, progress, block.site, ~(int32_t)block.size);
     site_remove(site, block.size, progress->time);
-    site_count_lifetimes(site,
-                         ledger_lifetime_bin(context.ledger, block.born, progress->likely_time), 1);
+    unsigned bin = ledger_lifetime_bin(context.ledger, block.born, progress->time);
+    site_count_lifetimes(site, bin > 1 ? bin : choose_short_bin(progress, site, bin, is_timed), 1);
     site->temporary += block.is_last | (last_block == address);
     progress->bytes_left -= (int64_t)block.size;
     *size = block.size;
@@ -179,11 +196,11 @@ ALWAYS_INLINE void begin_run(struct context context, struct progress *progress, 
     /* A late event was concurrent with those before it. */
     uint64_t time = ticks > start + progress->time ? ticks - start : progress->time;
     uint32_t first = (uint32_t)(progress->change - context.digest->journal.changes.items);
-    uint32_t events = first - progress->run->first;
-    if (events > 1 && progress->run->stamp && time - progress->time < context.ledger->longest_run)
-        stream->pace = (uint32_t)(time - progress->time) / events;
+    if (first - progress->run->first > (progress->run->stamp != 0))
+        stream->timed_from = time + context.ledger->lifetime_limits[1];
     *++progress->run = (struct run){rank, time, progress->last_block, first, stamp};
-    progress->time = progress->likely_time = time;
+    progress->time = time;
+    progress->timed = time >= stream->timed_from ? progress->change : NULL;
 }
 
 /* Returns where it stopped. */
@@ -234,7 +251,6 @@ ALWAYS_INLINE const uint8_t *take_events(struct context context, struct progress
             return at;
         }
         at += size;
-        progress->likely_time += stream->pace;
     } while (at <= last && (context.is_ahead || progress->bytes_left > 0));
     *reason = DIGEST_MORE;
     return at;
@@ -258,17 +274,19 @@ ALWAYS_INLINE enum digest_end digest_piece(struct context context, uint64_t limi
 
     VEC_RESERVE(journal->changes, journal->changes.count + bytes / sizeof(struct wire_event) + 1);
     uint64_t time = MAX(stream->time, ledger->now);
-    struct progress progress = {first,
-                                first + available,
-                                journal->changes.items + journal->changes.count,
-                                digest->runs,
-                                context.image->tally.sites.items,
-                                time,
-                                MAX(stream->likely_time, stream->time),
-                                digest->last_block,
-                                ledger->open_journals > 1 ? INT64_MAX
-                                                          : ledger->timeline.bytes_left};
-    digest->runs[0] = (struct run){stream->rank, time, .first = (uint32_t)journal->changes.count};
+    struct change *change = journal->changes.items + journal->changes.count;
+    struct progress progress = {
+        .end = first + available,
+        .change = change,
+        .run = digest->runs,
+        .sites = context.image->tally.sites.items,
+        .time = time,
+        .timed = stream->unused_stamp && time >= stream->timed_from ? change : NULL,
+        .dither = stream->dither,
+        .last_block = digest->last_block,
+        .bytes_left = ledger->open_journals > 1 ? INT64_MAX : ledger->timeline.bytes_left};
+    digest->runs[0] = (struct run){stream->rank, time, .first = (uint32_t)journal->changes.count,
+                                   .stamp = stream->unused_stamp};
     enum digest_end reason;
     size_t taken = (size_t)(take_events(context, &progress, first, first + bytes, first + available,
                                         limit, &reason) -
@@ -282,7 +300,8 @@ ALWAYS_INLINE enum digest_end digest_piece(struct context context, uint64_t limi
     digest->last_block = progress.last_block;
     stream->rank = progress.run->rank;
     stream->time = progress.time;
-    stream->likely_time = progress.likely_time;
+    stream->unused_stamp = progress.run->first == journal->changes.count ? progress.run->stamp : 0;
+    stream->dither = progress.dither;
     stream_advance(stream, taken);
     return reason;
 }

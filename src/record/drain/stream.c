@@ -297,12 +297,14 @@ static bool apply_next(struct stream *stream, struct ledger *ledger, struct lane
         if (rank > limit)
             return false;
         stream->rank = rank;
+        stream->unused_stamp = kind;
         stream->time = rank >> 1 > start + stream->time ? (rank >> 1) - start : stream->time;
     } else {
         if (ledger->open_journals &&
             (wire_is_barrier(kind) || kind == WIRE_POOL_FREE || kind == WIRE_POOL_RESET))
             lanes_settle_all(lanes);
         ledger->now = MAX(ledger->now, stream->time);
+        stream->unused_stamp = 0;
         size = apply_event(stream, ledger, head, event, available);
         stream->image->last_time = MAX(stream->image->last_time, ledger->now);
     }

@@ -26,8 +26,9 @@ struct stream {
     struct remembered_stacks *known; /* NULL until there is one */
 
     uint64_t rank, time;  /* of its latest stamp */
-    uint64_t likely_time; /* of its next event, if that has no stamp */
-    uint32_t pace;        /* the ticks from one such event to the next, of late */
+    uint8_t unused_stamp; /* its kind, while its event has yet to be applied; or 0 */
+    uint64_t timed_from;  /* the time from which short-lived blocks have had stamps at both ends */
+    uint32_t dither;
     struct unstamped unstamped;
     struct journal *ahead; /* what a lane has digested, until it is settled; or NULL */
     bool has_used_heap;    /* the drain clears this */

@@ -37,7 +37,6 @@ void ledger_calibrate(struct ledger *ledger)
         ledger->lifetime_limits[bin] =
             (uint64_t)((double)lifetime_limit_ns(bin) / ledger->clock.ns_per_tick);
     ledger->lifetime_limits[LIFETIME_BINS - 1] = UINT64_MAX;
-    ledger->longest_run = (uint64_t)(WIRE_LONG_GAP_US * 1000 / ledger->clock.ns_per_tick);
     for (unsigned bit = 0, bin = 0; bit < 64; bit++) {
         while (ledger->lifetime_limits[bin] < (uint64_t)1 << bit)
             bin++;

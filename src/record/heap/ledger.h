@@ -45,7 +45,6 @@ struct ledger {
     struct trigger *trigger; /* or NULL */
     uint64_t lifetime_limits[LIFETIME_BINS];
     uint8_t lifetime_bins[64];  /* by a lifetime's leading zeros: its bin, or the one before */
-    uint64_t longest_run;       /* ticks; a longer one has a gap in it */
     uint64_t race_margin_bytes; /* the most by which racing threads may have moved any peak */
     double spacetime_margin;    /* byte-ticks, at most, from the events that had no stamp */
     struct clock clock;
@@ -95,9 +94,10 @@ static inline void ledger_count_traffic(struct ledger *ledger, uint64_t bytes)
         ledger_pass_bytes(ledger);
 }
 
-/* `born` may be an estimate, and so the later of the two. */
+/* Another ring's time may be a little ahead, so `born` may be the later of the two. */
 static inline unsigned ledger_lifetime_bin(const struct ledger *ledger, uint64_t born, uint64_t now)
 {
+    now -= now % BLOCK_TIME_STEP; /* as `born` may have been, so that it errs both ways alike */
     uint64_t lifetime = now > born ? now - born : 0;
     unsigned bin = ledger->lifetime_bins[__builtin_clzll(lifetime | 1)];
     return bin + (lifetime > ledger->lifetime_limits[bin]);

@@ -47,7 +47,11 @@ struct site {
     };
     struct site_extras *extras; /* NULL while they are all 0 */
     struct history *history;
-    uint32_t thread, stack;
+    uint32_t thread : 24;
+    /* Of its recent blocks that were timed and fell in the first two lifetime bins, the share in
+     * the second: from 1 for none to 255 for all. 0 if there have been no such blocks. */
+    uint8_t second_bin_share;
+    uint32_t stack;
 };
 
 /* A site's figures in its history. Space-time is split so that each part adds up by itself. */

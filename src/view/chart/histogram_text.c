@@ -63,7 +63,7 @@ void print_histograms(const struct terminal *terminal, const struct histograms *
         terminal_line(terminal, STYLE_FAINT, "%*s%s of %s %sblock%s%s", indent, "", histogram->name,
                       figure_count(histogram->total).text, freed ? "freed " : "",
                       histogram->total == 1 ? "" : "s",
-                      histogram->is_estimated ? ", each share to about 1% of all" : "");
+                      histogram->is_estimated ? ", estimated" : "");
         print_bins(terminal, histogram, indent + 2);
     }
 }

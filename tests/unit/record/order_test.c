@@ -26,7 +26,7 @@ int clock_gettime(clockid_t clock, struct timespec *time)
 {
     if (!virtual_ns || clock != CLOCK_MONOTONIC)
         return (int)syscall(SYS_clock_gettime, clock, time);
-    *time = timespec_of(virtual_ns += 10);
+    *time = timespec_of(++virtual_ns);
     return 0;
 }
 
@@ -38,7 +38,7 @@ struct totals {
 struct place {
     struct actor *owner; /* of its block; NULL if it has none */
     struct totals *site;
-    uint64_t size;
+    uint64_t size, born;
     bool is_in_use; /* by a call that is under way */
 };
 
@@ -72,6 +72,7 @@ static struct world {
     struct place places[PROCESSES][THREADS][PLACES];
     struct actor actors[ACTORS];
     uint64_t live[PROCESSES], own_peaks[PROCESSES], peak;
+    uint64_t lifetimes[LIFETIME_BINS];
     uint64_t events, stamps, step, next_round_ns;
 } world;
 
@@ -154,7 +155,7 @@ static void allocate(struct actor *actor, struct place *place, uint64_t size, bo
         actor->reporter->remembers[stack] = true;
     }
     struct totals *site = &actor->sites[stack];
-    *place = (struct place){actor, site, size, true};
+    *place = (struct place){actor, site, size, virtual_ns, true};
     actor->last_block = place;
     site->allocs++;
     site->bytes += size;
@@ -170,6 +171,10 @@ static void release(struct actor *actor, struct place *place, enum wire_kind kin
     send_event(actor, kind, address_of(place), kind == WIRE_FREE ? place->size : STAMPER_ANY_BYTES,
                NULL, 0);
     place->site->temporary += place->owner->last_block == place;
+    unsigned bin = 0;
+    while (bin < LIFETIME_BINS - 1 && virtual_ns - place->born > lifetime_limit_ns(bin))
+        bin++;
+    world.lifetimes[bin]++;
     place->site->live -= place->size;
     place->site->spacetime += (double)place->size * time_so_far();
     world.live[actor->process] -= place->size;
@@ -266,7 +271,7 @@ static void play(void)
     while (world.step < STEPS) {
         struct actor *actor = &world.actors[random_below(&world.seed, ACTORS)];
         for (uint64_t left = 1 + random_below(&world.seed, world.habits.turn_length); left--;) {
-            virtual_ns += one_in(20000) ? 200000 : random_below(&world.seed, 30);
+            virtual_ns += one_in(20000) ? 200000 : random_below(&world.seed, 50);
             world.step++;
             make_call(actor);
             if (one_in(20000))
@@ -296,6 +301,7 @@ static void compare(void)
     uint64_t margin = ledger->race_margin_bytes, allocs = 0, true_allocs = 0, shares = 0;
     assert_in_range(margin, 0, world.habits.races ? 2 * ACTORS * WIRE_RUN_BYTES : 0);
     assert_near(tree->peak, world.peak, margin);
+    uint64_t lifetimes[LIFETIME_BINS] = {0};
     double spacetime = 0, error = 0, bytes = 0;
     VEC_EACH (item, ledger->lineage.running) {
         const struct image *image = *item;
@@ -318,6 +324,8 @@ static void compare(void)
             }
             shares += peak_share_bytes(site->tree_share, site->live, tree);
             allocs += site->allocs;
+            for (unsigned bin = 0; bin < LIFETIME_BINS; bin++)
+                lifetimes[bin] += site_lifetimes_in(site, bin);
             bytes += (double)site->bytes;
             double found = (double)(site->spacetime + (__uint128_t)site->live * ledger->now);
             spacetime += found;
@@ -328,6 +336,9 @@ static void compare(void)
         true_allocs += world.actors[i / STACKS].sites[i % STACKS].allocs;
     assert_int_equal(allocs, true_allocs);
     assert_int_equal(shares, tree->peak);
+    /* Races are played inside readings of the clock, so they would slow the timed blocks alone. */
+    for (unsigned bin = 0; bin < LIFETIME_BINS && !world.habits.races; bin++)
+        assert_near(lifetimes[bin], world.lifetimes[bin], allocs / 50);
     /* The model's time is the end of a call, and a stamp is from within it. */
     assert_true(fabs(error) <= ledger->spacetime_margin + 100 * bytes);
     assert_true(ledger->spacetime_margin <= spacetime / 100);
