@@ -1,5 +1,6 @@
 """Whether the cost of recording grows faster than the work."""
 
+import json
 from collections.abc import Sequence
 from statistics import median
 
@@ -11,6 +12,7 @@ from tools import Cairn
 ALLOCATIONS = 6_400_000
 GROWTH_LIMIT = 10  # for ten times the work
 EVENT_LIMITS_NS = {1: 25, 2: 30, 8: 30, 64: 30}  # by the number of threads
+SERIAL_LIMIT_NS = 3  # of the part that no further thread of the recorder could take over
 MILLION_STACKS_LIMIT = 350 << 20  # of the recorder's memory
 
 
@@ -18,6 +20,30 @@ def added(cairn: Cairn, workload: Sequence[str], rounds: int) -> list[tuple[floa
     """The wall and CPU seconds that recording adds, in each round."""
     pairs = [(cairn.record(workload).run, run(workload)) for _ in range(rounds)]
     return [(a.wall_seconds - b.wall_seconds, a.cpu_seconds - b.cpu_seconds) for a, b in pairs]
+
+
+def serial_seconds(cairn: Cairn, workload: Sequence[str]) -> float:
+    """The draining thread's CPU time outside the lanes, by a recording of the recorder."""
+    command = cairn.command(workload)
+    outer = [command[0], "record", "--heap", "off", "--wall", "off", "-o", "recorder.cairn"]
+    run([*outer, "--", *command])
+    selection = ["--thread", "cairn-drain", "--ignore", "^run_lane$"]
+    top = run([command[0], "top", "--json", "--metric", "cpu", *selection, "recorder.cairn"])
+    return int(json.loads(top.output)["total"]) / 1e6
+
+
+def measure_serial_part(cairn: Cairn, rounds: int) -> None:
+    """One thread's events need no other thread, so it has no row."""
+    rows = []
+    for threads in (2, 8, 64):
+        workload = ["./churn", str(threads), str(ALLOCATIONS // threads)]
+        cost = centre(serial_seconds(cairn, workload) / ALLOCATIONS / 2e-9 for _ in range(rounds))
+        rows.append([str(threads), cost.text(".1f", " ns"), cost.verdict(SERIAL_LIMIT_NS)])
+    print_table(
+        "The part of that which only one thread of the recorder can do",
+        ["Threads", "For each event", f"At most {SERIAL_LIMIT_NS} ns"],
+        rows,
+    )
 
 
 def measure_threads(cairn: Cairn, rounds: int) -> None:
@@ -80,5 +106,6 @@ def measure_million_stacks(cairn: Cairn) -> None:
 
 def measure(cairn: Cairn, rounds: int) -> None:
     measure_threads(cairn, rounds)
+    measure_serial_part(cairn, rounds)
     measure_work(cairn, rounds)
     measure_million_stacks(cairn)

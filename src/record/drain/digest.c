@@ -205,10 +205,11 @@ ALWAYS_INLINE void begin_run(struct context context, struct progress *progress, 
 
 /* Returns where it stopped. */
 ALWAYS_INLINE const uint8_t *take_events(struct context context, struct progress *progress,
-                                         const uint8_t *at, const uint8_t *last, const uint8_t *end,
-                                         uint64_t limit, enum digest_end *reason)
+                                         const uint8_t *first, const uint8_t *last, uint64_t limit,
+                                         enum digest_end *reason)
 {
     struct stream *stream = context.stream;
+    const uint8_t *at = first, *end = progress->end;
     *reason = DIGEST_REFUSED;
     do {
         __builtin_prefetch(at + RING_PREFETCH_BYTES);
@@ -245,7 +246,7 @@ ALWAYS_INLINE const uint8_t *take_events(struct context context, struct progress
         } else if (kind == WIRE_REPLACE || kind == WIRE_MOVE_BEGIN || kind == WIRE_MOVE_REPLACE) {
             if (!take_move(context, progress, head, (const uint64_t *)at, available / sizeof head))
                 return at;
-        } else if (kind == WIRE_WRAP && at + size == end) {
+        } else if (kind == WIRE_WRAP && at != first) { /* ring_peek follows it */
             break;
         } else {
             return at;
@@ -288,9 +289,8 @@ ALWAYS_INLINE enum digest_end digest_piece(struct context context, uint64_t limi
     digest->runs[0] = (struct run){stream->rank, time, .first = (uint32_t)journal->changes.count,
                                    .stamp = stream->unused_stamp};
     enum digest_end reason;
-    size_t taken = (size_t)(take_events(context, &progress, first, first + bytes, first + available,
-                                        limit, &reason) -
-                            first);
+    size_t taken =
+        (size_t)(take_events(context, &progress, first, first + bytes, limit, &reason) - first);
 
     journal->changes.count = (size_t)(progress.change - journal->changes.items);
     progress.run[1] =
