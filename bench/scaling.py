@@ -26,17 +26,17 @@ def serial_seconds(cairn: Cairn, workload: Sequence[str]) -> float:
     """The draining thread's CPU time outside the lanes, by a recording of the recorder."""
     command = cairn.command(workload)
     outer = [command[0], "record", "--heap", "off", "--wall", "off", "-o", "recorder.cairn"]
-    run([*outer, "--", *command])
+    run([*outer, "--", "nice", "-n", "19", *command])  # or many threads would starve the sampler
     selection = ["--thread", "cairn-drain", "--ignore", "^run_lane$"]
     top = run([command[0], "top", "--json", "--metric", "cpu", *selection, "recorder.cairn"])
     return int(json.loads(top.output)["total"]) / 1e6
 
 
 def measure_serial_part(cairn: Cairn, rounds: int) -> None:
-    """One thread's events need no other thread, so it has no row."""
+    """Each thread gets an arena, as it would on a machine with as many cores."""
     rows = []
     for threads in (2, 8, 64):
-        workload = ["./churn", str(threads), str(ALLOCATIONS // threads)]
+        workload = ["env", "MALLOC_ARENA_MAX=64", "./churn", str(threads), str(ALLOCATIONS // threads)]
         cost = centre(serial_seconds(cairn, workload) / ALLOCATIONS / 2e-9 for _ in range(rounds))
         rows.append([str(threads), cost.text(".1f", " ns"), cost.verdict(SERIAL_LIMIT_NS)])
     print_table(

@@ -60,7 +60,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     rig.ledger.clock.start_ns = rig.ledger.clock.start_ticks -= PAST_NS;
     rig.ledger.settings.sample_bytes = flags & IS_SAMPLED ? 4096 : 0;
     rig.ledger.settings.cpu = PROFILE_CPU_TIMER;
-    rig.drain.lanes.least_bytes = flags & HAS_LANES ? 0 : SIZE_MAX;
+    rig.drain.lanes.is_wanted = flags & HAS_LANES;
+    rig.drain.lanes.least_bytes = 0;
     struct rig_thread threads[THREADS];
     for (unsigned i = 0; i < THREADS; i++)
         rig_open_ring(&rig, &threads[i], 1 + i / 2, 0);

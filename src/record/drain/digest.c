@@ -5,6 +5,7 @@
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
+enum { LEAST_NOTABLE_BYTES = 1 << 20 };
 enum { BLOCK_PREFETCH_BYTES = 96, SHARE_MEMORY = 16 /* blocks */ };
 
 /* What changes from event to event. It stays in registers. */
@@ -33,6 +34,11 @@ void digest_begin(struct digest *digest, struct stream *stream, struct ledger *l
 {
     journal_open(&digest->journal, ledger, stream->image, stream->thread);
     digest->last_block = stream->image->tally.threads.items[stream->thread].last_block;
+    digest->prefetches = prefetch_pays_off(stream->image);
+    /* A block that the timeline's axis of bytes should show must not wait for a lane's end. */
+    uint64_t notable =
+        digest->lease ? MAX(ledger->timeline.byte_step, LEAST_NOTABLE_BYTES) : UINT64_MAX;
+    digest->size_limit = MIN(notable, (uint64_t)1 << CHANGE_SIZE_BITS);
 }
 
 /* A later event is likely to be in the same zone. If the word is no event's, little is lost. */
@@ -90,7 +96,7 @@ ALWAYS_INLINE bool take_allocation(struct context context, struct progress *prog
                                    uint32_t index, uint64_t address, uint64_t size)
 {
     struct zone *zone = zone_for(context, address);
-    if (UNLIKELY(size >> CHANGE_SIZE_BITS || !zone ||
+    if (UNLIKELY(size >= context.digest->size_limit || !zone ||
                  !zone_put(zone, address, (struct block){size, progress->time, index, false})))
         return false;
     prefetch_block(zone, progress->at, progress->end);
@@ -119,7 +125,7 @@ ALWAYS_INLINE bool take_free(struct context context, struct progress *progress, 
     uint32_t thread = progress->sites[block.site].thread;
     uint64_t last_block = progress->last_block;
     bool is_own = thread == context.stream->thread;
-    if (UNLIKELY(block.size >> CHANGE_SIZE_BITS || (context.is_ahead && !is_own))) {
+    if (UNLIKELY(block.size >= context.digest->size_limit || (context.is_ahead && !is_own))) {
         zone_put(zone, address, block);
         return false;
     }
@@ -146,6 +152,22 @@ ALWAYS_INLINE bool take_known_call(struct context context, struct progress *prog
            take_allocation(context, progress, site, head >> 8, size_and_stack >> WIRE_KNOWN_BITS);
 }
 
+/* PROFILE_NONE if the sites would have to move while others use them. */
+static __attribute__((noinline)) uint32_t add_site(struct digest *digest, struct stream *stream,
+                                                   struct ledger *ledger)
+{
+    struct image *image = stream->image;
+    uint32_t site = PROFILE_NONE;
+    if (digest->lease)
+        pthread_mutex_lock(digest->site_lock);
+    if (!digest->lease || image->tally.sites.count < image->tally.sites.capacity)
+        site = ring_stack_resolve(&stream->ring_stack, &ledger->stacks, image, stream->thread,
+                                  SPACE_HEAP);
+    if (digest->lease)
+        pthread_mutex_unlock(digest->site_lock);
+    return site;
+}
+
 /* It may have changed the ring's stack, but the same event changes that in the same way again. */
 ALWAYS_INLINE bool take_call(struct context context, struct progress *progress, uint64_t head,
                              const struct wire_call *call, size_t available, size_t *size)
@@ -153,13 +175,10 @@ ALWAYS_INLINE bool take_call(struct context context, struct progress *progress, 
     struct stream *stream = context.stream;
     if (UNLIKELY(!(*size = stream_read_stack(stream, call, available))))
         return false;
-    uint32_t site =
-        ring_stack_known_site(&stream->ring_stack, context.image, stream->thread, SPACE_HEAP);
+    uint32_t site = ring_stack_known_site(&stream->ring_stack, stream->thread, SPACE_HEAP);
     if (UNLIKELY(site == PROFILE_NONE)) {
-        if (context.is_ahead) /* a new stack changes what all threads share */
+        if ((site = add_site(context.digest, stream, context.ledger)) == PROFILE_NONE)
             return false;
-        site = ring_stack_resolve(&stream->ring_stack, &context.ledger->stacks, context.image,
-                                  stream->thread, SPACE_HEAP);
         progress->sites = context.image->tally.sites.items;
     }
     return take_allocation(context, progress, site, head >> 8, READ_ONCE(call->size));
@@ -268,8 +287,11 @@ ALWAYS_INLINE enum digest_end digest_piece(struct context context, uint64_t limi
     if (!first)
         return DIGEST_DONE;
     size_t bytes = MIN(available - sizeof(struct wire_event), DIGEST_BYTES);
-    if (!context.is_ahead && prefetch_pays_off(context.image))
-        bytes = prefetch_ahead(stream, ledger, first, available, bytes);
+    if (digest->prefetches)
+        bytes = prefetch_ahead(stream, ledger,
+                               context.is_ahead ? digest->zones : context.image->blocks.zones,
+                               first, available, bytes);
+    ring_stack_refresh(&stream->ring_stack, context.image);
     if (stream->known && stream->known->unloads != context.image->unloads)
         stream_forget_sites(stream);
 

@@ -12,8 +12,11 @@ struct digest {
     struct journal journal;
     uint64_t lease, expired_lease;  /* both 0 if it is alone */
     struct zone *zones[WIRE_ZONES]; /* that it has leased */
-    uint64_t last_block;            /* its thread's */
-    uint64_t unknown_frees;         /* its user adds these to the image's */
+    pthread_mutex_t *site_lock;     /* for adding a site beside the others */
+    uint64_t size_limit;            /* it takes only smaller blocks */
+    bool prefetches;
+    uint64_t last_block;    /* its thread's */
+    uint64_t unknown_frees; /* its user adds these to the image's */
     struct run runs[DIGEST_BYTES / sizeof(struct wire_event) + 3];
 };
 

@@ -311,7 +311,7 @@ static void take_turn(struct drain *drain, uint64_t last_rank, uint64_t latest)
         drain->next_point =
             start + ledger_advance(drain->ledger, ticks > start ? ticks - start : 0);
     uint64_t limit = MIN(last_rank, wire_rank(drain->next_point - 1, true));
-    if (passes_point && drain->queue.count > 1)
+    if (passes_point && drain->lanes.is_wanted)
         run_lanes(drain, limit);
     for (size_t i = 1; i <= 2 && i < drain->queue.count; i++)
         limit = MIN(heap[i].rank, limit);
@@ -427,6 +427,7 @@ size_t drain_round(struct drain *drain)
     uint64_t horizon = clock_now(&ledger->clock);
     ledger->horizon = horizon - ledger->clock.start_ticks;
     pacing_begin_round(&drain->pacing, ledger, drain->channel->control);
+    drain->lanes.is_wanted |= drain->pacing.racing_rounds > 0;
     check_control(drain);
     adopt_announced(drain);
     notice_endings(drain);

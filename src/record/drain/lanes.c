@@ -9,6 +9,7 @@ enum { LEAST_BYTES = 8 << 10, BYTES_FOR_WORKERS = 512 << 10, MAX_LANES = 256, MA
 void lanes_init(struct lanes *lanes, struct ledger *ledger)
 {
     *lanes = (struct lanes){.ledger = ledger,
+                            .site_lock = PTHREAD_MUTEX_INITIALIZER,
                             .least_bytes = LEAST_BYTES,
                             .bytes_for_workers = BYTES_FOR_WORKERS,
                             /* A digest takes about half as long as the calls that it is about. */
@@ -50,9 +51,10 @@ void lanes_run(struct lanes *lanes, uint64_t limit)
     uint64_t expired = lanes->last_lease;
     for (size_t i = 0; i < count; i++) {
         struct lane *lane = lanes->all.items[i];
-        digest_begin(&lane->digest, lane->stream, lanes->ledger);
         lane->digest.lease = ++lanes->last_lease;
         lane->digest.expired_lease = expired;
+        lane->digest.site_lock = &lanes->site_lock;
+        digest_begin(&lane->digest, lane->stream, lanes->ledger);
     }
     lanes->limit = limit;
     size_t helpers = lanes->bytes < lanes->bytes_for_workers || headroom_is_short ? 0 : count - 1;

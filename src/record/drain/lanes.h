@@ -12,11 +12,13 @@ struct lane {
     struct stream *stream;
 };
 
-/* A zeroed one has none. */
 struct lanes {
     VEC(struct lane *) all;
     size_t count; /* that are in use */
     struct ledger *ledger;
+    pthread_mutex_t site_lock;
+    bool is_wanted; /* threads have raced. Until then one at a time is busy, and lanes gain nothing
+                     */
     uint64_t limit, last_lease;
     size_t bytes;             /* that the rings of those in use had waiting */
     struct map threads;       /* those that have a lane */

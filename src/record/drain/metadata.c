@@ -101,6 +101,7 @@ bool metadata_apply(struct stream *stream, struct ledger *ledger, enum wire_kind
         return true;
     case WIRE_THREAD_END:
         TERMINATE(metadata.thread.name);
+        map_free(&stream->ring_stack.sites_by_hash);
         tally_end_thread(&stream->image->tally, metadata.thread.tid, metadata.thread.name);
         return true;
     case WIRE_MODULE:

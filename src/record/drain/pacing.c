@@ -7,6 +7,7 @@ enum {
      * of this share of the heap keep space-time within half of it. */
     HEAP_PER_RUN = 64,
     SPACETIME_PER_MARGIN = 110, /* past this, all events get stamps until it is made up for */
+    MAX_IDLE_ROUNDS = 1,
     BUSY_BYTES = 4 << 10, /* in a round. Skipping the clock would gain a slower thread nothing */
 };
 
@@ -16,6 +17,7 @@ void pacing_begin_round(struct pacing *pacing, const struct ledger *ledger,
     pacing->byte_ticks +=
         (double)ledger->tree[SPACE_HEAP].live * (double)(ledger->horizon - pacing->horizon);
     pacing->horizon = ledger->horizon;
+    pacing->idle_rounds = pacing->busy_streams ? 0 : MIN(pacing->idle_rounds + 1, MAX_IDLE_ROUNDS);
     pacing->busy_streams = 0;
     /* A race ends at the tick, which is after the horizon. */
     pacing->racing_rounds -= pacing->racing_rounds > 0;
@@ -48,14 +50,15 @@ void pacing_review(struct pacing *pacing, struct ledger *ledger, const struct im
         ledger->race_margin_bytes =
             MAX(ledger->race_margin_bytes, pacing->busy_streams * WIRE_RUN_BYTES);
 
-    bool may_skip =
-        image && busy && ledger->spacetime_margin * SPACETIME_PER_MARGIN <= pacing->byte_ticks;
-    uint64_t bytes = may_skip ? image->tally.levels[SPACE_HEAP].live / HEAP_PER_RUN / busy : 0;
+    /* While nothing happens the recorder sleeps for longer, and so ticks seldom. */
+    bool may_skip = image && (busy || pacing->idle_rounds < MAX_IDLE_ROUNDS) &&
+                    ledger->spacetime_margin * SPACETIME_PER_MARGIN <= pacing->byte_ticks;
+    uint64_t bytes =
+        may_skip ? image->tally.levels[SPACE_HEAP].live / HEAP_PER_RUN / MAX(busy, 1) : 0;
     for (size_t i = 0; i < count; i++) {
         struct stream *stream = streams[i];
-        /* A round right after another may find little. */
-        stream->busy_rounds = stream->bytes_read >= BUSY_BYTES ? 2 : stream->busy_rounds / 2;
-        pacing_allow(stream, stream->busy_rounds ? (uint32_t)MIN(bytes, WIRE_RUN_BYTES) : 0);
+        stream->has_been_busy |= stream->bytes_read >= BUSY_BYTES;
+        pacing_allow(stream, stream->has_been_busy ? (uint32_t)MIN(bytes, WIRE_RUN_BYTES) : 0);
         stream->has_used_heap = false;
     }
 }

@@ -9,6 +9,7 @@ struct pacing {
     uint64_t horizon;       /* of the latest round */
     double byte_ticks;      /* about the space-time of the whole heap so far */
     unsigned racing_rounds; /* from the present one on, that may have events of a race */
+    unsigned idle_rounds;   /* just before the present one */
     uint64_t busy_streams;  /* in the present round, so far */
 };
 

@@ -32,8 +32,8 @@ static uint64_t follow(struct future_stack *future, uint32_t shared, const uint6
     return hash;
 }
 
-static size_t read_events(struct leads *leads, const struct stream *stream, const uint8_t *events,
-                          size_t available)
+static size_t read_events(struct leads *leads, const struct stream *stream,
+                          struct zone *const *zones, const uint8_t *events, size_t available)
 {
     struct future_stack future = {&stream->ring_stack, .unchanged = stream->ring_stack.depth};
     size_t used = 0;
@@ -49,7 +49,7 @@ static size_t read_events(struct leads *leads, const struct stream *stream, cons
             i--;
             continue;
         }
-        struct zone *zone = stream->image->blocks.zones[wire_zone(head >> 8)];
+        struct zone *zone = zones[wire_zone(head >> 8)];
         const bucket *slot = zone ? zone_bucket(zone, head >> 8) : NULL;
         __builtin_prefetch(zone ? zone_cached(zone, head >> 8) : NULL);
         __builtin_prefetch(slot);
@@ -66,7 +66,7 @@ static size_t read_events(struct leads *leads, const struct stream *stream, cons
             break;
         uint64_t key = ring_stack_key(follow(&future, READ_ONCE(call->shared), call->frames, fresh),
                                       stream->thread, SPACE_HEAP);
-        map_prefetch(&stream->image->sites_by_hash, key);
+        map_prefetch(&stream->ring_stack.sites_by_hash, key);
         leads->keys[leads->key_count++] = key;
         used += size;
     }
@@ -80,12 +80,12 @@ static inline __attribute__((always_inline)) void fetch(const void *start, size_
 }
 
 size_t prefetch_events(const struct stream *stream, const struct ledger *ledger,
-                       const uint8_t *events, size_t available)
+                       struct zone *const *zones, const uint8_t *events, size_t available)
 {
     const struct image *image = stream->image;
     struct leads leads;
     leads.key_count = leads.slot_count = 0;
-    size_t used = read_events(&leads, stream, events, available);
+    size_t used = read_events(&leads, stream, zones, events, available);
 
     for (size_t i = 0; i < leads.slot_count; i++) {
         bucket page = *leads.slots[i];
@@ -97,7 +97,7 @@ size_t prefetch_events(const struct stream *stream, const struct ledger *ledger,
     const struct site *sites[EVENTS_AHEAD];
     size_t site_count = 0;
     for (size_t i = 0; i < leads.key_count; i++) {
-        uint64_t number = map_get(&image->sites_by_hash, leads.keys[i]);
+        uint64_t number = map_get(&stream->ring_stack.sites_by_hash, leads.keys[i]);
         if (number)
             fetch(sites[site_count++] = &image->tally.sites.items[number - 1], sizeof(struct site));
     }
@@ -107,11 +107,11 @@ size_t prefetch_events(const struct stream *stream, const struct ledger *ledger,
     return used;
 }
 
-size_t prefetch_ahead(struct stream *stream, const struct ledger *ledger, const uint8_t *events,
-                      size_t available, size_t most)
+size_t prefetch_ahead(struct stream *stream, const struct ledger *ledger, struct zone *const *zones,
+                      const uint8_t *events, size_t available, size_t most)
 {
     uint64_t position = stream->reader.position;
     if (stream->prefetched <= position)
-        stream->prefetched = position + prefetch_events(stream, ledger, events, available);
+        stream->prefetched = position + prefetch_events(stream, ledger, zones, events, available);
     return MIN(stream->prefetched - position - (stream->prefetched > position), most);
 }

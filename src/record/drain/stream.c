@@ -20,7 +20,7 @@ void stream_init(struct stream *stream, struct wire_ring *ring, struct image *im
 
 void stream_free(struct stream *stream)
 {
-    VEC_FREE(stream->ring_stack.frames);
+    ring_stack_free(&stream->ring_stack);
     for (size_t slot = 0; stream->known && slot < KNOWN_SLOTS; slot++)
         free(stream->known->stacks[slot]);
     free(stream->known);
@@ -142,7 +142,7 @@ bool stream_remember(struct stream *stream, uint64_t slot)
     for (uint32_t i = 0; i < depth; i++)
         (*stack)->addresses[i] = stream->ring_stack.frames.items[i + 1].address;
     stream->known->sites[slot] =
-        ring_stack_known_site(&stream->ring_stack, stream->image, stream->thread, SPACE_HEAP);
+        ring_stack_known_site(&stream->ring_stack, stream->thread, SPACE_HEAP);
     return true;
 }
 
@@ -154,7 +154,7 @@ static uint32_t find_remembered_site(struct stream *stream, struct ledger *ledge
     ring_stack_update(&stack, 0, remembered->addresses, remembered->depth);
     uint32_t site =
         ring_stack_site(&stack, &ledger->stacks, stream->image, stream->thread, SPACE_HEAP);
-    VEC_FREE(stack.frames);
+    ring_stack_free(&stack);
     return site;
 }
 

@@ -32,8 +32,8 @@ struct stream {
     struct unstamped unstamped;
     struct journal *ahead; /* what a lane has digested, until it is settled; or NULL */
     bool has_used_heap;    /* the drain clears this */
-    uint8_t busy_rounds;   /* for record/drain/pacing.c */
-    bool is_move_skipped;  /* its next WIRE_MOVE_REPLACE has had no first half */
+    bool has_been_busy;
+    bool is_move_skipped; /* its next WIRE_MOVE_REPLACE has had no first half */
 
     uint64_t prefetched;     /* the position up to which events have been prefetched */
     size_t buffer_pages;     /* that its writer is known to have touched */
@@ -133,11 +133,12 @@ static inline bool prefetch_pays_off(const struct image *image)
     return image->tally.sites.count > 65536 || image->blocks.count > 2000000;
 }
 
-/* `events` are the stream's next. Returns how many of the `available` bytes it has covered. */
+/* `events` are the stream's next, and `zones` those that it may touch. Returns how many of the
+ * `available` bytes it has covered. */
 size_t prefetch_events(const struct stream *stream, const struct ledger *ledger,
-                       const uint8_t *events, size_t available);
+                       struct zone *const *zones, const uint8_t *events, size_t available);
 
 /* Prefetches if it has not done so for the stream's next `events`. Returns the offset of the last
  * event that is covered, or `most` if that is lower. */
-size_t prefetch_ahead(struct stream *stream, const struct ledger *ledger, const uint8_t *events,
-                      size_t available, size_t most);
+size_t prefetch_ahead(struct stream *stream, const struct ledger *ledger, struct zone *const *zones,
+                      const uint8_t *events, size_t available, size_t most);

@@ -19,7 +19,6 @@ void image_free(struct image *image)
 {
     tally_free(&image->tally);
     image_forget_memory(image);
-    map_free(&image->sites_by_hash);
     map_free(&image->locations_by_address);
     map_free(&image->thread_stacks);
     map_free(&image->agent_memory);
@@ -88,7 +87,6 @@ void image_add_thread_memory(struct image *image, const struct wire_thread *thre
 
 void image_forget_addresses(struct image *image)
 {
-    map_free(&image->sites_by_hash);
     map_free(&image->locations_by_address);
     image->unloads++;
 }

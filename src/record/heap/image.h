@@ -23,7 +23,6 @@ struct moving_block {
 struct image {
     struct tally tally;
     struct blocks blocks;
-    struct map sites_by_hash; /* of a stack's addresses, its thread and its space → site + 1 */
     VEC(struct moving_block) moving;
     struct mappings mappings;
     struct map pools; /* id → struct map * of its blocks, while it has any (pools.c) */

@@ -11,6 +11,12 @@ void ring_stack_init(struct ring_stack *ring_stack)
     VEC_PUSH(ring_stack->frames, (struct ring_stack_frame){.hash = 0x243f6a8885a308d3u});
 }
 
+void ring_stack_free(struct ring_stack *ring_stack)
+{
+    VEC_FREE(ring_stack->frames);
+    map_free(&ring_stack->sites_by_hash);
+}
+
 static uint32_t locate(struct stacks *stacks, struct image *image, uint64_t return_address)
 {
     uint64_t number = map_get(&image->locations_by_address, return_address);
@@ -33,10 +39,7 @@ static uint32_t locate(struct stacks *stacks, struct image *image, uint64_t retu
 
 uint32_t ring_stack_node(struct ring_stack *ring_stack, struct stacks *stacks, struct image *image)
 {
-    if (ring_stack->unloads != image->unloads)
-        ring_stack->resolved = 0;
-    ring_stack->unloads = image->unloads;
-
+    ring_stack_refresh(ring_stack, image);
     struct ring_stack_frame *frames = ring_stack->frames.items;
     for (; ring_stack->resolved < ring_stack->depth; ring_stack->resolved++) {
         struct ring_stack_frame *frame = &frames[ring_stack->resolved + 1];
@@ -52,7 +55,7 @@ uint32_t ring_stack_resolve(struct ring_stack *ring_stack, struct stacks *stacks
 {
     uint32_t site =
         tally_site(&image->tally, thread, ring_stack_node(ring_stack, stacks, image), space);
-    map_put(&image->sites_by_hash,
+    map_put(&ring_stack->sites_by_hash,
             ring_stack_key(ring_stack->frames.items[ring_stack->depth].hash, thread, space),
             (uint64_t)site + 1);
     return site;

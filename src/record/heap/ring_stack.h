@@ -15,10 +15,22 @@ struct ring_stack_frame {
 struct ring_stack {
     VEC(struct ring_stack_frame) frames; /* the first stands for the empty stack */
     uint32_t depth, resolved;
-    uint64_t unloads; /* the image's, when the nodes were resolved */
+    struct map sites_by_hash; /* of a stack's addresses, its thread and its space → site + 1 */
+    uint64_t unloads;         /* the image's, when the nodes and sites were resolved */
 };
 
 void ring_stack_init(struct ring_stack *ring_stack);
+void ring_stack_free(struct ring_stack *ring_stack);
+
+/* Forgets what it has resolved, if an address may have come to mean other code. */
+static inline void ring_stack_refresh(struct ring_stack *ring_stack, const struct image *image)
+{
+    if (ring_stack->unloads == image->unloads)
+        return;
+    ring_stack->unloads = image->unloads;
+    ring_stack->resolved = 0;
+    map_free(&ring_stack->sites_by_hash);
+}
 
 static inline uint64_t ring_stack_hash(uint64_t outer_hash, uint64_t address)
 {
@@ -47,25 +59,25 @@ uint32_t ring_stack_node(struct ring_stack *ring_stack, struct stacks *stacks, s
 uint32_t ring_stack_resolve(struct ring_stack *ring_stack, struct stacks *stacks,
                             struct image *image, uint32_t thread, enum space space);
 
-/* In the image's sites_by_hash. */
+/* In sites_by_hash. */
 static inline uint64_t ring_stack_key(uint64_t hash, uint32_t thread, enum space space)
 {
     return hash + (uint64_t)thread * SPACES + space;
 }
 
-/* PROFILE_NONE if the stack has not been resolved before. It changes nothing. */
-static inline uint32_t ring_stack_known_site(const struct ring_stack *ring_stack,
-                                             const struct image *image, uint32_t thread,
+/* PROFILE_NONE if the stack has not been resolved before. Call ring_stack_refresh first. */
+static inline uint32_t ring_stack_known_site(const struct ring_stack *ring_stack, uint32_t thread,
                                              enum space space)
 {
     uint64_t key = ring_stack_key(ring_stack->frames.items[ring_stack->depth].hash, thread, space);
-    return (uint32_t)map_get(&image->sites_by_hash, key) - 1;
+    return (uint32_t)map_get(&ring_stack->sites_by_hash, key) - 1;
 }
 
 static inline uint32_t ring_stack_site(struct ring_stack *ring_stack, struct stacks *stacks,
                                        struct image *image, uint32_t thread, enum space space)
 {
-    uint32_t site = ring_stack_known_site(ring_stack, image, thread, space);
+    ring_stack_refresh(ring_stack, image);
+    uint32_t site = ring_stack_known_site(ring_stack, thread, space);
     return site != PROFILE_NONE ? site
                                 : ring_stack_resolve(ring_stack, stacks, image, thread, space);
 }

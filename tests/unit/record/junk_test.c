@@ -145,9 +145,11 @@ TEST(prefetching_stays_within_junk_and_passes_over_whole_events)
             memcpy(xmalloc(size), thread.writer.bytes + start % WIRE_BUFFER_BYTES, size);
         struct stream stream;
         stream_init(&stream, NULL, rig.ledger.lineage.running.items[0], NULL);
-        assert_int_equal(prefetch_events(&stream, &rig.ledger, events, size), size);
+        assert_int_equal(
+            prefetch_events(&stream, &rig.ledger, stream.image->blocks.zones, events, size), size);
         spoil(events, size, &seed);
-        assert_true(prefetch_events(&stream, &rig.ledger, events, size) <= size);
+        assert_true(prefetch_events(&stream, &rig.ledger, stream.image->blocks.zones, events,
+                                    size) <= size);
         stream_free(&stream);
         free(events);
         rig_close(&rig);

@@ -248,6 +248,7 @@ static void begin_world(uint64_t seed, struct habits habits)
     virtual_ns = monotonic_ns();
     rig_open(&world.rig);
     struct lanes *lanes = &world.rig.drain.lanes;
+    lanes->is_wanted = true;
     lanes->least_bytes = seed % 4 ? 64 : SIZE_MAX;
     lanes->bytes_for_workers = 0;
     lanes->most_workers = seed % 2 * 2;
