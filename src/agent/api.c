@@ -1,25 +1,15 @@
 #include "agent/api.h"
 
-#include "agent/common/text.h"
 #include "agent/core/connection.h"
 #include "agent/core/headroom.h"
 #include "agent/core/report.h"
 #include "agent/core/send.h"
 #include "agent/loader/next.h"
 #include "agent/loader/redirect.h"
+#include "agent/waiting/ask_recorder.h"
+#include "agent/waiting/scan_wait.h"
 
 #include <cairn.h>
-
-enum { MAX_NAME_BYTES = 128, POLL_NS = 100000000 };
-
-static void send_message(struct thread *thread, enum wire_kind kind, int64_t value,
-                         const char *text)
-{
-    struct wire_message *message = &thread->metadata.message;
-    size_t room = kind == WIRE_REQUEST ? sizeof message->text : MAX_NAME_BYTES;
-    message->value = value;
-    send_metadata(thread, kind, text_append(message->text, message->text + room, text ? text : ""));
-}
 
 static void report_message(struct caller caller, enum wire_kind kind, int64_t value,
                            const char *text)
@@ -27,37 +17,15 @@ static void report_message(struct caller caller, enum wire_kind kind, int64_t va
     struct thread *thread = headroom_enter(caller, HEADROOM_TO_ADD);
     if (!thread)
         return;
-    send_message(thread, kind, value, text);
+    send_message(thread, kind, value, text, MAX_NAME_BYTES);
     thread_leave(thread);
-}
-
-/* Asks something of the recorder, in the order of this thread's events, and waits for its answer.
- * 0 if it is refused or nothing is being recorded. */
-static uint32_t ask_recorder(struct caller caller, enum wire_request request, const char *text)
-{
-    struct thread *thread = thread_enter(caller);
-    if (!thread)
-        return 0;
-    struct wire_ring *ring = thread->writer.ring;
-    ring->answer = WIRE_NO_ANSWER;
-    send_message(thread, WIRE_REQUEST, request, text);
-    wire_wake_recorder(connection.control);
-    /* A recorder that has read the request says so. One that reads on without that has given up on
-     * this ring, and will never answer. */
-    uint32_t answer;
-    while ((answer = ring->answer) >= WIRE_ANSWER_PENDING && !thread->writer.abandoned &&
-           !wire_recorder_is_gone(connection.control)) {
-        if (ring->tail == thread->writer.head && ring->answer == WIRE_NO_ANSWER)
-            break;
-        futex_wait(&ring->answer, answer, POLL_NS);
-    }
-    thread_leave(thread);
-    return answer < WIRE_ANSWER_PENDING ? answer : 0;
 }
 
 static void api_mark(const char *name)
 {
     report_message(CALLER(), WIRE_MARK, 0, name);
+    if (scan_wait.paces)
+        ask_recorder(CALLER(), WIRE_REQUEST_MARK, name);
 }
 
 static int api_snapshot(const char *name)
@@ -108,7 +76,7 @@ static uint64_t identify_pool(struct thread *thread, cairn_pool *pool)
     if (id)
         return id;
     uint64_t fresh = wire_pool_id(hash_name(pool->name), ++last_number);
-    send_message(thread, WIRE_POOL_NAME, (int64_t)fresh, pool->name);
+    send_message(thread, WIRE_POOL_NAME, (int64_t)fresh, pool->name, MAX_NAME_BYTES);
     return __atomic_compare_exchange_n(&pool->id_, &id, fresh, false, __ATOMIC_ACQ_REL,
                                        __ATOMIC_ACQUIRE)
                ? fresh

@@ -46,7 +46,7 @@ static bool exchange(const struct remote *remote, int client, struct control_req
     if (*answer->refusal)
         return FAIL(error, "%s", answer->refusal);
     /* Only a file in memory has seals. */
-    return request.kind != CONTROL_SNAPSHOT || fcntl(result->file, F_GET_SEALS) >= 0 ||
+    return request.kind == CONTROL_MARK || fcntl(result->file, F_GET_SEALS) >= 0 ||
            FAIL(error, "its recorder sent no profile");
 }
 
@@ -74,10 +74,10 @@ bool remote_mark(const struct remote *remote, const char *name, struct error *er
     return ask(remote, request, &nothing, error);
 }
 
-bool remote_snapshot(const struct remote *remote, struct remote_snapshot *snapshot,
-                     struct error *error)
+bool remote_snapshot(const struct remote *remote, enum control_request_kind kind,
+                     struct remote_snapshot *snapshot, struct error *error)
 {
-    return ask(remote, (struct control_request){.kind = CONTROL_SNAPSHOT}, snapshot, error);
+    return ask(remote, (struct control_request){.kind = kind}, snapshot, error);
 }
 
 bool remote_snapshot_read(const struct remote_snapshot *snapshot, struct profile *profile,

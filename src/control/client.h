@@ -14,8 +14,8 @@ struct remote_snapshot {
 bool remote_mark(const struct remote *remote, const char *name, struct error *error);
 
 /* On success, close the snapshot. */
-bool remote_snapshot(const struct remote *remote, struct remote_snapshot *snapshot,
-                     struct error *error);
+bool remote_snapshot(const struct remote *remote, enum control_request_kind kind,
+                     struct remote_snapshot *snapshot, struct error *error);
 
 /* As profile_read. */
 bool remote_snapshot_read(const struct remote_snapshot *snapshot, struct profile *profile,

@@ -26,7 +26,7 @@ struct poller {
 struct taken_snapshot *taken_snapshot_take(const struct remote *remote, struct error *error)
 {
     struct taken_snapshot *taken = xmalloc(sizeof *taken);
-    if (remote_snapshot(remote, &taken->file, error) &&
+    if (remote_snapshot(remote, CONTROL_SNAPSHOT, &taken->file, error) &&
         remote_snapshot_read(&taken->file, &taken->profile, error))
         return taken;
     remote_snapshot_close(&taken->file);

@@ -17,7 +17,12 @@ enum {
     CONTROL_WAKE = 0x6361726e,
 };
 
-enum control_request_kind { CONTROL_SNAPSHOT, CONTROL_MARK };
+enum control_request_kind {
+    CONTROL_SNAPSHOT, /* to glance at, so it never holds the program for a scan */
+    CONTROL_MARK,
+    CONTROL_SNAPSHOT_TO_KEEP, /* with holders if the recording has --holders */
+    CONTROL_SNAPSHOT_WITH_HOLDERS,
+};
 
 struct control_request {
     uint32_t version; /* first in every version */
@@ -26,7 +31,7 @@ struct control_request {
     char mark[CONTROL_MAX_MARK + 1];
 };
 
-/* That to CONTROL_SNAPSHOT comes with a descriptor of the profile, so that sending never waits. */
+/* That for a snapshot comes with a descriptor of the profile, so that sending never waits. */
 struct control_answer {
     char refusal[256]; /* empty if it was done; first in every version */
     char name[256];    /* as in struct recording */

@@ -99,7 +99,8 @@ static void write_node(const struct writer *writer, const struct tree_node *node
 static void write_tree(const struct writer *writer, const struct metric *metric)
 {
     struct tree_node root = tree_maker_build(writer->trees, metric);
-    root.place.name = metric_named(metric->name)->family == FAMILY_HEAP
+    root.place.name = metric_named(metric->name)->family == FAMILY_HEAP ||
+                              metric_named(metric->name)->family == FAMILY_SCAN
                           ? "(heap allocation functions) malloc/new/new[], --alloc-fns, etc."
                           : "(page allocation syscalls) mmap/mremap/brk, --alloc-fns, etc.";
     write_node(writer, &root, 0);

@@ -219,6 +219,13 @@ void thread_release(struct held_thread *thread)
     thread->vector_registers = NULL;
 }
 
+bool thread_is_held_here(pid_t tid)
+{
+    uint64_t tracer = 0;
+    return procfs_status_number(tid, "TracerPid", 10, &tracer) && tracer &&
+           tgkill(getpid(), (pid_t)tracer, 0) == 0;
+}
+
 bool hold_explain_refusal(pid_t pid, struct error *error)
 {
     number_list tids = procfs_threads(pid);

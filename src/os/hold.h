@@ -28,6 +28,9 @@ bool threads_hold(pid_t pid, uint64_t patience_ns,
                   void (*work)(const held_thread_list *threads, void *context), void *context,
                   struct error *error);
 
+/* Whether it is this process that traces the thread, and not a debugger. */
+bool thread_is_held_here(pid_t tid);
+
 /* The rest is for one thread at a time. The thread that calls thread_hold must make the other
  * calls too. */
 

@@ -322,6 +322,7 @@ static struct area parse_area(char *line)
     for (int field = 0; field < 4; field++) {
         line += strspn(line, " ");
         if (field == 0 && strlen(line) > 3) {
+            area.is_readable = line[0] == 'r';
             area.is_writable = line[1] == 'w';
             area.is_executable = line[2] == 'x';
             area.is_shared = line[3] == 's';

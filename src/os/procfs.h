@@ -89,7 +89,7 @@ struct area {
     uint64_t start, end;
     uint64_t rss;           /* bytes */
     uint64_t offset, inode; /* of a file */
-    bool is_writable, is_executable, is_shared;
+    bool is_readable, is_writable, is_executable, is_shared;
     bool is_locked, has_huge_pages; /* known only with `rss` */
     char *name;                     /* a path, a label such as "[heap]", or "" */
 };

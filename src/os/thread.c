@@ -112,3 +112,9 @@ void job_wait(struct job job)
     else
         job.run(job.argument);
 }
+
+unsigned threads_count_cpus(void)
+{
+    cpu_set_t cpus;
+    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? (unsigned)CPU_COUNT(&cpus) : 1;
+}

@@ -19,6 +19,9 @@ pthread_t start_thread(const char *name, void *(*run)(void *), void *argument);
 /* For once a program runs, which may have used up the threads. Returns 0 or an error number. */
 int try_start_thread(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
 
+/* How many this process may run on; at least 1. */
+unsigned threads_count_cpus(void);
+
 /* Work that is done beside the caller if there is a thread for it, and otherwise by job_wait. */
 struct job {
     void *(*run)(void *);

@@ -40,7 +40,8 @@ struct table {
 TABLE(modules, profile_module,
       FIELD(profile_module, path, PLAIN),
       FIELD(profile_module, build_id, PLAIN),
-      FIELD(profile_module, symbols, PLAIN));
+      FIELD(profile_module, symbols, PLAIN),
+      FIELD(profile_module, suppressions, PLAIN));
 TABLE(functions, profile_function,
       FIELD(profile_function, name, DELTA),
       FIELD(profile_function, linkage_name, DELTA));

@@ -20,6 +20,7 @@ enum metric_family {
     FAMILY_FOREIGN,    /* it is another tool's, or a later release's */
     FAMILY_HEAP,       /* the heap; if that is sampled, the metric is an estimate */
     FAMILY_EXACT_HEAP, /* the heap, and not sampled */
+    FAMILY_SCAN,       /* that too, and a scan of it */
     FAMILY_MAPPINGS,   /* the heap, with which the agent reports mappings */
     /* These come from samples of the threads. */
     FAMILY_CPU,

@@ -12,6 +12,17 @@ METRIC(LIVE, "live", "Live", PROFILE_UNIT_BYTES, FAMILY_HEAP, GAP_HEAP,
 METRIC(LEAKED, "leaked", "Live at exit", PROFILE_UNIT_BYTES, FAMILY_HEAP, GAP_HEAP,
        TAKEN_AS_SUM, .history = HISTORY_NONE, .in_pools = true, .has_leaks = true,
        .page_label = "Leaked at exit")
+/* These two add up to "leaked", and in a snapshot to what the running processes hold as well. Of a
+ * process that was not scanned they have nothing. */
+METRIC(LOST, "lost", "Lost", PROFILE_UNIT_BYTES, FAMILY_SCAN, GAP_HEAP,
+       TAKEN_AS_SUM, .history = HISTORY_NONE, .has_leaks = true, .is_headline = true)
+METRIC(REACHABLE, "reachable", "Still reachable", PROFILE_UNIT_BYTES, FAMILY_SCAN, GAP_HEAP,
+       TAKEN_AS_SUM, .history = HISTORY_NONE, .has_leaks = true)
+/* The heads of the lost structures alone; and all of "lost", charged to the stacks of those heads. */
+METRIC(LOST_DIRECT, "lost_direct", "Heads of lost structures", PROFILE_UNIT_BYTES, FAMILY_SCAN,
+       GAP_HEAP, TAKEN_AS_SUM, .history = HISTORY_NONE, .has_leaks = true)
+METRIC(LOST_BY_HEAD, "lost_by_head", "Lost, by the head of each structure", PROFILE_UNIT_BYTES,
+       FAMILY_SCAN, GAP_HEAP, TAKEN_AS_SUM, .history = HISTORY_NONE, .has_leaks = true)
 METRIC(ALLOCS, "allocs", "Allocations", PROFILE_UNIT_COUNT, FAMILY_HEAP, GAP_HEAP,
        TAKEN_AS_SUM, .history = HISTORY_TOTAL, .in_pools = true, .is_headline = true)
 METRIC(BYTES, "bytes", "Bytes allocated", PROFILE_UNIT_BYTES, FAMILY_HEAP, GAP_HEAP,

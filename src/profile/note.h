@@ -86,7 +86,9 @@ enum gap {
     DO(BUDGET, 53, GAP_NONE, false)                                                               \
     DO(OUTPUT, 54, GAP_NONE, false)  /* what a view or an export leaves out or adds */            \
     DO(BYPASSED, 55, GAP_HEAP, true) /* memory went past the hooks; the subject is the program */ \
-    DO(ATTACHED, 70, GAP_HOOKS, false) /* what came before the recording is missing */
+    DO(NOT_SCANNED, 56, GAP_NONE, false) /* why a scan that was asked for was not made */         \
+    DO(UNSCANNED_PART, 57, GAP_NONE, true)                                                        \
+    DO(ATTACHED, 58, GAP_HOOKS, false) /* what came before the recording is missing */
 
 enum note_kind {
 #define NOTE_ENUMERATOR(name, number, gaps, has_figures) NOTE_##name = (number),

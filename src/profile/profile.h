@@ -41,7 +41,11 @@ struct profile_module {
     string_id path;
     string_id build_id; /* lower-case hex */
     enum profile_symbols symbols;
+    string_id suppressions; /* what its __lsan_default_suppressions returns; usually empty */
 };
+
+/* In their place, if that function does more than return a constant. */
+#define PROFILE_UNKNOWN_SUPPRESSIONS "# unknown"
 
 struct profile_function {
     /* Demangled, with template arguments and without parameters. For an address outside every

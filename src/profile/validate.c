@@ -70,6 +70,7 @@ static bool validate_code(const struct profile *profile, struct error *error)
 {
     REQUIRE_EACH(profile->modules,
                  is_string(profile, entry->path) && is_string(profile, entry->build_id) &&
+                     is_string(profile, entry->suppressions) &&
                      (unsigned)entry->symbols <= PROFILE_SYMBOLS_LINES,
                  "module %zu has a bad string or kind of symbols")
     REQUIRE_EACH(profile->functions,

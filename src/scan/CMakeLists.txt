@@ -1,1 +1,1 @@
-cairn_layer(scan cairn_base cairn_profile cairn_symbol)
+cairn_layer(scan cairn_os cairn_profile cairn_symbol)

@@ -27,12 +27,13 @@ enum root_kind {
     ROOT_OLD_HEAP,  /* blocks from before a fork or an attach, whose bounds are unknown */
 };
 
-/* No root overlaps a block or another root. */
+/* Roots do not overlap each other. Where one overlaps a block, the words are the block's. */
 struct scan_root {
     uint64_t start, end;
     enum root_kind kind;
-    uint32_t thread; /* an index into the threads, or SCAN_NONE */
-    uint32_t stack;  /* that made a mapping, in the recorder's tree of stacks; or 0 */
+    uint32_t thread;    /* an index into the threads, or SCAN_NONE */
+    uint32_t stack;     /* that made a mapping, in the recorder's tree of stacks; or 0 */
+    bool has_allocator; /* an allocator keeps its own state here */
 };
 
 struct scan_thread {
@@ -50,10 +51,12 @@ struct scan_thread {
 struct scan_memory {
     bool (*read)(void *context, uint64_t address, void *bytes, size_t size);
     void *context;
+    /* The first address from `start` on that may hold anything but zeros, or `end`. May be NULL. */
+    uint64_t (*skip)(void *context, uint64_t start, uint64_t end);
 };
 
 enum block_state {
-    BLOCK_LOST_HEAD, /* no other lost block leads to it, or it stands for a cycle of such blocks */
+    BLOCK_LOST_HEAD,  /* no other lost block leads to it, or it stands for a cycle of such blocks */
     BLOCK_LOST_BELOW, /* it hangs from a head */
     BLOCK_REACHABLE,
 };

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "symbol/dwarf/dwarf_index.h"
+#include "symbol/elf/constant_text.h"
 #include "symbol/elf/debug_search.h"
 #include "symbol/elf/file_guard.h"
 
@@ -174,6 +175,24 @@ size_t symbol_file_resolve_quickly(struct symbol_file *file, uint64_t address,
                                    const struct symbol_frame **frames)
 {
     return resolve(file, address, false, frames);
+}
+
+char *symbol_file_suppressions(const struct symbol_file *file, const char *unknown)
+{
+    static const char function[] = "__lsan_default_suppressions";
+    enum { MOST_BYTES = 1 << 20 };
+    char *copy = NULL;
+    file_guard_enter();
+    if (file->program && !file->is_glibc && constant_text_has_function(file->program, function)) {
+        struct elf_image *whole = elf_image_open(file->program->path, ELF_MAP, &(struct error){0});
+        const char *text = whole && strcmp(whole->build_id, file->program->build_id) == 0
+                               ? constant_text_of(whole, function)
+                               : NULL;
+        copy = xstrdup(text && strlen(text) <= MOST_BYTES ? text : unknown);
+        elf_image_close(whole);
+    }
+    file_guard_leave();
+    return copy;
 }
 
 bool symbol_file_is_glibc(const struct symbol_file *file)

@@ -25,6 +25,10 @@ size_t symbol_file_resolve(struct symbol_file *file, uint64_t address,
 size_t symbol_file_resolve_quickly(struct symbol_file *file, uint64_t address,
                                    const struct symbol_frame **frames);
 
+/* What its __lsan_default_suppressions returns, for the caller to free; NULL if it has none. If
+ * that takes running the function to find out, the result is a copy of `unknown`. */
+char *symbol_file_suppressions(const struct symbol_file *file, const char *unknown);
+
 /* Whether it is libc or the loader, whose debug information takes longer to unpack than many a
  * program does to run. */
 bool symbol_file_is_glibc(const struct symbol_file *file);

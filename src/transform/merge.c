@@ -398,7 +398,9 @@ static void note_partial_metrics(struct merger *merger)
     uint32_t gaps = GAP_NONE;
     for (size_t i = 0; i < sum->columns.count; i++) {
         const char *name = profile_text(sum, sum->columns.items[i].name);
-        if (merger->columns.items[i].inputs < merger->inputs && !column_is_per_process(name) &&
+        /* What scans have left out shows in the figures themselves. */
+        if (merger->columns.items[i].inputs < merger->inputs &&
+            metric_named(name)->family != FAMILY_SCAN && !column_is_per_process(name) &&
             !text_starts_with(name, VARIANCE_PREFIX) && strcmp(name, INTERVAL_LIVE_BLOCKS) != 0) {
             listing_add(&partial, name);
             gaps |= column_gap(name);

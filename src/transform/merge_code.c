@@ -26,11 +26,13 @@ static uint32_t copy_module(struct copier *copier, struct profile_module module)
 {
     module.path = text_of(copier, module.path);
     module.build_id = text_of(copier, module.build_id);
+    module.suppressions = text_of(copier, module.suppressions);
     uint32_t number = number_pair(&copier->index->modules, module.path, module.build_id);
     if (number == copier->target->modules.count)
         VEC_PUSH(copier->target->modules, module);
     struct profile_module *known = &copier->target->modules.items[number];
     known->symbols = MIN(known->symbols, module.symbols);
+    known->suppressions = known->suppressions ? known->suppressions : module.suppressions;
     return number;
 }
 

@@ -5,6 +5,8 @@
  * obtains memory after it, so two events on one address are in the order in which they happened. */
 #pragma once
 
+#include "wire/scan.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -192,6 +194,7 @@ enum { WIRE_MAX_TEXT = 4096, WIRE_MAX_BUILD_ID = 64 };
 /* Metadata is sent only as far as the end of its last text. */
 struct wire_image {
     uint64_t state_start, state_end; /* the agent's own memory */
+    struct wire_scan_layout scan_layout;
     char name[64];
     char allocator[64];
     char command[WIRE_MAX_TEXT];
@@ -231,7 +234,13 @@ struct wire_message {
     char text[WIRE_MAX_TEXT];
 };
 
-enum wire_request { WIRE_REQUEST_SNAPSHOT };
+enum wire_request {
+    WIRE_REQUEST_SNAPSHOT,
+    /* These two ask for a scan. The first is answered with 1 more than the allowance until the
+     * next, in units of PEAK_ALLOWANCE_UNIT. */
+    WIRE_REQUEST_PEAK,
+    WIRE_REQUEST_MARK,
+};
 
 /* A pool's id is never 0, and holds a hash of its name and a number within its process. */
 static inline uint64_t wire_pool_id(uint32_t name_hash, uint32_t number)

@@ -35,8 +35,8 @@ static inline void sample_init(struct profile *profile)
     profile_init(profile);
     profile->ending = PROFILE_ENDING_EXIT;
     VEC_PUSH(profile->command, sample_text(profile, "app"));
-    VEC_PUSH(profile->modules,
-             (struct profile_module){sample_text(profile, "/bin/app"), 0, PROFILE_SYMBOLS_LINES});
+    VEC_PUSH(profile->modules, (struct profile_module){sample_text(profile, "/bin/app"),
+                                                       .symbols = PROFILE_SYMBOLS_LINES});
     sample_process(profile, "app", 100, PROFILE_NONE);
 }
 

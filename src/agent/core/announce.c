@@ -52,6 +52,10 @@ void announce_image(struct thread *thread)
     memcpy(metadata, &description, offsetof(struct wire_image, command));
     metadata->state_start = (uintptr_t)process.image;
     metadata->state_end = (uintptr_t)(process.image + 1);
+    metadata->scan_layout = (struct wire_scan_layout){
+        (uintptr_t)&process.image->threads, offsetof(struct thread, next),
+        offsetof(struct thread, roots),
+        (int64_t)((uintptr_t)&self.is_moving - (uintptr_t)__builtin_thread_pointer())};
     send_metadata(thread, WIRE_IMAGE, TEXT_COPY(metadata->command, description.command));
     announce_unseen(thread);
 }

@@ -20,10 +20,11 @@ struct image {
     _Atomic uint32_t pauses;          /* process_pause less process_resume */
     _Atomic(struct thread *) threads; /* every thread state, in use or not */
     _Atomic uint32_t spare_threads;
-    _Atomic uint32_t announced_regions;       /* of the agent's own memory */
-    _Atomic bool has_reporter, has_reporters; /* one thread has had a ring; a second one has */
-    _Atomic bool orders_stamps;               /* and the first has been told so */
-    _Atomic uint32_t module_count;
+    _Atomic uint32_t announced_regions;          /* of the agent's own memory */
+    _Atomic bool has_reporter, has_reporters;    /* one thread has had a ring; a second one has */
+    _Atomic bool orders_stamps;                  /* and the first has been told so */
+    _Alignas(64) _Atomic int64_t peak_allowance; /* see waiting/scan_wait.h */
+    _Alignas(64) _Atomic uint32_t module_count;
     _Atomic(const struct link_map *) modules[MAX_MODULES]; /* those that the recorder knows */
     struct zone_owner zones[WIRE_ZONES];
     struct rule_cache rules;

@@ -60,7 +60,7 @@ struct thread {
 
     /* From pthread_create to the new thread. */
     void *(*start)(void *);
-    void *argument;
+    struct wire_thread_roots roots;
     int blocked_signal; /* the timers', if the program believes that it blocks it; or 0 */
 
     struct known_stacks known;
@@ -81,6 +81,7 @@ struct thread {
 extern HIDDEN _Thread_local struct self {
     struct thread *thread;
     volatile bool in_allocator;
+    volatile bool is_moving; /* see struct wire_scan_layout */
 } self;
 
 /* Set once timers are in use. `forking` is the state that the thread had in the parent, or NULL. */

@@ -51,6 +51,7 @@ struct thread *thread_pool_take(void)
 
 void thread_pool_give(struct thread *thread, uint32_t tid)
 {
+    thread->roots.argument = 0;
     process.image->spare_threads++;
     thread->left_by = tid ? tid : NO_THREAD;
 }

@@ -1,6 +1,7 @@
 #include "agent/heap/heap_hooks.h"
 
 #include "agent/core/announce.h"
+#include "agent/core/connection.h"
 #include "agent/heap/early_blocks.h"
 #include "agent/heap/tracking.h"
 
@@ -139,7 +140,7 @@ static NOINLINE uintptr_t runtime_new_hook(PARAMETERS)
     self.in_allocator = true;
     uintptr_t block = REAL(HOOK_standard_malloc)(a ? a : 1, 0, 0);
     GIVE_WAY_IF(!block, a, block = REAL(HOOK_standard_malloc)(a, 0, 0));
-    leave_allocator(block, a);
+    leave_allocator(without_link(block, a), a);
     return block ? block : REAL(HOOK_RUNTIME_NEW)(a, b, c);
 }
 
@@ -164,7 +165,7 @@ static uintptr_t runtime_aligned_new_hook(PARAMETERS)
     self.in_allocator = true;
     if (b >= sizeof(void *) && !(b & (b - 1)) && rounded >= a)
         block = REAL(HOOK_standard_aligned_alloc)(b, rounded, 0);
-    leave_allocator(block, a);
+    leave_allocator(without_link(block, a), a);
     return block ? block : REAL(HOOK_RUNTIME_ALIGNED_NEW)(a, b, c);
 }
 
@@ -183,7 +184,7 @@ void heap_hooks_choose(void)
     /* Where the runtime's malloc may be another, its operator new has to call that. */
     bool is_rewritten = rewritten_slots_may_be_in_use();
     bool has_only_glibc = !libraries.has_other_allocator && !is_rewritten;
-    bool is_direct = process.heap_mode == HEAP_EXACT && has_only_glibc;
+    bool is_direct = process.heap_mode == HEAP_EXACT && has_only_glibc && !scan_wait.paces;
     void *new_hook = process.heap_mode && !is_rewritten ? (void *)runtime_new_hook
                                                         : heap_hooks[HOOK_RUNTIME_NEW].real;
     full_hooks[HOOK_RUNTIME_NEW] = is_direct ? (void *)direct_new_hook : new_hook;
@@ -205,6 +206,9 @@ static void set_mode(enum heap_mode mode)
     shortcuts[HOOK_RUNTIME_NEW] =
         is_first ? heap_hooks[HOOK_standard_malloc].real : (void *)checked_new;
 
+    scan_wait_set_mode(mode == HEAP_EXACT ? connection.control->scans : SCAN_NEVER);
+    allocator.leaves_links = mode == HEAP_EXACT && (strcmp(allocator.name, "tcmalloc") == 0 ||
+                                                    strcmp(allocator.name, "mimalloc") == 0);
     process.heap_mode = mode;
     process_advance_generation();
     heap_hooks_choose();

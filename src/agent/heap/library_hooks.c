@@ -17,7 +17,7 @@ static inline size_t product(size_t count, size_t size)
 
 // clang-format off
 #define DEFINE_ALLOCATE(name, size) \
-    uintptr_t name(THUNK_PARAMETERS) { TRACK_ALLOCATE(CALL_REAL, size); }
+    uintptr_t name(THUNK_PARAMETERS) { TRACK_ALLOCATE_FILLED(CALL_REAL, size, name == allocate_text); }
 #define DEFINE_MOVE(name, old, size, failure_frees) \
     uintptr_t name(THUNK_PARAMETERS) { TRACK_MOVE(CALL_REAL, old, size, failure_frees); }
 LIBRARY_HOOKS(DEFINE_ALLOCATE, DEFINE_MOVE)
@@ -62,8 +62,11 @@ uintptr_t xallocx_hook(THUNK_PARAMETERS)
 {
     uintptr_t reached = CALL_REAL;
     if (reached >= b && process.heap_mode) {
+        scan_wait_before_release();
+        self.is_moving = true;
         track_free(a);
         track_allocation(a, reached - b < c ? reached : b + c);
+        self.is_moving = false;
     }
     return reached;
 }

@@ -9,6 +9,7 @@
 #include "agent/heap/libraries.h"
 #include "agent/heap/rewritten_slots.h"
 #include "agent/heap/sampled_heap.h"
+#include "agent/waiting/scan_wait.h"
 
 #include <errno.h>
 #include <sys/single_threaded.h>
@@ -31,6 +32,7 @@ ALWAYS_INLINE bool enter_allocator(void)
 
 ALWAYS_INLINE void track_allocation(uintptr_t block, size_t size)
 {
+    scan_wait_count_allocation(size);
     if (sampled_heap.run)
         sampled_heap_allocated(CALLER(), block, size);
     else
@@ -40,6 +42,7 @@ ALWAYS_INLINE void track_allocation(uintptr_t block, size_t size)
 /* The address must not be 0. */
 ALWAYS_INLINE void track_free(uintptr_t block)
 {
+    scan_wait_before_release();
     if (!sampled_heap.run)
         report_free(CALLER(), block);
     else if (sampled_blocks_may_hold(sampled_heap.blocks, block))
@@ -73,6 +76,9 @@ ALWAYS_INLINE void watch_loader(uintptr_t block)
  * libc does not know of a second one's threads. */
 ALWAYS_INLINE bool before_move(uintptr_t old)
 {
+    if (old)
+        scan_wait_before_release();
+    self.is_moving = true;
     if (old && sampled_heap.run)
         return sampled_blocks_may_hold(sampled_heap.blocks, old) &&
                sampled_heap_give_up(CALLER(), WIRE_MOVE_BEGIN, old);
@@ -96,23 +102,37 @@ ALWAYS_INLINE void after_move(uintptr_t old, bool announced, bool freed, uintptr
         report_event(CALLER(), WIRE_FREE, old);
 }
 
+/* tcmalloc and mimalloc leave the link of their free list in a block that they hand out. Until the
+ * program writes over it, it would make the next block look reachable. They have written to every
+ * block of this size, so no page is touched for the first time. */
+ALWAYS_INLINE uintptr_t without_link(uintptr_t block, size_t size)
+{
+    enum { LARGEST_LINKED = 64 << 10 };
+    if (allocator.leaves_links && block && size - sizeof block <= LARGEST_LINKED &&
+        block % sizeof block == 0 && *(uintptr_t *)block)
+        *(uintptr_t *)block = 0;
+    return block;
+}
+
 /* The bodies of the hooks. `call` is that of the real function, and `block` its result, which
  * may be 0 where `size` uses it. */
 
-#define TRACK_ALLOCATE(call, size)           \
-    if (!enter_allocator())                  \
-        return call;                         \
-    uintptr_t block = call;                  \
-    GIVE_WAY_IF(!block, size, block = call); \
-    leave_allocator(block, size);            \
+#define TRACK_ALLOCATE(call, size) TRACK_ALLOCATE_FILLED(call, size, false)
+
+#define TRACK_ALLOCATE_FILLED(call, size, is_filled)                      \
+    if (!enter_allocator())                                               \
+        return call;                                                      \
+    uintptr_t block = call;                                               \
+    GIVE_WAY_IF(!block, size, block = call);                              \
+    leave_allocator(is_filled ? block : without_link(block, size), size); \
     return block
 
-#define TRACK_STORE(call, place, size)                               \
-    if (!enter_allocator())                                          \
-        return call;                                                 \
-    uintptr_t error = call;                                          \
-    GIVE_WAY_IF((int)error == ENOMEM, size, error = call);           \
-    leave_allocator((int)error ? 0 : *(uintptr_t *)(place), (size)); \
+#define TRACK_STORE(call, place, size)                                                   \
+    if (!enter_allocator())                                                              \
+        return call;                                                                     \
+    uintptr_t error = call;                                                              \
+    GIVE_WAY_IF((int)error == ENOMEM, size, error = call);                               \
+    leave_allocator((int)error ? 0 : without_link(*(uintptr_t *)(place), size), (size)); \
     return error
 
 #define TRACK_MOVE(call, old, size, failure_frees)                         \
@@ -123,7 +143,8 @@ ALWAYS_INLINE void after_move(uintptr_t old, bool announced, bool freed, uintptr
     uintptr_t block = call;                                                \
     GIVE_WAY_IF(!block && asked && !(failure_frees), asked, block = call); \
     after_move(old, announced, block || !asked || (failure_frees), block); \
-    leave_allocator(block, asked);                                         \
+    leave_allocator((old) ? block : without_link(block, asked), asked);    \
+    self.is_moving = false;                                                \
     return block
 
 /* When a thread or the process ends, mimalloc frees what it allocated for itself inside a hook. */

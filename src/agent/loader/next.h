@@ -32,7 +32,7 @@
     F(pthread_mutexattr_init) F(pthread_mutexattr_setrobust) F(pthread_mutex_init) \
     F(pthread_mutex_lock) F(pthread_mutex_unlock) F(prctl) F(syscall) F(sigaction) \
     F(pthread_sigmask) F(confstr) F(sigaltstack) F(kill) F(killpg) \
-    F(pthread_key_delete) F(mlockall) F(setrlimit) F(prlimit) F(dlopen)
+    F(pthread_key_delete) F(mlockall) F(setrlimit) F(prlimit) F(dlopen) F(on_exit)
 
 // clang-format on
 

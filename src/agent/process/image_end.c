@@ -7,6 +7,7 @@
 #include "agent/loader/next.h"
 #include "agent/process/host.h"
 #include "agent/timer/timer.h"
+#include "agent/waiting/scan_wait.h"
 
 enum { WAITS = 20, WAIT_NS = 50000000 };
 
@@ -15,9 +16,23 @@ bool image_end_is_own_process(void)
     return thread_is_recording() && SYSTEM_CALL(SYS_getpid) == process.identity.pid;
 }
 
-void image_end_prepare(struct thread *thread)
+static void prepare(struct thread *thread, struct caller caller, bool is_in_exit)
 {
-    thread->writer.ring->wants_release = true;
+    scan_wait_begin(thread, caller, is_in_exit);
+    thread->writer.ring->wants_release = RELEASE_WANTED;
+}
+
+NOINLINE void image_end_prepare(struct thread *thread)
+{
+    prepare(thread, CALLER(), false);
+}
+
+/* A scan takes as long as it takes, and one that must be made may come after other processes'. */
+static bool is_asked_for_patience(const struct thread *thread, uint32_t wish)
+{
+    const struct ring_writer *writer = &thread->writer;
+    return wish == RELEASE_AFTER_SCAN || (scan_wait.mode >= SCAN_AT_END &&
+                                          writer->ring->tail != writer->head && !writer->abandoned);
 }
 
 void image_end_wait(struct thread *thread)
@@ -25,11 +40,14 @@ void image_end_wait(struct thread *thread)
     _Atomic uint32_t *wants_release = &thread->writer.ring->wants_release;
     wire_wake_recorder(connection.control);
     int waits = thread->writer.never_waits ? 0 : WAITS;
-    for (int i = 0; i < waits && *wants_release && !wire_recorder_is_gone(connection.control); i++)
-        futex_wait(wants_release, true, WAIT_NS);
+    for (uint32_t wish;
+         waits && (wish = *wants_release) && !wire_recorder_is_gone(connection.control);
+         waits -= !is_asked_for_patience(thread, wish))
+        futex_wait(wants_release, wish, WAIT_NS);
+    scan_wait_end();
 }
 
-static void report_exit(struct caller caller, size_t allocator_bytes)
+static void report_exit(struct caller caller, size_t allocator_bytes, bool is_in_exit)
 {
     bool is_own = image_end_is_own_process();
     if (is_own) {
@@ -38,7 +56,7 @@ static void report_exit(struct caller caller, size_t allocator_bytes)
     }
     struct thread *thread = is_own ? thread_enter(caller) : NULL;
     if (thread) {
-        image_end_prepare(thread);
+        prepare(thread, caller, is_in_exit);
         send_event(thread, WIRE_EXIT, allocator_bytes);
         image_end_wait(thread);
         thread_leave(thread);
@@ -47,8 +65,7 @@ static void report_exit(struct caller caller, size_t allocator_bytes)
         agent_host.before_exit();
 }
 
-/* Recording goes on after this, for the destructors that remain. */
-__attribute__((destructor)) static void at_exit(void)
+static size_t ask_allocator(void)
 {
     /* A lock may be held for good after a fork, or when a handler exits from inside malloc. */
     bool may_ask = process.heap_mode && image_end_is_own_process() &&
@@ -56,13 +73,28 @@ __attribute__((destructor)) static void at_exit(void)
     self.in_allocator = true;
     size_t allocator_bytes = may_ask ? allocator_bytes_in_use() : 0;
     self.in_allocator = false;
-    report_exit(CALLER(), allocator_bytes);
+    return allocator_bytes;
+}
+
+static void after_destructors(__attribute__((unused)) int status,
+                              __attribute__((unused)) void *argument)
+{
+    report_exit(CALLER(), ask_allocator(), true);
+}
+
+/* Other libraries' destructors are still to run, and a scan must see what they leave. A handler
+ * that is added now comes after them all, and takes the place of the one that calls them, so libc
+ * allocates nothing for it. Recording goes on in either case. */
+__attribute__((destructor)) static void at_exit(void)
+{
+    if (!scan_wait.mode || libc.on_exit(after_destructors, NULL) != 0)
+        report_exit(CALLER(), ask_allocator(), false);
 }
 
 EXPORT void _exit(int status)
 {
     agent_ensure_started();
-    report_exit(CALLER(), 0);
+    report_exit(CALLER(), 0, false);
     next._exit(status);
     __builtin_unreachable();
 }

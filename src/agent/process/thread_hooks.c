@@ -39,12 +39,15 @@ static struct thread *prepare(const pthread_attr_t *attributes, void *start, voi
     struct thread *thread = is_needed ? thread_pool_take() : NULL;
     if (thread) {
         thread->start = (void *(*)(void *))start;
-        thread->argument = argument;
+        thread->roots.argument = (uintptr_t)argument;
         thread->blocked_signal = timer_signal_seemingly_blocked();
         thread->own_stack.size = stack_size_of(attributes);
     }
     return thread;
 }
+
+/* glibc would have kept it for as long as the thread, where a scan of the heap finds it. */
+static _Thread_local void *volatile start_argument;
 
 /* Ends in a tail call, so it stays out of the thread's backtraces. A C11 thread's int result
  * travels in the same register. */
@@ -52,7 +55,8 @@ static void *run_thread(void *state)
 {
     struct thread *thread = state;
     void *(*start)(void *) = thread->start;
-    void *argument = thread->argument;
+    void *argument = start_argument = (void *)thread->roots.argument;
+    thread->roots.argument = 0;
     int blocked_signal = thread->blocked_signal;
     thread->own_stack.start = (uintptr_t)__builtin_thread_pointer() - thread->own_stack.size;
     if (self.thread) /* a signal handler allocated first */

@@ -67,12 +67,16 @@ static int add_budget(struct check *check, const struct option_use *use, const s
 }
 
 static int judge(const struct arguments *arguments, const struct query *query,
-                 struct check_options options, struct error *error)
+                 struct check_options options, struct suppressions *suppressions,
+                 struct error *error)
 {
     options.profile = query->profile;
     options.filters = query->options;
     options.filters.at = arguments_text(arguments, &option_at);
     struct check check = {.options = options};
+    struct notes unusable = {0};
+    bool has_own_rules = suppressions->rules.count;
+    suppressions_add_built_in(suppressions, query->profile, &unusable);
     struct string_table names = {0};
     int status = STATUS_OK;
     VEC_EACH (use, arguments->uses)
@@ -80,9 +84,12 @@ static int judge(const struct arguments *arguments, const struct query *query,
             (use->option == &option_max || use->option == &option_max_growth))
             status = add_budget(&check, use, query, &names, error);
     if (status == STATUS_OK) {
-        if (options.suppressions->rules.count && !check.suppressed)
-            notes_add(&check.notes, NOTE_BUDGET,
-                      "Suppressions apply only to budgets of 'leaked' and 'live'.");
+        if (check.suppressed)
+            notes_add_all(&check.notes, &unusable);
+        else if (has_own_rules)
+            notes_add(
+                &check.notes, NOTE_BUDGET,
+                "Suppressions apply only to budgets of 'lost', 'reachable', 'leaked' and 'live'.");
         struct terminal terminal = terminal_open(stdout);
         if (arguments_has(arguments, &option_json))
             json_print_check(stdout, &check);
@@ -90,6 +97,7 @@ static int judge(const struct arguments *arguments, const struct query *query,
             print_check(&terminal, &check);
         status = check.verdict == VERDICT_KEPT ? STATUS_OK : STATUS_FAILURE;
     }
+    notes_free(&unusable);
     check_free(&check);
     string_table_free(&names);
     return status;
@@ -97,7 +105,7 @@ static int judge(const struct arguments *arguments, const struct query *query,
 
 /* A bare --max-growth is of the new profile's default metric, even if the base lacks that. */
 static int read_and_judge(const struct arguments *arguments, struct check_options options,
-                          struct error *error)
+                          struct suppressions *suppressions, struct error *error)
 {
     struct reading_pair pair;
     int status = reading_pair_open(&pair, arguments_text(arguments, &option_base),
@@ -112,7 +120,7 @@ static int read_and_judge(const struct arguments *arguments, struct check_option
         error_format(error, "the newest profile here is the base itself; name the one to check");
         status = STATUS_FAILURE;
     } else {
-        status = judge(arguments, &query, options, error);
+        status = judge(arguments, &query, options, suppressions, error);
     }
     reading_pair_close(&pair);
     return status;
@@ -133,7 +141,7 @@ static int run_check(const struct arguments *arguments, struct error *error)
     VEC_EACH (use, arguments->uses)
         if (ok && use->option == &option_suppressions)
             ok = suppressions_read(&suppressions, use->value, error);
-    int status = ok ? read_and_judge(arguments, options, error) : STATUS_FAILURE;
+    int status = ok ? read_and_judge(arguments, options, &suppressions, error) : STATUS_FAILURE;
     suppressions_free(&suppressions);
     return status;
 }
@@ -148,7 +156,7 @@ const struct command check_command = {
         "the profile cannot prove a budget, as when a heap was not seen or the run had not ended. "
         "What the C, C++ and Rust runtimes keep for themselves is no leak." ABOUT_FILE,
     .examples = TEXTS("cairn check --max peak=64MiB --max leaked=0",
-                      "cairn check --max leaked=0 --suppressions lsan.supp app.cairn",
+                      "cairn check --max lost=0 --suppressions lsan.supp app.cairn",
                       "cairn check --base main.cairn --max-growth 5% --max-growth allocs=10%"),
     .options = OPTIONS(&option_max, &option_base, &option_max_growth, &option_suppressions,
                        &option_allow_incomplete, &option_culprits, QUERY_OPTIONS,

@@ -29,6 +29,15 @@ static const struct option_spec option_sample_bytes = {
     .help = "sample the heap once in SIZE bytes allocated, on average (512K)"};
 static const struct option_spec option_sample_seed = {
     .name = "sample-seed", .value = "N", .help = "choose the same samples on every run"};
+static const struct option_spec option_holders = {
+    .name = "holders",
+    .help =
+        "find what is lost and who holds the rest: at exit, near the peak, at marks and snapshots"};
+static const struct option_spec option_scan = {
+    .name = "scan",
+    .value = "WHEN",
+    .help = "whether to find what is lost at exit; auto does if that adds at most 3% or 20 ms",
+    .choices = TEXTS("auto", "on", "off")};
 static const struct option_spec option_cpu = {.name = "cpu",
                                               .value = "SOURCE",
                                               .help = "where CPU samples come from",
@@ -196,7 +205,8 @@ static bool read_attaching(const struct arguments *arguments, struct record_opti
 {
     struct record_settings *settings = &options->settings;
     settings->attached_pid = options->pid;
-    settings->heap &= arguments_has(arguments, &option_heap) || settings->sample_bytes;
+    settings->heap &= arguments_has(arguments, &option_heap) || settings->sample_bytes ||
+                      arguments_has(arguments, &option_holders);
     options->may_use_timers &= settings->heap;
     if (settings->takes_in_children && !settings->follows_children)
         return FAIL(error, "--children and --no-children contradict each other");
@@ -251,6 +261,25 @@ static bool read_target(const struct arguments *arguments, struct record_options
     return (pid ? read_attaching : read_system)(arguments, options, error);
 }
 
+/* Once the heap's settings are known. */
+static bool read_scans(const struct arguments *arguments, struct record_settings *settings,
+                       struct error *error)
+{
+    /* In the order of the option's choices. */
+    static const enum scan_mode modes[] = {SCAN_IF_CHEAP, SCAN_AT_END, SCAN_NEVER};
+    enum scan_mode mode = modes[arguments_choice(arguments, &option_scan)];
+    bool finds_holders = arguments_has(arguments, &option_holders);
+    if (finds_holders && mode == SCAN_NEVER)
+        return FAIL(error, "--holders needs a scan, so it does not go with --scan off");
+    mode = finds_holders ? SCAN_FOR_HOLDERS : mode;
+    bool is_exact = settings->heap && !settings->sample_bytes;
+    settings->scans = is_exact ? mode : SCAN_NEVER;
+    return is_exact || mode < SCAN_AT_END ||
+           FAIL(error, "%s must know every block, and this recording %s; use --heap exact",
+                finds_holders ? "--holders" : "--scan on",
+                settings->heap ? "has only a sample of them" : "leaves the heap out");
+}
+
 static int run_record(const struct arguments *arguments, struct error *error)
 {
     bool is_quiet = arguments_has(arguments, &option_quiet);
@@ -268,6 +297,7 @@ static int run_record(const struct arguments *arguments, struct error *error)
     if (!read_settings(arguments, &options, error) ||
         !read_sampling(arguments, &options.settings, error) ||
         !read_target(arguments, &options, error) ||
+        !read_scans(arguments, &options.settings, error) ||
         !read_service_options(arguments, is_quiet, &service_options, error) ||
         !arguments_duration(arguments, &option_duration, &options.duration_ns, error) ||
         !arguments_duration(arguments, &option_checkpoint, &options.checkpoint_ns, error))
@@ -304,9 +334,10 @@ const struct command record_command = {
         TEXTS("cairn record ./server --port 8080", "cairn record -o build.cairn -- make -j8",
               "cairn record -p 4711 --heap exact --duration 30s", "cairn record --gdb ./server",
               "cairn record --heap sampled --every 60s --listen 6060 ./server"),
-    .options = OPTIONS(&option_output, &option_quiet, &option_heap, &option_sample_bytes,
-                       &option_sample_seed, &option_cpu, &option_hz, &option_wall, &option_pid,
-                       &option_children, &option_system, &option_duration, &option_no_children,
-                       &option_checkpoint, SERVICE_OPTIONS, &option_gdb, &option_in_place),
+    .options = OPTIONS(&option_output, &option_quiet, &option_heap, &option_holders, &option_scan,
+                       &option_sample_bytes, &option_sample_seed, &option_cpu, &option_hz,
+                       &option_wall, &option_pid, &option_children, &option_system,
+                       &option_duration, &option_no_children, &option_checkpoint, SERVICE_OPTIONS,
+                       &option_gdb, &option_in_place),
     .run = run_record,
 };

@@ -9,6 +9,9 @@ static const struct option_spec option_output =
     OUTPUT_OPTION("write the profile to FILE (PROGRAM.PID.snapshot-N.cairn)");
 static const struct option_spec option_quiet = {
     .name = "quiet", .letter = 'q', .help = "do not say what was saved"};
+static const struct option_spec option_holders = {
+    .name = "holders",
+    .help = "hold the program for a moment, to find what is lost and who holds the rest"};
 
 static void print_saved(const struct profile *profile, const char *path)
 {
@@ -56,7 +59,10 @@ static int run_snapshot(const struct arguments *arguments, struct error *error)
         return status;
     const char *output = arguments_text(arguments, &option_output);
     struct remote_snapshot snapshot;
-    if (!remote_snapshot(&remote, &snapshot, error))
+    if (!remote_snapshot(&remote,
+                         arguments_has(arguments, &option_holders) ? CONTROL_SNAPSHOT_WITH_HOLDERS
+                                                                   : CONTROL_SNAPSHOT_TO_KEEP,
+                         &snapshot, error))
         return STATUS_FAILURE;
     char *path = output ? xstrdup(output) : remote_snapshot_path(&snapshot);
     bool is_saved = output_file_check(path, error) &&
@@ -76,7 +82,8 @@ const struct command snapshot_command = {
                    "program is blocked or stopped. Its metric 'live' is what the program holds at "
                    "this moment." ABOUT_PID,
     .examples = TEXTS("cairn snapshot 4711 && cairn top --metric live",
-                      "cairn snapshot $(pgrep -n server) -o before.cairn"),
-    .options = OPTIONS(&option_output, &option_quiet),
+                      "cairn snapshot $(pgrep -n server) -o before.cairn",
+                      "cairn snapshot --holders 4711 && cairn holders"),
+    .options = OPTIONS(&option_output, &option_quiet, &option_holders),
     .run = run_snapshot,
 };

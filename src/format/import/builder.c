@@ -54,7 +54,7 @@ uint32_t builder_module(struct builder *builder, const char *path, const char *b
     if (!*path)
         return PROFILE_NONE;
     struct profile_module module = {builder_text(builder, path), builder_text(builder, build_id),
-                                    PROFILE_SYMBOLS_NAMES};
+                                    .symbols = PROFILE_SYMBOLS_NAMES};
     return INTERN(builder->modules, map_pair(module.path, module.build_id),
                   builder->profile->modules, module);
 }

@@ -61,6 +61,37 @@ static int compare_kinds(const void *left, const void *right)
     return a->bytes != b->bytes ? ORDER(b->bytes, a->bytes) : strcmp(a->kind, b->kind);
 }
 
+static int64_t unsuppressed_total(const struct metric *metric, const struct profile *profile,
+                                  const uint32_t *rules)
+{
+    int64_t total = 0;
+    for (size_t row = 0; row < profile->rows.count; row++)
+        total += rules[profile->rows.items[row].stack] == PROFILE_NONE ? metric->values[row] : 0;
+    return total;
+}
+
+/* A rule for the head of a lost structure excuses all that hangs from it, as in LeakSanitizer. A
+ * profile has each block's bytes under its own stack and under its head's, but not the pairs.
+ * Either way too much may remain, never too little, so this takes the way that leaves less. */
+static void choose_lost_rows(struct query *query, const struct suppressions *suppressions)
+{
+    if (query->metric.id != METRIC_ID_LOST || !suppressions->rules.count ||
+        !query_knows(query, METRIC_LOST_BY_HEAD))
+        return;
+    uint32_t *rules = suppressions_match(suppressions, query->profile);
+    struct metric other = query_metric(query, METRIC_LOST_BY_HEAD);
+    if (other.total == query->metric.total &&
+        unsuppressed_total(&other, query->profile, rules) <
+            unsuppressed_total(&query->metric, query->profile, rules)) {
+        struct metric by_head = other;
+        other = query->metric;
+        query->metric.values = by_head.values;
+        query->metric.copy = by_head.copy;
+    }
+    metric_free(&other);
+    free(rules);
+}
+
 static void excuse_sides(struct check *check, struct query queries[SIDES], enum side first,
                          struct budget_result *result)
 {
@@ -68,6 +99,7 @@ static void excuse_sides(struct check *check, struct query queries[SIDES], enum 
     for (enum side side = first; side < SIDES; side++) {
         struct budget_result of_base = {0};
         struct excused *by_rule = xcalloc(suppressions->rules.count, sizeof *by_rule);
+        choose_lost_rows(&queries[side], suppressions);
         excuse(&queries[side], suppressions, side == SIDE_NEW ? result : &of_base, by_rule);
         VEC_FREE(of_base.runtime);
         if (side == SIDE_NEW && !check->suppressed)

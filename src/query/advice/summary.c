@@ -26,6 +26,7 @@ static void add_totals(struct summary *summary)
         summary->runtime_bytes += runtime[row];
     free(runtime);
     metric_free(&leaked);
+    summary->scan = scan_totals_of(query);
     summary->live_bytes = query_total(query, METRIC_LIVE);
     struct query ranged = span_as_range(query);
     summary->mapped_peak_bytes = query_total(&ranged, METRIC_MAPPED);
@@ -91,7 +92,8 @@ static void add_processes(struct summary *summary)
     summary->allocators = allocators.length ? xstrdup(listing_finish(&allocators)) : NULL;
 }
 
-static void add_table(struct summary *summary, const char *name, size_t rows, double threshold)
+static struct table build_table(const struct summary *summary, const char *name, size_t rows,
+                                double threshold)
 {
     struct metric metric = query_metric(summary->query, name);
     struct table_options options = {.by = BY_LINE,
@@ -99,8 +101,14 @@ static void add_table(struct summary *summary, const char *name, size_t rows, do
                                     .threshold = threshold,
                                     .callers = true,
                                     .names_last = summary->brief};
-    summary->tables[summary->table_count++] = table_build(summary->query, &metric, options);
+    struct table table = table_build(summary->query, &metric, options);
     metric_free(&metric);
+    return table;
+}
+
+static void add_table(struct summary *summary, const char *name, size_t rows, double threshold)
+{
+    summary->tables[summary->table_count++] = build_table(summary, name, rows, threshold);
 }
 
 const char *summary_remainder(const struct query *query)
@@ -116,6 +124,11 @@ static void add_heap_tables(struct summary *summary, struct summary_options opti
     add_table(summary, query->metric.name, options.places, options.threshold);
     if (query->options.metric)
         return;
+    if (summary->scan.lost) {
+        size_t rows = options.brief ? options.minor_places : options.places;
+        summary->lost = build_table(summary, METRIC_LOST, rows, options.threshold);
+        summary->lost_by_head = build_table(summary, METRIC_LOST_BY_HEAD, rows, options.threshold);
+    }
     if (strcmp(query->metric.name, summary_remainder(query)) != 0)
         add_table(summary, summary_remainder(query), options.minor_places, options.threshold);
     if (!options.brief && query->metric.id != METRIC_ID_ALLOCS)
@@ -282,6 +295,8 @@ void summary_free(struct summary *summary)
     free(summary->holders);
     VEC_FREE(summary->largest_holders);
     table_free(&summary->faults_table);
+    table_free(&summary->lost);
+    table_free(&summary->lost_by_head);
     table_free(&summary->cpu_table);
     histograms_free(&summary->histograms);
     notes_free(&summary->notes);

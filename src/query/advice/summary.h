@@ -5,6 +5,7 @@
 #include "query/aggregate/table.h"
 #include "query/holders/holder_tree.h"
 #include "query/notes/notes.h"
+#include "query/select/scan_totals.h"
 #include "query/timeline/timeline_report.h"
 #include "query/totals/cpu.h"
 #include "query/totals/processes.h"
@@ -39,6 +40,7 @@ struct summary {
     int64_t peak_bytes, allocations, allocated_bytes, temporary_allocations;
     int64_t leaked_bytes, live_bytes, mapped_peak_bytes;
     int64_t runtime_bytes; /* the runtime's own part of leaked_bytes */
+    struct scan_totals scan;
     struct instant peak;
     uint64_t duration_ns, cpu_ns; /* the latter by the kernel's count */
     uint64_t process_count;       /* an exec makes a new image, but no new process */
@@ -54,6 +56,8 @@ struct summary {
      * There are none unless the query's metric counts memory. */
     struct table tables[SUMMARY_MAX_TABLES];
     size_t table_count;
+    /* By line too. Their metrics are NULL unless something is lost and no metric was asked for. */
+    struct table lost, lost_by_head;
 
     struct holder_tree *holders; /* NULL unless they go with the query's metric */
     holder_list largest_holders;

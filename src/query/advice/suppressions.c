@@ -80,18 +80,46 @@ static bool read_text(const char *path, char *text, struct error *error)
                   FAIL(error, "%s is over the limit of 1 MiB for suppressions", path));
 }
 
+/* `model` has what they share. */
+static bool add_rules(struct suppressions *suppressions, char *text, struct suppression model,
+                      struct error *error)
+{
+    for (model.line = 1; text; model.line++) {
+        if (!add_rule(suppressions, trim(strsep(&text, "\n")), model, error)) {
+            error_add_context(error, "%s:%zu", model.path, model.line);
+            return false;
+        }
+    }
+    return true;
+}
+
+void suppressions_add_built_in(struct suppressions *suppressions, const struct profile *profile,
+                               struct notes *notes)
+{
+    VEC_EACH (module, profile->modules) {
+        char *text = xstrdup(profile_text(profile, module->suppressions));
+        const char *path = profile_text(profile, module->path);
+        struct error error;
+        if (strcmp(text, PROFILE_UNKNOWN_SUPPRESSIONS) == 0)
+            notes_add(notes, NOTE_BUDGET,
+                      "The __lsan_default_suppressions of %s are not applied, since that function "
+                      "does more than return a constant. Give its rules to --suppressions.",
+                      basename(path));
+        else if (!add_rules(suppressions, text,
+                            (struct suppression){.path = path, .is_built_in = true}, &error))
+            notes_add(notes, NOTE_BUDGET,
+                      "Some __lsan_default_suppressions are not applied, from %s.", error.message);
+        free(text);
+    }
+}
+
 bool suppressions_read(struct suppressions *suppressions, const char *path, struct error *error)
 {
     char *text = xcalloc(SUPPRESSIONS_MAX_BYTES + 2, 1), *rest = text;
     bool ok = read_text(path, text, error);
     if (text_starts_with(rest, BYTE_ORDER_MARK))
         rest += strlen(BYTE_ORDER_MARK);
-    for (size_t line = 1; ok && rest; line++) {
-        struct suppression rule = {.path = path, .line = line};
-        ok = add_rule(suppressions, trim(strsep(&rest, "\n")), rule, error);
-        if (!ok)
-            error_add_context(error, "%s:%zu", path, line);
-    }
+    ok = ok && add_rules(suppressions, rest, (struct suppression){.path = path}, error);
     free(text);
     return ok;
 }

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "query/aggregate/paths.h"
 #include "query/select/runtime_blocks.h"
+#include "query/select/scan_totals.h"
 
 struct placed_row {
     uint32_t row, place;
@@ -189,13 +190,16 @@ static uint32_t *add_rows(struct table *table, const struct attribution *attribu
     return order;
 }
 
-static void add_runtime_parts(struct table *table, const struct attribution *attribution,
-                              const struct metric *metric, const uint32_t *shown)
+static void add_parts(struct table *table, const struct attribution *attribution,
+                      const struct metric *metric, const uint32_t *shown)
 {
-    int64_t *values = runtime_part_of(attribution->query, metric);
+    int64_t *runtime = runtime_part_of(attribution->query, metric);
+    int64_t *values = runtime ? runtime : indirect_part_of(attribution->query, metric);
     int64_t *sums = values ? sum_ranked(attribution, values) : NULL;
-    for (size_t i = 0; sums && i < table->rows.count; i++)
-        table->rows.items[i].runtime = sums[shown[i]];
+    for (size_t i = 0; sums && i < table->rows.count; i++) {
+        struct table_row *row = &table->rows.items[i];
+        *(runtime ? &row->runtime : &row->indirect) = sums[shown[i]];
+    }
     free(sums);
     free(values);
 }
@@ -212,7 +216,7 @@ struct table table_build(const struct query *query, const struct metric *metric,
         attribute(query, options.histograms ? NULL : metric->values, options);
     uint32_t *order = add_rows(&table, &attribution, metric->values);
     add_intervals(&table, &attribution, metric, order);
-    add_runtime_parts(&table, &attribution, metric, order);
+    add_parts(&table, &attribution, metric, order);
     if (options.histograms)
         add_histograms(&table, &attribution, order);
     if (options.callers)

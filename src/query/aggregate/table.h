@@ -27,6 +27,7 @@ struct table_row {
     int64_t self;
     struct interval interval;     /* of `value`, if the table has intervals */
     int64_t runtime;              /* the part of a leaked `value` that is the runtime's own */
+    int64_t indirect;             /* the part of a lost `value` that hangs from a head */
     struct histograms histograms; /* of all the place's blocks, whatever the metric */
 
     /* The costliest caller, then its costliest, and so on. */

@@ -13,7 +13,8 @@ static void note_missing_metrics(struct notes *notes, const struct query queries
         struct listing names = {0};
         VEC_EACH (column, own->columns) {
             const char *name = profile_text(own, column->name);
-            if (!strchr(name, ':') && !profile_find_column(queries[!side].profile, name))
+            if (!strchr(name, ':') && metric_named(name)->family != FAMILY_SCAN &&
+                !profile_find_column(queries[!side].profile, name))
                 listing_add(&names, name);
         }
         if (names.length)

@@ -1,6 +1,7 @@
 #include "query/notes/notes.h"
 
 #include "base/listing.h"
+#include "query/select/scan_totals.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -14,6 +15,17 @@ static uint32_t find_harmful_gaps(const struct query *query, bool is_base)
     if (metric_is_of_threads(query->metric.name) && (query->options.focus || query->options.ignore))
         gaps |= GAP_CPU_STACKS;
     return gaps;
+}
+
+void note_unscanned(struct notes *notes, const struct query *query)
+{
+    int64_t bytes =
+        metric_table[query->metric.id].family == FAMILY_SCAN ? scan_totals_of(query).unscanned : 0;
+    if (bytes)
+        notes_add(notes, NOTE_UNSCANNED_PART,
+                  "Some processes were not scanned, so %" PRIu64 " bytes are neither lost nor "
+                  "reachable. --holders and --scan on scan every process that exits.",
+                  bytes);
 }
 
 static void note_coverage(struct notes *notes, const struct query *query, uint32_t harmful)
@@ -88,6 +100,7 @@ void gap_notes_add(struct notes *notes, const struct query *query, bool is_base)
 {
     struct notes own = {0};
     note_coverage(&own, query, find_harmful_gaps(query, is_base));
+    note_unscanned(&own, query);
     note_ending(&own, query);
     note_instant(&own, query);
     VEC_EACH (note, own)

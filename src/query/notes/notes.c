@@ -276,6 +276,7 @@ void notes_add_for_metric(struct notes *notes, const struct query *query, const 
     if (query->metric.id == METRIC_ID_FAULTS)
         notes_add(notes, NOTE_ESTIMATES,
                   "Page faults are sampled, so each stack's is an estimate.");
+    note_unscanned(notes, query);
     note_truncated_stacks(notes, query);
     note_missing_symbols(notes, query, first);
 }

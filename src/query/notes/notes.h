@@ -21,3 +21,6 @@ struct notes bypass_notes_collect(const struct query *query);
 
 bool note_tells_of_unseen_heap(const struct note *note);
 bool heap_was_wholly_seen(const struct profile *profile, const struct profile_process *process);
+
+/* For a metric from scans, if the selection has memory that no scan has covered. */
+void note_unscanned(struct notes *notes, const struct query *query);

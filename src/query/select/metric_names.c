@@ -76,6 +76,19 @@ static bool fail_for_pool(const struct profile *profile, const char *pool, struc
     return false;
 }
 
+static const char *explain_no_scan(const struct profile *profile)
+{
+    VEC_EACH (note, profile->notes)
+        if (note->kind == NOTE_NOT_SCANNED)
+            return ": the heap could not be scanned, and 'cairn report' says why";
+    if (profile->ending == PROFILE_ENDING_SIGNAL)
+        return ": the program was killed before it could be scanned; use 'cairn snapshot "
+               "--holders'";
+    return profile->ending == PROFILE_ENDING_RUNNING
+               ? ": it needs 'cairn snapshot --holders'"
+               : ": the heap was not scanned; record with --holders or --scan on";
+}
+
 /* Why the recording left a metric out, or "". */
 static const char *explain_absence(const struct profile *profile, const char *name)
 {
@@ -84,11 +97,15 @@ static const char *explain_absence(const struct profile *profile, const char *na
         return column_gap(name) == GAP_OTHER_METRICS
                    ? ""
                    : ": the tool that made the file did not record it";
-    if ((family == FAMILY_HEAP || family == FAMILY_MAPPINGS) && !recorded_heap(profile))
+    if ((family == FAMILY_HEAP || family == FAMILY_MAPPINGS || family == FAMILY_SCAN) &&
+        !recorded_heap(profile))
         return ": --heap off, -p and --system leave it out";
     /* A slip such as "realloc" gets this answer too, in place of a suggested name. */
-    if (profile->sample_bytes && (family == FAMILY_EXACT_HEAP || text_starts_with(name, "realloc")))
+    if (profile->sample_bytes &&
+        (family == FAMILY_EXACT_HEAP || family == FAMILY_SCAN || text_starts_with(name, "realloc")))
         return ": it needs --heap exact";
+    if (family == FAMILY_SCAN)
+        return explain_no_scan(profile);
     if (family == FAMILY_WALL)
         return ": it needs --wall on";
     if (metric_is_of_threads(name) && !recorded_cpu(profile))

@@ -165,7 +165,8 @@ void runtime_judge_free(struct runtime_judge *judge)
 int64_t *runtime_part_of(const struct query *query, const struct metric *metric)
 {
     const struct profile *profile = query->profile;
-    if (query->options.pool || metric->id != METRIC_ID_LEAKED)
+    if (query->options.pool ||
+        (metric->id != METRIC_ID_LEAKED && metric->id != METRIC_ID_REACHABLE))
         return NULL;
     struct runtime_judge judge = {.profile = profile};
     int64_t *values = xcalloc(profile->rows.count, sizeof *values);

@@ -38,8 +38,9 @@ struct symbolizer_module {
     struct code_module code;  /* with texts of its own */
     struct symbol_file *file; /* for the symbolizer's thread alone; may be NULL */
     enum profile_symbols symbols;
-    bool was_used;  /* since its pages were released */
-    bool is_closed; /* its file, until a location needs it again */
+    char *suppressions; /* or NULL */
+    bool was_used;      /* since its pages were released */
+    bool is_closed;     /* its file, until a location needs it again */
 };
 
 /* A struct symbol_frame, with its texts in the symbolizer's table. */
@@ -177,12 +178,17 @@ static void open_file(struct symbolizer *symbolizer, size_t index)
     pthread_mutex_unlock(&symbolizer->lock);
     bool is_system = is_kernel(module.path) || vdso_has_path(module.path);
     struct symbol_file *file = is_system ? NULL : open_module(&module);
+    char *suppressions = file ? symbol_file_suppressions(file, PROFILE_UNKNOWN_SUPPRESSIONS) : NULL;
     pthread_mutex_lock(&symbolizer->lock);
     struct symbolizer_module *opened = &symbolizer->modules.items[index];
     if (opened->symbols == PROFILE_SYMBOLS_NONE && (file || is_system))
         opened->symbols = PROFILE_SYMBOLS_NAMES;
     opened->file = file;
     opened->is_closed = false;
+    if (suppressions) {
+        free(opened->suppressions);
+        opened->suppressions = suppressions;
+    }
 }
 
 static void free_symbolizer(struct symbolizer *symbolizer)
@@ -191,6 +197,7 @@ static void free_symbolizer(struct symbolizer *symbolizer)
         symbol_file_close(module->file);
         if (module->code.descriptor >= 0)
             close(module->code.descriptor);
+        free(module->suppressions);
         free(module->code.path);
         free(module->code.build_id);
     }
@@ -424,9 +431,11 @@ void symbolizer_fill(struct symbolizer *symbolizer, size_t count, struct profile
     pthread_mutex_lock(&symbolizer->lock);
     VEC_EACH (module, symbolizer->modules)
         VEC_PUSH(profile->modules,
-                 (struct profile_module){string_table_add(&profile->strings, module->code.path),
-                                         string_table_add(&profile->strings, module->code.build_id),
-                                         module->symbols});
+                 (struct profile_module){
+                     string_table_add(&profile->strings, module->code.path),
+                     string_table_add(&profile->strings, module->code.build_id), module->symbols,
+                     string_table_add(&profile->strings,
+                                      module->suppressions ? module->suppressions : "")});
     for (size_t i = 0; i < count; i++)
         locations[i] = symbolizer->locations.items[i];
     struct generated *generated = symbolizer->generated;

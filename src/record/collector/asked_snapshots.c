@@ -34,7 +34,7 @@ uint32_t asked_snapshots_serve(void *context, const struct program_request *requ
     if (request->kind != WIRE_REQUEST_SNAPSHOT)
         return false;
     struct profile profile;
-    recording_snapshot_for_file(snapshots->recording, &profile);
+    recording_snapshot_to_keep(snapshots->recording, &profile);
     char *path = choose_path(snapshots, request->text);
     bool is_written = profile_write(&profile, path, &snapshots->failure);
     free(path);

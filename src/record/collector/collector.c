@@ -4,6 +4,7 @@
 #include "os/thread.h"
 #include "record/cpu/tracker.h"
 #include "record/drain/drain.h"
+#include "record/scan/scanner.h"
 #include "record/wall/tracker.h"
 
 #include <semaphore.h>
@@ -23,7 +24,8 @@ struct request {
     struct snapshot *snapshot;
     const char *mark;
     bool ends_interval;
-    struct trigger *trigger; /* with neither a snapshot nor a mark; may be NULL */
+    struct error *scan_error; /* for a snapshot with holders; otherwise NULL */
+    struct trigger *trigger;  /* with neither a snapshot nor a mark; may be NULL */
 };
 
 struct collector {
@@ -32,6 +34,7 @@ struct collector {
     struct channel *channel;
     struct monitor *monitor;
     struct symbolizer *symbolizer;
+    struct scanner *scanner;
     struct cpu_tracker *sampler; /* or NULL */
     struct wall_tracker *wall;   /* or NULL */
     uint32_t command_pid;
@@ -78,6 +81,11 @@ static size_t run_round(struct collector *collector)
     return bytes;
 }
 
+static void catch_up(void *collector)
+{
+    run_round(collector);
+}
+
 static void take_snapshot(struct collector *collector, struct request request, bool is_final,
                           uint64_t kernel_cpu_ns)
 {
@@ -97,6 +105,7 @@ static void take_snapshot(struct collector *collector, struct request request, b
     snapshot_take(snapshot, &(struct snapshot_sources){&collector->ledger, collector->monitor, cpu,
                                                        wall, collector->command_pid, is_final,
                                                        request.ends_interval, kernel_cpu_ns});
+    scanner_end_snapshot(collector->scanner, &snapshot->profile);
     if (cpu)
         pthread_mutex_unlock(&cpu->lock);
     if (wall)
@@ -111,12 +120,16 @@ static void take_snapshot(struct collector *collector, struct request request, b
 
 static void answer(struct collector *collector, const struct request *request)
 {
-    if (request->mark)
+    if (request->mark) {
         ledger_mark(&collector->ledger, request->mark);
-    else if (!request->snapshot)
+        scanner_mark(collector->scanner, request->mark);
+    } else if (!request->snapshot) {
         ledger_begin_heap(&collector->ledger, request->trigger);
-    else
+    } else {
+        if (request->scan_error && scanner_begin_snapshot(collector->scanner, request->scan_error))
+            *request->scan_error = (struct error){0};
         take_snapshot(collector, *request, false, 0);
+    }
     sem_post(&collector->answered);
 }
 
@@ -130,13 +143,14 @@ static void *run(void *argument)
             return NULL;
         const struct request *request = atomic_exchange(&collector->request, NULL);
         size_t bytes = run_round(collector);
+        scanner_serve(collector->scanner);
         if (request)
             answer(collector, request);
         if (bytes > (collector->ledger.settings.sample_bytes ? TRICKLE_BYTES : 0))
             sleep_ns = SHORTEST_SLEEP_NS;
         else if (sleep_ns < LONGEST_SLEEP_NS)
             sleep_ns *= 2;
-        if (bytes < BUSY_BYTES)
+        if (bytes < BUSY_BYTES && !scanner_has_waiters(collector->scanner))
             sleep_unless_rung(control, sleep_ns);
     }
 }
@@ -175,6 +189,9 @@ struct collector *collector_start(const struct collector_inputs *inputs)
     collector->symbolizer = symbolizer_start();
     drain_init(&collector->drain, &collector->ledger, channel, collector->monitor);
     collector->drain.requests.server = inputs->server;
+    collector->drain.requests.scanner = collector->scanner =
+        scanner_new(&collector->ledger, collector->monitor, inputs->pid,
+                    (struct catch_up){catch_up, collector});
     collector->drain.life_watcher =
         (struct life_watcher){cpu_sampler_last_alive_ns, collector->sampler};
     collector->thread = start_thread("cairn-drain", run, collector);
@@ -194,6 +211,18 @@ static void ask(struct collector *collector, struct request request)
 void collector_snapshot(struct collector *collector, struct snapshot *snapshot)
 {
     ask(collector, (struct request){.snapshot = snapshot});
+}
+
+bool collector_snapshot_with_holders(struct collector *collector, struct snapshot *snapshot,
+                                     struct error *error)
+{
+    ask(collector, (struct request){snapshot, .scan_error = error});
+    return !*error->message;
+}
+
+bool collector_finds_holders(const struct collector *collector)
+{
+    return collector->ledger.settings.scans == SCAN_FOR_HOLDERS;
 }
 
 void collector_end_interval(struct collector *collector, struct snapshot *snapshot)
@@ -237,6 +266,9 @@ void collector_finish(struct collector *collector, uint64_t kernel_cpu_ns,
     pthread_join(collector->thread, NULL);
     collector->drain.nobody_is_left = kernel_cpu_ns;
     run_round(collector);
+    scanner_serve(collector->scanner);
+    if (collector_finds_holders(collector))
+        scanner_begin_snapshot(collector->scanner, &(struct error){0});
     channel_shut(collector->channel);
     if (collector->ledger.has_intervals)
         take_snapshot(collector, (struct request){&collector->last_interval, .ends_interval = true},
@@ -246,6 +278,7 @@ void collector_finish(struct collector *collector, uint64_t kernel_cpu_ns,
         cpu_sampler_stop(collector->sampler);
     if (collector->wall)
         wall_tracker_free(collector->wall);
+    scanner_free(collector->scanner);
     monitor_stop(collector->monitor);
     drain_free(&collector->drain);
     allow_for_stacks(collector, 0);

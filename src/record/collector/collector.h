@@ -37,6 +37,14 @@ void collector_snapshot(struct collector *collector, struct snapshot *snapshot);
 void collector_end_interval(struct collector *collector, struct snapshot *snapshot);
 void collector_mark(struct collector *collector, const char *name);
 
+/* Scans the running processes first. If not one can be scanned, it still takes the snapshot, and
+ * returns false. */
+bool collector_snapshot_with_holders(struct collector *collector, struct snapshot *snapshot,
+                                     struct error *error);
+
+/* Whether the recording has --holders, so that a snapshot that someone keeps should have them. */
+bool collector_finds_holders(const struct collector *collector);
+
 /* Forgets all memory so far, and sets the trigger, which counts from then on and must outlast its
  * use; NULL ends that. Its callback alone may take the snapshot, which is of that very event; there
  * is none once no image is running.

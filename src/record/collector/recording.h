@@ -23,6 +23,11 @@ void recording_snapshot(const struct recording *recording, struct profile *profi
 /* The same in less time and memory, for a profile that is only written: its changes are packed. */
 void recording_snapshot_for_file(const struct recording *recording, struct profile *profile);
 
+/* Packed too: as collector_snapshot_with_holders; and with holders if the recording has them. */
+bool recording_snapshot_with_holders(const struct recording *recording, struct profile *profile,
+                                     struct error *error);
+void recording_snapshot_to_keep(const struct recording *recording, struct profile *profile);
+
 /* The same, as collector_end_interval. */
 void recording_end_interval(const struct recording *recording, struct profile *profile);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "profile/profile.h"
+#include "wire/scan.h"
 
 /* What a recording takes in. */
 struct record_settings {
@@ -12,6 +13,7 @@ struct record_settings {
     bool follows_children;
     uint32_t attached_pid;  /* of a process that was running before; or 0 */
     bool takes_in_children; /* those that it had by then, and their descendants */
+    enum scan_mode scans;   /* SCAN_NEVER unless the heap is exact */
 };
 
 static inline bool settings_need_agent(const struct record_settings *settings)

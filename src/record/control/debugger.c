@@ -1,5 +1,6 @@
 #include "record/control/debugger.h"
 
+#include "os/hold.h"
 #include "record/common/clock.h"
 #include "record/wall/thread_state.h"
 
@@ -10,7 +11,7 @@ uint64_t debugger_look(struct debugger_watch *watch)
         return 0;
     struct thread_status status;
     bool is_held = thread_read_status((struct thread_id){watch->pid, watch->pid}, &status) &&
-                   status.state == 't';
+                   status.state == 't' && !thread_is_held_here(watch->pid);
     watch->stopped_at_ns = is_held ? now : 0;
     return before && watch->stopped_at_ns ? now - before : 0;
 }

@@ -69,7 +69,7 @@ static void confirm(const struct control *control, int client, int file)
     descriptor_message_send(client, &answer, sizeof answer, file);
 }
 
-static void give_snapshot(const struct control *control, int client)
+static void give_snapshot(const struct control *control, int client, enum control_request_kind kind)
 {
     int file = memfd_create("cairn-snapshot", MFD_CLOEXEC);
     if (file < 0) {
@@ -77,10 +77,16 @@ static void give_snapshot(const struct control *control, int client)
         return;
     }
     struct profile profile;
-    recording_snapshot_for_file(control->recording, &profile);
-    char *path = xasprintf("/proc/self/fd/%d", file);
     struct error error;
-    if (profile_write(&profile, path, &error))
+    bool is_taken = true;
+    if (kind == CONTROL_SNAPSHOT_WITH_HOLDERS)
+        is_taken = recording_snapshot_with_holders(control->recording, &profile, &error);
+    else if (kind == CONTROL_SNAPSHOT_TO_KEEP)
+        recording_snapshot_to_keep(control->recording, &profile);
+    else
+        recording_snapshot_for_file(control->recording, &profile);
+    char *path = xasprintf("/proc/self/fd/%d", file);
+    if (is_taken && profile_write(&profile, path, &error))
         confirm(control, client, file);
     else
         refuse(client, error.message);
@@ -98,13 +104,13 @@ static bool answer(const struct control *control, int client)
         return size == 0 || errno != EAGAIN;
     request.mark[CONTROL_MAX_MARK] = '\0';
     if (size != sizeof request || request.version != CONTROL_VERSION ||
-        request.kind > CONTROL_MARK) {
+        request.kind > CONTROL_SNAPSHOT_WITH_HOLDERS) {
         refuse(client, "it is recorded by Cairn " CAIRN_VERSION "; use that one");
     } else if (!control->follows_children && request.pid != control->recording->pid &&
                request.pid != control->target && request.pid != (uint32_t)getpid()) {
         refuse(client, "it is not being recorded, since --no-children left it out");
-    } else if (request.kind == CONTROL_SNAPSHOT) {
-        give_snapshot(control, client);
+    } else if (request.kind != CONTROL_MARK) {
+        give_snapshot(control, client, request.kind);
     } else {
         collector_mark(control->recording->collector, request.mark);
         confirm(control, client, -1);

@@ -4,6 +4,7 @@
 #include "os/limits.h"
 #include "record/code/generated.h"
 #include "record/heap/ledger.h"
+#include "record/scan/scanner.h"
 #include "wire/call_probe.h"
 
 #include <errno.h>
@@ -174,6 +175,7 @@ static void end_image(struct drain *drain, struct producer *producer)
     struct image *image = producer->image;
     struct residency residency = monitor_read(drain->monitor, image);
     monitor_forget(drain->monitor, image);
+    scanner_notice_end(drain->requests.scanner, image, residency.bypass);
     map_remove(&drain->producers_by_id, image->identity.image_id);
     if (map_get_pointer(&drain->producers_by_pid, image->identity.outer_pid) == producer)
         map_remove(&drain->producers_by_pid, image->identity.outer_pid);
@@ -322,8 +324,9 @@ static void take_turn(struct drain *drain, uint64_t last_rank, uint64_t latest)
     stream_apply(stream, drain->ledger, drain->digest, &drain->lanes, limit);
     if (stream->wants_last_reading) {
         stream->wants_last_reading = false;
-        monitor_take_last_reading(drain->monitor, drain->ledger, stream->image,
-                                  stream->reader.ring);
+        if (!scanner_notice_ending(drain->requests.scanner, stream->image, stream->reader.ring))
+            monitor_take_last_reading(drain->monitor, drain->ledger, stream->image,
+                                      stream->reader.ring);
     }
     if (stream->reader.position - stream->reader.released >= WIRE_BUFFER_BYTES / 2)
         ring_release(&stream->reader);

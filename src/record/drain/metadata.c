@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "record/code/generated.h"
 #include "record/code/jit_process.h"
+#include "record/scan/scanner.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -20,6 +21,7 @@ static bool apply_image(struct stream *stream, struct ledger *ledger, struct wir
     TERMINATE(metadata->command);
     image->name = xstrdup(metadata->name);
     image->allocator = xstrdup(ledger->settings.heap ? metadata->allocator : "");
+    image->scan_layout = metadata->scan_layout;
     image_add_agent_memory(image, metadata->state_start, metadata->state_end);
     lineage_begin(&ledger->lineage, image, metadata->command, ledger_now_ns(ledger));
     return true;
@@ -72,7 +74,8 @@ static void apply_message(struct stream *stream, struct ledger *ledger, enum wir
                        metadata->value);
     else if (kind == WIRE_POOL_NAME)
         pool_names_find(&ledger->pool_names, (uint64_t)metadata->value, metadata->text);
-    else
+    else if (!scanner_notice_request(stream->requests->scanner, stream->image, stream->reader.ring,
+                                     (uint64_t)metadata->value, metadata->text))
         requests_add(stream->requests,
                      (struct program_request){stream->image->identity.outer_pid,
                                               (uint32_t)metadata->value, xstrdup(metadata->text)},
@@ -186,6 +189,7 @@ bool metadata_apply_value(struct stream *stream, struct ledger *ledger, enum wir
     case WIRE_UNSEEN:
         if (value >= WIRE_UNSEEN_KINDS || !image->name)
             return false;
+        image->is_partly_seen |= value < WIRE_UNSEEN_NO_TIMER;
         image->has_own_malloc |= value == WIRE_UNSEEN_OWN_MALLOC;
         pending_notes_add(&ledger->notes, REASON_UNSEEN + value, image->name, 1);
         return true;

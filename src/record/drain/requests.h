@@ -25,6 +25,7 @@ struct waiting_request {
 /* A zeroed one refuses all; set `server` before the first request. */
 struct requests {
     struct request_server server;
+    struct scanner *scanner; /* which takes those that are about scans; or NULL */
     pthread_mutex_t lock;
     pthread_cond_t changed;
     VEC(struct waiting_request) queue; /* the first is being served */

@@ -23,6 +23,7 @@ void image_free(struct image *image)
     map_free(&image->thread_stacks);
     map_free(&image->agent_memory);
     footprint_free(&image->ever_mapped);
+    footprint_free(&image->inherited_pages);
     VEC_FREE(image->modules);
     free(image->name);
     free(image->allocator);
@@ -45,6 +46,8 @@ void image_inherit(struct image *child, const struct image *parent)
     child->knows_inheritance = image_knows_all(parent);
     child->inherited_bytes = parent->inherited_bytes + parent->tally.levels[SPACE_HEAP].live;
     child->blocks.coverage.footprint = footprint_copy(&parent->blocks.coverage.footprint);
+    footprint_free(&child->inherited_pages);
+    child->inherited_pages = footprint_copy(&child->blocks.coverage.footprint);
     footprint_free(&child->ever_mapped);
     child->ever_mapped = footprint_copy(&parent->ever_mapped);
     MAP_EACH (stack, parent->thread_stacks)

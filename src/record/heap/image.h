@@ -41,6 +41,13 @@ struct image {
     bool knows_inheritance;
     bool has_earlier_memory; /* from before an attach, which then counts as inherited */
 
+    /* For scans. */
+    struct footprint inherited_pages; /* on which its parents' blocks lay, if it knows that */
+    struct wire_scan_layout scan_layout;
+    bool is_partly_seen;                   /* the agent has said so */
+    uint64_t scanned_peak, attempted_peak; /* the most live bytes at a scan for holders */
+    uint64_t idle_waits;                   /* before a free, since the last that led to a scan */
+
     struct wire_identity identity;
     char *name, *allocator; /* these three are NULL until its handshake */
     struct process_entry *entry;

@@ -17,6 +17,14 @@ struct image *lineage_add(struct lineage *lineage, struct wire_identity identity
     return image;
 }
 
+struct image *lineage_find(const struct lineage *lineage, uint64_t image_id)
+{
+    VEC_EACH (image, lineage->running)
+        if ((*image)->identity.image_id == image_id)
+            return *image;
+    return NULL;
+}
+
 static bool is_fork_parent(const struct wire_identity *parent, const struct wire_identity *child)
 {
     return parent->image_id == child->forked_from;

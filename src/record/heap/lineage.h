@@ -32,6 +32,9 @@ struct lineage {
 /* Adds an image that has not said who it is yet. The lineage owns it. */
 struct image *lineage_add(struct lineage *lineage, struct wire_identity identity);
 
+/* The running image of that id, or NULL. */
+struct image *lineage_find(const struct lineage *lineage, uint64_t image_id);
+
 /* Gives it an entry, once it has its name and allocator. */
 void lineage_begin(struct lineage *lineage, struct image *image, const char *command,
                    uint64_t time_ns);

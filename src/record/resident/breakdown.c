@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 enum {
-    GLIBC_ARENA_BYTES = 64 << 20, /* the size and alignment of a thread arena's heaps */
     HUGE_PAGE_BYTES = 2 << 20,
     MIN_GAP_BYTES = 4 * FOOTPRINT_PAGE, /* a smaller one may hold the allocator's headers */
     /* Memory without blocks that is no sign of an unseen heap. */

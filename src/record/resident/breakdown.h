@@ -39,5 +39,7 @@ static inline uint64_t breakdown_malloc_bytes(const struct profile_breakdown *br
 void survey_date_back(struct survey *survey, const struct heap_facts *facts, uint64_t max_rss,
                       uint64_t *others_near_peak);
 
+enum { GLIBC_ARENA_BYTES = 64 << 20 }; /* the size and alignment of a thread arena's heaps */
+
 /* By its address, which is all that tells. */
 bool area_is_glibc_arena(const struct area *area);

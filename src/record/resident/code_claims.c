@@ -26,6 +26,18 @@ bool is_cairns_area(const struct area *area)
            is_agent_file_name(basename(area->name));
 }
 
+bool area_is_libc(const struct area *area)
+{
+    return text_starts_with(basename(area->name), "libc.so.");
+}
+
+bool area_is_allocator_library(const struct area *area)
+{
+    const char *name = basename(area->name);
+    return text_starts_with(name, "libtcmalloc") || text_starts_with(name, "libjemalloc") ||
+           text_starts_with(name, "libmimalloc");
+}
+
 /* Reading any other mapped file would make a page of it resident. */
 static bool starts_module(const area_list *areas, size_t index)
 {

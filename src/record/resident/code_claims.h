@@ -12,6 +12,10 @@ struct module_traits {
 };
 
 bool is_cairns_area(const struct area *area);
+bool area_is_libc(const struct area *area);
+
+/* Of a library that is nothing but an allocator, by its name. */
+bool area_is_allocator_library(const struct area *area);
 
 /* Claims all that each module spans. The kernel shows its zeroed data as anonymous memory. */
 struct module_traits claim_modules(struct heap_facts *facts, pid_t pid, const area_list *areas);

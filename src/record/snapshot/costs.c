@@ -19,7 +19,11 @@ enum column {
     COLUMN_BYTES,
     COLUMN_SPACETIME,
     POOL_COLUMNS, /* each pool has those up to here again */
-    COLUMN_TEMPORARY = POOL_COLUMNS,
+    COLUMN_LOST = POOL_COLUMNS,
+    COLUMN_REACHABLE,
+    COLUMN_LOST_DIRECT,
+    COLUMN_LOST_BY_HEAD,
+    COLUMN_TEMPORARY,
     COLUMN_REALLOCS,
     COLUMN_REALLOC_BYTES,
     COLUMN_ALLOCS_VARIANCE,
@@ -48,6 +52,10 @@ static const struct {
     {"", METRIC_ID_ALLOCS},
     {"", METRIC_ID_BYTES},
     {"", METRIC_ID_SPACETIME},
+    {"", METRIC_ID_LOST},
+    {"", METRIC_ID_REACHABLE},
+    {"", METRIC_ID_LOST_DIRECT},
+    {"", METRIC_ID_LOST_BY_HEAD},
     {"", METRIC_ID_TEMPORARY},
     {"", METRIC_ID_REALLOCS},
     {"", METRIC_ID_REALLOC_BYTES},
@@ -136,6 +144,10 @@ static void fill_row(struct costs *costs, size_t row, const struct tally *tally,
     set_value(costs, first + COLUMN_SPACETIME, row, byte_milliseconds(costs->ledger, site));
     if (space != SPACE_HEAP)
         return;
+    set_value(costs, COLUMN_LOST, row, extras->scanned.lost);
+    set_value(costs, COLUMN_REACHABLE, row, extras->scanned.reachable);
+    set_value(costs, COLUMN_LOST_DIRECT, row, extras->scanned.lost_direct);
+    set_value(costs, COLUMN_LOST_BY_HEAD, row, extras->scanned.lost_by_head);
     set_value(costs, COLUMN_TEMPORARY, row, site->temporary);
     uint64_t sample_bytes = costs->ledger->settings.sample_bytes;
     if (sample_bytes) {
@@ -214,13 +226,34 @@ static void add_rows(struct profile *profile, const part_list *parts)
     map_free(&known);
 }
 
-static bool was_recorded(enum column column, const struct record_settings *settings)
+/* A heap that is empty needs no scan, once nothing is running. */
+static bool has_scans(const struct costs *costs)
+{
+    bool is_empty = !costs->ledger->lineage.running.count, is_seen = false;
+    VEC_EACH (part, *costs->parts) {
+        is_seen |= part->source == SOURCE_AGENT;
+        VEC_EACH (site, part->tally->sites) {
+            const struct site_extras *extras = site_read_extras(site);
+            if (extras->scanned.lost || extras->scanned.reachable)
+                return true;
+            is_empty &= site->space != SPACE_HEAP || !extras->leaked;
+        }
+        if (part->tally->is_scanned)
+            return true;
+    }
+    return costs->ledger->settings.scans && is_empty && is_seen;
+}
+
+static bool was_recorded(enum column column, const struct record_settings *settings,
+                         bool was_scanned)
 {
     if (column == COLUMN_ALLOCS_VARIANCE || column == COLUMN_BYTES_VARIANCE)
         return settings->sample_bytes;
     switch (metric_of(column)->family) {
     case FAMILY_EXACT_HEAP:
         return settings->heap && !settings->sample_bytes;
+    case FAMILY_SCAN:
+        return was_scanned;
     case FAMILY_CPU:
         return settings->cpu != PROFILE_CPU_OFF;
     case FAMILY_PERF:
@@ -243,8 +276,9 @@ static int64_t *add_column(struct profile *profile, const char *pool, enum colum
 static void add_columns(struct costs *costs)
 {
     const struct ledger *ledger = costs->ledger;
+    bool was_scanned = has_scans(costs);
     for (enum column column = 0; column < COLUMN_FIRST_POOL; column++)
-        if (was_recorded(column, &ledger->settings))
+        if (was_recorded(column, &ledger->settings, was_scanned))
             costs->values[column] = add_column(costs->profile, NULL, column);
     for (unsigned pool = 0; pool < ledger->pool_names.count; pool++)
         for (enum column column = 0; column < POOL_COLUMNS; column++)

@@ -147,9 +147,23 @@ uint64_t *tally_time_costs(struct tally *tally, uint32_t thread, uint32_t stack,
     return site->values;
 }
 
+void tally_settle_scan(struct tally *tally)
+{
+    VEC_EACH (site, tally->sites) {
+        if (!tally->is_scanned || site->space != SPACE_HEAP || (!site->live && !site->extras))
+            continue;
+        struct scan_sums *sums = &site_extras(site)->scanned;
+        sums->lost = MIN(sums->lost, site->live);
+        sums->lost_direct = MIN(sums->lost_direct, sums->lost);
+        sums->lost_by_head = sums->lost ? sums->lost_by_head : 0;
+        sums->reachable = site->live - sums->lost;
+    }
+}
+
 void tally_end(struct tally *tally, struct level tree[SPACES], struct running_timeline *timeline,
                uint64_t time)
 {
+    tally_settle_scan(tally);
     timeline->bytes_left -= (int64_t)tally->levels[SPACE_HEAP].live;
     VEC_EACH (site, tally->sites) {
         if (!site->live)
@@ -192,6 +206,10 @@ static uint32_t fold_thread(struct tally *group, const struct thread_tally *thre
 static void add_extras(struct site_extras *sum, const struct site_extras *extras)
 {
     sum->leaked += extras->leaked;
+    sum->scanned.reachable += extras->scanned.reachable;
+    sum->scanned.lost += extras->scanned.lost;
+    sum->scanned.lost_direct += extras->scanned.lost_direct;
+    sum->scanned.lost_by_head += extras->scanned.lost_by_head;
     sum->allocs_variance += extras->allocs_variance;
     sum->bytes_variance += extras->bytes_variance;
     sum->reallocs += extras->reallocs;

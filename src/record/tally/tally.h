@@ -6,6 +6,7 @@
 #include "base/vec.h"
 #include "record/common/index_table.h"
 #include "record/timeline/timeline.h"
+#include "scan/scan.h"
 
 #include <stdbool.h>
 
@@ -26,6 +27,7 @@ enum { SEVERAL_BINS = 0xff };
 /* What few sites need. */
 struct site_extras {
     uint64_t leaked;
+    struct scan_sums scanned;
     uint64_t reallocs, realloc_bytes; /* allocations that replaced a block, and that block's size */
     double allocs_variance, bytes_variance; /* where the heap is sampled */
     uint64_t size_counts[];                 /* SIZE_BINS of them, if the sizes are in several */
@@ -100,6 +102,7 @@ struct running_thread {
 struct tally {
     struct level levels[SPACES];
     uint32_t number; /* by which the tree's levels name it */
+    bool is_scanned; /* at its end, or for a snapshot that is being taken */
     VEC(struct site) sites;
     VEC(struct thread_tally) threads;
     VEC(struct running_thread) running_threads;
@@ -258,6 +261,10 @@ uint32_t tally_site(struct tally *tally, uint32_t thread, uint32_t stack, enum s
 /* The values of a time site, which is added if it is new, for adding what happened at a time in
  * nanoseconds since the recording began. They move on the next call. */
 uint64_t *tally_time_costs(struct tally *tally, uint32_t thread, uint32_t stack, uint64_t time_ns);
+
+/* Threads may have run on since the scan. What they have allocated meanwhile counts as reachable.
+ */
+void tally_settle_scan(struct tally *tally);
 
 /* What is still live leaks, and leaves the tree's levels. No site may be added after this. */
 void tally_end(struct tally *tally, struct level tree[SPACES], struct running_timeline *timeline,

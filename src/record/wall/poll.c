@@ -2,6 +2,7 @@
  * Time on a CPU is booked only if no CPU samples stand for it. */
 #include "record/wall/tracker.h"
 
+#include "os/hold.h"
 #include "os/time.h"
 #include "record/tally/tally.h"
 #include "record/timeline/grid.h"
@@ -99,6 +100,8 @@ static uint32_t read_blocked_stack(const struct thread_poll *poll, struct thread
                    stack_tree_label(&poll->tracker->tree, 0, LABEL_BLOCKED);
     struct placed_stack stack = address_space_place(space, &result.walk, result.end,
                                                     thread->walked_ns, &poll->tracker->tree);
+    if (status.state == 't' && thread_is_held_here(thread->tid))
+        return stack_tree_label(&poll->tracker->tree, stack.node, LABEL_WAITING_FOR_CAIRN);
     if (status.state == 'T' || status.state == 't')
         return stack_tree_label(&poll->tracker->tree, stack.node, LABEL_STOPPED);
     if (stack.is_in_agent && (waits_for_recorder(call) || !stack.node))

@@ -387,3 +387,25 @@ void elf_image_close(struct elf_image *image)
     free(image->path);
     free(image);
 }
+
+struct bytes elf_image_bytes_at(const struct elf_image *image, uint64_t address)
+{
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(image->elf, i, &segment); i++) {
+        uint64_t distance = address - segment.p_vaddr, offset = segment.p_offset + distance;
+        if (segment.p_type == PT_LOAD && distance < segment.p_filesz &&
+            offset < image->mapping.size)
+            return (struct bytes){image->mapping.data + offset,
+                                  MIN(segment.p_filesz - distance, image->mapping.size - offset)};
+    }
+    return (struct bytes){0};
+}
+
+bool elf_image_read(const struct elf_image *image, uint64_t address, void *bytes, size_t size)
+{
+    struct bytes found = elf_image_bytes_at(image, address);
+    if (!found.data || found.size < size)
+        return false;
+    memcpy(bytes, found.data, size);
+    return true;
+}

@@ -71,6 +71,11 @@ struct bytes elf_image_section(const struct elf_image *image, enum section_id id
 /* Lets libdw see where variables are, in an image that was opened with ELF_MAP. */
 void elf_image_show_locations(struct elf_image *image);
 
+/* These two are for an image that was opened with ELF_MAP. The first gives what the file has from
+ * an address to the end of its segment. The second is false unless all the bytes are there. */
+struct bytes elf_image_bytes_at(const struct elf_image *image, uint64_t address);
+bool elf_image_read(const struct elf_image *image, uint64_t address, void *bytes, size_t size);
+
 /* NULL if there is no usable DWARF. End the result before closing the image. */
 Dwarf *elf_image_begin_dwarf(struct elf_image *image);
 

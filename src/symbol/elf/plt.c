@@ -77,21 +77,6 @@ bool plt_find(const struct elf_image *image, uint64_t address, struct plt_target
     return false;
 }
 
-/* False unless all the bytes are in the file. */
-static bool read_code(const struct elf_image *image, uint64_t address, void *code, size_t size)
-{
-    GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(image->elf, i, &segment); i++) {
-        uint64_t offset = address - segment.p_vaddr + segment.p_offset;
-        if (segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_filesz &&
-            offset < image->mapping.size && size <= image->mapping.size - offset) {
-            memcpy(code, image->mapping.data + offset, size);
-            return true;
-        }
-    }
-    return false;
-}
-
 /* Where a call or a jump goes: to an address, or through a slot. Both 0 for other instructions. */
 struct branch {
     uint64_t target, slot;
@@ -101,7 +86,7 @@ static struct branch decode_branch(const struct elf_image *image, uint64_t end, 
 {
     uint8_t code[6];
     int32_t word;
-    if (!read_code(image, end - sizeof code, code, sizeof code))
+    if (!elf_image_read(image, end - sizeof code, code, sizeof code))
         return (struct branch){0};
     memcpy(&word, code + 2, sizeof word);
     if (image->machine == EM_AARCH64) {

@@ -74,6 +74,7 @@ void json_print_check(FILE *stream, const struct check *check)
         json_put_text(entry, "pattern", rule->pattern);
         json_put_text(entry, "file", rule->path);
         json_put_number(entry, "line", rule->line);
+        json_put_flag(entry, "built_in", rule->is_built_in);
         put_excused(entry, &check->suppressed[i]);
     }
     json_finish(stream, document, &check->notes);

@@ -60,6 +60,8 @@ static void add_rows(json_object *rows, const struct table *table)
             put_interval(object, "interval", row->interval);
         if (row->runtime)
             json_put_number(object, "runtime_bytes", row->runtime);
+        if (row->indirect)
+            json_put_number(object, "indirect_bytes", row->indirect);
         json_object *callers = table->options.callers ? json_put_array(object, "callers") : NULL;
         for (size_t i = 0; i < row->caller_count; i++) {
             json_object *caller = json_append(callers, json_new_object());
@@ -299,6 +301,11 @@ json_object *json_new_summary(const struct summary *summary)
     put_figure(document, "temporary_allocations", query, METRIC_TEMPORARY,
                summary->temporary_allocations);
     put_figure(document, "leaked_bytes", query, METRIC_LEAKED, summary->leaked_bytes);
+    const struct scan_totals *scan = &summary->scan;
+    json_put_number_if(document, "lost_bytes", scan->is_known, scan->lost);
+    json_put_number_if(document, "lost_direct_bytes", scan->is_known, scan->lost_direct);
+    json_put_number_if(document, "reachable_bytes", scan->is_known, scan->reachable);
+    json_put_number_if(document, "unscanned_bytes", scan->is_known, scan->unscanned);
     put_figure(document, "live_bytes", query, METRIC_LIVE, summary->live_bytes);
     put_mapped(document, query, summary->mapped_peak_bytes);
     json_put_number(document, "lost_events", profile->lost_events);
@@ -313,6 +320,10 @@ json_object *json_new_summary(const struct summary *summary)
     json_object *places = json_put(document, "places", json_new_object());
     for (size_t i = 0; i < summary->table_count; i++)
         put_places(places, &summary->tables[i]);
+    if (summary->lost.metric) {
+        put_places(places, &summary->lost);
+        put_places(places, &summary->lost_by_head);
+    }
     if (summary->cpu_table.metric)
         put_places(places, &summary->cpu_table);
     json_put(document, "holders",

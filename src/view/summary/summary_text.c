@@ -136,6 +136,9 @@ static void print_heap_facts(struct facts *facts, const struct summary *summary)
         add_total(facts, query, remainder, "",
                   leaks_only_the_runtimes(summary) ? " live at exit, all of it the runtime's own"
                                                    : label_remainder(query));
+    const struct scan_totals *scan = &summary->scan;
+    if (scan->reachable && !scan->lost && !scan->unscanned && !leaks_only_the_runtimes(summary))
+        facts_add(facts, "", "", "none of it lost");
 }
 
 /* A brief summary has room for these only on its last line. */
@@ -273,9 +276,9 @@ static bool is_worth_showing(const struct summary *summary, const struct table *
 {
     if (repeats(table, &summary->tables[0]))
         return false;
-    return !summary->brief ||
-           !(leaks_only_the_runtimes(summary) || leads_a_finding(table, &summary->findings) ||
-             table->total < summary->tables[0].total / 100);
+    return !summary->brief || !(summary->lost.metric || leaks_only_the_runtimes(summary) ||
+                                leads_a_finding(table, &summary->findings) ||
+                                table->total < summary->tables[0].total / 100);
 }
 
 /* A pool or a selection is known at stored instants only, and these may miss its peak. */
@@ -295,6 +298,8 @@ static void print_heap(const struct terminal *terminal, const struct summary *su
     for (size_t i = 0; i < summary->table_count; i++)
         if (!i || is_worth_showing(summary, &summary->tables[i]))
             print_titled_table(terminal, summary, &summary->tables[i]);
+    if (!summary->query->options.metric)
+        print_unscanned(terminal, summary);
     if (summary->largest_holders.count)
         print_holder_outline(terminal, summary->holders, &summary->largest_holders,
                              measure_values(summary));
@@ -328,6 +333,8 @@ void print_summary(const struct terminal *terminal, const struct summary *summar
         notes_add_copy(summary->table_count && note_tells_of_unseen_heap(note) ? &first : &last,
                        note, "");
     print_notes(terminal, &first);
+    if (summary->lost.metric)
+        print_lost(terminal, summary, measure_values(summary));
     if (summary->processes.rows.count > 1 && !query->options.pool) {
         terminal_end_line(terminal);
         print_processes(terminal, query->profile, &summary->processes);

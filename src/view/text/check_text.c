@@ -126,17 +126,22 @@ static void print_result(const struct terminal *terminal, const struct check *ch
 static void print_suppressions(const struct terminal *terminal, const struct check *check)
 {
     const struct suppressions *suppressions = check->options.suppressions;
-    if (!check->suppressed || !suppressions->rules.count)
-        return;
-    terminal_end_line(terminal);
-    terminal_line(terminal, STYLE_STRONG, "Suppressions");
-    for (size_t i = 0; i < suppressions->rules.count; i++) {
+    for (size_t i = 0, shown = 0; check->suppressed && i < suppressions->rules.count; i++) {
         const struct suppression *rule = &suppressions->rules.items[i];
         const struct excused *use = &check->suppressed[i];
+        if (rule->is_built_in && !use->bytes)
+            continue;
+        if (!shown++) {
+            terminal_end_line(terminal);
+            terminal_line(terminal, STYLE_STRONG, "Suppressions");
+        }
         terminal_field(terminal, use->bytes ? STYLE_FIGURE : STYLE_NOTE, VALUE_WIDTH,
                        use->bytes ? figure_bytes((uint64_t)use->bytes).text : "unused");
         terminal_print(terminal, STYLE_PLAIN, "%*sleak:%s%*s", GAP, "", rule->pattern, GAP, "");
-        terminal_print(terminal, STYLE_SOURCE, "%s:%zu", rule->path, rule->line);
+        if (rule->is_built_in)
+            terminal_print(terminal, STYLE_SOURCE, "built into %s", basename(rule->path));
+        else
+            terminal_print(terminal, STYLE_SOURCE, "%s:%zu", rule->path, rule->line);
         if (use->stacks)
             terminal_print(terminal, STYLE_FAINT, " · %s stack%s", figure_count(use->stacks).text,
                            use->stacks == 1 ? "" : "s");

@@ -132,7 +132,7 @@ static void print_other(const struct terminal *terminal, const struct table *tab
 }
 
 /* It goes before the name, so that no lack of room can drop it. */
-static struct figure label_runtime(const struct table_row *row)
+static struct figure label_part(const struct table_row *row)
 {
     struct figure label = {""};
     if (row->runtime == row->value)
@@ -140,6 +140,11 @@ static struct figure label_runtime(const struct table_row *row)
     else if (row->runtime)
         snprintf(label.text, sizeof label.text, "[%.12s runtime's] ",
                  figure_bytes((uint64_t)row->runtime).text);
+    else if (row->indirect == row->value)
+        label = (struct figure){"[indirect] "};
+    else if (row->indirect)
+        snprintf(label.text, sizeof label.text, "[%.12s indirect] ",
+                 figure_bytes((uint64_t)row->indirect).text);
     return label;
 }
 
@@ -154,7 +159,7 @@ static size_t measure_names(const struct table *table, size_t room, size_t *name
     *name_room = room_for_name(room, sources);
     VEC_EACH (row, table->rows) {
         char *name = shorten_name(&row->place, table->options.by, *name_room);
-        size_t width = text_width(label_runtime(row).text) + text_width(name);
+        size_t width = text_width(label_part(row).text) + text_width(name);
         names = MAX(names, MIN(width, *name_room));
         free(name);
     }
@@ -182,7 +187,7 @@ void print_table(const struct terminal *terminal, const struct table *table)
         print_error(terminal, table, row);
         if (cumulative)
             print_cost(terminal, &self, row->self ? STYLE_PLAIN : STYLE_FAINT, row->self);
-        size_t label = terminal_field(terminal, STYLE_FAINT, 0, label_runtime(row).text);
+        size_t label = terminal_field(terminal, STYLE_FAINT, 0, label_part(row).text);
         print_name_and_source(terminal, used + label, &row->place, table->options.by,
                               name_room - MIN(label, name_room),
                               name_field - MIN(label, name_field));
@@ -242,7 +247,7 @@ void print_table_with_callers(const struct terminal *terminal, const struct tabl
     VEC_EACH (row, table->rows) {
         size_t indent = print_cost(terminal, &columns, STYLE_FIGURE, row->value);
         indent += print_error(terminal, table, row);
-        indent += terminal_field(terminal, STYLE_FAINT, 0, label_runtime(row).text);
+        indent += terminal_field(terminal, STYLE_FAINT, 0, label_part(row).text);
         print_callers(terminal, row, print_place(terminal, indent, &row->place, table->options.by));
         terminal_end_line(terminal);
     }

@@ -29,7 +29,8 @@ TEST(the_members_of_each_row_agree)
     static const uint32_t gaps_of_family[] = {
         [FAMILY_HEAP] = GAP_HEAP,         [FAMILY_EXACT_HEAP] = GAP_HEAP,
         [FAMILY_MAPPINGS] = GAP_MAPPINGS, [FAMILY_CPU] = GAP_CPU | GAP_OTHER_METRICS,
-        [FAMILY_PERF] = GAP_FAULTS,       [FAMILY_WALL] = GAP_WALL};
+        [FAMILY_PERF] = GAP_FAULTS,       [FAMILY_WALL] = GAP_WALL,
+        [FAMILY_SCAN] = GAP_HEAP};
     EACH_METRIC(metric)
     {
         assert_int_equal(__builtin_popcount(metric->gap), 1);
