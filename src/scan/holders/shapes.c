@@ -112,15 +112,26 @@ static struct type *find_implementer(struct holder_search *search,
                : NULL;
 }
 
+/* The last node of a std::list points to the list itself, which may be the start of a block. */
+static bool leads_back(struct holder_search *search, const struct reference *reference,
+                       const struct type *node)
+{
+    const struct shape *known = &search->shapes.items[search->block_shapes[reference->target]];
+    if (reference->source != node || !known->type || known->type == node || known->offset)
+        return false;
+    const struct scan_block *block = &search->graph->blocks[reference->target];
+    struct piece whole = {0, block->size, true, block->address};
+    struct slot slot =
+        slot_find(search, known->type, (struct object){&whole, 1}, reference->offset, LABEL_NONE);
+    return slot.header && slot.header->name == node->name;
+}
+
 static struct claim claim_storage(struct holder_search *search, const struct reference *reference,
                                   const struct slot *slot, struct type *storage)
 {
     struct shape shape = {.type = storage};
-    const struct shape *known = &search->shapes.items[search->block_shapes[reference->target]];
-    /* The last node of a std::list points back to the object that has the list. */
-    bool leads_back = reference->source == storage && known->type && !known->is_storage &&
-                      !known->is_part && typing_has_reached(search, reference->target);
-    if (leads_back || !storage_fits(search, reference, slot, storage, &shape.offset))
+    if (leads_back(search, reference, storage) ||
+        !storage_fits(search, reference, slot, storage, &shape.offset))
         return (struct claim){.is_refuted = true};
     return (struct claim){add_shape(search, shape), .is_exact = true, .is_whole = true};
 }

@@ -193,7 +193,7 @@ static void rewrite(struct rewriter *rewriter, int depth)
         rewriter->at += length;
         if (*at == '<' && depth < MAX_NESTING)
             rewrite_arguments(rewriter, depth);
-        else if (*at != ' ' || !strchr(rewriter->is_rust ? ">" : ">*&", at[1]))
+        else if (*at != ' ' || !strchr(rewriter->is_rust ? ">" : ">*&[", at[1]))
             append(rewriter, at, length);
     }
 }
