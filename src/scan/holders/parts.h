@@ -11,9 +11,11 @@ enum rank {
     RANK_LOCAL,
     RANK_INTERIOR, /* a pointer into the block */
     RANK_WORD,     /* of no known type */
+    RANK_ODD_WORD, /* few blocks from its stack have one like it */
     RANK_BORROWED,
     RANK_WEAK_WORD,
     RANK_INTERIOR_WORD,
+    RANK_ODD_INTERIOR_WORD,
     RANK_WEAK_INTERIOR_WORD,
     RANK_STALE, /* where the type has no pointer, or a container no element */
     RANK_NONE,  /* from a lost block to one that is not */
@@ -190,6 +192,10 @@ struct edge_mark typing_follow(struct holder_search *search, const struct refere
 void typing_run(struct holder_search *search);
 
 bool typing_has_reached(const struct holder_search *search, uint32_t block);
+
+/* odd_words.c */
+
+void words_demote_odd(struct holder_search *search);
 
 /* choice.c */
 

@@ -265,6 +265,7 @@ static void place_blocks(struct tree *tree)
 
 void search_finish(struct holder_search *search, struct holder_forest *forest)
 {
+    words_demote_odd(search);
     struct tree tree = {.search = search, .degrees = edges_choose(search)};
     add_node(&tree, (struct tree_node){0});
     place_blocks(&tree);

@@ -6,6 +6,8 @@
 #include "base/memory.h"
 #include "scan/holders/queue.h"
 
+#include <sys/param.h>
+
 /* How far a block's shape is trusted, the least doubt first. A typed edge gives twice its rank,
  * plus 1 if the type does not explain the size. */
 enum {
@@ -17,7 +19,7 @@ enum {
 };
 
 /* In a larger block of no type, the offset of a word is more likely an index than a field. */
-enum { MAX_NAMED_OFFSET = 512 };
+enum { MAX_NAMED_OFFSET = 512, LEAST_ARRAY_LENGTH = 3 };
 
 /* The shape of the typed blocks from one stack. */
 struct suggestion {
@@ -176,17 +178,20 @@ struct edge_mark typing_follow(struct holder_search *search, const struct refere
     return mark;
 }
 
-/* Neighbours that point to blocks from one stack are taken for an array. */
+/* Words that point to blocks from one stack share a label, and many such are taken for an array. */
 static uint32_t label_word(struct holder_search *search, uint32_t block, uint32_t edge)
 {
     const struct heap_graph *graph = search->graph;
     if (graph->blocks[block].size > MAX_NAMED_OFFSET)
         return label_of_offset(search, LABEL_NONE, NO_OFFSET);
-    while (edge > graph->first_edge[block] &&
-           graph->places[edge - 1].word + 1 == graph->places[edge].word &&
-           block_stack(search, graph->targets[edge - 1]) ==
-               block_stack(search, graph->targets[edge]))
-        edge--;
+    uint32_t stack = block_stack(search, graph->targets[edge]), alike = 0;
+    for (uint32_t other = graph->first_edge[block]; other < graph->first_edge[block + 1]; other++) {
+        if (block_stack(search, graph->targets[other]) != stack)
+            continue;
+        edge = MIN(edge, other);
+        if (++alike == LEAST_ARRAY_LENGTH)
+            return label_of_offset(search, LABEL_NONE, NO_OFFSET);
+    }
     return label_of_offset(search, LABEL_NONE,
                            graph_edge_address(graph, block, edge) - graph->blocks[block].address);
 }
