@@ -10,6 +10,7 @@ from pathlib import Path
 import compare
 import cpu
 import footprint
+import holders
 import latency
 import overhead
 import page
@@ -27,6 +28,7 @@ PARTS = [
     "start",
     "symbols",
     "snapshot",
+    "holders",
     "cpu",
     "page",
     "compare",
@@ -48,6 +50,7 @@ def parse_options() -> argparse.Namespace:
         "growth: ten times the allocations; blocks: recorder memory per live block; "
         "scaling: more threads, blocks and stacks; start: recording `true`, and many processes; "
         "symbols: naming the addresses of a large C++ library; snapshot: one of clang; "
+        "holders: the time and memory for the tree of holders; "
         "cpu: the time and file size of sampling the CPU alone; "
         "compare: the time, verdicts and causes of cairn compare; "
         "page: the size and speed of the clang profile's page "
@@ -134,6 +137,8 @@ def main(options: argparse.Namespace) -> int:
         symbols.measure(default, heaptrack, options.rounds)
     if "snapshot" in options.parts:
         latency.measure_snapshot(default, options.rounds)
+    if "holders" in options.parts:
+        holders.measure(cairn, options.rounds)
     if "cpu" in options.parts:
         cpu.measure(options.rounds)
     if "page" in options.parts:
