@@ -358,8 +358,9 @@ void scan_free(struct heap_graph *graph)
     free(graph->first_edge);
     free(graph->targets);
     free(graph->places);
+    free(graph->ahead);
     graph->index = NULL;
     graph->states = NULL;
-    graph->first_edge = graph->targets = NULL;
+    graph->first_edge = graph->targets = graph->ahead = NULL;
     graph->places = NULL;
 }

@@ -88,6 +88,9 @@ struct heap_graph {
     uint32_t *first_edge;
     uint32_t *targets; /* blocks */
     struct edge_place *places;
+
+    /* NULL until a walk meets a long list. For each block a later one in its list, or itself. */
+    uint32_t *ahead;
 };
 
 static inline uint32_t graph_node_count(const struct heap_graph *graph)

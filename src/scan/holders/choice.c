@@ -72,14 +72,20 @@ static void mark_chosen(struct choice *choice)
     }
     for (uint32_t edge = choice->edge_count; edge < all_edges; edge++)
         try_edge(choice, edge, false);
+    struct prefetcher prefetcher = {choice->search->graph,
+                                    {PREFETCHED(choice->standings)},
+                                    .by_edge = {PREFETCHED(choice->search->marks)}};
     for (uint32_t block, edge;;) {
-        if (queue_take(&choice->blocks, &block))
-            for (edge = graph->first_edge[block]; edge < graph->first_edge[block + 1]; edge++)
+        if (queue_take_block(&choice->blocks, &prefetcher, &block)) {
+            for (edge = graph->first_edge[block]; edge < graph->first_edge[block + 1]; edge++) {
+                prefetch_edge(&prefetcher, edge, graph->first_edge[block + 1]);
                 try_edge(choice, edge, false);
-        else if (take_postponed(choice, &edge))
+            }
+        } else if (take_postponed(choice, &edge)) {
             try_edge(choice, edge, true);
-        else
+        } else {
             return;
+        }
     }
 }
 

@@ -18,6 +18,15 @@ struct backward_edge {
     };
 };
 
+/* In a node's semidominator, until its turn: it has an edge to its parent. Every node of a doubly
+ * linked list has one, so those are not kept as the others are. */
+static const uint32_t POINTS_TO_PARENT = 1u << 31;
+
+static void lower_semi(uint32_t *semi, uint32_t bound)
+{
+    *semi = MIN(*semi & ~POINTS_TO_PARENT, bound) | (*semi & POINTS_TO_PARENT);
+}
+
 struct search {
     const struct flow_graph *graph;
     uint32_t *numbers; /* by node; 0 until it is found */
@@ -48,7 +57,9 @@ static void number_nodes(struct search *search)
             edge_ends[number] = graph->first_edge[node + 1];
             at = number;
         } else if (at < number) {
-            search->semis[number] = MIN(search->semis[number], at);
+            lower_semi(&search->semis[number], at);
+        } else if (number == search->parents[at]) {
+            search->semis[at] |= POINTS_TO_PARENT;
         } else if (at > number) {
             VEC_PUSH(search->backward, (struct backward_edge){.source = at, .target = number});
         }
@@ -84,11 +95,13 @@ static void find_semidominators(struct search *search)
         least[target] = i + 1;
     }
     for (uint32_t node = search->count; --node;) {
-        uint32_t semi = search->semis[node];
+        uint32_t semi = search->semis[node] & ~POINTS_TO_PARENT;
         for (uint32_t edge = least[node]; edge; edge = edges[edge - 1].next) {
             uint32_t found = least_on_path(ancestors, least, edges[edge - 1].source, node);
             semi = MIN(semi, found);
         }
+        if (search->semis[node] & POINTS_TO_PARENT)
+            lower_semi(&search->semis[search->parents[node]], semi);
         least[node] = search->semis[node] = semi;
     }
 }

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 struct flow_graph {
-    uint32_t node_count;
+    uint32_t node_count;        /* below 2^31 */
     const uint32_t *first_edge; /* the edges of node n end where those of n + 1 begin */
     const uint32_t *targets;
     const uint32_t *entries;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/vec.h"
+#include "scan/prefetcher.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -29,6 +30,18 @@ static inline bool queue_take(struct queue *queue, uint32_t *item)
             items[i] = items[queue->next + i];
         queue->next = 0;
     }
+    return true;
+}
+
+/* For a queue of blocks. */
+static inline bool queue_take_block(struct queue *queue, struct prefetcher *prefetcher,
+                                    uint32_t *block)
+{
+    size_t later = queue->next + PREFETCH_DISTANCE;
+    uint32_t upcoming = later < queue->waiting.count ? queue->waiting.items[later] : SCAN_NONE;
+    if (!queue_take(queue, block))
+        return false;
+    prefetch_block(prefetcher, *block, upcoming);
     return true;
 }
 

@@ -56,7 +56,7 @@ void search_add_word(struct holder_search *search, uint32_t label, uint32_t bloc
 /* After the roots. */
 void search_follow(struct holder_search *search);
 
-/* Fills an empty forest. It overwrites the graph's edges, and needs of the rest only the blocks. */
+/* Fills an empty forest. It frees the graph's index, overwrites its edges and reads its blocks. */
 void search_finish(struct holder_search *search, struct holder_forest *forest);
 
 void search_free(struct holder_search *search);

@@ -3,6 +3,7 @@
 
 #include "base/bulk_memory.h"
 #include "base/memory.h"
+#include "scan/block_index.h"
 #include "scan/holders/dominators.h"
 #include "scan/holders/queue.h"
 
@@ -252,10 +253,19 @@ static void place_blocks(struct tree *tree)
                           graph->block_count * sizeof *tree->places);
     VEC_EACH (root, tree->search->root_edges)
         place(&placement, (struct step){SCAN_NONE, root->mark.label, root->target, TREE_ROOT});
-    for (uint32_t block; queue_take(&placement.blocks, &block);)
-        for (uint32_t edge = graph->first_edge[block]; edge < graph->first_edge[block + 1]; edge++)
+    struct prefetcher prefetcher = {tree->search->graph,
+                                    {PREFETCHED(graph->blocks), PREFETCHED(tree->places),
+                                     PREFETCHED(tree->degrees),
+                                     PREFETCHED(tree->search->block_shapes)},
+                                    .by_edge = {PREFETCHED(graph->places)}};
+    for (uint32_t block; queue_take_block(&placement.blocks, &prefetcher, &block);) {
+        for (uint32_t edge = graph->first_edge[block]; edge < graph->first_edge[block + 1];
+             edge++) {
+            prefetch_edge(&prefetcher, edge, graph->first_edge[block + 1]);
             place(&placement, (struct step){block, graph->places[edge].word, graph->targets[edge],
                                             tree->places[block]});
+        }
+    }
     free(placement.dominators);
     free(placement.signatures);
     map_free(&placement.classes);
@@ -265,6 +275,8 @@ static void place_blocks(struct tree *tree)
 
 void search_finish(struct holder_search *search, struct holder_forest *forest)
 {
+    block_index_free(search->graph->index); /* to make room */
+    search->graph->index = NULL;
     words_demote_odd(search);
     struct tree tree = {.search = search, .degrees = edges_choose(search)};
     add_node(&tree, (struct tree_node){0});

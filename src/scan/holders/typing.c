@@ -19,7 +19,7 @@ enum {
 };
 
 /* In a larger block of no type, the offset of a word is more likely an index than a field. */
-enum { MAX_NAMED_OFFSET = 512, LEAST_ARRAY_LENGTH = 3 };
+enum { MAX_NAMED_OFFSET = 512, LEAST_ARRAY_LENGTH = 4 };
 
 /* The shape of the typed blocks from one stack. */
 struct suggestion {
@@ -32,6 +32,7 @@ struct typing {
     uint8_t *doubts; /* by block */
     struct queue queues[DOUBT_UNREACHED];
     uint32_t waiting; /* a bit for each queue that may have blocks */
+    struct prefetcher prefetcher;
     uint32_t *suggestions_by_site;
     struct suggestion *suggestions;
 };
@@ -42,6 +43,13 @@ struct typing *typing_new(struct holder_search *search)
     struct typing *typing = xcalloc(1, sizeof *typing);
     typing->doubts = memset(bulk_memory_table(search->graph->block_count, 1), DOUBT_UNREACHED,
                             search->graph->block_count);
+    struct heap_graph *graph = search->graph;
+    typing->prefetcher =
+        (struct prefetcher){graph,
+                            {PREFETCHED(graph->blocks), PREFETCHED(search->block_shapes),
+                             PREFETCHED(typing->doubts), PREFETCHED(graph->states)},
+                            {PREFETCHED(graph->places), PREFETCHED(search->marks)},
+                            .may_find_lists = true};
     typing->suggestions_by_site = xcalloc(inputs->site_count, sizeof *typing->suggestions_by_site);
     struct map stacks = {0}; /* each thread has sites of its own */
     for (size_t site = 0; site < inputs->site_count; site++)
@@ -184,12 +192,13 @@ static uint32_t label_word(struct holder_search *search, uint32_t block, uint32_
     const struct heap_graph *graph = search->graph;
     if (graph->blocks[block].size > MAX_NAMED_OFFSET)
         return label_of_offset(search, LABEL_NONE, NO_OFFSET);
+    uint32_t first = graph->first_edge[block], end = graph->first_edge[block + 1];
     uint32_t stack = block_stack(search, graph->targets[edge]), alike = 0;
-    for (uint32_t other = graph->first_edge[block]; other < graph->first_edge[block + 1]; other++) {
+    for (uint32_t other = first; other < end; other++) {
         if (block_stack(search, graph->targets[other]) != stack)
             continue;
         edge = MIN(edge, other);
-        if (++alike == LEAST_ARRAY_LENGTH)
+        if (++alike >= LEAST_ARRAY_LENGTH && alike > (end - first) / 3)
             return label_of_offset(search, LABEL_NONE, NO_OFFSET);
     }
     return label_of_offset(search, LABEL_NONE,
@@ -207,6 +216,7 @@ static void expand(struct holder_search *search, uint32_t block)
     bool is_lost = graph->states[block] != BLOCK_REACHABLE;
 
     for (uint32_t edge = graph->first_edge[block]; edge < graph->first_edge[block + 1]; edge++) {
+        prefetch_edge(&search->typing->prefetcher, edge, graph->first_edge[block + 1]);
         struct reference reference = {{&whole, 1},
                                       graph_edge_address(graph, block, edge) - whole.value,
                                       graph->targets[edge],
@@ -235,7 +245,7 @@ static void drain(struct holder_search *search)
     while (typing->waiting) {
         unsigned doubt = (unsigned)__builtin_ctz(typing->waiting);
         uint32_t block;
-        if (!queue_take(&typing->queues[doubt], &block)) {
+        if (!queue_take_block(&typing->queues[doubt], &typing->prefetcher, &block)) {
             typing->waiting &= ~(1u << doubt);
         } else if (typing->doubts[block] == doubt) {
             take_suggestion(search, block);
