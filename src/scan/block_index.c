@@ -1,5 +1,6 @@
 #include "scan/block_index.h"
 
+#include "base/bulk_memory.h"
 #include "base/memory.h"
 #include "base/vec.h"
 
@@ -43,7 +44,7 @@ struct block_index *block_index_new(const struct scan_block *blocks, uint32_t co
     index->blocks = blocks;
     index->low = blocks[0].address;
     index->span = last_address(&blocks[count - 1]) + 1 - index->low;
-    index->cells = xreallocarray(NULL, find_regions(index, count), sizeof *index->cells);
+    index->cells = bulk_memory_table(find_regions(index, count), sizeof *index->cells);
 
     uint32_t block = 0;
     for (size_t i = 0; i < index->regions_by_number.count; i++) {

@@ -2,6 +2,7 @@
  * all memory is read once, from the lowest address up, and the pointers are followed afterwards. */
 #include "scan/scan.h"
 
+#include "base/bulk_memory.h"
 #include "base/memory.h"
 #include "base/vec.h"
 #include "os/thread.h"
@@ -330,13 +331,23 @@ static uint64_t time_left(const struct scan_options *options, uint64_t start_ns)
     return options->cpu_limit_ns ? MAX(options->cpu_limit_ns, used_ns + 1) - used_ns : 0;
 }
 
+/* An array that has grown has small pages, which slow down every walk that follows. */
+static void *move_to_table(void *items, size_t count, size_t size)
+{
+    if (!headroom_can_spare(count * size))
+        return items;
+    void *table = memcpy(bulk_memory_table(count, size), items, count * size);
+    free(items);
+    return table;
+}
+
 enum scan_outcome scan_read(struct heap_graph *graph, const struct scan_options *options)
 {
     uint64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     uint32_t node_count = graph_node_count(graph);
     graph->index = block_index_new(graph->blocks, graph->block_count);
-    graph->states = xcalloc(graph->block_count, sizeof *graph->states);
-    graph->first_edge = xcalloc((size_t)node_count + 1, sizeof *graph->first_edge);
+    graph->states = bulk_memory_table(graph->block_count, sizeof *graph->states);
+    graph->first_edge = bulk_memory_table((size_t)node_count + 1, sizeof *graph->first_edge);
 
     /* The roots come first, since the more is marked early, the fewer edges are kept. */
     _Atomic enum scan_outcome outcome = SCAN_DONE;
@@ -348,6 +359,11 @@ enum scan_outcome scan_read(struct heap_graph *graph, const struct scan_options 
     take_edges(graph, take_edges(graph, 0, of_blocks), of_roots);
     for (uint32_t node = 0; node < node_count; node++)
         graph->first_edge[node + 1] += graph->first_edge[node];
+    if (graph->places && outcome == SCAN_DONE) {
+        size_t count = graph->first_edge[node_count];
+        graph->targets = move_to_table(graph->targets, count, sizeof *graph->targets);
+        graph->places = move_to_table(graph->places, count, sizeof *graph->places);
+    }
     return outcome;
 }
 
