@@ -15,7 +15,7 @@ struct holder_search;
 struct holder_finder *holder_finder_new(void);
 void holder_finder_free(struct holder_finder *finder);
 
-/* Reads the debug information that is sure to be needed, so that the process is held more briefly.
+/* Reads the debug information, perhaps from a server, so that the process is not held meanwhile.
  */
 void holder_finder_prepare(struct holder_finder *finder, pid_t pid);
 

@@ -9,6 +9,9 @@
 /* Words of no type that are this close, and point to blocks from one stack, share a label. */
 enum { MAX_ARRAY_STRIDE = 64, MAX_NAMED_SYMBOL_SIZE = 32 << 10 };
 
+/* Of a local or a thread-local. Its further words go without its name. */
+enum { MAX_VARIABLE_SIZE = 64 << 20 };
+
 struct holder_search *search_new(const struct search_inputs *inputs)
 {
     struct heap_graph *graph = inputs->graph;
@@ -83,10 +86,10 @@ static void add_piece(struct holder_search *search, enum variable_use use,
                                   .is_local = use != USE_THREAD_LOCAL};
     uint32_t label = LABEL_NONE;
     for (uint64_t inner = piece->is_in_memory ? -piece->value % SCAN_WORD : 0, word;
-         inner + SCAN_WORD <= piece->size; inner += SCAN_WORD) {
+         inner + SCAN_WORD <= MIN(piece->size, MAX_VARIABLE_SIZE); inner += SCAN_WORD) {
         reference.offset = piece->offset + inner;
         if (!object_read(search, reference.object, reference.offset, sizeof word, &word))
-            return;
+            continue;
         reference.target = graph_block_at(graph, word);
         if (reference.target == SCAN_NONE || graph->states[reference.target] != BLOCK_REACHABLE ||
             (piece->is_in_memory && map_get(&search->taken_words, piece->value + inner)))
@@ -108,8 +111,7 @@ void search_add_variable(struct holder_search *search, enum variable_use use,
                          const struct variable *variable)
 {
     for (size_t i = 0; i < variable->piece_count; i++)
-        if (use == USE_THREAD_LOCAL || variable->type->has_pointers)
-            add_piece(search, use, variable, &variable->pieces[i]);
+        add_piece(search, use, variable, &variable->pieces[i]);
 }
 
 void search_add_word(struct holder_search *search, uint32_t label, uint32_t block, bool is_interior,

@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-enum { MAX_ROUNDS = 8, MAX_SETTLED_DEPTH = 2 * MAX_TREE_DEPTH, NAMED_HOLDERS = 3, NAMED_STEPS = 8 };
+enum { MAX_ROUNDS = 8, MAX_SETTLED_DEPTH = 2 * MAX_TREE_DEPTH, NAMED_HOLDERS = 3 };
 
 static struct sharing *sharing_of(const struct tree *tree, uint32_t node)
 {
@@ -230,30 +230,41 @@ struct holder_name {
     uint32_t steps;
 };
 
-/* The path from below `top` to the node. A shared node on it stands for its first holder. */
+/* The path from below `top` to the node. A shared node on it stands for its first holder. Of a run
+ * of offsets only the first tells the reader anything. */
 static struct holder_name name_path(struct tree *tree, uint32_t node, uint32_t top)
 {
     const struct holder_search *search = tree->search;
     struct holder_name name = {xstrdup(""), 0};
-    for (; node != top && node != TREE_ROOT; name.steps++) {
+    size_t offset_length = 0; /* of the one that begins the text so far */
+    for (; node != top && node != TREE_ROOT && name.steps < MAX_SETTLED_DEPTH; name.steps++) {
         const struct sharing *sharing = sharing_of(tree, node);
         const struct profile_holder *label = &search->labels.items[tree->nodes.items[node].label];
         const char *step = string_table_get(&search->strings, label->name);
         const char *scope = string_table_get(&search->strings, label->scope);
-        bool is_cut = name.steps == NAMED_STEPS;
+        const char *rest = name.text + (*step == '+' ? offset_length : 0);
         char *longer =
-            is_cut ? xasprintf("...%s", name.text + (*name.text == '.'))
-            : label->kind == HOLDER_LOCAL
-                ? xasprintf("%s()%s%s%s", scope, *step ? "::" : "", step, name.text)
-                : xasprintf("%s%s%s", label->kind == HOLDER_FIELD ? "." : "", step, name.text);
+            label->kind == HOLDER_LOCAL
+                ? xasprintf("%s%s in %s", *step ? step : "a frame", rest, scope)
+                : xasprintf("%s%s%s", label->kind == HOLDER_FIELD ? "." : "", step, rest);
         free(name.text);
         name.text = longer;
-        if (is_cut)
-            break;
+        if (*step)
+            offset_length = *step == '+' ? strlen(step) : 0;
         node = sharing && sharing->holder_count ? tree_resolve(tree, sharing->holders[0])
                                                 : tree_parent(tree, node);
     }
+    if (node != top && node != TREE_ROOT) /* shared nodes that hold each other */
+        *name.text = '\0';
     return name;
+}
+
+static bool is_named_before(const struct holder_name *names, size_t index)
+{
+    for (size_t i = 0; i < index; i++)
+        if (strcmp(names[i].text, names[index].text) == 0)
+            return true;
+    return false;
 }
 
 static int compare_names(const void *first, const void *second)
@@ -276,13 +287,14 @@ char *tree_name_shared(struct tree *tree, uint32_t node)
     FILE *stream = check_allocation(open_memstream(&list, &size));
     bool has_others = sharing->has_others;
     for (size_t i = 0; i < sharing->holder_count; i++) {
-        if (!*names[i].text || (i && strcmp(names[i].text, names[i - 1].text) == 0))
+        if (!*names[i].text || is_named_before(names, i))
             continue;
         if (listed == NAMED_HOLDERS)
             has_others = true;
         else
             fprintf(stream, "%s%s", listed++ ? ", " : "", names[i].text);
     }
+    has_others |= listed == 1 && sharing->holder_count > 1;
     fputs(listed && has_others ? ", ..." : "", stream);
     fclose(stream);
     for (size_t i = 0; i < sharing->holder_count; i++)

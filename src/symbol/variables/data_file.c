@@ -114,8 +114,7 @@ bool data_file_read_dwarf(struct data_file *file)
 
 void data_file_prepare(struct data_file *file)
 {
-    if (file->program->sections[SECTION_INFO])
-        data_file_read_dwarf(file);
+    data_file_read_dwarf(file);
 }
 
 const char *data_file_symbol(struct data_file *file, enum storage storage, uint64_t address,

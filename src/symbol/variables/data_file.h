@@ -11,7 +11,7 @@ struct data_file;
 struct data_file *data_file_open(struct type_store *store, const char *path, const char *build_id,
                                  const char *module);
 
-/* Reads the DWARF that is in the file itself now, and not when it is first needed. */
+/* Finds and reads its debug information now, and not when it is first needed. */
 void data_file_prepare(struct data_file *file);
 
 /* The end of its segments in its own address space, and the size of its thread-local storage. */
@@ -23,8 +23,8 @@ uint64_t data_file_tls_size(const struct data_file *file);
 bool data_file_variable(struct data_file *file, const struct machine_state *state, uint64_t address,
                         struct variable *variable);
 
-/* Appends the locals of the frame that `state` describes, those of inlined functions too, outer
- * ones first. Returns the function's name, or NULL. */
+/* Appends the locals with pointers of the frame that `state` describes, those of inlined functions
+ * too, outer ones first. Returns the function's name, or NULL. */
 const char *data_file_locals(struct data_file *file, const struct machine_state *state,
                              variable_list *locals);
 

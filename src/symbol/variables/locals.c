@@ -38,7 +38,10 @@ static void add_local(struct frame *frame, Dwarf_Die *die, struct scope scope)
 {
     struct variable variable;
     const char *name = dwarf_diename(die);
-    if (!name || die_has_fixed_place(die) ||
+    if (!name || !dwarf_hasattr(die, DW_AT_location) || die_has_fixed_place(die))
+        return;
+    const struct type *type = type_read_of(&frame->file->reader, *die);
+    if (!type || !type->has_pointers ||
         !data_file_describe(frame->file, die, frame->state, frame->base, &variable))
         return;
     variable.name = type_store_name(frame->file->reader.store, name);
