@@ -7,6 +7,7 @@ import re
 import shlex
 from pathlib import Path
 
+import attach
 import compare
 import cpu
 import footprint
@@ -29,6 +30,7 @@ PARTS = [
     "symbols",
     "snapshot",
     "holders",
+    "attach",
     "cpu",
     "page",
     "compare",
@@ -51,6 +53,7 @@ def parse_options() -> argparse.Namespace:
         "scaling: more threads, blocks and stacks; start: recording `true`, and many processes; "
         "symbols: naming the addresses of a large C++ library; snapshot: one of clang; "
         "holders: the time and memory for the tree of holders; "
+        "attach: joining a running process, and leaving it; "
         "cpu: the time and file size of sampling the CPU alone; "
         "compare: the time, verdicts and causes of cairn compare; "
         "page: the size and speed of the clang profile's page "
@@ -139,6 +142,8 @@ def main(options: argparse.Namespace) -> int:
         latency.measure_snapshot(default, options.rounds)
     if "holders" in options.parts:
         holders.measure(cairn, options.rounds)
+    if "attach" in options.parts:
+        attach.measure(options.rounds)
     if "cpu" in options.parts:
         cpu.measure(options.rounds)
     if "page" in options.parts:

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import pytest
 
+from attaching import Recorder, Target, children_of, is_joined, maps_of, watch
 from harness import ALLOCATORS, CAIRN, PROGRAMS, Profile, cairn, compile_program, run
 from live import Live, state_of, wait_until, warnings_of
 from machine import require
@@ -36,56 +37,6 @@ def program(public_folder):
 @pytest.fixture(scope="module")
 def with_own_malloc(public_folder):
     return compile_program(SOURCE, public_folder / "own_malloc", "-DOWN_MALLOC")
-
-
-class Target(Live):
-    def __init__(self, *command, **options):
-        super().__init__(*command, **options)
-        self.await_line("ready")
-
-    def await_line(self, line):
-        assert self.expect(rf"({line}|fault.*)\n")[1] == line
-
-    def order(self, *orders):
-        for order in orders:
-            self.send(f"{order}\n")
-            self.await_line("done")
-
-
-class Recorder(Live):
-    def __init__(self, folder, pid, *flags, launcher=(), command=CAIRN):
-        self.profile = Profile(Path(folder) / "test.cairn")
-        super().__init__(*launcher, command, "record", "-o", self.profile.path, "-p", pid, *flags)
-
-    def await_start(self):
-        assert self.expect(r"cairn: .*\n")[0].startswith("cairn: recording. ")
-
-    def stop(self):
-        """Returns the summary."""
-        self.process.send_signal(signal.SIGINT)
-        text = self.finish()
-        assert "cairn: " not in text
-        return text
-
-
-def watch(folder, target, *orders, flags=("--heap", "exact"), pid=None, **options):
-    """Records while the target follows the orders. The summary is the profile's `recording`."""
-    with Recorder(folder, pid or target.pid, *flags, **options) as recorder:
-        recorder.await_start()
-        target.order(*orders)
-        return Profile(recorder.profile.path, recorder.stop())
-
-
-def maps_of(pid):
-    return Path(f"/proc/{pid}/maps").read_text()
-
-
-def children_of(pid):
-    return [int(word) for word in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
-
-
-def is_joined(pid):
-    return "memfd:cairn-" in maps_of(pid)
 
 
 def footprint_of(pid):

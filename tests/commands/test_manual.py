@@ -35,6 +35,7 @@ sleep() {
     done
 }
 """
+OWN_TESTS = ("walkthroughs.md", "attach.md")
 EXPORTS = {
     "massif.out.app": "massif",
     "callgrind.out.app": "callgrind",
@@ -101,9 +102,17 @@ def test_the_walk_throughs_show_what_they_say(examples, tmp_path):
     assert (tmp_path / "word_count.html").stat().st_size
 
 
+@pytest.mark.needs("perf_events")
+@pytest.mark.needs("ptrace", "sibling")
+def test_the_walk_through_of_a_running_server(examples, tmp_path):
+    shown = run_page(DOCS / "attach.md", examples, tmp_path)
+    assert "since the attach" in shown["cairn record -p $! --duration 1s"]
+    assert "remember_client" in shown["cairn tree --callers growth.cairn"]
+
+
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if runnable_lines(page) and page.name != "walkthroughs.md"],
+    [page for page in PAGES if runnable_lines(page) and page.name not in OWN_TESTS],
     ids=lambda page: page.name,
 )
 def test_commands_run(page, examples, tmp_path):
