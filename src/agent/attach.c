@@ -42,8 +42,10 @@ static enum attach_answer join(struct attach_request *request)
     TEXT_COPY(kept.command, request->command);
     process.arguments = arguments;
     connection_pass_on(&request->ticket);
-    enum join_result result =
-        agent_join(&request->ticket, WIRE_ORIGIN_LATE, SOURCE_ALL, &request->signal_mask);
+    /* Each file that uses cairn.h asks for the agent only once, so some would report and some not.
+     */
+    enum join_result result = agent_join(&request->ticket, WIRE_ORIGIN_LATE,
+                                         SOURCE_HEAP | SOURCE_TIMERS, &request->signal_mask);
     if (result == JOIN_MISSED_THREADS)
         report_event(CALLER(), WIRE_UNSEEN, WIRE_UNSEEN_TIMER_STOPPED);
     return result == JOIN_FAILED ? ATTACH_NOT_CONNECTED : ATTACH_DONE;

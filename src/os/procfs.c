@@ -250,11 +250,16 @@ static bool find_kib(const char *text, const char *label, uint64_t *bytes)
     return line;
 }
 
-bool procfs_rss(pid_t pid, uint64_t *bytes, uint64_t *max_bytes)
+static bool read_rss(pid_t pid, uint64_t *bytes, uint64_t *max_bytes)
 {
     char text[8192];
     return procfs_read(pid, "status", text, sizeof text) && find_kib(text, "\nVmRSS:", bytes) &&
            find_kib(text, "\nVmHWM:", max_bytes);
+}
+
+bool procfs_rss(pid_t pid, uint64_t *bytes, uint64_t *max_bytes)
+{
+    return read_rss(pid, bytes, max_bytes) || read_rss(procfs_living_thread(pid), bytes, max_bytes);
 }
 
 bool procfs_thread_name(pid_t pid, pid_t tid, char name[16])

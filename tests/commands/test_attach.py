@@ -175,6 +175,30 @@ def test_a_signal_during_the_call_has_its_usual_effect(with_own_malloc, tmp_path
         assert target.expect(r".*signals\n")[0] == f"{ending} after 1 signals\n"
 
 
+def test_a_call_that_waits_for_a_signal_gets_it(with_own_malloc, tmp_path):
+    """As under a collector that stops the world."""
+    with Target("env", "IN_MALLOC=await", with_own_malloc, "wait", "restarted_read") as target:
+        watch(tmp_path, target, flags=HEAP_ALONE)
+        target.send()
+        assert target.expect(r".*signals\n")[0] == "input after 1 signals\n"
+
+
+def test_the_first_thread_has_ended(program, tmp_path):
+    with Target(program, "orphan") as target:
+        wait_until(lambda: state_of(target.pid) == "Z")
+        profile = watch(tmp_path, target, "plant")
+    check_planted(profile)
+    assert profile.report()["attached"]
+
+
+def test_who_holds_the_new_memory(program, tmp_path):
+    with Target(program, "serve") as target:
+        profile = watch(tmp_path, target, "leak", "plant", flags=("--holders",))
+    assert profile.total("lost", "plant") in (0, 50_000)  # the child's, if it was scanned
+    assert profile.total("reachable", "plant") >= PLANTED_LIVE
+    assert profile.total("lost", "leak") >= MIB // 2
+
+
 def kill_with_helper(recorder):
     for pid in (*children_of(recorder.pid), recorder.pid):
         with contextlib.suppress(ProcessLookupError):
@@ -341,6 +365,17 @@ def test_from_the_host_into_a_container(program, tmp_path):
         target.order("run")
     check_planted(profile)
     assert profile.report()["processes"][0]["pid"] == pid
+
+
+@pytest.mark.needs("root")
+def test_a_process_in_an_empty_root(program, tmp_path):
+    (tmp_path / "empty").mkdir()
+    with Target(program, "serve", cwd=tmp_path / "empty") as target:
+        target.order("chroot")
+        descriptors = os.listdir(f"/proc/{target.pid}/fd")
+        check_planted(watch(tmp_path, target, "plant"))
+        assert os.listdir(f"/proc/{target.pid}/fd") == descriptors
+    assert not os.listdir(tmp_path / "empty")
 
 
 def test_a_program_whose_file_has_been_replaced(program, tmp_path):

@@ -2,6 +2,7 @@
  *
  *   attach_target all        threads allocate, fork, load libraries, take signals, compute and wait
  *   attach_target serve      one thread that waits for orders
+ *   attach_target orphan     the same, after the first thread has ended
  *   attach_target compute    one thread that never leaves its registers
  *   attach_target wait CALL  one thread that waits so, and says how each wait ended
  *   attach_target write      one thread that writes much to its output
@@ -10,10 +11,11 @@
  * Orders are lines: "plant" has this thread, a new one and a child each allocate in `plant`; "free"
  * frees a block from before; "leak" keeps 1 MiB; "run" runs a program; "worker" forks one that
  * leaks when this one does; "check" waits until every thread has made progress; "hooked" and
- * "unhooked" check where malloc leads; "quit" exits with 7.
+ * "unhooked" check where malloc leads; "chroot" makes this folder the root; "quit" exits with 7.
  *
  * Built with -DOWN_MALLOC, the first malloc after "ready" does what $IN_MALLOC says. Only Cairn's
- * dlopen calls it then: "signal" raises SIGUSR1, and "pause" says so and reads a line. */
+ * dlopen calls it then: "signal" raises SIGUSR1, "await" also waits for its handler, and "pause"
+ * says so and reads a line. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -80,6 +82,9 @@ void *malloc(size_t size)
     in_malloc = NULL;
     if (action && strcmp(action, "signal") == 0) {
         raise(SIGUSR1);
+    } else if (action && strcmp(action, "await") == 0) {
+        for (raise(SIGUSR1); !handled;)
+            usleep(1000);
     } else if (action) {
         say("paused");
         read_line((char[8]){0}, 8);
@@ -348,13 +353,21 @@ static void serve(bool has_threads)
             await_progress();
         } else if (strstr(order, "hooked")) {
             require((find_malloc() == first_malloc) == (*order == 'u'), order);
+        } else if (strcmp(order, "chroot") == 0) {
+            require(!chroot("."), order);
         } else if (strcmp(order, "quit") == 0) {
             exit(7);
         }
     }
 }
 
-/* Each but the sleep ends when there is input. */
+static void *serve_on_thread(void *unused)
+{
+    serve(false);
+    return unused;
+}
+
+/* Each ends when there is input. */
 static int wait_in(const char *call)
 {
     struct pollfd input = {STDIN_FILENO, POLLIN, 0};
@@ -446,6 +459,9 @@ int main(int argc, char **argv)
         write_much();
     } else if (strcmp(mode, "stuck") == 0) {
         be_stuck(detail);
+    } else if (strcmp(mode, "orphan") == 0) {
+        pthread_create(&(pthread_t){0}, NULL, serve_on_thread, NULL);
+        pthread_exit(NULL);
     } else {
         serve(false);
     }

@@ -4,12 +4,14 @@
 #include "os/abstract_socket.h"
 #include "os/descriptor_message.h"
 #include "os/remote_memory.h"
+#include "os/thread.h"
 #include "os/time.h"
 #include "wire/environment.h"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
+#include <sys/ptrace.h>
 #include <sys/random.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
@@ -18,7 +20,7 @@
 /* The agent itself waits up to ten seconds for the recorder. */
 #define ANSWER_PATIENCE_NS 15000000000u
 
-enum { LOOK_MS = 2, RETRY_NS = 2000000 };
+enum { LOOK_MS = 2, STUCK_MS = 500, RETRY_NS = 2000000 };
 
 /* MFD_EXEC, which Linux 6.3 added and older headers lack. */
 enum { MEMFD_EXECUTABLE = 0x10 };
@@ -84,14 +86,16 @@ static bool explain_no_connection(pid_t pid, int cause, struct error *error)
 }
 
 /* The connection of the borrowed thread, or -1. */
-static int await_thread(int listener, pid_t pid, const struct sent_call *sent, struct error *error)
+static int await_thread(int listener, pid_t pid, const struct borrowed_thread *sent,
+                        struct error *error)
 {
     uint64_t deadline_ns = monotonic_ns() + ANSWER_PATIENCE_NS;
     for (int64_t failure = 0; monotonic_ns() < deadline_ns && procfs_is_alive(pid);) {
         poll(&(struct pollfd){listener, POLLIN, 0}, 1, LOOK_MS);
         /* Once the thread has connected and gone on, that word may be anything. */
-        bool has_failed = remote_read(sent->tid, sent->failure_address, &failure, sizeof failure) &&
-                          failure < 0 && failure > -4096;
+        bool has_failed =
+            remote_read(sent->id.tid, sent->failure_address, &failure, sizeof failure) &&
+            failure < 0 && failure > -4096;
         int client = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
         struct ucred peer = {0};
         if (client >= 0)
@@ -114,33 +118,85 @@ static bool explain_dlopen(pid_t pid, const char *message, struct error *error)
     const char *remedy = "start the program with 'cairn record PROGRAM'";
     if (strstr(cause, "static TLS"))
         remedy = "restart it with GLIBC_TUNABLES=glibc.rtld.optional_static_tls=4096";
-    else if (strstr(cause, strerror(ENOENT)))
-        remedy = "it needs /proc to be mounted under its root";
     else if (strstr(cause, strerror(EMFILE)))
         remedy = "raise its limit with 'prlimit --nofile'";
     return FAIL(error, "process %d cannot load Cairn's library: %s; %s", pid, cause, remedy);
 }
 
-static bool await_answer(int client, pid_t pid, uint32_t *answer, struct error *error)
+static bool has_answer(int client, int milliseconds)
 {
+    return poll(&(struct pollfd){client, POLLIN, 0}, 1, milliseconds) > 0;
+}
+
+/* A collector that stops all threads by a signal waits for the borrowed one, which may need a lock
+ * that a stopped one holds. So a call that is stuck gets the signals that were sent to its thread.
+ */
+static void let_signals_in(int client, const struct borrowed_thread *sent)
+{
+    uint64_t pending = 0;
+    struct held_thread thread;
+    procfs_status_number(sent->id.tid, "SigPnd", 16, &pending);
+    if (!(pending & ~(sent->signal_mask | ATTACH_TIMER_SIGNALS)) ||
+        thread_should_not_be_held(sent->id) || thread_hold(sent->id, &thread) != HOLD_DONE)
+        return;
+    uint64_t mask = sent->signal_mask | ATTACH_TIMER_SIGNALS;
+    if (!has_answer(client, 0))
+        thread_trace(PTRACE_SETSIGMASK, sent->id.tid, sizeof mask, (uintptr_t)&mask);
+    thread_release(&thread);
+}
+
+struct delivery {
+    int client, file;
+    const struct borrowed_thread *receiver;
+};
+
+static void *deliver_without_proc(void *argument)
+{
+    const struct delivery *delivery = argument;
+    struct held_thread thread;
+    lseek(delivery->file, 0, SEEK_SET); /* the loader reads from there */
+    bool is_held = thread_hold(delivery->receiver->id, &thread) == HOLD_DONE;
+    descriptor_message_send(delivery->client, "", 1, delivery->file);
+    if (is_held) {
+        borrow_supply_open(delivery->receiver, monotonic_ns() + STUCK_MS * 1000000ul);
+        thread_release(&thread);
+    }
+    return NULL;
+}
+
+/* One call, and what came of it. */
+struct attempt {
+    struct borrowed_call call;
+    bool lacks_proc;
+    uint32_t answer;
+    bool has_failed_to_load;
+};
+
+static bool await_answer(int client, const struct borrowed_thread *sent, struct attempt *attempt,
+                         struct error *error)
+{
+    pid_t pid = sent->id.pid;
     char message[512] = "";
     uint64_t deadline_ns = monotonic_ns() + ANSWER_PATIENCE_NS;
-    while (poll(&(struct pollfd){client, POLLIN, 0}, 1, milliseconds_until(deadline_ns)) < 0)
-        ;
+    while (!has_answer(client, STUCK_MS) && monotonic_ns() < deadline_ns)
+        let_signals_in(client, sent);
     ssize_t size = recv(client, message, sizeof message - 1, MSG_DONTWAIT);
-    memcpy(answer, message, sizeof *answer);
-    if (size == sizeof *answer)
+    memcpy(&attempt->answer, message, sizeof attempt->answer);
+    if (size == sizeof attempt->answer)
         return true;
-    if (size > 0)
+    attempt->has_failed_to_load = size > 0;
+    if (attempt->has_failed_to_load)
         return explain_dlopen(pid, message, error);
     /* The kernel drops a descriptor for which there is no room. */
     return !size && procfs_is_alive(pid) ? explain_no_connection(pid, EMFILE, error)
                                          : explain_silence(pid, error);
 }
 
-static bool call_once(struct agent_caller *caller, pid_t pid, struct borrowed_call *call,
-                      uint64_t deadline_ns, uint32_t *answer, struct error *error)
+static bool call_once(struct agent_caller *caller, pid_t pid, struct attempt *attempt,
+                      uint64_t deadline_ns, struct error *error)
 {
+    struct borrowed_call *call = &attempt->call;
+    attempt->has_failed_to_load = false;
     struct wire_ticket meeting = {0};
     if (getrandom(&meeting.name, sizeof meeting.name, 0) < 0)
         return FAIL(error, "cannot get random numbers: %m");
@@ -148,16 +204,19 @@ static bool call_once(struct agent_caller *caller, pid_t pid, struct borrowed_ca
     int listener = abstract_socket_listen(&call->address, call->address_length, pid, error);
     if (listener < 0)
         return false;
-    struct sent_call sent;
+    struct borrowed_thread sent;
     int client = thread_search_run(&caller->search, pid, call, deadline_ns, &sent, error)
                      ? await_thread(listener, pid, &sent, error)
                      : -1;
     close(listener);
     if (client < 0)
         return false;
-    if (sent.loads)
+    if (sent.loads && attempt->lacks_proc)
+        job_wait(
+            job_start(NULL, deliver_without_proc, &(struct delivery){client, caller->file, &sent}));
+    else if (sent.loads)
         descriptor_message_send(client, "", 1, caller->file);
-    bool has_answered = await_answer(client, pid, answer, error);
+    bool has_answered = await_answer(client, &sent, attempt, error);
     close(client);
     return has_answered;
 }
@@ -189,19 +248,22 @@ static bool judge_answer(pid_t pid, uint32_t answer, struct error *error)
 bool agent_call(struct agent_caller *caller, const struct agent_order *order, uint64_t deadline_ns,
                 struct error *error)
 {
-    struct borrowed_call call = {.entry = caller->search.agent_mark.entry,
-                                 .uses_timers = order->uses_timers,
-                                 .request = {.step = order->step, .ticket = order->ticket}};
+    struct attempt attempt = {.call = {.entry = caller->search.agent_mark.entry,
+                                       .uses_timers = order->uses_timers,
+                                       .request = {.step = order->step, .ticket = order->ticket}}};
+    struct attach_request *request = &attempt.call.request;
     char *command = procfs_command(order->pid);
-    snprintf(call.request.command, sizeof call.request.command, "%s", command);
-    snprintf(call.request.agent_path, sizeof call.request.agent_path, "%s", caller->agent_path);
+    snprintf(request->command, sizeof request->command, "%s", command);
+    snprintf(request->agent_path, sizeof request->agent_path, "%s", caller->agent_path);
     free(command);
-    uint32_t answer;
     for (;; sleep_for(RETRY_NS)) {
-        if (!call_once(caller, order->pid, &call, deadline_ns, &answer, error))
+        bool has_answered = call_once(caller, order->pid, &attempt, deadline_ns, error);
+        /* The message may be in any language, so it cannot tell whether /proc was missing. */
+        if (attempt.has_failed_to_load && !attempt.lacks_proc)
+            attempt.lacks_proc = true;
+        else if (!has_answered)
             return false;
-        if (answer != ATTACH_TRY_AGAIN || monotonic_ns() >= deadline_ns)
-            break;
+        else if (attempt.answer != ATTACH_TRY_AGAIN || monotonic_ns() >= deadline_ns)
+            return judge_answer(order->pid, attempt.answer, error);
     }
-    return judge_answer(order->pid, answer, error);
 }

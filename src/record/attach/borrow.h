@@ -29,10 +29,23 @@ struct borrowed_call {
 /* How much of `spare` in struct loaded_code it needs. */
 size_t borrow_code_bytes(void);
 
-/* The thread must be at a safe point. Gives the address of a word that holds, for a short while,
- * the negated error number if the thread could not connect. 0 if nothing was changed. */
-uint64_t borrow_thread(const struct held_thread *thread, const struct loaded_code *code,
-                       const struct borrowed_call *call);
+struct borrowed_thread {
+    struct thread_id id;
+    bool loads;
+    uint64_t signal_mask; /* its own */
+    /* Of a word that holds, for a short while, the negated error number if it could not connect. */
+    uint64_t failure_address;
+    uint64_t file_address; /* of the descriptor that it receives */
+};
+
+/* The thread must be at a safe point. False if nothing was changed. */
+bool borrow_thread(const struct held_thread *thread, const struct loaded_code *code,
+                   const struct borrowed_call *call, struct borrowed_thread *borrowed);
+
+/* For a process without /proc, where dlopen cannot find the descriptor by name. Follows a borrowed
+ * thread, which is held while it waits for the file, and gives it that descriptor for its open. It
+ * leaves the thread held, or else to be let go by the end of the calling thread. */
+void borrow_supply_open(const struct borrowed_thread *borrowed, uint64_t deadline_ns);
 
 struct unwind_registers held_unwind_registers(const struct held_thread *thread);
 

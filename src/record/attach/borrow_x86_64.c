@@ -334,8 +334,8 @@ static bool place_code(pid_t tid, uint64_t address)
     return true;
 }
 
-uint64_t borrow_thread(const struct held_thread *thread, const struct loaded_code *code,
-                       const struct borrowed_call *call)
+bool borrow_thread(const struct held_thread *thread, const struct loaded_code *code,
+                   const struct borrowed_call *call, struct borrowed_thread *borrowed)
 {
     pid_t tid = thread->id.tid;
     struct saved_registers saved = save_registers(thread);
@@ -359,9 +359,11 @@ uint64_t borrow_thread(const struct held_thread *thread, const struct loaded_cod
         !remote_write(tid, frame.saved, &saved, sizeof saved) ||
         !place_code(tid, code->spare.start) ||
         thread_trace(PTRACE_SETREGS, tid, 0, (uintptr_t)&registers))
-        return 0;
+        return false;
     thread_trace(PTRACE_SETSIGMASK, tid, sizeof frame.blocked, (uintptr_t)&frame.blocked);
-    return PLACE(failure);
+    *borrowed = (struct borrowed_thread){thread->id, !code->agent_base, frame.request.signal_mask,
+                                         PLACE(failure), PLACE(rights) + CMSG_LEN(0)};
+    return true;
 }
 
 #else
@@ -371,11 +373,12 @@ size_t borrow_code_bytes(void)
     return SIZE_MAX;
 }
 
-uint64_t borrow_thread(__attribute__((unused)) const struct held_thread *thread,
-                       __attribute__((unused)) const struct loaded_code *code,
-                       __attribute__((unused)) const struct borrowed_call *call)
+bool borrow_thread(__attribute__((unused)) const struct held_thread *thread,
+                   __attribute__((unused)) const struct loaded_code *code,
+                   __attribute__((unused)) const struct borrowed_call *call,
+                   __attribute__((unused)) struct borrowed_thread *borrowed)
 {
-    return 0;
+    return false;
 }
 
 struct unwind_registers held_unwind_registers(const struct held_thread *thread)

@@ -35,7 +35,7 @@ struct search {
     struct search_context *context;
     pid_t pid;
     struct borrowed_call *call;
-    struct sent_call *sent;
+    struct borrowed_thread *sent;
     struct error *error;
 
     struct loaded_code code;
@@ -178,9 +178,7 @@ static enum outcome use_thread(struct search *search, const struct held_thread *
         return SEARCH_GOES_ON;
     if (!sandbox_check(thread, call->uses_timers, &call->request.ticket.filters, search->error))
         return SEARCH_FAILED;
-    *search->sent = (struct sent_call){thread->id.tid, borrow_thread(thread, &search->code, call),
-                                       !search->code.agent_base};
-    if (search->sent->failure_address)
+    if (borrow_thread(thread, &search->code, call, search->sent))
         return SEARCH_SENT;
     search->hazard = HAZARD_SMALL_STACK;
     return SEARCH_GOES_ON;
@@ -277,7 +275,7 @@ static void explain_timeout(const struct search *search)
 }
 
 bool thread_search_run(struct search_context *context, pid_t pid, struct borrowed_call *call,
-                       uint64_t deadline_ns, struct sent_call *sent, struct error *error)
+                       uint64_t deadline_ns, struct borrowed_thread *sent, struct error *error)
 {
     struct search search = {context, pid, call, sent, error, .start_ns = 0};
     enum outcome outcome = SEARCH_GOES_ON;

@@ -12,12 +12,6 @@ struct search_context {
     struct build_mark agent_mark;
 };
 
-struct sent_call {
-    pid_t tid;
-    uint64_t failure_address; /* see borrow_thread */
-    bool loads;
-};
-
 /* On failure the process has not been changed. The deadline is by CLOCK_MONOTONIC. */
 bool thread_search_run(struct search_context *context, pid_t pid, struct borrowed_call *call,
-                       uint64_t deadline_ns, struct sent_call *sent, struct error *error);
+                       uint64_t deadline_ns, struct borrowed_thread *sent, struct error *error);
