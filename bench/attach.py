@@ -1,4 +1,4 @@
-"""What `cairn record -p PID --heap exact` costs a process: as it joins, meanwhile, and afterwards."""
+"""What `cairn record -p PID --heap exact` costs a process, while it is joined and afterwards."""
 
 import contextlib
 import os
@@ -79,15 +79,15 @@ def clang_libraries() -> list[str]:
 def measure_holds(rounds: int) -> None:
     rows = []
     for name, libraries in ("A small program", []), ("With clang's libraries", clang_libraries()):
-        gaps = []
+        joining, leaving = [], []
         for _ in range(2 * rounds):
             with serving(["./gaps", *libraries]) as server:
                 with joined(server):
-                    joining = server.longest_gap_ms()
-                gaps.append((joining, server.longest_gap_ms()))
-        medians = [median(column) for column in zip(*gaps, strict=True)]
-        cells = [f"{value:.1f} ms" for value in (*medians, max(map(max, gaps)))]
-        rows.append([name, *cells, verdict(max(map(max, gaps)), HOLD_LIMIT_MS)])
+                    joining.append(server.longest_gap_ms())
+                leaving.append(server.longest_gap_ms())
+        longest = max(joining + leaving)
+        cells = [f"{value:.1f} ms" for value in (median(joining), median(leaving), longest)]
+        rows.append([name, *cells, verdict(longest, HOLD_LIMIT_MS)])
     header = ["", "Joining", "Leaving", "Longest of all", f"At most {HOLD_LIMIT_MS} ms"]
     print_table("The longest gap in the work of a process's only thread", header, rows)
 

@@ -283,7 +283,10 @@ def test_earlier_children(program, tmp_path, flags, processes):
 
 
 def test_the_process_ends(program, tmp_path):
-    with Target(program, "serve") as target, Recorder(tmp_path, target.pid, *HEAP_ALONE) as recorder:
+    with (
+        Target(program, "serve") as target,
+        Recorder(tmp_path, target.pid, *HEAP_ALONE) as recorder,
+    ):
         recorder.await_start()
         target.order("leak")
         target.send("quit\n")
@@ -293,14 +296,14 @@ def test_the_process_ends(program, tmp_path):
 
 def test_snapshots_marks_and_intervals(program, tmp_path):
     snapshot = Profile(tmp_path / "now.cairn")
-    with Target(program, "serve") as target:
-        with Recorder(tmp_path, target.pid, "--heap", "exact", "--every", "1s") as recorder:
-            recorder.await_start()
-            target.order("leak")
-            cairn("mark", target.pid, "between")
-            target.order("leak")
-            cairn("snapshot", target.pid, "-o", snapshot.path)
-            recorder.stop()
+    flags = ("--heap", "exact", "--every", "1s")
+    with Target(program, "serve") as target, Recorder(tmp_path, target.pid, *flags) as recorder:
+        recorder.await_start()
+        target.order("leak")
+        cairn("mark", target.pid, "between")
+        target.order("leak")
+        cairn("snapshot", target.pid, "-o", snapshot.path)
+        recorder.stop()
     assert snapshot.top() == {"leak": 2 * MIB}
     assert snapshot.total("live", "leak", "--at", "between") == MIB
     last = Profile(max(tmp_path.glob("test.*Z.cairn")))
@@ -356,7 +359,9 @@ def test_from_the_host_into_a_container(program, tmp_path):
     require("namespaces", *spaces)
     hidden = tmp_path / "hidden"
     hidden.mkdir()
-    script = 'mount -t tmpfs none "$1" && cp "$2" "$1" && mount -t tmpfs none "$3" && exec "$1/target"'
+    script = (
+        'mount -t tmpfs none "$1" && cp "$2" "$1" && mount -t tmpfs none "$3" && exec "$1/target"'
+    )
     words = ("unshare", *spaces, "sh", "-c", script, "sh", hidden, program, CAIRN.parent / "lib")
     with Target(*words) as target:
         (pid,) = children_of(target.pid)
@@ -388,7 +393,11 @@ def test_a_program_whose_file_has_been_replaced(program, tmp_path):
 
 @pytest.mark.parametrize(
     ("how", "cause"),
-    [("handler", "in a signal handler"), ("fork", "a function of libc"), ("stack", "stack|callers")],
+    [
+        ("handler", "in a signal handler"),
+        ("fork", "a function of libc"),
+        ("stack", "stack|callers"),
+    ],
 )
 def test_no_safe_point(program, tmp_path, how, cause):
     with Target(program, "stuck", how) as target:
