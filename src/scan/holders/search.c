@@ -78,6 +78,13 @@ static bool is_wanted(enum variable_use use, const struct variable *variable, st
            (slot.kind == SLOT_WORD && variable->type && variable->type->has_pointers);
 }
 
+/* Then any other copy of a Rust Rc or Arc was left behind by a move. The count comes first. */
+static bool has_one_owner(struct holder_search *search, uint64_t address)
+{
+    uint64_t count;
+    return search_read(search, address, &count, sizeof count) && count == 1;
+}
+
 static void add_piece(struct holder_search *search, enum variable_use use,
                       const struct variable *variable, const struct piece *piece)
 {
@@ -99,6 +106,8 @@ static void add_piece(struct holder_search *search, enum variable_use use,
             label = search_label_variable(
                 search, reference.is_local ? HOLDER_LOCAL : HOLDER_THREAD_LOCAL, variable);
         struct slot slot = find_slot(search, variable, &reference, label);
+        if (variable->is_movable && slot.ownership == OWNERSHIP_SHARED && has_one_owner(search, word))
+            slot.ownership = OWNERSHIP_SOLE;
         if (!is_wanted(use, variable, slot))
             continue;
         if (piece->is_in_memory)

@@ -30,6 +30,13 @@ static const char *const cxx_defaults[] = {
 };
 static const char *const rust_defaults[] = {"Global", "RandomState"};
 
+static const struct {
+    const char *name, *argument;
+} own_defaults[] = {
+    {"queue", "deque<"},     {"stack", "deque<"},     {"priority_queue", "vector<"},
+    {"LazyLock", "fn() -> "}, {"LazyCell", "fn() -> "}, {"Lazy", "fn() -> "},
+};
+
 static const char *const named_by_value[] = {
     "_Sp_counted_ptr_inplace", "__shared_ptr_emplace", "RcInner", "ArcInner", "RcBox",
 };
@@ -146,8 +153,10 @@ static void rewrite_arguments(struct rewriter *rewriter, int depth)
     size_t start = last_word(rewriter);
     const char *name = rewriter->text.items + start;
     bool is_wrapper = is_among(name, named_by_value, COUNT_OF(named_by_value));
-    bool is_adaptor =
-        !rewriter->is_rust && (strcmp(name, "queue") == 0 || strcmp(name, "stack") == 0);
+    const char *own_default = NULL;
+    for (size_t i = 0; i < COUNT_OF(own_defaults); i++)
+        if (strcmp(name, own_defaults[i].name) == 0)
+            own_default = own_defaults[i].argument;
     append(rewriter, "<", 1);
     size_t first = rewriter->text.count;
     rewrite(rewriter, depth + 1);
@@ -159,7 +168,7 @@ static void rewrite_arguments(struct rewriter *rewriter, int depth)
         rewrite(rewriter, depth + 1);
         const char *text = rewriter->text.items + argument;
         if (!is_default_argument(rewriter, text) &&
-            !(is_adaptor && text_starts_with(text, "deque<")))
+            !(own_default && text_starts_with(text, own_default)))
             kept = rewriter->text.count;
     }
     rewriter->at += *rewriter->at == '>';

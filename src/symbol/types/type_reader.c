@@ -5,6 +5,7 @@
 #include "symbol/dwarf/dwarf_entry.h"
 #include "symbol/names/type_name.h"
 #include "symbol/types/containers.h"
+#include "symbol/types/templates.h"
 #include "symbol/types/wrappers.h"
 
 #include <dwarf.h>
@@ -115,15 +116,26 @@ static uint64_t element_count(Dwarf_Die *array)
     return count;
 }
 
+/* As value_type does in a template, and an alias template, to which gcc gives no arguments. */
+static bool says_less_than_its_type(const char *typedef_name)
+{
+    return strstr(typedef_name, ">::") || text_starts_with(typedef_name, "std::pmr::");
+}
+
 /* The caller frees it. */
 static char *spell(struct type_reader *reader, Dwarf_Die die, int depth)
 {
     die_follow(&die, DW_AT_signature);
     int tag = dwarf_tag(&die);
     if (dwarf_diename(&die)) {
-        /* A typedef in a class, such as value_type, says less than what it stands for. */
         char *name = qualified_name(reader, &die);
-        if (tag != DW_TAG_typedef || !strstr(name, ">::")) {
+        Dwarf_Die value;
+        if (text_starts_with(name, "std::sys::thread_local::") && depth < MAX_ALIASES &&
+            template_parameter(&die, 0, &value) && follow_type(&value)) {
+            free(name);
+            return spell(reader, value, depth + 1);
+        }
+        if (tag != DW_TAG_typedef || !says_less_than_its_type(name)) {
             char *shortened = type_name_shorten(name, die_is_rust(&die));
             free(name);
             return shortened;
