@@ -40,6 +40,7 @@ struct scan_thread {
     uint32_t tid;
     struct unwind_registers registers; /* a walk of its stack can start from these */
     uint64_t thread_pointer;           /* 0 if unknown */
+    bool is_in_call;                   /* its program counter is a return address */
     /* The general registers by their DWARF numbers, 0 where unknown; then the vector registers. */
     uint64_t *words;
     size_t word_count;

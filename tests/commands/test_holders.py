@@ -1,6 +1,8 @@
 """What the tree of holders says about programs whose answers are known."""
 
 import json
+import random
+import re
 import tempfile
 from pathlib import Path
 
@@ -41,20 +43,25 @@ def depth(node):
     return 1 + max(map(depth, node["children"]), default=0)
 
 
+CONTAINERS = PROGRAMS / "held_by_containers.cpp"
+
+
+@pytest.fixture(scope="module")
+def containers(tmp_path_factory):
+    program = tmp_path_factory.mktemp("containers") / "p"
+    return compile_program(CONTAINERS, program, "-std=c++17", "-O1")
+
+
 @pytest.mark.parametrize(
-    ("compiler", "flags"),
-    [
-        ("g++", ["-O1"]),
-        ("g++", ["-O0", "-gdwarf-4", "-fdebug-types-section"]),
-        ("clang++", ["-O1"]),
-        ("clang++", ["-O0", "-stdlib=libc++"]),
-    ],
+    "command", ["", "g++ -gdwarf-4 -fdebug-types-section", "clang++", "clang++ -stdlib=libc++"]
 )
-def test_containers_read_as_they_were_written(tmp_path, compiler, flags):
-    source = PROGRAMS / "held_by_containers.cpp"
-    program = compile_program(source, tmp_path / "p", "-std=c++17", *flags, compiler=compiler)
+def test_containers_read_as_they_were_written(tmp_path, containers, command):
+    program = containers
+    if command:
+        compiler, *flags = [*command.split(), "-std=c++17", "-O0"]
+        program = compile_program(CONTAINERS, tmp_path / "p", *flags, compiler=compiler)
     store = child(tree_at_exit(tmp_path, program)["root"], "store")
-    assert (store["type"], Path(store["file"]).name) == ("Store*", source.name)
+    assert (store["type"], Path(store["file"]).name) == ("Store*", CONTAINERS.name)
 
     counted = {
         ".list": "list<Item>",
@@ -86,6 +93,16 @@ def test_containers_read_as_they_were_written(tmp_path, compiler, flags):
         assert child(store, name)["blocks"] == 1
 
 
+def test_paths_lead_through_the_blocks_that_a_child_has_inherited(tmp_path, containers):
+    """The child puts 50 items into each container, among as many of its parent's."""
+    profile = record(tmp_path, containers, "fork", flags=HOLDERS, status=None)
+    store = child(read_tree(profile.path, "--at", "end")["root"], "store")
+    names = "list vector deque forward_list map set unordered_map made_shared adopted variants"
+    for name in names.split():
+        assert child(store, f".{name}", ".data")["value"] == ITEMS / 2, name
+    assert child(store, ".top")["blocks"] == 3 * 50
+
+
 def move_debug_information_out(program):
     debug = program.with_suffix(".debug")
     run("objcopy", "--only-keep-debug", "--compress-debug-sections", program, debug)
@@ -109,6 +126,7 @@ def test_roots_are_named_and_c_structures_are_followed(tmp_path, build):
     assert (job["kind"], job["function"], job["type"]) == ("local", "work", "job*")
     assert child(job, ".log")["value"] == 2 * 80_000
     assert child(root, "scratch")["value"] == 2 * 70_000
+    assert child(root, "last_words")["value"] == 30_000  # beyond a signal's frame
     assert child(root, "remember::memo")["value"] == 90_000
     assert child(root, "[own mappings]")["value"] == 40_000
     assert child(root, "document", ".lines")["value"] == 400_000
@@ -123,6 +141,19 @@ def test_roots_are_named_and_c_structures_are_followed(tmp_path, build):
     assert child(root, "buffer")["value"] == 60_000
     # Only one block from that line has a pointer with a type.
     assert child(root, "untyped_jobs", ".log")["value"] == 500_000
+
+
+def test_damaged_debug_information_loses_no_block(tmp_path, containers):
+    sections = run("objdump", "-h", containers).stdout
+    size, offset = re.search(r"\.debug_info +(\w+) +\w+ +\w+ +(\w+)", sections).groups()
+    generator = random.Random(1)
+    for _ in range(4):
+        contents = bytearray(containers.read_bytes())
+        for _ in range(200):
+            contents[int(offset, 16) + generator.randrange(int(size, 16))] ^= 1 << generator.randrange(8)
+        (tmp_path / "damaged").write_bytes(contents)
+        (tmp_path / "damaged").chmod(0o755)
+        assert tree_at_exit(tmp_path, tmp_path / "damaged")["total"] > 20 * ITEMS
 
 
 def test_symbols_name_the_roots_without_debug_information(tmp_path):

@@ -1,5 +1,7 @@
 // Every container of the standard library keeps 100 items of 1,000 bytes until the program exits.
+// With an argument, a child adds the second half, and its parent is killed before any scan.
 #include <array>
+#include <csignal>
 #include <cstdlib>
 #include <deque>
 #include <forward_list>
@@ -10,6 +12,8 @@
 #include <queue>
 #include <set>
 #include <string>
+#include <sys/wait.h>
+#include <unistd.h>
 #include <unordered_map>
 #include <unordered_set>
 #include <variant>
@@ -131,12 +135,16 @@ static void fill(Store &all, int i)
     all.drained.push_back(all.taken.back());
 }
 
-int main()
+int main(int argc, char **)
 {
     store = new Store;
     Folder *folder = store->top.get();
     for (int i = 0; i < COUNT; i++) {
-        fill(*store, i);
+        if (argc > 1 && i == COUNT / 2 && fork() != 0) {
+            wait(nullptr);
+            raise(SIGKILL);
+        }
+        fill(*store, i * 37 % COUNT);
         if (i) {
             folder->folders.push_back(std::make_unique<Folder>());
             folder->folders.back()->parent = folder;

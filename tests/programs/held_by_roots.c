@@ -1,6 +1,7 @@
 // Each kind of root, and each way in which C programs link blocks, keeps its own number of bytes.
 #include <pthread.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -110,6 +111,11 @@ __attribute__((noinline)) static void build(int job_count)
     *mapped = bytes(40000);
 }
 
+static void leave(int number)
+{
+    exit(number != SIGUSR1);
+}
+
 int main(int argc, char **argv)
 {
     (void)argv;
@@ -120,5 +126,8 @@ int main(int argc, char **argv)
         pthread_create(&(pthread_t){0}, NULL, work, NULL);
         sem_wait(&started);
     }
-    return 0;
+    char *volatile last_words = bytes(30000);
+    signal(SIGUSR1, leave);
+    raise(SIGUSR1);
+    return *last_words;
 }

@@ -23,11 +23,13 @@ static bool read_stack_word(void *search, uint64_t address, uint64_t *value)
 }
 
 /* A walk with room for one frame ends with the registers of the next. */
-static void walk_frames(struct thread_stack *stack, struct unwind_registers registers)
+static void walk_frames(struct thread_stack *stack, const struct scan_thread *thread)
 {
+    struct unwind_registers registers = thread->registers;
     struct rule_source rules = address_space_rules(&stack->program->modules.space);
     enum walk_end end = WALK_TOO_DEEP;
-    for (bool is_interrupted = true; end == WALK_TOO_DEEP && stack->frames.count < MAX_FRAMES;) {
+    for (bool is_interrupted = !thread->is_in_call;
+         end == WALK_TOO_DEEP && stack->frames.count < MAX_FRAMES;) {
         uint64_t pc = registers.value[UNWIND_PC], walked;
         struct frame frame = {registers, .pc = pc - !is_interrupted};
         struct walk walk = {&rules,
@@ -145,9 +147,11 @@ void frames_add(struct program *program, uint32_t thread)
 {
     const struct heap_graph *graph = program->graph;
     struct thread_stack stack = {.program = program};
-    walk_frames(&stack, graph->threads[thread].registers);
+    walk_frames(&stack, &graph->threads[thread]);
     find_locals(&stack);
     add_locals(&stack);
+    VEC_EACH (local, stack.locals)
+        search_follow_old_heap(program->search, HOLDER_LOCAL, local);
     for (uint32_t root = 0; root < graph->root_count; root++)
         if (graph->roots[root].thread == thread && graph->roots[root].kind == ROOT_STACK)
             add_stack_words(&stack, root);

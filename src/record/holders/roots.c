@@ -2,6 +2,8 @@
 
 #include "base/memory.h"
 
+#include <sys/param.h>
+
 void roots_add_words(struct program *program, uint32_t root, uint32_t label, bool is_weak)
 {
     const struct heap_graph *graph = program->graph;
@@ -44,6 +46,26 @@ static void add_static(struct program *program, uint32_t root)
     }
 }
 
+/* A pointer to an old block is no edge, so this looks at every word. */
+static void follow_old_heap(struct program *program, const struct scan_root *root)
+{
+    const struct scan_memory *memory = &program->graph->memory;
+    struct variable variable = {0};
+    for (uint64_t address = roundup(root->start, SCAN_WORD), word; address + SCAN_WORD <= root->end;
+         address += SCAN_WORD) {
+        if (!search_read(program->search, address, &word, sizeof word) && memory->skip) {
+            address = memory->skip(memory->context, address + SCAN_WORD, root->end) - SCAN_WORD;
+            continue;
+        }
+        const struct loaded_module *module = modules_find(&program->modules, address);
+        if (module && search_leads_to_heap(program->search, word) &&
+            !variable_find_offset(&variable, address, &(uint64_t){0}) &&
+            data_file_variable(module->data, &(struct machine_state){.bias = module->bias}, address,
+                               &variable))
+            search_follow_old_heap(program->search, HOLDER_GLOBAL, &variable);
+    }
+}
+
 static void add_areas(struct program *program, enum root_kind kind, const char *name, bool is_weak)
 {
     uint32_t label = search_label_area(program->search, HOLDER_AREA, name, NULL, NULL);
@@ -59,6 +81,12 @@ void roots_add(struct program *program)
     for (uint32_t root = 0; root < graph->root_count; root++)
         if (graph->roots[root].kind == ROOT_STATIC)
             add_static(program, root);
+    bool has_old_heap = false;
+    for (uint32_t root = 0; root < graph->root_count; root++)
+        has_old_heap |= graph->roots[root].kind == ROOT_OLD_HEAP;
+    for (uint32_t root = 0; has_old_heap && root < graph->root_count; root++)
+        if (graph->roots[root].kind == ROOT_STATIC)
+            follow_old_heap(program, &graph->roots[root]);
     thread_locals_add(program);
     add_areas(program, ROOT_TLS, "[thread-specific data]", true);
     add_areas(program, ROOT_MAPPING, "[own mappings]", false);

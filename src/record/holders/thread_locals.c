@@ -69,9 +69,11 @@ static void add_block(struct program *program, const struct loaded_module *modul
     for (uint64_t address = start + -start % SCAN_WORD; address + SCAN_WORD <= end;
          address += SCAN_WORD)
         if (!variable_find_offset(&variable, address, &offset) &&
-            graph_block_at(program->graph, read_word(program, address)) != SCAN_NONE &&
-            data_file_variable(module->data, &state, address, &variable))
+            search_leads_to_heap(program->search, read_word(program, address)) &&
+            data_file_variable(module->data, &state, address, &variable)) {
             search_add_variable(program->search, USE_THREAD_LOCAL, &variable);
+            search_follow_old_heap(program->search, HOLDER_THREAD_LOCAL, &variable);
+        }
 }
 
 void thread_locals_add(struct program *program)

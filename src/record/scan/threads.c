@@ -88,7 +88,8 @@ static void add_waiting(struct still_threads *threads, pid_t tid,
 {
     add_thread(threads,
                (struct scan_thread){(uint32_t)tid, state->registers,
-                                    .thread_pointer = state->waiting_thread_pointer},
+                                    .thread_pointer = state->waiting_thread_pointer,
+                                    .is_in_call = true},
                false);
 }
 

@@ -75,6 +75,7 @@ struct holder_search {
     struct page_cache *pages;
     struct slots *slots;
     struct typing *typing;
+    struct old_heap *old_heap; /* NULL if every block is known */
     struct map taken_words;    /* the addresses of those that a variable has */
     uint64_t last_root_offset; /* of the latest word in a symbol */
 };
@@ -158,6 +159,16 @@ bool storage_fits(struct holder_search *search, const struct reference *referenc
 /* Counts the container's elements, and marks the edges in its spare room. */
 void storage_measure(struct holder_search *search, const struct reference *reference,
                      const struct slot *slot, const struct type *storage);
+
+/* Where the elements are, if the header alone tells. `start` begins as the value of its pointer. */
+bool storage_find_used(struct holder_search *search, const struct reference *reference,
+                       const struct slot *slot, const struct type *storage, uint64_t *start,
+                       uint64_t *size);
+
+/* old_heap.c */
+
+struct old_heap *old_heap_new(const struct heap_graph *graph);
+void old_heap_free(struct old_heap *heap);
 
 /* shapes.c */
 

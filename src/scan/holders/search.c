@@ -23,6 +23,7 @@ struct holder_search *search_new(const struct search_inputs *inputs)
         .marks = bulk_memory_table(graph->first_edge[graph->block_count], sizeof *search->marks),
         .pages = page_cache_new(),
         .slots = slots_new(),
+        .old_heap = old_heap_new(graph),
     };
     search->typing = typing_new(search);
     VEC_PUSH(search->shapes, (struct shape){0});
@@ -106,7 +107,8 @@ static void add_piece(struct holder_search *search, enum variable_use use,
             label = search_label_variable(
                 search, reference.is_local ? HOLDER_LOCAL : HOLDER_THREAD_LOCAL, variable);
         struct slot slot = find_slot(search, variable, &reference, label);
-        if (variable->is_movable && slot.ownership == OWNERSHIP_SHARED && has_one_owner(search, word))
+        if (variable->is_movable && slot.ownership == OWNERSHIP_SHARED &&
+            has_one_owner(search, word))
             slot.ownership = OWNERSHIP_SOLE;
         if (!is_wanted(use, variable, slot))
             continue;
@@ -155,6 +157,8 @@ static void free_held_parts(struct holder_search *search)
     free(search->pages);
     slots_free(search->slots);
     typing_free(search->typing);
+    old_heap_free(search->old_heap);
+    search->old_heap = NULL;
     search->pages = NULL;
     search->slots = NULL;
     search->typing = NULL;

@@ -53,6 +53,13 @@ void search_add_variable(struct holder_search *search, enum variable_use use,
 void search_add_word(struct holder_search *search, uint32_t label, uint32_t block, bool is_interior,
                      bool is_weak);
 
+/* Whether it points to a block, or to where those from before the recording are. */
+bool search_leads_to_heap(const struct holder_search *search, uint64_t word);
+
+/* Adds the blocks that a variable holds by way of those from before the recording, if any. */
+void search_follow_old_heap(struct holder_search *search, enum holder_kind kind,
+                            const struct variable *variable);
+
 /* After the roots. */
 void search_follow(struct holder_search *search);
 

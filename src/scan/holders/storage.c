@@ -70,6 +70,42 @@ bool storage_fits(struct holder_search *search, const struct reference *referenc
            (storage->kind != TYPE_ARRAY || size % storage->element->size == 0);
 }
 
+bool storage_find_used(struct holder_search *search, const struct reference *reference,
+                       const struct slot *slot, const struct type *storage, uint64_t *start,
+                       uint64_t *size)
+{
+    struct header header = header_of(search, reference, slot, storage);
+    const struct container *container = header.container;
+    uint64_t first = *start, end;
+    switch (container->layout) {
+    case LAYOUT_END_POINTER:
+        end = read_field(&header, container->length);
+        break;
+    case LAYOUT_COUNTED:
+        end = first + read_field(&header, container->length) * header.element->size;
+        break;
+    case LAYOUT_SWISS_TABLE:
+        end = first;
+        first -= (read_field(&header, container->extra) + 1) * header.element->size;
+        break;
+    case LAYOUT_GNU_DEQUE:
+        first = read_field(&header, container->extra + DEQUE_CHUNK);
+        end = read_field(&header, container->extra + DEQUE_END + DEQUE_CHUNK) + POINTER_SIZE;
+        break;
+    case LAYOUT_LLVM_DEQUE:
+        first = read_field(&header, container->pointer + POINTER_SIZE);
+        end = read_field(&header, container->pointer + 2 * (int64_t)POINTER_SIZE);
+        break;
+    default:
+        return false;
+    }
+    if (header.is_unreadable || end < first)
+        return false;
+    *start = first;
+    *size = end - first;
+    return true;
+}
+
 /* Only the `size` bytes from `start` are in use. They may wrap round the end of the block. */
 static void mark_used(struct holder_search *search, uint32_t block, uint64_t start, uint64_t size)
 {

@@ -33,7 +33,7 @@ static const char *const rust_defaults[] = {"Global", "RandomState"};
 static const struct {
     const char *name, *argument;
 } own_defaults[] = {
-    {"queue", "deque<"},     {"stack", "deque<"},     {"priority_queue", "vector<"},
+    {"queue", "deque<"},      {"stack", "deque<"},      {"priority_queue", "vector<"},
     {"LazyLock", "fn() -> "}, {"LazyCell", "fn() -> "}, {"Lazy", "fn() -> "},
 };
 
