@@ -251,8 +251,7 @@ static struct holder_name name_path(struct tree *tree, uint32_t node, uint32_t t
         name.text = longer;
         if (*step)
             offset_length = *step == '+' ? strlen(step) : 0;
-        node = sharing && sharing->holder_count ? tree_resolve(tree, sharing->holders[0])
-                                                : tree_parent(tree, node);
+        node = sharing ? tree_resolve(tree, sharing->first) : tree_parent(tree, node);
     }
     if (node != top && node != TREE_ROOT) /* shared nodes that hold each other */
         *name.text = '\0';

@@ -180,7 +180,11 @@ static uint32_t place_shared(struct placement *placement, struct step step)
         return above != TREE_ROOT ? above : add_shared(placement, 0, TREE_ROOT, CLASS_UNTYPED, 0);
     uint64_t key = hash_parts(hash_parts(map_pair(above, class), map_pair(step.from, step.label)),
                               placement->signatures[step.target]);
-    return add_shared(placement, key, above, class, block_type(search, step.target));
+    node = add_shared(placement, key, above, class, block_type(search, step.target));
+    uint32_t *first = &tree->sharings.items[tree->nodes.items[node].sharing - 1].first;
+    if (*first == TREE_ROOT)
+        *first = tree_extend(tree, step.from, step.label, step.target);
+    return node;
 }
 
 /* A node counts the first kind of container that it meets, which is the outermost. */

@@ -10,6 +10,7 @@ enum { TREE_ROOT = 0, MAX_TREE_DEPTH = 32, MAX_TREE_NODES = 1 << 18, MAX_SHARERS
 /* For blocks that several edges hold. It starts below their dominator. */
 struct sharing {
     uint32_t class; /* as block_class gives it */
+    uint32_t first; /* the holder on the shortest path, or the root if the tree was full */
     uint32_t holders[MAX_SHARERS];
     uint32_t holder_count;
     bool has_others;
