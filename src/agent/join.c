@@ -16,6 +16,8 @@
 #include "agent/timer/running_threads.h"
 #include "agent/timer/timer.h"
 
+#include <sys/resource.h>
+
 bool agent_started;
 
 static char *const *program_arguments(void)
@@ -58,6 +60,16 @@ void agent_start(void)
     start_if_loader_is_done();
 }
 
+/* So far, of the calling thread; 0 if it may not ask. */
+static uint64_t count_faults(void)
+{
+    struct rusage usage = {0};
+    SYSTEM_CALL(SYS_getrusage, RUSAGE_THREAD, &usage);
+    return (uint64_t)(usage.ru_minflt + usage.ru_majflt);
+}
+
+static uint64_t faults_before_join;
+
 static bool begin_recording(const struct wire_ticket *ticket, enum wire_origin origin)
 {
     agent_leave(); /* a recorder that has gone, or a parent's */
@@ -65,6 +77,7 @@ static bool begin_recording(const struct wire_ticket *ticket, enum wire_origin o
     if (process.is_sandboxed)
         return false;
     (origin == WIRE_ORIGIN_EXEC ? call_probe_run_if_safe : call_probe_run)(ticket->filters);
+    faults_before_join = origin == WIRE_ORIGIN_EXEC ? count_faults() : 0;
     if (origin == WIRE_ORIGIN_LATE)
         own_memory_gets_locked = true; /* for all that is known */
     if (!connection_open(ticket, &outer_pid))
@@ -105,6 +118,9 @@ enum join_result agent_join(const struct wire_ticket *ticket, enum wire_origin o
         hooks_install(HOOKS_API, origin);
     if (sources & SOURCE_TIMERS && connection.control->timer_hz && !start_timers(origin, mask))
         return JOIN_MISSED_THREADS;
+    if (faults_before_join)
+        connection.control->own_faults += count_faults() - faults_before_join;
+    faults_before_join = 0;
     return JOIN_DONE;
 }
 

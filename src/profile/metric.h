@@ -63,6 +63,7 @@ struct metric_info {
     bool has_leaks;               /* suppressions and the runtime's own blocks can excuse it */
     bool is_rescaled;             /* each snapshot scales it afresh, so it drifts between them */
     bool is_headline;             /* the page gives it a tile */
+    bool is_watched;              /* `cairn watch` turns to it */
     const char *page_label;       /* unless NULL, a shorter one for that tile */
     const char *help;             /* unless NULL, what follows its name in help */
 };

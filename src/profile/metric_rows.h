@@ -5,10 +5,10 @@
 // clang-format off
 METRIC(PEAK, "peak", "At the peak", PROFILE_UNIT_BYTES, FAMILY_HEAP, GAP_HEAP,
        TAKEN_AT_HIGHEST, .history = HISTORY_NONE, .in_pools = true, .is_headline = true,
-       .help = " (the default)")
+       .help = " (the default)", .is_watched = true)
 METRIC(LIVE, "live", "Live", PROFILE_UNIT_BYTES, FAMILY_HEAP, GAP_HEAP,
        TAKEN_AT_END, .history = HISTORY_LEVEL, .in_pools = true, .is_headline = true,
-       .has_leaks = true)
+       .has_leaks = true, .is_watched = true)
 METRIC(LEAKED, "leaked", "Live at exit", PROFILE_UNIT_BYTES, FAMILY_HEAP, GAP_HEAP,
        TAKEN_AS_SUM, .history = HISTORY_NONE, .in_pools = true, .has_leaks = true,
        .page_label = "Leaked at exit")
@@ -24,33 +24,37 @@ METRIC(LOST_DIRECT, "lost_direct", "Heads of lost structures", PROFILE_UNIT_BYTE
 METRIC(LOST_BY_HEAD, "lost_by_head", "Lost, by the head of each structure", PROFILE_UNIT_BYTES,
        FAMILY_SCAN, GAP_HEAP, TAKEN_AS_SUM, .history = HISTORY_NONE, .has_leaks = true)
 METRIC(ALLOCS, "allocs", "Allocations", PROFILE_UNIT_COUNT, FAMILY_HEAP, GAP_HEAP,
-       TAKEN_AS_SUM, .history = HISTORY_TOTAL, .in_pools = true, .is_headline = true)
+       TAKEN_AS_SUM, .history = HISTORY_TOTAL, .in_pools = true, .is_headline = true,
+       .is_watched = true)
 METRIC(BYTES, "bytes", "Bytes allocated", PROFILE_UNIT_BYTES, FAMILY_HEAP, GAP_HEAP,
-       TAKEN_AS_SUM, .history = HISTORY_TOTAL, .in_pools = true, .is_headline = true)
+       TAKEN_AS_SUM, .history = HISTORY_TOTAL, .in_pools = true, .is_headline = true,
+       .is_watched = true)
 METRIC(TEMPORARY, "temporary", "Temporary allocations", PROFILE_UNIT_COUNT, FAMILY_HEAP, GAP_HEAP,
-       TAKEN_AS_SUM, .history = HISTORY_TOTAL, .is_headline = true, .page_label = "Temporaries")
+       TAKEN_AS_SUM, .history = HISTORY_TOTAL, .is_headline = true, .page_label = "Temporaries",
+       .is_watched = true)
 /* Allocations by realloc that replaced a block, and the sizes of the blocks that they replaced. */
 METRIC(REALLOCS, "reallocs", "Reallocations", PROFILE_UNIT_COUNT, FAMILY_EXACT_HEAP, GAP_HEAP,
        TAKEN_AS_SUM, .history = HISTORY_NONE)
 METRIC(REALLOC_BYTES, "realloc_bytes", "Bytes in reallocated blocks", PROFILE_UNIT_BYTES,
        FAMILY_EXACT_HEAP, GAP_HEAP, TAKEN_AS_SUM, .history = HISTORY_NONE)
 METRIC(SPACETIME, "spacetime", "Size × lifetime", PROFILE_UNIT_BYTE_MILLISECONDS, FAMILY_HEAP,
-       GAP_HEAP, TAKEN_AS_SUM, .history = HISTORY_SPACETIME, .in_pools = true, .is_rescaled = true)
+       GAP_HEAP, TAKEN_AS_SUM, .history = HISTORY_SPACETIME, .in_pools = true, .is_rescaled = true,
+       .is_watched = true)
 METRIC(MAPPED, "mapped", "Own mappings", PROFILE_UNIT_BYTES, FAMILY_MAPPINGS, GAP_MAPPINGS,
-       TAKEN_AT_HIGHEST, .history = HISTORY_LEVEL, .is_headline = true)
+       TAKEN_AT_HIGHEST, .history = HISTORY_LEVEL, .is_headline = true, .is_watched = true)
 METRIC(MAPPED_FILES, "mapped_files", "Mapped files", PROFILE_UNIT_BYTES, FAMILY_MAPPINGS,
        GAP_MAPPINGS, TAKEN_AT_HIGHEST, .history = HISTORY_LEVEL)
 METRIC(CPU, "cpu", "CPU time", PROFILE_UNIT_MICROSECONDS, FAMILY_CPU, GAP_CPU,
        TAKEN_AS_SUM, .history = HISTORY_TOTAL, .is_headline = true,
-       .help = " (the default without the heap)")
+       .help = " (the default without the heap)", .is_watched = true)
 METRIC(WALL, "wall", "Elapsed time of threads", PROFILE_UNIT_MICROSECONDS, FAMILY_WALL, GAP_WALL,
        TAKEN_AS_SUM, .history = HISTORY_TOTAL, .is_headline = true,
-       .page_label = "Wall, all threads")
+       .page_label = "Wall, all threads", .is_watched = true)
 METRIC(SAMPLES, "samples", "CPU samples", PROFILE_UNIT_COUNT, FAMILY_CPU, GAP_CPU,
        TAKEN_AS_SUM, .history = HISTORY_TOTAL)
 /* "cpu" leaves this time out. */
 METRIC(OVERHEAD, "overhead", "CPU time in Cairn's hooks", PROFILE_UNIT_MICROSECONDS, FAMILY_CPU,
        GAP_OTHER_METRICS, TAKEN_AS_SUM, .history = HISTORY_TOTAL)
 METRIC(FAULTS, "faults", "Page faults", PROFILE_UNIT_COUNT, FAMILY_PERF, GAP_FAULTS,
-       TAKEN_AS_SUM, .history = HISTORY_TOTAL, .is_rescaled = true)
+       TAKEN_AS_SUM, .history = HISTORY_TOTAL, .is_rescaled = true, .is_watched = true)
 // clang-format on

@@ -11,7 +11,8 @@ enum profile_point_flag {
     POINT_HAS_HEAP = 4,    /* changes give the metrics of memory at it, for each row */
     POINT_HAS_SAMPLES = 8, /* likewise those that come from samples */
     POINT_PEAK = 16,       /* the heap's peak came since the point before */
-    POINT_POOL_TOP = 32, /* a pool was highest here, between two other points that have the heap */
+    POINT_POOL_TOP =
+        32, /* a pool, heap or mappings peaked, between two other points that have the heap */
     POINT_LAST = POINT_ON_CLOCK | POINT_ON_BYTES | POINT_HAS_HEAP | POINT_HAS_SAMPLES,
 };
 

@@ -73,6 +73,20 @@ unwind_rule rule_learn(const struct rule_source *source, uint64_t return_address
     return rule;
 }
 
+size_t rule_cache_count_pages(const struct rule_cache *cache, size_t page_bytes)
+{
+    size_t count = 0;
+    uintptr_t last = 0;
+    for (size_t group = 0; group < sizeof cache->is_used; group++) {
+        uintptr_t page = (uintptr_t)cache->sets[group * RULE_CACHE_GROUP_SETS] / page_bytes;
+        if (cache->is_used[group] && page != last) {
+            last = page;
+            count++;
+        }
+    }
+    return count;
+}
+
 void rule_cache_clear(struct rule_cache *cache)
 {
     for (size_t group = 0; group < sizeof cache->is_used; group++) {

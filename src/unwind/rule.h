@@ -61,6 +61,9 @@ struct rule_cache {
     _Atomic bool is_used[(1 << RULE_CACHE_INDEX_BITS) / RULE_CACHE_GROUP_SETS];
 };
 
+/* How many of its pages have had an entry since it was cleared. */
+size_t rule_cache_count_pages(const struct rule_cache *cache, size_t page_bytes);
+
 /* Where a walk gets its rules. */
 struct rule_source {
     struct rule_cache *cache;

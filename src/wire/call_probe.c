@@ -36,6 +36,7 @@ static const struct trial {
     {SYS_sigaltstack, {0}},
     {SYS_tgkill, {-1}},
     {SYS_getppid, {0}},
+    {SYS_getrusage, {RUSAGE_THREAD}},
     {SYS_getuid, {0}},
     {SYS_getgid, {0}},
     {SYS_getcwd, {0}},

@@ -60,6 +60,7 @@ struct wire_control {
     _Atomic uint32_t has_announcements;
     _Atomic uint64_t last_image_id;
     _Atomic uint64_t lost_events;
+    _Atomic uint64_t own_faults;   /* that agents know they have caused, outside their rings */
     _Atomic uint32_t gaps;         /* a bit for each enum wire_gap */
     _Atomic uint32_t program_pid;  /* the command's process, or 0 */
     _Atomic uint32_t death_signal; /* that it has asked to get when its parent dies, or 0 */

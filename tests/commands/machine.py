@@ -81,6 +81,12 @@ def numbered_waits():
 
 
 @probe
+def ipv6():
+    """the kernel has no IPv6"""
+    return os.path.exists("/proc/net/if_inet6")
+
+
+@probe
 def perf_events():
     """perf_event_open is denied"""
     return can_open_perf_event()

@@ -111,6 +111,19 @@ def test_the_c_librarys_own_blocks_are_no_leaks_and_what_it_hands_out_is(link_fl
     assert [one["stacks"] for one in culprits if "leak_strdup" in names(one)] == [3]
 
 
+@pytest.mark.needs("ipv6")
+@pytest.mark.needs("namespaces", "--map-root-user", "--net")
+def test_getaddrinfos_cache_is_no_leak_and_its_result_is(link_flags, tmp_path):
+    program = compile_program(PROGRAMS / "runtime_blocks.c", tmp_path / "c", *link_flags)
+    isolated = ["unshare", "--map-root-user", "--net", CAIRN, "record", "-o"]
+    for step in ("interfaces", "leak-addresses"):
+        run(*isolated, tmp_path / step, program, step)
+    clean = check_one("--max", "leaked=0", tmp_path / "interfaces")
+    assert "name service" in {entry["kind"] for entry in clean["runtime"]}
+    leaky = check_one("--max", "leaked=0", tmp_path / "leak-addresses", status=1)
+    assert (leaky["value"], leaky["runtime_bytes"]) == (3 * 76, clean["runtime_bytes"])
+
+
 def test_the_runtimes_blocks_are_labelled_in_rows_of_leaks(tmp_path):
     program = compile_program(PROGRAMS / "runtime_blocks.c", tmp_path / "c")
     path = record_in(tmp_path, "run", program, "stdio", "leak-strdup")

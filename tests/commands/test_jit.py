@@ -113,7 +113,14 @@ def test_perf_maps(jit, tmp_path, before, name):
     assert profile.total("allocs", name) == 7
 
 
-def test_a_perf_map_that_reuses_an_address_is_doubted(jit, tmp_path):
+def test_a_perf_map_is_read_as_it_grows(jit, tmp_path, source):
+    profile = record_jit(tmp_path, jit, "mapped", flags=source)
+    first, second = profile.total("cpu", "first"), profile.total("cpu", "second")
+    assert first / (first + second) == pytest.approx(0.25, abs=0.08)
+    assert "wrong name" not in warnings(profile)
+
+
+def test_a_perf_map_that_reuses_an_address_at_once_is_doubted(jit, tmp_path):
     before = r"printf '7000000000 20 old\n7000000000 20 new\n' > $map"
     profile = record_jit(tmp_path, jit, "plain", before=before)
     assert profile.total("allocs", "new") == 7

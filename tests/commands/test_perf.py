@@ -159,6 +159,13 @@ def test_each_side_can_be_left_out(tmp_path):
     assert no_cpu.report()["cpu"] is None
 
 
+def test_the_agents_page_faults_are_left_out(tmp_path):
+    def count(*flags):
+        return sum(record(tmp_path, "ls", "/", flags=(*PERF, *flags)).stacks("faults").values())
+
+    assert count() < count("--heap", "off") + 60
+
+
 def test_many_short_processes_add_up(tmp_path):
     script = "i=0; while [ $i -lt 300 ]; do /bin/true; i=$((i + 1)); done"
     report = record(tmp_path, "sh", "-c", script, flags=PERF).report()

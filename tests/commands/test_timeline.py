@@ -177,7 +177,7 @@ def test_a_report_of_a_range_is_coherent(chapters):
         span["to_seconds"] - span["from_seconds"], abs=2e-6
     )
     assert span["from_seconds"] <= report["peak_seconds"] <= span["to_seconds"]
-    assert (report["peak_bytes"], report["peak_exact"]) == (1_300_000, False)
+    assert (report["peak_bytes"], report["peak_exact"]) == (1_300_000, True)
     assert (report["allocations"], report["allocated_bytes"], report["live_bytes"]) == (
         3,
         300_000,
@@ -191,8 +191,32 @@ def test_a_report_of_a_range_is_coherent(chapters):
         None,
     )
     text = as_text("report", chapters, *options)
-    assert "the nearest stored instants" in text and "highest stored 1.2 MiB" in text
+    assert "the nearest stored instants" in text and "peak 1.2 MiB" in text
     assert "at exit" not in text.lower()
+
+
+def test_a_range_has_the_peaks_that_fall_between_its_instants(tmp_path):
+    (tmp_path / "spikes.c").write_text("""
+        #include <cairn.h>
+        #include <stdlib.h>
+        #include <sys/mman.h>
+        static void *volatile block;
+        __attribute__((noipa)) static void spike(size_t size) {
+            free(block = malloc(size));
+            munmap(mmap(0, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), size);
+        }
+        int main(void) {
+            for (int i = 0; i < 300; i++) spike(1 << 24);
+            cairn_mark("before");
+            spike(8192);
+            cairn_mark("after");
+        }""")
+    program = compile_program(tmp_path / "spikes.c", tmp_path / "spikes", f"-I{ROOT}/include")
+    profile, span = record(tmp_path, program), ("--from", "before", "--to", "after")
+    assert profile.total("mapped", "spike", *span) == 8192
+    cairn("check", *span, "--max", "mapped=8192", "--max", "peak=8192", profile.path)
+    verdict = cairn("check", *span, "--max", "peak=8191", profile.path, status=1).stdout
+    assert "UNPROVEN" not in verdict
 
 
 def test_pools_are_in_the_summary(chapters):

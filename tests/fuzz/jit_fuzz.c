@@ -10,11 +10,10 @@
 
 enum { MAX_QUESTIONS = 64 };
 
-static void visit(__attribute__((unused)) void *context, uint64_t start, uint64_t end,
-                  const char *text)
+static void visit(__attribute__((unused)) void *context, const struct perf_map_line *line)
 {
-    fuzz_require(start <= end, "code ends after it starts");
-    struct jit_name name = jit_name_parse(text);
+    fuzz_require(line->start <= line->end, "code ends after it starts");
+    struct jit_name name = jit_name_parse(line->name);
     fuzz_require(name.function && name.file, "a name is whole");
     jit_name_free(&name);
 }
@@ -44,7 +43,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     fuzz_require(pwrite(file, data, size, 0) == (ssize_t)size, "writing the rest");
     jitdump_update(dump);
     ask(dump, data, size);
-    perf_map_read(file, visit, NULL);
+    perf_map_read(file, 0, UINT64_MAX, visit, NULL);
+    struct jitdump *map = jitdump_open_perf_map(dup(file), &(size_t){1 << 20});
+    jitdump_update(map);
+    ask(map, data, size);
+    jitdump_close(map);
     jitdump_close(dump);
     return 0;
 }

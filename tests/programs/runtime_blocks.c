@@ -14,6 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <time.h>
 #include <unistd.h>
 #include <wchar.h>
@@ -147,6 +148,30 @@ static void leak_in_thread(void)
     pthread_join(thread, NULL);
 }
 
+/* In a network namespace of its own. glibc keeps the interfaces only if one has an IPv6 address. */
+static struct addrinfo *look_up_with_interfaces(void)
+{
+    struct {
+        struct in6_addr address;
+        unsigned prefix, interface;
+    } request = {{.s6_addr = {0xfd, [15] = 1}}, 64, 1};
+    int control = socket(AF_INET6, SOCK_DGRAM, 0);
+    struct addrinfo *found, hints = {.ai_flags = AI_NUMERICHOST | AI_ADDRCONFIG};
+    if (ioctl(control, SIOCSIFADDR, &request) != 0 || getaddrinfo("::1", "80", &hints, &found) != 0)
+        exit(1);
+    return found;
+}
+
+static void use_interfaces(void)
+{
+    freeaddrinfo(look_up_with_interfaces());
+}
+
+static void leak_addresses(void)
+{
+    look_up_with_interfaces();
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -159,6 +184,8 @@ int main(int argc, char **argv)
         {"locale", use_locale},
         {"databases", use_databases},
         {"registries", use_registries},
+        {"interfaces", use_interfaces},
+        {"leak-addresses", leak_addresses},
         {"leak-strdup", leak_strdup},
         {"leak-fopen", leak_fopen},
         {"leak-getline", leak_getline},

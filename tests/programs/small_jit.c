@@ -2,6 +2,7 @@
  * It prints its pid, then does what its argument says:
  *   reuse    loads `first` and `second` at one address in turn, and tells of them in a jitdump
  *   spin     likewise, once each and for longer, and then moves `second`
+ *   mapped   like spin without the move, but tells of them in a perf map
  *   plain    runs the code at CODE_ADDRESS and tells of nothing
  *   serve    likewise, until its input ends
  *   private  likewise, with a /tmp of its own, in which it writes a perf map as it exits */
@@ -101,6 +102,15 @@ int main(int count, char **arguments)
                   sizeof code);
         fflush(dump);
         spin(area + 4096, 400);
+    } else if (strcmp(arguments[1], "mapped") == 0) {
+        char path[32];
+        snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
+        FILE *map = fopen(path, "w");
+        for (int i = 0; map && i < 2; i++) {
+            fprintf(map, "%lx 20 %s\n", CODE_ADDRESS, i ? "second" : "first");
+            fflush(map);
+            spin(area, i ? 450 : 150);
+        }
     } else if (strcmp(arguments[1], "serve") == 0) {
         while (poll(&(struct pollfd){.events = POLLIN}, 1, 0) == 0)
             spin(area, 10);

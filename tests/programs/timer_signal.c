@@ -488,7 +488,7 @@ static void inline_handler(void)
     struct {
         sighandler_t handler;
         unsigned long flags, restorer, mask;
-    } action;
+    } action = {0};
     signal(SIGUSR2, count); /* for libc's restorer */
     inline_call(SYS_rt_sigaction, SIGUSR2, NULL, (long)&action);
     action.handler = use_some_stack;

@@ -27,6 +27,7 @@ struct image {
     _Alignas(64) _Atomic uint32_t module_count;
     _Atomic(const struct link_map *) modules[MAX_MODULES]; /* those that the recorder knows */
     struct zone_owner zones[WIRE_ZONES];
+    _Atomic uint32_t counted_pages; /* of the next, whose faults the recorder has been told */
     struct rule_cache rules;
 };
 

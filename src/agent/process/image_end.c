@@ -9,6 +9,8 @@
 #include "agent/timer/timer.h"
 #include "agent/waiting/scan_wait.h"
 
+#include <sys/auxv.h>
+
 enum { WAITS = 20, WAIT_NS = 50000000 };
 
 bool image_end_is_own_process(void)
@@ -16,8 +18,20 @@ bool image_end_is_own_process(void)
     return thread_is_recording() && SYSTEM_CALL(SYS_getpid) == process.identity.pid;
 }
 
+/* Most of the agent's page faults are in its rule cache, and too few for sampling to find. Each
+ * page has two, since it is read before it is written. */
+static void count_own_faults(void)
+{
+    struct image *image = process.image;
+    uint32_t pages = (uint32_t)rule_cache_count_pages(&image->rules, getauxval(AT_PAGESZ));
+    uint32_t before = image->counted_pages;
+    if (pages > before && atomic_compare_exchange_strong(&image->counted_pages, &before, pages))
+        connection.control->own_faults += 2 * (uint64_t)(pages - before);
+}
+
 static void prepare(struct thread *thread, struct caller caller, bool is_in_exit)
 {
+    count_own_faults();
     scan_wait_begin(thread, caller, is_in_exit);
     thread->writer.ring->wants_release = RELEASE_WANTED;
 }

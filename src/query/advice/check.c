@@ -4,6 +4,7 @@
 #include "base/order.h"
 #include "query/notes/notes.h"
 #include "query/select/runtime_blocks.h"
+#include "query/select/span.h"
 #include "query/totals/processes.h"
 
 #include <inttypes.h>
@@ -119,9 +120,16 @@ static void add_notes(struct check *check, const struct notes *notes, const stru
             notes_add_copy(&check->notes, note, "");
 }
 
+/* The heap's highest total in a range is known even where its stacks are not. */
+static int64_t true_total(const struct query *query, int64_t total)
+{
+    bool is_low = query->metric.id == METRIC_ID_PEAK && query->metric.instant.highest_stored;
+    return is_low ? MAX(total, span_highest_heap(query)) : total;
+}
+
 static void judge_cost(struct check *check, const struct query *query, struct budget_result *result)
 {
-    result->value.new = query->metric.total;
+    result->value.new = true_total(query, query->metric.total);
     result->limit = result->budget.amount;
     if (result->value.new > result->limit)
         result->culprits = culprits_of_cost(query, check->options.max_culprits);
@@ -135,11 +143,13 @@ static void judge_growth(struct check *check, const struct query queries[SIDES],
 {
     struct diff diff = diff_build(queries, (struct table_options){.by = BY_LINE});
     const struct budget *budget = &result->budget;
-    int64_t old = diff.total.old, allowed = budget->amount;
+    int64_t old = true_total(&queries[SIDE_OLD], diff.total.old), allowed = budget->amount;
     /* The factor makes up for the rounding of shares such as 0.07. */
     if (budget->kind == BUDGET_GROWTH_SHARE)
         allowed = (int64_t)fmin(budget->share * (double)old * (1 + 0x1p-50), 0x1p62);
     result->value = diff.total;
+    result->value.old = old;
+    result->value.new = true_total(&queries[SIDE_NEW], diff.total.new);
     result->limit = old + MIN(allowed, INT64_MAX - old);
     if (result->value.new > result->limit)
         result->culprits =

@@ -2,6 +2,7 @@
 
 #include "base/listing.h"
 #include "query/select/scan_totals.h"
+#include "query/select/span.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -91,7 +92,8 @@ static void note_instant(struct notes *notes, const struct query *query)
         notes_add(notes, NOTE_BUDGET,
                   "This is what the selection held at the highest total, and its own highest "
                   "may be more. Only a run and a single process have an exact one.");
-    else if (metric->instant.highest_stored)
+    else if (metric->instant.highest_stored &&
+             !(metric->id == METRIC_ID_PEAK && span_highest_heap(query)))
         notes_add(notes, NOTE_BUDGET,
                   "The highest point may lie between the instants that the profile keeps.");
 }

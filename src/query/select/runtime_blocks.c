@@ -138,6 +138,9 @@ const char *runtime_block_kind(struct runtime_judge *judge, uint32_t stack)
         const struct function_verdict *verdict = judge_function(judge, call);
         const char *callee =
             profile_text(judge->profile, stack_location(judge->profile, call.stack)->callee);
+        /* Within libc, only the calls under a nameless part of getaddrinfo have a callee. */
+        if (home == HOME_LIBC && strcmp(callee, "realloc") == 0)
+            return NAME_SERVICE;
         if (*callee && inner == HOME_LIBC && find_rule(callee) && !is_listed(HANDLE_MAKERS, callee))
             return find_rule(callee)->kind;
         if (home == HOME_PROGRAM && !verdict->is_standard)

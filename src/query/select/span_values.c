@@ -124,6 +124,23 @@ static bool has_every_top(const struct level *level)
     return false;
 }
 
+/* Whether the values add up to the highest that the points know the total to have been. */
+static bool reach_top(const struct level *level, struct stretch stretch, const int64_t *values)
+{
+    const struct profile *profile = level->query->profile;
+    bool is_mapped = level->column == profile_find_column(profile, METRIC_MAPPED);
+    if (!is_mapped && level->column != profile_find_column(profile, METRIC_PEAK))
+        return false;
+    uint64_t sum = 0;
+    for (size_t row = 0; row < profile->rows.count; row++)
+        sum += (uint64_t)values[row];
+    for (uint32_t i = stretch.from + 1; i < stretch.to + 1; i++)
+        if ((is_mapped ? profile->points.items[i].mapped_bytes
+                       : profile->points.items[i].heap_bytes) > sum)
+            return false;
+    return true;
+}
+
 static struct span_values take_highest(const struct level *level, struct stretch stretch)
 {
     const struct profile *profile = level->query->profile;
@@ -144,7 +161,7 @@ static struct span_values take_highest(const struct level *level, struct stretch
         values[row] = result.instants[group_of(level, row)].highest_stored
                           ? MAX(values[row], 0)
                           : level->column->values[row];
-    if (has_every_top(level))
+    if (has_every_top(level) || reach_top(level, stretch, values))
         result.instants[0].highest_stored = false;
     free(points);
     result.values = result.copy = values;

@@ -18,17 +18,28 @@ static bool is_in_libc(const struct profile *profile, uint32_t stack)
                             "libc.so");
 }
 
-/* The location that called a nameless function of libc, which then allocated; or PROFILE_NONE. */
+static const char *linkage_name_of(const struct profile *profile, uint32_t stack)
+{
+    uint32_t function = profile->frames.items[location_of(profile, stack)->first_frame].function;
+    return profile_text(profile, profile->functions.items[function].linkage_name);
+}
+
+/* For a block that libc has allocated, the location whose callee says more than the stack does; or
+ * PROFILE_NONE. That is the one which called a nameless function of libc. Under getaddrinfo it is
+ * the innermost, since only the cache of network interfaces comes from realloc. */
 static uint32_t find_caller(const struct profile *profile, uint32_t stack)
 {
     if (!is_in_libc(profile, stack))
         return PROFILE_NONE;
+    uint32_t innermost = profile->stacks.items[stack].location;
+    bool is_innermost_named = *linkage_name_of(profile, stack);
     while (is_in_libc(profile, profile->stacks.items[stack].parent))
         stack = profile->stacks.items[stack].parent;
-    uint32_t function = profile->frames.items[location_of(profile, stack)->first_frame].function;
+    const char *name = linkage_name_of(profile, stack);
+    if (!is_innermost_named && strcmp(name, "getaddrinfo") == 0)
+        return innermost;
     uint32_t caller = profile->stacks.items[stack].parent;
-    return caller && !profile->functions.items[function].linkage_name &&
-                   location_of(profile, caller)->module != PROFILE_NONE
+    return caller && !*name && location_of(profile, caller)->module != PROFILE_NONE
                ? profile->stacks.items[caller].location
                : PROFILE_NONE;
 }

@@ -52,6 +52,7 @@ struct generated *generated_create(void)
     struct generated *generated = xmalloc(sizeof *generated);
     *generated = (struct generated){.holders = 1, .lock = PTHREAD_MUTEX_INITIALIZER};
     generated->files.spare_bytes = MAX_INDEX_BYTES;
+    generated->files.spare_map_bytes = MAX_INDEX_BYTES / 4;
     generated->files.start_unix_ns = clock_read_ns(CLOCK_REALTIME);
     return generated;
 }
@@ -90,6 +91,8 @@ static struct process *find_process(struct generated *generated, uint32_t pid, u
         process->is_replaced = process->is_replaced || jit_process_is_replaced(&process->jit);
         if (!process->is_replaced && process->jit.runtime == RUNTIME_OTHER)
             jit_process_read_runtime(&process->jit);
+        if (!process->is_replaced)
+            jit_process_follow_map(&process->jit, &generated->files);
     }
     if (!process || process->is_replaced) {
         generated->is_over_limit |= generated->processes.count == MAX_PROCESSES;
@@ -98,6 +101,7 @@ static struct process *find_process(struct generated *generated, uint32_t pid, u
         process = xcalloc(1, sizeof *process);
         process->checked_ns = time_ns;
         jit_process_init(&process->jit, &generated->files, pid);
+        jit_process_follow_map(&process->jit, &generated->files);
         VEC_PUSH(generated->processes, process);
         map_put(&generated->processes_by_pid, pid, (uintptr_t)process);
     }
@@ -168,6 +172,16 @@ void generated_add_dump(struct stacks *stacks, uint32_t outer_pid, const char *p
     pthread_mutex_unlock(&generated->lock);
 }
 
+bool generated_has_times(struct stacks *stacks, uint32_t outer_pid)
+{
+    pthread_mutex_lock(&stacks->generated->lock);
+    const struct process *process =
+        map_get_pointer(&stacks->generated->processes_by_pid, outer_pid);
+    bool has_times = process && process->jit.dumps.count;
+    pthread_mutex_unlock(&stacks->generated->lock);
+    return has_times;
+}
+
 bool generated_pass_reuses(struct stacks *stacks, uint32_t outer_pid, uint64_t time_ns,
                            uint64_t *until_ns)
 {
@@ -233,8 +247,9 @@ static int compare_wanted(const void *left, const void *right)
 }
 
 /* Later lines win. */
-static void name_from_line(void *context, uint64_t start, uint64_t end, const char *text)
+static void name_from_line(void *context, const struct perf_map_line *line)
 {
+    uint64_t start = line->start, end = line->end;
     struct map_search *search = context;
     search->process->has_names = true;
     struct wanted_place *place = search->wanted.items, *after = place + search->wanted.count;
@@ -247,7 +262,7 @@ static void name_from_line(void *context, uint64_t start, uint64_t end, const ch
     }
     if (place == after || place->address >= end)
         return;
-    struct place_name name = keep_name(search->generated, jit_name_parse(text));
+    struct place_name name = keep_name(search->generated, jit_name_parse(line->name));
     for (; place < after && place->address < end; place++) {
         struct place_name *old = &search->generated->names.items[place->index];
         name.is_doubtful = place->is_named && (old->is_doubtful || old->function != name.function);
@@ -282,7 +297,7 @@ static void resolve_process(struct generated *generated, struct process *process
                   : jit_process_open_map(&process->jit);
     if (map >= 0) {
         VEC_SORT(search.wanted, compare_wanted);
-        perf_map_read(map, name_from_line, &search);
+        perf_map_read(map, 0, UINT64_MAX, name_from_line, &search);
         close(map);
     }
     VEC_FREE(search.wanted);
@@ -297,8 +312,8 @@ static void warn_of_gaps(const struct generated *generated, struct profile *prof
     if (doubtful)
         notes_add(&profile->notes, NOTE_NAMES_AMBIGUOUS,
                   "Some generated code may have the wrong name: several functions were at one "
-                  "address in turn (addresses: %zu). Only a jitdump that is written without "
-                  "delay tells them apart.",
+                  "address in turn (addresses: %zu). Only a perf map or jitdump that is "
+                  "written without delay tells them apart.",
                   doubtful);
     if (generated->is_over_limit || generated->files.is_over_limit || !generated->files.spare_bytes)
         notes_add(&profile->notes, NOTE_NAMES_MISSING,

@@ -28,3 +28,6 @@ void generated_resolve(struct generated *generated, struct profile *profile);
 
 /* Takes a location's address minus LABEL_COUNT. The texts last as long as `generated`. */
 struct symbol_frame generated_frame(struct generated *generated, uint64_t index);
+
+/* Whether a file tells of that process's code as it comes, so that generated_pass_reuses can. */
+bool generated_has_times(struct stacks *stacks, uint32_t outer_pid);

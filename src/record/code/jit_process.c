@@ -143,7 +143,11 @@ void jit_process_add_dump(struct jit_process *jit, struct jit_files *files, cons
         close(file);
         return;
     }
-    files->open_count++;
+    if (jit->follows_map)
+        jitdump_close(jit->dumps.items[--jit->dumps.count].index);
+    else
+        files->open_count++;
+    jit->follows_map = false;
     VEC_PUSH(jit->dumps, (struct jit_dump){jitdump_open(file, &files->spare_bytes), status.st_dev,
                                            status.st_ino});
 }
@@ -160,4 +164,19 @@ int jit_process_open_map(const struct jit_process *jit)
         return file;
     close(file);
     return -1;
+}
+
+/* The JVM writes its whole map at once, and each time anew. Half the files are kept for jitdumps.
+ */
+void jit_process_follow_map(struct jit_process *jit, struct jit_files *files)
+{
+    bool is_wanted =
+        !jit->dumps.count && jit->runtime != RUNTIME_JAVA && files->open_count < MAX_OPEN_FILES / 2;
+    int file = is_wanted ? jit_process_open_map(jit) : -1;
+    if (file < 0)
+        return;
+    files->open_count++;
+    jit->follows_map = true;
+    VEC_PUSH(jit->dumps,
+             (struct jit_dump){.index = jitdump_open_perf_map(file, &files->spare_map_bytes)});
 }

@@ -13,7 +13,7 @@ enum runtime { RUNTIME_OTHER, RUNTIME_NODE, RUNTIME_JAVA, RUNTIMES };
 /* What the processes of a recording share. */
 struct jit_files {
     VEC(int) folders; /* each distinct /tmp */
-    size_t open_count, spare_bytes;
+    size_t open_count, spare_bytes, spare_map_bytes;
     bool is_over_limit;
     uint64_t start_unix_ns; /* of the recording */
 };
@@ -33,6 +33,7 @@ struct jit_process {
     enum runtime runtime;
     bool has_stack_flag; /* the one that makes its runtime's stacks whole */
     VEC(struct jit_dump) dumps;
+    bool follows_map; /* as its only dump */
 };
 
 void jit_files_free(struct jit_files *files);
@@ -48,6 +49,9 @@ bool jit_process_is_replaced(const struct jit_process *jit);
 
 /* Does nothing for a file that it has already. */
 void jit_process_add_dump(struct jit_process *jit, struct jit_files *files, const char *path);
+
+/* Notes from now on when the perf map grows, if there is one yet and no jitdump. */
+void jit_process_follow_map(struct jit_process *jit, struct jit_files *files);
 
 /* -1 if there is none that this process can have written. */
 int jit_process_open_map(const struct jit_process *jit);

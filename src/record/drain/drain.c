@@ -186,10 +186,9 @@ static void end_image(struct drain *drain, struct producer *producer)
         ledger_resume(ledger, image);
     image_add_notes(image, &ledger->notes);
     ledger_check(ledger, image);
-    for (enum space pool = SPACE_FIRST_POOL; pool < SPACES; pool++)
-        if (image->tally.levels[pool].live)
-            timeline_before_fall(&ledger->timeline, ledger->tree, &ledger->clock, ledger->now,
-                                 pool);
+    for (enum space space = 0; space < SPACES; space++)
+        if (image->tally.levels[space].live)
+            ledger_before_fall(ledger, space);
     tally_end(&image->tally, ledger->tree, &ledger->timeline, image->last_time);
     lineage_end(&ledger->lineage, image, residency, clock_to_ns(&ledger->clock, image->last_time));
     ledger_count_traffic(ledger, 0);
@@ -366,7 +365,7 @@ static void count_ring_faults(struct ledger *ledger, struct stream *stream)
                        MIN(stream->bytes_read, WIRE_BUFFER_BYTES));
     size_t reached = bytes / (size_t)getpagesize();
     if (stream->reader.buffer && reached > stream->buffer_pages) {
-        ledger->ring_faults += reached - stream->buffer_pages;
+        ledger->agent_faults += reached - stream->buffer_pages;
         stream->buffer_pages = reached;
     }
 }
@@ -418,6 +417,7 @@ static void check_control(struct drain *drain)
         return;
     }
     drain->ledger->lost_events += lost_events;
+    drain->ledger->agent_faults += atomic_exchange(&control->own_faults, 0);
     uint32_t gaps = control->gaps ? atomic_exchange(&control->gaps, 0) : 0;
     for (enum wire_gap gap = 0; gap < WIRE_GAPS; gap++)
         pending_notes_add(&drain->ledger->notes, REASON_GAP + gap, "a process", gaps >> gap & 1);

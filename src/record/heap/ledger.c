@@ -203,6 +203,8 @@ static void count_mapping(struct ledger *ledger, struct image *image, struct map
     if (mapping.kind != MAPPING_ANONYMOUS && mapping.kind != MAPPING_FILE)
         return;
     struct site *site = &image->tally.sites.items[mapping.site];
+    if (!is_new)
+        ledger_before_fall(ledger, site->space);
     site_touch(site, &ledger->timeline);
     (is_new ? site_grow : site_shrink)(site, site->space, &image->tally, ledger->tree,
                                        mapping.end - mapping.start, ledger->now);

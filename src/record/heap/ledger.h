@@ -55,7 +55,7 @@ struct ledger {
     struct pool_names pool_names;
     struct pauses pauses;   /* any thread may ask these */
     uint64_t paused_cpu_ns; /* by timers */
-    uint64_t ring_faults;   /* the agents' page faults in their rings, at the least */
+    uint64_t agent_faults;  /* the agents' page faults, at the least */
     uint64_t heap_samples, lost_events;
     struct record_settings settings; /* the heap alone, unless they are set */
 };
@@ -80,6 +80,13 @@ static inline uint64_t ledger_now_ns(const struct ledger *ledger)
 static inline void ledger_mark(struct ledger *ledger, const char *name)
 {
     timeline_mark(&ledger->timeline, ledger->tree, &ledger->clock, ledger->now, name);
+}
+
+/* Call before a space shrinks. The sites are ahead of the levels while a journal is open. */
+static inline void ledger_before_fall(struct ledger *ledger, enum space space)
+{
+    if (!ledger->open_journals)
+        timeline_before_fall(&ledger->timeline, ledger->tree, &ledger->clock, ledger->now, space);
 }
 
 /* Forgets the memory of the running images, and sets the trigger. No image may have ended. */

@@ -40,7 +40,7 @@ void pool_names_free(struct pool_names *names)
 static void count_free(struct ledger *ledger, struct image *image, uint64_t block)
 {
     struct site *site = &image->tally.sites.items[block % (1 << SITE_BITS) - 1];
-    timeline_before_fall(&ledger->timeline, ledger->tree, &ledger->clock, ledger->now, site->space);
+    ledger_before_fall(ledger, site->space);
     site_touch(site, &ledger->timeline);
     site_shrink(site, site->space, &image->tally, ledger->tree, block >> SITE_BITS, ledger->now);
 }

@@ -3,6 +3,16 @@
 #include "os/time.h"
 #include "record/code/generated.h"
 
+static uint32_t locate_generated(struct stacks *stacks, struct image *image, uint64_t address)
+{
+    uint32_t pid = image->identity.outer_pid;
+    uint64_t time_ns = image->code_time_ns ? image->code_time_ns : monotonic_ns();
+    uint32_t location = generated_location(stacks, pid, address, time_ns);
+    if (!image->code_time_ns && generated_has_times(stacks, pid)) /* no event tells of a perf map */
+        image->code_time_ns = time_ns;
+    return location;
+}
+
 #define AGENT_FRAME (PROFILE_NONE - 1)
 
 void ring_stack_init(struct ring_stack *ring_stack)
@@ -27,8 +37,7 @@ static uint32_t locate(struct stacks *stacks, struct image *image, uint64_t retu
     if (!loaded && return_address == WIRE_TRUNCATED)
         return stacks_location(stacks, PROFILE_NONE, LABEL_TRUNCATED);
     if (!loaded)
-        return generated_location(stacks, image->identity.outer_pid, return_address - 1,
-                                  image->code_time_ns ? image->code_time_ns : monotonic_ns());
+        return locate_generated(stacks, image, return_address - 1);
     uint32_t location =
         loaded->module == PROFILE_NONE
             ? AGENT_FRAME

@@ -139,18 +139,19 @@ static void link_to(struct process_entry *entry, struct process_entry *other)
         other->has_costs = true;
 }
 
-/* A fork of a process that has the agent reports as soon as it allocates or exits. One that never
- * did shared its parent's heap or left it alone: a spawn that failed, or a leak checker's helper.
- */
-static bool is_silent_fork(const struct process_table *table, const struct process_entry *entry,
-                           uint64_t now_ns)
+/* For an entry that no better source knows. A fork that goes on to exec is a step of its parent's.
+ * So is one that a better source would have seen, as that sees its parent. For the agent, such a
+ * fork shared its parent's heap or left it alone: a spawn that failed, or a leak checker's helper.
+ * For perf events, it is one whose exec a poll has missed. */
+static bool is_parents_fork(const struct process_table *table, const struct process_entry *entry,
+                            uint64_t now_ns)
 {
-    if (!entry->is_forked || !entry->parent)
-        return false;
+    if (!entry->is_forked || entry->ending == PROFILE_ENDING_EXEC || !entry->parent)
+        return entry->is_forked && entry->ending == PROFILE_ENDING_EXEC;
     const struct process_entry *parent = process_entry_row(entry->parent);
-    if (parent->source > SOURCE_LAUNCHER && !parent->is_settled)
+    if (parent->source >= entry->source && !parent->is_settled)
         parent = match_entry(parent, map_get_pointer(&table->newest_by_pid, parent->pid), now_ns);
-    return parent && parent->source == SOURCE_AGENT;
+    return parent && parent->source < entry->source && parent->source != SOURCE_LAUNCHER;
 }
 
 static void match(struct process_table *table, struct process_entry *entry, uint64_t now_ns)
@@ -159,11 +160,10 @@ static void match(struct process_table *table, struct process_entry *entry, uint
     bool needs_no_row = entry->is_parents_work;
     if (entry->source > SOURCE_LAUNCHER) {
         same = match_entry(entry, map_get_pointer(&table->newest_by_pid, entry->pid), now_ns);
-        needs_no_row |= (entry->is_forked && entry->ending == PROFILE_ENDING_EXEC) ||
-                        (!entry->has_costs && !has_own_costs(entry)) ||
-                        (!same && is_silent_fork(table, entry, now_ns));
+        needs_no_row |= !same && ((!entry->has_costs && !has_own_costs(entry)) ||
+                                  is_parents_fork(table, entry, now_ns));
     }
-    link_to(entry, !same && needs_no_row ? entry->parent : same);
+    link_to(entry, needs_no_row && !same ? entry->parent : same);
 }
 
 static void fold_tally(const struct process_table *table, struct process_entry *row,

@@ -49,7 +49,7 @@ struct process_entry {
     char *command, *allocator; /* or NULL */
     struct residency residency;
     struct tally *tally;  /* or NULL. The source's own, until the table takes it over at the end */
-    bool is_parents_work; /* it needs no row of its own, like a fork that only calls exec */
+    bool is_parents_work; /* the agent's: a fork that only called exec needs no row */
 
     /* The rest is the table's. */
     uint64_t end_ns;

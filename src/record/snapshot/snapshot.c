@@ -127,7 +127,7 @@ static struct surplus add_remainder(const struct snapshot_sources *sources,
     }
     uint64_t all_faults = cpu ? perf_events_count_faults(cpu->events) : 0;
     uint64_t others =
-        cpu ? MAX(cpu->agent_faults, sources->ledger->ring_faults) + cpu->paused_faults : 0;
+        cpu ? MAX(cpu->agent_faults, sources->ledger->agent_faults) + cpu->paused_faults : 0;
     all_faults -= MIN(others, all_faults);
     struct surplus surplus = {faults > all_faults ? (double)all_faults / (double)faults : 1, 0};
     const struct record_settings *settings = &sources->ledger->settings;

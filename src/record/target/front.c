@@ -123,6 +123,8 @@ static void reap(struct front *front)
     }
     if (front->recorder || (job->program && !job->has_ended && pid == 0))
         return;
+    if (!job->program)
+        _exit(STATUS_OWN_FAILURE);
     if (WIFSIGNALED(job->wait_status))
         die_of(job, WTERMSIG(job->wait_status));
     _exit(job_status(job));

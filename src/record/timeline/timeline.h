@@ -85,8 +85,8 @@ uint64_t timeline_pass_time(struct running_timeline *timeline, struct level tree
 void timeline_pass_bytes(struct running_timeline *timeline, struct level tree[SPACES],
                          const struct clock *clock, uint64_t now, uint64_t most_bytes);
 
-/* Call before a pool shrinks. Its highest instants become points, so its peak in any range is
- * exact. */
+/* Call before a space shrinks. Its highest instants become points, so its peak in any range is
+ * exact. For the heap that is too slow, except where much goes at once. */
 void timeline_before_fall(struct running_timeline *timeline, struct level tree[SPACES],
                           const struct clock *clock, uint64_t now, enum space pool);
 

@@ -61,9 +61,6 @@ static void begin_image(struct wall_tracker *tracker, struct wall_process *proce
                         const struct thread_status *status, struct process_entry *parent,
                         bool is_forked, uint64_t time_ns)
 {
-    /* A fork that no better source knows of is one whose exec was missed. */
-    const struct record_settings *settings = &tracker->inputs.settings;
-    bool has_better_source = settings->heap || settings->cpu != PROFILE_CPU_OFF;
     process->entry = process_table_begin(tracker->inputs.processes,
                                          (struct process_entry){
                                              .source = SOURCE_WALL,
@@ -74,7 +71,6 @@ static void begin_image(struct wall_tracker *tracker, struct wall_process *proce
                                              .name = xstrdup(status->name),
                                              .command = procfs_command(process->pid),
                                              .tally = &process->tally,
-                                             .is_parents_work = is_forked && has_better_source,
                                          });
     if (!tracker->root)
         tracker->root = process_table_hold(tracker->inputs.processes, process->entry);

@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "base/memory.h"
 #include "base/vec.h"
+#include "symbol/jit/perf_map.h"
 
 #include <sys/stat.h>
 #include <time.h>
@@ -75,6 +76,7 @@ struct link {
 
 struct jitdump {
     int file;
+    bool is_perf_map;
     size_t *spare_bytes;
     struct file_header header;
     uint64_t offset; /* of the next record; 0 before the header is read */
@@ -91,6 +93,13 @@ struct jitdump *jitdump_open(int file, size_t *spare_bytes)
     struct jitdump *dump = xcalloc(1, sizeof *dump);
     dump->file = file;
     dump->spare_bytes = spare_bytes;
+    return dump;
+}
+
+struct jitdump *jitdump_open_perf_map(int file, size_t *spare_bytes)
+{
+    struct jitdump *dump = jitdump_open(file, spare_bytes);
+    dump->is_perf_map = true;
     return dump;
 }
 
@@ -207,14 +216,31 @@ static void read_records(struct jitdump *dump, uint64_t file_size)
     }
 }
 
+static void add_line(void *context, const struct perf_map_line *line)
+{
+    struct jitdump *dump = context;
+    if (*dump->spare_bytes)
+        add_code(dump, (struct code){line->start, dump->updated_ns, .load_offset = line->offset},
+                 line->end - line->start);
+}
+
+static void read_new_lines(struct jitdump *dump, uint64_t file_size)
+{
+    if (file_size < dump->offset)
+        forget_codes(dump);
+    dump->offset = perf_map_read(dump->file, dump->offset, file_size, add_line, dump);
+}
+
 uint64_t jitdump_update(struct jitdump *dump)
 {
     uint64_t start_ns = read_clock();
     struct stat status;
     struct file_header header;
-    if (fstat(dump->file, &status) == 0 && (uint64_t)status.st_size != dump->offset &&
-        pread(dump->file, &header, sizeof header, 0) == sizeof header && header.magic == MAGIC &&
-        header.size >= sizeof header) {
+    bool has_changed = fstat(dump->file, &status) == 0 && (uint64_t)status.st_size != dump->offset;
+    if (has_changed && dump->is_perf_map) {
+        read_new_lines(dump, (uint64_t)status.st_size);
+    } else if (has_changed && pread(dump->file, &header, sizeof header, 0) == sizeof header &&
+               header.magic == MAGIC && header.size >= sizeof header) {
         /* After an exec, the file starts anew. */
         if ((uint64_t)status.st_size < dump->offset || header.time != dump->header.time)
             forget_codes(dump);
@@ -310,10 +336,52 @@ static void read_line(const struct jitdump *dump, const struct code *code,
     free(bytes);
 }
 
+/* Whether other code has had the address, and none of it came with the same update. */
+static bool is_told_apart(const struct jitdump *dump, const struct code *code, uint64_t address)
+{
+    bool has_others = false;
+    for (uint64_t link = map_get(&dump->links_by_bucket, address >> BUCKET_BITS); link;
+         link = dump->links.items[link - 1].next) {
+        const struct code *other = &dump->codes.items[dump->links.items[link - 1].code];
+        if (other == code || !overlaps(other, address, 1))
+            continue;
+        if (other->time_ns == code->time_ns)
+            return false;
+        has_others = true;
+    }
+    return has_others;
+}
+
+struct line_search {
+    const struct code *code;
+    struct jit_name *name;
+    bool is_found;
+};
+
+/* The file may have been written anew. */
+static void take_name(void *context, const struct perf_map_line *line)
+{
+    struct line_search *search = context;
+    search->is_found = line->start == search->code->start;
+    if (search->is_found)
+        *search->name = jit_name_parse(line->name);
+}
+
+static bool resolve_line(const struct jitdump *dump, const struct code *code, uint64_t address,
+                         struct jit_name *name)
+{
+    struct line_search search = {code, name, false};
+    if (code && is_told_apart(dump, code, address))
+        perf_map_read(dump->file, code->load_offset, code->load_offset + 1, take_name, &search);
+    return search.is_found;
+}
+
 bool jitdump_resolve(const struct jitdump *dump, uint64_t address, uint64_t time_ns,
                      struct jit_name *name)
 {
     const struct code *code = find_code(dump, address, time_ns);
+    if (dump->is_perf_map)
+        return resolve_line(dump, code, address, name);
     struct {
         struct load_record load;
         char name[MAX_NAME_BYTES];

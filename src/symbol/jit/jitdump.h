@@ -12,6 +12,10 @@ struct jitdump;
 /* Takes over a regular file. The index takes what it needs from `spare_bytes`, which dumps may
  * share, and stops growing when that is 0. */
 struct jitdump *jitdump_open(int file, size_t *spare_bytes);
+/* The same index for a perf map. That has no times, so a line counts from the update before the one
+ * that finds it. It resolves only where that tells several functions at one address apart. */
+struct jitdump *jitdump_open_perf_map(int file, size_t *spare_bytes);
+
 void jitdump_close(struct jitdump *dump);
 
 /* Reads the complete records that have been added. Returns a time up to which none is missing. */

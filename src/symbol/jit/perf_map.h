@@ -3,7 +3,15 @@
 
 #include <stdint.h>
 
-typedef void perf_map_visitor(void *context, uint64_t start, uint64_t end, const char *name);
+struct perf_map_line {
+    uint64_t start, end;
+    uint64_t offset; /* in the file */
+    const char *name;
+};
 
-/* Visits the lines of a regular file in order, leaving out damaged ones and an unfinished last. */
-void perf_map_read(int file, perf_map_visitor *visit, void *context);
+typedef void perf_map_visitor(void *context, const struct perf_map_line *line);
+
+/* Visits the lines of a regular file that begin from one offset and before another, in order. It
+ * leaves out damaged ones and an unfinished last. Returns the offset from which to go on. */
+uint64_t perf_map_read(int file, uint64_t from, uint64_t before, perf_map_visitor *visit,
+                       void *context);

@@ -11,11 +11,6 @@
 /* The share of the chart's height that earns a place a series. */
 #define LEAST_SERIES 0.02
 
-/* Nothing has leaked from a process that runs, and "samples" is "cpu" again. */
-static const char *const metrics[] = {
-    METRIC_LIVE, METRIC_ALLOCS, METRIC_BYTES, METRIC_TEMPORARY, METRIC_CPU,
-    METRIC_WALL, METRIC_FAULTS, METRIC_PEAK,  METRIC_SPACETIME, METRIC_MAPPED};
-
 static void build_table(struct browser *browser)
 {
     struct frame *frame = &browser->frame;
@@ -59,16 +54,18 @@ static void ask(struct browser *browser)
     build_table(browser);
 }
 
-/* The first that the profile has, going from `start` in steps; with none, the one at `start`. */
+/* The first that the profile has, going through the table of metrics from `start` in steps; with
+ * none, "live". */
 static const char *find_metric(const struct browser *browser, size_t start, size_t step)
 {
     struct error absence = {0};
-    for (size_t i = 0; i < COUNT_OF(metrics); i++) {
-        const char *name = metrics[(start + i * step) % COUNT_OF(metrics)];
-        if (metric_check(browser->frame.profile, browser->options.pool, name, &absence))
-            return name;
+    for (size_t i = 0; i < METRIC_IDS; i++) {
+        const struct metric_info *metric = &metric_table[(start + i * step) % METRIC_IDS];
+        if (metric->is_watched &&
+            metric_check(browser->frame.profile, browser->options.pool, metric->name, &absence))
+            return metric->name;
     }
-    return metrics[start % COUNT_OF(metrics)];
+    return METRIC_LIVE;
 }
 
 void browser_show(struct browser *browser, const struct profile *profile,
@@ -78,15 +75,13 @@ void browser_show(struct browser *browser, const struct profile *profile,
     browser->baseline = baseline;
     browser->frame.baseline_ns = baseline->duration_ns;
     if (!browser->options.metric)
-        browser->options.metric = find_metric(browser, 0, 1);
+        browser->options.metric = find_metric(browser, METRIC_ID_LIVE, 1);
     ask(browser);
 }
 
 static void turn_metric(struct browser *browser, size_t step)
 {
-    size_t index = 0;
-    while (index < COUNT_OF(metrics) - 1 && strcmp(metrics[index], browser->options.metric) != 0)
-        index++;
+    size_t index = metric_named(browser->options.metric)->id;
     browser->options.metric = find_metric(browser, index + step, step);
     ask(browser);
 }
@@ -148,7 +143,7 @@ void browser_press(struct browser *browser, int key, size_t height)
         build_table(browser);
     } else if (key == 'm' || key == 'M') {
         select_row(browser, 0);
-        turn_metric(browser, key == 'm' ? 1 : COUNT_OF(metrics) - 1);
+        turn_metric(browser, key == 'm' ? 1 : METRIC_IDS - 1);
     } else if (key == 's') {
         frame->options.order = (frame->options.order + 1) % GROWTH_ORDERS;
         select_row(browser, 0);

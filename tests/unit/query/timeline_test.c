@@ -37,7 +37,10 @@ static void check_range(const struct profile *profile, uint32_t from, uint32_t t
     for (uint32_t point = from; point <= to; point += 2)
         highest = MAX(highest, sum_rows(truth.live[point]));
     bool exact = peak_point > from && peak_point <= to;
-    assert_int_equal(query.metric.instant.highest_stored, !exact);
+    bool is_outdone = false;
+    for (uint32_t point = from + 1; point <= to; point++)
+        is_outdone |= (int64_t)profile->points.items[point].heap_bytes > highest;
+    assert_int_equal(query.metric.instant.highest_stored, !exact && is_outdone);
     assert_int_equal(query.metric.total,
                      exact ? (int64_t)profile->points.items[peak_point].heap_bytes : highest);
     assert_false(query_knows(&query, METRIC_ALLOCS));

@@ -160,10 +160,10 @@ TEST(damage_to_a_dump_costs_only_names)
     assert_in_range(named, 2000, 3999);
 }
 
-static void count_line(void *count, uint64_t start, uint64_t end, const char *text)
+static void count_line(void *count, const struct perf_map_line *line)
 {
-    assert_true(start < end);
-    struct jit_name name = jit_name_parse(text);
+    assert_true(line->start < line->end);
+    struct jit_name name = jit_name_parse(line->name);
     assert_true(*name.function);
     jit_name_free(&name);
     ++*(size_t *)count;
@@ -173,7 +173,7 @@ static size_t count_lines(FILE *file)
 {
     size_t count = 0;
     fflush(file);
-    perf_map_read(fileno(file), count_line, &count);
+    perf_map_read(fileno(file), 0, UINT64_MAX, count_line, &count);
     fclose(file);
     return count;
 }
