@@ -29,12 +29,13 @@ void stamper_start(struct stamper *stamper, const struct ring_writer *writer, ui
                    struct stamper *outer)
 {
     struct wire_control *control = writer->control;
+    struct zone_owner *last_zone = stamper->zones == zones ? stamper->last_zone : NULL;
     *stamper = (struct stamper){
         .watched = &control->turn,
         .expected = UINT32_MAX, /* which no turn is, so that the first stamp looks at everything */
         .tag = slot + 1,
         .zones = zones,
-        .last_zone = zones,
+        .last_zone = last_zone ? last_zone : zones,
         .tick = ~control->tick,
         .outer = outer,
         .clock = clock,
@@ -121,7 +122,7 @@ stamp_in_order(struct stamper *stamper, struct zone_owner *zone, bool obtains, u
         if (!stamper->is_racing) /* a tick from before the claim has not taken the turn away */
             tick = control->tick;
     }
-    bool has_passed_barrier = (tick ^ stamper->tick) % WIRE_RECORDER_TICK;
+    uint32_t previous_tick = stamper->tick;
     stamper->tick = tick;
     stamper->watched = stamper->is_racing ? &control->tick : &control->turn;
     stamper->expected = stamper->is_racing ? tick : stamper->tag;
@@ -139,6 +140,8 @@ stamp_in_order(struct stamper *stamper, struct zone_owner *zone, bool obtains, u
         threads->last_zone = zone;
     if (!stamper->is_racing)
         take_away(&control->turn, stamper->tag, *ticks);
+    bool has_passed_barrier =
+        (load_after(&control->tick, *ticks) ^ previous_tick) % WIRE_RECORDER_TICK;
     return had_zone && owns_zones(stamper, zone, obtains, *ticks) && !has_passed_barrier
                ? WIRE_STAMP_OWNED
                : WIRE_STAMP;

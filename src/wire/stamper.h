@@ -50,8 +50,9 @@ struct stamper {
     struct stamper *outer; /* see stamper_start */
 };
 
-/* For a writer whose ring has the slot. A signal handler that has interrupted a thread's hook
- * gives that thread's stamper as `outer`, and then stamps every event. Otherwise it is NULL. */
+/* For a stamper that is zeroed or was started before, and a writer whose ring has the slot. A
+ * signal handler that has interrupted a thread's hook gives that thread's stamper as `outer`, and
+ * then stamps every event. Otherwise it is NULL. */
 void stamper_start(struct stamper *stamper, const struct ring_writer *writer, uint32_t slot,
                    struct zone_owner zones[WIRE_ZONES], struct stamper_clock clock,
                    struct stamper *outer);

@@ -60,4 +60,8 @@ def test_only_what_overlaps_adds_up(program, tmp_path, mode, blocks, threads):
     peak = report["peak_bytes"]
     assert [verdict(peak - margin - 1), verdict(peak + margin)] == ["broken", "kept"]
     assert verdict(peak) == ("unproven" if margin else "kept")
+    # Both sides have the margin, and the allowed share of the base has its share of it.
+    growth = f"--max-growth=peak={200.1 * margin / peak:.6f}%"
+    checked = cairn("check", "--json", "--base", profile.path, growth, profile.path, status=None)
+    assert json.loads(checked.stdout)["verdict"] == ("unproven" if margin else "kept")
     assert ("±" in cairn("top", profile.path).stdout) == (margin > 0)

@@ -151,6 +151,9 @@ static void judge_growth(struct check *check, const struct query queries[SIDES],
     result->value.old = old;
     result->value.new = true_total(&queries[SIDE_NEW], diff.total.new);
     result->limit = old + MIN(allowed, INT64_MAX - old);
+    if (budget->kind == BUDGET_GROWTH_SHARE) /* what is allowed is as unsure as the base */
+        result->margin =
+            (int64_t)fmin(ceil(budget->share * (double)queries[SIDE_OLD].metric.margin), 0x1p61);
     if (result->value.new > result->limit)
         result->culprits =
             culprits_of_growth(&queries[SIDE_NEW], &diff, check->options.max_culprits);

@@ -90,7 +90,7 @@ ALWAYS_INLINE unsigned choose_short_bin(struct progress *progress, struct site *
     return bin;
 }
 
-/* Each of the next five returns false, with nothing changed, if it leaves the event to others. */
+/* Each `take_` function returns false, with nothing changed, if it leaves the event to others. */
 
 ALWAYS_INLINE bool take_allocation(struct context context, struct progress *progress,
                                    uint32_t index, uint64_t address, uint64_t size)
@@ -184,27 +184,19 @@ ALWAYS_INLINE bool take_call(struct context context, struct progress *progress, 
     return take_allocation(context, progress, site, head >> 8, READ_ONCE(call->size));
 }
 
-/* A realloc whose thread has owned the zone throughout needs no first half. */
-ALWAYS_INLINE bool take_move(struct context context, struct progress *progress, uint64_t head,
-                             const uint64_t *words, size_t count)
+ALWAYS_INLINE bool take_replace(struct context context, struct progress *progress, uint64_t address)
 {
-    struct stream *stream = context.stream;
-    uint64_t address = head >> 8;
-    if ((uint8_t)head == WIRE_MOVE_BEGIN) {
-        uint64_t next = count > 1 ? READ_ONCE(words[1]) : 0;
-        if (count > 2 && wire_is_stamp((uint8_t)next) && (uint8_t)next != WIRE_STAMP)
-            next = READ_ONCE(words[2]);
-        stream->is_move_skipped = next == wire_head(WIRE_MOVE_REPLACE, address);
-        return stream->is_move_skipped;
-    }
-    if ((uint8_t)head == WIRE_MOVE_REPLACE && !stream->is_move_skipped)
-        return false;
     uint64_t size;
     if (!take_free(context, progress, address, &size))
         return false;
-    stream->replaced = size;
-    stream->is_move_skipped = false;
+    context.stream->replaced = size;
     return true;
+}
+
+ALWAYS_INLINE bool may_pass_stamp(struct context context, uint64_t stamp, uint64_t limit)
+{
+    return wire_stamp_rank(stamp, limit) <= limit &&
+           !(context.is_ahead && (uint8_t)stamp == WIRE_STAMP);
 }
 
 ALWAYS_INLINE void begin_run(struct context context, struct progress *progress, uint64_t rank,
@@ -220,6 +212,25 @@ ALWAYS_INLINE void begin_run(struct context context, struct progress *progress, 
     *++progress->run = (struct run){rank, time, progress->last_block, first, stamp};
     progress->time = time;
     progress->timed = time >= stream->timed_from ? progress->change : NULL;
+}
+
+enum { MOVE_BYTES = 3 * sizeof(struct wire_event) };
+
+/* Both halves of a realloc and the stamp between them, or nothing: once the first has passed,
+ * another ring's next event may be given the address. */
+ALWAYS_INLINE bool take_move(struct context context, struct progress *progress, uint64_t address,
+                             const uint64_t words[3], uint64_t limit)
+{
+    uint64_t stamp = READ_ONCE(words[1]), time = progress->time;
+    if (!wire_is_stamp((uint8_t)stamp) || !may_pass_stamp(context, stamp, limit) ||
+        READ_ONCE(words[2]) != wire_head(WIRE_MOVE_REPLACE, address))
+        return false;
+    begin_run(context, progress, wire_stamp_rank(stamp, limit), (uint8_t)stamp);
+    if (take_replace(context, progress, address))
+        return true;
+    progress->run--;
+    progress->time = time;
+    return false;
 }
 
 /* Returns where it stopped. */
@@ -245,12 +256,11 @@ ALWAYS_INLINE const uint8_t *take_events(struct context context, struct progress
                 !take_known_call(context, progress, head, (const struct wire_known_call *)at))
                 return at;
         } else if (wire_is_stamp(kind)) {
-            uint64_t rank = wire_stamp_rank(head, limit);
-            if (rank > limit || (context.is_ahead && kind == WIRE_STAMP)) {
+            if (!may_pass_stamp(context, head, limit)) {
                 *reason = DIGEST_DONE;
                 return at;
             }
-            begin_run(context, progress, rank, kind);
+            begin_run(context, progress, wire_stamp_rank(head, limit), kind);
             at += size;
             continue;
         } else if (kind == WIRE_ALLOCATE) {
@@ -262,8 +272,13 @@ ALWAYS_INLINE const uint8_t *take_events(struct context context, struct progress
         } else if (kind == WIRE_REMEMBER) {
             if (!stream_remember(stream, head >> 8))
                 return at;
-        } else if (kind == WIRE_REPLACE || kind == WIRE_MOVE_BEGIN || kind == WIRE_MOVE_REPLACE) {
-            if (!take_move(context, progress, head, (const uint64_t *)at, available / sizeof head))
+        } else if (kind == WIRE_REPLACE) {
+            if (!take_replace(context, progress, head >> 8))
+                return at;
+        } else if (kind == WIRE_MOVE_BEGIN) {
+            size = MOVE_BYTES;
+            if (available < size ||
+                !take_move(context, progress, head >> 8, (const uint64_t *)at, limit))
                 return at;
         } else if (kind == WIRE_WRAP && at != first) { /* ring_peek follows it */
             break;

@@ -70,6 +70,17 @@ void lanes_run(struct lanes *lanes, uint64_t limit)
     map_free(&lanes->threads);
 }
 
+uint64_t lanes_last_rank(const struct lanes *lanes)
+{
+    uint64_t rank = 0;
+    VEC_EACH (lane, lanes->all) {
+        const struct journal *journal = &(*lane)->digest.journal;
+        if (journal->image)
+            rank = MAX(rank, VEC_LAST(journal->batches)->rank);
+    }
+    return rank;
+}
+
 void lanes_settle_all(struct lanes *lanes)
 {
     VEC_EACH (lane, lanes->all)

@@ -38,6 +38,9 @@ void lanes_offer(struct lanes *lanes, struct stream *stream);
  * journal in `ahead`, until that is settled. */
 void lanes_run(struct lanes *lanes, uint64_t limit);
 
+/* Of the batches that are left to settle; 0 if there are none. */
+uint64_t lanes_last_rank(const struct lanes *lanes);
+
 /* For before an event that looks at the totals. The agents stop their lanes there, so all that is
  * left is concurrent with it. */
 void lanes_settle_all(struct lanes *lanes);

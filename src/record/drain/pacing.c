@@ -50,8 +50,10 @@ void pacing_review(struct pacing *pacing, struct ledger *ledger, const struct im
         ledger->race_margin_bytes =
             MAX(ledger->race_margin_bytes, pacing->busy_streams * WIRE_RUN_BYTES);
 
-    /* While nothing happens the recorder sleeps for longer, and so ticks seldom. */
-    bool may_skip = image && (busy || pacing->idle_rounds < MAX_IDLE_ROUNDS) &&
+    /* While nothing happens the recorder sleeps for longer, and so ticks seldom. A sampled
+     * heap's allocations take no zone away, so its events would lose their order. */
+    bool may_skip = image && !ledger->settings.sample_bytes &&
+                    (busy || pacing->idle_rounds < MAX_IDLE_ROUNDS) &&
                     ledger->spacetime_margin * SPACETIME_PER_MARGIN <= pacing->byte_ticks;
     uint64_t bytes =
         may_skip ? image->tally.levels[SPACE_HEAP].live / HEAP_PER_RUN / MAX(busy, 1) : 0;

@@ -245,11 +245,9 @@ static size_t apply_event(struct stream *stream, struct ledger *ledger, uint64_t
                                 available);
     if (kind >= WIRE_ALLOCATE)
         return apply_call(stream, ledger, head, (const struct wire_call *)event, available);
-    bool is_move_skipped = stream->is_move_skipped;
-    stream->is_move_skipped = false;
     if (kind == WIRE_FREE)
         ledger_release(ledger, stream->image, value);
-    else if (kind == WIRE_REPLACE || (kind == WIRE_MOVE_REPLACE && is_move_skipped))
+    else if (kind == WIRE_REPLACE)
         stream->replaced = ledger_release(ledger, stream->image, value);
     else if (kind == WIRE_FREE_SAMPLED)
         weights_release(ledger, stream->image, value);
@@ -301,8 +299,13 @@ static bool apply_next(struct stream *stream, struct ledger *ledger, struct lane
         stream->time = rank >> 1 > start + stream->time ? (rank >> 1) - start : stream->time;
     } else {
         if (ledger->open_journals &&
-            (wire_is_barrier(kind) || kind == WIRE_POOL_FREE || kind == WIRE_POOL_RESET))
+            (wire_is_barrier(kind) || kind == WIRE_POOL_FREE || kind == WIRE_POOL_RESET)) {
+            /* What the lanes have left is concurrent with it, and must keep its own order. */
+            stream->rank = MAX(stream->rank, lanes_last_rank(lanes));
+            if (stream->rank > limit)
+                return false;
             lanes_settle_all(lanes);
+        }
         ledger->now = MAX(ledger->now, stream->time);
         stream->unused_stamp = 0;
         size = apply_event(stream, ledger, head, event, available);
@@ -328,6 +331,15 @@ static enum digest_end digest_alone(struct stream *stream, struct ledger *ledger
     return end;
 }
 
+/* A lane may have passed the stamp of an event that it then refused. */
+static bool has_passed_limit(struct stream *stream, uint64_t limit)
+{
+    size_t available;
+    const struct wire_event *event =
+        stream->rank > limit ? ring_peek(&stream->reader, &available) : NULL;
+    return event && !wire_is_stamp((uint8_t)READ_ONCE(event->head));
+}
+
 void stream_apply(struct stream *stream, struct ledger *ledger, struct digest *digest,
                   struct lanes *lanes, uint64_t limit)
 {
@@ -335,6 +347,8 @@ void stream_apply(struct stream *stream, struct ledger *ledger, struct digest *d
         stream_settle(stream, ledger, limit);
         return;
     }
+    if (has_passed_limit(stream, limit))
+        return;
     for (size_t last = stream->bytes_read + BYTES_PER_TURN; stream->bytes_read < last;) {
         enum digest_end end = digest_alone(stream, ledger, digest, limit);
         if (end == DIGEST_DONE ||

@@ -33,7 +33,6 @@ struct stream {
     struct journal *ahead; /* what a lane has digested, until it is settled; or NULL */
     bool has_used_heap;    /* the drain clears this */
     bool has_been_busy;
-    bool is_move_skipped; /* its next WIRE_MOVE_REPLACE has had no first half */
 
     uint64_t prefetched;     /* the position up to which events have been prefetched */
     size_t buffer_pages;     /* that its writer is known to have touched */
