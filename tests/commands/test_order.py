@@ -1,4 +1,4 @@
-"""Most events have no time stamp. Figures must still be those of a ledger with one order for all."""
+"""Most events have no time stamp. Figures must be those of a ledger with one order for all."""
 
 import json
 

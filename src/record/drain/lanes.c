@@ -75,8 +75,8 @@ uint64_t lanes_last_rank(const struct lanes *lanes)
     uint64_t rank = 0;
     VEC_EACH (lane, lanes->all) {
         const struct journal *journal = &(*lane)->digest.journal;
-        if (journal->image)
-            rank = MAX(rank, VEC_LAST(journal->batches)->rank);
+        if (!journal_is_settled(journal))
+            rank = MAX(rank, journal->batches.items[journal->batches.count - 1].rank);
     }
     return rank;
 }
