@@ -48,6 +48,7 @@ gzip -9 --no-name share/doc/cairn/changelog share/man/man1/*
 
 cd "$root"
 depends=$(cd "$work" && dpkg-shlibdeps -O "${binaries[@]}")
+depends+=", libcapstone$(pkg-config --modversion capstone | cut -d. -f1)" # loaded when needed
 control=$(<"$source/packaging/deb/control")
 control=${control/@VERSION@/"$version"}
 control=${control/@ARCHITECTURE@/"$architecture"}

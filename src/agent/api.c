@@ -1,5 +1,6 @@
 #include "agent/api.h"
 
+#include "agent/core/announce.h"
 #include "agent/core/connection.h"
 #include "agent/core/headroom.h"
 #include "agent/core/report.h"
@@ -17,7 +18,7 @@ static void report_message(struct caller caller, enum wire_kind kind, int64_t va
     struct thread *thread = headroom_enter(caller, HEADROOM_TO_ADD);
     if (!thread)
         return;
-    send_message(thread, kind, value, text, MAX_NAME_BYTES);
+    send_message(thread, kind, value, text, WIRE_MAX_NAME);
     thread_leave(thread);
 }
 
@@ -59,15 +60,6 @@ static void api_resume(void)
     wire_wake_recorder(connection.control);
 }
 
-/* FNV-1a. */
-static uint32_t hash_name(const char *name)
-{
-    uint32_t hash = 2166136261u;
-    for (size_t i = 0; name && name[i] && i + 1 < MAX_NAME_BYTES; i++)
-        hash = (hash ^ (uint8_t)name[i]) * 16777619u;
-    return hash;
-}
-
 /* Its name is sent before any thread can see its id. A forked child goes on with both. */
 static uint64_t identify_pool(struct thread *thread, cairn_pool *pool)
 {
@@ -75,8 +67,8 @@ static uint64_t identify_pool(struct thread *thread, cairn_pool *pool)
     uint64_t id = __atomic_load_n(&pool->id_, __ATOMIC_ACQUIRE);
     if (id)
         return id;
-    uint64_t fresh = wire_pool_id(hash_name(pool->name), ++last_number);
-    send_message(thread, WIRE_POOL_NAME, (int64_t)fresh, pool->name, MAX_NAME_BYTES);
+    uint64_t fresh = wire_pool_id(wire_pool_hash(pool->name), ++last_number);
+    send_message(thread, WIRE_POOL_NAME, (int64_t)fresh, pool->name, WIRE_MAX_NAME);
     return __atomic_compare_exchange_n(&pool->id_, &id, fresh, false, __ATOMIC_ACQ_REL,
                                        __ATOMIC_ACQUIRE)
                ? fresh

@@ -1,10 +1,12 @@
 #include "agent/hooks.h"
 
 #include "agent/api.h"
+#include "agent/core/connection.h"
 #include "agent/core/thread.h"
 #include "agent/heap/allocator.h"
 #include "agent/heap/heap_hooks.h"
 #include "agent/heap/libraries.h"
+#include "agent/linked/linked.h"
 #include "agent/loader/loaded.h"
 #include "agent/loader/next.h"
 #include "agent/loader/redirect.h"
@@ -61,6 +63,13 @@ static bool follows_libc(void)
     return module;
 }
 
+static bool is_only_thread(void)
+{
+    struct stat tasks = {0};
+    SYSTEM_CALL(SYS_newfstatat, AT_FDCWD, "/proc/self/task", &tasks, 0);
+    return tasks.st_nlink == 2 + 1;
+}
+
 static bool was_tried[HOOK_SETS], succeeded[HOOK_SETS];
 static bool is_heap_withdrawn;
 
@@ -78,6 +87,10 @@ static void install_once(enum hook_set set)
         if (allocator.is_ahead) /* the hook on free notices unloads */
             install_once(HOOKS_HEAP);
         succeeded[set] = signal_hook();
+    } else if (set == HOOKS_LINKED) {
+        /* A recorder that attaches has interrupted this very thread. */
+        linked_follow_loaded(process.identity.origin != WIRE_ORIGIN_EXEC &&
+                             (connection.control->writes_jumps || !is_only_thread()));
     } else if (set == HOOKS_HEAP) {
         allocator_hook();
     } else if (set == HOOKS_API) {
@@ -117,6 +130,8 @@ static void after_fork_in_child(void)
     process_after_fork();
     thread_announce();
     heap_hooks_continue_in_child();
+    if (process.heap_mode && !process.is_sandboxed)
+        linked_continue_in_child();
 }
 
 void hooks_prepare(void)
@@ -156,13 +171,6 @@ static int make_attempt(struct dl_phdr_info *first, size_t size, void *argument)
     return true;
 }
 
-static bool is_only_thread(void)
-{
-    struct stat tasks = {0};
-    SYSTEM_CALL(SYS_newfstatat, AT_FDCWD, "/proc/self/task", &tasks, 0);
-    return tasks.st_nlink == 2 + 1;
-}
-
 static void change_late(void (*change)(enum hook_set), enum hook_set set)
 {
     /* In a forked child, the lock may be held by a thread that has not come along. */
@@ -183,6 +191,7 @@ static void change_late(void (*change)(enum hook_set), enum hook_set set)
 bool hooks_install(enum hook_set set, enum wire_origin origin)
 {
     hooks_prepare();
+    was_tried[HOOKS_LINKED] = false;
     if (origin == WIRE_ORIGIN_EXEC)
         install_once(set);
     else if (!was_tried[set] || (set == HOOKS_HEAP && is_heap_withdrawn))

@@ -7,6 +7,7 @@
 enum hook_set {
     HOOKS_PROCESS, /* threads, forks, exec, exit and sandboxes */
     HOOKS_SIGNALS,
+    HOOKS_LINKED, /* patches, which each recording plans afresh */
     HOOKS_HEAP,
     HOOKS_API,
     HOOK_SETS,

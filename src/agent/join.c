@@ -111,6 +111,7 @@ enum join_result agent_join(const struct wire_ticket *ticket, enum wire_origin o
     if (!thread_is_recording() && !begin_recording(ticket, origin))
         return JOIN_FAILED;
     if (sources & SOURCE_HEAP && connection.control->records_heap && !process.heap_mode) {
+        hooks_install(HOOKS_LINKED, origin);
         hooks_install(HOOKS_HEAP, origin);
         heap_hooks_start();
     }

@@ -76,6 +76,8 @@ static char *explain_unserved(const struct variant *variant, const struct profil
     VEC_EACH (note, profile->notes)
         if (note->kind == NOTE_OWN_MALLOC && note_is_about(note, name))
             return xasprintf("%s defines malloc itself.", name);
+    if (process->has_linked_allocator)
+        return xasprintf("%s has an allocator linked in, and used %s.", name, used);
     bool is_bypassed =
         (double)process->unseen_bytes > MOST_UNSERVED_SHARE * (double)process->max_rss_bytes;
     if (is_bypassed && process->unseen_allocator)

@@ -142,6 +142,7 @@ struct profile_process {
     uint64_t unseen_bytes;      /* about the most heap memory that it had got past the hooks */
     string_id unseen_allocator; /* the linked-in one that held it; empty if none was recognised */
     uint32_t peak_stack;        /* whose allocation took its own heap to its peak; 0: unknown */
+    uint32_t has_linked_allocator; /* 1 if a part of `allocator` is linked in, and was patched */
 };
 
 struct profile_thread {

@@ -2,6 +2,7 @@
 
 #include "unwind/expression.h"
 #include "unwind/frames.h"
+#include "wire/patch/trampoline.h"
 
 enum { MAX_SKIPPED = 64 };
 
@@ -111,6 +112,17 @@ static bool step_to_other_stack(const struct walk *walk, struct unwind_registers
     return frames_step(RULE_FRAME_POINTER, &walk->memory, registers, false);
 }
 
+/* A patch's trampoline is in no module, and says itself which function it stands for. */
+static __attribute__((noinline)) bool leave_trampoline(const struct rule_source *rules,
+                                                       struct unwind_registers *registers)
+{
+    struct trampoline copy;
+    uint64_t *pc = &registers->value[UNWIND_PC];
+    return rules->read_code &&
+           rules->read_code(rules->context, *pc & -(uint64_t)sizeof copy, &copy, sizeof copy) &&
+           trampoline_translate(&copy, pc, &registers->value[UNWIND_SP]);
+}
+
 enum walk_end walk_stack(struct walk *walk, struct unwind_registers *registers, bool interrupted)
 {
     walk->count = 0;
@@ -118,6 +130,8 @@ enum walk_end walk_stack(struct walk *walk, struct unwind_registers *registers, 
     for (size_t skipped = 0;;) {
         uint64_t return_address = registers->value[UNWIND_PC] + interrupted;
         unwind_rule rule = rule_get(walk->rules, return_address);
+        if (interrupted && rule == RULE_FRAME_POINTER && leave_trampoline(walk->rules, registers))
+            rule = rule_get(walk->rules, return_address = registers->value[UNWIND_PC] + 1);
         if (interrupted && (rule == RULE_FRAME_POINTER || rule == RULE_PLANTED))
             rule = check_guess(walk, registers, rule, &return_address);
         enum rule_kind kind = rule_kind(rule);

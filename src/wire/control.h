@@ -4,6 +4,7 @@
  * A faulty program can overwrite any of it: the recorder trusts nothing that it reads there. */
 #pragma once
 
+#include "wire/patch/plan.h"
 #include "wire/system.h"
 
 #include <pthread.h>
@@ -11,7 +12,7 @@
 
 enum {
     WIRE_VERSION = 1,
-    WIRE_CONTROL_BYTES = 64 << 10, /* offsets are whole pages at every page size */
+    WIRE_CONTROL_BYTES = 128 << 10, /* offsets are whole pages at every page size */
     WIRE_SLOT_BYTES = 8 << 10,
     WIRE_BUFFER_BYTES = 1 << 20,
     WIRE_MAX_SLOTS = 32768,
@@ -32,6 +33,7 @@ enum wire_gap {
     WIRE_GAP_LOCK_LIMIT,   /* RLIMIT_MEMLOCK */
     WIRE_GAP_NO_MAPPING,   /* the kernel's own limits */
     WIRE_GAP_REFUSED,      /* a seccomp filter, or the fear of one */
+    WIRE_GAP_UNPATCHED,    /* the recorder could not write the pending jumps */
     WIRE_GAPS,
 };
 
@@ -77,6 +79,10 @@ struct wire_control {
      */
     _Alignas(64) _Atomic uint64_t claimed[WIRE_MAX_GROUPS];
     _Atomic uint64_t announced[WIRE_MAX_GROUPS];
+
+    /* See record/patch/pending_jumps.h. The second is the address of a struct pending_jumps. */
+    _Atomic uint64_t writes_jumps, pending_jumps;
+    struct plan_shelf plans;
 };
 
 static inline uint32_t wire_group_count(uint32_t slot_count)

@@ -69,9 +69,11 @@ enum wire_kind {
     WIRE_THREAD_JOIN, /* a further ring of a thread that has begun, for its signal handlers */
     WIRE_THREAD_END,
     WIRE_MODULE,
+    WIRE_PLAN, /* a struct wire_module too, whose plan is wanted on the shelf */
     WIRE_JITDUMP,
-    WIRE_MARK, /* these four have a struct wire_message */
+    WIRE_MARK, /* these five have a struct wire_message */
     WIRE_COUNTER,
+    WIRE_ALLOCATOR, /* a linked one is in use, and the text names all */
     WIRE_POOL_NAME, /* its value is a pool's id */
     WIRE_REQUEST,   /* its value is an enum wire_request; the thread waits for the ring's answer */
     WIRE_EXEC,      /* about to happen; the thread waits for release if the pid is its image's */
@@ -186,6 +188,14 @@ enum wire_unseen {
     WIRE_UNSEEN_REWRITTEN,     /* the program replaced malloc as it ran, unnoticed at the time */
     WIRE_UNSEEN_NO_TIMER,      /* a thread could not get one */
     WIRE_UNSEEN_TIMER_STOPPED, /* its signal could have harmed the program */
+    /* These are about an allocator that is linked in. */
+    WIRE_UNSEEN_UNPATCHED,  /* one of its functions cannot be patched safely */
+    WIRE_UNSEEN_INLINED,    /* into the program */
+    WIRE_UNSEEN_UNWRITABLE, /* the agent could not apply the plan */
+    WIRE_UNSEEN_RUNNING,    /* nor could it while other threads ran */
+    WIRE_UNSEEN_NO_PATCHER, /* for this processor */
+    WIRE_UNSEEN_NO_DECODER,
+    WIRE_UNSEEN_CLIENT_REQUESTS, /* some of those for Valgrind are not understood */
     WIRE_UNSEEN_KINDS,
 };
 
@@ -196,7 +206,8 @@ struct wire_image {
     uint64_t state_start, state_end; /* the agent's own memory */
     struct wire_scan_layout scan_layout;
     char name[64];
-    char allocator[64];
+    char allocator[63];
+    uint8_t has_linked_allocator;
     char command[WIRE_MAX_TEXT];
 };
 
@@ -213,7 +224,9 @@ enum { WIRE_FRESH_FILE_SECONDS = 60 };
 struct wire_module {
     uint64_t is_awaited;
     uint64_t start, end;
-    uint64_t bias; /* an address in memory minus its address in the file's ELF address space */
+    uint64_t bias;     /* an address in memory minus its address in the file's ELF address space */
+    uint64_t plan_key; /* these three are for WIRE_PLAN */
+    uint8_t is_program, only_named;
     uint8_t build_id_size;
     uint8_t build_id[WIRE_MAX_BUILD_ID];
     char path[WIRE_MAX_TEXT]; /* empty for the agent itself */
@@ -241,6 +254,17 @@ enum wire_request {
     WIRE_REQUEST_PEAK,
     WIRE_REQUEST_MARK,
 };
+
+enum { WIRE_MAX_NAME = 128 }; /* of a mark, a counter or a pool */
+
+/* FNV-1a. */
+static inline uint32_t wire_pool_hash(const char *name)
+{
+    uint32_t hash = 2166136261u;
+    for (unsigned i = 0; name && name[i] && i + 1 < WIRE_MAX_NAME; i++)
+        hash = (hash ^ (uint8_t)name[i]) * 16777619u;
+    return hash;
+}
 
 /* A pool's id is never 0, and holds a hash of its name and a number within its process. */
 static inline uint64_t wire_pool_id(uint32_t name_hash, uint32_t number)

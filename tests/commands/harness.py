@@ -18,6 +18,13 @@ ALLOCATORS = {
     "jemalloc": "libjemalloc.so.2",
     "mimalloc": "libmimalloc.so.2",
 }
+# The flags that link them into a program.
+STATIC_ALLOCATORS = {
+    "jemalloc": ["-l:libjemalloc_pic.a", "-lm"],
+    "tcmalloc": ["-l:libtcmalloc_minimal.a", "-lstdc++", "-lm"],
+}
+# These leave the corpus's own_malloc.c a `free` of one byte, with no room for a jump.
+UNPATCHABLE = ["-Os", "-fcf-protection=none"]
 
 
 def unless_sanitized(reason):

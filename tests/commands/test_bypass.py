@@ -14,12 +14,13 @@ MIB = 1 << 20
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
-    """It contains a jemalloc whose only public name has a prefix."""
+    """It contains a jemalloc whose only public name is one that Cairn does not know."""
     folder = tmp_path_factory.mktemp("bypass")
     archive = run("gcc", "-print-file-name=libjemalloc_pic.a").stdout.strip()
     jemalloc = folder / "jemalloc.o"
     run("ld", "-r", "-u", "mallocx", archive, "-o", jemalloc)
-    run("objcopy", "--redefine-sym", "mallocx=private_mallocx", "-G", "private_mallocx", jemalloc)
+    run("objcopy", "--redefine-sym", "mallocx=private_take", "-G", "private_take", jemalloc)
+    run("objcopy", "--discard-all", jemalloc)
     return compile_program(PROGRAMS / "bypass.c", folder / "bypass", jemalloc, "-lm")
 
 

@@ -13,6 +13,7 @@ from harness import (
     CAIRN,
     PROGRAMS,
     ROOT,
+    UNPATCHABLE,
     cairn,
     compile_program,
     record,
@@ -283,7 +284,7 @@ def assert_unproven(doubt, *arguments):
     ("source", "flags", "doubt"),
     [
         (PROGRAMS / "two_versions.c", ["-static"], "statically linked"),
-        (ROOT / "tests/corpus/own_malloc.c", [], "defines malloc itself"),
+        (ROOT / "tests/corpus/own_malloc.c", UNPATCHABLE, "defines malloc itself"),
         (ROOT / "tests/corpus/end_sigkill.c", [], "killed by signal 9"),
     ],
 )

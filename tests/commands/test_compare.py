@@ -11,7 +11,16 @@ from pathlib import Path
 
 import pytest
 
-from harness import ALLOCATORS, CAIRN, PROGRAMS, ROOT, cairn, compile_program, run
+from harness import (
+    ALLOCATORS,
+    CAIRN,
+    PROGRAMS,
+    ROOT,
+    STATIC_ALLOCATORS,
+    cairn,
+    compile_program,
+    run,
+)
 from live import Live, public_copies, wait_until
 
 SOURCE = PROGRAMS / "slow_for.c"
@@ -147,6 +156,8 @@ def make_unserved(kind, slow_for):
         return compile_program(SOURCE, "./program", "-static")
     if kind == "own":
         return compile_program(ROOT / "tests/corpus/own_malloc.c", "./program")
+    if kind == "static jemalloc":
+        return compile_program(SOURCE, "./program", *STATIC_ALLOCATORS["jemalloc"])
     if kind == "linked":
         return compile_program(SOURCE, "./program", f"-l:{ALLOCATORS['jemalloc']}")
     Path("program").write_text(f'#!/bin/sh\nunset LD_PRELOAD\n{slow_for} "$@"\n')
@@ -158,7 +169,8 @@ def make_unserved(kind, slow_for):
     ("kind", "index", "reason"),
     [
         ("static", 1, "it is static"),
-        ("own", 1, "defines malloc itself"),
+        ("own", 1, "has an allocator linked in, and used program"),
+        ("static jemalloc", 1, "has an allocator linked in, and used jemalloc"),
         ("wrapper", 1, "slow_for used glibc, so something changed LD_PRELOAD"),
         ("linked", 0, "used jemalloc, which is linked"),
     ],

@@ -1,6 +1,7 @@
 """Every program in tests/corpus behaves as it does alone, and is counted to the byte."""
 
 import functools
+import itertools
 import os
 import pwd
 import re
@@ -9,7 +10,16 @@ from pathlib import Path
 
 import pytest
 
-from harness import ALLOCATORS, CAIRN, ROOT, Profile, compile_program, record, run
+from harness import (
+    ALLOCATORS,
+    CAIRN,
+    ROOT,
+    STATIC_ALLOCATORS,
+    Profile,
+    compile_program,
+    record,
+    run,
+)
 
 CORPUS = ROOT / "tests" / "corpus"
 SOURCES = {path.stem: path for path in sorted([*CORPUS.glob("*.c"), *CORPUS.glob("*.cpp")])}
@@ -30,20 +40,34 @@ DIFFERENT_TOTALS = {
 }
 # It hands one allocator's blocks to another, and so aborts even alone.
 NEEDS_GLIBC_MALLOC = {"plugin_deepbind"}
+DEFINES_MALLOC = {"own_malloc"}
+BUILDS = list(
+    itertools.product(
+        ["gcc", "clang"],
+        ["-fno-lto", "-flto"],
+        ["-fcf-protection=none", "-fcf-protection=full"],
+        STATIC_ALLOCATORS,
+    )
+)
+CANNOT_BE_LINKED = {("own_new", "tcmalloc")}  # both define operator new
+LINKED_BUILDS = int(os.environ.get("CAIRN_CORPUS_BUILDS", "1"))
 QUICK = ["entry_points", "cxx_new_forms", "fork_threads", "plugin_reload", "signal_altstack"]
 
 
 class Program:
     """A corpus program, built as its first lines ask. tests/corpus/README.md explains them."""
 
-    def __init__(self, source, folder):
+    def __init__(self, source, folder, compiler="gcc", own_flags=()):
         lines = dict(re.findall(r"^// (\w+): *(.*)$", source.read_text(), re.MULTILINE))
         self.name = source.stem
         self.expected = dict(word.split("=") for word in lines["expect"].split())
-        self.warning = lines.get("warning")
         standard = "-std=c11" if source.suffix == ".c" else "-std=c++17"
         flags = [standard, *lines["build"].split()]
-        self.path = compile_program(source, folder / self.name, *flags)
+        if source.suffix != ".c":
+            compiler = {"gcc": "g++", "clang": "clang++"}[compiler]
+        self.path = compile_program(
+            source, folder / self.name, *flags, *own_flags, compiler=compiler
+        )
         for variant in lines.get("plugins", "").split():
             plugin = folder / f"{self.name}.{variant}.so"
             compile_program(source, plugin, "-shared", "-fPIC", f"-DPLUGIN={variant}", *flags)
@@ -63,8 +87,6 @@ class Program:
             assert report["lost_events"] == 0
             if "--heap=off" in flags:
                 assert not any("heap" in warning for warning in report["warnings"]), report
-            elif self.warning:
-                assert any(self.warning in warning for warning in report["warnings"]), report
             else:
                 check_totals(profile, expected)
         return report
@@ -111,9 +133,6 @@ def test_with_a_sampled_heap(program, tmp_path):
     assert profile.recording.stdout == alone.stdout
     report = profile.report()
     assert not any("overwrote" in warning for warning in report["warnings"]), report
-    if program.warning:
-        assert any(program.warning in warning for warning in report["warnings"]), report
-        return
     found = profile.totals(SITE)
     wanted = [int(program.expected[key]) for key in ("allocs", "bytes", "leaked")]
     if lost := report["lost_events"]:
@@ -151,8 +170,20 @@ def test_under_preloaded_allocator(name, allocator, public_folder, tmp_path):
         differences=DIFFERENT_TOTALS.get((program.name, allocator), ()),
         env=os.environ | {"LD_PRELOAD": ALLOCATORS[allocator]},
     )
-    if not program.warning:
+    expected = name if name in DEFINES_MALLOC else allocator
+    assert report["processes"][0]["allocator"] == expected
+
+
+@pytest.mark.parametrize("name", sorted(SOURCES.keys() - NEEDS_GLIBC_MALLOC - DEFINES_MALLOC))
+def test_with_a_linked_allocator(name, tmp_path):
+    builds = [build for build in BUILDS if (name, build[-1]) not in CANNOT_BE_LINKED]
+    first = sorted(SOURCES).index(name)
+    for compiler, *options, allocator in (2 * builds)[first % len(builds) :][:LINKED_BUILDS]:
+        flags = [*options, "-Wl,-u,malloc", *STATIC_ALLOCATORS[allocator]]
+        flags += ["-fsized-deallocation"] if SOURCES[name].suffix == ".cpp" else []
+        report = Program(SOURCES[name], tmp_path, compiler, flags).check(tmp_path, 1)
         assert report["processes"][0]["allocator"] == allocator
+        assert [text for text in report["warnings"] if "not seen" in text] == []
 
 
 @pytest.mark.parametrize("allocator", ["glibc", *ALLOCATORS])

@@ -38,7 +38,9 @@ def test_the_page_in_a_browser(folder):
     record("compiler", "gcc", "-O1", "-c", example, "-o", "word_count.o")
     record("static", compile_program(example, folder / "static", "-static"))
     record("findings", compile_program(example, folder / "word_count"))
-    record("many", "sh", "-c", "for n in $(seq 12); do seq ${n}000 | sort -S ${n}M; done >/dev/null")
+    record(
+        "many", "sh", "-c", "for n in $(seq 12); do seq ${n}000 | sort -S ${n}M; done >/dev/null"
+    )
     for name, flags in ("before", []), ("after", ["-DAFTER"]):
         source = PROGRAMS / "page_edit.c"
         record(name, compile_program(source, folder / name, f"-I{ROOT / 'include'}", *flags))

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from harness import PROGRAMS, ROOT, compile_program, record, run
+from harness import PROGRAMS, ROOT, UNPATCHABLE, compile_program, record, run
 from live import warnings_of
 from machine import require
 
@@ -23,7 +23,7 @@ REASONS = {
 
 def build(kind, output):
     if kind == "own-malloc":
-        return compile_program(ROOT / "tests/corpus/own_malloc.c", output, "-std=c11")
+        return compile_program(ROOT / "tests/corpus/own_malloc.c", output, *UNPATCHABLE)
     compiler, *flags = {
         "static": ["gcc", "-static"],
         "static-pie": ["gcc", "-static-pie"],

@@ -1,6 +1,5 @@
 // build: -fno-builtin
 // expect: allocs=101 bytes=6900 leaked=500 via=main
-// warning: defines malloc
 // Defines the malloc family in the executable, which takes precedence over any preloaded library.
 // The expected figures are the calls to that allocator.
 #define _GNU_SOURCE

@@ -13,7 +13,7 @@
 enum { BYTES = 32 << 20, BLOCK = 1000, BLOCKS = BYTES / BLOCK };
 enum { ACCESS = PROT_READ | PROT_WRITE, FLAGS = MAP_PRIVATE | MAP_ANONYMOUS };
 
-void *private_mallocx(size_t size, int flags) __attribute__((weak)); /* a linked-in jemalloc's */
+void *private_take(size_t size, int flags) __attribute__((weak)); /* a linked-in jemalloc's */
 
 static __thread char thread_data[BYTES / 4];
 
@@ -27,7 +27,7 @@ static void *touch(void *memory, size_t size)
 static void use_jemalloc(void)
 {
     for (int i = 0; i < BLOCKS; i++)
-        touch(private_mallocx(BLOCK, 0), BLOCK);
+        touch(private_take(BLOCK, 0), BLOCK);
 }
 
 static void use_mmap_call(void)

@@ -20,6 +20,10 @@ target_compile_definitions(profile_note_test PRIVATE FIXTURES="${PROJECT_SOURCE_
 add_executable(symbol_lookup symbol/lookup.c)
 target_link_libraries(symbol_lookup cairn_symbol)
 
+# Lets tests/commands/test_patcher.py check the plan for every function of a file.
+add_executable(patch_plans patch/plans.c)
+target_link_libraries(patch_plans cairn_patch)
+
 # ThreadSanitizer does not mix with the others, so the ring's test is built once more, from source.
 if(NOT CAIRN_SANITIZE)
   add_executable(wire_ring_races wire/ring_test.c ../../src/wire/ring.c ../../src/wire/control.c

@@ -38,6 +38,12 @@ static inline bool relocation_stores_address(uint64_t type)
 
 enum { RELOCATION_RELATIVE = R_AARCH64_RELATIVE, RELOCATION_THREAD_OFFSET = R_AARCH64_TLS_TPREL };
 
+/* Only patches ask, and there are none here. */
+static inline bool has_shadow_stack(void)
+{
+    return false;
+}
+
 /* Without _IFUNC_ARG_HWCAP in the first argument, a resolver expects no second. */
 static inline void *call_ifunc_resolver(void *resolver)
 {

@@ -29,6 +29,14 @@ static inline bool relocation_stores_address(uint64_t type)
 
 enum { RELOCATION_RELATIVE = R_X86_64_RELATIVE, RELOCATION_THREAD_OFFSET = R_X86_64_TPOFF64 };
 
+/* Where there is none, the instruction does nothing. */
+static inline bool has_shadow_stack(void)
+{
+    uint64_t pointer = 0;
+    __asm__ volatile("rdsspq %0" : "+r"(pointer));
+    return pointer;
+}
+
 static inline void *call_ifunc_resolver(void *resolver)
 {
     return ((void *(*)(void))resolver)();

@@ -74,3 +74,29 @@ void announce_unseen(struct thread *thread)
         if (process.unseen & 1u << reason)
             send_event(thread, WIRE_UNSEEN, reason);
 }
+
+void send_message(struct thread *thread, enum wire_kind kind, int64_t value, const char *text,
+                  size_t room)
+{
+    struct wire_message *message = &thread->metadata.message;
+    message->value = value;
+    send_metadata(thread, kind, text_append(message->text, message->text + room, text ? text : ""));
+}
+
+void announce_allocator(struct thread *thread, const char *name)
+{
+    TEXT_COPY(description.allocator, name);
+    description.has_linked_allocator = true;
+    send_message(thread, WIRE_ALLOCATOR, 0, name, WIRE_MAX_NAME);
+}
+
+void report_unseen(struct caller caller, enum wire_unseen reason)
+{
+    if (__atomic_fetch_or(&process.unseen, 1u << reason, __ATOMIC_RELAXED) & 1u << reason)
+        return;
+    struct thread *thread = thread_enter(caller);
+    if (!thread)
+        return;
+    send_event(thread, WIRE_UNSEEN, reason);
+    thread_leave(thread);
+}

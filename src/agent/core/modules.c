@@ -58,12 +58,9 @@ static void add_known(const struct link_map *module)
         add_known(module);
 }
 
-/* Two threads may both do this; the recorder takes the second for the first. */
-static void announce_module(struct thread *thread, const struct link_map *module, bool is_awaited)
+const char *modules_describe(const struct link_map *module, struct wire_module *metadata)
 {
-    struct wire_module *metadata = &thread->metadata.module;
     struct range extent = loaded_extent(module);
-    metadata->is_awaited = is_awaited;
     metadata->start = extent.start;
     metadata->end = extent.start + extent.size;
     metadata->bias = module->l_addr;
@@ -77,7 +74,14 @@ static void announce_module(struct thread *thread, const struct link_map *module
     if (path[0] != '/' && text_file_name(path) != path &&
         (length = SYSTEM_CALL(SYS_getcwd, out, sizeof metadata->path)) > 0)
         out = text_append(out + length - 1, end, "/");
-    send_metadata(thread, WIRE_MODULE, text_append(out, end, path));
+    return text_append(out, end, path);
+}
+
+/* Two threads may both do this; the recorder takes the second for the first. */
+static void announce_module(struct thread *thread, const struct link_map *module, bool is_awaited)
+{
+    thread->metadata.module.is_awaited = is_awaited;
+    send_metadata(thread, WIRE_MODULE, modules_describe(module, &thread->metadata.module));
     add_known(module);
 }
 

@@ -16,6 +16,9 @@ bool modules_find_tables(void *unused, uint64_t return_address, struct unwind_ta
 /* Calls `callback` with every module that the recorder knows, and from now on with each new one. */
 void modules_watch(void (*callback)(const struct link_map *));
 
+/* Says where the module and its file are. Returns the end of the path, for send_metadata. */
+const char *modules_describe(const struct link_map *module, struct wire_module *metadata);
+
 /* dlopen has mapped a module. If its file may not last, waits until the recorder has opened it. */
 void modules_notice_load(const struct link_map *module);
 

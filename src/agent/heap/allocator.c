@@ -25,10 +25,6 @@ static bool is_exported_by_agent(const char *name)
     return loaded_definer(_r_debug.r_map, name) == agent_module;
 }
 
-static int (*tcmalloc_property)(const char *name, size_t *value);
-static int (*jemalloc_control)(const char *name, void *old, size_t *old_size, void *new,
-                               size_t new_size);
-
 /* A library that is ahead of the agent, and passes no call on. Otherwise NULL. */
 static struct link_map *find_allocator_ahead(void)
 {
@@ -54,9 +50,6 @@ void allocator_find(void)
     }
 
     allocator_module = loaded_definer(first, "malloc");
-    tcmalloc_property =
-        loaded_function_address(allocator_module, "MallocExtension_GetNumericProperty");
-    jemalloc_control = loaded_function_address(allocator_module, "mallctl");
     allocator.first_malloc =
         loaded_function_address(loaded_definer(_r_debug.r_map, "malloc"), "malloc");
     allocator.is_ahead = ahead;
@@ -99,8 +92,12 @@ void allocator_hook(void)
     rewritten_slots_start();
 }
 
-size_t allocator_bytes_in_use(void)
+static size_t bytes_in_use(const struct link_map *module)
 {
+    int (*tcmalloc_property)(const char *name, size_t *value) =
+        libraries_find_helper(module, HELPER_PROPERTY);
+    int (*jemalloc_control)(const char *name, void *old, size_t *old_size, void *new,
+                            size_t new_size) = libraries_find_helper(module, HELPER_MALLCTL);
     size_t bytes = 0, size = sizeof bytes;
     uint64_t epoch = 1; /* jemalloc's statistics are as of the last write to this */
     if (tcmalloc_property)
@@ -108,4 +105,25 @@ size_t allocator_bytes_in_use(void)
     else if (jemalloc_control && jemalloc_control("epoch", NULL, NULL, &epoch, sizeof epoch) == 0)
         jemalloc_control("stats.allocated", &bytes, &size, NULL, 0);
     return bytes;
+}
+
+size_t allocator_bytes_in_use(void)
+{
+    size_t total = bytes_in_use(allocator_module);
+    for (size_t i = 0; i < libraries.count; i++) {
+        const struct library *library = &libraries.items[i];
+        if (!library->is_used || library->module == allocator_module)
+            continue;
+        /* One count cannot stand for two allocators. */
+        size_t bytes = strchr(library->plan->allocator, '+') ? 0 : bytes_in_use(library->module);
+        if (!bytes)
+            return 0;
+        total += bytes;
+    }
+    return total;
+}
+
+bool allocator_is_linking(const char *name)
+{
+    return strcmp(name, "tcmalloc") == 0 || strcmp(name, "mimalloc") == 0;
 }

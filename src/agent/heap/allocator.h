@@ -18,5 +18,9 @@ void allocator_find(void);
 /* Redirects the entry points that the agent does not export. */
 void allocator_hook(void);
 
-/* By tcmalloc's or jemalloc's own count; otherwise 0. It takes the allocator's locks. */
+/* By the own counts of tcmalloc and jemalloc; 0 if another is in use, apart from glibc's. It takes
+ * the allocators' locks. */
 size_t allocator_bytes_in_use(void);
+
+/* Whether the allocator of this name leaves links in new blocks. */
+bool allocator_is_linking(const char *name);

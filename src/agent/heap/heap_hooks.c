@@ -192,6 +192,9 @@ void heap_hooks_choose(void)
         is_direct ? (void *)direct_malloc_hook : (void *)standard_malloc_hook;
     full_hooks[HOOK_standard_free] =
         is_direct ? (void *)direct_free_hook : (void *)standard_free_hook;
+    allocator.leaves_links =
+        process.heap_mode == HEAP_EXACT && !libraries.has_named_allocator &&
+        (libraries.has_linking_allocator || allocator_is_linking(allocator.name));
     sampled_heap.quick = sampled_heap.run && has_only_glibc ? sampled_heap.blocks : NULL;
     is_quick_way_closed = !sampled_heap.quick;
 }
@@ -207,8 +210,6 @@ static void set_mode(enum heap_mode mode)
         is_first ? heap_hooks[HOOK_standard_malloc].real : (void *)checked_new;
 
     scan_wait_set_mode(mode == HEAP_EXACT ? connection.control->scans : SCAN_NEVER);
-    allocator.leaves_links = mode == HEAP_EXACT && (strcmp(allocator.name, "tcmalloc") == 0 ||
-                                                    strcmp(allocator.name, "mimalloc") == 0);
     process.heap_mode = mode;
     process_advance_generation();
     heap_hooks_choose();
@@ -220,8 +221,8 @@ void heap_hooks_start(void)
         return;
     set_mode(sampled_heap.run ? HEAP_SAMPLED : HEAP_EXACT);
     struct thread *thread = thread_enter(CALLER());
-    process.unseen = allocator.is_in_executable << WIRE_UNSEEN_OWN_MALLOC |
-                     allocator.is_unhooked << WIRE_UNSEEN_UNHOOKED;
+    process.unseen |= allocator.is_in_executable << WIRE_UNSEEN_OWN_MALLOC |
+                      allocator.is_unhooked << WIRE_UNSEEN_UNHOOKED;
     if (thread) {
         announce_unseen(thread);
         thread_leave(thread);

@@ -2,15 +2,16 @@
 
 #include "agent/common/text.h"
 #include "agent/common/trampoline.h"
+#include "agent/core/announce.h"
 #include "agent/core/modules.h"
-#include "agent/core/report.h"
 #include "agent/heap/allocator.h"
-#include "agent/heap/entry_points.h"
 #include "agent/heap/heap_hooks.h"
+#include "agent/heap/library_hooks.h"
 #include "agent/heap/mapping_hooks.h"
 #include "agent/loader/new_modules.h"
 #include "agent/loader/next.h"
 #include "base/text.h"
+#include "wire/system.h"
 
 struct libraries libraries;
 _Thread_local bool libraries_bind_deeply;
@@ -22,7 +23,7 @@ static struct {
     bool has_failed;
 } batch;
 
-static struct library *find_library(const struct link_map *module)
+struct library *libraries_find(const struct link_map *module)
 {
     for (size_t i = 0; i < libraries.count && i < MAX_LIBRARIES; i++)
         if (libraries.items[i].module == module)
@@ -30,9 +31,9 @@ static struct library *find_library(const struct link_map *module)
     return NULL;
 }
 
-static struct library *take_library(const struct link_map *module)
+struct library *libraries_take(const struct link_map *module)
 {
-    struct library *library = find_library(module);
+    struct library *library = libraries_find(module);
     for (size_t i = 0; !library && i < MAX_LIBRARIES; i++) {
         const struct link_map *none = NULL;
         if (!atomic_compare_exchange_strong(&libraries.items[i].module, &none, module))
@@ -46,29 +47,55 @@ static struct library *take_library(const struct link_map *module)
 
 bool libraries_add(const struct link_map *module)
 {
-    struct library *library = take_library(module);
+    struct library *library = libraries_take(module);
     if (!library)
         return false;
     library->code = loaded_extent(module);
+    library->is_whole = true;
     libraries.has_other_allocator = true;
     heap_hooks_choose();
     return true;
 }
 
-bool libraries_hold_code(uintptr_t address)
+static const struct library *library_at(uintptr_t address)
 {
     for (size_t i = 0; i < libraries.count; i++)
         if (range_holds(libraries.items[i].code, address))
-            return true;
-    return range_holds(libraries.agent_code, address);
+            return &libraries.items[i];
+    return NULL;
+}
+
+static const struct code_part *part_at(const struct library *library, uintptr_t return_address)
+{
+    return library->plan ? plan_find_part(library->plan, return_address - 1 - library->bias) : NULL;
+}
+
+bool libraries_hold_code(uintptr_t address)
+{
+    if (range_holds(libraries.agent_code, address))
+        return true;
+    const struct library *library = library_at(address);
+    return library && (library->is_whole || part_at(library, address));
+}
+
+bool libraries_hold_module(uintptr_t address)
+{
+    return library_at(address) || range_holds(libraries.agent_code, address);
 }
 
 bool libraries_hold_dedicated_code(uintptr_t address)
 {
-    for (size_t i = 0; i < libraries.count; i++)
-        if (libraries.items[i].is_dedicated && range_holds(libraries.items[i].code, address))
-            return true;
-    return false;
+    const struct library *library = library_at(address);
+    const struct code_part *part = library ? part_at(library, address) : NULL;
+    return part ? part->is_dedicated || library->is_dedicated : library && library->is_dedicated;
+}
+
+void *libraries_find_helper(const struct link_map *module, enum helper helper)
+{
+    const struct library *library = libraries_find(module);
+    uint64_t address = library && library->plan ? library->plan->helpers[helper] : 0;
+    return address ? (void *)(library->bias + address)
+                   : loaded_function_address(module, helper_names[helper]);
 }
 
 /* The standard hooks serve every name that their functions have. */
@@ -81,7 +108,7 @@ static void *find_standard_hook(const void *real)
 }
 
 static void redirect_entry_points(const struct link_map *module, struct entry_points entry_points,
-                                  bool is_relocated)
+                                  thunk_hook *const hooks[], bool is_relocated)
 {
     size_t first = batch.count;
     for (size_t i = 0; i < entry_points.count; i++) {
@@ -93,7 +120,7 @@ static void redirect_entry_points(const struct link_map *module, struct entry_po
         void *real = can_resolve ? loaded_function_address(module, entry->name) : NULL;
         void *hook = real ? find_standard_hook(real) : NULL;
         if (real && !hook)
-            hook = thunks_take(entry->hook, real, module);
+            hook = thunks_take(hooks[entry->kind], real, module);
         if (hook && batch.count < COUNT_OF(batch.rows))
             batch.rows[batch.count++] = (struct redirection){entry->name, hook, real};
         else
@@ -122,19 +149,19 @@ static bool is_named_as_allocator(const struct link_map *module)
 static void follow(const struct link_map *module, bool is_relocated)
 {
     if (loaded_function(module, "gnu_get_libc_version")) {
-        batch.has_failed |= !take_library(module);
-        redirect_entry_points(module, glibc_entry_points, is_relocated);
+        batch.has_failed |= !libraries_take(module);
+        redirect_entry_points(module, glibc_entry_points, library_hooks, is_relocated);
         if (module != libc_module) {
             libraries.has_second_libc = true;
-            redirect_entry_points(module, mapping_entry_points, is_relocated);
+            redirect_entry_points(module, mapping_entry_points, mapping_hooks, is_relocated);
             thread_watch_libc(module);
             libraries.on_second_libc(module);
         }
     } else if (libraries_add(module)) {
-        find_library(module)->is_dedicated = is_named_as_allocator(module);
+        libraries_find(module)->is_dedicated = is_named_as_allocator(module);
         if (loaded_function(module, "mi_malloc"))
             libraries.mimalloc_code = loaded_extent(module);
-        redirect_entry_points(module, all_entry_points, is_relocated);
+        redirect_entry_points(module, all_entry_points, library_hooks, is_relocated);
     } else {
         batch.has_failed = true;
     }
@@ -163,9 +190,23 @@ static bool defines_standard_function(const struct link_map *module)
     return false;
 }
 
+bool libraries_reach_by_symbols(const struct link_map *module)
+{
+    return module != _r_debug.r_map &&
+           (is_named_as_allocator(module) ||
+            (is_allocator(module) &&
+             (defines_standard_function(module) || is_ahead_of_agent(module))));
+}
+
+static bool is_patched(const struct link_map *module)
+{
+    const struct library *library = libraries_find(module);
+    return library && library->is_patched;
+}
+
 static void follow_loaded(const struct link_map *module)
 {
-    if (module == _r_debug.r_map || module == agent_module)
+    if (module == _r_debug.r_map || module == agent_module || is_patched(module))
         return;
     if (defines_standard_function(module) ||
         (is_allocator(module) && (!is_ahead_of_agent(module) || is_known_allocator(module))))
@@ -202,7 +243,7 @@ bool libraries_follow_loaded(const struct link_map *main_allocator)
     for (batch.count = 0; batch.count < HOOK_COUNT; batch.count++)
         batch.rows[batch.count] = heap_hooks[batch.count];
     new_modules_visit(follow_loaded);
-    struct library *library = main_allocator ? find_library(main_allocator) : NULL;
+    struct library *library = main_allocator ? libraries_find(main_allocator) : NULL;
     if (library)
         library->is_dedicated = true;
     keep_lasting_rows();
@@ -233,7 +274,9 @@ static bool redirect_mapping_imports(const struct link_map *module)
 static void follow_new(const struct link_map *module)
 {
     modules_notice_load(module);
-    if (!is_allocator(module)) {
+    if (libraries.patch_new)
+        libraries.patch_new(module);
+    if (!is_patched(module) && !is_allocator(module)) {
         /* Unless it brings a library that replaces mmap. */
         if (libraries_bind_deeply && !loaded_definer(module->l_next, "mmap"))
             redirect_mapping_imports(module);
@@ -241,12 +284,11 @@ static void follow_new(const struct link_map *module)
     }
     batch.count = 0;
     batch.has_failed = false;
-    follow(module, false);
+    if (!is_patched(module))
+        follow(module, false);
     batch.has_failed |= !redirect_mapping_imports(module);
-    if (batch.has_failed && process.heap_mode) {
-        process.unseen |= 1u << WIRE_UNSEEN_UNHOOKED;
-        report_event(CALLER(), WIRE_UNSEEN, WIRE_UNSEEN_UNHOOKED);
-    }
+    if (batch.has_failed && process.heap_mode)
+        report_unseen(CALLER(), WIRE_UNSEEN_UNHOOKED);
 }
 
 static void forget(struct library *library)
@@ -255,7 +297,10 @@ static void forget(struct library *library)
     if (libraries.mimalloc_code.start == library->code.start)
         libraries.mimalloc_code.size = 0;
     library->code.size = 0;
-    library->is_dedicated = false;
+    library->is_dedicated = library->is_whole = library->is_patched = library->is_used = false;
+    if (library->plan)
+        SYSTEM_CALL(SYS_munmap, library->patches.start, library->patches.size);
+    library->plan = NULL;
     library->module = NULL;
 }
 
@@ -272,7 +317,7 @@ OBSERVER before_loader_malloc(void)
 OBSERVER before_loader_free(const void *block)
 {
     new_modules_notice_free(block);
-    struct library *library = block ? find_library(block) : NULL;
+    struct library *library = block ? libraries_find(block) : NULL;
     if (library)
         forget(library);
     return loader_free;

@@ -2,7 +2,6 @@
 
 #include "agent/common/text.h"
 #include "agent/heap/tracking.h"
-#include "agent/loader/loaded.h"
 #include "base/text.h"
 
 #include <string.h>
@@ -106,9 +105,9 @@ uintptr_t mi_heap_destroy_hook(THUNK_PARAMETERS)
     if (!a || !enter_allocator())
         return CALL_REAL;
     const struct link_map *module = thunk_of(thunk_bits)->module;
-    uintptr_t (*main_heap)(void) = loaded_function_address(module, "mi_heap_main");
+    uintptr_t (*main_heap)(void) = libraries_find_helper(module, HELPER_MAIN_HEAP);
     bool (*visit)(uintptr_t, bool, __typeof__(report_slot) *, void *) =
-        loaded_function_address(module, "mi_heap_visit_blocks");
+        libraries_find_helper(module, HELPER_VISIT_BLOCKS);
     if (!visit)
         report_event(CALLER(), WIRE_UNSEEN, WIRE_UNSEEN_BULK_FREE);
     else if (!main_heap || main_heap() != a) /* mimalloc refuses that one */
@@ -125,3 +124,27 @@ uintptr_t mi_subproc_destroy_hook(THUNK_PARAMETERS)
         report_event(CALLER(), WIRE_UNSEEN, WIRE_UNSEEN_BULK_FREE);
     return CALL_REAL;
 }
+
+thunk_hook *const library_hooks[ENTRY_KINDS] = {
+    [ALLOCATE_A] = allocate_a,
+    [ALLOCATE_B] = allocate_b,
+    [ALLOCATE_A_TIMES_B] = allocate_a_times_b,
+    [ALLOCATE_B_TIMES_C] = allocate_b_times_c,
+    [ALLOCATE_TEXT] = allocate_text,
+    [STORE_C_IN_A] = store_c_in_a,
+    [MI_REALPATH] = mi_realpath_hook,
+    [MI_HEAP_REALPATH] = mi_heap_realpath_hook,
+    [ALLOCATORS_OWN_WORK] = allocators_own_work,
+    [MALLCTL] = mallctl_hook,
+    [XALLOCX] = xallocx_hook,
+    [FREE_A] = free_a,
+    [MOVE_A_TO_B] = move_a_to_b,
+    [MOVE_A_TO_B_OR_FREE] = move_a_to_b_or_free,
+    [MOVE_A_TO_B_IN_PLACE] = move_a_to_b_in_place,
+    [MOVE_A_TO_B_TIMES_C] = move_a_to_b_times_c,
+    [MOVE_B_TO_C] = move_b_to_c,
+    [MOVE_B_TO_C_OR_FREE] = move_b_to_c_or_free,
+    [MOVE_B_TO_C_TIMES_D] = move_b_to_c_times_d,
+    [MI_HEAP_DESTROY] = mi_heap_destroy_hook,
+    [MI_SUBPROC_DESTROY] = mi_subproc_destroy_hook,
+};

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "agent/heap/thunks.h"
+#include "wire/patch/entry_points.h"
 
 // clang-format off
 
@@ -34,3 +35,6 @@ HIDDEN thunk_hook allocators_own_work;
 
 HIDDEN thunk_hook mi_realpath_hook, mi_heap_realpath_hook;
 HIDDEN thunk_hook xallocx_hook, mallctl_hook, mi_heap_destroy_hook, mi_subproc_destroy_hook;
+
+/* By enum entry_kind. */
+extern HIDDEN thunk_hook *const library_hooks[ENTRY_KINDS];

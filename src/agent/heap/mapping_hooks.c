@@ -21,7 +21,7 @@ static size_t whole_pages(size_t size)
 ALWAYS_INLINE bool is_for_allocator(void)
 {
     return libraries_hold_dedicated_code(RETURN_ADDRESS()) ||
-           (self.in_allocator && libraries_hold_code(RETURN_ADDRESS()));
+           (self.in_allocator && libraries_hold_module(RETURN_ADDRESS()));
 }
 
 ALWAYS_INLINE void report_mapping(enum wire_kind kind, const void *address, size_t size)
@@ -203,11 +203,10 @@ static uintptr_t other_mprotect_hook(THUNK_PARAMETERS)
     return (uintptr_t)protect(REAL, (void *)a, b, (int)c);
 }
 
-static const struct entry_point rows[] = {{"mmap", other_mmap_hook},
-                                          {"mmap64", other_mmap_hook},
-                                          {"munmap", other_munmap_hook},
-                                          {"mremap", other_mremap_hook},
-                                          {"mprotect", other_mprotect_hook}};
+thunk_hook *const mapping_hooks[] = {other_mmap_hook, other_munmap_hook, other_mremap_hook,
+                                     other_mprotect_hook};
+static const struct entry_point rows[] = {
+    {"mmap", 0}, {"mmap64", 0}, {"munmap", 1}, {"mremap", 2}, {"mprotect", 3}};
 const struct entry_points mapping_entry_points = {rows, COUNT_OF(rows)};
 
 /* The break has no lock of its own, so callers order their moves, and one event each will do. */

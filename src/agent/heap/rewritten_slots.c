@@ -1,9 +1,9 @@
 #include "agent/heap/rewritten_slots.h"
 
 #include "agent/core/report.h"
-#include "agent/heap/entry_points.h"
 #include "agent/heap/heap_hooks.h"
 #include "agent/heap/libraries.h"
+#include "agent/heap/library_hooks.h"
 #include "agent/loader/loaded.h"
 
 #include <string.h>
@@ -134,7 +134,7 @@ static void check_slot(struct slot *slot)
     }
     rewritten_slots.has_found_any = true;
     void *thunk = is_writable(slot->address) && libraries_add(replacer)
-                      ? thunks_take(slot->entry->hook, (void *)value, replacer)
+                      ? thunks_take(library_hooks[slot->entry->kind], (void *)value, replacer)
                       : NULL;
     if (thunk) {
         atomic_compare_exchange_strong(slot->address, &value, (uintptr_t)thunk);

@@ -29,6 +29,15 @@ ALWAYS_INLINE const struct thunk *thunk_of(double bits)
         .thunk;
 }
 
+ALWAYS_INLINE double thunk_bits_of(const struct thunk *thunk)
+{
+    return (union {
+               const struct thunk *thunk;
+               double bits;
+           }){thunk}
+        .bits;
+}
+
 /* Code to call in place of `real`, the same for the same function. NULL if there are too many. */
 void *thunks_take(thunk_hook *hook, void *real, const struct link_map *module);
 

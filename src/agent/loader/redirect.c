@@ -177,3 +177,17 @@ bool redirect_loader(const struct redirection *table, size_t count)
     }
     return patcher_finish(&patcher);
 }
+
+bool redirect_code(const struct link_map *module, const struct pending_jumps *jumps)
+{
+    struct patcher patcher = {.module = module};
+    for (size_t i = 0; i < jumps->count && !patcher.failed; i++) {
+        const struct pending_jump *jump = &jumps->items[i];
+        uintptr_t last = jump->address + sizeof jump->new - 1;
+        if (!range_holds(patcher.pages, last))
+            patcher_finish(&patcher);
+        if (patcher_open(&patcher, jump->address, last))
+            memcpy((void *)jump->address, jump->new, sizeof jump->new);
+    }
+    return patcher_finish(&patcher);
+}

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "agent/common/agent.h"
+#include "wire/patch/plan.h"
 
 #include <link.h>
 
@@ -32,3 +33,6 @@ bool redirect_imports(const struct link_map *module, const struct redirection *t
 
 /* As redirect_slots, for the loader's pointers to the allocator, which no relocation names. */
 bool redirect_loader(const struct redirection *table, size_t count);
+
+/* Writes jumps into a module's code, which no other thread may be able to run. */
+bool redirect_code(const struct link_map *module, const struct pending_jumps *jumps);

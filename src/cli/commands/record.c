@@ -38,6 +38,16 @@ static const struct option_spec option_scan = {
     .value = "WHEN",
     .help = "whether to find what is lost at exit; auto does if that adds at most 3% or 20 ms",
     .choices = TEXTS("auto", "on", "off")};
+static const struct option_spec option_allocator = {
+    .name = "allocator",
+    .value = "FUNCTION",
+    .help = "count an unknown allocator's blocks in the heap: 'my_alloc(size)', 'my_free(block)'",
+    .repeats = true};
+static const struct option_spec option_pool = {
+    .name = "pool",
+    .value = "FUNCTION",
+    .help = "show an arena's blocks as a pool: 'take(pool, size)', 'give(_, block)', 'clear(pool)'",
+    .repeats = true};
 static const struct option_spec option_cpu = {.name = "cpu",
                                               .value = "SOURCE",
                                               .help = "where CPU samples come from",
@@ -174,6 +184,26 @@ static bool read_sampling(const struct arguments *arguments, struct record_setti
                 arguments_text(arguments, &option_sample_bytes));
 }
 
+static bool read_named_functions(const struct arguments *arguments,
+                                 struct record_settings *settings, struct error *error)
+{
+    const struct option_spec *options[] = {&option_allocator, &option_pool};
+    bool ok = true;
+    for (size_t i = 0; i < COUNT_OF(options); i++) {
+        text_list texts = arguments_all(arguments, options[i]);
+        VEC_EACH (text, texts)
+            ok = ok &&
+                 named_functions_add(&settings->named, *text, options[i] == &option_pool, error);
+        VEC_FREE(texts);
+    }
+    if (ok && settings->named.count && !settings->heap)
+        ok = FAIL(error, "--allocator and --pool need the heap to be recorded");
+    ok = ok && named_functions_finish(&settings->named, error);
+    if (!ok)
+        named_functions_free(&settings->named);
+    return ok;
+}
+
 static bool read_settings(const struct arguments *arguments, struct record_options *options,
                           struct error *error)
 {
@@ -300,7 +330,8 @@ static int run_record(const struct arguments *arguments, struct error *error)
         !read_scans(arguments, &options.settings, error) ||
         !read_service_options(arguments, is_quiet, &service_options, error) ||
         !arguments_duration(arguments, &option_duration, &options.duration_ns, error) ||
-        !arguments_duration(arguments, &option_checkpoint, &options.checkpoint_ns, error))
+        !arguments_duration(arguments, &option_checkpoint, &options.checkpoint_ns, error) ||
+        !read_named_functions(arguments, &options.settings, error))
         return STATUS_USAGE;
     if (arguments_has(arguments, &option_gdb))
         return gdb_become(arguments, &option_gdb, options.output, error);
@@ -314,6 +345,7 @@ static int run_record(const struct arguments *arguments, struct error *error)
     free(result.description);
     free(result.path);
     service_free(&service);
+    named_functions_free(&options.settings.named);
     return result.signal ? status_of_signal(result.signal) : result.status;
 }
 
@@ -335,9 +367,9 @@ const struct command record_command = {
               "cairn record -p 4711 --heap exact --duration 30s", "cairn record --gdb ./server",
               "cairn record --heap sampled --every 60s --listen 6060 ./server"),
     .options = OPTIONS(&option_output, &option_quiet, &option_heap, &option_holders, &option_scan,
-                       &option_sample_bytes, &option_sample_seed, &option_cpu, &option_hz,
-                       &option_wall, &option_pid, &option_children, &option_system,
-                       &option_duration, &option_no_children, &option_checkpoint, SERVICE_OPTIONS,
-                       &option_gdb, &option_in_place),
+                       &option_sample_bytes, &option_sample_seed, &option_allocator, &option_pool,
+                       &option_cpu, &option_hz, &option_wall, &option_pid, &option_children,
+                       &option_system, &option_duration, &option_no_children, &option_checkpoint,
+                       SERVICE_OPTIONS, &option_gdb, &option_in_place),
     .run = run_record,
 };

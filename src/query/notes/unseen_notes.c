@@ -53,12 +53,12 @@ static void note_bypass(struct notes *notes, const struct profile *profile,
                          "About %s of the memory of %s is missing from the heap's figures.", size,
                          name);
     else if (*allocator)
-        note =
-            notes_add(notes, NOTE_BYPASSED,
-                      "About %s of the heap of %s was not seen: it calls a linked-in copy of %s, "
-                      "not malloc. Build it to use malloc, or to link that allocator as a shared "
-                      "library without a prefix.",
-                      size, name, allocator);
+        note = notes_add(
+            notes, NOTE_BYPASSED,
+            "About %s of the heap of %s was not seen: it calls a linked-in copy of %s, whose "
+            "functions Cairn has not found. If the file is stripped, install its debug "
+            "file or record an unstripped build; otherwise name them with --allocator.",
+            size, name, allocator);
     else
         note =
             notes_add(notes, NOTE_BYPASSED,

@@ -34,9 +34,17 @@ static const char *const known_wrappers[] = {
     /* LLVM */
     "llvm::safe_malloc", "llvm::safe_calloc", "llvm::safe_realloc", "llvm::allocate_buffer",
     "llvm::MallocAllocator::Allocate", "llvm::SmallVectorBase<*",
-    /* OpenSSL and Redis */
+    /* Arrow's pools and buffers */
+    "arrow::BaseMemoryPoolImpl<*", "arrow::memory_pool::internal::*", "arrow::PoolBuffer::*",
+    "arrow::(anonymous namespace)::MimallocAllocator::*",
+    "arrow::(anonymous namespace)::SystemAllocator::*", "arrow::AllocateBuffer",
+    "arrow::AllocateResizableBuffer",
+    /* mimalloc's functions that call its others */
+    "mi_new*", "mi_wcsdup", "mi_dupenv_s", "mi_reallocarr", "mi_stl_allocator<*",
+    /* OpenSSL, Redis and Valkey */
     "CRYPTO_malloc", "CRYPTO_zalloc", "CRYPTO_realloc", "zmalloc*", "zcalloc*", "zrealloc*",
-    "ztrymalloc*", "ztrycalloc*", "ztryrealloc*",
+    "ztrymalloc*", "ztrycalloc*", "ztryrealloc*", "zstrdup*", "valkey_malloc*", "valkey_calloc",
+    "valkey_realloc",
 };
 // clang-format on
 
@@ -55,9 +63,20 @@ static bool is_listed_wrapper(const char *function_name)
     return member && text_starts_with(member, ":operator new");
 }
 
+/* A method of a Rust allocator, or the function that #[global_allocator] makes to call it. */
+static bool is_rust_allocator(const char *name)
+{
+    const char *last = strrchr(name, ':');
+    if (last && (text_starts_with(last, ":__rust_alloc") || strcmp(last, ":__rust_realloc") == 0))
+        return true;
+    return *name == '<' && (strstr(name, " as core::alloc::global::GlobalAlloc>::") ||
+                            strstr(name, " as core::alloc::Allocator>::"));
+}
+
 bool is_known_wrapper(const char *function_name)
 {
-    return is_listed_wrapper(function_name) || is_standard_name(function_name);
+    return is_listed_wrapper(function_name) || is_rust_allocator(function_name) ||
+           is_standard_name(function_name);
 }
 
 static uint32_t function_of(const struct profile *profile, struct call call)
@@ -98,10 +117,35 @@ enum { LONG_RUN = 16 };
 struct folder {
     const struct profile *profile;
     const bool *known, *named; /* by function */
+    bool *rust_allocators;     /* likewise; NULL if there are none */
     struct map numbers;        /* of `folds`, from 1, by stack */
     VEC(struct fold) folds;
     VEC(struct step) pending;
 };
+
+/* Whatever a Rust allocator calls on the way to malloc is a part of it. */
+static bool is_rust_allocators_helper(const struct folder *folder, struct call call)
+{
+    enum { MAX_STEPS = 8 };
+    for (int i = 0; folder->rust_allocators && call.stack && i < MAX_STEPS; i++) {
+        if (folder->rust_allocators[function_of(folder->profile, call)])
+            return true;
+        call = caller_of(folder->profile, call);
+    }
+    return false;
+}
+
+static bool *find_rust_allocators(const struct profile *profile)
+{
+    bool *found = NULL;
+    for (size_t i = 0; i < profile->functions.count; i++) {
+        if (!is_rust_allocator(profile_text(profile, profile->functions.items[i].name)))
+            continue;
+        found = found ? found : xcalloc(profile->functions.count, sizeof *found);
+        found[i] = true;
+    }
+    return found;
+}
 
 /* `past_all` is in the caller's stack if every frame of the location is a wrapper. */
 static struct fold fold_location(const struct folder *folder, uint32_t stack)
@@ -111,7 +155,8 @@ static struct fold fold_location(const struct folder *folder, uint32_t stack)
     while (fold.past_all.stack == stack) {
         uint32_t function = function_of(profile, fold.past_all);
         if (!folder->known[function] && !folder->named[function] &&
-            !is_nameless_helper(profile, fold.past_all, folder->known))
+            !is_nameless_helper(profile, fold.past_all, folder->known) &&
+            !is_rust_allocators_helper(folder, fold.past_all))
             break;
         fold.past_all = caller_of(profile, fold.past_all);
         if (folder->named[function]) {
@@ -164,7 +209,10 @@ static struct call choose_site(const struct query *query, uint32_t stack, struct
 static void find_sites(struct query *query, const bool *known, const bool *named)
 {
     const struct profile *profile = query->profile;
-    struct folder folder = {.profile = profile, .known = known, .named = named};
+    struct folder folder = {.profile = profile,
+                            .known = known,
+                            .named = named,
+                            .rust_allocators = find_rust_allocators(profile)};
     query->sites = xcalloc(profile->rows.count, sizeof *query->sites);
     for (size_t row = 0; row < profile->rows.count; row++) {
         uint32_t stack = profile->rows.items[row].stack;
@@ -175,6 +223,7 @@ static void find_sites(struct query *query, const bool *known, const bool *named
         uint32_t stack = profile->holdings.items[i].stack;
         query->holding_sites[i] = choose_site(query, stack, fold_stack(&folder, stack));
     }
+    free(folder.rust_allocators);
     map_free(&folder.numbers);
     VEC_FREE(folder.folds);
     VEC_FREE(folder.pending);

@@ -170,6 +170,7 @@ struct collector *collector_start(const struct collector_inputs *inputs)
     sem_init(&collector->answered, 0, 0);
     ledger_init(&collector->ledger, &inputs->clock);
     collector->ledger.settings = inputs->settings;
+    collector->ledger.plans = &channel->control->plans;
     if (inputs->program)
         lineage_expect(&collector->ledger.lineage, NULL, inputs->program, false, 0);
     struct sampler_inputs shared = {&collector->ledger.stacks,

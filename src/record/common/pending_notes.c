@@ -37,8 +37,9 @@ static const struct {
     [REASON_UNSEEN + WIRE_UNSEEN_OWN_MALLOC] =
         {"The heap of ",
          " was not seen, apart from what it passes on to a shared allocator: the executable "
-         "defines malloc itself. Build it with the system's allocator, or link its own as a shared "
-         "library.",
+         "defines malloc itself, and Cairn has not hooked it. Build it with the system's "
+         "allocator, "
+         "or link its own as a shared library.",
          NULL, NOTE_OWN_MALLOC},
     [REASON_UNSEEN +
         WIRE_UNSEEN_UNHOOKED] = {"Only the standard allocation functions were seen in ",
@@ -62,6 +63,44 @@ static const struct {
          ": the program stopped a timer. It reset or held back the timer's signal, has a signal "
          "stack too small for it, or has a seccomp filter. Use --cpu perf.",
          NULL, NOTE_CPU_UNSAMPLED},
+#define LINKED(reason, why)                                                                 \
+    [REASON_UNSEEN + reason] = {"Part or all of the heap of ", " was not seen: " why, NULL, \
+                                NOTE_UNHOOKED_FUNCTIONS}
+    LINKED(WIRE_UNSEEN_UNPATCHED,
+           "a function of the allocator that is linked into it cannot be hooked safely. Build that "
+           "with -fpatchable-function-entry=5 and without LTO, or as a shared library."),
+    LINKED(WIRE_UNSEEN_INLINED,
+           "the compiler has inlined its allocator into other functions. Build the allocator apart "
+           "and without LTO, or name those functions with --allocator."),
+    LINKED(WIRE_UNSEEN_UNWRITABLE,
+           "Cairn could not patch the allocator that is linked into it. Remove breakpoints and "
+           "probes from that, allow writable code, or link it as a shared library."),
+    LINKED(WIRE_UNSEEN_RUNNING,
+           "the allocator that is linked into it cannot be patched while threads run. Start "
+           "profiling before they do, or use `cairn record`."),
+    LINKED(WIRE_UNSEEN_NO_PATCHER, "it has an allocator linked in, which Cairn can hook only on "
+                                   "x86-64. Link that as a shared library."),
+    LINKED(WIRE_UNSEEN_NO_DECODER, "it has an allocator linked in, and to hook that Cairn needs "
+                                   "the Capstone library. Install libcapstone."),
+    [REASON_UNSEEN +
+        WIRE_UNSEEN_CLIENT_REQUESTS] = {"Figures of pools may be wrong or missing in ",
+                                        ": Cairn cannot follow all its requests to Valgrind. Name "
+                                        "the pool's functions with --pool.",
+                                        NULL, NOTE_NAMED_FUNCTIONS},
+#define NAMED(reason, before, after) [reason] = {before, after, NULL, NOTE_NAMED_FUNCTIONS}
+    NAMED(REASON_NAMED_MISSING, "No function was found by the name of ",
+          ". Check the spelling, keep the program's symbols, and mark the function noinline."),
+    NAMED(REASON_NAMED_UNPATCHED, "Calls of ",
+          " were not seen, as it cannot be hooked safely; if it frees, neither were those of the "
+          "functions that go with it. On x86-64, build it with -fpatchable-function-entry=5."),
+    NAMED(REASON_NAMED_INLINED, "Some or all calls of ",
+          " were not seen: the compiler has inlined or copied it. Mark it noinline, and noclone "
+          "for GCC."),
+    NAMED(REASON_NAMED_ALTERED, "Calls of ",
+          " were not seen: the compiler has changed its arguments. Do not make it static, and "
+          "build without LTO."),
+    NAMED(REASON_NAMED_AMBIGUOUS, "Several functions go by the name of ",
+          ", so none was hooked. Give each one's linkage name, as `nm` prints it."),
     [REASON_UNKNOWN_FREES] = {"Figures are too low for ",
                               ": it freed blocks whose allocation Cairn "
                               "did not see, or freed them twice.",
@@ -106,6 +145,11 @@ static const struct {
         {"Recording stopped early in ",
          ": it used PR_SET_TSC to forbid reading the processor's counter, which is Cairn's clock.",
          NULL, NOTE_EVENTS_MISSING},
+    [REASON_GAP +
+        WIRE_GAP_UNPATCHED] = {"Part or all of the heap of ",
+                               " was not seen: Cairn could not patch the allocator that is linked "
+                               "into it while it ran. Try again, or start it with `cairn record`.",
+                               NULL, NOTE_EVENTS_MISSING},
 #define NO_RING(gap, why)                                                                 \
     [REASON_GAP + gap] = {"A thread of ", " got no memory to report through: " why, NULL, \
                           NOTE_EVENTS_MISSING}

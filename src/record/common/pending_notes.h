@@ -20,6 +20,11 @@ enum note_reason {
     REASON_DAMAGED_RING,
     REASON_DAMAGED_CONTROL,
     REASON_UNWATCHED,
+    REASON_NAMED_MISSING, /* the subjects of these five are functions */
+    REASON_NAMED_UNPATCHED,
+    REASON_NAMED_INLINED,
+    REASON_NAMED_ALTERED,
+    REASON_NAMED_AMBIGUOUS,
     REASON_GAP, /* plus an enum wire_gap */
     REASON_COUNT = REASON_GAP + WIRE_GAPS,
 };

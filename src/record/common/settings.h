@@ -1,5 +1,6 @@
 #pragma once
 
+#include "patch/allocators/named.h"
 #include "profile/profile.h"
 #include "wire/scan.h"
 
@@ -11,9 +12,10 @@ struct record_settings {
     enum profile_cpu_source cpu;
     uint32_t hz;
     bool follows_children;
-    uint32_t attached_pid;  /* of a process that was running before; or 0 */
-    bool takes_in_children; /* those that it had by then, and their descendants */
-    enum scan_mode scans;   /* SCAN_NEVER unless the heap is exact */
+    uint32_t attached_pid;        /* of a process that was running before; or 0 */
+    bool takes_in_children;       /* those that it had by then, and their descendants */
+    enum scan_mode scans;         /* SCAN_NEVER unless the heap is exact */
+    struct named_functions named; /* borrowed */
 };
 
 static inline bool settings_need_agent(const struct record_settings *settings)

@@ -22,12 +22,24 @@ static bool apply_image(struct stream *stream, struct ledger *ledger, struct wir
     image->name = xstrdup(metadata->name);
     image->allocator = xstrdup(ledger->settings.heap ? metadata->allocator : "");
     image->scan_layout = metadata->scan_layout;
+    image->has_linked_allocator = metadata->has_linked_allocator;
     image_add_agent_memory(image, metadata->state_start, metadata->state_end);
     lineage_begin(&ledger->lineage, image, metadata->command, ledger_now_ns(ledger));
     return true;
 }
 
-static bool apply_module(struct stream *stream, struct ledger *ledger, struct wire_module *metadata)
+static void load_module(struct image *image, struct ledger *ledger,
+                        const struct wire_module *metadata, const char *build_id)
+{
+    uint32_t module = !*metadata->path ? PROFILE_NONE
+                                       : stacks_module(&ledger->stacks, metadata->path, build_id,
+                                                       image->identity.outer_pid, metadata->start);
+    image_load(image,
+               (struct loaded_module){metadata->start, metadata->end, metadata->bias, module});
+}
+
+static bool apply_module(struct stream *stream, struct ledger *ledger, enum wire_kind kind,
+                         struct wire_module *metadata)
 {
     struct image *image = stream->image;
     if (metadata->build_id_size > WIRE_MAX_BUILD_ID)
@@ -36,11 +48,11 @@ static bool apply_module(struct stream *stream, struct ledger *ledger, struct wi
     char build_id[2 * WIRE_MAX_BUILD_ID + 1] = "";
     for (size_t i = 0; i < metadata->build_id_size; i++)
         snprintf(build_id + 2 * i, 3, "%02x", metadata->build_id[i]);
-    uint32_t module = !*metadata->path ? PROFILE_NONE
-                                       : stacks_module(&ledger->stacks, metadata->path, build_id,
-                                                       image->identity.outer_pid, metadata->start);
-    image_load(image,
-               (struct loaded_module){metadata->start, metadata->end, metadata->bias, module});
+    if (kind == WIRE_MODULE)
+        load_module(image, ledger, metadata, build_id);
+    else if (ledger->plans)
+        plan_server_answer(&ledger->plan_server, ledger->plans, &ledger->settings.named, metadata,
+                           build_id, image->identity.outer_pid);
     if (metadata->is_awaited) {
         stream->reader.ring->answer = 0;
         futex_wake(&stream->reader.ring->answer);
@@ -108,7 +120,14 @@ bool metadata_apply(struct stream *stream, struct ledger *ledger, enum wire_kind
         tally_end_thread(&stream->image->tally, metadata.thread.tid, metadata.thread.name);
         return true;
     case WIRE_MODULE:
-        return apply_module(stream, ledger, &metadata.module);
+    case WIRE_PLAN:
+        return apply_module(stream, ledger, kind, &metadata.module);
+    case WIRE_ALLOCATOR:
+        TERMINATE(metadata.message.text);
+        free(stream->image->allocator);
+        stream->image->allocator = xstrdup(metadata.message.text);
+        stream->image->has_linked_allocator = true;
+        return true;
     case WIRE_JITDUMP:
         TERMINATE(metadata.jitdump.path);
         generated_add_dump(&ledger->stacks, stream->image->identity.outer_pid,

@@ -12,6 +12,7 @@
 #include "record/common/settings.h"
 #include "record/heap/image.h"
 #include "record/heap/lineage.h"
+#include "record/patch/plan_server.h"
 
 enum { MAX_POOL_NAMES = SPACES - SPACE_FIRST_POOL };
 
@@ -53,9 +54,11 @@ struct ledger {
     struct lineage lineage;
     struct pending_notes notes;
     struct pool_names pool_names;
-    struct pauses pauses;   /* any thread may ask these */
-    uint64_t paused_cpu_ns; /* by timers */
-    uint64_t agent_faults;  /* the agents' page faults, at the least */
+    struct plan_server plan_server;
+    struct plan_shelf *plans; /* in the control block; or NULL */
+    struct pauses pauses;     /* any thread may ask these */
+    uint64_t paused_cpu_ns;   /* by timers */
+    uint64_t agent_faults;    /* the agents' page faults, at the least */
     uint64_t heap_samples, lost_events;
     struct record_settings settings; /* the heap alone, unless they are set */
 };

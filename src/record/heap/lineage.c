@@ -155,6 +155,7 @@ void image_update_entry(struct image *image, struct residency residency)
     bool is_heap_seen = !image->has_own_malloc || tally_run_level(&image->tally, SPACE_HEAP).peak;
     free(entry->allocator);
     entry->allocator = is_heap_seen ? xstrdup(image->allocator) : NULL;
+    entry->has_linked_allocator = image->has_linked_allocator;
     entry->residency = residency;
     if (image->has_earlier_memory && image->identity.origin == WIRE_ORIGIN_LATE)
         entry->residency.earlier_frees = image->unknown_frees;

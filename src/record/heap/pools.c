@@ -68,8 +68,20 @@ void pools_allocate(struct ledger *ledger, struct image *image, uint64_t id, uin
     site->bytes += size;
 }
 
+/* A function that frees may not be told which of the pools of its name has the block. */
+static uint64_t find_holder(const struct image *image, uint64_t id, uint64_t address)
+{
+    MAP_EACH (pool, image->pools)
+        if (wire_pool_name(pool->key) == wire_pool_name(id) &&
+            map_get((const struct map *)(uintptr_t)pool->value, address))
+            return pool->key;
+    return id;
+}
+
 void pools_release(struct ledger *ledger, struct image *image, uint64_t id, uint64_t address)
 {
+    if (!(uint32_t)id)
+        id = find_holder(image, id, address);
     struct map *blocks = map_get_pointer(&image->pools, id);
     uint64_t block = blocks ? map_remove(blocks, address) : 0;
     if (!block) {

@@ -47,6 +47,7 @@ struct process_entry {
 
     /* The source may change these until it ends the entry. The entry owns its texts. */
     char *command, *allocator; /* or NULL */
+    bool has_linked_allocator;
     struct residency residency;
     struct tally *tally;  /* or NULL. The source's own, until the table takes it over at the end */
     bool is_parents_work; /* the agent's: a fork that only called exec needs no row */

@@ -216,7 +216,8 @@ static void judge_strays(struct surveyor *surveyor, struct module_traits traits,
     const struct heap_facts *facts = surveyor->facts;
     uint64_t *bytes = surveyor->bytes, covered = surveyor->linked_covered_bytes;
     uint64_t stray_bytes = bytes[OWNER_UNKNOWN] + surveyor->arena_stray_bytes;
-    bool uses_only_glibc = facts->uses_glibc && !traits.has_allocator;
+    bool uses_only_glibc =
+        facts->uses_glibc && !facts->has_several_allocators && !traits.has_allocator;
     survey->allowance = find_allowance(surveyor, uses_only_glibc) + traits.tls_bytes;
     survey->tls_bytes = traits.tls_bytes;
     move_bytes(surveyor, OWNER_UNKNOWN, OWNER_FILE, traits.tls_bytes);

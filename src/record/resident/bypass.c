@@ -43,7 +43,8 @@ void bypass_add_survey(struct bypass_evidence *evidence, struct survey *survey,
         MAX(evidence->most_surveyed_bytes,
             breakdown->rss - breakdown_malloc_bytes(breakdown) - breakdown->mappings);
     evidence->has_last_survey = is_last && breakdown->rss && facts->uses_glibc &&
-                                facts->knows_all && !facts->is_fork && !facts->sample_bytes &&
+                                !facts->has_several_allocators && facts->knows_all &&
+                                !facts->is_fork && !facts->sample_bytes &&
                                 !survey->has_locked_memory && !survey->has_go;
     /* A fork's claims are those that its parent had a moment after it. */
     bool is_exact = is_last && facts->tids.count == 1 && !facts->is_fork;
@@ -60,7 +61,7 @@ void bypass_add_count(struct bypass_evidence *evidence, struct glibc_count count
     if (!facts->knows_all)
         return;
     uint64_t threads = facts->tids.count + 1, bytes;
-    if (facts->uses_glibc) {
+    if (facts->uses_glibc && !facts->has_several_allocators) {
         /* Fast bins hold no more than was once live, and only small chunks. */
         uint64_t caches = threads * GLIBC_THREAD_BYTES + facts->peak_bytes / 16;
         bytes = excess(count.bytes,

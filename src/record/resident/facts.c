@@ -81,6 +81,7 @@ struct heap_facts heap_facts_gather(struct ledger *ledger, const struct image *i
                  mapped = tally_run_level(&image->tally, SPACE_MAPPED),
                  files = tally_run_level(&image->tally, SPACE_FILES);
     const char *allocator = image->allocator ? image->allocator : "";
+    const char *last = strrchr(allocator, '+');
     struct heap_facts facts = {
         .time_ns = ledger_now_ns(ledger),
         .live_bytes = heap.live,
@@ -91,7 +92,8 @@ struct heap_facts heap_facts_gather(struct ledger *ledger, const struct image *i
         .unmapped_bytes = mapped.peak - mapped.live + files.peak - files.live,
         .sample_bytes = ledger->settings.sample_bytes,
         .has_grown_since_peak = image->blocks.coverage.spread_time > heap.peak_time,
-        .uses_glibc = strcmp(allocator, "glibc") == 0,
+        .uses_glibc = strcmp(last ? last + 1 : allocator, "glibc") == 0,
+        .has_several_allocators = last,
         .uses_sanitizer = is_sanitizer(allocator),
         .knows_all = image_knows_all(image),
         .has_earlier_memory = image->has_earlier_memory,

@@ -37,10 +37,11 @@ struct heap_facts {
     uint64_t time_ns;
     uint64_t live_bytes, live_blocks;
     uint64_t peak_bytes, peak_ns;
-    uint64_t inherited_bytes;  /* live in its parent at the fork */
-    uint64_t unmapped_bytes;   /* by which own mappings and mapped files are below their peaks */
-    uint64_t sample_bytes;     /* 0 if the heap is exact */
-    bool has_grown_since_peak; /* its blocks have spread to notably more pages */
+    uint64_t inherited_bytes;    /* live in its parent at the fork */
+    uint64_t unmapped_bytes;     /* by which own mappings and mapped files are below their peaks */
+    uint64_t sample_bytes;       /* 0 if the heap is exact */
+    bool has_grown_since_peak;   /* its blocks have spread to notably more pages */
+    bool has_several_allocators; /* so that glibc's has only a part of the blocks */
     bool uses_glibc, uses_sanitizer;
     bool knows_all; /* Cairn has watched since the exec, here or in its ancestors */
     bool is_fork;

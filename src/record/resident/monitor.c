@@ -151,8 +151,9 @@ static struct reading measure(struct monitor *monitor, pid_t pid, struct task *t
         return reading;
     update_breakdown(task, reading.survey, known);
     if (facts->is_exiting && task->held) {
-        reading.count = facts->uses_glibc ? glibc_heap_in_use(pid, facts)
-                                          : (struct glibc_count){.bytes = facts->allocator_bytes};
+        if (facts->uses_glibc && (!facts->has_several_allocators || facts->allocator_bytes))
+            reading.count = glibc_heap_in_use(pid, facts);
+        reading.count.bytes += facts->allocator_bytes;
         residency->cross_check = (struct profile_cross_check){facts->live_bytes, facts->live_blocks,
                                                               reading.count.bytes};
     }

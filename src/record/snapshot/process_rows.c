@@ -34,6 +34,7 @@ static struct profile_process describe(const struct process_entry *entry, const 
         .name = add_text(profile, entry->name),
         .command = add_text(profile, has_command ? entry->command : entry->name),
         .allocator = add_text(profile, entry->allocator),
+        .has_linked_allocator = entry->has_linked_allocator,
         .start_ns = MIN(entry->start_ns, end_ns),
         .end_ns = end_ns,
         .peak_ns = clock_to_ns(clock, heap.peak_time),

@@ -28,6 +28,7 @@ static struct pending_notes update_processes(const struct snapshot_sources *sour
     struct ledger *ledger = sources->ledger;
     struct pending_notes notes = {0};
     pending_notes_copy(&notes, &ledger->notes);
+    plan_server_add_notes(&ledger->plan_server, &ledger->settings.named, &notes);
     VEC_EACH (image, ledger->lineage.running) {
         ledger_check(ledger, *image);
         image_update_entry(*image, monitor_read(sources->monitor, *image));

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "os/signals.h"
 #include "record/common/clock.h"
+#include "record/patch/pending_jumps.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -48,17 +49,34 @@ static struct attacher_answer order(const struct attacher *attacher, struct chan
     return attacher_receive(attacher);
 }
 
+static struct attacher_answer join(const struct attacher *attacher, struct channel *channel,
+                                   pid_t pid, void (*on_trouble)(const char *message))
+{
+    struct wire_control *control = channel->control;
+    control->writes_jumps = true;
+    control->pending_jumps = 0;
+    struct attacher_answer answer = order(attacher, channel, ATTACH_JOIN, pid);
+    control->writes_jumps = false;
+    struct error error;
+    if (answer.has_succeeded && !pending_jumps_write(pid, control, &error) &&
+        procfs_is_alive(pid)) {
+        control->gaps |= 1u << WIRE_GAP_UNPATCHED;
+        on_trouble(error.message);
+    }
+    return answer;
+}
+
 bool attach_join(const struct attacher *attacher, struct channel *channel, const number_list *pids,
                  void (*on_trouble)(const char *message), struct error *error)
 {
-    struct attacher_answer answer = order(attacher, channel, ATTACH_JOIN, pids->items[0]);
+    struct attacher_answer answer = join(attacher, channel, pids->items[0], on_trouble);
     *error = answer.error;
     if (!answer.has_succeeded)
         return false;
     /* Two short calls hold a thread for less time than one that does both. */
     for (const int *pid = pids->items + 1; pid < pids->items + pids->count; pid++) {
         if ((answer = order(attacher, channel, ATTACH_LOAD, *pid)).has_succeeded)
-            answer = order(attacher, channel, ATTACH_JOIN, *pid);
+            answer = join(attacher, channel, *pid, on_trouble);
         if (!answer.has_succeeded && procfs_is_alive(*pid)) {
             error_add_context(&answer.error, "recording without the heap of a child");
             on_trouble(answer.error.message);

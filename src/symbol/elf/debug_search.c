@@ -84,12 +84,18 @@ static void try_debug_link(struct search *search, const struct elf_image *image)
     try_path(search, xasprintf(DEBUG_ROOT "%.*s%s", length, image->path, name));
 }
 
-struct elf_image *debug_search(const char *build_id, const struct elf_image *stripped)
+struct elf_image *debug_search_locally(const char *build_id, const struct elf_image *stripped)
 {
     struct search search = {.build_id = build_id};
     try_build_id(&search);
     if (stripped)
         try_debug_link(&search, stripped);
+    return search.found;
+}
+
+struct elf_image *debug_search(const char *build_id, const struct elf_image *stripped)
+{
+    struct search search = {build_id, .found = debug_search_locally(build_id, stripped)};
     try_server(&search);
     return search.found;
 }

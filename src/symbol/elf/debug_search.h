@@ -6,5 +6,8 @@
 /* `stripped` is the file that was built, or NULL if only its build id is left. */
 struct elf_image *debug_search(const char *build_id, const struct elf_image *stripped);
 
+/* The same without asking a server. */
+struct elf_image *debug_search_locally(const char *build_id, const struct elf_image *stripped);
+
 /* The file into which dwz moved what `debug` shares with others. */
 struct elf_image *debug_search_shared(const struct elf_image *debug);

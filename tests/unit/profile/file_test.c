@@ -69,6 +69,7 @@ TEST(a_profile_comes_back_as_it_was_written)
                                                           {41, 42, 43, 44},
                                                           5,
                                                           1,
+                                                          1,
                                                           1};
     write_afresh(&written);
     assert_true(profile_read(&read, path, &error));

@@ -1,0 +1,90 @@
+#include "agent/patch/patcher.h"
+
+#include "agent/common/memory.h"
+#include "agent/common/own_memory.h"
+#include "agent/loader/loaded.h"
+
+#include <string.h>
+#include <sys/auxv.h>
+
+enum { REACH = 1 << 30, LOWEST_ADDRESS = 64 << 10, TRIES = 48 };
+
+static size_t whole_pages(size_t size)
+{
+    size_t page = getauxval(AT_PAGESZ);
+    return (size + page - 1) & -page;
+}
+
+static void *map_if_near(uintptr_t hint, size_t size, struct range module)
+{
+    void *memory = memory_map_with((void *)hint, size, 0);
+    struct range near = {module.start - REACH, module.size + 2ul * REACH};
+    if (!memory || range_holds(near, (uintptr_t)memory))
+        return memory;
+    SYSTEM_CALL(SYS_munmap, memory, size);
+    return NULL;
+}
+
+/* The kernel's own choice is near most libraries. An executable has room below it; above it the
+ * break would grow into the mapping. */
+static void *map_near(struct range module, size_t size)
+{
+    void *memory = map_if_near(0, size, module);
+    uintptr_t start = module.start & -getauxval(AT_PAGESZ), distance = size;
+    for (int i = 0; !memory && i < TRIES && distance < REACH && distance + LOWEST_ADDRESS <= start;
+         i++) {
+        memory = map_if_near(start - distance, size, module);
+        distance += whole_pages(distance / 2);
+    }
+    return memory;
+}
+
+bool patch_area_open(struct patch_area *area, const struct link_map *module, size_t count,
+                     size_t data_bytes)
+{
+    size_t code = whole_pages(count * sizeof(struct trampoline));
+    size_t jumps = sizeof(struct pending_jumps) + count * sizeof(struct pending_jump);
+    size_t size = code + whole_pages(jumps + data_bytes);
+    char *memory = map_near(loaded_extent(module), size);
+    if (!memory)
+        return false;
+    own_memory_unlock((uintptr_t)memory, size);
+    *area = (struct patch_area){module,
+                                {(uintptr_t)memory, size},
+                                (struct trampoline *)(void *)memory,
+                                (struct pending_jumps *)(void *)(memory + code),
+                                memory + code + jumps};
+    return true;
+}
+
+static bool is_readable_code(const struct link_map *module, uintptr_t address)
+{
+    return (loaded_protection(module, address) & (PROT_READ | PROT_EXEC)) ==
+           (PROT_READ | PROT_EXEC);
+}
+
+void *patch_area_add(struct patch_area *area, const struct patch *patch,
+                     enum trampoline_entry entry, const void *record, void (*handler)(void))
+{
+    struct trampoline *trampoline = &area->trampolines[area->jumps->count];
+    struct pending_jump *jump = &area->jumps->items[area->jumps->count];
+    struct trampoline_order order = {patch, area->module->l_addr, (uintptr_t)trampoline,
+                                     entry, (uintptr_t)record,    (uintptr_t)handler};
+    uintptr_t site = area->module->l_addr + patch->site;
+    if (!trampoline_build(&order, trampoline, jump->new) || !is_readable_code(area->module, site) ||
+        !is_readable_code(area->module, site + patch->size - 1) ||
+        memcmp((const void *)site, patch->bytes, patch->size) != 0 ||
+        (patch_moves_call(patch) && has_shadow_stack()))
+        return NULL;
+    jump->address = site;
+    jump->size = patch->size;
+    memcpy(jump->old, patch->bytes, sizeof jump->old);
+    area->jumps->count++;
+    return trampoline->original;
+}
+
+bool patch_area_seal(const struct patch_area *area)
+{
+    return SYSTEM_CALL(SYS_mprotect, area->memory.start,
+                       (uintptr_t)area->jumps - area->memory.start, PROT_READ | PROT_EXEC) == 0;
+}
