@@ -7,6 +7,7 @@
  * stay on the program's stack, and could later make a lost block look reachable. */
 ALWAYS_INLINE uintptr_t disguise(uintptr_t word)
 {
+    __asm__ volatile("" : "+r"(word)); /* or two calls would share the plain result */
     word = ~word;
     __asm__ volatile("" : "+r"(word));
     return word;

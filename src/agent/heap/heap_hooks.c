@@ -140,7 +140,7 @@ static NOINLINE uintptr_t runtime_new_hook(PARAMETERS)
     self.in_allocator = true;
     uintptr_t block = REAL(HOOK_standard_malloc)(a ? a : 1, 0, 0);
     GIVE_WAY_IF(!block, a, block = REAL(HOOK_standard_malloc)(a, 0, 0));
-    leave_allocator(without_link(block, a), a);
+    block = leave_allocator(without_link(block, a), a);
     return block ? block : REAL(HOOK_RUNTIME_NEW)(a, b, c);
 }
 
@@ -165,7 +165,7 @@ static uintptr_t runtime_aligned_new_hook(PARAMETERS)
     self.in_allocator = true;
     if (b >= sizeof(void *) && !(b & (b - 1)) && rounded >= a)
         block = REAL(HOOK_standard_aligned_alloc)(b, rounded, 0);
-    leave_allocator(without_link(block, a), a);
+    block = leave_allocator(without_link(block, a), a);
     return block ? block : REAL(HOOK_RUNTIME_ALIGNED_NEW)(a, b, c);
 }
 

@@ -61,7 +61,7 @@ uintptr_t xallocx_hook(THUNK_PARAMETERS)
 {
     uintptr_t reached = CALL_REAL;
     if (reached >= b && process.heap_mode) {
-        scan_wait_before_release();
+        scan_wait_before_release(a);
         self.is_moving = true;
         track_free(a);
         track_allocation(a, reached - b < c ? reached : b + c);

@@ -30,23 +30,26 @@ ALWAYS_INLINE bool enter_allocator(void)
     return true;
 }
 
-ALWAYS_INLINE void track_allocation(uintptr_t block, size_t size)
+/* These return the block, so that no hook keeps its address in a register that a callee saves. */
+ALWAYS_INLINE uintptr_t track_allocation(uintptr_t block, size_t size)
 {
     scan_wait_count_allocation(size);
-    if (sampled_heap.run)
-        sampled_heap_allocated(CALLER(), block, size);
-    else
-        report_allocation(CALLER(), block, size);
+    if (!sampled_heap.run)
+        return report_allocation(CALLER(), block, size);
+    uintptr_t disguised = disguise(block);
+    sampled_heap_allocated(CALLER(), block, size);
+    return disguise(disguised);
 }
 
 /* The address must not be 0. */
-ALWAYS_INLINE void track_free(uintptr_t block)
+ALWAYS_INLINE uintptr_t track_free(uintptr_t block)
 {
-    scan_wait_before_release();
+    block = scan_wait_before_release(block);
     if (!sampled_heap.run)
-        report_free(CALLER(), block);
-    else if (sampled_blocks_may_hold(sampled_heap.blocks, block))
+        return report_free(CALLER(), block);
+    if (sampled_blocks_may_hold(sampled_heap.blocks, block))
         sampled_heap_give_up(CALLER(), WIRE_FREE_SAMPLED, block);
+    return block;
 }
 
 /* For a block that starts somewhere in the range, and may never have been reported. */
@@ -58,11 +61,10 @@ ALWAYS_INLINE void track_free_within(uintptr_t start, size_t size)
         report_range(CALLER(), WIRE_FREE_WITHIN, start, size);
 }
 
-ALWAYS_INLINE void leave_allocator(uintptr_t block, size_t size)
+ALWAYS_INLINE uintptr_t leave_allocator(uintptr_t block, size_t size)
 {
     self.in_allocator = false;
-    if (LIKELY(block))
-        track_allocation(block, size);
+    return LIKELY(block) ? track_allocation(block, size) : 0;
 }
 
 /* Samples need to know of unloads too. */
@@ -77,7 +79,7 @@ ALWAYS_INLINE void watch_loader(uintptr_t block)
 ALWAYS_INLINE bool before_move(uintptr_t old)
 {
     if (old)
-        scan_wait_before_release();
+        scan_wait_before_release(old);
     self.is_moving = true;
     if (old && sampled_heap.run)
         return sampled_blocks_may_hold(sampled_heap.blocks, old) &&
@@ -88,13 +90,13 @@ ALWAYS_INLINE bool before_move(uintptr_t old)
     return true;
 }
 
-ALWAYS_INLINE void after_move(uintptr_t old, bool announced, bool freed, uintptr_t block)
+ALWAYS_INLINE void after_move(uintptr_t old, bool announced, bool freed, bool has_block)
 {
     if (!old || (sampled_heap.run && !announced))
         return;
     if (sampled_heap.run && !freed)
         sampled_heap_take_back(CALLER(), old);
-    else if (block && !sampled_heap.run && !process.image->pauses)
+    else if (has_block && !sampled_heap.run && !process.image->pauses)
         report_event(CALLER(), announced ? WIRE_MOVE_REPLACE : WIRE_REPLACE, old);
     else if (announced)
         report_event(CALLER(), freed ? WIRE_MOVE_END : WIRE_MOVE_FAILED, old);
@@ -119,13 +121,12 @@ ALWAYS_INLINE uintptr_t without_link(uintptr_t block, size_t size)
 
 #define TRACK_ALLOCATE(call, size) TRACK_ALLOCATE_FILLED(call, size, false)
 
-#define TRACK_ALLOCATE_FILLED(call, size, is_filled)                      \
-    if (!enter_allocator())                                               \
-        return call;                                                      \
-    uintptr_t block = call;                                               \
-    GIVE_WAY_IF(!block, size, block = call);                              \
-    leave_allocator(is_filled ? block : without_link(block, size), size); \
-    return block
+#define TRACK_ALLOCATE_FILLED(call, size, is_filled) \
+    if (!enter_allocator())                          \
+        return call;                                 \
+    uintptr_t block = call;                          \
+    GIVE_WAY_IF(!block, size, block = call);         \
+    return leave_allocator(is_filled ? block : without_link(block, size), size)
 
 #define TRACK_STORE(call, place, size)                                                   \
     if (!enter_allocator())                                                              \
@@ -135,16 +136,17 @@ ALWAYS_INLINE uintptr_t without_link(uintptr_t block, size_t size)
     leave_allocator((int)error ? 0 : without_link(*(uintptr_t *)(place), size), (size)); \
     return error
 
-#define TRACK_MOVE(call, old, size, failure_frees)                         \
-    if (!enter_allocator())                                                \
-        return call;                                                       \
-    size_t asked = size;                                                   \
-    bool announced = before_move(old);                                     \
-    uintptr_t block = call;                                                \
-    GIVE_WAY_IF(!block && asked && !(failure_frees), asked, block = call); \
-    after_move(old, announced, block || !asked || (failure_frees), block); \
-    leave_allocator((old) ? block : without_link(block, asked), asked);    \
-    self.is_moving = false;                                                \
+#define TRACK_MOVE(call, old, size, failure_frees)                              \
+    if (!enter_allocator())                                                     \
+        return call;                                                            \
+    size_t asked = size;                                                        \
+    bool announced = before_move(old);                                          \
+    uintptr_t block = call;                                                     \
+    GIVE_WAY_IF(!block && asked && !(failure_frees), asked, block = call);      \
+    uintptr_t disguised = disguise((old) ? block : without_link(block, asked)); \
+    after_move(old, announced, block || !asked || (failure_frees), block != 0); \
+    block = leave_allocator(disguise(disguised), asked);                        \
+    self.is_moving = false;                                                     \
     return block
 
 /* When a thread or the process ends, mimalloc frees what it allocated for itself inside a hook. */
@@ -155,7 +157,7 @@ ALWAYS_INLINE uintptr_t without_link(uintptr_t block, size_t size)
     if (UNLIKELY(range_holds(libraries.mimalloc_code, RETURN_ADDRESS())) && (old)) \
         track_free_within(old, 1);                                                 \
     else if (old)                                                                  \
-        track_free(old);                                                           \
+        (old) = track_free(old);                                                   \
     call;                                                                          \
     self.in_allocator = false;                                                     \
     return 0

@@ -89,10 +89,8 @@ void scan_wait_end(void)
     atomic_signal_fence(memory_order_seq_cst);
 }
 
-NOINLINE void scan_wait_for_peak(void)
+static NOINLINE void ask_for_allowance(void)
 {
-    if (self.is_moving)
-        return;
     int64_t before = process.image->peak_allowance;
     uint32_t units = ask_recorder(CALLER(), WIRE_REQUEST_PEAK, NULL);
     /* What other threads have allocated meanwhile may not be in the answer. If one of them has had
@@ -102,4 +100,14 @@ NOINLINE void scan_wait_for_peak(void)
     while (now <= before && !atomic_compare_exchange_weak(&process.image->peak_allowance, &now,
                                                           allowance - (before - now)))
         ;
+}
+
+NOINLINE uintptr_t scan_wait_for_peak(uintptr_t block)
+{
+    volatile uintptr_t seen_by_scan = block;
+    if (!self.is_moving)
+        ask_for_allowance();
+    block = seen_by_scan;
+    seen_by_scan = 0;
+    return block;
 }

@@ -27,11 +27,13 @@ ALWAYS_INLINE void scan_wait_count_allocation(size_t size)
                                   memory_order_relaxed);
 }
 
-void scan_wait_for_peak(void);
+/* Both return the block, which is about to be freed and until then is still in use. */
+uintptr_t scan_wait_for_peak(uintptr_t block);
 
-ALWAYS_INLINE void scan_wait_before_release(void)
+ALWAYS_INLINE uintptr_t scan_wait_before_release(uintptr_t block)
 {
     if (UNLIKELY(scan_wait.paces) &&
         atomic_load_explicit(&process.image->peak_allowance, memory_order_relaxed) < 0)
-        scan_wait_for_peak();
+        return scan_wait_for_peak(block);
+    return block;
 }

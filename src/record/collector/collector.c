@@ -81,9 +81,11 @@ static size_t run_round(struct collector *collector)
     return bytes;
 }
 
-static void catch_up(void *collector)
+static void catch_up(void *context)
 {
+    struct collector *collector = context;
     run_round(collector);
+    drain_suspend(&collector->drain);
 }
 
 static void take_snapshot(struct collector *collector, struct request request, bool is_final,

@@ -280,8 +280,7 @@ static bool leave_realloc(struct attempt *attempt, const held_thread_list *held)
             usleep(NUDGE_US);
             has_run = true;
             if (thread_should_not_be_held(thread->id) ||
-                thread_hold(thread->id, thread) != HOLD_DONE ||
-                !catch_up(attempt))
+                thread_hold(thread->id, thread) != HOLD_DONE || !catch_up(attempt))
                 return false;
         }
     }
@@ -361,6 +360,8 @@ bool image_scan_take(struct image_scan *result, const struct scan_order *order, 
 {
     *result = (struct image_scan){0};
     struct attempt attempt = {order, result, error, .memory = {.pagemap = -1, .file = -1}};
+    if (order->finder) /* which may have files to read first */
+        order->catch_up.run(order->catch_up.context);
     start_clock(&attempt);
     const struct image *image = lineage_find(&order->ledger->lineage, order->image_id);
     if (!image) {

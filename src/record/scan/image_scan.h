@@ -6,7 +6,8 @@
 #include "record/holders/finder.h"
 #include "scan/scan.h"
 
-/* Applies all events that have been written so far. That may end any image. */
+/* Applies all events that have been written so far, and gets ready for a pause in the draining.
+ * That may end any image. */
 struct catch_up {
     void (*run)(void *context);
     void *context;
