@@ -16,6 +16,7 @@ import latency
 import overhead
 import page
 import scaling
+import scans
 import symbols
 from suite import WORKLOADS, run_in_scratch_folder
 from tools import Cairn, CairnDefault, CairnSampled, Gperftools, Heaptrack, Massif
@@ -29,6 +30,7 @@ PARTS = [
     "start",
     "symbols",
     "snapshot",
+    "lost",
     "holders",
     "attach",
     "cpu",
@@ -54,6 +56,7 @@ def parse_options() -> argparse.Namespace:
         "symbols: naming the addresses of a large C++ library; snapshot: one of clang; "
         "holders: the time and memory for the tree of holders; "
         "attach: joining a running process, and leaving it; "
+        "lost: how long a scan holds the program, and what the default scans add; "
         "cpu: the time and file size of sampling the CPU alone; "
         "compare: the time, verdicts and causes of cairn compare; "
         "page: the size and speed of the clang profile's page "
@@ -144,6 +147,8 @@ def main(options: argparse.Namespace) -> int:
         holders.measure(cairn, options.rounds)
     if "attach" in options.parts:
         attach.measure(options.rounds)
+    if "lost" in options.parts:
+        scans.measure(options.rounds)
     if "cpu" in options.parts:
         cpu.measure(options.rounds)
     if "page" in options.parts:

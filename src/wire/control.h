@@ -68,6 +68,10 @@ struct wire_control {
     _Atomic uint32_t death_signal; /* that it has asked to get when its parent dies, or 0 */
     struct wire_signalled signalled[WIRE_SIGNALLED_SLOTS]; /* by pid, modulo their number */
 
+    /* A futex: the low half of the id of an image that is about to be scanned, or 0. Its threads do
+     * not begin a realloc meanwhile. */
+    _Alignas(64) _Atomic uint32_t image_to_scan;
+
     /* See wire/stamper.h. */
     _Alignas(128) _Atomic uint32_t turn; /* the tag of the stamper that has it, or 0 */
     _Atomic uint32_t has_race;           /* one has begun since the recorder cleared this */

@@ -26,7 +26,7 @@ static const struct {
 } calls[] = {CALL(remap_file_pages), CALL(mremap),     CALL(socket),           CALL(prctl),
              CALL(perf_event_open),  CALL(pidfd_open), CALL(process_vm_readv), CALL(memfd_create),
              CALL(munlock),          CALL(clone),      CALL(madvise),          CALL(rt_sigprocmask),
-             CALL(readlinkat),       CALL(setsid),     CALL(close_range)};
+             CALL(readlinkat),       CALL(setsid),     CALL(close_range),      CALL(ptrace)};
 
 static pthread_barrier_t all_alive;
 

@@ -1,6 +1,6 @@
-/* Loses and keeps blocks in the ways that its arguments name, and prints how many bytes it has
- * lost, and how many of those are the heads of their structures. The pointer to a kept block is in
- * just one place. */
+/* Loses and keeps blocks in the ways that its arguments name, and prints its pid, how many bytes it
+ * has lost, and how many of those are the heads of their structures. The pointer to a kept block is
+ * in just one place. */
 #define _GNU_SOURCE
 #include <cairn.h>
 #include <pthread.h>
@@ -73,6 +73,17 @@ static APART void chain(void)
     make(64, make_tail(1000));
     count_lost(64, (size_t)1000 * 48);
     keep(make(64, make_tail(500)));
+}
+
+static APART void make_head(struct node *tail)
+{
+    make(64, tail);
+    count_lost(64, (size_t)10 * 48);
+}
+
+static APART void handed_tail(void)
+{
+    make_head(make_tail(10));
 }
 
 static APART void cycle(void)
@@ -242,7 +253,7 @@ static APART void in_realloc(void)
 
 static void report(void)
 {
-    dprintf(STDOUT_FILENO, "lost %zu heads %zu\n", lost_bytes, head_bytes);
+    dprintf(STDOUT_FILENO, "%d lost %zu heads %zu\n", getpid(), lost_bytes, head_bytes);
 }
 
 static APART void in_local_at_exit(void)
@@ -312,6 +323,11 @@ static void become_true(void)
     execl("/bin/true", "true", NULL);
 }
 
+static void fail_to_exec(void)
+{
+    execl("/dev/null", "null", NULL);
+}
+
 #define STEP(name) {#name, name},
 static const struct {
     const char *name;
@@ -323,6 +339,7 @@ static const struct {
     STEP(in_environment) STEP(in_waiting_thread) STEP(in_register) STEP(ended_thread)
     STEP(in_realloc) STEP(in_local_at_exit) STEP(in_inherited) STEP(wait_for_line) STEP(spike)
     STEP(mark) STEP(snapshot) STEP(pause_briefly) STEP(become_true) STEP(wipe_stack) STEP(abort)
+    STEP(handed_tail) STEP(fail_to_exec)
     // clang-format on
 };
 

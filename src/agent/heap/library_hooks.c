@@ -62,10 +62,10 @@ uintptr_t xallocx_hook(THUNK_PARAMETERS)
     uintptr_t reached = CALL_REAL;
     if (reached >= b && process.heap_mode) {
         scan_wait_before_release(a);
-        self.is_moving = true;
+        scan_wait_begin_move();
         track_free(a);
         track_allocation(a, reached - b < c ? reached : b + c);
-        self.is_moving = false;
+        scan_wait_end_move();
     }
     return reached;
 }

@@ -80,7 +80,7 @@ ALWAYS_INLINE bool before_move(uintptr_t old)
 {
     if (old)
         scan_wait_before_release(old);
-    self.is_moving = true;
+    scan_wait_begin_move();
     if (old && sampled_heap.run)
         return sampled_blocks_may_hold(sampled_heap.blocks, old) &&
                sampled_heap_give_up(CALLER(), WIRE_MOVE_BEGIN, old);
@@ -146,7 +146,7 @@ ALWAYS_INLINE uintptr_t without_link(uintptr_t block, size_t size)
     uintptr_t disguised = disguise((old) ? block : without_link(block, asked)); \
     after_move(old, announced, block || !asked || (failure_frees), block != 0); \
     block = leave_allocator(disguise(disguised), asked);                        \
-    self.is_moving = false;                                                     \
+    scan_wait_end_move();                                                       \
     return block
 
 /* When a thread or the process ends, mimalloc frees what it allocated for itself inside a hook. */

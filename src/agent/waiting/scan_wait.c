@@ -111,3 +111,17 @@ NOINLINE uintptr_t scan_wait_for_peak(uintptr_t block)
     seen_by_scan = 0;
     return block;
 }
+
+/* The word is anyone's to overwrite, so the wait is bounded. */
+NOINLINE void scan_wait_for_hold(void)
+{
+    enum { WAITS = 20, WAIT_NS = 10000000 };
+    struct wire_control *control = connection.control;
+    uint32_t own_id = (uint32_t)process.identity.image_id;
+    for (int i = 0; i < WAITS && control->image_to_scan == own_id && !process.is_sandboxed &&
+                    !wire_recorder_is_gone(control);
+         i++)
+        futex_wait(&control->image_to_scan, own_id, WAIT_NS);
+    if (!control->image_to_scan && !process.is_sandboxed)
+        futex_wake(&control->image_to_scan); /* the next that waits */
+}

@@ -2,6 +2,7 @@
  * thread's registers where the recorder finds them. */
 #pragma once
 
+#include "agent/core/connection.h"
 #include "agent/core/thread.h"
 
 extern HIDDEN struct scan_wait {
@@ -36,4 +37,20 @@ ALWAYS_INLINE uintptr_t scan_wait_before_release(uintptr_t block)
         atomic_load_explicit(&process.image->peak_allowance, memory_order_relaxed) < 0)
         return scan_wait_for_peak(block);
     return block;
+}
+
+void scan_wait_for_hold(void);
+
+/* A scan cannot be made in the middle of a realloc, and a busy thread may be in one nearly always.
+ */
+ALWAYS_INLINE void scan_wait_begin_move(void)
+{
+    if (UNLIKELY(atomic_load_explicit(&connection.control->image_to_scan, memory_order_relaxed)))
+        scan_wait_for_hold();
+    self.is_moving = true;
+}
+
+ALWAYS_INLINE void scan_wait_end_move(void)
+{
+    self.is_moving = false;
 }

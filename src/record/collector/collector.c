@@ -193,7 +193,7 @@ struct collector *collector_start(const struct collector_inputs *inputs)
     drain_init(&collector->drain, &collector->ledger, channel, collector->monitor);
     collector->drain.requests.server = inputs->server;
     collector->drain.requests.scanner = collector->scanner =
-        scanner_new(&collector->ledger, collector->monitor, inputs->pid,
+        scanner_new(&collector->ledger, collector->monitor, channel->control, inputs->pid,
                     (struct catch_up){catch_up, collector});
     collector->drain.life_watcher =
         (struct life_watcher){cpu_sampler_last_alive_ns, collector->sampler};

@@ -1,11 +1,10 @@
 #include "record/scan/image_scan.h"
 
 #include "base/memory.h"
-#include "base/text.h"
 #include "os/thread.h"
 #include "os/time.h"
+#include "record/scan/allocator.h"
 #include "record/scan/block_list.h"
-#include "record/scan/roots.h"
 #include "scan/block_index.h"
 
 #include <errno.h>
@@ -15,16 +14,13 @@
 enum {
     PATIENCE_NS = 2000000000, /* for threads to stop */
     BRIEF_PATIENCE_NS = 250000000,
-    MOST_HOLDS = 20, /* while a thread is found in realloc */
-    BRIEF_HOLDS = 3,
-    MOST_NUDGES = 50,
-    NUDGE_US = 20,
+    FIRST_PAUSE_US = 100,
+    LONGEST_PAUSE_US = 20000,
     /* What the quickest machines take. */
     LEAST_COST_NS = 100000,
     COST_PER_THREAD_NS = 30000,
     COST_PER_BLOCK_NS = 20,
     BYTES_PER_NS = 12,
-    GLIBC_HEADER_BYTES = 16,
 };
 
 #define SHORT_OF_MEMORY "the recorder lacks the memory; raise `ulimit -v`"
@@ -93,74 +89,6 @@ uint64_t image_scan_estimate_ns(const struct image *image)
            (image->blocks.count * COST_PER_BLOCK_NS + bytes / BYTES_PER_NS);
 }
 
-static bool is_in_allocator_library(const struct attempt *attempt, uint32_t module)
-{
-    VEC_EACH (loaded, attempt->image->modules)
-        VEC_EACH (library, attempt->roots.allocator_libraries)
-            if (loaded->module == module && loaded->start >= library->start &&
-                loaded->start < library->end)
-                return true;
-    return false;
-}
-
-/* The outermost frame of a stack that is in an allocator's library, or 0. */
-static uint32_t find_allocators_frame(const struct attempt *attempt, uint32_t stack)
-{
-    struct stacks *stacks = &attempt->order->ledger->stacks;
-    const struct profile_stack *nodes = stacks->tree.nodes.items;
-    uint32_t found = 0;
-    pthread_mutex_lock(&stacks->lock);
-    for (; stack; stack = nodes[stack].parent)
-        if (is_in_allocator_library(attempt, stacks->locations.items[nodes[stack].location].module))
-            found = stack;
-    pthread_mutex_unlock(&stacks->lock);
-    return found;
-}
-
-static bool is_from_allocators_start(const struct attempt *attempt, uint32_t stack)
-{
-    struct stacks *stacks = &attempt->order->ledger->stacks;
-    const struct profile_stack *nodes = stacks->tree.nodes.items;
-    uint32_t caller = nodes[find_allocators_frame(attempt, stack)].parent;
-    if (!caller || caller == PROFILE_NONE)
-        return false;
-    pthread_mutex_lock(&stacks->lock);
-    uint32_t module = stacks->locations.items[nodes[caller].location].module;
-    bool is_loader = module != PROFILE_NONE &&
-                     text_starts_with(basename(stacks->modules.items[module].path), "ld-linux");
-    pthread_mutex_unlock(&stacks->lock);
-    return is_loader;
-}
-
-/* tcmalloc drops a block as it starts. That is no leak of the program's. */
-static void keep_allocators_blocks(struct attempt *attempt)
-{
-    enum { MOST_EARLY_SITES = 256 };
-    bool is_allocators[MOST_EARLY_SITES] = {0};
-    if (!attempt->roots.allocator_libraries.count)
-        return;
-    for (size_t i = 0; i < MIN(attempt->result->site_count, MOST_EARLY_SITES); i++)
-        is_allocators[i] = is_from_allocators_start(attempt, attempt->site_stacks[i]);
-    for (uint32_t i = 0; i < attempt->graph.block_count; i++) {
-        const struct scan_block *block = &attempt->graph.blocks[i];
-        if (block->site < MOST_EARLY_SITES && is_allocators[block->site])
-            still_threads_add_pointer(&attempt->threads, block->address);
-    }
-}
-
-/* glibc points to a free chunk by its header, whose first word the block before may use. The others
- * keep addresses of blocks that they have handed out since, beside those of blocks of their own. */
-static bool is_allocators_word(void *context, const struct scan_root *root,
-                               const struct scan_block *block, uint64_t value)
-{
-    const struct attempt *attempt = context;
-    VEC_EACH (library, attempt->roots.allocator_libraries)
-        if (root->start >= library->start && root->start < library->end)
-            return !find_allocators_frame(attempt, attempt->site_stacks[block->site]);
-    return value > block->address && value % GLIBC_HEADER_BYTES == 0 &&
-           value + SCAN_WORD >= block->address + block->size;
-}
-
 static bool list_blocks(struct attempt *attempt)
 {
     const struct image *image = attempt->image;
@@ -177,7 +105,6 @@ static bool list_blocks(struct attempt *attempt)
     attempt->site_stacks = xreallocarray(NULL, result->site_count, sizeof *attempt->site_stacks);
     for (size_t i = 0; i < result->site_count; i++)
         attempt->site_stacks[i] = image->tally.sites.items[i].stack;
-    keep_allocators_blocks(attempt);
     return true;
 }
 
@@ -205,6 +132,8 @@ static bool find_roots(struct attempt *attempt, const held_thread_list *held)
 static bool read_edges(struct attempt *attempt)
 {
     const struct scan_order *order = attempt->order;
+    struct allocator_view view = {&order->ledger->stacks, attempt->image, &attempt->roots};
+    allocator_keep_own_blocks(&view, &attempt->graph, &attempt->threads);
     count_cost(attempt);
     /* Marking is still to come, and costs less than all before it. */
     uint64_t limit_ns = order->cpu_limit_ns - order->cpu_limit_ns / 8;
@@ -214,7 +143,7 @@ static bool read_edges(struct attempt *attempt)
             ? SCAN_OUT_OF_TIME
             : scan_read(&attempt->graph, &(struct scan_options){order->finder, threads_count_cpus(),
                                                                 limit_ns ? limit_ns - spent_ns : 0,
-                                                                is_allocators_word, attempt});
+                                                                allocator_owns_word, &view});
     if (outcome == SCAN_OUT_OF_TIME)
         return FAIL(attempt->error, "that would take too long");
     return outcome == SCAN_DONE ||
@@ -259,32 +188,12 @@ static bool catch_up(struct attempt *attempt)
                           : FAIL(attempt->error, "it ended first");
 }
 
-static bool are_all_held(pid_t pid, const held_thread_list *held)
+static bool is_any_moving(struct attempt *attempt, const held_thread_list *held)
 {
-    struct thread_status leader;
-    return thread_read_status((struct thread_id){pid, pid}, &leader) &&
-           leader.thread_count == held->count + (leader.state == 'Z');
-}
-
-/* Lets each thread that is in realloc run until it is caught elsewhere. That may fail, as when it
- * waits for a lock that a held thread has. */
-static bool leave_realloc(struct attempt *attempt, const held_thread_list *held)
-{
-    const struct wire_scan_layout layout = attempt->image->scan_layout;
-    bool has_run = false;
-    VEC_EACH (thread, *held) {
-        for (int i = 0; thread_is_moving(thread, &layout, &attempt->memory); i++) {
-            if (i == MOST_NUDGES)
-                return false;
-            thread_release(thread);
-            usleep(NUDGE_US);
-            has_run = true;
-            if (thread_should_not_be_held(thread->id) ||
-                thread_hold(thread->id, thread) != HOLD_DONE || !catch_up(attempt))
-                return false;
-        }
-    }
-    return !has_run || are_all_held(attempt->pid, held);
+    VEC_EACH (thread, *held)
+        if (thread_is_moving(thread, &attempt->image->scan_layout, &attempt->memory))
+            return true;
+    return false;
 }
 
 /* With `held` NULL, its one thread waits for the recorder. */
@@ -297,7 +206,7 @@ static void read_still_process(const held_thread_list *held, void *context)
                                          ? "Cairn may not read its memory; record it as root"
                                          : "cannot read its memory: %m");
     } else if (catch_up(attempt)) {
-        attempt->is_moving = held && !leave_realloc(attempt, held);
+        attempt->is_moving = held && is_any_moving(attempt, held);
         attempt->is_read = !attempt->is_moving && find_roots(attempt, held) &&
                            list_blocks(attempt) && read_edges(attempt) &&
                            (!attempt->order->finder || begin_holders(attempt)) &&
@@ -321,23 +230,36 @@ static bool is_ready_to_hold(pid_t pid)
     return looks < LOOKS;
 }
 
-/* False if its threads could not be held. */
-static bool hold_and_read(struct attempt *attempt)
+/* Threads that are in realloc get time to finish it. */
+static bool hold_when_calm(struct attempt *attempt, uint64_t patience_ns)
 {
-    bool is_brief = attempt->order->cpu_limit_ns;
-    if (is_brief && !is_ready_to_hold(attempt->pid))
-        return FAIL(attempt->error, "a thread is in the middle of a transfer");
-    for (int i = 0; i < (is_brief ? BRIEF_HOLDS : MOST_HOLDS); i++) {
+    uint64_t deadline_ns = monotonic_ns() + patience_ns;
+    for (unsigned pause_us = FIRST_PAUSE_US;; pause_us = MIN(2 * pause_us, LONGEST_PAUSE_US)) {
         struct error refusal;
         attempt->is_moving = false;
-        if (!threads_hold(attempt->pid, is_brief ? BRIEF_PATIENCE_NS : PATIENCE_NS,
-                          read_still_process, attempt, &refusal))
+        if (!threads_hold(attempt->pid, patience_ns, read_still_process, attempt, &refusal))
             return FAIL(attempt->error, "%s", refusal.message);
         if (!attempt->is_moving)
             return true;
-        usleep(NUDGE_US);
+        uint64_t limit_ns = attempt->order->cpu_limit_ns;
+        attempt->result->cost_ns += (uint64_t)pause_us * 1000;
+        if (monotonic_ns() > deadline_ns || (limit_ns && attempt->result->cost_ns > limit_ns))
+            return FAIL(attempt->error, "a thread did not come out of realloc; try again");
+        usleep(pause_us);
     }
-    return FAIL(attempt->error, "a thread did not come out of realloc; try again");
+}
+
+/* False if its threads could not be held. */
+static bool hold_and_read(struct attempt *attempt)
+{
+    const struct scan_order *order = attempt->order;
+    if (order->cpu_limit_ns && !is_ready_to_hold(attempt->pid))
+        return FAIL(attempt->error, "a thread is in the middle of a transfer");
+    order->control->image_to_scan = (uint32_t)order->image_id;
+    bool was_held = hold_when_calm(attempt, order->cpu_limit_ns ? BRIEF_PATIENCE_NS : PATIENCE_NS);
+    order->control->image_to_scan = 0;
+    futex_wake(&order->control->image_to_scan);
+    return was_held;
 }
 
 /* A lone thread that waits for the recorder needs no ptrace, so it can be scanned under a debugger

@@ -15,6 +15,7 @@ struct catch_up {
 
 struct scan_order {
     struct ledger *ledger;
+    struct wire_control *control;
     struct catch_up catch_up;
     uint64_t image_id;
     struct holder_finder *finder; /* NULL if the holders are not wanted */

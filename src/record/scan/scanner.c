@@ -34,6 +34,7 @@ struct waiter {
 struct scanner {
     struct ledger *ledger;
     struct monitor *monitor;
+    struct wire_control *control;
     uint32_t command_pid;
     struct catch_up catch_up;
     struct holder_finder *finder; /* NULL until holders are wanted */
@@ -46,11 +47,12 @@ struct scanner {
     VEC(uint64_t) in_snapshot; /* the images that have been scanned for it */
 };
 
-struct scanner *scanner_new(struct ledger *ledger, struct monitor *monitor, uint32_t command_pid,
+struct scanner *scanner_new(struct ledger *ledger, struct monitor *monitor,
+                            struct wire_control *control, uint32_t command_pid,
                             struct catch_up catch_up)
 {
     struct scanner *scanner = xmalloc(sizeof *scanner);
-    *scanner = (struct scanner){ledger, monitor, command_pid, .catch_up = catch_up};
+    *scanner = (struct scanner){ledger, monitor, control, command_pid, .catch_up = catch_up};
     return scanner;
 }
 
@@ -148,6 +150,7 @@ static bool scan_image(struct scanner *scanner, struct scan_order order, struct 
                        const char *mark, struct error *error)
 {
     order.ledger = scanner->ledger;
+    order.control = scanner->control;
     order.catch_up = scanner->catch_up;
     struct image_scan result;
     uint64_t start_ns = monotonic_ns();

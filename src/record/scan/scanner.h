@@ -6,7 +6,8 @@
 #include "record/scan/image_scan.h"
 
 /* The ledger's settings give the mode. */
-struct scanner *scanner_new(struct ledger *ledger, struct monitor *monitor, uint32_t command_pid,
+struct scanner *scanner_new(struct ledger *ledger, struct monitor *monitor,
+                            struct wire_control *control, uint32_t command_pid,
                             struct catch_up catch_up);
 void scanner_free(struct scanner *scanner);
 
