@@ -77,8 +77,9 @@ static void add_pointee(struct thread_stack *stack, struct variable variable)
     if (variable.type->kind != TYPE_POINTER ||
         (piece.is_in_memory && !search_read(search, piece.value, &address, sizeof address)))
         return;
-    uint64_t low = stack->frames.items->registers.value[UNWIND_SP];
-    uint64_t high = VEC_LAST(stack->frames)->registers.value[UNWIND_SP];
+    const struct frame *outermost = VEC_LAST(stack->frames);
+    uint64_t low = outermost ? stack->frames.items->registers.value[UNWIND_SP] : 0;
+    uint64_t high = outermost ? outermost->registers.value[UNWIND_SP] : 0;
     if (address < low || address >= high || !(variable.type = type_target(variable.type)) ||
         variable.type->size > high - address)
         return;

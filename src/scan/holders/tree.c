@@ -208,8 +208,8 @@ static void place(struct placement *placement, struct step step)
     struct tree *tree = placement->tree;
     if (tree->places[step.target] != UNPLACED)
         return;
-    uint32_t node = tree->degrees[step.target] > 1 ? place_shared(placement, step)
-                                                   : place_single(placement, step);
+    bool is_shared = placement->dominators && tree->degrees[step.target] > 1;
+    uint32_t node = is_shared ? place_shared(placement, step) : place_single(placement, step);
     tree->places[step.target] = node;
     count_elements(tree, node, step.target);
     queue_add(&placement->blocks, step.target);
