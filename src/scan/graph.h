@@ -105,6 +105,11 @@ static inline uint64_t graph_node_start(const struct heap_graph *graph, uint32_t
                                      : graph->roots[node - graph->block_count].start;
 }
 
+static inline bool graph_has_edges(const struct heap_graph *graph, uint32_t node)
+{
+    return graph->first_edge[node] < graph->first_edge[node + 1];
+}
+
 /* The address of the word that makes one of a node's edges. */
 static inline uint64_t graph_edge_address(const struct heap_graph *graph, uint32_t node,
                                           uint32_t edge)

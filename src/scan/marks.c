@@ -20,7 +20,11 @@ static uint64_t spread(struct heap_graph *graph, struct marking *marking, uint32
 {
     uint64_t bytes = 0;
     for (;; block = marking->pending.items[--marking->pending.count]) {
-        prefetch_block(&marking->prefetcher, block, SCAN_NONE);
+        size_t waiting = marking->pending.count;
+        bool is_wide =
+            waiting >= PREFETCH_DISTANCE && !(graph->ahead && graph->ahead[block] != block);
+        prefetch_block(&marking->prefetcher, block,
+                       is_wide ? marking->pending.items[waiting - PREFETCH_DISTANCE] : SCAN_NONE);
         for (uint32_t edge = graph->first_edge[block]; edge < graph->first_edge[block + 1];
              edge++) {
             uint32_t target = graph->targets[edge];

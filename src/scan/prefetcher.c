@@ -24,15 +24,17 @@ static uint32_t next_in_list(const struct heap_graph *graph, uint32_t block, uin
     return block;
 }
 
-static bool starts_long_list(const struct heap_graph *graph, uint32_t start, uint32_t word)
+static bool starts_scattered_list(const struct heap_graph *graph, uint32_t start, uint32_t word)
 {
+    uint32_t far_steps = 0;
     for (uint32_t block = start, length = 0; length < LEAST_LIST_LENGTH; length++) {
         uint32_t next = next_in_list(graph, block, word);
         if (next == block || next == start || graph->blocks[next].size != graph->blocks[start].size)
             return false;
+        far_steps += blocks_are_far_apart(block, next);
         block = next;
     }
-    return true;
+    return far_steps > LEAST_LIST_LENGTH / 4;
 }
 
 /* By doubling, for all blocks of a size at once. Those reads do not wait for each other. */
@@ -70,7 +72,7 @@ static void look_for_list(struct prefetcher *prefetcher, uint32_t block)
     uint32_t first = graph->first_edge[block], end = graph->first_edge[block + 1];
     for (uint32_t edge = first; edge < end && edge - first < EDGES_TRIED; edge++) {
         if (graph->targets[edge] != prefetcher->last_block &&
-            starts_long_list(graph, block, graph->places[edge].word) &&
+            starts_scattered_list(graph, block, graph->places[edge].word) &&
             headroom_can_spare(2 * sizeof *graph->ahead * graph->block_count)) {
             look_ahead_in_lists(graph, graph->blocks[block].size, graph->places[edge].word);
             prefetcher->list_count++;

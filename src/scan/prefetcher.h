@@ -46,13 +46,18 @@ static inline __attribute__((always_inline)) void prefetch_edge(const struct pre
     prefetch_entries(prefetcher->by_block, target);
 }
 
+static inline bool blocks_are_far_apart(uint32_t first, uint32_t second)
+{
+    return first - second + PREFETCH_NEAR > 2 * PREFETCH_NEAR;
+}
+
 void prefetch_far_block(struct prefetcher *prefetcher, uint32_t block, uint32_t upcoming);
 
 /* Call it as the walk comes to a block. `upcoming` is the one that it will come to
  * PREFETCH_DISTANCE blocks later, or SCAN_NONE if it cannot know, as along a list. */
 static inline void prefetch_block(struct prefetcher *prefetcher, uint32_t block, uint32_t upcoming)
 {
-    if (block - prefetcher->last_block + PREFETCH_NEAR > 2 * PREFETCH_NEAR)
+    if (blocks_are_far_apart(block, prefetcher->last_block))
         prefetch_far_block(prefetcher, block, upcoming);
     prefetcher->last_block = block;
 }

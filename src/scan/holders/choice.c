@@ -45,7 +45,8 @@ static void try_edge(struct choice *choice, uint32_t edge, bool is_last_resort)
     } else if (mark->rank <= standing->rank || is_last_resort) {
         mark->is_chosen = true;
         *standing = (struct standing){mark->rank, true};
-        queue_add(&choice->blocks, target);
+        if (graph_has_edges(choice->search->graph, target))
+            queue_add(&choice->blocks, target);
     } else {
         queue_add(&choice->postponed[mark->rank], edge);
     }

@@ -220,11 +220,10 @@ void storage_measure(struct holder_search *search, const struct reference *refer
     if (container->layout == LAYOUT_TEXT || container->layout == LAYOUT_FLAGGED_TEXT)
         return;
     /* Reading every small container's header would take longer than all the rest. */
-    const uint32_t *first_edge = &search->graph->first_edge[reference->target];
     string_id name = search->shapes.items[search->block_shapes[reference->target]].name;
     uint64_t seen = map_get(&search->containers_seen, name);
     if (seen > MAX_COUNTED && (container->layout == LAYOUT_NODES || !storage->has_pointers ||
-                               first_edge[0] == first_edge[1]))
+                               !graph_has_edges(search->graph, reference->target)))
         return;
 
     struct header header = header_of(search, reference, slot, storage);

@@ -212,7 +212,8 @@ static void place(struct placement *placement, struct step step)
     uint32_t node = is_shared ? place_shared(placement, step) : place_single(placement, step);
     tree->places[step.target] = node;
     count_elements(tree, node, step.target);
-    queue_add(&placement->blocks, step.target);
+    if (graph_has_edges(tree->search->graph, step.target))
+        queue_add(&placement->blocks, step.target);
 }
 
 /* Offsets in blocks of no type would split what is shared into countless parts. */

@@ -137,7 +137,7 @@ static bool offer(struct holder_search *search, uint32_t block, struct claim cla
     search->typing->doubts[block] = (uint8_t)doubt;
     search->block_shapes[block] = shape;
     learn(search, block, doubt);
-    if (search->graph->first_edge[block] < search->graph->first_edge[block + 1])
+    if (graph_has_edges(search->graph, block))
         enqueue(search->typing, block);
     return true;
 }
