@@ -47,7 +47,7 @@ demo: ## profile examples/word_count.c
 	@scripts/packages.sh install build
 	$(compile_release)
 	$(CC) -O2 -g -o build/word_count examples/word_count.c
-	build/cairn record -o build/word_count.cairn -- build/word_count
+	build/cairn record --holders -o build/word_count.cairn -- build/word_count
 
 install: all ## install into PREFIX (/usr/local), below DESTDIR if that is set
 	packaging/install.sh install

@@ -3,7 +3,7 @@
 import { writeFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 
-import { launchChromium } from "../tests/browser/chromium.mjs";
+import { launchBrowser } from "../tests/browser/launch.mjs";
 
 const [path, rounds, output] = process.argv.slice(2);
 const times = {};
@@ -38,7 +38,7 @@ async function zoom(page, name, rows) {
     }
 }
 
-const browser = await launchChromium();
+const browser = await launchBrowser();
 for (let round = 0; round < Number(rounds); round++) {
     const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
     await page.addInitScript(watchFrames);

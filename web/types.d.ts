@@ -160,6 +160,8 @@ interface HolderPath extends Record<
 > {
     parent: number;
     isField: boolean;
+    /** It has many elements or blocks of its own, so its fields are theirs. */
+    isCrowd: boolean;
 }
 
 /** `peak` is its process's own. */

@@ -37,6 +37,8 @@ enum holder_kind {
     HOLDER_REST,         /* small holders that were folded together; `count` says how many */
 };
 
+#define HOLDER_ENTRIES "entries" /* the element type of a map */
+
 /* A holder is known by its path: the kinds, names, scopes and types from its root down. Holders
  * with one path add up, in merges too, and a diff pairs them. So none of those may contain an
  * address, a count or a thread's id. Any string may be empty. */

@@ -1,4 +1,5 @@
 // One process, so that the tests share a browser.
 import "./figures.mjs";
 import "./flows.mjs";
+import "./holders.mjs";
 import "./views.mjs";

@@ -4,11 +4,11 @@ import { execFileSync } from "node:child_process";
 import { after } from "node:test";
 import { pathToFileURL } from "node:url";
 
-import { launchChromium } from "./chromium.mjs";
+import { launchBrowser } from "./launch.mjs";
 
 const PATIENCE_MS = 120_000;
 
-const browser = await launchChromium(PATIENCE_MS);
+const browser = await launchBrowser(PATIENCE_MS);
 const tab = await browser.newPage();
 const events = [];
 let pageCount = 0;
@@ -45,7 +45,10 @@ export async function withPage(options, use) {
         await tab.waitForSelector("#command");
         await use(tab);
     } finally {
-        assert.deepEqual(new Set(events), new Set([url]));
+        assert.deepEqual(
+            events.filter((event) => event !== url),
+            [],
+        );
     }
 }
 

@@ -233,7 +233,11 @@ test("the menu of metrics, a double click and stepping back do what they seem to
         assert.equal(seen.size, count - 1);
 
         await visit(page, { view: "flame", metric: "allocs", trunk: "open" });
-        await page.dblclick(".flame canvas", { position: { x: 20, y: 30 } });
+        // Firefox does not count the clicks of a driver.
+        await page.click(".flame canvas", { position: { x: 20, y: 30 } });
+        const { x, y } = await page.locator(".flame canvas").boundingBox();
+        const second = { detail: 2, clientX: x + 20, clientY: y + 30 };
+        await page.dispatchEvent(".flame canvas", "click", second);
         assert.equal((await stateOf(page)).zoom.split(".").length, 1);
         await page.click('[data-key="theme"]');
         await page.goBack();

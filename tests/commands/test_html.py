@@ -41,6 +41,8 @@ def test_the_page_in_a_browser(folder):
     record(
         "many", "sh", "-c", "for n in $(seq 12); do seq ${n}000 | sort -S ${n}M; done >/dev/null"
     )
+    held = compile_program(PROGRAMS / "holder_story.c", folder / "held", f"-I{ROOT / 'include'}")
+    record("held", "--holders", held)
     for name, flags in ("before", []), ("after", ["-DAFTER"]):
         source = PROGRAMS / "page_edit.c"
         record(name, compile_program(source, folder / name, f"-I{ROOT / 'include'}", *flags))

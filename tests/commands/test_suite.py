@@ -20,6 +20,7 @@ QUICK_BY_COMMAND = {
     "report": "test_record_prints_the_summary_of_report_and_full_adds_to_it",
     "top": "test_instants_and_ranges",
     "tree": "test_all_views_agree",
+    "holders": "test_each_moment_has_its_holders",
     "list": "test_lines_have_their_own_and_cumulative_costs",
     "graph": "test_nodes_and_edges_have_their_costs",
     "timeline": "test_marks_and_counters_are_on_the_timeline",

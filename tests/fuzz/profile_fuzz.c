@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "cli/common/arguments.h"
 #include "profile/file.h"
+#include "sample_holders.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -23,6 +24,10 @@ static const char *const command_lines[] = {
     "top --metric spacetime --from 20ms @",
     "tree @",
     "tree --metric allocs --lines --json @",
+    "holders @",
+    "holders --at end --by type --threshold 0 @",
+    "holders --at warm --focus a --json @",
+    "holders --base @ @",
     "timeline @",
     "timeline --json --time-unit bytes @",
     "graph @",
@@ -116,4 +121,9 @@ void fuzz_make_seeds(void)
         profile_free(&profile);
         free(path);
     }
+    struct profile scanned;
+    sample_random(&scanned, 1);
+    sample_random_holders(&scanned, 1);
+    add_seeds(&scanned);
+    profile_free(&scanned);
 }

@@ -73,7 +73,7 @@ function addEmptyMetric(run) {
     const metric = {
         ...run.defaultMetric,
         ...{ unit: "bytes", notes: run.summary.warnings, furtherNotes: [] },
-        ...{ folds: false, needsAgent: true, estimated: false, perSample: 0 },
+        ...{ folds: false, needsAgent: true, estimated: false, perSample: 0, margin: 0 },
         ...{ column, perProcess: -1, source: -1 },
     };
     run.metrics.push(metric);

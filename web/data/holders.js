@@ -49,7 +49,8 @@ export function momentsOf(scopes) {
 export function pathText(paths, path, top) {
     const { parent, name, isField } = paths[path];
     if (parent === top || !parent) return name;
-    const link = paths[parent].kind === "process" ? ": " : isField ? "" : " → ";
+    const { kind, elementType } = paths[parent];
+    const link = kind === "process" ? ": " : !isField ? " → " : elementType && "[]";
     return `${pathText(paths, parent, top)}${link}${name}`;
 }
 
@@ -165,7 +166,7 @@ export class HolderTree {
             const givesWay =
                 !node ||
                 this.nodes[node].kind === "process" ||
-                (explained && explained >= (2 / 3) * sizeOf(node));
+                (explained && !this.nodes[node].isCrowd && explained >= (2 / 3) * sizeOf(node));
             return givesWay ? shown.flatMap(expand) : [node];
         };
         return expand(0).sort((a, b) => sizeOf(b) - sizeOf(a));

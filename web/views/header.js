@@ -6,7 +6,7 @@ import { counted, showDuration, showExact, showGrowth } from "../ui/figures.js";
 import { labelOf, quoteWord } from "../ui/words.js";
 import { showHelp } from "./help.js";
 
-const MAX_TILES = 8;
+const MAX_TILES = 9;
 
 /** @param {Run} run */
 function titleOf({ summary, processes }) {

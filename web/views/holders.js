@@ -124,7 +124,7 @@ function describeHolder(tree, node) {
         source,
         count > 0 &&
             (elementType
-                ? `${showCount(count)} × ${elementType}`
+                ? `${showCount(count)} ${elementType === "entries" ? "" : "× "}${elementType}`
                 : counted(count, kind === "other" ? "holder" : "item")),
         holder &&
             `${labelShare(holder)}in ${pathText(tree.page.holderPaths, holder.number, tree.topPath)}`,
@@ -279,7 +279,9 @@ export class HoldersView {
         const isShown = (/** @type {number} */ node, /** @type {number} */ rank) =>
             isSought && limit === LEAST_CHILDREN
                 ? found[node] > 0
-                : rank < limit || tree.weights[node] >= LEAST_SHOWN_SHARE * tree.weights[0];
+                : rank < limit ||
+                  tree.nodes[node].kind === "lost" ||
+                  tree.weights[node] >= LEAST_SHOWN_SHARE * tree.weights[0];
         const rest = all.filter((node, rank) => !isShown(node, rank));
         const sumRest = (/** @type {number[][]} */ values) =>
             values[0].map((_, side) => sumOf(rest.map((node) => values[node][side])));

@@ -14,10 +14,18 @@ static const struct holder_node *find_dominant(const struct holder_tree *tree)
     const struct holder_node *node = &tree->root, *found = NULL;
     if (tree->paths.by_process && node->child_count)
         node = node->children;
-    while (node->child_count &&
-           (found ? node->children->holder->is_field : node->children->holder->is_variable))
+    while (node->child_count && (found ? node->children->holder->is_field && !node->holder->is_crowd
+                                       : node->children->holder->is_variable))
         found = node = node->children;
     return found;
+}
+
+/* Only the variable at its root can have one. */
+static const char *root_scope(const struct holder_tree *tree, const struct holder_path *holder)
+{
+    while (!holder->is_variable)
+        holder = &tree->paths.all.items[holder->parent];
+    return holder->scope;
 }
 
 void find_dominant_holder(struct finding_search *search)
@@ -41,6 +49,7 @@ void find_dominant_holder(struct finding_search *search)
                                   .is_near_peak = scans->kind == MOMENT_PEAK,
                                   .weight = weight};
         snprintf(finding.holder, sizeof finding.holder, "%s", node->path);
+        finding.function = root_scope(&tree, node->holder);
         VEC_PUSH(search->found, finding);
     }
     holder_tree_free(&tree);

@@ -38,9 +38,10 @@ struct finding {
     int64_t bytes, count, whole, heap;
     uint64_t ns;
     enum retention retention;
-    char holder[160];  /* its path */
-    bool is_near_peak; /* the scan; else it was at the end */
-    double weight;     /* about the share of the run's memory or time that is at stake */
+    char holder[160];     /* its path */
+    const char *function; /* whose local that begins with; else empty */
+    bool is_near_peak;    /* the scan; else it was at the end */
+    double weight;        /* about the share of the run's memory or time that is at stake */
 };
 
 /* The weightiest first. It refers to the query, and owns nothing. */

@@ -5,6 +5,14 @@
 
 #include <string.h>
 
+enum { CROWD = 64 };
+
+/* A holder's own holdings. */
+struct own_blocks {
+    size_t largest; /* SIZE_MAX if it has none */
+    uint64_t count;
+};
+
 static const char *const kind_names[] = {
     [HOLDER_GLOBAL] = "global", [HOLDER_THREAD_LOCAL] = "thread-local",
     [HOLDER_LOCAL] = "local",   [HOLDER_AREA] = "area",
@@ -41,8 +49,10 @@ static uint32_t number_path(struct holder_paths *paths, uint32_t parent, struct 
     path.depth = paths->all.items[parent].depth + 1;
     if (number == paths->all.count)
         VEC_PUSH(paths->all, path);
-    else if (*path.element_type || !*paths->all.items[number].element_type)
-        paths->all.items[number] = path; /* the later profile has the lines of today */
+    struct holder_path *known = &paths->all.items[number];
+    path.is_crowd |= known->is_crowd;
+    path.element_type = *path.element_type ? path.element_type : known->element_type;
+    *known = path; /* the later profile has the lines of today */
     return number;
 }
 
@@ -84,10 +94,10 @@ static char *name_holder(const struct query *query, const struct profile_holder 
 }
 
 static uint32_t add_holder(struct holder_paths *paths, const struct query *query, uint32_t parent,
-                           const struct profile_holder *holder, size_t largest_holding)
+                           const struct profile_holder *holder, struct own_blocks own)
 {
     const struct profile *profile = query->profile;
-    char *name = name_holder(query, holder, largest_holding);
+    char *name = name_holder(query, holder, own.largest);
     bool is_variable = holder->kind == HOLDER_GLOBAL || holder->kind == HOLDER_THREAD_LOCAL ||
                        holder->kind == HOLDER_LOCAL;
     uint32_t number = number_path(
@@ -97,6 +107,8 @@ static uint32_t add_holder(struct holder_paths *paths, const struct query *query
                                          : "unknown",
                              .is_variable = is_variable && holder->name,
                              .is_field = holder->kind == HOLDER_FIELD && holder->name,
+                             .is_lost = holder->kind == HOLDER_LOST,
+                             .is_crowd = holder->count > CROWD || own.count > CROWD,
                              .is_rest = holder->kind == HOLDER_REST,
                              .name = name,
                              .scope = profile_text(profile, holder->scope),
@@ -108,19 +120,20 @@ static uint32_t add_holder(struct holder_paths *paths, const struct query *query
     return number;
 }
 
-/* By holder; SIZE_MAX where it has none. */
-static size_t *find_largest_holdings(const struct profile *profile)
+/* By holder. */
+static struct own_blocks *find_own_blocks(const struct profile *profile)
 {
     const struct profile_holding *holdings = profile->holdings.items;
-    size_t *largest = xcalloc(profile->holders.count, sizeof *largest);
+    struct own_blocks *all = xcalloc(profile->holders.count, sizeof *all);
     for (size_t i = 0; i < profile->holders.count; i++)
-        largest[i] = SIZE_MAX;
+        all[i].largest = SIZE_MAX;
     for (size_t i = 0; i < profile->holdings.count; i++) {
-        size_t *own = &largest[holdings[i].holder];
-        if (*own == SIZE_MAX || holdings[i].bytes > holdings[*own].bytes)
-            *own = i;
+        struct own_blocks *own = &all[holdings[i].holder];
+        own->count += holdings[i].blocks;
+        if (own->largest == SIZE_MAX || holdings[i].bytes > holdings[own->largest].bytes)
+            own->largest = i;
     }
-    return largest;
+    return all;
 }
 
 static const char *program_of(const struct profile *profile, uint32_t scan)
@@ -133,7 +146,7 @@ uint32_t *holder_paths_add(struct holder_paths *paths, const struct query *query
 {
     const struct profile *profile = query->profile;
     uint32_t *numbers = xcalloc(profile->holders.count, sizeof *numbers);
-    size_t *largest = find_largest_holdings(profile);
+    struct own_blocks *own = find_own_blocks(profile);
     begin(paths);
     for (size_t i = 0; i < profile->holders.count; i++) {
         const struct profile_holder *holder = &profile->holders.items[i];
@@ -145,9 +158,9 @@ uint32_t *holder_paths_add(struct holder_paths *paths, const struct query *query
         else if (paths->by_process)
             parent =
                 number_path(paths, 0, plain_path("process", program_of(profile, holder->scan)));
-        numbers[i] = add_holder(paths, query, parent, holder, largest[i]);
+        numbers[i] = add_holder(paths, query, parent, holder, own[i]);
     }
-    free(largest);
+    free(own);
     return numbers;
 }
 
@@ -180,9 +193,10 @@ char *holder_path_text(const struct holder_paths *paths, uint32_t path)
     bool follows_process = paths->by_process && own->depth == 2;
     char *above = holder_path_text(paths, own->parent);
     char *text = xasprintf("%s%s%s", above,
-                           follows_process ? ": "
-                           : own->is_field ? ""
-                                           : " → ",
+                           follows_process                               ? ": "
+                           : !own->is_field                              ? " → "
+                           : *paths->all.items[own->parent].element_type ? "[]"
+                                                                         : "",
                            own->name);
     free(above);
     return text;

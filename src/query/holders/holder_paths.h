@@ -12,7 +12,8 @@ struct holder_path {
     uint32_t parent; /* path 0 is above all others */
     uint32_t depth;
     const char *kind; /* "global", "field" and so on, as JSON spells it */
-    bool is_variable, is_field;
+    bool is_variable, is_field, is_lost;
+    bool is_crowd;    /* it has many elements or blocks of its own, so its fields are theirs */
     bool is_rest;     /* it stands for small holders that the recorder folded */
     const char *name; /* as it is shown: "book", ".audit", "[lost]" */
     const char *scope, *type, *element_type, *file;
@@ -37,7 +38,7 @@ uint32_t holder_paths_add_type(struct holder_paths *paths, const struct query *q
                                size_t holding);
 void holder_paths_free(struct holder_paths *paths);
 
-/* "book.audit", or "registry → Session.buffer". The caller frees it. */
+/* "book.audit", "book.by_id[].items" or "registry → Session.buffer". The caller frees it. */
 char *holder_path_text(const struct holder_paths *paths, uint32_t path);
 
 /* Whether the chosen scans are of processes with different names. */

@@ -113,9 +113,8 @@ static void sum_entries(struct builder *builder)
     builder->least_weight = MAX(1, tree->options.threshold * (double)sums[0].weight);
 }
 
-static void count_elements(struct builder *builder)
+static void count_elements(struct builder *builder, const struct query *query)
 {
-    const struct query *query = builder->tree->queries[SIDE_NEW];
     if (builder->tree->options.by_type || query->options.focus || query->options.ignore)
         return;
     for (size_t i = 0; i < query->profile->holders.count; i++) {
@@ -125,9 +124,11 @@ static void count_elements(struct builder *builder)
     }
 }
 
+/* What is lost is worth a row however little it is. */
 static bool earns_node(const struct builder *builder, uint32_t node)
 {
-    return (double)builder->sums[node].weight >= builder->least_weight;
+    return (double)builder->sums[node].weight >=
+           (builder->nodes->all.items[node].is_lost ? 1 : builder->least_weight);
 }
 
 static void add_part(struct parts_by_key *parts, uint32_t node, uint32_t key, int64_t change)
@@ -264,13 +265,15 @@ static struct holder_node grow(const struct builder *builder, uint32_t number)
 static void build(struct holder_tree *tree)
 {
     struct builder builder = {.tree = tree};
-    EACH_SIDE (side)
-        if (tree->queries[side])
-            add_entries(&builder, side);
+    const struct query *new = tree->queries[SIDE_NEW];
+    VEC_RESERVE(builder.lines, 1);
+    if (holder_tree_compares(tree))
+        add_entries(&builder, SIDE_OLD);
+    add_entries(&builder, SIDE_NEW);
     builder.nodes = tree->types.all.count ? &tree->types : &tree->paths;
     builder.sums = xcalloc(builder.nodes->all.count, sizeof *builder.sums);
     sum_entries(&builder);
-    count_elements(&builder);
+    count_elements(&builder, new);
     find_main_parts(&builder);
     tree->root = grow(&builder, 0);
     EACH_SIDE (side)
@@ -284,9 +287,12 @@ bool holder_tree_build(struct holder_tree *tree, const struct query *queries, si
                        struct holder_options options, struct error *error)
 {
     options.moment = options.moment ? options.moment : moment_by_default(queries, count);
-    *tree = (struct holder_tree){.options = options};
-    for (enum side side = SIDES - count; side < SIDES; side++) {
-        const struct query *query = tree->queries[side] = queries++;
+    *tree = (struct holder_tree){{count == SIDES ? queries : NULL, &queries[count - 1]},
+                                 .options = options};
+    EACH_SIDE (side) {
+        const struct query *query = tree->queries[side];
+        if (side == SIDE_OLD && !query)
+            continue;
         if (!scan_set_init(&tree->scans[side], query, options.moment, error)) {
             if (count == SIDES)
                 error_add_context(error, "the %s profile", side_name(side));
@@ -335,11 +341,14 @@ void holder_tree_free(struct holder_tree *tree)
     *tree = (struct holder_tree){0};
 }
 
-/* A name for a person to look up is a variable and its fields, so the outline stops at the rest. */
+/* A name for a person to look up is a variable and its fields, so the outline stops at the rest.
+ * It stops at a crowd too, whose number is what there is to change. */
 static bool gives_way(const struct holder_tree *tree, const struct holder_node *node)
 {
     if (node == &tree->root || (tree->paths.by_process && node->holder->depth == 1))
         return true;
+    if (node->holder->is_crowd)
+        return false;
     double explained = 0;
     for (size_t i = 0; i < node->child_count; i++)
         if (node->children[i].holder->is_field)
@@ -351,7 +360,9 @@ static void add_to_outline(const struct holder_tree *tree, const struct holder_n
                            holder_list *list)
 {
     if (!gives_way(tree, node)) {
-        VEC_PUSH(*list, node);
+        /* A summary has a part of its own for what is lost. */
+        if (!node->holder->is_lost || holder_tree_compares(tree))
+            VEC_PUSH(*list, node);
         return;
     }
     for (size_t i = 0; i < node->child_count; i++)

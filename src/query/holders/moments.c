@@ -319,5 +319,5 @@ void scan_set_add_notes(struct notes *notes, const struct scan_set *set, const s
     if (set->peak_bytes && !is_within_a_tenth(set->bytes, set->peak_bytes))
         notes_add(notes, NOTE_SELECTION,
                   "No scan came within a tenth of the peak, so its holders may differ. A "
-                  "cairn_mark or cairn_snapshot there has the heap scanned at that very point.");
+                  "call to cairn_mark there has the heap scanned at that very point.");
 }

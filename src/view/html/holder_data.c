@@ -71,6 +71,7 @@ static void put_paths(json_object *document, const char *key, const struct holde
         for (size_t i = 0; i < COUNT_OF(texts); i++)
             json_put(object, texts[i][0], json_new_text(texts[i][1]));
         json_put_flag(object, "isField", path->is_field);
+        json_put_flag(object, "isCrowd", path->is_crowd);
         free(source);
     }
 }

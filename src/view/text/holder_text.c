@@ -95,11 +95,10 @@ static char *describe_elements(const struct holder_node *node)
     if (!node->elements)
         return xstrdup("");
     char *type = shorten_function(node->holder->element_type, MAX_FUNCTION_WIDTH);
-    char *text =
-        xasprintf("%s %s%s", figure_count((uint64_t)node->elements).text, *type ? "× " : "",
-                  *type                 ? type
-                  : node->elements == 1 ? "item"
-                                        : "items");
+    bool is_type = *type && strcmp(type, HOLDER_ENTRIES) != 0;
+    const char *noun = *type ? type : node->elements == 1 ? "item" : "items";
+    char *text = xasprintf("%s %s%s", figure_count((uint64_t)node->elements).text,
+                           is_type ? "× " : "", noun);
     free(type);
     return text;
 }

@@ -1,5 +1,5 @@
 #include "damage.h"
-#include "sample_profile.h"
+#include "sample_holders.h"
 #include "view/graph/graph.h"
 #include "view/html/page.h"
 
@@ -28,6 +28,8 @@ TEST(whatever_passes_validation_makes_a_page)
     for (int round = 0; round < 200; round++) {
         struct profile profile;
         sample_random(&profile, round % 8);
+        if (round % 3 == 0)
+            sample_random_holders(&profile, round % 8);
         accepted += print_damaged(&profile, round % 2 ? SIZE_MAX : 200, print_pages, &seed);
     }
     assert_true(accepted > 20);
