@@ -36,6 +36,7 @@ struct relay {
     bool is_front_told;    /* of that stop */
     bool is_stop_shared;   /* if the front is stopped, it is with the program */
     bool is_group_stopped; /* by SIGSTOP, which stopped the relay too */
+    bool is_stop_sent;     /* to the program, because the front has stopped */
 };
 
 void relay_forward(pid_t relay, int signal)
@@ -98,7 +99,7 @@ static void add_arrival(struct relay *relay, struct signalfd_siginfo info, enum 
     if (is_ending_signal((int)info.ssi_signo))
         relay->inputs.job->was_told_to_end = true;
     if (info.ssi_signo == SIGCONT) { /* the rest of the group may not be running yet */
-        relay->is_stop_shared = relay->is_group_stopped = false;
+        relay->is_stop_shared = relay->is_group_stopped = relay->is_stop_sent = false;
         relay->look_ns = now + LOOK_NS;
     }
     bool is_from_program = receiver == AT_RELAY && is_within_program(relay, (pid_t)info.ssi_pid);
@@ -111,7 +112,8 @@ static void receive_from_front(struct relay *relay)
     ssize_t size;
     while ((size = recv(relay->inputs.link, &message, sizeof message, MSG_DONTWAIT)) > 0) {
         if (message.kind == JOB_DONE) {
-            relay->is_stop_shared &= --relay->unanswered != 0;
+            if (!--relay->unanswered) /* so the front is running */
+                relay->is_stop_shared = relay->is_stop_sent = false;
             return; /* after the last one, the front hangs up */
         }
         relay->signals_seen++;
@@ -203,6 +205,11 @@ static void look_at_program(struct relay *relay)
     relay->has_ended = change.si_pid && !relay->stop_signal;
     relay->is_stop_shared |= change.si_pid != 0;
     relay->is_front_told &= relay->stop_signal != 0;
+
+    /* That stop may be over before it is seen. */
+    change.si_pid = 0;
+    waitid(P_PID, (id_t)relay->program, &change, WCONTINUED | WNOHANG);
+    relay->is_stop_shared |= change.si_pid && (relay->is_group_stopped || relay->is_stop_sent);
 }
 
 static void stop_front_with_program(struct relay *relay)
@@ -232,10 +239,11 @@ static void look_at_front(struct relay *relay)
     if (!procfs_is_stopped(front)) {
         relay->is_front_told &= relay->unanswered != 0; /* it may have declined */
         relay->is_stop_shared &= relay->unanswered != 0;
-        relay->is_group_stopped = false;
+        relay->is_group_stopped = relay->is_stop_sent = false;
         if (!relay->stop_signal)
             foreground_lend(&relay->foreground, relay->program, false);
     } else if (!relay->is_stop_shared) {
+        relay->is_stop_sent = true;
         signal_with_front(relay, SIGSTOP);
         if (!procfs_is_stopped(front)) /* a SIGCONT for the group came in between */
             signal_with_front(relay, SIGCONT);
