@@ -132,7 +132,7 @@ function describeHolder(tree, node) {
         .filter(Boolean)
         .join(" · ");
     return [
-        type !== name && el("span", { class: "type", title: type }, type),
+        type && type !== name && el("span", { class: "type", title: type }, type),
         el("span", { class: "remark", title: remark }, remark),
     ];
 }

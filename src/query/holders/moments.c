@@ -170,6 +170,13 @@ static bool fail_for_no_scans(const struct profile *profile, struct error *error
     if (profile->sample_bytes)
         return FAIL(error, "this profile has no holders, since its heap was sampled and a scan "
                            "must know every block; record with --holders and --heap exact");
+    VEC_EACH (note, profile->notes)
+        if (note->kind == NOTE_NOT_SCANNED)
+            return FAIL(error, "this profile has no holders, which take --holders and a scan. %s",
+                        note->text);
+    if (profile->interval_of)
+        return FAIL(error, "no scan for holders was made in this interval; ask a running recording "
+                           "with 'cairn snapshot --holders'");
     return FAIL(error, "this profile has no holders; record with 'cairn record --holders', or ask "
                        "a running recording with 'cairn snapshot --holders'");
 }

@@ -94,6 +94,9 @@ TEST(the_peak_is_whichever_scan_came_nearest)
     begin(&profile, 1000);
     assert_int_equal(total_at(&profile, NULL, &error), -1);
     assert_non_null(strstr(error.message, "cairn record --holders"));
+    notes_add(&profile.notes, NOTE_NOT_SCANNED, "A debugger was attached.");
+    assert_int_equal(total_at(&profile, NULL, &error), -1);
+    assert_non_null(strstr(error.message, "A debugger was attached."));
 
     sample_plain_scan(&profile, 0, MOMENT_END, "", 9, 300);
     assert_int_equal(total_at(&profile, NULL, &error), 300);
