@@ -146,9 +146,11 @@ static struct candidate look_at(struct thread_id id)
     struct thread_call call;
     if (!thread_read_call(id, &call) || call.number < 0)
         return (struct candidate){id.tid, .rank = RANK_RUNNING};
-    enum rank rank = !call_is_idle_wait(&call)    ? RANK_BLOCKED
-                     : has_timeout_to_lose(&call) ? RANK_IDLE_WITH_TIMEOUT
-                                                  : RANK_IDLE;
+    /* A traced thread's SIGCHLD is not discarded, and could wake another thread. */
+    bool awaits_child = call.number == SYS_wait4 || call.number == SYS_waitid;
+    enum rank rank = awaits_child || !call_is_idle_wait(&call) ? RANK_BLOCKED
+                     : has_timeout_to_lose(&call)              ? RANK_IDLE_WITH_TIMEOUT
+                                                               : RANK_IDLE;
     return (struct candidate){id.tid, rank,
                               hash_mix(hash_mix(call.sp) ^ call.pc) ^ (uint64_t)id.tid};
 }
