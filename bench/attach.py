@@ -78,10 +78,15 @@ def clang_libraries() -> list[str]:
 
 def measure_holds(rounds: int) -> None:
     rows = []
-    for name, libraries in ("A small program", []), ("With clang's libraries", clang_libraries()):
+    run(["gcc", "-O2", "-o", "linked", "gaps.c", "-u", "malloc", "-l:libjemalloc_pic.a", "-lm"])
+    for name, command in (
+        ("A small program", ["./gaps"]),
+        ("With clang's libraries", ["./gaps", *clang_libraries()]),
+        ("With jemalloc linked in", ["./linked"]),
+    ):
         joining, leaving = [], []
         for _ in range(2 * rounds):
-            with serving(["./gaps", *libraries]) as server:
+            with serving(command) as server:
                 with joined(server):
                     joining.append(server.longest_gap_ms())
                 leaving.append(server.longest_gap_ms())

@@ -329,6 +329,35 @@ def test_other_allocators(program, tmp_path, allocator):
             assert profile.report()["processes"][0]["allocator"] == allocator
 
 
+@pytest.fixture(scope="module", params=STATIC_ALLOCATORS)
+def linked(request, public_folder):
+    """The name of an allocator, and a program that has it linked in."""
+    flags = STATIC_ALLOCATORS[request.param]
+    return request.param, compile_program(SOURCE, public_folder / request.param, *flags)
+
+
+def test_a_linked_allocator(linked, tmp_path):
+    allocator, executable = linked
+    with Target(executable, "all") as target:
+        for _ in range(2):
+            profile = watch(tmp_path, target, "plant", "check", flags=HEAP_ALONE)
+            check_planted(profile)
+            assert profile.report()["processes"][0]["allocator"] == allocator
+            target.order("unpatched")
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_threads_that_hardly_leave_a_linked_allocator(linked, tmp_path, threads):
+    with Target(linked[1], "churn", threads) as target:
+        for _ in range(int(os.environ.get("CAIRN_ATTACH_CYCLES", "2"))):
+            with Recorder(tmp_path, target.pid, *HEAP_ALONE) as recorder:
+                recorder.await_start()
+                target.process.send_signal(signal.SIGUSR1)
+                target.await_line("done")
+                recorder.stop()
+            assert recorder.profile.total("allocs", "plant") == 100
+
+
 def test_after_leaving_calls_reach_the_allocator_directly(program, tmp_path):
     with Target(program, "serve") as target:
         for _ in range(2):

@@ -4,6 +4,7 @@
  *   attach_target serve      one thread that waits for orders
  *   attach_target orphan     the same, after the first thread has ended
  *   attach_target compute    one thread that never leaves its registers
+ *   attach_target churn N    N threads that allocate without a pause; the first plants at SIGUSR1
  *   attach_target wait CALL  one thread that waits so, and says how each wait ended
  *   attach_target write      one thread that writes much to its output
  *   attach_target stuck HOW  one thread that stays in a "handler", in "fork" or on a small "stack"
@@ -11,7 +12,8 @@
  * Orders are lines: "plant" has this thread, a new one and a child each allocate in `plant`; "free"
  * frees a block from before; "leak" keeps 1 MiB; "run" runs a program; "worker" forks one that
  * leaks when this one does; "check" waits until every thread has made progress; "hooked" and
- * "unhooked" check where malloc leads; "chroot" makes this folder the root; "quit" exits with 7.
+ * "unhooked" check where malloc leads, and "unpatched" its code; "chroot" makes this folder the
+ * root; "quit" exits with 7.
  *
  * Built with -DOWN_MALLOC, the first malloc after "ready" does what $IN_MALLOC says. Only Cairn's
  * dlopen calls it then: "signal" raises SIGUSR1, "await" also waits for its handler, and "pause"
@@ -326,6 +328,8 @@ static __attribute__((noipa)) void *find_malloc(void)
 static void serve(bool has_threads)
 {
     void *first_malloc = find_malloc();
+    char first_code[16];
+    memcpy(first_code, first_malloc, sizeof first_code);
     static void *kept[2][PLANTED_BLOCKS / 2], *earlier[EARLIER_BLOCKS];
     int workers[MOST_WORKERS];
     size_t worker_count = 0, freed = 0;
@@ -353,6 +357,8 @@ static void serve(bool has_threads)
             await_progress();
         } else if (strstr(order, "hooked")) {
             require((find_malloc() == first_malloc) == (*order == 'u'), order);
+        } else if (strcmp(order, "unpatched") == 0) {
+            require(!memcmp(first_malloc, first_code, sizeof first_code), order);
         } else if (strcmp(order, "chroot") == 0) {
             require(!chroot("."), order);
         } else if (strcmp(order, "quit") == 0) {
@@ -365,6 +371,27 @@ static void *serve_on_thread(void *unused)
 {
     serve(false);
     return unused;
+}
+
+static void *allocate_for_ever(void *unused)
+{
+    for (;;)
+        allocate();
+    return unused;
+}
+
+static void churn(int threads)
+{
+    static void *kept[PLANTED_BLOCKS / 2];
+    signal(SIGUSR1, count_signal);
+    while (--threads > 0)
+        pthread_create(&(pthread_t){0}, NULL, allocate_for_ever, NULL);
+    for (be_ready();; allocate()) {
+        if (atomic_exchange(&handled, 0)) {
+            plant(kept);
+            say("done");
+        }
+    }
 }
 
 /* Each ends when there is input. */
@@ -453,6 +480,8 @@ int main(int argc, char **argv)
         for (;; compute())
             if (atomic_exchange(&handled, 0))
                 say("done");
+    } else if (strcmp(mode, "churn") == 0) {
+        churn(*detail - '0');
     } else if (strcmp(mode, "wait") == 0) {
         wait_once(detail);
     } else if (strcmp(mode, "write") == 0) {

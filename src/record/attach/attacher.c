@@ -1,9 +1,11 @@
 #include "record/attach/attacher.h"
 
 #include "os/time.h"
+#include "record/patch/pending_jumps.h"
 
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -14,10 +16,22 @@
 
 enum { LEAST_LEAVING_PATIENCE_NS = 100000000 };
 
+struct message {
+    struct agent_order order;
+    uint64_t first_list; /* unless 0, it is for these jumps, and only the order's pid counts */
+};
+
+/* Forked children have the same layout, and the same jumps. */
+struct patched {
+    pid_t pid;
+    uint64_t layout, first_list;
+};
+
 struct service {
     struct agent_caller caller;
     struct agent_order last_join;
     number_list joined;
+    VEC(struct patched) patched;
 };
 
 static bool is_in_recording(pid_t pid, const struct wire_ticket *ticket)
@@ -46,6 +60,32 @@ static struct attacher_answer serve(struct service *service, struct agent_order 
     return answer;
 }
 
+static uint64_t layout_of(pid_t pid)
+{
+    struct thread_status status = {0};
+    thread_read_status((struct thread_id){pid, procfs_living_thread(pid)}, &status);
+    return status.layout;
+}
+
+static struct attacher_answer patch(struct service *service, pid_t pid, uint64_t first_list)
+{
+    struct attacher_answer answer = {0};
+    VEC_PUSH(service->patched, (struct patched){pid, layout_of(pid), first_list});
+    answer.has_succeeded = pending_jumps_write(pid, first_list, &answer.error);
+    return answer;
+}
+
+/* Jumps that stay only pass calls on. */
+static void unpatch(const struct service *service, pid_t pid)
+{
+    uint64_t layout = layout_of(pid), first_list = 0;
+    VEC_EACH (patched, service->patched)
+        if (layout && patched->layout == layout && (!first_list || patched->pid == pid))
+            first_list = patched->first_list;
+    if (first_list)
+        pending_jumps_undo(pid, first_list, &(struct error){0});
+}
+
 static bool leave_each(struct service *service, const number_list *pids, uint64_t deadline_ns)
 {
     struct agent_order order = service->last_join;
@@ -55,9 +95,11 @@ static bool leave_each(struct service *service, const number_list *pids, uint64_
         struct error error;
         uint64_t soonest_ns = monotonic_ns() + LEAST_LEAVING_PATIENCE_NS;
         order.pid = *pid;
-        if (is_in_recording(*pid, &order.ticket) &&
-            !agent_call(&service->caller, &order,
-                        deadline_ns > soonest_ns ? deadline_ns : soonest_ns, &error))
+        if (!is_in_recording(*pid, &order.ticket))
+            continue;
+        if (agent_call(&service->caller, &order, MAX(deadline_ns, soonest_ns), &error))
+            unpatch(service, *pid);
+        else
             have_left &= !is_in_recording(*pid, &order.ticket);
     }
     return have_left;
@@ -101,13 +143,14 @@ static _Noreturn void run(int socket, const char *agent_path)
         if (*file > STDERR_FILENO && *file != socket && *file != service.caller.file)
             close(*file);
     send(socket, &answer, sizeof answer, MSG_NOSIGNAL);
-    for (struct agent_order order; recv(socket, &order, sizeof order, 0) == sizeof order;) {
-        if (order.step == ATTACH_LEAVE) {
-            VEC_PUSH(service.joined, order.pid);
-        } else {
-            answer = serve(&service, order);
-            send(socket, &answer, sizeof answer, MSG_NOSIGNAL);
+    for (struct message message; recv(socket, &message, sizeof message, 0) == sizeof message;) {
+        if (message.order.step == ATTACH_LEAVE) {
+            VEC_PUSH(service.joined, message.order.pid);
+            continue;
         }
+        answer = message.first_list ? patch(&service, message.order.pid, message.first_list)
+                                    : serve(&service, message.order);
+        send(socket, &answer, sizeof answer, MSG_NOSIGNAL);
     }
     _exit(!leave_all(&service));
 }
@@ -135,7 +178,13 @@ bool attacher_start(struct attacher *attacher, const char *agent_path, struct er
 
 void attacher_ask(const struct attacher *attacher, struct agent_order order)
 {
-    send(attacher->socket, &order, sizeof order, MSG_NOSIGNAL);
+    send(attacher->socket, &(struct message){.order = order}, sizeof(struct message), MSG_NOSIGNAL);
+}
+
+void attacher_ask_to_patch(const struct attacher *attacher, pid_t pid, uint64_t first_list)
+{
+    struct message message = {.order.pid = pid, .first_list = first_list};
+    send(attacher->socket, &message, sizeof message, MSG_NOSIGNAL);
 }
 
 struct attacher_answer attacher_receive(const struct attacher *attacher)

@@ -18,8 +18,10 @@ struct attacher_answer {
 /* Call it before any thread is started. */
 bool attacher_start(struct attacher *attacher, const char *agent_path, struct error *error);
 
-/* One order at a time. An order to leave is only noted for the end, and has no answer. */
+/* One at a time. An order to leave is only noted for the end, and has no answer. The second is for
+ * pending_jumps_write. */
 void attacher_ask(const struct attacher *attacher, struct agent_order order);
+void attacher_ask_to_patch(const struct attacher *attacher, pid_t pid, uint64_t first_list);
 struct attacher_answer attacher_receive(const struct attacher *attacher);
 
 /* Has those processes leave, with all that have joined and their descendants. */

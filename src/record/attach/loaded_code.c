@@ -64,16 +64,16 @@ static bool starts_in(const struct remote_module *module, struct code_extent ext
 
 /* `is_lasting` says that the module is never unloaded. */
 static void add_code(struct loaded_code *code, const struct remote_module *module,
-                     enum code_role role, bool is_lasting)
+                     enum module_role role, bool is_lasting)
 {
     for (size_t i = 0; i < module->segment_count; i++) {
         const Elf64_Phdr *segment = &module->segments[i];
         if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
             continue;
         uint64_t start = module->bias + segment->p_vaddr, end = start + segment->p_memsz;
-        if (role != CODE_PROGRAM)
+        if (role != MODULE_PROGRAM)
             VEC_PUSH(code->extents, (struct code_extent){start, end, role});
-        struct code_extent rest = {roundup(end, 16), roundup(end, REMOTE_PAGE), CODE_AGENT};
+        struct code_extent rest = {roundup(end, 16), roundup(end, REMOTE_PAGE), MODULE_AGENT};
         if (is_lasting && !(segment->p_flags & PF_W) && !starts_in(module, rest) &&
             size_of(rest) > size_of(code->spare))
             code->spare = rest;
@@ -126,17 +126,17 @@ struct survey {
     bool has_libc, has_passed_loader, has_drop_in;
 };
 
-static enum code_role role_of(const struct survey *survey, const struct remote_module *module)
+static enum module_role role_of(const struct survey *survey, const struct remote_module *module)
 {
     if (module->bias == survey->loader_bias)
-        return CODE_LOADER;
+        return MODULE_LOADER;
     if (!remote_module_address(module, "malloc"))
-        return CODE_PROGRAM;
+        return MODULE_PROGRAM;
     /* Its name may be that of a descriptor, but nothing else exports both of these. */
     if (remote_module_address(module, "__asan_default_options") &&
         remote_module_address(module, "execveat"))
-        return CODE_AGENT;
-    return remote_module_address(module, "gnu_get_libc_version") ? CODE_LIBC : CODE_ALLOCATOR;
+        return MODULE_AGENT;
+    return remote_module_address(module, "gnu_get_libc_version") ? MODULE_LIBC : MODULE_ALLOCATOR;
 }
 
 static void add_library(struct loaded_code *code, struct survey *survey,
@@ -145,18 +145,18 @@ static void add_library(struct loaded_code *code, struct survey *survey,
     struct remote_module module;
     if (!remote_module_at(survey->tid, entry->l_addr, &module))
         return;
-    enum code_role role = role_of(survey, &module);
+    enum module_role role = role_of(survey, &module);
     /* What the list has before the loader came with the program. */
-    bool is_lasting = role == CODE_LIBC || !survey->has_passed_loader;
+    bool is_lasting = role == MODULE_LIBC || !survey->has_passed_loader;
     add_code(code, &module, role,
-             is_lasting && role != CODE_AGENT && entry->l_addr != survey->start.vdso);
-    survey->has_passed_loader |= role == CODE_LOADER;
-    if (role == CODE_LIBC && !survey->has_libc) {
+             is_lasting && role != MODULE_AGENT && entry->l_addr != survey->start.vdso);
+    survey->has_passed_loader |= role == MODULE_LOADER;
+    if (role == MODULE_LIBC && !survey->has_libc) {
         survey->has_libc = true;
         read_libc(code, &module);
-    } else if (role == CODE_AGENT && remote_module_address(&module, "ProfilerStart")) {
+    } else if (role == MODULE_AGENT && remote_module_address(&module, "ProfilerStart")) {
         survey->has_drop_in = true;
-    } else if (role == CODE_AGENT &&
+    } else if (role == MODULE_AGENT &&
                build_mark_read(survey->tid, entry->l_addr, &code->agent_mark)) {
         code->agent_base = entry->l_addr;
     }
@@ -170,9 +170,10 @@ static void add_program(struct loaded_code *code, const struct survey *survey,
                        ? remote_module_of_program(survey->tid, survey->start.segments,
                                                   survey->start.segment_count, &program)
                        : remote_module_at(survey->tid, entry->l_addr, &program);
+    code->program_bias = entry->l_addr;
     code->has_own_malloc = !is_read || remote_module_address(&program, "malloc");
     if (is_read)
-        add_code(code, &program, CODE_PROGRAM, true);
+        add_code(code, &program, MODULE_PROGRAM, true);
 }
 
 /* False if the list broke off, as it may while a library is unloaded. */
@@ -294,10 +295,10 @@ void loaded_code_free(struct loaded_code *code)
     VEC_FREE(code->extents);
 }
 
-enum code_role loaded_code_role(const struct loaded_code *code, uint64_t address)
+enum module_role loaded_code_role(const struct loaded_code *code, uint64_t address)
 {
     VEC_EACH (extent, code->extents)
         if (address - extent->start < size_of(*extent))
             return extent->role;
-    return CODE_PROGRAM;
+    return MODULE_PROGRAM;
 }

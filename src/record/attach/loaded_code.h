@@ -4,16 +4,17 @@
 
 #include "base/error.h"
 #include "base/vec.h"
+#include "wire/patch/plan.h"
 
 #include <elf.h>
 #include <stdint.h>
 #include <sys/types.h>
 
-enum code_role { CODE_PROGRAM, CODE_LIBC, CODE_LOADER, CODE_ALLOCATOR, CODE_AGENT };
+enum module_role { MODULE_PROGRAM, MODULE_LIBC, MODULE_LOADER, MODULE_ALLOCATOR, MODULE_AGENT };
 
 struct code_extent {
     uint64_t start, end;
-    enum code_role role;
+    enum module_role role;
 };
 
 enum { MOST_NOTE_BYTES = 256 };
@@ -26,8 +27,10 @@ struct build_mark {
 
 struct loaded_code {
     uint64_t layout;                 /* as in struct thread_status */
-    VEC(struct code_extent) extents; /* of all code whose role is not CODE_PROGRAM */
+    VEC(struct code_extent) extents; /* of all code whose role is not MODULE_PROGRAM */
     bool has_own_malloc;             /* in the executable, and so in the loader's use too */
+    uint64_t program_bias;
+    const struct module_plan *own_malloc; /* tells which code is that malloc's; NULL if unknown */
 
     uint64_t dlopen, dlerror, errno_location;
     int64_t dlerror_state;         /* a thread's, from its errno; 0 if unknown */
@@ -51,7 +54,7 @@ enum code_verdict loaded_code_read(pid_t pid, pid_t tid, struct loaded_code *cod
                                    struct error *error);
 void loaded_code_free(struct loaded_code *code);
 
-enum code_role loaded_code_role(const struct loaded_code *code, uint64_t address);
+enum module_role loaded_code_role(const struct loaded_code *code, uint64_t address);
 
 /* Of the library whose file is mapped at `header`, in any process. */
 bool build_mark_read(pid_t tid, uint64_t header, struct build_mark *mark);

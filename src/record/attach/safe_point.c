@@ -187,7 +187,7 @@ static enum hazard check_loader_locks(const struct held_thread *thread,
 
 static bool is_libc(const struct loaded_code *code, uint64_t return_address)
 {
-    return loaded_code_role(code, return_address - 1) == CODE_LIBC;
+    return loaded_code_role(code, return_address - 1) == MODULE_LIBC;
 }
 
 static bool is_signal_frame(const struct rule_source *rules, uint64_t return_address)
@@ -201,9 +201,9 @@ static bool is_signal_frame(const struct rule_source *rules, uint64_t return_add
 
 static enum hazard check_roles(const struct walk *walk, const struct loaded_code *code)
 {
-    static const enum hazard by_role[] = {[CODE_LOADER] = HAZARD_LOADER,
-                                          [CODE_ALLOCATOR] = HAZARD_ALLOCATOR,
-                                          [CODE_AGENT] = HAZARD_AGENT};
+    static const enum hazard by_role[] = {[MODULE_LOADER] = HAZARD_LOADER,
+                                          [MODULE_ALLOCATOR] = HAZARD_ALLOCATOR,
+                                          [MODULE_AGENT] = HAZARD_AGENT};
     for (size_t i = 0; i < walk->count; i++) {
         uint64_t frame = walk->frames[i];
         enum hazard hazard = by_role[loaded_code_role(code, frame - 1)];
@@ -213,6 +213,14 @@ static enum hazard check_roles(const struct walk *walk, const struct loaded_code
             return HAZARD_SIGNAL_HANDLER;
     }
     return HAZARD_NONE;
+}
+
+static bool may_be_in_own_malloc(const struct walk *walk, const struct loaded_code *code)
+{
+    for (size_t i = 0; code->own_malloc && i < walk->count; i++)
+        if (plan_find_part(code->own_malloc, walk->frames[i] - 1 - code->program_bias))
+            return true;
+    return !code->own_malloc;
 }
 
 /* libc may be at the stack's two ends. In between it has called the program back, as fork does. */
@@ -230,7 +238,7 @@ static enum hazard check_libc_frames(const struct walk *walk, const struct loade
             return HAZARD_LIBC;
     if (is_in_harmless_call(thread))
         return HAZARD_NONE;
-    if (code->has_own_malloc)
+    if (code->has_own_malloc && may_be_in_own_malloc(walk, code))
         return HAZARD_OWN_MALLOC;
     bool is_in_syscall_function =
         inner == 1 && walk->frames[0] > code->syscall.start && walk->frames[0] <= code->syscall.end;

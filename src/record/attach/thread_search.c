@@ -3,8 +3,11 @@
 #include "base/order.h"
 #include "os/thread.h"
 #include "os/time.h"
+#include "patch/allocators/allocator_plan.h"
 #include "record/attach/safe_point.h"
 #include "record/attach/sandbox.h"
+#include "symbol/elf/debug_search.h"
+#include "symbol/elf/file_guard.h"
 
 #include <sys/syscall.h>
 
@@ -97,6 +100,38 @@ static void read_space(struct search *search, pid_t tid)
     address_space_rules(&search->space);
 }
 
+/* NULL unless the patcher knows all of the executable's malloc, and none of it has been inlined. */
+static struct module_plan *plan_own_malloc(pid_t tid)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/exe", tid);
+    file_guard_enter();
+    struct plan_order order = {elf_image_open(path, ELF_MAP, &(struct error){0}),
+                               .named = &(struct named_functions){0}, .is_program = true};
+    if (order.image && !order.image->sections[SECTION_SYMTAB])
+        order.debug = debug_search_locally(order.image->build_id, order.image);
+    struct module_plan *plan = order.image ? allocator_plan_make(&order) : NULL;
+    elf_image_close(order.debug);
+    elf_image_close(order.image);
+    if (!file_guard_leave() && plan && plan->has_malloc && plan->has_entry_points && !plan->unseen)
+        return plan;
+    free(plan);
+    return NULL;
+}
+
+/* That takes a while, so it is done only once a busy thread has had to be turned down. */
+static void learn_own_malloc(struct search *search, pid_t tid)
+{
+    struct search_context *context = search->context;
+    if (context->planned_layout != search->code.layout && search->hazards[HAZARD_OWN_MALLOC]) {
+        free(context->own_malloc);
+        context->own_malloc = plan_own_malloc(tid);
+        context->planned_layout = search->code.layout;
+    }
+    if (context->planned_layout == search->code.layout)
+        search->code.own_malloc = context->own_malloc;
+}
+
 static enum outcome read_process(struct search *search)
 {
     pid_t tid = procfs_living_thread(search->pid);
@@ -108,6 +143,7 @@ static enum outcome read_process(struct search *search)
     if (verdict == CODE_UNFIT || !check_fitness(search, tid))
         return SEARCH_FAILED;
     read_space(search, tid);
+    learn_own_malloc(search, tid);
     search->read_ns = monotonic_ns();
     return SEARCH_GOES_ON;
 }

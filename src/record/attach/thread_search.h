@@ -10,6 +10,8 @@ struct search_context {
     struct stacks stacks;
     struct code_files files;
     struct build_mark agent_mark;
+    uint64_t planned_layout; /* of the process that the next is for */
+    struct module_plan *own_malloc;
 };
 
 /* On failure the process has not been changed. The deadline is by CLOCK_MONOTONIC. */

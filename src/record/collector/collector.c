@@ -197,6 +197,9 @@ struct collector *collector_start(const struct collector_inputs *inputs)
                     (struct catch_up){catch_up, collector});
     collector->drain.life_watcher =
         (struct life_watcher){cpu_sampler_last_alive_ns, collector->sampler};
+    for (size_t i = 0; inputs->settings.heap && i < inputs->attached.count; i++)
+        plan_server_prepare(&collector->ledger.plan_server, &collector->ledger.settings.named,
+                            (uint32_t)inputs->attached.items[i]);
     collector->thread = start_thread("cairn-drain", run, collector);
     return collector;
 }

@@ -17,6 +17,7 @@ void ledger_free(struct ledger *ledger)
     process_table_free(&ledger->processes);
     stacks_free(&ledger->stacks);
     pending_notes_free(&ledger->notes);
+    plan_server_free(&ledger->plan_server);
     pool_names_free(&ledger->pool_names);
     VEC_FREE(ledger->pauses.recent);
     running_timeline_free(&ledger->timeline);

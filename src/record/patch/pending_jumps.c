@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "os/hold.h"
+#include "wire/patch/plan.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -19,6 +20,7 @@ enum {
 
 struct writing {
     uint64_t first_list;
+    bool undoes;
     int memory;
     VEC(struct pending_jump) jumps;
     bool is_in_the_way, has_failed;
@@ -27,6 +29,14 @@ struct writing {
 static bool read_memory(const struct writing *writing, uint64_t address, void *bytes, size_t size)
 {
     return pread(writing->memory, bytes, size, (off_t)address) == (ssize_t)size;
+}
+
+static struct pending_jump reverse(struct pending_jump jump)
+{
+    struct pending_jump reversed = jump;
+    memcpy(reversed.old, jump.new, sizeof jump.new);
+    memcpy(reversed.new, jump.old, sizeof jump.old);
+    return reversed;
 }
 
 /* The lists are read while the threads are held, so no module can go meanwhile. An earlier
@@ -45,6 +55,8 @@ static bool read_jumps(struct writing *writing)
             if (!read_memory(writing, items + i * sizeof jump, &jump, sizeof jump) ||
                 !read_memory(writing, jump.address, present, sizeof present))
                 return false;
+            if (writing->undoes)
+                jump = reverse(jump);
             if (memcmp(present, jump.old, sizeof present) == 0)
                 VEC_PUSH(writing->jumps, jump);
             else if (memcmp(present, jump.new, sizeof present) != 0)
@@ -96,12 +108,10 @@ static void write_while_held(const held_thread_list *threads, void *context)
     }
 }
 
-bool pending_jumps_write(pid_t pid, struct wire_control *control, struct error *error)
+static bool change(pid_t pid, uint64_t first_list, bool undoes, struct error *error)
 {
-    struct writing writing = {atomic_exchange(&control->pending_jumps, 0), .is_in_the_way = true};
-    if (!writing.first_list)
-        return true;
-    char *path = xasprintf("/proc/%d/mem", pid);
+    struct writing writing = {first_list, undoes, .is_in_the_way = true};
+    char *path = xasprintf("/proc/%d/mem", procfs_living_thread(pid));
     writing.memory = open(path, O_RDWR | O_CLOEXEC);
     free(path);
     bool ok = writing.memory >= 0 || FAIL(error, "cannot open its memory: %m");
@@ -124,10 +134,20 @@ bool pending_jumps_write(pid_t pid, struct wire_control *control, struct error *
 #else
 
 /* No plan has a hook for another processor. */
-bool pending_jumps_write(pid_t pid, struct wire_control *control, struct error *error)
+static bool change(pid_t pid, uint64_t first_list, bool undoes, struct error *error)
 {
-    (void)pid, (void)control, (void)error;
+    (void)pid, (void)first_list, (void)undoes, (void)error;
     return true;
 }
 
 #endif
+
+bool pending_jumps_write(pid_t pid, uint64_t first_list, struct error *error)
+{
+    return change(pid, first_list, false, error);
+}
+
+bool pending_jumps_undo(pid_t pid, uint64_t first_list, struct error *error)
+{
+    return change(pid, first_list, true, error);
+}

@@ -6,6 +6,8 @@
 #include "symbol/elf/debug_search.h"
 #include "symbol/elf/file_guard.h"
 
+#include <fnmatch.h>
+#include <limits.h>
 #include <unistd.h>
 
 static struct elf_image *open_build(const char *path, const char *build_id)
@@ -70,12 +72,92 @@ static void shelve(struct plan_server *server, struct plan_shelf *shelf, uint64_
     server->word_count += words;
 }
 
+/* Forked workers have the same modules at the same addresses. */
+static struct early_plan *find_early(const struct plan_server *server, uint64_t start,
+                                     const char *build_id, uint32_t pid)
+{
+    VEC_EACH (early, server->early)
+        if (early->start == start && strcmp(early->build_id, build_id) == 0 &&
+            (*build_id || early->pid == pid))
+            return early;
+    return NULL;
+}
+
+/* The caller frees it. NULL if the file cannot be read. */
+static char *read_build_id(uint32_t pid, uint64_t start)
+{
+    int file = mapped_file_open((pid_t)pid, start);
+    if (file < 0)
+        return NULL;
+    char *path = xasprintf("/proc/self/fd/%d", file);
+    file_guard_enter();
+    struct elf_image *image = elf_image_open(path, ELF_MAP, &(struct error){0});
+    char *build_id = image ? xstrdup(image->build_id) : NULL;
+    elf_image_close(image);
+    file_guard_leave();
+    free(path);
+    close(file);
+    return build_id;
+}
+
+/* Whether the area begins a module that an agent will want a whole plan for. */
+static bool needs_plan(const area_list *areas, const struct area *area)
+{
+    static const char *const others[] = {"libc.so*", "ld-linux*", "lib*malloc*.so*",
+                                         "*libcairn.so*"};
+    bool has_code = false;
+    for (const struct area *part = area;
+         part < areas->items + areas->count && part->inode == area->inode; part++)
+        has_code |= part->is_executable;
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        has_code &= fnmatch(others[i], basename(area->name), 0) != 0;
+    return has_code && area->inode && !area->offset && !area->is_shared;
+}
+
+void plan_server_prepare(struct plan_server *server, const struct named_functions *named,
+                         uint32_t pid)
+{
+    char link[32], program[PATH_MAX] = "";
+    snprintf(link, sizeof link, "/proc/%d/exe", procfs_living_thread((pid_t)pid));
+    if (readlink(link, program, sizeof program - 1) < 0)
+        return;
+    area_list areas = procfs_areas((pid_t)pid, false);
+    VEC_EACH (area, areas) {
+        char *build_id = needs_plan(&areas, area) ? read_build_id(pid, area->start) : NULL;
+        if (!build_id || find_early(server, area->start, build_id, pid)) {
+            free(build_id);
+            continue;
+        }
+        struct plan_order order = {.named = named,
+                                   .is_program = strcmp(area->name, program) == 0,
+                                   .outcomes = server->outcomes};
+        struct wire_module module = {.start = area->start};
+        VEC_PUSH(server->early, (struct early_plan){pid, area->start, build_id, order.is_program,
+                                                    make_plan(order, &module, build_id, pid)});
+    }
+    areas_free(&areas);
+}
+
+void plan_server_free(struct plan_server *server)
+{
+    VEC_EACH (early, server->early) {
+        free(early->build_id);
+        free(early->plan);
+    }
+    VEC_FREE(server->early);
+}
+
 void plan_server_answer(struct plan_server *server, struct plan_shelf *shelf,
                         const struct named_functions *named, const struct wire_module *module,
                         const char *build_id, uint32_t pid)
 {
     if (plan_shelf_find(shelf, module->plan_key) != PLAN_UNKNOWN)
         return;
+    const struct early_plan *early = find_early(server, module->start, build_id, pid);
+    if (early && early->is_program == module->is_program && !module->only_named) {
+        shelve(server, shelf, module->plan_key, early->plan);
+        return;
+    }
     struct plan_order order = {.named = named,
                                .is_program = module->is_program,
                                .only_named = module->only_named,

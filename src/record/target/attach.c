@@ -3,7 +3,6 @@
 #include "base/memory.h"
 #include "os/signals.h"
 #include "record/common/clock.h"
-#include "record/patch/pending_jumps.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -35,11 +34,10 @@ bool attach_load(struct attacher *attacher, const char *agent_path,
     return answer.has_succeeded;
 }
 
-static struct attacher_answer order(const struct attacher *attacher, struct channel *channel,
-                                    enum attach_step step, pid_t pid)
+/* Lets agents in meanwhile. */
+static struct attacher_answer await_answer(const struct attacher *attacher, struct channel *channel,
+                                           pid_t pid)
 {
-    attacher_ask(attacher,
-                 (struct agent_order){step, pid, channel->control->timer_hz, channel->ticket});
     struct pollfd events[] = {{attacher->socket, POLLIN, 0}, {channel->listener, POLLIN, 0}};
     while (!events[0].revents && !(events[1].revents & POLLHUP)) {
         poll(events, COUNT_OF(events), -1);
@@ -47,6 +45,14 @@ static struct attacher_answer order(const struct attacher *attacher, struct chan
             channel_admit(channel, channel->control->follows_children ? 0 : pid);
     }
     return attacher_receive(attacher);
+}
+
+static struct attacher_answer order(const struct attacher *attacher, struct channel *channel,
+                                    enum attach_step step, pid_t pid)
+{
+    attacher_ask(attacher,
+                 (struct agent_order){step, pid, channel->control->timer_hz, channel->ticket});
+    return await_answer(attacher, channel, pid);
 }
 
 static struct attacher_answer join(const struct attacher *attacher, struct channel *channel,
@@ -57,11 +63,14 @@ static struct attacher_answer join(const struct attacher *attacher, struct chann
     control->pending_jumps = 0;
     struct attacher_answer answer = order(attacher, channel, ATTACH_JOIN, pid);
     control->writes_jumps = false;
-    struct error error;
-    if (answer.has_succeeded && !pending_jumps_write(pid, control, &error) &&
-        procfs_is_alive(pid)) {
+    uint64_t first_list = atomic_exchange(&control->pending_jumps, 0);
+    if (!answer.has_succeeded || !first_list)
+        return answer;
+    attacher_ask_to_patch(attacher, pid, first_list);
+    struct attacher_answer patched = await_answer(attacher, channel, pid);
+    if (!patched.has_succeeded && procfs_is_alive(pid)) {
         control->gaps |= 1u << WIRE_GAP_UNPATCHED;
-        on_trouble(error.message);
+        on_trouble(patched.error.message);
     }
     return answer;
 }
