@@ -4,6 +4,7 @@ CAIRN_ATTACH_CYCLES=2000 makes the test of many cycles a long one.
 """
 
 import contextlib
+import itertools
 import os
 import random
 import re
@@ -150,10 +151,11 @@ def test_many_cycles(program, tmp_path):
             assert profile.total("live", "plant") == PLANTED_LIVE, cycle
             footprints.append(footprint_of(target.pid))
         target.order("check")
-    # A library may be loaded at the moment of a reading.
-    early, late = footprints[cycles // 3 :][:8], footprints[-8:]
-    for before, after in zip(zip(*early, strict=True), zip(*late, strict=True), strict=True):
-        assert min(after) <= max(before)
+    # Each thread gets a signal stack once, and a library may be loaded just at a reading.
+    # So there are a few late highs, but no more for more cycles.
+    for figures in zip(*footprints, strict=True):
+        highs = set(list(itertools.accumulate(figures, max))[8:])
+        assert len(highs) <= 8, figures
 
 
 @pytest.mark.parametrize("cpu", ["off", "timer"])
