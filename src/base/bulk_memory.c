@@ -60,3 +60,12 @@ void *bulk_memory_table(size_t count, size_t size)
     bulk_memory_prepare(table, count * size);
     return table;
 }
+
+void *bulk_memory_lazy_table(size_t count, size_t size)
+{
+    char *table = xcalloc(count, size);
+    size_t offset = (uintptr_t)table % (size_t)getpagesize();
+    if (count * size >= LEAST_IN_HUGE_PAGES)
+        madvise(table - offset, count * size + offset, MADV_HUGEPAGE); /* only a hint */
+    return table;
+}

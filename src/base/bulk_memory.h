@@ -19,3 +19,6 @@ void bulk_memory_prepare(void *block, size_t size);
 
 /* Zeroed and so prepared. The caller frees it. */
 void *bulk_memory_table(size_t count, size_t size) __attribute__((returns_nonnull, malloc));
+
+/* The same, but its pages come as they are first written: by several threads, or in order. */
+void *bulk_memory_lazy_table(size_t count, size_t size) __attribute__((returns_nonnull, malloc));

@@ -110,6 +110,13 @@ static inline bool graph_has_edges(const struct heap_graph *graph, uint32_t node
     return graph->first_edge[node] < graph->first_edge[node + 1];
 }
 
+static inline uint64_t graph_node_size(const struct heap_graph *graph, uint32_t node)
+{
+    if (node < graph->block_count)
+        return graph->blocks[node].size;
+    return graph->roots[node - graph->block_count].end - graph_node_start(graph, node);
+}
+
 /* The address of the word that makes one of a node's edges. */
 static inline uint64_t graph_edge_address(const struct heap_graph *graph, uint32_t node,
                                           uint32_t edge)

@@ -14,8 +14,13 @@ enum scan_mode {
     SCAN_FOR_HOLDERS /* also near its peak, at marks and at snapshots; and it finds the holders */
 };
 
-/* Values of a ring's `wants_release`. The recorder sets the last, to ask for patience. */
-enum { RELEASE_GIVEN, RELEASE_WANTED, RELEASE_AFTER_SCAN };
+/* Values of a ring's `wants_release`, in the order in which they come. The agent sets the first and
+ * the third. Most short processes are not scanned, and so do no work for that. */
+enum {
+    RELEASE_WANTED = 1,
+    RELEASE_AFTER_SCAN,    /* the agent is to leave its registers, and to be patient */
+    RELEASE_READY_TO_SCAN, /* then RELEASE_WANTED again, and at last 0 */
+};
 
 /* A part of each thread's state. */
 struct wire_thread_roots {

@@ -29,36 +29,44 @@ static void count_own_faults(void)
         connection.control->own_faults += 2 * (uint64_t)(pages - before);
 }
 
-static void prepare(struct thread *thread, struct caller caller, bool is_in_exit)
+void image_end_prepare(struct thread *thread)
 {
     count_own_faults();
-    scan_wait_begin(thread, caller, is_in_exit);
     thread->writer.ring->wants_release = RELEASE_WANTED;
-}
-
-NOINLINE void image_end_prepare(struct thread *thread)
-{
-    prepare(thread, CALLER(), false);
 }
 
 /* A scan takes as long as it takes, and one that must be made may come after other processes'. */
 static bool is_asked_for_patience(const struct thread *thread, uint32_t wish)
 {
     const struct ring_writer *writer = &thread->writer;
-    return wish == RELEASE_AFTER_SCAN || (scan_wait.mode >= SCAN_AT_END &&
-                                          writer->ring->tail != writer->head && !writer->abandoned);
+    return wish == RELEASE_READY_TO_SCAN ||
+           (scan_wait.mode >= SCAN_AT_END && writer->ring->tail != writer->head &&
+            !writer->abandoned);
 }
 
-void image_end_wait(struct thread *thread)
+/* The last two are as for scan_wait_begin. */
+static void wait_for_release(struct thread *thread, struct caller caller, bool is_in_exit)
 {
     _Atomic uint32_t *wants_release = &thread->writer.ring->wants_release;
     wire_wake_recorder(connection.control);
     int waits = thread->writer.never_waits ? 0 : WAITS;
     for (uint32_t wish;
          waits && (wish = *wants_release) && !wire_recorder_is_gone(connection.control);
-         waits -= !is_asked_for_patience(thread, wish))
+         waits -= !is_asked_for_patience(thread, wish)) {
+        if (wish == RELEASE_AFTER_SCAN) {
+            scan_wait_begin(thread, caller, is_in_exit);
+            atomic_compare_exchange_strong(wants_release, &wish, RELEASE_READY_TO_SCAN);
+            wire_wake_recorder(connection.control);
+            wish = RELEASE_READY_TO_SCAN;
+        }
         futex_wait(wants_release, wish, WAIT_NS);
+    }
     scan_wait_end();
+}
+
+NOINLINE void image_end_wait(struct thread *thread)
+{
+    wait_for_release(thread, CALLER(), false);
 }
 
 static void report_exit(struct caller caller, size_t allocator_bytes, bool is_in_exit)
@@ -70,9 +78,9 @@ static void report_exit(struct caller caller, size_t allocator_bytes, bool is_in
     }
     struct thread *thread = is_own ? thread_enter(caller) : NULL;
     if (thread) {
-        prepare(thread, caller, is_in_exit);
+        image_end_prepare(thread);
         send_event(thread, WIRE_EXIT, allocator_bytes);
-        image_end_wait(thread);
+        wait_for_release(thread, caller, is_in_exit);
         thread_leave(thread);
     }
     if (agent_host.before_exit)

@@ -3,11 +3,15 @@
 #include "record/scan/block_list.h"
 
 #include "base/bulk_memory.h"
+#include "base/invariant.h"
 #include "base/memory.h"
 #include "base/order.h"
+#include "os/thread.h"
 #include "scan/block_index.h"
 
 enum { DIGIT_BITS = 10, DIGITS = 1 << DIGIT_BITS, REGION_BITS = 2 * DIGIT_BITS, FEW_BLOCKS = 48 };
+
+enum { BLOCKS_WORTH_A_THREAD = 100000 };
 
 struct region {
     uint64_t number;
@@ -126,16 +130,31 @@ static bool overlap(const struct scan_block *blocks, size_t count)
     return false;
 }
 
+static void *make_array(void *argument)
+{
+    struct heap_graph *graph = argument;
+    graph->blocks = xreallocarray(NULL, graph->block_count, sizeof *graph->blocks);
+    bulk_memory_prepare(graph->blocks, graph->block_count * sizeof *graph->blocks);
+    return NULL;
+}
+
 enum block_list_outcome block_list_make(const struct blocks *blocks, struct heap_graph *graph)
 {
+    if (blocks->count > INT32_MAX)
+        return BLOCKS_PAST_LIMITS;
+    /* The kernel takes longer to clear the array than the counting does. */
+    graph->block_count = (uint32_t)blocks->count;
+    struct job making = blocks->count >= BLOCKS_WORTH_A_THREAD
+                            ? job_start("cairn-scan", make_array, graph)
+                            : (struct job){make_array, .argument = graph};
     struct lister lister = {0};
     blocks_visit(blocks, count_block, &lister);
     size_t count = assign_places(&lister);
+    job_wait(making);
+    INVARIANT(count == blocks->count);
     enum block_list_outcome outcome = BLOCKS_PAST_LIMITS;
-    if (!lister.is_past_limits && count <= INT32_MAX) {
-        graph->blocks = lister.blocks = xreallocarray(NULL, count, sizeof *lister.blocks);
-        graph->block_count = (uint32_t)count;
-        bulk_memory_prepare(lister.blocks, count * sizeof *lister.blocks);
+    if (!lister.is_past_limits && count == blocks->count) {
+        lister.blocks = graph->blocks;
         blocks_visit(blocks, place_block, &lister);
         sort_regions(&lister);
         outcome = overlap(lister.blocks, count) ? BLOCKS_OVERLAP : BLOCKS_LISTED;

@@ -135,8 +135,8 @@ static bool read_edges(struct attempt *attempt)
     struct allocator_view view = {&order->ledger->stacks, attempt->image, &attempt->roots};
     allocator_keep_own_blocks(&view, &attempt->graph, &attempt->threads);
     count_cost(attempt);
-    /* Marking is still to come, and costs less than all before it. */
-    uint64_t limit_ns = order->cpu_limit_ns - order->cpu_limit_ns / 8;
+    /* Marking is still to come. */
+    uint64_t limit_ns = order->cpu_limit_ns - order->cpu_limit_ns / 4;
     uint64_t spent_ns = attempt->result->cost_ns;
     enum scan_outcome outcome =
         limit_ns && spent_ns >= limit_ns

@@ -7,16 +7,17 @@
 #include <sys/param.h>
 
 enum {
-    /* What scans that nobody asked for may add to the whole command, less a margin for the agent's
-     * part and for the error of the estimates. */
+    /* What scans that nobody asked for may add to the whole command, less a margin. */
     BUDGET_NS = 18000000,
     BUDGET_PER_THOUSAND = 27,
+    AGENT_COST_NS = 100000, /* of its unwinding, and of waking it */
     PEAK_STEP_DIVISOR = 10, /* a heap may outgrow its latest scan by this part */
     /* A small heap with much traffic would wait all the time. After so many waits that led to no
      * scan, each further one raises the least allowance by a step. */
     FREE_WAITS = 8192,
     ALLOWANCE_STEP = 64,
     LEAST_NOTED_NS = 1000000000,
+    READINESS_NS = 1000000000,
     MOST_MARKS = 100,
     MOST_REFUSALS = 4,
 };
@@ -156,7 +157,7 @@ static bool scan_image(struct scanner *scanner, struct scan_order order, struct 
     uint64_t start_ns = monotonic_ns();
     bool is_done = image_scan_take(&result, &order, error);
     scanner->held_ns += order.on_read ? 0 : monotonic_ns() - start_ns;
-    scanner->spent_ns += result.cost_ns;
+    scanner->spent_ns += result.cost_ns + AGENT_COST_NS;
     struct image *image = is_done ? find_image(scanner, order.image_id) : NULL;
     if (image && monitor_read(scanner->monitor, image).bypass.bytes)
         is_done = FAIL(error, BYPASSED);
@@ -205,6 +206,7 @@ bool scanner_notice_ending(struct scanner *scanner, struct image *image, struct 
         !is_affordable(scanner, image))
         return false;
     ring->wants_release = RELEASE_AFTER_SCAN;
+    futex_wake(&ring->wants_release);
     add_waiter(scanner, image, ring, MOMENT_END, "");
     return true;
 }
@@ -350,12 +352,24 @@ void scanner_mark(struct scanner *scanner, const char *name)
         scan_at_mark(scanner, name, ledger_now_ns(scanner->ledger), 0);
 }
 
+/* A thread that never answers is held by ptrace in the end. */
+static bool is_ready(const struct scanner *scanner, const struct waiter *waiter)
+{
+    return waiter->moment != MOMENT_END || !find_image(scanner, waiter->image_id) ||
+           waiter->ring->wants_release != RELEASE_AFTER_SCAN ||
+           ledger_now_ns(scanner->ledger) > waiter->time_ns + READINESS_NS;
+}
+
 void scanner_serve(struct scanner *scanner)
 {
     /* Those that come meanwhile are for the next call, so that requests of others get a turn. */
-    for (size_t count = scanner->waiters.count; count--;) {
-        struct waiter waiter = scanner->waiters.items[0];
-        VEC_REMOVE(scanner->waiters, 0);
+    for (size_t left = scanner->waiters.count, i = 0; left--;) {
+        struct waiter waiter = scanner->waiters.items[i];
+        if (!is_ready(scanner, &waiter)) {
+            i++;
+            continue;
+        }
+        VEC_REMOVE(scanner->waiters, i);
         struct image *image = find_image(scanner, waiter.image_id);
         if (image && waiter.moment == MOMENT_END) {
             serve_end(scanner, &waiter, image);
@@ -371,7 +385,10 @@ void scanner_serve(struct scanner *scanner)
 
 bool scanner_has_waiters(const struct scanner *scanner)
 {
-    return scanner->waiters.count;
+    VEC_EACH (waiter, scanner->waiters)
+        if (is_ready(scanner, waiter))
+            return true;
+    return false;
 }
 
 bool scanner_begin_snapshot(struct scanner *scanner, struct error *error)
