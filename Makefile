@@ -91,7 +91,7 @@ bench: ## measure overhead and sizes against heaptrack; ARGS=--help lists the op
 	$(compile_release)
 	$(PYTHON) bench/bench.py $(ARGS)
 
-validate: ## compare stacks with libgcc's, and peaks and counts with DHAT's; takes minutes
+validate: ## compare stacks with libgcc's, peaks and counts with DHAT's, and leaks with Memcheck's; takes minutes
 	@scripts/packages.sh install build test bench
 	$(compile_debug)
 	CAIRN_BUILD=$${CAIRN_BUILD:-build/debug} $(PYTHON) bench/validate.py $(ARGS)

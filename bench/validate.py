@@ -1,4 +1,5 @@
 """Holds Cairn's stacks against libgcc's, and its peak and allocation count against Valgrind's DHAT.
+What it calls lost is held against Memcheck.
 
 DHAT counts as Cairn does: sizes are those asked for, and a realloc is one allocation whose old
 and new blocks are never live together. Two things differ. It takes a block of no bytes for one of
@@ -7,6 +8,7 @@ one byte. And it replaces the allocator, so malloc_usable_size gives a program n
 
 import argparse
 import json
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -29,6 +31,18 @@ DHAT = [
     "--run-libc-freeres=no",
     "--run-cxx-freeres=no",
 ]
+
+LOST_TOLERANCE = 0.05
+# Each leaves something lost, but for the last.
+LOSERS = {
+    "perl": ["perl", "-e", "my %table; $table{$_} = [1 .. 5] for 1 .. 2000"],
+    "as": ["as", "churn.s", "-o", "churn.o"],
+    "ld": ["ld", "-r", "churn.o", "-o", "linked.o"],
+    "gcc": ["gcc", "-###", "churn.c"],
+    "sort": ["sort", "churn.s"],
+    "tar": ["tar", "cf", "churn.tar", "churn.s"],
+    "python": ["/usr/bin/python3", "-c", "pass"],
+}
 
 
 def environment_under_valgrind() -> dict[str, str]:
@@ -88,7 +102,33 @@ def check_totals(workloads: Sequence[str]) -> bool:
     return worst <= TOLERANCE
 
 
-CHECKS = {"stacks": check_stacks, "totals": check_totals}
+def check_lost(_: Sequence[str]) -> bool:
+    """Valgrind's cleaning up of libc would clear the environment, and so lose what putenv got."""
+    cairn, environment = Cairn(["--scan", "on"]), environment_under_valgrind()
+    run(["gcc", "-O2", "-S", "churn.c"])
+    rows, are_all_close = [], True
+    for name, command in LOSERS.items():
+        print(f"Looking for what {name} loses", file=sys.stderr)
+        output = run(["valgrind", "--run-libc-freeres=no", *command]).output
+        figures = re.findall(r"(?:definitely|indirectly) lost: ([\d,]+)", output)
+        theirs = sum(int(figure.replace(",", "")) for figure in figures)
+        cairn.clear()
+        run(cairn.command(command), environment)
+        report = cairn.report()
+        ours = report["lost_bytes"]
+        is_close = (1 - LOST_TOLERANCE) * theirs <= ours <= theirs
+        are_all_close &= is_close
+        counts = (f"{count:,}" for count in (report["leaked_bytes"], ours, theirs))
+        rows.append([name, *counts, "met" if is_close else "MISSED"])
+    print_table(
+        "Cairn against Memcheck",
+        ["Program", "Leaked", "Lost", "Memcheck's", f"Within {LOST_TOLERANCE:.0%}, and no more"],
+        rows,
+    )
+    return are_all_close
+
+
+CHECKS = {"stacks": check_stacks, "totals": check_totals, "lost": check_lost}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
