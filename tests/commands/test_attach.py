@@ -94,8 +94,7 @@ def test_what_grew_while_it_was_watched(program, tmp_path):
     attached = process["attached"]
     assert attached["earlier_frees"] == 3
     assert 17 * MIB < attached["earlier_bytes"] < 18 * MIB
-    assert process["resident"]["inherited_bytes"] == pytest.approx(17 * MIB, abs=MIB)
-    assert process["resident"]["unexplained_bytes"] < MIB
+    assert 2 * MIB <= attached["last_rss_bytes"] - attached["first_rss_bytes"] < 4 * MIB
     assert "since the attach: 2.0 MiB live now" in profile.recording
     assert re.search(r"Before 17\.\d MiB was resident already.* 3 of its blocks", profile.recording)
     assert warnings_of(profile) == [
@@ -106,6 +105,22 @@ def test_what_grew_while_it_was_watched(program, tmp_path):
     assert verdict.returncode != 0
     assert "joined a running process" in verdict.stdout
     cairn("check", "--max", "live=1G", "--allow-incomplete", profile.path)
+
+
+def test_earlier_memory_is_a_part_of_the_rss(program, tmp_path):
+    snapshot = Profile(tmp_path / "now.cairn")
+
+    def read_parts():
+        cairn("snapshot", target.pid, "-o", snapshot.path)
+        return snapshot.report()["processes"][0]["resident"]
+
+    with Target(program, "serve") as target, Recorder(tmp_path, target.pid, *HEAP_ALONE) as first:
+        first.await_start()
+        wait_until(read_parts)
+        parts = read_parts()
+    assert parts["inherited_bytes"] == pytest.approx(16.5 * MIB, abs=MIB / 2)
+    assert parts["allocator_bytes"] + parts["unexplained_bytes"] < MIB
+    assert "from before the attach 16." in cairn("report", "--full", snapshot.path).stdout
 
 
 @pytest.mark.needs("perf_events")

@@ -173,6 +173,7 @@ struct collector *collector_start(const struct collector_inputs *inputs)
     ledger_init(&collector->ledger, &inputs->clock);
     collector->ledger.settings = inputs->settings;
     collector->ledger.plans = &channel->control->plans;
+    collector->ledger.plan_server = inputs->plan_server;
     if (inputs->program)
         lineage_expect(&collector->ledger.lineage, NULL, inputs->program, false, 0);
     struct sampler_inputs shared = {&collector->ledger.stacks,
@@ -197,9 +198,6 @@ struct collector *collector_start(const struct collector_inputs *inputs)
                     (struct catch_up){catch_up, collector});
     collector->drain.life_watcher =
         (struct life_watcher){cpu_sampler_last_alive_ns, collector->sampler};
-    for (size_t i = 0; inputs->settings.heap && i < inputs->attached.count; i++)
-        plan_server_prepare(&collector->ledger.plan_server, &collector->ledger.settings.named,
-                            (uint32_t)inputs->attached.items[i]);
     collector->thread = start_thread("cairn-drain", run, collector);
     return collector;
 }
@@ -267,6 +265,8 @@ void collector_finish(struct collector *collector, uint64_t kernel_cpu_ns,
     requests_close(&collector->drain.requests);
     if (collector->wall)
         wall_sampler_finish(collector->wall);
+    if (collector->ledger.settings.attached_pid)
+        monitor_read_attached(collector->monitor);
     collector->is_finishing = true;
     wire_wake_recorder(collector->channel->control);
     pthread_join(collector->thread, NULL);

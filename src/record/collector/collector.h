@@ -6,6 +6,7 @@
 #include "record/code/symbolizer.h"
 #include "record/common/channel.h"
 #include "record/drain/requests.h"
+#include "record/patch/plan_server.h"
 #include "record/snapshot/snapshot.h"
 #include "wire/event.h"
 
@@ -19,6 +20,7 @@ struct collector_inputs {
     const struct perf_events *events; /* or NULL */
     uint32_t pid;                     /* of the first process; 0 for the whole system */
     number_list attached; /* the processes of -p that were there before; must outlast it */
+    struct plan_server plan_server; /* with its plans for those; the collector takes it over */
     struct request_server server;
     bool adopts_orphans; /* of the program, and has no other children but the relay */
 };

@@ -303,6 +303,11 @@ void monitor_attach(struct monitor *monitor, const number_list *pids, bool have_
     monitor->lacks_agents = !have_agents;
     VEC_EACH (pid, *pids)
         attached_add_earlier(&monitor->attached, *pid);
+    monitor_read_attached(monitor);
+}
+
+void monitor_read_attached(struct monitor *monitor)
+{
     pthread_mutex_lock(&monitor->lock);
     poll_attached(monitor);
     tree_usage_add_reading(&monitor->usage);

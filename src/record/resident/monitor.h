@@ -13,6 +13,9 @@ void monitor_stop(struct monitor *monitor);
  * at the start. */
 void monitor_attach(struct monitor *monitor, const number_list *pids, bool have_agents);
 
+/* Reads their RSS now, and so does wait for /proc. */
+void monitor_read_attached(struct monitor *monitor);
+
 /* Completes their rows in a profile. */
 void monitor_describe_attached(struct monitor *monitor, struct profile *profile);
 

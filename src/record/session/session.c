@@ -17,10 +17,24 @@ static number_list list_running(pid_t pid, bool with_descendants)
     return pids;
 }
 
+static void plan_ahead(struct session *session)
+{
+    const struct record_settings *settings = &session->settings;
+    if (!settings->heap || !settings->attached_pid)
+        return;
+    number_list pids = list_running((pid_t)settings->attached_pid, settings->takes_in_children);
+    VEC_EACH (pid, pids)
+        plan_server_prepare(&session->plan_server, &settings->named, (uint32_t)*pid);
+    VEC_FREE(pids);
+}
+
 bool session_open(struct session *session, struct record_settings settings, enum perf_scope scope,
                   uint32_t pid, bool may_use_timers, struct error *error)
 {
     *session = (struct session){.settings = settings, .channel = {.file = -1, .listener = -1}};
+    /* Planning takes a while, in which nothing else should be recorded. Children may come and go.
+     */
+    plan_ahead(session);
     session->running = list_running((pid_t)pid, settings.takes_in_children);
     if (settings.cpu != PROFILE_CPU_PERF ||
         perf_events_open(&session->events, scope, &session->running, settings.hz, error))
@@ -59,6 +73,8 @@ void session_begin(struct session *session, struct collector_inputs inputs)
     inputs.clock = session->clock;
     inputs.settings = session->settings;
     inputs.attached = session->settings.attached_pid ? session->running : (number_list){0};
+    inputs.plan_server = session->plan_server;
+    session->plan_server = (struct plan_server){0};
     inputs.channel = &session->channel;
     inputs.events = session->settings.cpu == PROFILE_CPU_PERF ? &session->events : NULL;
     session->recording.collector = collector_start(&inputs);
@@ -75,6 +91,7 @@ void session_close(struct session *session)
         collector_free(session->recording.collector);
     session->recording.collector = NULL;
     VEC_FREE(session->running);
+    plan_server_free(&session->plan_server);
     perf_events_close(&session->events);
     channel_close(&session->channel);
 }

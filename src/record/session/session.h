@@ -8,6 +8,7 @@ struct session {
     struct record_settings settings; /* with the source of samples that could be had */
     bool lacks_threads;              /* for what is optional */
     number_list running; /* the processes to record that were there before, parents first */
+    struct plan_server plan_server; /* for them, until the session begins */
     struct clock clock;
     struct channel channel;
     struct perf_events events;
