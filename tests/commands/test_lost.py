@@ -5,6 +5,7 @@ import os
 import re
 
 import pytest
+
 from harness import (
     ALLOCATORS,
     CAIRN,
@@ -158,10 +159,9 @@ def test_what_was_not_scanned_is_in_neither_metric(tmp_path, losing):
 
 def test_lost_is_in_exports_diffs_and_merges(tmp_path, losing):
     paths = [tmp_path / f"{name}.cairn" for name in ("old", "new", "unscanned", "sum")]
-    for path, flags, steps in zip(
-        paths, (SCAN, SCAN, ("--scan", "off")), (["cycle"], ["cycle", "single"], ["chain"])
-    ):
-        cairn("record", "-o", path, *flags, losing, *steps)
+    cairn("record", "-o", paths[0], *SCAN, losing, "cycle")
+    cairn("record", "-o", paths[1], *SCAN, losing, "cycle", "single")
+    cairn("record", "-o", paths[2], "--scan", "off", losing, "chain")
     diff = json.loads(cairn("diff", "--json", "--metric", "lost", *paths[:2]).stdout)
     assert sum(row["change"] for row in diff["rows"]) == 112
     cairn("check", paths[1], "--base", paths[0], "--max-growth", "lost=111", status=1)

@@ -21,10 +21,11 @@ enum {
     COST_PER_THREAD_NS = 30000,
     COST_PER_BLOCK_NS = 20,
     BYTES_PER_NS = 12,
+    UNTOUCHED_BYTES_PER_NS = 4096,
 };
 
 #define SHORT_OF_MEMORY "the recorder lacks the memory; raise `ulimit -v`"
-#define MOST_ROOT_BYTES ((uint64_t)4 << 40)
+#define MOST_WRITABLE_BYTES ((uint64_t)4 << 40)
 
 struct attempt {
     const struct scan_order *order;
@@ -108,11 +109,27 @@ static bool list_blocks(struct attempt *attempt)
     return true;
 }
 
+/* Even memory that has never been touched takes time to pass over. */
+static bool check_areas(struct attempt *attempt, const area_list *areas)
+{
+    uint64_t bytes = 0, limit_ns = attempt->order->cpu_limit_ns;
+    VEC_EACH (area, *areas)
+        bytes += area->is_writable ? area->end - area->start : 0;
+    if (!areas->count)
+        return FAIL(attempt->error, "it ended first");
+    if (bytes > MOST_WRITABLE_BYTES)
+        return FAIL(attempt->error, "it has over 4 TiB of writable memory, as sanitizers do");
+    return !limit_ns || bytes / UNTOUCHED_BYTES_PER_NS < limit_ns ||
+           FAIL(attempt->error, "that would take too long");
+}
+
 static bool find_roots(struct attempt *attempt, const held_thread_list *held)
 {
     area_list areas = procfs_areas(attempt->memory.tid, false);
-    bool has_threads = areas.count && still_threads_read(&attempt->threads, attempt->image,
-                                                         &attempt->memory, &areas, held);
+    bool has_threads =
+        check_areas(attempt, &areas) &&
+        (still_threads_read(&attempt->threads, attempt->image, &attempt->memory, &areas, held) ||
+         FAIL(attempt->error, "it ended first"));
     if (has_threads)
         attempt->roots =
             process_roots_find(attempt->image, &attempt->memory, &areas, &attempt->threads);
@@ -123,10 +140,7 @@ static bool find_roots(struct attempt *attempt, const held_thread_list *held)
     graph->threads = attempt->threads.scanned.items;
     graph->thread_count = (uint32_t)attempt->threads.scanned.count;
     graph->memory = process_memory_reader(&attempt->memory);
-    if (!has_threads)
-        return FAIL(attempt->error, "it ended first");
-    return attempt->roots.bytes <= MOST_ROOT_BYTES ||
-           FAIL(attempt->error, "it has mapped over 4 TiB of writable memory, as sanitizers do");
+    return has_threads;
 }
 
 static bool read_edges(struct attempt *attempt)

@@ -260,7 +260,6 @@ static void add_root(struct process_roots *roots, struct scan_root root, uint64_
 {
     root.start = start;
     root.end = end;
-    roots->bytes += end - start;
     if (start < end)
         VEC_PUSH(roots->list, root);
 }
@@ -288,6 +287,7 @@ struct process_roots process_roots_find(const struct image *image, struct proces
 {
     struct process_roots roots = {0};
     struct painter painter = {image, memory, .areas = areas};
+    VEC_RESERVE(painter.paints, areas->count);
     paint_areas(&painter);
     paint_mappings(&painter);
     paint_modules(&painter, &roots);

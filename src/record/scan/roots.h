@@ -7,7 +7,6 @@
 
 struct process_roots {
     VEC(struct scan_root) list; /* by address, and then the threads' registers */
-    uint64_t bytes;             /* that they span */
     VEC(struct address_range) allocator_libraries;
 };
 

@@ -157,7 +157,8 @@ static bool scan_image(struct scanner *scanner, struct scan_order order, struct 
     uint64_t start_ns = monotonic_ns();
     bool is_done = image_scan_take(&result, &order, error);
     scanner->held_ns += order.on_read ? 0 : monotonic_ns() - start_ns;
-    scanner->spent_ns += result.cost_ns + AGENT_COST_NS;
+    if (order.cpu_limit_ns)
+        scanner->spent_ns += result.cost_ns + AGENT_COST_NS;
     struct image *image = is_done ? find_image(scanner, order.image_id) : NULL;
     if (image && monitor_read(scanner->monitor, image).bypass.bytes)
         is_done = FAIL(error, BYPASSED);
@@ -290,7 +291,8 @@ static void serve_peak(struct scanner *scanner, const struct waiter *waiter, str
                         error.message);
     }
     uint64_t limit = peak_limit(image), live = image->tally.levels[SPACE_HEAP].live;
-    uint64_t least = (MAX(++image->idle_waits, FREE_WAITS) - FREE_WAITS) * ALLOWANCE_STEP;
+    image->idle_waits++;
+    uint64_t least = (MAX(image->idle_waits, FREE_WAITS) - FREE_WAITS) * ALLOWANCE_STEP;
     uint64_t units = MAX(limit - MIN(live, limit), least) / PEAK_ALLOWANCE_UNIT;
     answer(waiter, (uint32_t)MIN(units, INT32_MAX) + 1);
 }
