@@ -357,6 +357,19 @@ def test_signals_outlive_a_killed_recorder(number, puppet, tmp_path):
         assert live.finish(-number) == ""
 
 
+def test_the_news_of_a_killed_recorder_has_no_reader(puppet, tmp_path):
+    """The SIGPIPE for that message is not the program's."""
+    near, far = os.pipe()
+    with LiveRecording(tmp_path, puppet, "say", "wait", stderr=far) as live:
+        _, relay = live.pids()
+        os.close(near)
+        os.close(far)
+        os.kill(live.recorder, signal.SIGKILL)
+        wait_until(lambda: children_of(live.pid) == [relay] and state_of(live.pid) == "S")
+        os.kill(live.pid, signal.SIGTERM)
+        live.finish(-signal.SIGTERM)
+
+
 def test_program_outlives_a_killed_relay(puppet, tmp_path):
     with LiveRecording(tmp_path, puppet, *WORK, "say", "wait") as live:
         program, relay = live.pids()

@@ -52,7 +52,8 @@ static void handle_signal(struct front *front, const struct signalfd_siginfo *in
 static void handle_signals(struct front *front)
 {
     for (struct signalfd_siginfo info; signal_read(front->signals, &info);)
-        handle_signal(front, &info);
+        if ((pid_t)info.ssi_pid != getpid()) /* SIGPIPE or SIGXFSZ, for its own message */
+            handle_signal(front, &info);
 }
 
 static void answer_relay(struct front *front)
