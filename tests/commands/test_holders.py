@@ -111,7 +111,14 @@ def move_debug_information_out(program):
 
 @pytest.mark.parametrize(
     "build",
-    [pytest.param("gcc", marks=pytest.mark.quick), "clang", "-O0", "-no-pie", "split", "debug file"],
+    [
+        pytest.param("gcc", marks=pytest.mark.quick),
+        "clang",
+        "-O0",
+        "-no-pie",
+        "split",
+        "debug file",
+    ],
 )
 def test_roots_are_named_and_c_structures_are_followed(tmp_path, build):
     flags = {"-O0": ["-O0"], "-no-pie": ["-no-pie"], "split": ["-gsplit-dwarf"]}.get(build, [])
@@ -136,7 +143,7 @@ def test_roots_are_named_and_c_structures_are_followed(tmp_path, build):
     for name, size in (("first_list", 200_000), ("second_list", 300_000)):
         assert child(root, name, shared(".head", ".tail"), ".text")["value"] == size
 
-    assert child(root, shared("another_name", "one_name"))["value"] == 50_000
+    assert child(root, shared("one_name", "another_name"))["value"] == 50_000
     # An interior pointer, a double and an integer also have this block's address.
     assert child(root, "buffer")["value"] == 60_000
     # Only one block from that line has a pointer with a type.
@@ -150,7 +157,9 @@ def test_damaged_debug_information_loses_no_block(tmp_path, containers):
     for _ in range(4):
         contents = bytearray(containers.read_bytes())
         for _ in range(200):
-            contents[int(offset, 16) + generator.randrange(int(size, 16))] ^= 1 << generator.randrange(8)
+            contents[int(offset, 16) + generator.randrange(int(size, 16))] ^= (
+                1 << generator.randrange(8)
+            )
         (tmp_path / "damaged").write_bytes(contents)
         (tmp_path / "damaged").chmod(0o755)
         assert tree_at_exit(tmp_path, tmp_path / "damaged")["total"] > 20 * ITEMS

@@ -269,7 +269,10 @@ static bool is_named_before(const struct holder_name *names, size_t index)
 static int compare_names(const void *first, const void *second)
 {
     const struct holder_name *a = first, *b = second;
-    return a->steps != b->steps ? ORDER(a->steps, b->steps) : strcmp(a->text, b->text);
+    if (a->steps != b->steps)
+        return ORDER(a->steps, b->steps);
+    int by_length = ORDER(strlen(a->text), strlen(b->text));
+    return by_length ? by_length : strcmp(a->text, b->text);
 }
 
 char *tree_name_shared(struct tree *tree, uint32_t node)
