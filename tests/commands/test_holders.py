@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+
 from harness import CAIRN, PROGRAMS, ROOT, cairn, compile_program, record, run
 from live import Live, wait_until
 
