@@ -166,6 +166,12 @@ def test_damaged_debug_information_loses_no_block(tmp_path, containers):
         assert tree_at_exit(tmp_path, tmp_path / "damaged")["total"] > 20 * ITEMS
 
 
+def test_lost_blocks_keep_the_type_that_an_earlier_scan_saw(tmp_path):
+    program = compile_program(ROOT / "examples" / "word_count.c", tmp_path / "p")
+    lost = child(tree_at_exit(tmp_path, program)["root"], "[lost]")
+    assert lost["children"][0]["type"] == "char[]"
+
+
 def test_symbols_name_the_roots_without_debug_information(tmp_path):
     program = compile_program(PROGRAMS / "held_by_roots.c", tmp_path / "p", "-g0")
     tree = tree_at_exit(tmp_path, program)

@@ -51,6 +51,7 @@ static void do_job(void *context)
         data_file_prepare(module->data);
     if (program.graph) {
         job->inputs.types = program.modules.types;
+        job->inputs.stack_types = program.modules.stack_types;
         job->inputs.find_class = find_class;
         job->inputs.context = &program;
         job->search = program.search = search_new(&job->inputs);

@@ -11,6 +11,7 @@ struct module_cache {
     struct code_files code;
     struct map data; /* a code file → its data file */
     struct type_store types;
+    struct map stack_types;
 };
 
 bool module_cache_changed(const struct module_cache *cache)
@@ -28,6 +29,7 @@ void module_cache_free(struct module_cache *cache)
     MAP_EACH (entry, cache->data)
         data_file_close((struct data_file *)(uintptr_t)entry->value);
     map_free(&cache->data);
+    map_free(&cache->stack_types);
     type_store_free(&cache->types);
     code_files_free(&cache->code);
     stacks_free(&cache->stacks);
@@ -104,7 +106,9 @@ void modules_read(struct modules *modules, struct module_cache **cache, pid_t ti
             *cache = xcalloc(1, sizeof **cache);
             stacks_init(&(*cache)->stacks);
         }
-        *modules = (struct modules){{&(*cache)->stacks, .pid = tid}, .types = &(*cache)->types};
+        *modules = (struct modules){{&(*cache)->stacks, .pid = tid},
+                                    .types = &(*cache)->types,
+                                    .stack_types = &(*cache)->stack_types};
         address_space_read(&modules->space, &(*cache)->code, tid);
         if (has_only_files_of(*cache, &modules->space) && !module_cache_changed(*cache))
             break;

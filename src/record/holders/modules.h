@@ -18,6 +18,7 @@ struct modules {
     struct address_space space;
     VEC(struct loaded_module) list; /* by address; without the agent, and files that are gone */
     struct type_store *types;
+    struct map *stack_types; /* lasts as long as the types */
 };
 
 /* Makes the cache if it is NULL, and anew if it is another program's. */

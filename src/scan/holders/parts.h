@@ -172,6 +172,9 @@ void old_heap_free(struct old_heap *heap);
 
 /* shapes.c */
 
+/* Fills in what follows from its type, and gives its number. */
+uint32_t shape_add(struct holder_search *search, struct shape shape);
+
 /* What a reference says about its block. */
 struct claim {
     uint32_t shape;  /* may be 0 */
@@ -201,6 +204,9 @@ struct edge_mark typing_follow(struct holder_search *search, const struct refere
 
 /* Follows all that is queued. */
 void typing_run(struct holder_search *search);
+
+/* For later searches, when the blocks of a stack may all be lost. */
+void typing_remember(struct holder_search *search);
 
 bool typing_has_reached(const struct holder_search *search, uint32_t block);
 

@@ -25,8 +25,8 @@ struct holder_search *search_new(const struct search_inputs *inputs)
         .slots = slots_new(),
         .old_heap = old_heap_new(graph),
     };
-    search->typing = typing_new(search);
     VEC_PUSH(search->shapes, (struct shape){0});
+    search->typing = typing_new(search);
     VEC_PUSH(search->labels, (struct profile_holder){0});
     search_label_area(search, HOLDER_AREA, "[other roots]", NULL, NULL);
     shapes_find_dynamic(search);
@@ -171,6 +171,7 @@ void search_follow(struct holder_search *search)
     add_unreached(search, BLOCK_REACHABLE, LABEL_OTHER_ROOTS);
     add_unreached(search, BLOCK_LOST_HEAD, lost);
     add_unreached(search, BLOCK_LOST_BELOW, lost);
+    typing_remember(search);
     free_held_parts(search);
 }
 

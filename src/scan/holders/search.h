@@ -17,6 +17,7 @@ struct search_inputs {
     const uint32_t *site_stacks; /* by a block's site */
     size_t site_count;
     struct type_store *types;
+    struct map *stack_types; /* what searches with these types tell later ones; it starts empty */
     /* The type that a C++ or Rust vtable stands for, or NULL. It is asked of any word. */
     struct type *(*find_class)(void *context, uint64_t vtable, bool is_rust);
     void *context;

@@ -13,7 +13,7 @@ enum {
     MAX_GAP = 4096,
 };
 
-static uint32_t add_shape(struct holder_search *search, struct shape shape)
+uint32_t shape_add(struct holder_search *search, struct shape shape)
 {
     uint64_t key =
         hash_parts(map_pair(shape.type->id, shape.is_part * 2u + shape.is_dynamic), shape.offset);
@@ -70,7 +70,7 @@ static struct claim claim_from_start(struct holder_search *search, uint32_t bloc
     struct type *array = size > shape.type->size ? as_array(search, block, shape.type, 0) : NULL;
     bool is_exact = array || size == shape.type->size || (shape.type->is_open && shape.type->size);
     shape.type = array ? array : shape.type;
-    return (struct claim){add_shape(search, shape), is_exact, .is_whole = true};
+    return (struct claim){shape_add(search, shape), is_exact, .is_whole = true};
 }
 
 /* new[] puts the number of elements before them, if they have a destructor. */
@@ -92,14 +92,14 @@ static struct claim claim_from_within(struct holder_search *search, uint32_t blo
         return (struct claim){.is_refuted = !type->is_open};
     if (follows_cookie(search, bounds, type, offset)) {
         struct shape shape = {type_array_of(search->inputs.types, type), .offset = offset};
-        return (struct claim){add_shape(search, shape), .is_exact = true, .is_whole = true};
+        return (struct claim){shape_add(search, shape), .is_exact = true, .is_whole = true};
     }
     struct type *array = !is_owned && type->size && offset % type->size == 0
                              ? as_array(search, block, type, 0)
                              : NULL;
     struct shape shape = {array ? array : type, array ? 0 : offset, .is_part = !is_owned};
     bool is_useful = is_owned || (type->has_pointers && (array || offset < MAX_PART_OFFSET));
-    return (struct claim){is_useful ? add_shape(search, shape) : 0, .is_whole = is_owned};
+    return (struct claim){is_useful ? shape_add(search, shape) : 0, .is_whole = is_owned};
 }
 
 static struct type *find_implementer(struct holder_search *search,
@@ -133,7 +133,7 @@ static struct claim claim_storage(struct holder_search *search, const struct ref
     if (leads_back(search, reference, storage) ||
         !storage_fits(search, reference, slot, storage, &shape.offset))
         return (struct claim){.is_refuted = true};
-    return (struct claim){add_shape(search, shape), .is_exact = true, .is_whole = true};
+    return (struct claim){shape_add(search, shape), .is_exact = true, .is_whole = true};
 }
 
 struct claim shape_claim(struct holder_search *search, const struct reference *reference,
@@ -160,7 +160,7 @@ struct claim shape_claim(struct holder_search *search, const struct reference *r
         return (struct claim){.is_whole = is_whole};
     if (type->size == 1) {
         struct shape bytes = {.type = type_array_of(search->inputs.types, type)};
-        return (struct claim){add_shape(search, bytes), .is_whole = is_whole};
+        return (struct claim){shape_add(search, bytes), .is_whole = is_whole};
     }
     if (pointer->is_counted && !reference->is_interior)
         return claim_from_within(search, block, type,

@@ -21,10 +21,12 @@ enum {
 /* In a larger block of no type, the offset of a word is more likely an index than a field. */
 enum { MAX_NAMED_OFFSET = 512, LEAST_ARRAY_LENGTH = 4 };
 
+enum strength { STRENGTH_NONE, STRENGTH_EARLIER, STRENGTH_WEAK, STRENGTH_STRONG };
+
 /* The shape of the typed blocks from one stack. */
 struct suggestion {
     uint32_t shape; /* 0 if they disagree */
-    uint8_t strength;
+    enum strength strength;
     uint64_t size;
 };
 
@@ -55,8 +57,31 @@ struct typing *typing_new(struct holder_search *search)
     for (size_t site = 0; site < inputs->site_count; site++)
         typing->suggestions_by_site[site] = map_number(&stacks, inputs->site_stacks[site]) - 1;
     typing->suggestions = xcalloc(stacks.count, sizeof *typing->suggestions);
+    MAP_EACH (stack, stacks) {
+        uint64_t known = map_get(inputs->stack_types, stack->key);
+        if (!known)
+            continue;
+        struct shape shape = {.type = inputs->types->types.items[(known >> 32) - 1]};
+        typing->suggestions[stack->value - 1] =
+            (struct suggestion){shape_add(search, shape), STRENGTH_EARLIER, (uint32_t)known};
+    }
     map_free(&stacks);
     return typing;
+}
+
+void typing_remember(struct holder_search *search)
+{
+    const struct search_inputs *inputs = &search->inputs;
+    const struct typing *typing = search->typing;
+    for (size_t site = 0; site < inputs->site_count; site++) {
+        const struct suggestion *known = &typing->suggestions[typing->suggestions_by_site[site]];
+        const struct shape *shape = &search->shapes.items[known->shape];
+        if (known->shape && !shape->offset && !shape->is_dynamic && known->size <= UINT32_MAX)
+            map_put(inputs->stack_types, inputs->site_stacks[site],
+                    map_pair(shape->type->id, (uint32_t)known->size));
+        else if (known->strength)
+            map_remove(inputs->stack_types, inputs->site_stacks[site]);
+    }
 }
 
 void typing_free(struct typing *typing)
@@ -89,7 +114,8 @@ static void learn(struct holder_search *search, uint32_t block, unsigned doubt)
     if (!number || shape->is_part || !block_stack(search, block))
         return;
     struct suggestion *known = suggestion_for(search, block);
-    uint8_t strength = doubt <= DOUBT_STRONG && doubt % 2 == 0 ? 2 : 1;
+    enum strength strength =
+        doubt <= DOUBT_STRONG && doubt % 2 == 0 ? STRENGTH_STRONG : STRENGTH_WEAK;
     if (strength > known->strength)
         *known = (struct suggestion){number, strength, search->graph->blocks[block].size};
     else if (strength == known->strength && search->shapes.items[known->shape].name != shape->name)
