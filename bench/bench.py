@@ -13,6 +13,7 @@ import cpu
 import footprint
 import holders
 import latency
+import linked
 import overhead
 import page
 import scaling
@@ -28,6 +29,7 @@ PARTS = [
     "blocks",
     "scaling",
     "start",
+    "linked",
     "symbols",
     "snapshot",
     "lost",
@@ -53,6 +55,7 @@ def parse_options() -> argparse.Namespace:
         help="time: the cost of recording; profile: the clang profile's size and time to report; "
         "growth: ten times the allocations; blocks: recorder memory per live block; "
         "scaling: more threads, blocks and stacks; start: recording `true`, and many processes; "
+        "linked: allocators that are linked in, against shared ones; "
         "symbols: naming the addresses of a large C++ library; snapshot: one of clang; "
         "holders: the time and memory for the tree of holders; "
         "attach: joining a running process, and leaving it; "
@@ -139,6 +142,8 @@ def main(options: argparse.Namespace) -> int:
     if "start" in options.parts:
         latency.measure_start(default, heaptrack, options.rounds)
         latency.measure_processes(default, options.rounds)
+    if "linked" in options.parts:
+        linked.measure(cairn, options.rounds)
     if "symbols" in options.parts:
         symbols.measure(default, heaptrack, options.rounds)
     if "snapshot" in options.parts:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
@@ -12,14 +13,23 @@ from process import BenchError, run
 
 ROOT = Path(__file__).resolve().parents[1]
 
+
+def find_rustc() -> str:
+    """rustup's, which has jemalloc linked in, or else the distribution's. Not rustup's proxy."""
+    rustup = shutil.which("rustup")
+    if not rustup:
+        return "/usr/bin/rustc"
+    found = subprocess.run([rustup, "which", "rustc"], capture_output=True, text=True, check=False)
+    return found.stdout.strip() if found.returncode == 0 else "/usr/bin/rustc"
+
+
 WORKLOADS = {
     "clang": ["clang++", "-O1", "-c", "words.cpp", "-o", "words.o"],
     # Not whatever is on PATH, which may be a version manager's wrapper script.
     "python": ["/usr/bin/python3", "roundtrip.py"],
     "sqlite": ["sqlite3", ":memory:", ".read index.sql"],
     "perl": ["perl", "anagrams.pl"],
-    # The distribution's, since rustup's has its allocator linked in.
-    "rustc": ["/usr/bin/rustc", "-O", "-Ccodegen-units=4", "--crate-type=lib", "words.rs"],
+    "rustc": [find_rustc(), "-O", "-Ccodegen-units=4", "--crate-type=lib", "words.rs"],
     # -u counts only for root, as whom it would otherwise refuse to run.
     "memcached": ["memcached", "-t", "4", "-A", "-u", "root", "-s", "cache.socket"],
     "churn1": ["./churn", "1", "10000000"],

@@ -91,7 +91,10 @@ static bool add_hook(struct patch_area *area, struct linked_hook *hook)
                          : patch_area_add(area, &planned->patch, ENTER_AS_THUNK, hook, NULL);
     hook->pool_hash = wire_pool_hash(planned->pool);
     struct thunk *thunk = linked_thunk(hook);
-    thunk->hook = planned->role == ROLE_INNER ? inner_hook : first_call_hook;
+    bool is_use = planned->kind != MALLCTL && planned->kind != ALLOCATORS_OWN_WORK;
+    thunk->hook = planned->role == ROLE_INNER ? inner_hook
+                  : is_use                    ? first_call_hook
+                                              : library_hooks[planned->kind];
     thunk->real = planned->is_guarded ? guarded_heap_real : original;
     thunk->module = area->module;
     if (planned->is_guarded || is_midway) {

@@ -40,7 +40,10 @@ static const struct entry_point redis_rows[] = {
     {"zcalloc_num", ALLOCATE_A_TIMES_B}, {"zrealloc", MOVE_A_TO_B},
     {"zrealloc_usable", MOVE_A_TO_B}, {"ztryrealloc", MOVE_A_TO_B},
     {"ztryrealloc_usable", MOVE_A_TO_B}, {"zfree", FREE_A}, {"zfree_usable", FREE_A},
-    {"zfree_with_size", FREE_A}, {"valkey_malloc", ALLOCATE_A}, {"valkey_calloc", ALLOCATE_A},
+    {"zfree_with_size", FREE_A}, {"zmalloc_with_flags", ALLOCATE_A},
+    {"zmalloc_no_tcache", ALLOCATE_A}, {"zrealloc_with_flags", MOVE_A_TO_B},
+    {"zfree_with_flags", FREE_A}, {"zfree_no_tcache", FREE_A},
+    {"valkey_malloc", ALLOCATE_A}, {"valkey_calloc", ALLOCATE_A},
     {"valkey_realloc", MOVE_A_TO_B}, {"valkey_free", FREE_A},
 };
 
