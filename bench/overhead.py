@@ -13,7 +13,7 @@ from statistics import median
 
 from estimate import CONFIDENCE, Estimate, geometric_mean, quotient, ratio
 from process import BenchError, Run, own_usage, run
-from suite import CLIENTS, REAL_WORKLOADS, WORKLOADS
+from suite import CLIENTS, ONLY_FOR_CAIRN, REAL_WORKLOADS, WORKLOADS
 from tables import print_table, size, verdict
 from tools import Cairn, CairnDefault, CairnSampled, Heaptrack, Recording, Tool
 
@@ -145,8 +145,11 @@ def measure(workloads: Sequence[str], tools: Sequence[Tool], effort: Effort) -> 
     memories: dict[tuple[str, str], int] = {}
     for name in workloads:
         print(f"Timing {name}", file=sys.stderr)
-        rounds = time_workload(name, tools, effort)
-        for tool in tools:
+        able = [tool for tool in tools if isinstance(tool, Cairn) or name not in ONLY_FOR_CAIRN]
+        if not able:
+            continue
+        rounds = time_workload(name, able, effort)
+        for tool in able:
             if isinstance(tool, Cairn):
                 memories[tool.name, name] = recorder_memory(name, tool)
             slowdowns[tool.name, name] = slowdown(tool.name, rounds)

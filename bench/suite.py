@@ -12,15 +12,16 @@ from typing import NoReturn
 from process import BenchError, run
 
 ROOT = Path(__file__).resolve().parents[1]
+SYSTEM_RUSTC = "/usr/bin/rustc"
 
 
 def find_rustc() -> str:
     """rustup's, which has jemalloc linked in, or else the distribution's. Not rustup's proxy."""
     rustup = shutil.which("rustup")
     if not rustup:
-        return "/usr/bin/rustc"
+        return SYSTEM_RUSTC
     found = subprocess.run([rustup, "which", "rustc"], capture_output=True, text=True, check=False)
-    return found.stdout.strip() if found.returncode == 0 else "/usr/bin/rustc"
+    return found.stdout.strip() if found.returncode == 0 else SYSTEM_RUSTC
 
 
 WORKLOADS = {
@@ -37,6 +38,8 @@ WORKLOADS = {
     "idle1000": ["./churn", "1", "10000000", "1000"],
 }
 REAL_WORKLOADS = ["clang", "python", "sqlite", "perl", "rustc"]
+# Those with an allocator linked in, of which the peers see nothing.
+ONLY_FOR_CAIRN = [] if WORKLOADS["rustc"][0] == SYSTEM_RUSTC else ["rustc"]
 
 # The servers among the workloads, and what loads and then stops each. No tool records a client.
 CLIENTS = {"memcached": ["./cache_client", "cache.socket"]}

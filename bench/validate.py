@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from process import ENVIRONMENT, BenchError, find_number, run
-from suite import WORKLOADS, run_in_scratch_folder
+from suite import SYSTEM_RUSTC, WORKLOADS, run_in_scratch_folder
 from tables import print_table, verdict
 from tools import CAIRN, Cairn
 
@@ -43,6 +43,8 @@ LOSERS = {
     "tar": ["tar", "cf", "churn.tar", "churn.s"],
     "python": ["/usr/bin/python3", "-c", "pass"],
 }
+# The other tools see only an allocator that is shared.
+COMMANDS = WORKLOADS | {"rustc": [SYSTEM_RUSTC, *WORKLOADS["rustc"][1:]]}
 
 
 def environment_under_valgrind() -> dict[str, str]:
@@ -69,7 +71,7 @@ def check_stacks(workloads: Sequence[str]) -> bool:
         print(f"Checking the stacks of {name}", file=sys.stderr)
         cairn.clear()
         environment = ENVIRONMENT | {"CAIRN_AGENT": str(CHECKING_AGENT)}
-        output = run(cairn.command(WORKLOADS[name]), environment).output
+        output = run(cairn.command(COMMANDS[name]), environment).output
         checked = find_number(r"^stacks checked: (\d+)$", output)
         allocations = cairn.report()["allocations"]
         checked_all &= checked == allocations
@@ -85,11 +87,11 @@ def check_totals(workloads: Sequence[str]) -> bool:
     for name in workloads:
         print(f"Validating {name}", file=sys.stderr)
         cairn.clear()
-        run(cairn.command(WORKLOADS[name]), environment)
+        run(cairn.command(COMMANDS[name]), environment)
         report = cairn.report()
         if len(report["processes"]) != 1:
             raise BenchError(f"{name} ran several processes, and DHAT would see only the first")
-        for key, theirs in measure_dhat(WORKLOADS[name]).items():
+        for key, theirs in measure_dhat(COMMANDS[name]).items():
             difference = report[key] / theirs - 1
             worst = max(worst, abs(difference))
             figures = [f"{report[key]:,}", f"{theirs:,}", f"{difference:+.4%}"]

@@ -259,14 +259,12 @@ def test_mistakes_in_the_options(words, complaint, tmp_path):
     assert complaint in cairn("record", *words, "true", status=2, cwd=tmp_path).stderr
 
 
-@pytest.mark.parametrize(
-    "source", ["timer", pytest.param("perf", marks=pytest.mark.needs("perf_events"))]
-)
-def test_samples_in_trampolines_have_their_stacks(source, tmp_path):
+def test_samples_in_trampolines_have_their_stacks(tmp_path):
+    """With timers, since the last perf samples are read when the trampolines are gone."""
     program = compile_program(
         ROOT / "bench/workloads/churn.c", tmp_path / "churn", *STATIC_ALLOCATORS["tcmalloc"]
     )
-    flags = ["--heap=sampled", f"--cpu={source}", "--hz=10000"]
-    stacks = record(tmp_path, program, 1, 5_000_000, flags=flags).stacks("cpu")
+    flags = ["--heap=sampled", "--cpu=timer", "--hz=10000"]
+    stacks = record(tmp_path, program, 1, 20_000_000, flags=flags).stacks("cpu")
     assert len(stacks) > 1
     assert [names for names in stacks if any("generated" in name for name in names)] == []
