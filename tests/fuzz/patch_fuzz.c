@@ -19,6 +19,7 @@ struct seed {
     Elf64_Shdr sections[3];
     Elf64_Sym symbols[FUNCTIONS];
     char names[FUNCTIONS][24];
+    char gap[128]; /* or a letter might be taken for a short jump */
     uint8_t code[FUNCTIONS][FUNCTION_BYTES];
     uint32_t index[3 + 2 * FUNCTIONS], cie[6], fdes[FUNCTIONS][6];
 };

@@ -7,8 +7,10 @@
 /* Four rotations of rdi that add up to none, and `xchg %rbx,%rbx`. */
 #define REQUEST "\x48\xc1\xc7\x03\x48\xc1\xc7\x0d\x48\xc1\xc7\x3d\x48\xc1\xc7\x33\x48\x87\xdb"
 
-/* The program waits while its code is searched. */
-enum { REQUEST_BYTES = sizeof REQUEST - 1, MAX_SEARCHED_BYTES = 16 << 20, LOOK_BACK = 512 };
+enum { REQUEST_BYTES = sizeof REQUEST - 1, LOOK_BACK = 512 };
+
+/* The program waits while its code is searched. A stripped one is seldom built for Valgrind. */
+enum { MAX_SEARCHED_BYTES = 16 << 20, MAX_STRIPPED_BYTES = 1 << 20 };
 
 /* Most requests are about other things, such as which bytes are defined. */
 static bool may_be_about_blocks(const struct module_code *code, uint64_t site)
@@ -40,10 +42,10 @@ static const uint8_t *find_request(const uint8_t *from, const uint8_t *end)
 
 size_t client_requests_find(const struct module_code *code, struct patch *patches, size_t most)
 {
-    size_t count = 0;
+    size_t count = 0, limit = code->has_all_symbols ? MAX_SEARCHED_BYTES : MAX_STRIPPED_BYTES;
     VEC_EACH (segment, code->segments) {
         struct bytes text = module_code_text(code, segment->p_vaddr, segment->p_filesz);
-        if (text.size < REQUEST_BYTES || text.size > MAX_SEARCHED_BYTES)
+        if (text.size < REQUEST_BYTES || text.size > limit)
             continue;
         for (const uint8_t *at = text.data; (at = find_request(at, text.data + text.size)); at++) {
             struct patch patch = {segment->p_vaddr + (uint64_t)(at - text.data),
