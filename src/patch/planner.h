@@ -12,7 +12,8 @@ enum patch_verdict {
     PATCH_ENTERED,    /* other code jumps to one of them */
 };
 
-/* The patch is good only if the verdict is PATCH_SAFE. */
+/* The patch is good only if the verdict is PATCH_SAFE. It must be a function that is called, not
+ * the cold part of one: that is entered in many places, from far away. */
 enum patch_verdict patch_plan(const struct module_code *code, struct extent function,
                               struct patch *patch);
 
