@@ -196,6 +196,7 @@ enum wire_unseen {
     WIRE_UNSEEN_NO_PATCHER, /* for this processor */
     WIRE_UNSEEN_NO_DECODER,
     WIRE_UNSEEN_CLIENT_REQUESTS, /* some of those for Valgrind are not understood */
+    WIRE_UNSEEN_OLD_PLAN,        /* an earlier recording has patched it otherwise */
     WIRE_UNSEEN_KINDS,
 };
 

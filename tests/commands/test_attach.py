@@ -545,3 +545,16 @@ def test_no_descriptor_is_left(program, tmp_path):
         run("prlimit", "--pid", target.pid, "--nofile=5:")
         assert "prlimit --nofile" in refusal(tmp_path, target.pid)
         target.order("plant")
+
+
+def test_a_linked_allocator_is_patched_under_running_threads(tmp_path):
+    flags = ["-Wl,-u,malloc", *STATIC_ALLOCATORS["tcmalloc"]]
+    program = compile_program(SOURCE, tmp_path / "target", *flags)
+    with Target(program, "all") as target:
+        for _ in range(2):
+            profile = watch(tmp_path, target, "plant", "check", flags=HEAP_ALONE)
+            check_planted(profile)
+            assert profile.report()["processes"][0]["allocator"] == "tcmalloc"
+            assert not any("first recording" in text for text in warnings_of(profile))
+        profile = watch(tmp_path, target, flags=(*HEAP_ALONE, "--pool", "plant(size)"))
+        assert any("first recording" in text for text in warnings_of(profile))

@@ -297,7 +297,8 @@ static void forget(struct library *library)
     if (libraries.mimalloc_code.start == library->code.start)
         libraries.mimalloc_code.size = 0;
     library->code.size = 0;
-    library->is_dedicated = library->is_whole = library->is_patched = library->is_used = false;
+    library->is_dedicated = library->is_whole = library->is_patched = false;
+    library->is_used = false;
     if (library->plan)
         SYSTEM_CALL(SYS_munmap, library->patches.start, library->patches.size);
     library->plan = NULL;

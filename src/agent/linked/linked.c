@@ -198,12 +198,21 @@ static bool may_have_allocator(const struct link_map *module)
            !loaded_function(module, "gnu_get_libc_version") && !loaded_is_other_agent(module);
 }
 
+/* Patches stay, so a later recording gets those of the first, whatever functions it names. */
+static bool is_plan_outdated(const struct library *library)
+{
+    uint64_t key;
+    const struct link_map *module = library->module;
+    const struct module_plan *wanted = plans_find(module, libraries_reach_by_symbols(module), &key);
+    return wanted && key == library->plan->key && wanted->checksum != library->plan->checksum;
+}
+
 static void follow(const struct link_map *module, bool is_running)
 {
     struct library *library = libraries_find(module);
     enum outcome outcome = library && library->plan ? PREPARED : PLAN_CHANGED;
     if (outcome == PREPARED)
-        note_unseen(library->plan->unseen);
+        note_unseen(library->plan->unseen | is_plan_outdated(library) << WIRE_UNSEEN_OLD_PLAN);
     for (int tries = 0; outcome == PLAN_CHANGED && tries < 3; tries++) {
         struct patch_area area = {0};
         outcome = prepare(module, &area);

@@ -75,7 +75,6 @@ static void check_inlined(const struct check *check, Dwarf_Die *die, uint64_t ho
 }
 
 /* `host` is the start of the function that the entries lie in, or 0. */
-// NOLINTNEXTLINE(misc-no-recursion): `depth` bounds it
 static void check_children(const struct check *check, Dwarf_Die *parent, uint64_t host, int depth)
 {
     Dwarf_Die die;

@@ -89,7 +89,6 @@ void own_code_add_tree(struct own_code *own, struct extent function, bool is_ded
     }
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): `steps` bounds it
 static unsigned find_reach(struct own_code *own, struct extent function, bool adds, unsigned steps)
 {
     unsigned reach = 0;

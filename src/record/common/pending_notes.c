@@ -87,6 +87,10 @@ static const struct {
                                         ": Cairn cannot follow all its requests to Valgrind. Name "
                                         "the pool's functions with --pool.",
                                         NULL, NOTE_NAMED_FUNCTIONS},
+    [REASON_UNSEEN + WIRE_UNSEEN_OLD_PLAN] =
+        {"--allocator and --pool are those of the first recording of ",
+         ": Cairn patches each file of a process only once. Restart it to name other functions.",
+         NULL, NOTE_UNHOOKED_FUNCTIONS},
 #define NAMED(reason, before, after) [reason] = {before, after, NULL, NOTE_NAMED_FUNCTIONS}
     NAMED(REASON_NAMED_MISSING, "No function was found by the name of ",
           ". Check the spelling, keep the program's symbols, and mark the function noinline."),
