@@ -547,14 +547,8 @@ def test_no_descriptor_is_left(program, tmp_path):
         target.order("plant")
 
 
-def test_a_linked_allocator_is_patched_under_running_threads(tmp_path):
-    flags = ["-Wl,-u,malloc", *STATIC_ALLOCATORS["tcmalloc"]]
-    program = compile_program(SOURCE, tmp_path / "target", *flags)
-    with Target(program, "all") as target:
-        for _ in range(2):
-            profile = watch(tmp_path, target, "plant", "check", flags=HEAP_ALONE)
-            check_planted(profile)
-            assert profile.report()["processes"][0]["allocator"] == "tcmalloc"
-            assert not any("first recording" in text for text in warnings_of(profile))
-        profile = watch(tmp_path, target, flags=(*HEAP_ALONE, "--pool", "plant(size)"))
-        assert any("first recording" in text for text in warnings_of(profile))
+def test_a_second_recording_is_told_that_the_first_ones_patches_stay(linked, tmp_path):
+    with Target(linked[1], "serve") as target:
+        for flags in ([], [], ["--pool", "plant(size)"]):
+            profile = watch(tmp_path, target, flags=(*HEAP_ALONE, *flags))
+            assert any("first recording" in text for text in warnings_of(profile)) == bool(flags)

@@ -56,8 +56,8 @@ static void note_bypass(struct notes *notes, const struct profile *profile,
         note = notes_add(
             notes, NOTE_BYPASSED,
             "About %s of the heap of %s was not seen: it calls a linked-in copy of %s, whose "
-            "functions Cairn has not found. If the file is stripped, install its debug "
-            "file or record an unstripped build; otherwise name them with --allocator.",
+            "functions Cairn has not found, or that were inlined. If the file is stripped, install "
+            "its debug file or record an unstripped build; otherwise name them with --allocator.",
             size, name, allocator);
     else
         note =

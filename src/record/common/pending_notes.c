@@ -117,10 +117,11 @@ static const struct {
                        " are left out from cairn_pause to cairn_resume. RSS, mappings and the "
                        "allocator's own figures take in those stretches.",
                        NULL, NOTE_PAUSED},
-    [REASON_UNKNOWN_POOL_FREES] = {"Figures of pools may be wrong in ",
-                                   ": cairn_pool_free named blocks that the pool did not hold. "
-                                   "Call cairn_pool_alloc for each block.",
-                                   "frees", NOTE_UNKNOWN_POOL_FREES},
+    [REASON_UNKNOWN_POOL_FREES] =
+        {"Figures of pools may be wrong in ",
+         ": it freed blocks that the pool did not hold. Call cairn_pool_alloc for each block, or "
+         "give --pool every function that allocates.",
+         "frees", NOTE_UNKNOWN_POOL_FREES},
     [REASON_POOL_OVERFLOW] =
         {"Figures of pools are too low in ",
          ": blocks of 1 TiB or more are left out. Check the sizes given to cairn_pool_alloc.",
