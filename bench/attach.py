@@ -1,7 +1,6 @@
 """What `cairn record -p PID --heap exact` costs a process, while it is joined and afterwards."""
 
 import contextlib
-import os
 import re
 import shutil
 import signal
@@ -99,6 +98,9 @@ def measure_holds(rounds: int) -> None:
 
 def compare(first: Server, second: Server) -> float:
     """The ratio of their times, from batches that take turns."""
+    for _ in range(BATCHES // 2):  # while a recorder reads symbols
+        first.time_batch()
+        second.time_batch()
     return median(first.time_batch() / second.time_batch() for _ in range(BATCHES))
 
 
@@ -107,8 +109,6 @@ def measure_costs(rounds: int) -> None:
     while_joined, after_leaving = [], []
     for _ in range(2 * rounds):
         with serving(SERVICE) as server, serving(SERVICE) as twin:
-            for each in server, twin:
-                os.sched_setaffinity(each.process.pid, {min(os.sched_getaffinity(0))})
             before = compare(server, twin)
             with joined(server):
                 server.time_batch()

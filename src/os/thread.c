@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/vec.h"
+#include "wire/call_probe.h"
 
 #include <semaphore.h>
 #include <stdio.h>
@@ -96,6 +97,24 @@ pthread_t start_thread(const char *name, void *(*run)(void *), void *argument)
         _exit(125);
     }
     return thread;
+}
+
+void thread_ask_for_short_turns(void)
+{
+    enum { SHORTEST_TURN_NS = 100000 };
+    /* The first version of struct sched_attr, which older headers of libc lack. */
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } attributes = {0};
+    if (SYSCALL_IF_ALLOWED(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) ||
+        attributes.policy != SCHED_OTHER)
+        return;
+    attributes.runtime = SHORTEST_TURN_NS;
+    SYSCALL_IF_ALLOWED(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 struct job job_start(const char *name, void *(*run)(void *), void *argument)

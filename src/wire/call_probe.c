@@ -52,6 +52,8 @@ static const struct trial {
     {SYS_pidfd_open, {-1}},
     {SYS_process_vm_readv, {-1}},
     {SYS_process_vm_writev, {-1}},
+    {SYS_sched_getattr, {-1}},
+    {SYS_sched_setattr, {-1}},
     {SYS_ptrace, {PTRACE_SEIZE, -1}},
     {SYS_memfd_create, {0}},
     {SYS_ftruncate, {-1}},

@@ -1,5 +1,6 @@
 #include "record/attach/attacher.h"
 
+#include "os/thread.h"
 #include "os/time.h"
 #include "record/patch/pending_jumps.h"
 
@@ -135,6 +136,7 @@ static void become_independent(void)
 static _Noreturn void run(int socket, const char *agent_path)
 {
     become_independent();
+    thread_ask_for_short_turns();
     struct service service = {0};
     struct attacher_answer answer = {0};
     answer.has_succeeded = agent_caller_open(&service.caller, agent_path, &answer.error);

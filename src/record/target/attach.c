@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "os/signals.h"
+#include "os/thread.h"
 #include "record/common/clock.h"
 
 #include <poll.h>
@@ -78,6 +79,7 @@ static struct attacher_answer join(const struct attacher *attacher, struct chann
 bool attach_join(const struct attacher *attacher, struct channel *channel, const number_list *pids,
                  void (*on_trouble)(const char *message), struct error *error)
 {
+    thread_ask_for_short_turns(); /* a borrowed thread waits to be let in */
     struct attacher_answer answer = join(attacher, channel, pids->items[0], on_trouble);
     *error = answer.error;
     if (!answer.has_succeeded)
