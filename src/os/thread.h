@@ -22,8 +22,9 @@ int try_start_thread(pthread_t *thread, const char *name, void *(*run)(void *), 
 /* How many this process may run on; at least 1. */
 unsigned threads_count_cpus(void);
 
-/* For a thread that others wait for, and that works in short bursts: since Linux 6.12 it then gets a
- * busy CPU as soon as it wakes, but no greater share of it. Threads that it starts inherit this. */
+/* For a thread that others wait for, and that works in short bursts: since Linux 6.12 it then gets
+ * a busy CPU as soon as it wakes, but no greater share of it. Threads that it starts inherit this.
+ */
 void thread_ask_for_short_turns(void);
 
 /* Work that is done beside the caller if there is a thread for it, and otherwise by job_wait. */
