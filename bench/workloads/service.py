@@ -8,7 +8,7 @@ import time
 os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # the same for all that are compared
 rows = [{"id": i, "name": f"user{i}", "tags": [str(j) for j in range(8)]} for i in range(500)]
 print(0, flush=True)
-for _ in sys.stdin:
+while sys.stdin.readline():
     start = time.perf_counter()
     for _ in range(10):
         json.loads(json.dumps(rows))
