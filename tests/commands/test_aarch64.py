@@ -189,3 +189,9 @@ def test_what_depends_on_the_processor_compiles(emulator):
             run(*shlex.split(entry["command"]), "-fsyntax-only", cwd=entry["directory"])
             checked += 1
     assert checked > 10
+
+
+def test_a_linked_allocator_is_said_to_be_unseen(emulator, tmp_path):
+    report = emulator.record(tmp_path, emulator.compile(PROGRAMS / "split_allocator.c")).report()
+    assert any("can hook only on x86-64" in text for text in report["warnings"])
+    assert not report["heap_seen"]
