@@ -89,7 +89,7 @@ interface Gauge {
 }
 
 /** The arrays of numbers are by point. */
-interface Timeline extends Record<"ns" | "flags" | "heap" | "live", Numbers> {
+interface Timeline extends Record<"ns" | "flags" | "heap" | "live" | "rss" | "rssFiles" | "rssShared", Numbers> {
     gauges: Gauge[];
     marks: { label: string; point: number }[];
     phases: { name: string; brief: string; tail: string; startNs: number; endNs: number }[];
@@ -106,6 +106,9 @@ interface Finding {
     at_seconds?: number;
 }
 
+/** The parts of the allocator's memory are null where they are not known. */
+type Account = Record<string, number>;
+
 interface ProcessSummary {
     pid: number;
     name: string;
@@ -116,7 +119,9 @@ interface ProcessSummary {
     heap_seen: boolean;
     heap_partly_seen: boolean;
 
-    resident: Record<string, number> | null;
+    resident: Account | null;
+    resident_at: Record<"peak" | "fall" | "end", Account | null>;
+    ending: string;
     start_seconds: number;
     end_seconds: number;
 }

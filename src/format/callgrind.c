@@ -24,6 +24,7 @@ static const struct place root = {.name = "[total]", .file = "", .module = ""};
 static bool goes_with(const char *name, const char *first)
 {
     return strcmp(name, first) != 0 && !strchr(name, ':') && !strchr(first, ':') &&
+           metric_named(name)->family != FAMILY_PAGES &&
            metric_is_of_threads(name) == metric_is_of_threads(first);
 }
 

@@ -250,16 +250,52 @@ static bool find_kib(const char *text, const char *label, uint64_t *bytes)
     return line;
 }
 
-static bool read_rss(pid_t pid, uint64_t *bytes, uint64_t *max_bytes)
+/* Kernels that do not tell the kinds apart have it all as anonymous. */
+static struct rss_parts find_parts(const char *text, uint64_t total, const char *files_label,
+                                   const char *shared_label)
+{
+    uint64_t files, shared;
+    find_kib(text, files_label, &files);
+    find_kib(text, shared_label, &shared);
+    files = MIN(files, total);
+    shared = MIN(shared, total - files);
+    return (struct rss_parts){total - files - shared, files, shared};
+}
+
+static bool read_memory(pid_t pid, struct memory_status *status)
 {
     char text[8192];
-    return procfs_read(pid, "status", text, sizeof text) && find_kib(text, "\nVmRSS:", bytes) &&
-           find_kib(text, "\nVmHWM:", max_bytes);
+    if (!procfs_read(pid, "status", text, sizeof text) ||
+        !find_kib(text, "\nVmRSS:", &status->rss) || !find_kib(text, "\nVmHWM:", &status->max_rss))
+        return false;
+    find_kib(text, "\nVmSwap:", &status->swap);
+    status->parts = find_parts(text, status->rss, "\nRssFile:", "\nRssShmem:");
+    return true;
+}
+
+bool procfs_memory(pid_t pid, struct memory_status *status)
+{
+    return read_memory(pid, status) || read_memory(procfs_living_thread(pid), status);
 }
 
 bool procfs_rss(pid_t pid, uint64_t *bytes, uint64_t *max_bytes)
 {
-    return read_rss(pid, bytes, max_bytes) || read_rss(procfs_living_thread(pid), bytes, max_bytes);
+    struct memory_status status = {0};
+    bool is_read = procfs_memory(pid, &status);
+    *bytes = status.rss;
+    *max_bytes = status.max_rss;
+    return is_read;
+}
+
+bool procfs_pss(pid_t pid, struct rss_parts *parts)
+{
+    char text[2048];
+    uint64_t total;
+    if (!procfs_read(procfs_living_thread(pid), "smaps_rollup", text, sizeof text) ||
+        !find_kib(text, "\nPss:", &total))
+        return false;
+    *parts = find_parts(text, total, "\nPss_File:", "\nPss_Shmem:");
+    return true;
 }
 
 bool procfs_thread_name(pid_t pid, pid_t tid, char name[16])

@@ -69,7 +69,26 @@ bool procfs_is_alive(pid_t pid);
 
 bool procfs_is_stopped(pid_t pid);
 
+/* Resident bytes by kind. */
+struct rss_parts {
+    uint64_t anonymous, files, shared;
+};
+
+static inline uint64_t rss_total(struct rss_parts parts)
+{
+    return parts.anonymous + parts.files + parts.shared;
+}
+
+struct memory_status {
+    uint64_t rss, max_rss, swap;
+    struct rss_parts parts; /* they add up to `rss` */
+};
+
+bool procfs_memory(pid_t pid, struct memory_status *status);
 bool procfs_rss(pid_t pid, uint64_t *bytes, uint64_t *max_bytes);
+
+/* Each page is divided among the processes that map it. This walks the page tables. */
+bool procfs_pss(pid_t pid, struct rss_parts *parts);
 
 bool procfs_thread_name(pid_t pid, pid_t tid, char name[16]);
 

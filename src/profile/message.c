@@ -37,6 +37,25 @@ struct table {
                                               (const struct field[]){__VA_ARGS__, {0}}}
 
 // clang-format off
+#define BREAKDOWN_FIELDS(type, prefix) \
+      INNER_FIELD(type, prefix, breakdown, time_ns), \
+      INNER_FIELD(type, prefix, breakdown, rss), \
+      INNER_FIELD(type, prefix, breakdown, heap_asked), \
+      INNER_FIELD(type, prefix, breakdown, heap), \
+      INNER_FIELD(type, prefix, breakdown, allocator), \
+      INNER_FIELD(type, prefix, breakdown, mappings), \
+      INNER_FIELD(type, prefix, breakdown, files), \
+      INNER_FIELD(type, prefix, breakdown, stacks), \
+      INNER_FIELD(type, prefix, breakdown, cairn), \
+      INNER_FIELD(type, prefix, breakdown, shared), \
+      INNER_FIELD(type, prefix, breakdown, inherited), \
+      INNER_FIELD(type, prefix, breakdown, unseen), \
+      INNER_FIELD(type, prefix, breakdown, swap), \
+      INNER_FIELD(type, prefix, breakdown, is_split), \
+      INNER_FIELD(type, prefix, breakdown, pinned), \
+      INNER_FIELD(type, prefix, breakdown, returnable), \
+      INNER_FIELD(type, prefix, breakdown, huge_slack), \
+      INNER_FIELD(type, prefix, breakdown, arena_tops)
 TABLE(modules, profile_module,
       FIELD(profile_module, path, PLAIN),
       FIELD(profile_module, build_id, PLAIN),
@@ -72,18 +91,8 @@ TABLE(processes, profile_process,
       FIELD(profile_process, max_rss_bytes, PLAIN),
       FIELD(profile_process, ending, PLAIN),
       FIELD(profile_process, status, PLAIN),
-      INNER_FIELD(profile_process, "account_", breakdown, time_ns),
-      INNER_FIELD(profile_process, "account_", breakdown, rss),
-      INNER_FIELD(profile_process, "account_", breakdown, heap_asked),
-      INNER_FIELD(profile_process, "account_", breakdown, heap),
-      INNER_FIELD(profile_process, "account_", breakdown, allocator),
-      INNER_FIELD(profile_process, "account_", breakdown, mappings),
-      INNER_FIELD(profile_process, "account_", breakdown, files),
-      INNER_FIELD(profile_process, "account_", breakdown, stacks),
-      INNER_FIELD(profile_process, "account_", breakdown, cairn),
-      INNER_FIELD(profile_process, "account_", breakdown, shared),
-      INNER_FIELD(profile_process, "account_", breakdown, inherited),
-      INNER_FIELD(profile_process, "account_", breakdown, unseen),
+      BREAKDOWN_FIELDS(profile_process, "account_"),
+      FIELD(profile_process, rss_share_bytes, PLAIN),
       INNER_FIELD(profile_process, "attachment_", attachment, first_rss_bytes),
       INNER_FIELD(profile_process, "attachment_", attachment, last_rss_bytes),
       INNER_FIELD(profile_process, "attachment_", attachment, earlier_bytes),
@@ -91,8 +100,6 @@ TABLE(processes, profile_process,
       FIELD(profile_process, unseen_bytes, PLAIN),
       FIELD(profile_process, unseen_allocator, PLAIN),
       FIELD(profile_process, has_linked_allocator, PLAIN),
-      INNER_FIELD(profile_process, "occupancy_", occupancy, live_bytes),
-      INNER_FIELD(profile_process, "occupancy_", occupancy, page_bytes),
       INNER_FIELD(profile_process, "cross_check_", cross_check, counted_bytes),
       INNER_FIELD(profile_process, "cross_check_", cross_check, counted_blocks),
       INNER_FIELD(profile_process, "cross_check_", cross_check, allocator_bytes));
@@ -116,6 +123,8 @@ TABLE(points, profile_point,
       FIELD(profile_point, heap_bytes, DELTA),
       FIELD(profile_point, mapped_bytes, DELTA),
       FIELD(profile_point, rss_bytes, DELTA),
+      FIELD(profile_point, rss_file_bytes, DELTA),
+      FIELD(profile_point, rss_shared_bytes, DELTA),
       FIELD(profile_point, allocs, DELTA),
       FIELD(profile_point, allocated_bytes, DELTA),
       FIELD(profile_point, cpu_ns, DELTA));
@@ -134,6 +143,11 @@ TABLE(readings, profile_reading,
       FIELD(profile_reading, counter, PLAIN),
       FIELD(profile_reading, point, DELTA),
       FIELD(profile_reading, value, PLAIN));
+TABLE(accounts, profile_account,
+      FIELD(profile_account, process, DELTA),
+      FIELD(profile_account, moment, PLAIN),
+      FIELD(profile_account, level_ns, PLAIN),
+      BREAKDOWN_FIELDS(profile_account, ""));
 TABLE(scans, profile_scan,
       FIELD(profile_scan, process, PLAIN),
       FIELD(profile_scan, moment, PLAIN),

@@ -62,7 +62,8 @@ const char *column_base_name(const char *name)
 {
     bool has_prefix = column_is_per_process(name) || text_starts_with(name, POOL_PREFIX) ||
                       text_starts_with(name, VARIANCE_PREFIX) ||
-                      text_starts_with(name, INTERVAL_PREFIX);
+                      text_starts_with(name, INTERVAL_PREFIX) ||
+                      text_starts_with(name, MOMENT_PREFIX);
     return has_prefix ? strrchr(name, ':') + 1 : name;
 }
 

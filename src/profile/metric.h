@@ -22,6 +22,8 @@ enum metric_family {
     FAMILY_EXACT_HEAP, /* the heap, and not sampled */
     FAMILY_SCAN,       /* that too, and a scan of it */
     FAMILY_MAPPINGS,   /* the heap, with which the agent reports mappings */
+    FAMILY_PAGES,      /* the exact heap, and a count of its pages */
+    FAMILY_KERNEL,     /* nothing: it is no stored column, but follows from the processes */
     /* These come from samples of the threads. */
     FAMILY_CPU,
     FAMILY_PERF, /* the CPU, by perf events */
@@ -96,6 +98,9 @@ static inline bool metric_is_level(const struct metric_info *metric)
 /* With a sampled heap: the variance of each row's allocs, or of its bytes over sample_bytes. */
 #define VARIANCE_PREFIX "variance:"
 #define INTERVAL_PREFIX "interval:"
+#define MOMENT_PREFIX "at:"
+/* Only with that prefix: the part of "pinned" in pages that hold no other stack's blocks. */
+#define COLUMN_PINNED_ALONE "pinned_alone"
 
 /* The pool may be NULL. The caller frees the result. */
 char *column_name(const char *prefix, const char *pool, const char *metric);

@@ -44,6 +44,13 @@ METRIC(MAPPED, "mapped", "Own mappings", PROFILE_UNIT_BYTES, FAMILY_MAPPINGS, GA
        TAKEN_AT_HIGHEST, .history = HISTORY_LEVEL, .is_headline = true, .is_watched = true)
 METRIC(MAPPED_FILES, "mapped_files", "Mapped files", PROFILE_UNIT_BYTES, FAMILY_MAPPINGS,
        GAP_MAPPINGS, TAKEN_AT_HIGHEST, .history = HISTORY_LEVEL)
+/* Each process has these two at a moment of its own: see struct profile_account. */
+METRIC(RESIDENT, "resident", "Resident blocks and mappings", PROFILE_UNIT_BYTES, FAMILY_PAGES,
+       GAP_HEAP, TAKEN_AS_SUM, .history = HISTORY_NONE, .page_label = "Resident")
+METRIC(PINNED, "pinned", "Pinned free memory", PROFILE_UNIT_BYTES, FAMILY_PAGES, GAP_HEAP,
+       TAKEN_AS_SUM, .history = HISTORY_NONE, .page_label = "Pinned")
+METRIC(RSS, "rss", "RSS", PROFILE_UNIT_BYTES, FAMILY_KERNEL, GAP_NONE,
+       TAKEN_AT_HIGHEST, .history = HISTORY_LEVEL)
 METRIC(CPU, "cpu", "CPU time", PROFILE_UNIT_MICROSECONDS, FAMILY_CPU, GAP_CPU,
        TAKEN_AS_SUM, .history = HISTORY_TOTAL, .is_headline = true,
        .help = " (the default without the heap)", .is_watched = true)

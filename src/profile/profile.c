@@ -1,5 +1,6 @@
 #include "profile/profile.h"
 
+#include "base/map.h"
 #include "base/memory.h"
 #include "profile/packed_changes.h"
 
@@ -71,4 +72,44 @@ bool profile_is_attached(const struct profile *profile)
         if (process->attachment.first_rss_bytes)
             return true;
     return false;
+}
+
+const struct profile_account *profile_find_account(const struct profile *profile, uint32_t process,
+                                                   enum page_moment moment)
+{
+    uint64_t wanted = map_pair(process, moment);
+    for (size_t low = 0, high = profile->accounts.count; low < high;) {
+        const struct profile_account *middle = &profile->accounts.items[(low + high) / 2];
+        uint64_t key = map_pair(middle->process, middle->moment);
+        if (key == wanted)
+            return middle;
+        if (key < wanted)
+            low = (low + high) / 2 + 1;
+        else
+            high = (low + high) / 2;
+    }
+    return NULL;
+}
+
+const struct profile_account *profile_main_account(const struct profile *profile, uint32_t process,
+                                                   enum metric_id metric)
+{
+    bool is_running = profile->processes.items[process].ending == PROFILE_ENDING_RUNNING;
+    const struct profile_account *best = NULL;
+    for (enum page_moment moment = 0; moment < PAGE_MOMENTS; moment++) {
+        const struct profile_account *account = profile_find_account(profile, process, moment);
+        if (!account || (metric == METRIC_ID_PINNED && !account->breakdown.is_split))
+            continue;
+        if (!best || (is_running && moment == PAGES_AT_END) ||
+            (metric == METRIC_ID_PINNED &&
+             account->breakdown.pinned > best->breakdown.pinned + best->breakdown.pinned / 8))
+            best = account;
+    }
+    return best;
+}
+
+char *moment_column_name(enum page_moment moment, const char *metric)
+{
+    static const char *const names[PAGE_MOMENTS] = {"peak", "fall", "end"};
+    return xasprintf(MOMENT_PREFIX "%s:%s", names[moment], metric);
 }

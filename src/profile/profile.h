@@ -101,12 +101,31 @@ struct profile_breakdown {
     uint64_t shared;    /* shared memory that is no file on a disk */
     uint64_t inherited; /* the heap that its parent had at the fork, or it at an attach */
     uint64_t unseen;    /* of a linked-in allocator, whose blocks were not seen */
+    uint64_t swap;      /* beside `rss` */
+
+    /* These parts of `allocator` are known if `is_split` is 1. The rest of it is headers, padding
+     * and its tables. */
+    uint32_t is_split;
+    uint64_t pinned;     /* free, in pages or slabs that live blocks keep from being returned */
+    uint64_t returnable; /* in pages and slabs that once had blocks, and have none */
+    uint64_t huge_slack; /* never used, and resident only as a part of a huge page */
+    uint64_t arena_tops; /* of `returnable`, at the ends of threads' arenas, which glibc keeps */
 };
 
-/* A heap that stayed far below its peak for a time. Both are 0 if there was none. */
-struct profile_occupancy {
-    uint64_t live_bytes;
-    uint64_t page_bytes; /* of the pages on which those blocks lay */
+enum page_moment {
+    PAGES_AT_PEAK,    /* near the process's highest RSS */
+    PAGES_AFTER_FALL, /* while its heap stayed far below its peak */
+    PAGES_AT_END,     /* as it ended, or when this snapshot of it was taken */
+    PAGE_MOMENTS,
+};
+
+/* A moment at which the pages of a process were counted. Its rows have their figures of then in the
+ * columns that moment_column_name names. A process has at most one of each moment. */
+struct profile_account {
+    uint32_t process;
+    enum page_moment moment;
+    uint64_t level_ns; /* for how long the heap had hardly changed */
+    struct profile_breakdown breakdown;
 };
 
 /* The heap as a process exits, by Cairn's count and by the allocator's own. */
@@ -131,13 +150,13 @@ struct profile_process {
     string_id command;   /* its arguments, joined by spaces */
     string_id allocator; /* "glibc", "tcmalloc", ...; empty if the heap was not seen */
     uint64_t start_ns, end_ns;
-    uint64_t peak_ns;       /* when its own heap was highest */
-    uint64_t max_rss_bytes; /* 0: unknown */
+    uint64_t peak_ns;         /* when its own heap was highest */
+    uint64_t max_rss_bytes;   /* 0: unknown */
+    uint64_t rss_share_bytes; /* its PSS when that of the whole tree was highest */
     enum profile_ending ending;
     uint32_t status;
     struct profile_breakdown breakdown; /* near its highest RSS */
     struct profile_cross_check cross_check;
-    struct profile_occupancy occupancy;
     struct profile_attachment attachment;
     uint64_t unseen_bytes;      /* about the most heap memory that it had got past the hooks */
     string_id unseen_allocator; /* the linked-in one that held it; empty if none was recognised */
@@ -235,6 +254,8 @@ struct profile {
     VEC(struct profile_scan) scans;
     VEC(struct profile_holder) holders;
     VEC(struct profile_holding) holdings;
+
+    VEC(struct profile_account) accounts; /* in order of process, then of moment */
 };
 
 // clang-format off
@@ -242,7 +263,7 @@ struct profile {
 #define PROFILE_EACH_TABLE(DO) \
     DO(modules) DO(functions) DO(frames) DO(locations) DO(stacks) DO(processes) DO(threads) \
     DO(rows) DO(points) DO(changes) DO(sightings) DO(marks) DO(readings) DO(scans) DO(holders) \
-    DO(holdings)
+    DO(holdings) DO(accounts)
 #define PROFILE_EACH_NUMBER(DO) \
     DO(start_unix_ns) DO(duration_ns) DO(cpu_ns) DO(peak_ns) DO(ending) DO(status) DO(lost_events) \
     DO(cpu_source) DO(cpu_hz) DO(lost_samples) DO(peak_stack) DO(peak_process) \
@@ -282,3 +303,15 @@ const struct profile_column *profile_find_column(const struct profile *profile, 
  */
 const struct profile_column *profile_find_sibling(const struct profile *profile, const char *name,
                                                   const char *metric);
+
+/* NULL if there is none. */
+const struct profile_account *profile_find_account(const struct profile *profile, uint32_t process,
+                                                   enum page_moment moment);
+
+/* The one whose figures a process has in the plain column of "resident" or "pinned"; or NULL. That
+ * is the present if it still runs, and otherwise its highest RSS or the most that was pinned. */
+const struct profile_account *profile_main_account(const struct profile *profile, uint32_t process,
+                                                   enum metric_id metric);
+
+/* As in "at:peak:resident". The caller frees it. */
+char *moment_column_name(enum page_moment moment, const char *metric);

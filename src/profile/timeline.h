@@ -25,7 +25,8 @@ struct profile_point {
     uint64_t live_bytes;     /* the heap at the instant */
     /* The highest in the stretch. RSS is read now and then, and is 0 where it is not known. */
     uint64_t heap_bytes, mapped_bytes, rss_bytes;
-    uint64_t allocs, allocated_bytes, cpu_ns; /* since the start */
+    uint64_t rss_file_bytes, rss_shared_bytes; /* parts of that RSS; the rest is anonymous */
+    uint64_t allocs, allocated_bytes, cpu_ns;  /* since the start */
 };
 
 /* Names an entry of every column's `changes`: how a row's value differs, at a point, from that at

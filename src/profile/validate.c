@@ -29,6 +29,14 @@ static bool accumulate(uint64_t *sum, uint64_t value)
     return value <= INT64_MAX && (*sum += value) <= INT64_MAX;
 }
 
+static bool split_adds_up(const struct profile_breakdown *breakdown)
+{
+    uint64_t sum = 0;
+    return accumulate(&sum, breakdown->pinned) && accumulate(&sum, breakdown->returnable) &&
+           accumulate(&sum, breakdown->huge_slack) && sum <= breakdown->allocator &&
+           breakdown->arena_tops <= breakdown->returnable && breakdown->swap <= INT64_MAX;
+}
+
 static bool breakdown_adds_up(const struct profile_breakdown *breakdown)
 {
     uint64_t sum = 0;
@@ -37,7 +45,8 @@ static bool breakdown_adds_up(const struct profile_breakdown *breakdown)
            accumulate(&sum, breakdown->stacks) && accumulate(&sum, breakdown->cairn) &&
            accumulate(&sum, breakdown->shared) && accumulate(&sum, breakdown->inherited) &&
            accumulate(&sum, breakdown->unseen) && sum <= breakdown->rss &&
-           breakdown->rss <= INT64_MAX && breakdown->heap <= breakdown->heap_asked;
+           breakdown->rss <= INT64_MAX && breakdown->heap <= breakdown->heap_asked &&
+           split_adds_up(breakdown);
 }
 
 static bool validate_run(const struct profile *profile, struct error *error)
@@ -52,11 +61,17 @@ static bool validate_run(const struct profile *profile, struct error *error)
             entry->unseen_bytes <= INT64_MAX &&
             (entry->attachment.first_rss_bytes | entry->attachment.last_rss_bytes |
              entry->attachment.earlier_bytes | entry->attachment.earlier_frees) <= INT64_MAX &&
-            entry->occupancy.live_bytes <= INT64_MAX && entry->occupancy.page_bytes <= INT64_MAX &&
-            entry->max_rss_bytes <= INT64_MAX && is_ending(entry->ending),
+            entry->rss_share_bytes <= INT64_MAX && entry->max_rss_bytes <= INT64_MAX &&
+            is_ending(entry->ending),
         "process %zu has a bad parent, count, string, size or ending")
     REQUIRE_EACH(profile->processes, breakdown_adds_up(&entry->breakdown),
                  "the resident memory of process %zu does not add up")
+    REQUIRE_EACH(profile->accounts,
+                 entry->process < profile->processes.count &&
+                     (!i || map_pair(entry[-1].process, entry[-1].moment) <
+                                map_pair(entry->process, entry->moment)) &&
+                     entry->breakdown.time_ns <= INT64_MAX && breakdown_adds_up(&entry->breakdown),
+                 "account %zu is out of order, or does not add up")
     REQUIRE_EACH(profile->threads,
                  entry->process < profile->processes.count && entry->count &&
                      accumulate(&threads, entry->count) && is_string(profile, entry->name),
@@ -152,6 +167,8 @@ static bool point_is_sound(const struct profile *profile, const struct profile_p
     uint64_t figures = point->time_ns | point->heap_bytes | point->mapped_bytes | point->rss_bytes |
                        point->allocs | point->allocated_bytes | point->cpu_ns;
     return figures <= INT64_MAX && point->live_bytes <= point->heap_bytes &&
+           point->rss_file_bytes <= point->rss_bytes &&
+           point->rss_shared_bytes <= point->rss_bytes - point->rss_file_bytes &&
            is_optional_index(point->busiest_thread, profile->threads.count) &&
            point->time_ns >= before->time_ns && point->allocs >= before->allocs &&
            point->allocated_bytes >= before->allocated_bytes && point->cpu_ns >= before->cpu_ns;

@@ -1,5 +1,6 @@
 #include "transform/between.h"
 
+#include "base/text.h"
 #include "query/advice/findings.h"
 #include "query/aggregate/histograms.h"
 #include "query/select/interval.h"
@@ -38,8 +39,10 @@ static struct profile begin_draft(const struct profile *earlier, const struct pr
     draft.processes = (__typeof__(draft.processes)){0};
     draft.notes = (struct notes){0};
     VEC_EACH (column, later->columns) {
-        int64_t *values =
-            profile_add_column(&draft, profile_text(later, column->name), column->unit);
+        const char *name = profile_text(later, column->name);
+        if (text_starts_with(name, MOMENT_PREFIX) || metric_named(name)->family == FAMILY_PAGES)
+            continue; /* they are of moments of their own */
+        int64_t *values = profile_add_column(&draft, name, column->unit);
         for (size_t row = 0; row < later->rows.count; row++)
             if (column->values[row])
                 values[row] = column->values[row];

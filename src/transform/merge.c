@@ -30,7 +30,7 @@ struct histogram_state {
 struct merger {
     struct profile sum;
     struct code_index code;
-    struct map kinds, processes, threads, rows, runs;
+    struct map kinds, processes, threads, rows, runs, accounts;
     VEC(struct column_state) columns;
     VEC(struct histogram_state) histograms;
     struct merged_scans scans;
@@ -170,6 +170,10 @@ static void fold_process(struct profile_process *sum, const struct profile_proce
     sum->start_ns = MIN(sum->start_ns, process->start_ns);
     sum->end_ns = MAX(sum->end_ns, process->end_ns);
     sum->max_rss_bytes = MAX(sum->max_rss_bytes, process->max_rss_bytes);
+    if (!is_one_run)
+        sum->rss_share_bytes = MIN(sum->rss_share_bytes + process->rss_share_bytes, INT64_MAX);
+    else if (takes_ending)
+        sum->rss_share_bytes = process->rss_share_bytes;
     if (process->breakdown.rss > sum->breakdown.rss) {
         sum->breakdown = process->breakdown;
         sum->cross_check = process->cross_check;
@@ -205,6 +209,28 @@ static uint32_t *add_processes(struct merger *merger, const struct profile *prof
             fold_process(&sum->processes.items[numbers[i]], &process, merger->is_one_run);
     }
     return numbers;
+}
+
+/* Of those of one moment whose processes are folded, the largest remains. */
+static void add_accounts(struct merger *merger, const struct profile *profile,
+                         const uint32_t *processes)
+{
+    struct profile *sum = &merger->sum;
+    VEC_EACH (item, profile->accounts) {
+        struct profile_account account = *item;
+        account.process = processes[account.process];
+        uint32_t index = number_pair(&merger->accounts, account.process, account.moment);
+        if (index == sum->accounts.count)
+            VEC_PUSH(sum->accounts, account);
+        else if (account.breakdown.rss > sum->accounts.items[index].breakdown.rss)
+            sum->accounts.items[index] = account;
+    }
+}
+
+static int compare_accounts(const void *left, const void *right)
+{
+    const struct profile_account *a = left, *b = right;
+    return map_pair(a->process, a->moment) < map_pair(b->process, b->moment) ? -1 : 1;
 }
 
 /* Returns, by row of the profile, its index in the sum. */
@@ -364,6 +390,7 @@ bool merger_add_part(struct merger *merger, const struct profile *profile, bool 
     struct input input = {profile, add_processes(merger, profile), NULL, is_latest};
     uint32_t *stacks = merge_code(&merger->sum, &merger->code, profile, NULL);
     input.rows = add_rows(merger, profile, input.processes, stacks);
+    add_accounts(merger, profile, input.processes);
     struct renumbering numbers = {input.processes, stacks};
     if (merger->is_one_run)
         merged_scans_add_part(&merger->scans, profile, numbers, is_latest);
@@ -401,7 +428,8 @@ static void note_partial_metrics(struct merger *merger)
         /* What scans have left out shows in the figures themselves. */
         if (merger->columns.items[i].inputs < merger->inputs &&
             metric_named(name)->family != FAMILY_SCAN && !column_is_per_process(name) &&
-            !text_starts_with(name, VARIANCE_PREFIX) && strcmp(name, INTERVAL_LIVE_BLOCKS) != 0) {
+            !text_starts_with(name, MOMENT_PREFIX) && !text_starts_with(name, VARIANCE_PREFIX) &&
+            strcmp(name, INTERVAL_LIVE_BLOCKS) != 0) {
             listing_add(&partial, name);
             gaps |= column_gap(name);
         }
@@ -448,14 +476,15 @@ void merger_finish(struct merger *merger, struct profile *result)
     for (size_t i = 0; i < merger->histograms.count; i++)
         finish_histogram(&merger->sum.histograms.items[i], &merger->histograms.items[i].counts);
     merged_scans_finish(&merger->scans, &merger->sum);
+    VEC_SORT(merger->sum.accounts, compare_accounts);
     *result = merger->sum;
     VEC_EACH (column, merger->columns)
         map_free(&column->highest);
     VEC_FREE(merger->columns);
     VEC_FREE(merger->histograms);
     code_index_free(&merger->code);
-    struct map *maps[] = {&merger->kinds, &merger->processes, &merger->threads, &merger->rows,
-                          &merger->runs};
+    struct map *maps[] = {&merger->kinds, &merger->processes, &merger->threads,
+                          &merger->rows,  &merger->runs,      &merger->accounts};
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         map_free(maps[i]);
     free(merger);

@@ -31,9 +31,9 @@ static inline void copy_process_texts(struct profile *target, const struct profi
     process->unseen_allocator = copy_text(target, source, process->unseen_allocator);
 }
 
-/* A copy without the timeline, the rows that are all 0, the processes that ended at time 0, and
- * whatever only they refer to. The source's histogram cells may be in any order. Of its scans
- * it has those from a time on, which then count from that time. */
+/* A copy without the timeline, the accounts, the rows that are all 0, the processes that ended at
+ * time 0, and whatever only they refer to. The source's histogram cells may be in any order. Of its
+ * scans it has those from a time on, which then count from that time. */
 struct profile extract_used(const struct profile *source, uint64_t scans_from_ns);
 
 void histogram_sort_cells(struct profile_histogram *histogram);

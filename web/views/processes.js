@@ -1,24 +1,11 @@
-// The tree of processes, and what their resident memory was made of. Both are of the whole run.
+// The tree of processes, over the whole run.
 import { nameImages } from "../data/filter.js";
 import { findByRole } from "../data/history.js";
-import { button, card, el, percentOf, swatch, wideCard } from "../ui/dom.js";
-import { showBytes, showCount, showDuration, showPercent, showValue } from "../ui/figures.js";
+import { button, el, percentOf, wideCard } from "../ui/dom.js";
+import { showBytes, showCount, showValue } from "../ui/figures.js";
 
 const MAX_LIFETIMES = 500;
 const MAX_INDENT = 8;
-
-const RESIDENT_PARTS = [
-    ["heap_bytes", "Heap", "series-0"],
-    ["allocator_bytes", "Allocator's overhead and free memory", "series-1"],
-    ["mapped_bytes", "Own mmaps", "series-2"],
-    ["file_bytes", "Files and code", "series-3"],
-    ["stack_bytes", "Stacks", "series-4"],
-    ["cairn_bytes", "Cairn", "series-5"],
-    ["shared_bytes", "Shared memory", "series-6"],
-    ["inherited_bytes", "From before its fork or the attach", "inherited"],
-    ["unseen_bytes", "Heap that was not seen", "unseen"],
-    ["unexplained_bytes", "Unexplained", "series-other"],
-];
 
 /**
  * When it ran; for several of one name, when each did.
@@ -125,61 +112,6 @@ export function processesCard(app) {
                 "p",
                 "faint",
                 "For several processes, sizes are the highest one's, and the rest are sums.",
-            ),
-    );
-}
-
-/**
- * Of the largest process that is selected.
- * @param {App} app
- */
-export function residentCard({
-    analysis: {
-        run,
-        scope: { filter },
-    },
-}) {
-    const [largest] = run.summary.processes
-        .flatMap(({ name, image, resident }) =>
-            resident && filter.processes[image] ? [{ name, resident }] : [],
-        )
-        .sort((a, b) => b.resident.rss_bytes - a.resident.rss_bytes);
-    if (!largest) return undefined;
-    const { name, resident } = largest;
-    const parts = RESIDENT_PARTS.filter(([key]) => resident[key] > 0).sort(
-        ([a], [b]) => resident[b] - resident[a],
-    );
-    const untouched = resident.heap_asked_bytes - resident.heap_bytes;
-    const segment = (/** @type {string[]} */ [key, title, colour]) =>
-        el("i", {
-            title,
-            style: { "flex-grow": `${resident[key]}`, background: `var(--${colour})` },
-        });
-    const entry = (/** @type {string[]} */ [key, title, colour]) =>
-        el(
-            "li",
-            {},
-            swatch(`var(--${colour})`),
-            el("span", "label", title),
-            el("span", { class: "amount", "data-values": resident[key] }, showBytes(resident[key])),
-            el("span", "share", showPercent(resident[key], resident.rss_bytes)),
-        );
-    return card(
-        "Resident memory",
-        run.processes.length > 1 ? "The largest process, near its highest" : "Near its highest",
-        el(
-            "p",
-            {},
-            el("b", {}, name),
-            ` held ${showBytes(resident.rss_bytes)} at ${showDuration(resident.seconds * 1e9)}`,
-        ),
-        el("div", "parts", parts.map(segment)),
-        el("ol", "legend", parts.map(entry)),
-        untouched > resident.rss_bytes / 4 &&
-            el(
-                "p",
-                "faint",
-                `${showBytes(untouched)} more of its heap was never touched, or was swapped out.`,
             ),
     );
 }

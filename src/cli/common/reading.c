@@ -2,9 +2,11 @@
 
 #include "base/bulk_memory.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "format/import/import.h"
 #include "profile/file.h"
 #include "query/select/selection.h"
+#include "transform/rss_metric.h"
 #include "view/common/terminal.h"
 
 #include <glob.h>
@@ -164,6 +166,22 @@ struct query_options reading_options(const struct arguments *arguments, text_lis
     };
 }
 
+/* If it is the metric, or that of a budget. Its history does not tell processes apart. */
+static void add_rss_if_asked(struct profile *profile, const struct arguments *arguments)
+{
+    bool is_asked = false, is_by_process = false;
+    VEC_EACH (use, arguments->uses) {
+        const char *name = use->option->name, *value = use->value ? use->value : "";
+        is_asked |= use->option == &option_metric
+                        ? strcmp(value, METRIC_RSS) == 0
+                        : text_starts_with(name, "max") && text_starts_with(value, "rss=");
+        is_by_process |= use->option == &option_process ||
+                         (strcmp(name, "by") == 0 && strcmp(value, "process") == 0);
+    }
+    if (is_asked)
+        profile_add_rss(profile, !is_by_process || profile->processes.count == 1);
+}
+
 int reading_open(struct reading *reading, const char *path, const struct arguments *arguments,
                  enum reading_kind kind, struct error *error)
 {
@@ -180,6 +198,7 @@ int reading_open(struct reading *reading, const char *path, const struct argumen
         free(reading->path);
         return STATUS_FAILURE;
     }
+    add_rss_if_asked(&reading->profile, arguments);
     struct query_options options = reading_options(arguments, &reading->alloc_fns);
     options.keep_wrappers |= kind == READING_WITH_WRAPPERS;
     if (query_init(&reading->query, &reading->profile, &options, error))

@@ -39,7 +39,6 @@ void trim_to_cpu(struct profile *profile)
     VEC_EACH (process, profile->processes) {
         process->allocator = process->peak_ns = process->peak_stack = 0;
         process->breakdown = (struct profile_breakdown){0};
-        process->occupancy = (struct profile_occupancy){0};
         process->unseen_bytes = process->unseen_allocator = 0;
         process->cross_check = (struct profile_cross_check){0};
     }

@@ -166,7 +166,8 @@ static void judge_growth(struct check *check, const struct query queries[SIDES],
 static void measure_outside(const struct query *query, struct budget_result *result)
 {
     if (query->options.pool || column_gap(query->metric.name) != GAP_HEAP ||
-        result->unit != PROFILE_UNIT_BYTES)
+        result->unit != PROFILE_UNIT_BYTES || query->metric.id == METRIC_ID_RESIDENT ||
+        query->metric.id == METRIC_ID_PINNED)
         return;
     struct process_list list = processes_list(query);
     VEC_EACH (row, list.rows) {

@@ -14,9 +14,8 @@
 #define MIN_RETAINED_NS 100000000
 #define MIN_RETAINED_SHARE_OF_RUN 0.1
 
-/* Reports the line with the most of `values`, whose sum goes to `*figure` in the finding. */
-static bool report_largest(struct finding_search *search, const int64_t *values,
-                           struct finding *finding, int64_t *figure)
+bool report_largest(struct finding_search *search, const int64_t *values, struct finding *finding,
+                    int64_t *figure)
 {
     line_sums sums = finding_sum(search, values, values);
     size_t largest = 0;
@@ -29,7 +28,7 @@ static bool report_largest(struct finding_search *search, const int64_t *values,
     return *figure > 0;
 }
 
-/* The same for a metric, at the highest point of the finding's process. */
+/* As report_largest for a metric, at the highest point of the finding's process. */
 static void report_in_process(struct finding_search *search, const char *name,
                               struct finding *finding, int64_t *figure)
 {
@@ -122,20 +121,6 @@ static uint32_t find_retaining_point(const struct profile *profile, int64_t peak
     return best;
 }
 
-/* What a trim could do for a finding, if the pages of that heap were counted. */
-static void judge_trim(const struct profile *profile, int64_t peak, struct finding *finding)
-{
-    if (!profile->peak_stack)
-        return;
-    struct profile_occupancy pages = profile->processes.items[profile->peak_process].occupancy;
-    if (!pages.page_bytes && !pages.live_bytes && finding->heap)
-        return;
-    if (llabs((int64_t)pages.live_bytes - finding->heap) > peak / 16)
-        return;
-    int64_t pinned = (int64_t)pages.page_bytes - (int64_t)pages.live_bytes;
-    finding->retention = pinned > finding->bytes / 2 ? RETAINED_BY_BLOCKS : RETAINED_FREE_PAGES;
-}
-
 static bool has_unseen_heap(const struct profile *profile)
 {
     VEC_EACH (process, profile->processes)
@@ -144,7 +129,7 @@ static bool has_unseen_heap(const struct profile *profile)
     return false;
 }
 
-/* The timeline's RSS is the whole tree's. */
+/* For a heap whose pages were not counted. The timeline's RSS is the whole tree's. */
 static bool find_retained(struct finding_search *search)
 {
     const struct profile *profile = search->query->profile;
@@ -167,7 +152,6 @@ static bool find_retained(struct finding_search *search)
                                   .heap = (int64_t)point->heap_bytes,
                                   .ns = point->time_ns,
                                   .weight = share_of(kept, (int64_t)point->rss_bytes)};
-        judge_trim(profile, peak.total, &finding);
         found = report_largest(search, freed, &finding, &finding.count);
         free(freed);
     }
@@ -177,10 +161,16 @@ static bool find_retained(struct finding_search *search)
 
 void find_resident_memory(struct finding_search *search)
 {
-    bool retains = find_retained(search);
     struct process_list list = processes_list(search->query);
     const struct process_row *chosen[RESIDENT_MAX_SHOWN];
-    for (size_t i = 0, count = resident_choose(&list, chosen); i < count; i++)
-        judge_breakdown(search, chosen[i], (int64_t)chosen[0]->process->breakdown.rss, retains);
+    size_t count = resident_choose(&list, chosen);
+    int64_t most_rss = count ? (int64_t)chosen[0]->process->breakdown.rss : 0;
+    bool is_counted = false, retains = false;
+    for (size_t i = 0; i < count; i++)
+        if (chosen[i]->is_heap_whole)
+            is_counted |= find_free_pages(search, chosen[i]->process, most_rss, &retains);
+    retains |= !is_counted && find_retained(search);
+    for (size_t i = 0; i < count; i++)
+        judge_breakdown(search, chosen[i], most_rss, retains);
     VEC_FREE(list.rows);
 }

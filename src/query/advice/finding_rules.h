@@ -34,3 +34,12 @@ void find_kept_growth(struct finding_search *search);
 void find_dominant_holder(struct finding_search *search);
 void find_churn(struct finding_search *search);
 void find_resident_memory(struct finding_search *search);
+
+/* Reports the line with the most of `values`, whose sum goes to `*figure` in the finding. */
+bool report_largest(struct finding_search *search, const int64_t *values, struct finding *finding,
+                    int64_t *figure);
+
+/* Judges the free memory in a process's pages. False if they were not counted at a moment that
+ * tells. Sets `*is_reported` if it has found something. */
+bool find_free_pages(struct finding_search *search, const struct profile_process *process,
+                     int64_t most_rss, bool *is_reported);

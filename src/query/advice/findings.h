@@ -14,7 +14,7 @@ enum finding_kind {
     /* `count` reallocs added `whole` bytes to blocks that held `bytes` in all. */
     FINDING_REALLOCS,
     /* Of an RSS of `whole` at `ns`, the allocator kept `bytes` beside a heap of `heap`, after the
-     * place had freed `count` bytes. */
+     * place had freed `count` bytes. The remedy would return `gain`. */
     FINDING_RETAINED,
     /* The same at the process's highest RSS, when the place held `count` bytes. */
     FINDING_OVERHEAD,
@@ -22,26 +22,33 @@ enum finding_kind {
     FINDING_MAPPINGS,
     /* `holder` keeps `bytes` of a scan's `whole` alive, of which the place allocated `count`. */
     FINDING_HOLDER,
+    /* Of an RSS of `whole` at `ns`, the place's blocks of `heap` bytes pinned `bytes`, and all
+     * blocks `count`. The remedy would return `gain`. */
+    FINDING_PINNED,
 };
 
-/* Why an allocator keeps memory. */
-enum retention {
-    RETAINED_UNKNOWN,
-    RETAINED_FREE_PAGES, /* which it could return */
-    RETAINED_BY_BLOCKS,  /* a few live ones on each page */
+/* What would give memory back to the kernel. */
+enum remedy {
+    REMEDY_NONE,
+    REMEDY_RELEASE,   /* the allocator's own call for that: a trim or a purge */
+    REMEDY_ONE_ARENA, /* that, with no arenas for threads */
+    REMEDY_MOVE_LINE, /* that, with the place's blocks apart from the others */
+    REMEDY_MOVE_ALL,  /* that, with all long-lived blocks apart */
 };
 
 struct finding {
     enum finding_kind kind;
     struct place place;                    /* a line */
     const struct profile_process *process; /* NULL if it is about the whole selection */
-    int64_t bytes, count, whole, heap;
+    int64_t bytes, count, whole, heap, gain;
     uint64_t ns;
-    enum retention retention;
-    char holder[160];     /* its path */
-    const char *function; /* whose local that begins with; else empty */
-    bool is_near_peak;    /* the scan; else it was at the end */
-    double weight;        /* about the share of the run's memory or time that is at stake */
+    enum remedy remedy;
+    const char *release_call;              /* for any remedy, as a program would write it */
+    const struct profile_account *account; /* that it rests on; or NULL */
+    char holder[160];                      /* its path */
+    const char *function;                  /* whose local that begins with; else empty */
+    bool is_near_peak;                     /* the scan; else it was at the end */
+    double weight; /* about the share of the run's memory or time that is at stake */
 };
 
 /* The weightiest first. It refers to the query, and owns nothing. */

@@ -14,6 +14,7 @@ static void note_missing_metrics(struct notes *notes, const struct query queries
         VEC_EACH (column, own->columns) {
             const char *name = profile_text(own, column->name);
             if (!strchr(name, ':') && metric_named(name)->family != FAMILY_SCAN &&
+                metric_named(name)->family != FAMILY_PAGES &&
                 !profile_find_column(queries[!side].profile, name))
                 listing_add(&names, name);
         }

@@ -62,7 +62,9 @@ static void note_ending(struct notes *notes, const struct query *query)
 {
     const struct profile *profile = query->profile;
     /* These ask about a time that the profile covers. */
-    if (query->metric.id == METRIC_ID_LIVE || query->options.at || query->options.to)
+    if (query->metric.id == METRIC_ID_LIVE || query->options.at || query->options.to ||
+        (metric_table[query->metric.id].family == FAMILY_PAGES &&
+         profile->ending == PROFILE_ENDING_RUNNING))
         return;
     struct listing running = {0};
     for (size_t i = 0; i < profile->processes.count; i++)
@@ -103,6 +105,7 @@ void gap_notes_add(struct notes *notes, const struct query *query, bool is_base)
     struct notes own = {0};
     note_coverage(&own, query, find_harmful_gaps(query, is_base));
     note_unscanned(&own, query);
+    note_missing_pages(&own, query);
     note_ending(&own, query);
     note_instant(&own, query);
     VEC_EACH (note, own)

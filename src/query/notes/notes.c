@@ -277,6 +277,7 @@ void notes_add_for_metric(struct notes *notes, const struct query *query, const 
         notes_add(notes, NOTE_ESTIMATES,
                   "Page faults are sampled, so each stack's is an estimate.");
     note_unscanned(notes, query);
+    note_missing_pages(notes, query);
     note_truncated_stacks(notes, query);
     note_missing_symbols(notes, query, first);
 }

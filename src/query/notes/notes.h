@@ -24,3 +24,6 @@ bool heap_was_wholly_seen(const struct profile *profile, const struct profile_pr
 
 /* For a metric from scans, if the selection has memory that no scan has covered. */
 void note_unscanned(struct notes *notes, const struct query *query);
+
+/* The same for the metrics of resident memory. */
+void note_missing_pages(struct notes *notes, const struct query *query);

@@ -15,6 +15,8 @@ uint64_t point_traffic(const struct profile *profile, uint32_t point)
 
 uint32_t history_flag(const struct profile *profile, const struct profile_column *column)
 {
+    if (column_metric(profile_text(profile, column->name))->id == METRIC_ID_RSS)
+        return POINT_ON_CLOCK;
     return metric_is_of_threads(profile_text(profile, column->name)) ? POINT_HAS_SAMPLES
                                                                      : POINT_HAS_HEAP;
 }

@@ -89,6 +89,15 @@ static const char *explain_no_scan(const struct profile *profile)
                : ": the heap was not scanned; record with --holders or --scan on";
 }
 
+static const char *explain_no_pages(const struct profile *profile)
+{
+    if (profile->interval_of)
+        return ": intervals leave it out; use 'cairn snapshot'";
+    return profile->accounts.count
+               ? ": Cairn has not seen every block, so it cannot tell which memory is free"
+               : ": no pages were counted; record with --holders";
+}
+
 /* Why the recording left a metric out, or "". */
 static const char *explain_absence(const struct profile *profile, const char *name)
 {
@@ -97,15 +106,20 @@ static const char *explain_absence(const struct profile *profile, const char *na
         return column_gap(name) == GAP_OTHER_METRICS
                    ? ""
                    : ": the tool that made the file did not record it";
-    if ((family == FAMILY_HEAP || family == FAMILY_MAPPINGS || family == FAMILY_SCAN) &&
+    if (family == FAMILY_KERNEL)
+        return ": the RSS of its processes, taken together, was not read";
+    if ((family == FAMILY_HEAP || family == FAMILY_MAPPINGS || family == FAMILY_SCAN ||
+         family == FAMILY_PAGES) &&
         !recorded_heap(profile))
         return ": --heap off, -p and --system leave it out";
     /* A slip such as "realloc" gets this answer too, in place of a suggested name. */
-    if (profile->sample_bytes &&
-        (family == FAMILY_EXACT_HEAP || family == FAMILY_SCAN || text_starts_with(name, "realloc")))
+    if (profile->sample_bytes && (family == FAMILY_EXACT_HEAP || family == FAMILY_SCAN ||
+                                  family == FAMILY_PAGES || text_starts_with(name, "realloc")))
         return ": it needs --heap exact";
     if (family == FAMILY_SCAN)
         return explain_no_scan(profile);
+    if (family == FAMILY_PAGES)
+        return explain_no_pages(profile);
     if (family == FAMILY_WALL)
         return ": it needs --wall on";
     if (metric_is_of_threads(name) && !recorded_cpu(profile))

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "query/select/moment.h"
 #include "query/select/selection.h"
 #include "query/select/span.h"
 
@@ -116,8 +117,28 @@ int64_t query_margin(const struct query *query, enum metric_id id)
     return query->options.pool ? 0 : (int64_t)MIN(margin, INT64_MAX / 4);
 }
 
+static struct metric metric_of_pages(const struct query *query, const char *name)
+{
+    const struct profile_column *column = moment_find_column(query, name);
+    struct span_values all = {.values = column ? column->values : NULL};
+    struct moment_summary moments = moment_summarize(query, name);
+    struct metric metric = {
+        .name = name,
+        .id = metric_named(name)->id,
+        .unit = PROFILE_UNIT_BYTES,
+        .own_instant = PROFILE_NONE,
+        .instant = {moments.count == 1 ? moments.largest->breakdown.time_ns : TIME_UNKNOWN, false},
+        .unknown = !column && query_column(query, name),
+        .whole = column ? sum_values(column->values, query->profile->rows.count) : 0,
+    };
+    take_selected(&metric, query, &all);
+    return metric;
+}
+
 struct metric query_metric(const struct query *query, const char *name)
 {
+    if (metric_is_of_pages(name))
+        return metric_of_pages(query, name);
     const struct metric_info *info = metric_named(name);
     bool live_at_peak = query->span.at_peak && info->id == METRIC_ID_LIVE;
     const char *stored_name = live_at_peak ? METRIC_PEAK : name;
@@ -155,6 +176,8 @@ struct metric query_metric(const struct query *query, const char *name)
 
 bool query_knows(const struct query *query, const char *metric_name)
 {
+    if (metric_is_of_pages(metric_name))
+        return moment_find_column(query, metric_name);
     const struct profile_column *column = query_column(query, metric_name);
     return column && (query->span.kind == SPAN_RUN || history_source(query->profile, column));
 }
@@ -237,10 +260,16 @@ static bool choose_sites(struct query *query, const char *metric, struct error *
     return fold_wrappers(query, error);
 }
 
-static bool check_known(const struct metric *metric, struct error *error)
+static bool check_known(const struct query *query, struct error *error)
 {
+    const struct metric *metric = &query->metric;
+    if (metric->id == METRIC_ID_RSS && query->span.kind != SPAN_RUN &&
+        query->profile->processes.count > 1 && (metric->unknown || query->options.process))
+        return FAIL(error, "over time, 'rss' is known only for all processes together");
     if (!metric->unknown)
         return true;
+    if (metric_is_of_pages(metric->name))
+        return moment_fail(query, metric->name, error);
     if (column_metric(metric->name)->id == METRIC_ID_LEAKED)
         return FAIL(error,
                     "'leaked' is known for the whole run only, since blocks do not keep their "
@@ -278,7 +307,7 @@ bool query_init(struct query *query, const struct profile *profile,
     if (ok) {
         query->row_truncated = find_truncated_rows(profile);
         query->metric = query_metric(query, metric);
-        ok = check_known(&query->metric, error);
+        ok = check_known(query, error);
     }
     if (!ok)
         query_free(query);

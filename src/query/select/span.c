@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/quantity.h"
 #include "base/suggestion.h"
+#include "query/select/moment.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -214,6 +215,8 @@ bool select_span(struct query *query, struct error *error)
     const struct query_options *options = &query->options;
     bool at_peak = options->at && strcmp(options->at, "peak") == 0;
     if (options->at ? strcmp(options->at, "end") == 0 : !options->from && !options->to)
+        return true;
+    if (at_peak && !profile->points.count && options->metric && metric_is_of_pages(options->metric))
         return true;
     if (!timeline_require_axis(query, error))
         return false;

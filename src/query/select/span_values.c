@@ -128,6 +128,8 @@ static bool has_every_top(const struct level *level)
 static bool reach_top(const struct level *level, struct stretch stretch, const int64_t *values)
 {
     const struct profile *profile = level->query->profile;
+    if (column_metric(profile_text(profile, level->column->name))->id == METRIC_ID_RSS)
+        return true; /* its history is each point's highest */
     bool is_mapped = level->column == profile_find_column(profile, METRIC_MAPPED);
     if (!is_mapped && level->column != profile_find_column(profile, METRIC_PEAK))
         return false;

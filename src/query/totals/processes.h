@@ -59,6 +59,12 @@ struct resident {
 
 struct resident resident_of(const struct profile_breakdown *breakdown);
 
+/* Of a breakdown that is split: the allocator's headers, padding and tables. */
+static inline uint64_t breakdown_padding(const struct profile_breakdown *breakdown)
+{
+    return breakdown->allocator - breakdown->pinned - breakdown->returnable - breakdown->huge_slack;
+}
+
 enum { RESIDENT_MAX_SHOWN = 3 };
 
 /* The processes whose breakdowns matter most, the largest first: one of each name, and none that is

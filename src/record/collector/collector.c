@@ -23,7 +23,7 @@ enum {
 struct request {
     struct snapshot *snapshot;
     const char *mark;
-    bool ends_interval;
+    bool ends_interval, counts_pages;
     struct error *scan_error; /* for a snapshot with holders; otherwise NULL */
     struct trigger *trigger;  /* with neither a snapshot nor a mark; may be NULL */
 };
@@ -96,6 +96,8 @@ static void take_snapshot(struct collector *collector, struct request request, b
     struct wall_tracker *wall = collector->wall;
     struct cpu_tracker *cpu = collector->sampler;
     drain_suspend(&collector->drain);
+    if (request.counts_pages && !collector->ran_out_of_memory)
+        monitor_begin_snapshot(collector->monitor, &collector->ledger);
     if (wall) /* first, since it refers to stacks of the other's */
         wall_sampler_lock(wall);
     if (cpu)
@@ -108,6 +110,7 @@ static void take_snapshot(struct collector *collector, struct request request, b
                                                        wall, collector->command_pid, is_final,
                                                        request.ends_interval, kernel_cpu_ns});
     scanner_end_snapshot(collector->scanner, &snapshot->profile);
+    monitor_end_snapshot(collector->monitor);
     if (cpu)
         pthread_mutex_unlock(&cpu->lock);
     if (wall)
@@ -188,7 +191,7 @@ struct collector *collector_start(const struct collector_inputs *inputs)
     if (inputs->settings.wall)
         collector->wall = wall_sampler_start(&shared, inputs->adopts_orphans);
     collector->monitor =
-        monitor_start(channel->control, inputs->settings.heap, inputs->clock.start_ns);
+        monitor_start(channel->control, inputs->settings.heap, inputs->pid, inputs->clock.start_ns);
     monitor_attach(collector->monitor, &inputs->attached, settings_need_agent(&inputs->settings));
     collector->symbolizer = symbolizer_start();
     drain_init(&collector->drain, &collector->ledger, channel, collector->monitor);
@@ -217,10 +220,15 @@ void collector_snapshot(struct collector *collector, struct snapshot *snapshot)
     ask(collector, (struct request){.snapshot = snapshot});
 }
 
+void collector_snapshot_with_pages(struct collector *collector, struct snapshot *snapshot)
+{
+    ask(collector, (struct request){snapshot, .counts_pages = true});
+}
+
 bool collector_snapshot_with_holders(struct collector *collector, struct snapshot *snapshot,
                                      struct error *error)
 {
-    ask(collector, (struct request){snapshot, .scan_error = error});
+    ask(collector, (struct request){snapshot, .counts_pages = true, .scan_error = error});
     return !*error->message;
 }
 
@@ -279,7 +287,7 @@ void collector_finish(struct collector *collector, uint64_t kernel_cpu_ns,
     if (collector->ledger.has_intervals)
         take_snapshot(collector, (struct request){&collector->last_interval, .ends_interval = true},
                       false, 0);
-    take_snapshot(collector, (struct request){.snapshot = snapshot}, true, kernel_cpu_ns);
+    take_snapshot(collector, (struct request){snapshot, .counts_pages = true}, true, kernel_cpu_ns);
     if (collector->sampler)
         cpu_sampler_stop(collector->sampler);
     if (collector->wall)

@@ -39,7 +39,10 @@ void collector_snapshot(struct collector *collector, struct snapshot *snapshot);
 void collector_end_interval(struct collector *collector, struct snapshot *snapshot);
 void collector_mark(struct collector *collector, const char *name);
 
-/* Scans the running processes first. If not one can be scanned, it still takes the snapshot, and
+/* Counts the pages of the running processes first, where that is cheap enough. */
+void collector_snapshot_with_pages(struct collector *collector, struct snapshot *snapshot);
+
+/* Also scans them. If not one can be scanned, it still takes the snapshot, and
  * returns false. */
 bool collector_snapshot_with_holders(struct collector *collector, struct snapshot *snapshot,
                                      struct error *error);

@@ -69,9 +69,11 @@ void profile_set_running(struct profile *profile)
     }
 }
 
+typedef void snapshot_taker(struct collector *collector, struct snapshot *snapshot);
+
 /* The rings fill while the draining thread copies. However many ask, it then gets time to empty
  * them. */
-static void take_paced(struct collector *collector, struct snapshot *snapshot, bool ends_interval,
+static void take_paced(struct collector *collector, struct snapshot *snapshot, snapshot_taker *take,
                        struct error *scan_error)
 {
     static uint64_t rested_ns;
@@ -80,17 +82,17 @@ static void take_paced(struct collector *collector, struct snapshot *snapshot, b
     if (scan_error)
         collector_snapshot_with_holders(collector, snapshot, scan_error);
     else
-        (ends_interval ? collector_end_interval : collector_snapshot)(collector, snapshot);
+        take(collector, snapshot);
     rested_ns = monotonic_ns() + MIN(REST_PER_COST * snapshot->copying_ns, LONGEST_REST_NS);
 }
 
 static void take_profile(const struct recording *recording, struct profile *profile,
-                         bool ends_interval, struct error *scan_error)
+                         snapshot_taker *take, struct error *scan_error)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* one copy is made at a time */
     struct snapshot snapshot;
     pthread_mutex_lock(&lock);
-    take_paced(recording->collector, &snapshot, ends_interval, scan_error);
+    take_paced(recording->collector, &snapshot, take, scan_error);
     snapshot.stays_packed = true;
     recording_complete(recording, &snapshot, NAMING_PATIENCE_NS);
     pthread_mutex_unlock(&lock);
@@ -100,32 +102,32 @@ static void take_profile(const struct recording *recording, struct profile *prof
 
 void recording_snapshot_for_file(const struct recording *recording, struct profile *profile)
 {
-    take_profile(recording, profile, false, NULL);
+    take_profile(recording, profile, collector_snapshot, NULL);
 }
 
 void recording_snapshot(const struct recording *recording, struct profile *profile)
 {
-    take_profile(recording, profile, false, NULL);
+    take_profile(recording, profile, collector_snapshot, NULL);
     profile_unpack_changes(profile, PROFILE_WHOLE);
 }
 
 bool recording_snapshot_with_holders(const struct recording *recording, struct profile *profile,
                                      struct error *error)
 {
-    take_profile(recording, profile, false, error);
+    take_profile(recording, profile, NULL, error);
     return !*error->message;
 }
 
 void recording_snapshot_to_keep(const struct recording *recording, struct profile *profile)
 {
     struct error noted_anyway;
-    take_profile(recording, profile, false,
+    take_profile(recording, profile, collector_snapshot_with_pages,
                  collector_finds_holders(recording->collector) ? &noted_anyway : NULL);
 }
 
 void recording_end_interval(const struct recording *recording, struct profile *profile)
 {
-    take_profile(recording, profile, true, NULL);
+    take_profile(recording, profile, collector_end_interval, NULL);
 }
 
 void recording_release_snapshot(struct profile *profile)

@@ -73,14 +73,6 @@ void blocks_visit_large(const struct blocks *blocks, block_visitor *visit, void 
         zone_visit_large(zone, visit, context);
 }
 
-uint64_t blocks_occupied_bytes(const struct blocks *blocks)
-{
-    uint64_t bytes = 0;
-    EACH_ZONE (zone, blocks)
-        bytes += zone_occupied_bytes(zone);
-    return bytes;
-}
-
 struct zone *blocks_lease_zone(struct blocks *blocks, uint64_t address, uint64_t lease,
                                uint64_t expired)
 {

@@ -25,9 +25,6 @@ void blocks_renumber(struct blocks *blocks, const uint32_t *sites);
 void blocks_visit(const struct blocks *blocks, block_visitor *visit, void *context);
 void blocks_visit_large(const struct blocks *blocks, block_visitor *visit, void *context);
 
-/* About the size of the pages that hold a part of some block. */
-uint64_t blocks_occupied_bytes(const struct blocks *blocks);
-
 /* Whoever changes a zone directly also keeps `count` right. */
 static inline struct zone *blocks_zone(struct blocks *blocks, uint64_t address)
 {

@@ -175,28 +175,6 @@ void zone_visit(const struct zone *zone, block_visitor *visit, void *context)
     zone_visit_large(zone, visit, context);
 }
 
-uint64_t zone_occupied_bytes(const struct zone *zone)
-{
-    uint64_t bytes = 0;
-    MAP_EACH (entry, zone->regions) {
-        const bucket *region = (const bucket *)(uintptr_t)entry->value;
-        for (size_t page = 0; page < BLOCK_PAGES_PER_REGION; page++)
-            bytes += bucket_count(region[page]) ? PAGE_BYTES : 0;
-    }
-    struct footprint only_cached = {0};
-    EACH_CACHED (cached, zone) {
-        uint64_t address = cached->key >> 16;
-        bucket *region = map_get_pointer(&zone->regions, address >> BLOCK_REGION_BITS);
-        if (!region || !bucket_count(*region_bucket(region, address)))
-            footprint_add(&only_cached, address, address + 1);
-    }
-    bytes += only_cached.bytes;
-    footprint_free(&only_cached);
-    MAP_EACH (entry, zone->others)
-        bytes += ((const struct block *)(uintptr_t)entry->value)->size;
-    return bytes;
-}
-
 static void renumber_bucket(bucket page, const uint32_t *sites)
 {
     for (size_t i = 0; i < bucket_count(page); i++) {

@@ -91,7 +91,6 @@ typedef void block_visitor(void *context, uint64_t address, struct block block);
 void zone_renumber(struct zone *zone, const uint32_t *sites);
 void zone_visit(const struct zone *zone, block_visitor *visit, void *context);
 void zone_visit_large(const struct zone *zone, block_visitor *visit, void *context);
-uint64_t zone_occupied_bytes(const struct zone *zone);
 
 /* The slow paths of the functions below. */
 bucket *zone_find_bucket(struct zone *zone, uint64_t address);

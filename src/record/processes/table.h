@@ -29,7 +29,7 @@ struct residency {
     uint64_t max_rss_bytes;
     struct profile_breakdown breakdown;
     struct profile_cross_check cross_check;
-    struct profile_occupancy occupancy;
+    struct profile_account accounts[PAGE_MOMENTS]; /* with an RSS of 0 for none */
     struct bypass bypass;
     uint64_t earlier_frees; /* of blocks from before an attach */
 };

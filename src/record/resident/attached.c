@@ -40,6 +40,15 @@ void attached_add_later(struct attached_processes *all, pid_t pid)
     add(all, pid, (struct attached_process){0});
 }
 
+void attached_forget_later(struct attached_processes *all, pid_t pid)
+{
+    pthread_mutex_lock(&all->lock);
+    const struct attached_process *process = map_get_pointer(&all->by_pid, (uint64_t)pid);
+    if (process && !process->first.rss)
+        free((void *)(uintptr_t)map_remove(&all->by_pid, (uint64_t)pid));
+    pthread_mutex_unlock(&all->lock);
+}
+
 number_list attached_list(struct attached_processes *all)
 {
     number_list pids = {0};
@@ -86,7 +95,7 @@ void attached_describe(struct attached_processes *all, struct profile *profile)
         const struct attached_process *process = map_get_pointer(&all->by_pid, row->pid);
         if (!process || row->count > 1)
             continue;
-        if (row->ending != PROFILE_ENDING_EXEC || row->max_rss_bytes)
+        if (row->ending != PROFILE_ENDING_EXEC || (row->max_rss_bytes && process->first.rss))
             row->max_rss_bytes = MAX(row->max_rss_bytes, process->highest_rss);
         /* After an exec, the process's first image stands for it. */
         if (process->first.rss && !map_get(&seen, row->pid)) {

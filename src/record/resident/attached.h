@@ -1,6 +1,6 @@
-/* The RSS of the processes of `cairn record -p`, which need no agent. The kernel's highest RSS and
- * its CPU time cover a process's whole life, and here are cut down to the time of the recording.
- * Any thread may call these. A zeroed one is empty. */
+/* The RSS of the processes of `cairn record -p`, and of any that have no agent. The kernel's
+ * highest RSS and its CPU time cover a process's whole life, and here are cut down to the
+ * recording's time. Any thread may call these. A zeroed one is empty. */
 #pragma once
 
 #include "os/procfs.h"
@@ -16,6 +16,9 @@ struct attached_processes {
 /* One that was there first, which is read at once; and one that has started since. */
 void attached_add_earlier(struct attached_processes *all, pid_t pid);
 void attached_add_later(struct attached_processes *all, pid_t pid);
+
+/* For a later one that has turned out to have an agent. */
+void attached_forget_later(struct attached_processes *all, pid_t pid);
 
 /* Those that have not been found gone. The caller frees the list. */
 number_list attached_list(struct attached_processes *all);

@@ -273,6 +273,7 @@ struct survey survey_take(pid_t pid, struct heap_facts *facts, struct map *verdi
             divide_area(&surveyor, area, next);
         breakdown->rss += area->rss;
         survey.has_locked_memory |= area->is_locked;
+        survey.has_huge_pages |= area->has_huge_pages;
     }
     judge_strays(&surveyor, traits, &survey);
     divide_malloc_bytes(&survey, facts, surveyor.bytes[OWNER_ALLOCATOR]);
@@ -287,10 +288,12 @@ struct survey survey_take(pid_t pid, struct heap_facts *facts, struct map *verdi
     areas_free(&areas);
     close(surveyor.pagemap);
     /* The page tables are read last. In a process that has gone they seem empty. */
-    if (!procfs_rss(pid, &(uint64_t){0}, &(uint64_t){0})) {
+    struct memory_status status;
+    if (!procfs_memory(pid, &status)) {
         VEC_FREE(survey.strays);
         return (struct survey){0};
     }
+    breakdown->swap = status.swap;
     return survey;
 }
 

@@ -19,7 +19,7 @@ struct survey {
     stray_list strays;                  /* empty unless they exceed the allowance */
     uint64_t allowance; /* stray bytes that the loader, the allocator and Cairn may account for */
     uint64_t tls_bytes; /* of the allowance, what is known to be among the strays */
-    bool has_locked_memory, has_go;
+    bool has_locked_memory, has_huge_pages, has_go;
 };
 
 /* On any thread but the draining one. It changes the claims. The caller frees the strays. For

@@ -281,6 +281,7 @@ static void serve_peak(struct scanner *scanner, const struct waiter *waiter, str
     if (image->tally.levels[SPACE_HEAP].live > peak_limit(image)) {
         image->attempted_peak = image->tally.levels[SPACE_HEAP].live;
         image->idle_waits = 0;
+        monitor_notice_peak(scanner->monitor, scanner->ledger, image);
         struct scan_order order = {
             .image_id = waiter->image_id, .finder = finder_of(scanner), .is_waiting = true};
         bool is_done = scan_image(scanner, order, scan_now(scanner, MOMENT_PEAK), "", &error);

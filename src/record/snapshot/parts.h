@@ -25,6 +25,9 @@ struct costs *costs_begin(const struct ledger *ledger, const part_list *parts, d
                           struct profile *profile);
 void costs_end(struct costs *costs);
 
+/* Adds the columns of the profile's accounts, after costs_end. */
+void page_columns_add(const part_list *parts, struct profile *profile);
+
 /* The metric that a kind of time cost becomes, and a figure in that metric's unit. */
 const char *time_cost_metric(enum time_cost kind);
 uint64_t time_cost_in_unit(enum time_cost kind, uint64_t value, double fault_factor);

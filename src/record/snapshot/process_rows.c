@@ -42,7 +42,6 @@ static struct profile_process describe(const struct process_entry *entry, const 
         .ending = ending,
         .breakdown = entry->residency.breakdown,
         .cross_check = entry->residency.cross_check,
-        .occupancy = entry->residency.occupancy,
         .attachment.earlier_frees = entry->residency.earlier_frees,
         .unseen_bytes = entry->residency.bypass.bytes,
         .unseen_allocator = add_text(profile, entry->residency.bypass.allocator),
@@ -64,7 +63,14 @@ static uint32_t add_row(const struct process_entry *entry, const struct clock *c
         }
         map_put(unreported_rows, process.name, profile->processes.count + 1);
     }
-    return (uint32_t)VEC_PUSH(profile->processes, process);
+    uint32_t row = (uint32_t)VEC_PUSH(profile->processes, process);
+    for (enum page_moment moment = 0; moment < PAGE_MOMENTS; moment++) {
+        struct profile_account account = entry->residency.accounts[moment];
+        account.process = row;
+        if (account.breakdown.rss)
+            VEC_PUSH(profile->accounts, account);
+    }
+    return row;
 }
 
 static void add_parts(const entry_list *entries, enum process_source source, part_list *parts)

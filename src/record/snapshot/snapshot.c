@@ -63,7 +63,7 @@ static void add_processes(struct snapshot *snapshot, const struct snapshot_sourc
     struct ledger *ledger = sources->ledger;
     snapshot->command_process = process_rows_add(sources, &snapshot->profile, parts, &notes);
     INVARIANT(ledger->lineage.nameless_count || peak_adds_up(&ledger->tree[SPACE_HEAP], parts));
-    monitor_describe_attached(sources->monitor, &snapshot->profile);
+    monitor_describe_processes(sources->monitor, &snapshot->profile);
     if (ledger->settings.attached_pid && ledger->settings.heap)
         notes_add(
             &snapshot->profile.notes, NOTE_ATTACHED,
@@ -201,6 +201,8 @@ static void copy_totals(struct snapshot *snapshot, const struct snapshot_sources
     if (!sources->ends_interval)
         changes_add(ledger, &parts, surplus.fault_factor, sources->is_final, profile);
     costs_end(costs);
+    if (!sources->ends_interval)
+        page_columns_add(&parts, profile);
     points_complete(profile);
     if (surplus.cpu_ns)
         stolen_time_remove(profile, surplus.cpu_ns,

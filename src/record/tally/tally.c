@@ -255,6 +255,25 @@ static void fold_time_sites(struct time_site *sum, const struct time_site *site)
         sum->values[kind] += site->values[kind];
 }
 
+static void fold_pages(struct tally *group, const struct tally *member, const uint32_t *sites)
+{
+    if (member->pages_max_rss <= group->pages_max_rss)
+        return;
+    group->pages_max_rss = member->pages_max_rss;
+    for (enum page_moment moment = 0; moment < PAGE_MOMENTS; moment++) {
+        group->pages[moment].count = 0;
+        VEC_EACH (share, member->pages[moment])
+            VEC_PUSH(group->pages[moment], (struct page_share){sites[share->site], share->resident,
+                                                               share->pinned, share->pinned_alone});
+    }
+}
+
+static void free_pages(struct tally *tally)
+{
+    for (enum page_moment moment = 0; moment < PAGE_MOMENTS; moment++)
+        VEC_FREE(tally->pages[moment]);
+}
+
 void tally_fold(struct tally *group, const struct tally *member, const struct level tree[SPACES],
                 const struct running_timeline *timeline)
 {
@@ -282,6 +301,7 @@ void tally_fold(struct tally *group, const struct tally *member, const struct le
     VEC_EACH (site, member->time_sites)
         fold_time_sites(find_time_site(group, threads[site->thread], site->stack), site);
     earlier_peaks_fold(group, member, sites);
+    fold_pages(group, member, sites);
     free(sites);
     free(threads);
 }
@@ -346,6 +366,9 @@ uint32_t *tally_move_sites(struct tally *tally, const uint32_t *targets,
         }
     }
     earlier_peaks_move(tally, indexes);
+    for (enum page_moment moment = 0; moment < PAGE_MOMENTS; moment++)
+        VEC_EACH (share, tally->pages[moment])
+            share->site = indexes[share->site];
     move_time_sites(tally, targets);
     return indexes;
 }
@@ -357,6 +380,7 @@ void tally_forget_memory(struct tally *tally)
         *site = (struct site){.thread = site->thread, .space = site->space, .stack = site->stack};
     }
     memset(tally->levels, 0, sizeof tally->levels);
+    free_pages(tally);
 }
 
 void tally_free(struct tally *tally)
@@ -376,5 +400,6 @@ void tally_free(struct tally *tally)
     map_free(&tally->time_sites_by_key);
     index_table_free(&tally->sites_by_key);
     earlier_peaks_free(tally->earlier);
+    free_pages(tally);
     *tally = (struct tally){0};
 }

@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "base/vec.h"
+#include "profile/profile.h"
 #include "record/common/index_table.h"
 #include "record/timeline/timeline.h"
 #include "scan/scan.h"
@@ -99,6 +100,15 @@ struct running_thread {
     uint32_t index; /* among the tally's threads */
 };
 
+/* What a site had when the pages were counted. */
+struct page_share {
+    uint32_t site;
+    uint64_t resident, pinned, pinned_alone;
+};
+
+/* Several may be of one site. */
+typedef VEC(struct page_share) page_shares;
+
 struct tally {
     struct level levels[SPACES];
     uint32_t number; /* by which the tree's levels name it */
@@ -113,6 +123,8 @@ struct tally {
     VEC(struct time_site) time_sites;
     struct map time_sites_by_key;
     struct earlier_peaks *earlier; /* NULL until an interval ends */
+    page_shares pages[PAGE_MOMENTS];
+    uint64_t pages_max_rss; /* of the process that those are of; a group has its highest one's */
 };
 
 static inline uint64_t peak_share_bytes(struct peak_share share, uint64_t live,

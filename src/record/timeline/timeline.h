@@ -3,6 +3,7 @@
  * and a point that goes is merged into the next, which keeps the higher figures. */
 #pragma once
 
+#include "os/procfs.h"
 #include "profile/profile.h"
 #include "record/common/clock.h"
 #include "record/timeline/history.h"
@@ -119,9 +120,9 @@ void points_add(const struct running_timeline *timeline, const struct level tree
 void points_complete(struct profile *profile);
 
 struct usage_reading {
-    uint64_t time_ns;          /* since the recording began */
-    uint64_t rss, highest_rss; /* then, and since the reading before */
-    uint64_t cpu_ns;           /* so far */
+    uint64_t time_ns;                  /* since the recording began */
+    struct rss_parts rss, highest_rss; /* then, and since the reading before */
+    uint64_t cpu_ns;                   /* so far */
 };
 
 typedef VEC(struct usage_reading) usage_series;

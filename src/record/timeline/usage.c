@@ -5,11 +5,16 @@
 
 #include <sys/param.h>
 
+static struct rss_parts higher(struct rss_parts a, struct rss_parts b)
+{
+    return rss_total(a) >= rss_total(b) ? a : b;
+}
+
 static void append(usage_series *series, struct usage_reading reading, uint64_t step_ns)
 {
     struct usage_reading *last = VEC_LAST(*series);
     if (last && last->time_ns / step_ns == reading.time_ns / step_ns) {
-        reading.highest_rss = MAX(reading.highest_rss, last->highest_rss);
+        reading.highest_rss = higher(reading.highest_rss, last->highest_rss);
         *last = reading;
     } else {
         VEC_PUSH(*series, reading);
@@ -34,15 +39,18 @@ void usage_fill(const usage_series *series, struct profile *profile)
     size_t next = 0;
     for (size_t i = 0; i < profile->points.count; i++) {
         struct profile_point *point = &profile->points.items[i];
-        uint64_t until_ns = i + 1 < profile->points.count ? point->time_ns : UINT64_MAX,
-                 highest = 0;
+        uint64_t until_ns = i + 1 < profile->points.count ? point->time_ns : UINT64_MAX;
+        struct rss_parts highest = {0};
         bool was_read = false;
         for (; next < series->count && series->items[next].time_ns <= until_ns; next++) {
             before = series->items[next];
-            highest = MAX(highest, before.highest_rss);
+            highest = higher(highest, before.highest_rss);
             was_read = true;
         }
-        point->rss_bytes = MAX(point->rss_bytes, was_read ? highest : before.rss);
+        struct rss_parts rss = was_read ? highest : before.rss;
+        point->rss_bytes = MAX(point->rss_bytes, rss_total(rss));
+        point->rss_file_bytes = rss.files;
+        point->rss_shared_bytes = rss.shared;
         point->cpu_ns = before.cpu_ns;
         if (next < series->count) {
             const struct usage_reading *after = &series->items[next];

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "query/aggregate/estimate.h"
+#include "query/select/moment.h"
 #include "query/select/selection.h"
 #include "query/select/span.h"
 #include "query/totals/cpu.h"
@@ -18,11 +19,35 @@ const char *label_metric(const char *name)
     return label ? label : name;
 }
 
+const char *label_page_moment(const struct profile *profile, const struct profile_account *account)
+{
+    if (account->moment != PAGES_AT_END)
+        return account->moment == PAGES_AT_PEAK ? "near the highest RSS" : "after the heap fell";
+    return profile->processes.items[account->process].ending == PROFILE_ENDING_RUNNING
+               ? "now"
+               : "at the end";
+}
+
+static char *label_pages(const struct query *query, const char *name)
+{
+    struct moment_summary moments = moment_summarize(query, name);
+    if (!moments.count || !moments.is_alike)
+        return xasprintf("%s%s", label_metric(name),
+                         moments.count ? ", each process at its own moment" : "");
+    const char *when = label_page_moment(query->profile, moments.largest);
+    if (moments.count > 1)
+        return xasprintf("%s, each process %s", label_metric(name), when);
+    return xasprintf("%s %s (%s)", label_metric(name), when,
+                     figure_duration(moments.largest->breakdown.time_ns).text);
+}
+
 char *label_metric_in(const struct query *query, const char *name)
 {
     const struct span *span = &query->span;
     const struct metric_info *metric = metric_named(name);
     const char *when = "";
+    if (metric->family == FAMILY_PAGES)
+        return label_pages(query, name);
     if (metric->id == METRIC_ID_PEAK && query->metric.id == METRIC_ID_PEAK &&
         query->metric.instant.highest_stored)
         return xstrdup("At the highest stored instant");
@@ -35,6 +60,10 @@ char *label_metric_in(const struct query *query, const char *name)
         when = " at the range's end";
     else if (metric->family == FAMILY_MAPPINGS && span->kind != SPAN_INSTANT)
         when = " at their peak";
+    else if (metric->id == METRIC_ID_RSS && span->kind != SPAN_INSTANT)
+        when = query->profile->processes.count > 1 && query->metric.own_instant == PROFILE_NONE
+                   ? " at its highest, with shared pages counted once"
+                   : " at its highest";
     return xasprintf("%s%s", label_metric(name), when);
 }
 
@@ -120,7 +149,7 @@ static char *describe_span(const struct query *query)
 static void print_span(const struct terminal *terminal, const struct query *query,
                        const char *prefix)
 {
-    if (query->span.kind == SPAN_RUN)
+    if (query->span.kind == SPAN_RUN || metric_is_of_pages(query->metric.name))
         return;
     const struct instant *instant = &query->metric.instant;
     char *text = describe_span(query);

@@ -51,6 +51,9 @@ const char *label_metric(const char *name);
 /* The same, with when a level is taken: "Live at the end". The caller frees it. */
 char *label_metric_in(const struct query *query, const char *name);
 
+/* As in "near the highest RSS". */
+const char *label_page_moment(const struct profile *profile, const struct profile_account *account);
+
 /* On the query's axis: a time, or bytes allocated and freed. */
 struct figure label_position(const struct query *query, uint64_t position);
 struct figure label_point(const struct query *query, uint32_t point);

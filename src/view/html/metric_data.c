@@ -95,7 +95,8 @@ static void put_description(json_object *object, const char *name, const char *p
     static const char *const roles[METRIC_IDS] = {
         [METRIC_ID_PEAK] = "isPeak",       [METRIC_ID_LIVE] = "isLive",
         [METRIC_ID_LEAKED] = "isLeaked",   [METRIC_ID_MAPPED] = "isMapped",
-        [METRIC_ID_SAMPLES] = "isSamples", [METRIC_ID_OVERHEAD] = "isOverhead"};
+        [METRIC_ID_SAMPLES] = "isSamples", [METRIC_ID_OVERHEAD] = "isOverhead",
+ [METRIC_ID_RESIDENT] = "isResident", [METRIC_ID_PINNED] = "isPinned"};
     if (roles[metric->id])
         json_put_flag(object, roles[metric->id], true);
 }
@@ -112,6 +113,13 @@ static void pack_metric(const struct run_data *run, json_object *object, const c
     query.metric = query_metric(&query, name);
 
     put_description(object, name, pool);
+    if (metric_named(name)->family == FAMILY_PAGES) { /* the page has their plain columns only */
+        struct query plain = query;
+        plain.options.at = NULL;
+        char *label = label_metric_in(&plain, name);
+        json_put(object, "label", json_new_text(label));
+        free(label);
+    }
     json_put_unit(object, query.metric.unit);
     json_put_flag(object, "folds", query.sites);
     json_put_flag(object, "needsAgent",

@@ -110,6 +110,9 @@ static void pack_points(const struct run_data *run, json_object *timeline)
     PACK_POINTS("flags", flags);
     PACK_POINTS("heap", heap_bytes);
     PACK_POINTS("live", live_bytes);
+    PACK_POINTS("rss", rss_bytes);
+    PACK_POINTS("rssFiles", rss_file_bytes);
+    PACK_POINTS("rssShared", rss_shared_bytes);
 }
 
 static void pack_gauges(const struct run_data *run, json_object *timeline,

@@ -21,7 +21,14 @@ static const struct {
                           METRIC_MAPPED},
     [FINDING_HOLDER] = {"holder", "held_bytes", "allocated_bytes", "heap_bytes", NULL, NULL,
                         METRIC_PEAK},
+    [FINDING_PINNED] = {"pinned", "pinned_bytes", "all_pinned_bytes", "rss_bytes", "held_bytes",
+                        "at_seconds", METRIC_PINNED},
 };
+
+static const char *const remedies[] = {[REMEDY_RELEASE] = "release",
+                                       [REMEDY_ONE_ARENA] = "one_arena",
+                                       [REMEDY_MOVE_LINE] = "move_line",
+                                       [REMEDY_MOVE_ALL] = "move_all"};
 
 static void put_figure(json_object *object, const char *key, int64_t value)
 {
@@ -50,6 +57,10 @@ void json_put_findings(json_object *document, const struct findings *findings, c
         put_figure(object, keys[finding->kind].heap, finding->heap);
         if (keys[finding->kind].ns)
             json_put_seconds(object, keys[finding->kind].ns, finding->ns);
+        if (finding->remedy) {
+            json_put_text(object, "remedy", remedies[finding->remedy]);
+            json_put_signed(object, "gain_bytes", finding->gain);
+        }
         free(command);
         free(text);
     }

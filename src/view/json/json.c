@@ -87,7 +87,24 @@ static json_object *new_breakdown(const struct profile_breakdown *breakdown)
     struct resident resident = resident_of(breakdown);
     for (enum resident_part part = 0; part < RESIDENT_PARTS; part++)
         json_put_number(object, keys[part], resident.bytes[part]);
+    json_put_number(object, "swap_bytes", breakdown->swap);
+    json_put_number_if(object, "padding_bytes", breakdown->is_split, breakdown_padding(breakdown));
+    json_put_number_if(object, "pinned_bytes", breakdown->is_split, breakdown->pinned);
+    json_put_number_if(object, "returnable_bytes", breakdown->is_split, breakdown->returnable);
+    json_put_number_if(object, "huge_page_slack_bytes", breakdown->is_split, breakdown->huge_slack);
     return object;
+}
+
+static void put_accounts(json_object *object, const struct query *query,
+                         const struct profile_process *process)
+{
+    static const char *const keys[PAGE_MOMENTS] = {"peak", "fall", "end"};
+    json_object *moments = json_put(object, "resident_at", json_new_object());
+    for (enum page_moment moment = 0; moment < PAGE_MOMENTS; moment++) {
+        const struct profile_account *account = profile_find_account(
+            query->profile, (uint32_t)(process - query->profile->processes.items), moment);
+        json_put(moments, keys[moment], account ? new_breakdown(&account->breakdown) : NULL);
+    }
 }
 
 static void put_coverage(json_object *object, bool is_any_seen, bool is_whole)
@@ -188,6 +205,7 @@ static json_object *new_process(const struct query *query, const struct process_
     json_put_fraction_if(object, "cpu_seconds", recorded_cpu(profile),
                          (double)row->cpu_microseconds / 1e6);
     json_put(object, "resident", row->has_breakdown ? new_breakdown(&process->breakdown) : NULL);
+    put_accounts(object, query, process);
     json_put(object, "cross_check",
              query->span.kind == SPAN_RUN ? new_cross_check(&process->cross_check) : NULL);
     put_time(object, "start_seconds", stated_time(profile, process->start_ns));

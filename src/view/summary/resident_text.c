@@ -20,32 +20,82 @@ static const char *const part_labels[RESIDENT_PARTS] = {
     [RESIDENT_UNEXPLAINED] = "unexplained ",
 };
 
-static void print_held(struct facts *facts, const struct profile_breakdown *breakdown,
-                       const char *name)
+static void print_split(struct facts *facts, const struct profile_breakdown *breakdown)
 {
+    const struct {
+        const char *label;
+        uint64_t bytes;
+    } parts[] = {{"pinned by live blocks ", breakdown->pinned},
+                 {"returnable ", breakdown->returnable},
+                 {"headers and padding ", breakdown_padding(breakdown)},
+                 {"unused parts of huge pages ", breakdown->huge_slack}};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (parts[i].bytes)
+            facts_add(facts, parts[i].label, figure_bytes(parts[i].bytes).text, "");
+}
+
+static void print_parts(struct facts *facts, const struct profile_process *process,
+                        const struct profile_breakdown *breakdown)
+{
+    struct resident resident = resident_of(breakdown);
+    for (size_t i = 0; i < RESIDENT_PARTS; i++) {
+        enum resident_part part = resident.by_size[i];
+        bool is_earlier = part == RESIDENT_INHERITED && process->attachment.first_rss_bytes;
+        if (part == RESIDENT_ALLOCATOR && breakdown->is_split)
+            print_split(facts, breakdown);
+        else if (resident.bytes[part] || part == RESIDENT_UNEXPLAINED)
+            facts_add(facts, is_earlier ? "from before the attach " : part_labels[part],
+                      figure_bytes((uint64_t)resident.bytes[part]).text, "");
+    }
+    if (breakdown->swap)
+        facts_add(facts, "and in swap ", figure_bytes(breakdown->swap).text, "");
+    terminal_end_line(facts->terminal);
+}
+
+static void print_highest(struct facts *facts, const struct process_row *row, const char *name)
+{
+    const struct profile_breakdown *breakdown = &row->process->breakdown;
     char *before = xasprintf("%s held ", name);
     char *after = xasprintf(" at %s", figure_duration(breakdown->time_ns).text);
     facts_add(facts, before, figure_bytes(breakdown->rss).text, after);
     free(before);
     free(after);
-}
-
-static void print_parts(struct facts *facts, const struct process_row *row, const char *name,
-                        const struct resident *resident)
-{
-    const struct profile_breakdown *breakdown = &row->process->breakdown;
-    print_held(facts, breakdown, name);
     if (row->max_rss_bytes >= (int64_t)row->process->max_rss_bytes)
         facts_add(facts, "", figure_percent((int64_t)breakdown->rss, row->max_rss_bytes).text,
                   " of its max RSS");
-    for (size_t i = 0; i < RESIDENT_PARTS; i++) {
-        enum resident_part part = resident->by_size[i];
-        bool is_earlier = part == RESIDENT_INHERITED && row->process->attachment.first_rss_bytes;
-        if (resident->bytes[part] || part == RESIDENT_UNEXPLAINED)
-            facts_add(facts, is_earlier ? "from before the attach " : part_labels[part],
-                      figure_bytes((uint64_t)resident->bytes[part]).text, "");
-    }
-    terminal_end_line(facts->terminal);
+    print_parts(facts, row->process, breakdown);
+}
+
+/* The present of a running process, or else the time after its heap fell. NULL if there is none, or
+ * if a brief summary can do without it. */
+static const struct profile_account *find_later_account(const struct summary *summary,
+                                                        const struct profile_process *process)
+{
+    const struct profile *profile = summary->query->profile;
+    uint32_t index = (uint32_t)(process - profile->processes.items);
+    const struct profile_account *account = process->ending == PROFILE_ENDING_RUNNING
+                                                ? profile_find_account(profile, index, PAGES_AT_END)
+                                                : NULL;
+    account = account ? account : profile_find_account(profile, index, PAGES_AFTER_FALL);
+    if (!account || summary->query->span.kind != SPAN_RUN)
+        return NULL;
+    uint64_t kept = account->breakdown.pinned + account->breakdown.returnable;
+    bool is_notable = kept >= 2 * NOTABLE_BYTES && kept >= account->breakdown.rss / 4;
+    return is_notable || !summary->brief ? account : NULL;
+}
+
+static void print_later(struct facts *facts, const struct profile *profile,
+                        const struct profile_account *account, const char *name)
+{
+    bool is_now = account->moment == PAGES_AT_END;
+    char *before = xasprintf("%s %s ", name, is_now ? "holds" : "held");
+    char *after = is_now ? xstrdup(" now")
+                         : xasprintf(" at %s, %s", figure_duration(account->breakdown.time_ns).text,
+                                     label_page_moment(profile, account));
+    facts_add(facts, before, figure_bytes(account->breakdown.rss).text, after);
+    free(before);
+    free(after);
+    print_parts(facts, &profile->processes.items[account->process], &account->breakdown);
 }
 
 static bool is_among_findings(const struct findings *findings,
@@ -55,7 +105,8 @@ static bool is_among_findings(const struct findings *findings,
          finding < findings->items + findings->count; finding++)
         if (finding->process == process &&
             ((finding->kind == FINDING_MAPPINGS && part == RESIDENT_MAPPINGS) ||
-             (finding->kind == FINDING_OVERHEAD && part == RESIDENT_ALLOCATOR)))
+             ((finding->kind == FINDING_OVERHEAD || finding->account) &&
+              part == RESIDENT_ALLOCATOR)))
             return true;
     return false;
 }
@@ -124,11 +175,17 @@ static void print_account(const struct terminal *terminal, const struct summary 
                        describe_largest_part(row, name, &resident, &summary->findings)};
     bool begins = is_first && !summary->attachment.first_rss_bytes; /* or else that has a line */
     const char *label = begins ? "RSS" : "";
-    if (begins && (!summary->brief || remarks[0] || remarks[1]))
+    const struct profile_account *later = find_later_account(summary, row->process);
+    if (begins && (!summary->brief || later || remarks[0] || remarks[1]))
         terminal_end_line(terminal);
     if (!summary->brief) {
         struct facts facts = facts_begin(terminal, label);
-        print_parts(&facts, row, name, &resident);
+        print_highest(&facts, row, name);
+        label = "";
+    }
+    if (later) {
+        struct facts facts = facts_begin(terminal, label);
+        print_later(&facts, summary->query->profile, later, name);
         label = "";
     }
     for (size_t i = 0; i < COUNT_OF(remarks); i++) {

@@ -7,30 +7,38 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum { INDENT = 2, MAX_NAME_WIDTH = 48 };
 
-static bool uses_only_glibc(const struct profile *profile)
-{
-    VEC_EACH (process, profile->processes)
-        if (process->allocator && strcmp(profile_text(profile, process->allocator), "glibc") != 0)
-            return false;
-    return true;
-}
-
-static const char *advise_on_retention(const struct profile *profile, enum retention retention)
-{
-    if (retention == RETAINED_BY_BLOCKS)
-        return " The live blocks are scattered over those pages. Allocate the long-lived ones "
-               "apart, "
-               "or copy them.";
-    return retention == RETAINED_FREE_PAGES && uses_only_glibc(profile)
-               ? " malloc_trim(0) returns free pages."
-               : "";
-}
-
 #define BYTES(value) figure_bytes((uint64_t)(value)).text
 #define COUNT(value) figure_count((uint64_t)(value)).text
+
+/* Empty, or a space and a sentence. */
+static char *describe_remedy(const struct finding *finding)
+{
+    const char *call = finding->release_call ? finding->release_call : "the allocator";
+    const char *verb = finding->release_call ? "would" : "could";
+    struct figure gain = figure_bytes((uint64_t)finding->gain);
+    switch (finding->remedy) {
+    case REMEDY_RELEASE:
+        return xasprintf(" %s would return about %s.", call, gain.text);
+    case REMEDY_ONE_ARENA:
+        return xasprintf(
+            " Threads' arenas keep %s of it. Run with MALLOC_ARENA_MAX=1, and %s would "
+            "return about %s.",
+            BYTES(finding->account->breakdown.arena_tops), call, gain.text);
+    case REMEDY_MOVE_LINE:
+        return xasprintf(" Allocate them apart from short-lived blocks, and %s %s return about %s.",
+                         call, verb, gain.text);
+    case REMEDY_MOVE_ALL:
+        return xasprintf(" Copy all long-lived blocks together, or allocate them apart, and %s %s "
+                         "return about %s.",
+                         call, verb, gain.text);
+    default:
+        return xstrdup("");
+    }
+}
 
 static char *describe_at(const struct profile *profile, const struct finding *finding,
                          const char *place)
@@ -55,10 +63,17 @@ static char *describe_at(const struct profile *profile, const struct finding *fi
                          BYTES(finding->bytes));
     case FINDING_RETAINED:
         return xasprintf("%s freed %s, but the allocator keeps %s: at %s the heap is %s and RSS "
-                         "%s.%s",
+                         "%s.",
                          place, BYTES(finding->count), BYTES(finding->bytes),
                          figure_duration(finding->ns).text, BYTES(finding->heap),
-                         BYTES(finding->whole), advise_on_retention(profile, finding->retention));
+                         BYTES(finding->whole));
+    case FINDING_PINNED:
+        return xasprintf(
+            "At %s, scattered blocks pin %s of free memory in an RSS of %s. %s pins %s "
+            "of that, with blocks of %s in all.",
+            figure_duration(finding->ns).text, BYTES(finding->count), BYTES(finding->whole), place,
+            figure_percent(MIN(finding->bytes, finding->count), finding->count).text,
+            BYTES(finding->heap));
     case FINDING_OVERHEAD:
         return xasprintf("The allocator takes %s of %s's %s for headers, padding and gaps, beside "
                          "a heap of %s. %s holds the most, %s.",
@@ -81,7 +96,10 @@ static char *describe_at(const struct profile *profile, const struct finding *fi
 char *describe_finding(const struct profile *profile, const struct finding *finding)
 {
     char *place = label_place(&finding->place, MAX_NAME_WIDTH);
-    char *text = describe_at(profile, finding, place);
+    char *facts = describe_at(profile, finding, place), *remedy = describe_remedy(finding);
+    char *text = xasprintf("%s%s", facts, remedy);
+    free(remedy);
+    free(facts);
     free(place);
     return text;
 }
@@ -109,11 +127,20 @@ char *finding_command(const struct query *query, const struct finding *finding, 
         [FINDING_OVERHEAD] = "cairn top --by line --histograms -n 3",
         [FINDING_MAPPINGS] = "cairn top --metric mapped",
         [FINDING_HOLDER] = "cairn holders",
+        [FINDING_PINNED] = "cairn top --by line --metric pinned",
     };
     const struct query_options *options = &query->options;
     bool lacks_timeline = finding->kind == FINDING_GROWTH && !query->profile->points.count;
     char *line = xstrdup(lacks_timeline ? "cairn tree --callers --lines --metric live"
                                         : starts[finding->kind]);
+    const struct profile_account *account = finding->account;
+    if (finding->kind == FINDING_PINNED &&
+        account != profile_main_account(query->profile, account->process, METRIC_ID_PINNED)) {
+        char when[32];
+        snprintf(when, sizeof when, "%.3fs", (double)finding->ns / 1e9);
+        command_add(&line, "--at");
+        command_add(&line, account->moment == PAGES_AT_PEAK ? "peak" : when);
+    }
     if (!finding->process && finding->kind != FINDING_RETAINED && finding->kind != FINDING_HOLDER &&
         *finding->place.name != '[')
         command_add_focus(&line, query->profile, finding->place.name);
