@@ -27,7 +27,7 @@ interface Column {
 }
 
 /** The metrics that the page treats specially. At most one of a pool, or of the heap, has each. */
-type Role = "isPeak" | "isLive" | "isLeaked" | "isMapped" | "isSamples" | "isOverhead";
+type Role = "isPeak" | "isLive" | "isLeaked" | "isMapped" | "isSamples" | "isOverhead" | "isResident" | "isPinned";
 
 /** From the table of metrics, src/profile/metric_rows.h. */
 interface MetricDescription extends Partial<Record<Role, boolean>> {

@@ -94,8 +94,9 @@ def test_most_of_the_compilers_memory_is_its_own_mappings(tmp_path):
 @pytest.mark.parametrize(("way", "can_trim"), [("scattered", False), ("packed", True)])
 def test_trimming_is_advised_only_where_it_returns_memory(program, tmp_path, way, can_trim):
     profile = record(tmp_path, program, way)
-    (finding,) = (each for each in profile.report()["findings"] if each["kind"] == "retained")
-    assert finding["heap_bytes"] == pytest.approx(3.2 * MIB, rel=0.02)
-    assert finding["freed_bytes"] == pytest.approx(28.8 * MIB, rel=0.02)
-    assert ("malloc_trim" in finding["text"]) == can_trim
+    (finding,) = (each for each in profile.report()["findings"] if "remedy" in each)
+    assert finding["remedy"] == ("release" if can_trim else "move_line")
+    kept, freed = ("heap_bytes", "freed_bytes") if can_trim else ("held_bytes", "pinned_bytes")
+    assert finding[kept] == pytest.approx(3.2 * MIB, rel=0.02)
+    assert finding[freed] == pytest.approx(28.8 * MIB, rel=0.02 if can_trim else 0.1)
     assert profile.recording.stdout == ("trimmed" if can_trim else "kept")
