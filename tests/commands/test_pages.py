@@ -17,6 +17,7 @@ STEADY = {
     "MALLOC_CONF": "dirty_decay_ms:-1",
     "TCMALLOC_RELEASE_RATE": "0",
     "MIMALLOC_DECOMMIT_DELAY": "1000000",
+    "MIMALLOC_PURGE_DELAY": "1000000",
 }
 
 
@@ -66,6 +67,9 @@ def test_the_pinning_line_is_named_and_remedies_return_what_was_said(program, tm
     assert mixed_rss - mixed_released < 4 * MIB
 
     apart, apart_rss, apart_released = observe(tmp_path / "apart", program, "apart", **preload)
+    if allocator == "mimalloc":  # whose remedy is a setting
+        eager = {"MIMALLOC_PURGE_DELAY": "0", "MIMALLOC_DECOMMIT_DELAY": "0"}
+        _, apart_released, _ = observe(tmp_path / "eager", program, "apart", **preload, **eager)
     moving, releasing = only_finding(mixed), only_finding(apart)
     assert (moving["kind"], moving["name"]) == ("pinned", "make_session")
     assert moving["remedy"] == "move_line"
@@ -74,7 +78,7 @@ def test_the_pinning_line_is_named_and_remedies_return_what_was_said(program, tm
     assert releasing["remedy"] == "release"
     assert releasing["gain_bytes"] == pytest.approx(apart_rss - apart_released, rel=0.1)
     calls = {"glibc": "malloc_trim", "jemalloc": "purge", "tcmalloc": "ReleaseFree"}
-    assert calls.get(allocator, "mi_collect") in releasing["text"]
+    assert calls.get(allocator, "PURGE_DELAY") in releasing["text"]
 
     now = mixed.report()["processes"][0]["resident_at"]["end"]
     parts = ("pinned_bytes", "returnable_bytes", "padding_bytes", "huge_page_slack_bytes")

@@ -46,13 +46,10 @@ static void release(void)
 {
     int (*mallctl)(const char *, void *, size_t *, void *, size_t) = dlsym(RTLD_DEFAULT, "mallctl");
     void (*release_free)(void) = dlsym(RTLD_DEFAULT, "MallocExtension_ReleaseFreeMemory");
-    void (*collect)(bool) = dlsym(RTLD_DEFAULT, "mi_collect");
     if (mallctl)
         mallctl("arena.4096.purge", NULL, NULL, NULL, 0);
     else if (release_free)
         release_free();
-    else if (collect)
-        collect(true);
     else
         malloc_trim(0);
 }

@@ -18,7 +18,8 @@ static const char *find_release_call(const char *allocator)
         {"glibc", "malloc_trim(0)"},
         {"jemalloc", "mallctl(\"arena.4096.purge\", 0, 0, 0, 0)"},
         {"tcmalloc", "MallocExtension_ReleaseFreeMemory()"},
-        {"mimalloc", "mi_collect(true)"},
+        /* Older versions of mi_collect leave the free pages of segments that are in use. */
+        {"mimalloc", "MIMALLOC_PURGE_DELAY=0 (before 2.1, MIMALLOC_DECOMMIT_DELAY=0)"},
     };
     for (size_t i = 0; i < COUNT_OF(calls); i++)
         if (text_starts_with(allocator, calls[i][0]))

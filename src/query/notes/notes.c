@@ -286,7 +286,7 @@ struct notes notes_collect(const struct query *query)
 {
     const struct profile *profile = query->profile;
     struct notes notes = {0};
-    if (query_is_of_memory(query, query->metric.name))
+    if (query_is_of_memory(query, query->metric.name) && query->metric.id != METRIC_ID_RSS)
         notes_add_unseen_heaps(&notes, query);
     notes_add_all(&notes, &profile->notes);
     if (profile->lost_events && profile->sample_bytes)

@@ -7,7 +7,7 @@
 #include <sys/param.h>
 
 enum {
-    BUSY_BUDGET_NS = 8000000,
+    BUSY_BUDGET_NS = 12000000,
     BUSY_PER_THOUSAND = 8,
     IDLE_BUDGET_NS = 40000000,
     IDLE_PER_THOUSAND = 25,
@@ -42,7 +42,7 @@ static bool is_affordable(struct page_request request)
                              : MAX(thousandth * BUSY_PER_THOUSAND, BUSY_BUDGET_NS);
     uint64_t spent = is_idle ? request.budget->idle_ns : request.budget->busy_ns;
     if (request.occasion == OCCASION_REVIEW)
-        limit = is_idle ? limit / 4 * 3 : limit / 3;
+        limit = limit / 4 * 3;
     return spent + page_count_estimate_ns(request.image) < limit;
 }
 
@@ -77,7 +77,7 @@ static bool review_wants_count(struct page_watch *watch, struct page_request req
 {
     uint64_t rss = request.rss;
     bool is_climbing = rss > watch->reviewed_rss + watch->reviewed_rss / 256;
-    unsigned step = !is_climbing ? 32 : request.ledger->settings.scans == SCAN_FOR_HOLDERS ? 10 : 4;
+    unsigned step = !is_climbing ? 32 : request.ledger->settings.scans == SCAN_FOR_HOLDERS ? 10 : 2;
     watch->reviewed_rss = rss;
     return rss > watch->tried_rss + watch->tried_rss / step ||
            retention_of(watch, request.image, rss, ledger_now_ns(request.ledger)) >
@@ -195,6 +195,8 @@ void page_watch_describe(const struct page_watch *watch, const struct survey sur
     for (enum page_moment moment = 0; moment < PAGE_MOMENTS; moment++) {
         struct profile_account *account = &residency->accounts[moment];
         *account = watch->accounts[moment];
+        if (moment == PAGES_AT_PEAK && account->breakdown.rss < residency->max_rss_bytes / 2)
+            *account = (struct profile_account){0};
         if (!account->breakdown.rss)
             continue;
         account->breakdown = join(&surveys[moment], account->breakdown);

@@ -3,8 +3,6 @@
 
 #include "record/timeline/grid.h"
 
-#include <sys/param.h>
-
 static struct rss_parts higher(struct rss_parts a, struct rss_parts b)
 {
     return rss_total(a) >= rss_total(b) ? a : b;
@@ -48,9 +46,11 @@ void usage_fill(const usage_series *series, struct profile *profile)
             was_read = true;
         }
         struct rss_parts rss = was_read ? highest : before.rss;
-        point->rss_bytes = MAX(point->rss_bytes, rss_total(rss));
-        point->rss_file_bytes = rss.files;
-        point->rss_shared_bytes = rss.shared;
+        if (rss_total(rss) > point->rss_bytes) {
+            point->rss_bytes = rss_total(rss);
+            point->rss_file_bytes = rss.files;
+            point->rss_shared_bytes = rss.shared;
+        }
         point->cpu_ns = before.cpu_ns;
         if (next < series->count) {
             const struct usage_reading *after = &series->items[next];

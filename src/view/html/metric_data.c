@@ -93,10 +93,10 @@ static void put_description(json_object *object, const char *name, const char *p
     json_put_flag(object, "ofCpu", metric->family == FAMILY_CPU);
     json_put_flag(object, "ofMappings", metric->family == FAMILY_MAPPINGS);
     static const char *const roles[METRIC_IDS] = {
-        [METRIC_ID_PEAK] = "isPeak",       [METRIC_ID_LIVE] = "isLive",
-        [METRIC_ID_LEAKED] = "isLeaked",   [METRIC_ID_MAPPED] = "isMapped",
-        [METRIC_ID_SAMPLES] = "isSamples", [METRIC_ID_OVERHEAD] = "isOverhead",
- [METRIC_ID_RESIDENT] = "isResident", [METRIC_ID_PINNED] = "isPinned"};
+        [METRIC_ID_PEAK] = "isPeak",         [METRIC_ID_LIVE] = "isLive",
+        [METRIC_ID_LEAKED] = "isLeaked",     [METRIC_ID_MAPPED] = "isMapped",
+        [METRIC_ID_SAMPLES] = "isSamples",   [METRIC_ID_OVERHEAD] = "isOverhead",
+        [METRIC_ID_RESIDENT] = "isResident", [METRIC_ID_PINNED] = "isPinned"};
     if (roles[metric->id])
         json_put_flag(object, roles[metric->id], true);
 }
