@@ -16,6 +16,7 @@ import latency
 import linked
 import overhead
 import page
+import pages
 import scaling
 import scans
 import symbols
@@ -34,6 +35,7 @@ PARTS = [
     "snapshot",
     "lost",
     "holders",
+    "pages",
     "attach",
     "cpu",
     "page",
@@ -58,6 +60,7 @@ def parse_options() -> argparse.Namespace:
         "linked: allocators that are linked in, against shared ones; "
         "symbols: naming the addresses of a large C++ library; snapshot: one of clang; "
         "holders: the time and memory for the tree of holders; "
+        "pages: counting them for resident and pinned; "
         "attach: joining a running process, and leaving it; "
         "lost: how long a scan holds the program, and what the default scans add; "
         "cpu: the time and file size of sampling the CPU alone; "
@@ -150,6 +153,8 @@ def main(options: argparse.Namespace) -> int:
         latency.measure_snapshot(default, options.rounds)
     if "holders" in options.parts:
         holders.measure(cairn, options.rounds)
+    if "pages" in options.parts:
+        pages.measure(options.rounds)
     if "attach" in options.parts:
         attach.measure(options.rounds)
     if "lost" in options.parts:

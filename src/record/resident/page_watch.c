@@ -34,7 +34,7 @@ static bool is_unhurried(struct page_request request)
 static bool is_affordable(struct page_request request)
 {
     enum scan_mode mode = request.ledger->settings.scans;
-    if (mode == SCAN_FOR_HOLDERS || (mode == SCAN_AT_END && request.occasion >= OCCASION_SNAPSHOT))
+    if (mode == SCAN_FOR_HOLDERS || (mode == SCAN_AT_END && request.occasion == OCCASION_SNAPSHOT))
         return true;
     uint64_t thousandth = ledger_now_ns(request.ledger) / 1000;
     bool is_idle = is_unhurried(request);

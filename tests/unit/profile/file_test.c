@@ -51,29 +51,35 @@ TEST(a_profile_comes_back_as_it_was_written)
     later->gaps = GAP_CPU | GAP_POOLS;
     later->is_from_merge = true;
     written.locations.items[3].module = PROFILE_NONE;
-    written.processes.items[1] = (struct profile_process){7,
-                                                          0,
-                                                          3,
-                                                          1,
-                                                          2,
-                                                          3,
-                                                          40,
-                                                          50,
-                                                          45,
-                                                          1 << 30,
-                                                          PROFILE_ENDING_EXEC,
-                                                          6,
-                                                          {1, 99, 9, 4, 5, 6, 7, 8, 9, 10, 11, 12},
-                                                          {10, 11, 12},
-                                                          {3, 4},
-                                                          {41, 42, 43, 44},
-                                                          5,
-                                                          1,
-                                                          1,
-                                                          1};
+    written.processes.items[1] =
+        (struct profile_process){7,
+                                 0,
+                                 3,
+                                 1,
+                                 2,
+                                 3,
+                                 40,
+                                 50,
+                                 45,
+                                 1 << 30,
+                                 1 << 29,
+                                 PROFILE_ENDING_EXEC,
+                                 6,
+                                 {1, 99, 9, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 1, 1, 2, 1, 1},
+                                 {10, 11, 12},
+                                 {41, 42, 43, 44},
+                                 5,
+                                 1,
+                                 1,
+                                 1};
+    VEC_PUSH(written.accounts, (struct profile_account){1, PAGES_AFTER_FALL, 20,
+                                                        written.processes.items[1].breakdown});
     write_afresh(&written);
     assert_true(profile_read(&read, path, &error));
 
+    ASSERT_SAME(accounts.count), ASSERT_SAME(accounts.items->moment);
+    ASSERT_SAME(accounts.items->level_ns), ASSERT_SAME(accounts.items->breakdown.arena_tops);
+    ASSERT_SAME(processes.items[1].rss_share_bytes);
     ASSERT_SAME(start_unix_ns), ASSERT_SAME(duration_ns), ASSERT_SAME(cpu_ns), ASSERT_SAME(peak_ns);
     ASSERT_SAME(ending), ASSERT_SAME(status), ASSERT_SAME(lost_events);
     ASSERT_SAME(locations.count), ASSERT_SAME(columns.count);
