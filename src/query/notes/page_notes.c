@@ -7,48 +7,61 @@
 #include <inttypes.h>
 
 #define NEAR_SHARE 0.85
+#define SLACK_BYTES (1 << 20)
+
+enum shortfall { UNCOUNTED, NOT_NEAR_PEAK, ONLY_LARGEST, SHORTFALLS };
+
+/* SHORTFALLS for none. */
+static enum shortfall find_shortfall(const struct query *query, uint32_t index, int64_t heap_peak)
+{
+    const struct profile_process *process = &query->profile->processes.items[index];
+    const struct profile_account *account = moment_find_account(query, query->metric.name, index);
+    if (!account)
+        return UNCOUNTED;
+    bool is_now = account->moment == PAGES_AT_END && process->ending == PROFILE_ENDING_RUNNING;
+    bool stands_in = account->moment != PAGES_AT_PEAK && !is_now && !query->options.at &&
+                     query->metric.id == METRIC_ID_RESIDENT;
+    if ((account->moment == PAGES_AT_PEAK || stands_in) &&
+        (double)(account->breakdown.rss + SLACK_BYTES) <
+            NEAR_SHARE * (double)process->max_rss_bytes)
+        return NOT_NEAR_PEAK;
+    if (stands_in &&
+        (double)(account->breakdown.heap_asked + SLACK_BYTES) < NEAR_SHARE * (double)heap_peak)
+        return NOT_NEAR_PEAK;
+    return process->count > 1 && query->profile->points.count ? ONLY_LARGEST : SHORTFALLS;
+}
 
 static void note_uncounted(struct notes *notes, const struct query *query)
 {
     const struct profile *profile = query->profile;
     const struct profile_column *peak = metric_find_per_process(profile, NULL, METRIC_PEAK);
     int64_t *peaks = rows_sum_by_process(profile, peak ? peak->values : NULL);
-    struct listing uncounted = {0}, folded = {0}, early = {0};
-    struct map names = {0};
-    double least_share = 1;
+    struct listing names[SHORTFALLS] = {0};
+    struct map listed = {0};
     for (uint32_t i = 0; i < profile->processes.count; i++) {
-        const struct profile_process *process = &profile->processes.items[i];
-        if (!query->process_selected[i] || !peaks[i])
-            continue;
-        const struct profile_account *account = moment_find_account(query, query->metric.name, i);
-        double share = account && account->moment == PAGES_AT_PEAK && process->max_rss_bytes
-                           ? (double)account->breakdown.rss / (double)process->max_rss_bytes
-                           : 1;
-        uint32_t kind = !account                                      ? 0
-                        : share < NEAR_SHARE                          ? 1
-                        : process->count > 1 && profile->points.count ? 2
-                                                                      : 3;
-        least_share = share < least_share ? share : least_share;
-        if (kind < 3 && !map_get(&names, map_pair(process->name, kind))) {
-            map_put(&names, map_pair(process->name, kind), true);
-            listing_add((struct listing *[]){&uncounted, &early, &folded}[kind],
-                        profile_text(profile, process->name));
+        string_id name = profile->processes.items[i].name;
+        enum shortfall shortfall = query->process_selected[i] && peaks[i]
+                                       ? find_shortfall(query, i, peaks[i])
+                                       : SHORTFALLS;
+        if (shortfall < SHORTFALLS && !map_get(&listed, map_pair(name, shortfall))) {
+            map_put(&listed, map_pair(name, shortfall), true);
+            listing_add(&names[shortfall], profile_text(profile, name));
         }
     }
-    if (uncounted.length)
+    if (names[UNCOUNTED].length)
         notes_add(notes, NOTE_UNSCANNED_PART,
                   "'%s' leaves out the processes whose pages were not counted then: %s. --holders "
                   "counts them whatever that costs.",
-                  query->metric.name, listing_finish(&uncounted));
-    if (early.length)
+                  query->metric.name, listing_finish(&names[UNCOUNTED]));
+    if (names[NOT_NEAR_PEAK].length)
         notes_add(notes, NOTE_UNSCANNED_PART,
-                  "The pages of %s were counted at as little as %.0f%% of the max RSS. --holders "
-                  "counts them nearer to it.",
-                  listing_finish(&early), 100 * least_share);
-    if (folded.length)
+                  "No count of pages came near the peak of %s. --holders counts them there, "
+                  "whatever that costs.",
+                  listing_finish(&names[NOT_NEAR_PEAK]));
+    if (names[ONLY_LARGEST].length)
         notes_add(notes, NOTE_UNSCANNED_PART, "Of the many runs of %s, '%s' has only the largest.",
-                  listing_finish(&folded), query->metric.name);
-    map_free(&names);
+                  listing_finish(&names[ONLY_LARGEST]), query->metric.name);
+    map_free(&listed);
     free(peaks);
 }
 

@@ -34,7 +34,7 @@ static inline void rig_open(struct rig *rig)
     assert_true(channel_open(&rig->channel, WIRE_CLOCK_MONOTONIC,
                              &(struct record_settings){.follows_children = true}, &error));
     ledger_init(&rig->ledger, &(struct clock){WIRE_CLOCK_MONOTONIC, start, start, 0, 1});
-    rig->monitor = monitor_start(rig->channel.control, true, start);
+    rig->monitor = monitor_start(rig->channel.control, true, false, start);
     drain_init(&rig->drain, &rig->ledger, &rig->channel, rig->monitor);
 }
 

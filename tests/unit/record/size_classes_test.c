@@ -51,3 +51,13 @@ TEST(a_block_keeps_whole_units_that_take_it_in)
         }
     }
 }
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(sizes_are_rounded_as_the_allocators_do),
+        cmocka_unit_test(every_block_of_a_slab_of_jemalloc_leads_to_it),
+        cmocka_unit_test(a_block_keeps_whole_units_that_take_it_in),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
