@@ -34,6 +34,7 @@ static const struct trial {
     {SYS_munlock, {0}},
     {SYS_mlock2, {0}},
     {SYS_sigaltstack, {0}},
+    {SYS_rt_sigaction, {SIGSEGV}},
     {SYS_tgkill, {-1}},
     {SYS_getppid, {0}},
     {SYS_getrusage, {RUSAGE_THREAD}},

@@ -125,6 +125,13 @@ def test_a_scan_that_would_cost_too_much_is_left_out(tmp_path):
     assert ("record with --holders" in profile.recording.stderr) == (report["lost_bytes"] is None)
 
 
+@pytest.mark.parametrize(("way", "status"), [("write", 7), ("abort", 7), ("stuck", -11)])
+def test_a_thread_that_faults_in_the_wait_at_exit_leaves_the_status(tmp_path, way, status):
+    program = compile_program(PROGRAMS / "late_fault.c", tmp_path / "late_fault")
+    for flags in (SCAN, ("--heap", "sampled")):
+        assert record(tmp_path, program, way, flags=flags, status=status).report()["processes"]
+
+
 def test_an_exec_is_an_end_and_a_failed_one_is_not(tmp_path, losing):
     profile = record(tmp_path, losing, "cycle", "become_true", flags=SCAN)
     assert found(profile) == (240, 80)

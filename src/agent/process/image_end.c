@@ -6,6 +6,7 @@
 #include "agent/heap/rewritten_slots.h"
 #include "agent/loader/next.h"
 #include "agent/process/host.h"
+#include "agent/process/late_faults.h"
 #include "agent/timer/timer.h"
 #include "agent/waiting/scan_wait.h"
 
@@ -80,7 +81,9 @@ static void report_exit(struct caller caller, size_t allocator_bytes, bool is_in
     if (thread) {
         image_end_prepare(thread);
         send_event(thread, WIRE_EXIT, allocator_bytes);
+        late_faults_set_waiting(true);
         wait_for_release(thread, caller, is_in_exit);
+        late_faults_set_waiting(false);
         thread_leave(thread);
     }
     if (agent_host.before_exit)
@@ -101,15 +104,19 @@ static size_t ask_allocator(void)
 static void after_destructors(__attribute__((unused)) int status,
                               __attribute__((unused)) void *argument)
 {
+    if (image_end_is_own_process())
+        late_faults_defer();
     report_exit(CALLER(), ask_allocator(), true);
 }
 
-/* Other libraries' destructors are still to run, and a scan must see what they leave. A handler
- * that is added now comes after them all, and takes the place of the one that calls them, so libc
- * allocates nothing for it. Recording goes on in either case. */
+/* Other libraries' destructors are still to run. A scan must see what they leave, and they may wait
+ * for a thread whose faults would be deferred. A handler that is added now comes after them all,
+ * and takes the place of the one that calls them, so libc allocates nothing for it. Recording goes
+ * on in either case. */
 __attribute__((destructor)) static void at_exit(void)
 {
-    if (!scan_wait.mode || libc.on_exit(after_destructors, NULL) != 0)
+    bool comes_last = scan_wait.mode || (!agent_host.before_exit && thread_is_recording());
+    if (!comes_last || libc.on_exit(after_destructors, NULL) != 0)
         report_exit(CALLER(), ask_allocator(), false);
 }
 
