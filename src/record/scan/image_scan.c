@@ -232,16 +232,20 @@ static void read_still_process(const held_thread_list *held, void *context)
 }
 
 /* Within a budget there is no time to wait until a transfer is over. */
-static bool is_ready_to_hold(pid_t pid)
+static bool is_ready_to_hold(struct attempt *attempt)
 {
     enum { LOOKS = 4, LOOK_US = 1000 };
-    number_list tids = procfs_threads(pid);
-    size_t looks = 0;
+    size_t most = MIN(LOOKS, attempt->order->cpu_limit_ns / 1000 / LOOK_US), looks = 0;
+    number_list tids = procfs_threads(attempt->pid);
+    bool is_ready = true;
     VEC_EACH (tid, tids)
-        while (looks < LOOKS && thread_should_not_be_held((struct thread_id){pid, *tid}) && ++looks)
-            usleep(LOOK_US);
+        while (is_ready && thread_should_not_be_held((struct thread_id){attempt->pid, *tid}))
+            if ((is_ready = looks < most) && ++looks)
+                usleep(LOOK_US);
     VEC_FREE(tids);
-    return looks < LOOKS;
+    attempt->result->cost_ns += looks * LOOK_US * 1000;
+    count_cost(attempt);
+    return is_ready;
 }
 
 /* Threads that are in realloc get time to finish it. */
@@ -251,8 +255,11 @@ static bool hold_when_calm(struct attempt *attempt, uint64_t patience_ns)
     for (unsigned pause_us = FIRST_PAUSE_US;; pause_us = MIN(2 * pause_us, LONGEST_PAUSE_US)) {
         struct error refusal;
         attempt->is_moving = false;
-        if (!threads_hold(attempt->pid, patience_ns, read_still_process, attempt, &refusal))
+        uint64_t start_ns = monotonic_ns();
+        if (!threads_hold(attempt->pid, patience_ns, read_still_process, attempt, &refusal)) {
+            attempt->result->cost_ns += monotonic_ns() - start_ns; /* it may have waited long */
             return FAIL(attempt->error, "%s", refusal.message);
+        }
         if (!attempt->is_moving)
             return true;
         uint64_t limit_ns = attempt->order->cpu_limit_ns;
@@ -267,7 +274,7 @@ static bool hold_when_calm(struct attempt *attempt, uint64_t patience_ns)
 static bool hold_and_read(struct attempt *attempt)
 {
     const struct scan_order *order = attempt->order;
-    if (order->cpu_limit_ns && !is_ready_to_hold(attempt->pid))
+    if (order->cpu_limit_ns && !is_ready_to_hold(attempt))
         return FAIL(attempt->error, "a thread is in the middle of a transfer");
     order->control->image_to_scan = (uint32_t)order->image_id;
     bool was_held = hold_when_calm(attempt, order->cpu_limit_ns ? BRIEF_PATIENCE_NS : PATIENCE_NS);
