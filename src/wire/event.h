@@ -197,8 +197,15 @@ enum wire_unseen {
     WIRE_UNSEEN_NO_DECODER,
     WIRE_UNSEEN_CLIENT_REQUESTS, /* some of those for Valgrind are not understood */
     WIRE_UNSEEN_OLD_PLAN,        /* an earlier recording has patched it otherwise */
+    WIRE_UNSEEN_NO_PLAN,         /* the recorder did not say in time whether there is one */
     WIRE_UNSEEN_KINDS,
 };
+
+static inline bool wire_unseen_is_of_heap(enum wire_unseen reason)
+{
+    return reason != WIRE_UNSEEN_NO_TIMER && reason != WIRE_UNSEEN_TIMER_STOPPED &&
+           reason != WIRE_UNSEEN_CLIENT_REQUESTS;
+}
 
 enum { WIRE_MAX_TEXT = 4096, WIRE_MAX_BUILD_ID = 64 };
 

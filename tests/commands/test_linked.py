@@ -2,20 +2,23 @@
 
 import functools
 import os
+import signal
 
 import pytest
 
 from harness import (
+    CAIRN,
     PROGRAMS,
     ROOT,
     STATIC_ALLOCATORS,
     UNPATCHABLE,
+    Profile,
     cairn,
     compile_program,
     record,
     run,
 )
-from live import warnings_of
+from live import Live, recorder_behind, state_of, wait_until, warnings_of
 
 CALLS = PROGRAMS / "linked_calls.c"
 OWN_MALLOC = ROOT / "tests/corpus/own_malloc.c"
@@ -114,6 +117,40 @@ def test_a_stripped_malloc_is_found_by_its_dynamic_symbols(tmp_path):
     assert record(tmp_path, program).totals("marked_site") == (101, 6900, 500)
 
 
+def test_a_malloc_that_passes_calls_on_through_a_table_counts_once(tmp_path):
+    program = compile_program(PROGRAMS / "dispatching_malloc.c", tmp_path / "own", "-fno-builtin")
+    assert record(tmp_path, program).totals("main") == (100, 100_000, 10_000)
+
+
+def test_a_file_that_the_recorder_could_not_look_at_is_told_of(calling, tmp_path):
+    flags = ["-shared", "-fPIC", "-DPLUGIN", "-Wl,-z,nodelete", *calling("je_")]
+    plugin = compile_program(CALLS, tmp_path / "je.so", *flags)
+    source = tmp_path / "host.c"
+    source.write_text(
+        "#include <dlfcn.h>\n#include <stdio.h>\n"
+        "int main(int count, char **words) {\n"
+        '    dprintf(1, "ready\\n"); getchar();\n'
+        '    dprintf(1, "loaded %d\\n", dlopen(words[1], RTLD_NOW) != NULL); getchar();\n'
+        "}\n"
+    )
+    room = ("env", "GLIBC_TUNABLES=glibc.rtld.optional_static_tls=8192")
+    host, profile = compile_program(source, tmp_path / "host"), Profile(tmp_path / "test.cairn")
+    command = (CAIRN, "record", "-q", "--heap", "sampled", "-o", profile.path, host, plugin)
+    with Live(*room, *command) as live:
+        live.expect("ready")
+        recorder = recorder_behind(live.pid)
+        os.kill(recorder, signal.SIGSTOP)
+        try:
+            wait_until(lambda: state_of(recorder) == "T")
+            live.send()
+            live.expect("loaded 1")
+        finally:
+            os.kill(recorder, signal.SIGCONT)
+        live.send()
+        live.finish()
+    assert any("stopped or too busy" in text for text in warnings_of(profile))
+
+
 def test_each_process_of_a_loop_is_seen(tmp_path):
     program = compile_program(
         OWN_MALLOC, tmp_path / "program", "-fno-builtin", "-Wl,--build-id=none"
@@ -143,8 +180,9 @@ def test_a_layer_that_has_the_fast_paths_is_hooked(tmp_path):
 
 def test_an_inlined_fast_path_is_told_of_and_the_remedy_works(tmp_path):
     program = compile_program(PROGRAMS / "split_allocator.c", tmp_path / "program", "-DSTRAY")
-    profile = record(tmp_path, program)
+    profile = record(tmp_path, program, flags=["--scan", "on"])
     assert profile.report()["heap_partly_seen"]
+    assert profile.report()["lost_bytes"] is None
     assert any("inlined" in text and "--allocator" in text for text in warnings_of(profile))
     profile = record(tmp_path, program, flags=["--allocator", "stray_take(size)"])
     assert profile.totals("marked_site") == (32, 407, 107)

@@ -7,6 +7,7 @@ extern HIDDEN struct allocator {
     const char *name;
     void *(*first_malloc)(size_t); /* the one that the program itself calls */
     bool is_in_executable;         /* so only what that one passes on is seen */
+    bool is_behind_patch;          /* the executable's is hooked, and may pass calls on */
     bool is_ahead;     /* of the agent in the order of search, so exports catch nothing */
     bool is_unhooked;  /* some of its entry points could not be redirected */
     bool leaves_links; /* in the first word of a new block */

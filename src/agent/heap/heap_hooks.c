@@ -13,8 +13,21 @@
 #define REAL_OF_ONE(hook) OF_ONE(heap_hooks[hook].real)
 #define CALL_REAL(name) REAL(HOOK_standard_##name)(a, b, c)
 
+/* A malloc in the executable may come here by any way, such as a table of functions. Its handlers
+ * call that malloc and not this one, so the flag alone can tell. */
+ALWAYS_INLINE bool is_passed_on(void)
+{
+    return UNLIKELY(allocator.is_behind_patch) && self.in_allocator;
+}
+
 // clang-format off
-#define DEFINE_FULL(name, body) static NOINLINE uintptr_t standard_##name##_hook(PARAMETERS) { body; }
+#define DEFINE_FULL(name, body) \
+    static NOINLINE uintptr_t standard_##name##_hook(PARAMETERS) \
+    { \
+        if (is_passed_on()) \
+            return CALL_REAL(name); \
+        body; \
+    }
 #define FULL_ALLOCATE(name, size) DEFINE_FULL(name, TRACK_ALLOCATE(CALL_REAL(name), size))
 #define FULL_STORE(name, size) DEFINE_FULL(name, TRACK_STORE(CALL_REAL(name), a, size))
 #define FULL_MOVE(name, size) DEFINE_FULL(name, TRACK_MOVE(CALL_REAL(name), a, size, false))

@@ -167,6 +167,7 @@ static void take_as_malloc(struct library *library)
         !allocator.is_in_executable)
         return;
     allocator.is_in_executable = false;
+    allocator.is_behind_patch = true;
     allocator.name = library->plan->allocator;
     begin_use(library);
 }

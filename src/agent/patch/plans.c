@@ -85,6 +85,8 @@ const struct module_plan *plans_find(const struct link_map *module, bool only_na
         ask_and_wait(module, *key, only_named);
         place = look_up(*key);
     }
+    if (place == PLAN_UNKNOWN && unanswered_image == process.identity.image_id && !only_named)
+        report_unseen(CALLER(), WIRE_UNSEEN_NO_PLAN);
     return place >= 0 && (size_t)place + sizeof(struct module_plan) / 8 <= PLAN_SHELF_WORDS
                ? (const struct module_plan *)&connection.control->plans.words[place]
                : NULL;

@@ -91,6 +91,11 @@ static const struct {
         {"--allocator and --pool are those of the first recording of ",
          ": Cairn patches each file of a process only once. Restart it to name other functions.",
          NULL, NOTE_UNHOOKED_FUNCTIONS},
+    [REASON_UNSEEN + WIRE_UNSEEN_NO_PLAN] =
+        {"Part of the heap of ",
+         " may not have been seen: the recorder was stopped or too busy to look for an allocator "
+         "in a file that it loaded. Record it again.",
+         NULL, NOTE_UNHOOKED_FUNCTIONS},
 #define NAMED(reason, before, after) [reason] = {before, after, NULL, NOTE_NAMED_FUNCTIONS}
     NAMED(REASON_NAMED_MISSING, "No function was found by the name of ",
           ". Check the spelling, keep the program's symbols, and mark the function noinline."),

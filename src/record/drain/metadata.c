@@ -208,7 +208,7 @@ bool metadata_apply_value(struct stream *stream, struct ledger *ledger, enum wir
     case WIRE_UNSEEN:
         if (value >= WIRE_UNSEEN_KINDS || !image->name)
             return false;
-        image->is_partly_seen |= value < WIRE_UNSEEN_NO_TIMER;
+        image->is_partly_seen |= wire_unseen_is_of_heap((enum wire_unseen)value);
         image->has_own_malloc |= value == WIRE_UNSEEN_OWN_MALLOC;
         pending_notes_add(&ledger->notes, REASON_UNSEEN + value, image->name, 1);
         return true;
