@@ -16,6 +16,7 @@ struct scan_options {
     bool (*is_allocators_word)(void *context, const struct scan_root *root,
                                const struct scan_block *block, uint64_t value);
     void *context;
+    bool reads_slack; /* a block's words go on to the end of its size class, as jemalloc has them */
 };
 
 enum scan_outcome { SCAN_DONE, SCAN_OUT_OF_TIME, SCAN_OUT_OF_MEMORY };

@@ -151,6 +151,23 @@ def test_a_file_that_the_recorder_could_not_look_at_is_told_of(calling, tmp_path
     assert any("stopped or too busy" in text for text in warnings_of(profile))
 
 
+def test_a_pointer_in_a_blocks_usable_size_keeps_its_target(tmp_path):
+    source = tmp_path / "slack.c"
+    source.write_text(
+        "#include <malloc.h>\n"
+        "void *volatile *volatile kept[5];\n"
+        "int main(void) {\n"
+        "    for (size_t i = 0, size = 9; i < 5; i++, size *= 9) {\n"
+        "        kept[i] = malloc(size);\n"
+        "        kept[i][malloc_usable_size((void *)kept[i]) / 8 - 1] = malloc(1000);\n"
+        "    }\n"
+        "}\n"
+    )
+    flags = ["-fno-builtin", *STATIC_ALLOCATORS["jemalloc"]]
+    program = compile_program(source, tmp_path / "program", *flags)
+    assert record(tmp_path, program, flags=["--scan", "on"]).total("reachable", "main") == 71429
+
+
 def test_each_process_of_a_loop_is_seen(tmp_path):
     program = compile_program(
         OWN_MALLOC, tmp_path / "program", "-fno-builtin", "-Wl,--build-id=none"

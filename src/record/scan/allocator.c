@@ -73,3 +73,10 @@ bool allocator_owns_word(void *context, const struct scan_root *root,
     return value > block->address && value % GLIBC_HEADER_BYTES == 0 &&
            value + SCAN_WORD >= block->address + block->size;
 }
+
+/* Programs that bring jemalloc along, such as Redis, grow a block into its usable size without a
+ * call. In others the slack holds only old words, which would hide lost blocks. */
+bool allocator_may_lend_slack(const struct image *image)
+{
+    return image->has_linked_allocator && strstr(image->allocator, "jemalloc");
+}

@@ -18,3 +18,6 @@ bool allocator_owns_word(void *context, const struct scan_root *root,
  * one, which is no leak of the program's. */
 void allocator_keep_own_blocks(const struct allocator_view *view, const struct heap_graph *graph,
                                struct still_threads *threads);
+
+/* Whether the program may keep pointers past the size that it asked for. */
+bool allocator_may_lend_slack(const struct image *image);
