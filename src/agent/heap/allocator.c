@@ -107,6 +107,13 @@ static size_t bytes_in_use(const struct link_map *module)
     return bytes;
 }
 
+static bool names_several(const char *names)
+{
+    while (*names && *names != '+')
+        names++;
+    return *names;
+}
+
 size_t allocator_bytes_in_use(void)
 {
     size_t total = bytes_in_use(allocator_module);
@@ -115,7 +122,7 @@ size_t allocator_bytes_in_use(void)
         if (!library->is_used || library->module == allocator_module)
             continue;
         /* One count cannot stand for two allocators. */
-        size_t bytes = strchr(library->plan->allocator, '+') ? 0 : bytes_in_use(library->module);
+        size_t bytes = names_several(library->plan->allocator) ? 0 : bytes_in_use(library->module);
         if (!bytes)
             return 0;
         total += bytes;
