@@ -7,6 +7,7 @@ import re
 import pytest
 
 from harness import (
+    AGENT,
     ALLOCATORS,
     CAIRN,
     PROGRAMS,
@@ -242,6 +243,7 @@ def memory_of(pid):
 @pytest.mark.parametrize("first", [[], ["in_inherited"]])
 def test_a_snapshot_scans_without_touching_memory(tmp_path, losing, first):
     """A forked child shares its pages, and must go on doing so."""
+    run("sync", losing, AGENT)  # or a new file's pages are dirty, and private until Cairn maps it
     steps = ["large", "in_mappings", *first, "chain", "in_waiting_thread", "wait_for_line"]
     plain, scanned = Profile(tmp_path / "plain.cairn"), Profile(tmp_path / "scanned.cairn")
     with LiveRecording(tmp_path, losing, *steps) as live:
