@@ -7,7 +7,6 @@ import re
 import pytest
 
 from harness import (
-    AGENT,
     ALLOCATORS,
     CAIRN,
     PROGRAMS,
@@ -243,7 +242,8 @@ def memory_of(pid):
 @pytest.mark.parametrize("first", [[], ["in_inherited"]])
 def test_a_snapshot_scans_without_touching_memory(tmp_path, losing, first):
     """A forked child shares its pages, and must go on doing so."""
-    run("sync", losing, AGENT)  # or a new file's pages are dirty, and private until Cairn maps it
+    # The pages of a new file are dirty, and private until the recorder maps it too.
+    run("sync", losing, CAIRN.parent / "lib/cairn/libcairn.so")
     steps = ["large", "in_mappings", *first, "chain", "in_waiting_thread", "wait_for_line"]
     plain, scanned = Profile(tmp_path / "plain.cairn"), Profile(tmp_path / "scanned.cairn")
     with LiveRecording(tmp_path, losing, *steps) as live:
