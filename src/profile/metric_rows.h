@@ -37,6 +37,8 @@ METRIC(REALLOCS, "reallocs", "Reallocations", PROFILE_UNIT_COUNT, FAMILY_EXACT_H
        TAKEN_AS_SUM, .history = HISTORY_NONE)
 METRIC(REALLOC_BYTES, "realloc_bytes", "Bytes in reallocated blocks", PROFILE_UNIT_BYTES,
        FAMILY_EXACT_HEAP, GAP_HEAP, TAKEN_AS_SUM, .history = HISTORY_NONE)
+METRIC(REALLOC_SHRINKS, "realloc_shrinks", "Reallocations that shrank a block", PROFILE_UNIT_COUNT,
+       FAMILY_EXACT_HEAP, GAP_HEAP, TAKEN_AS_SUM, .history = HISTORY_NONE)
 METRIC(SPACETIME, "spacetime", "Size × lifetime", PROFILE_UNIT_BYTE_MILLISECONDS, FAMILY_HEAP,
        GAP_HEAP, TAKEN_AS_SUM, .history = HISTORY_SPACETIME, .in_pools = true, .is_rescaled = true,
        .is_watched = true)

@@ -26,7 +26,7 @@ const TIMED = [
     "cpu",
     "wall",
 ];
-const UNTIMED = ["leaked", "reallocs", "realloc_bytes"];
+const UNTIMED = ["leaked", "reallocs", "realloc_bytes", "realloc_shrinks"];
 
 /** Two instants that divide the run. */
 async function findInstants(page) {

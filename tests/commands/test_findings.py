@@ -22,6 +22,7 @@ SOUND = [
     "grow-and-free",
     "churn-a-little",
     "double",
+    "resize",
     "trim",
     "large-blocks",
     "reserve",

@@ -72,6 +72,16 @@ SITE void append_record(int doubles)
     free(buffer);
 }
 
+SITE void resize_at_random(void)
+{
+    for (int round = 0; round < 1000; round++) {
+        char *buffer = NULL;
+        for (size_t i = 0; i < 300; i++)
+            buffer = realloc(buffer, 1 + i * 7919 % 3000);
+        free(buffer);
+    }
+}
+
 SITE void load_batch(size_t count, size_t size)
 {
     for (size_t i = 0; i < count; i++)
@@ -116,6 +126,7 @@ int main(int argc, char **argv)
         ON("churn-a-little", format_message(5000));
         ON("append", append_record(0));
         ON("double", append_record(1));
+        ON("resize", resize_at_random());
         ON("retain", drop_batch(0));
         ON("trim", drop_batch(1));
         ON("tiny-blocks", hold_batch(1200000, 4));

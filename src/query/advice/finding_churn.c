@@ -15,6 +15,7 @@
 
 #define MIN_REALLOCS 1000
 #define MIN_REALLOC_BYTES (16 * MIB)
+#define MAX_SHARE_SHRINKING 0.05
 #define MAX_STEP 0.05 /* of the block; lists that grow by an eighth are sound */
 
 static double share_of_time(const struct profile *profile, double ns)
@@ -80,11 +81,15 @@ void find_churn(struct finding_search *search)
     line_sums reallocs = finding_sum(search, metric.values, metric.values);
     line_sums before = sum_metric(search, METRIC_REALLOC_BYTES, metric.values);
     line_sums after = sum_metric(search, METRIC_BYTES, metric.values);
+    line_sums shrinks = sum_metric(search, METRIC_REALLOC_SHRINKS, metric.values);
     for (size_t line = 0; line < reallocs.count; line++) {
         int64_t count = reallocs.items[line], held = sum_at(&before, line);
         int64_t added = sum_at(&after, line) - held;
         if (count < MIN_REALLOCS || held < MIN_REALLOC_BYTES || added < count ||
             share_of(added, held) > MAX_STEP)
+            continue;
+        /* Steps up and down cancel, however large they are. */
+        if (share_of(sum_at(&shrinks, line), count) > MAX_SHARE_SHRINKING)
             continue;
         double weight = share_of_time(search->query->profile,
                                       NS_PER_BLOCK * (double)count + NS_PER_BYTE * (double)held);
@@ -97,6 +102,7 @@ void find_churn(struct finding_search *search)
                                             .weight = weight});
     }
     find_short_lived(search, &reallocs);
+    VEC_FREE(shrinks);
     VEC_FREE(after);
     VEC_FREE(before);
     VEC_FREE(reallocs);

@@ -101,7 +101,7 @@ ALWAYS_INLINE bool take_allocation(struct context context, struct progress *prog
         return false;
     prefetch_block(zone, progress->at, progress->end);
     struct site *site = prepare_site(context, progress, index, (int32_t)size);
-    stream_count_realloc(context.stream, site);
+    stream_count_realloc(context.stream, site, size);
     site_add(site, size, progress->time);
     site_count_allocation(site, size);
     progress->last_block = address;
@@ -333,7 +333,7 @@ ALWAYS_INLINE enum digest_end digest_piece(struct context context, uint64_t limi
     progress.run[1] =
         (struct run){.last_block = progress.last_block, .first = (uint32_t)journal->changes.count};
     journal_add_runs(journal, digest->runs, (size_t)(progress.run + 1 - digest->runs),
-                     context.is_ahead, ledger->horizon, &stream->unstamped);
+                     context.is_ahead, &stream->unstamped);
     digest->last_block = progress.last_block;
     stream->rank = progress.run->rank;
     stream->time = progress.time;

@@ -231,6 +231,9 @@ end_in_turn(struct drain *drain, struct producer *producer, uint64_t passed_rank
         image->last_time =
             MAX(image->last_time, producer->alive_until - drain->ledger->clock.start_ticks);
         ledger_advance(drain->ledger, image->last_time);
+        VEC_EACH (other, drain->producers)
+            for (size_t i = 0; *other != producer && i < (*other)->streams.count; i++)
+                pacing_pass_death(drain->ledger, (*other)->streams.items[i]);
     }
     end_image(drain, producer);
     return STREAM_EMPTY;

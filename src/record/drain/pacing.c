@@ -11,8 +11,12 @@ enum {
     BUSY_BYTES = 4 << 10, /* in a round. Skipping the clock would gain a slower thread nothing */
 };
 
-void pacing_begin_round(struct pacing *pacing, const struct ledger *ledger,
-                        struct wire_control *control)
+static void allow_for_race(struct ledger *ledger, uint64_t threads)
+{
+    ledger->race_margin_bytes = MAX(ledger->race_margin_bytes, threads * WIRE_RUN_BYTES);
+}
+
+void pacing_begin_round(struct pacing *pacing, struct ledger *ledger, struct wire_control *control)
 {
     pacing->byte_ticks +=
         (double)ledger->tree[SPACE_HEAP].live * (double)(ledger->horizon - pacing->horizon);
@@ -23,8 +27,16 @@ void pacing_begin_round(struct pacing *pacing, const struct ledger *ledger,
     pacing->racing_rounds -= pacing->racing_rounds > 0;
     if (control->has_race && atomic_exchange(&control->has_race, false))
         pacing->racing_rounds = 2;
+    allow_for_race(ledger,
+                   pacing->racing_rounds ? 2 : 0); /* a trigger may not wait for the review */
     control->ticks_per_us = (uint32_t)(1000 / ledger->clock.ns_per_tick);
     wire_tick(control, WIRE_RECORDER_TICK);
+    pacing->tick_time = clock_now(&ledger->clock) - ledger->clock.start_ticks;
+}
+
+void pacing_pass_death(struct ledger *ledger, const struct stream *survivor)
+{
+    allow_for_race(ledger, survivor->unstamped.bytes > 0);
 }
 
 void pacing_allow(struct stream *stream, uint32_t bytes)
@@ -40,15 +52,14 @@ void pacing_review(struct pacing *pacing, struct ledger *ledger, const struct im
     uint64_t busy = 0;
     for (size_t i = 0; i < count; i++) {
         struct stream *stream = streams[i];
-        unstamped_end(&stream->unstamped, ledger->horizon);
+        unstamped_end(&stream->unstamped, pacing->tick_time);
         ledger->spacetime_margin += stream->unstamped.byte_ticks;
         stream->unstamped.byte_ticks = 0;
         busy += stream->has_used_heap;
     }
     pacing->busy_streams += busy;
     if (pacing->racing_rounds)
-        ledger->race_margin_bytes =
-            MAX(ledger->race_margin_bytes, pacing->busy_streams * WIRE_RUN_BYTES);
+        allow_for_race(ledger, pacing->busy_streams);
 
     /* While nothing happens the recorder sleeps for longer, and so ticks seldom. A sampled
      * heap's allocations take no zone away, so its events would lose their order. */

@@ -161,7 +161,7 @@ static uint32_t find_remembered_site(struct stream *stream, struct ledger *ledge
 static void allocate(struct stream *stream, struct ledger *ledger, uint32_t site, uint64_t address,
                      uint64_t size)
 {
-    stream_count_realloc(stream, &stream->image->tally.sites.items[site]);
+    stream_count_realloc(stream, &stream->image->tally.sites.items[site], size);
     ledger_allocate(ledger, stream->image, site, address, size);
 }
 

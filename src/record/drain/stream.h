@@ -104,12 +104,13 @@ bool stream_remember(struct stream *stream, uint64_t slot);
 void stream_forget_sites(struct stream *stream);
 
 /* For the site of each allocation. */
-static inline void stream_count_realloc(struct stream *stream, struct site *site)
+static inline void stream_count_realloc(struct stream *stream, struct site *site, uint64_t size)
 {
     if (__builtin_expect(stream->replaced == LEDGER_NO_BLOCK, 1))
         return;
     struct site_extras *extras = site_extras(site);
     extras->reallocs++;
+    extras->realloc_shrinks += size < stream->replaced;
     extras->realloc_bytes += stream->replaced;
     stream->replaced = LEDGER_NO_BLOCK;
 }

@@ -72,13 +72,13 @@ static inline uint64_t unstamped_bytes(const struct change *changes, const struc
 }
 
 void journal_add_runs(struct journal *journal, const struct run *runs, size_t count, bool is_ahead,
-                      uint64_t horizon, struct unstamped *unstamped)
+                      struct unstamped *unstamped)
 {
     const struct change *changes = journal->changes.items;
     bool may_append = journal->batches.count;
     for (const struct run *run = runs; run < runs + count; run++) {
         if (run->stamp) {
-            unstamped_end(unstamped, MIN(run->time, horizon));
+            unstamped_end(unstamped, run->time);
             unstamped->time = run->time;
             may_append &= !is_ahead || run->stamp == WIRE_STAMP_CONTINUED;
         }

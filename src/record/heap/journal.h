@@ -69,7 +69,7 @@ void journal_open(struct journal *journal, struct ledger *ledger, struct image *
 /* Makes batches of `count` runs. One more follows them, which tells where the last ends. Without
  * `is_ahead` they are one batch. Safe beside other journals' calls. */
 void journal_add_runs(struct journal *journal, const struct run *runs, size_t count, bool is_ahead,
-                      uint64_t horizon, struct unstamped *unstamped);
+                      struct unstamped *unstamped);
 
 static inline bool journal_is_settled(const struct journal *journal)
 {

@@ -26,6 +26,7 @@ enum column {
     COLUMN_TEMPORARY,
     COLUMN_REALLOCS,
     COLUMN_REALLOC_BYTES,
+    COLUMN_REALLOC_SHRINKS,
     COLUMN_ALLOCS_VARIANCE,
     COLUMN_BYTES_VARIANCE,
     COLUMN_MAPPED,
@@ -59,6 +60,7 @@ static const struct {
     {"", METRIC_ID_TEMPORARY},
     {"", METRIC_ID_REALLOCS},
     {"", METRIC_ID_REALLOC_BYTES},
+    {"", METRIC_ID_REALLOC_SHRINKS},
     {VARIANCE_PREFIX, METRIC_ID_ALLOCS},
     {VARIANCE_PREFIX, METRIC_ID_BYTES},
     {"", METRIC_ID_MAPPED},
@@ -157,6 +159,7 @@ static void fill_row(struct costs *costs, size_t row, const struct tally *tally,
     }
     set_value(costs, COLUMN_REALLOCS, row, extras->reallocs);
     set_value(costs, COLUMN_REALLOC_BYTES, row, extras->realloc_bytes);
+    set_value(costs, COLUMN_REALLOC_SHRINKS, row, extras->realloc_shrinks);
     for (unsigned bin = 0; site->size_bin == SEVERAL_BINS && bin < SIZE_BINS; bin++)
         add_cell(&costs->sizes, row, bin, site_sizes_in(site, bin));
     if (site->size_bin != SEVERAL_BINS)

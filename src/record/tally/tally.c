@@ -213,6 +213,7 @@ static void add_extras(struct site_extras *sum, const struct site_extras *extras
     sum->allocs_variance += extras->allocs_variance;
     sum->bytes_variance += extras->bytes_variance;
     sum->reallocs += extras->reallocs;
+    sum->realloc_shrinks += extras->realloc_shrinks;
     sum->realloc_bytes += extras->realloc_bytes;
 }
 
