@@ -36,7 +36,13 @@ def measure_serial_part(cairn: Cairn, rounds: int) -> None:
     """Each thread gets an arena, as it would on a machine with as many cores."""
     rows = []
     for threads in (2, 8, 64):
-        workload = ["env", "MALLOC_ARENA_MAX=64", "./churn", str(threads), str(ALLOCATIONS // threads)]
+        workload = [
+            "env",
+            "MALLOC_ARENA_MAX=64",
+            "./churn",
+            str(threads),
+            str(ALLOCATIONS // threads),
+        ]
         cost = centre(serial_seconds(cairn, workload) / ALLOCATIONS / 2e-9 for _ in range(rounds))
         rows.append([str(threads), cost.text(".1f", " ns"), cost.verdict(SERIAL_LIMIT_NS)])
     print_table(
