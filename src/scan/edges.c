@@ -219,17 +219,11 @@ static void read_root(struct reader *reader, uint32_t node, uint64_t start, uint
     }
 }
 
-/* jemalloc has four size classes to each doubling. */
-static uint64_t end_of_slack(const struct heap_graph *graph, uint32_t node)
+static uint64_t end_of_slack(const struct reader *reader, uint32_t node)
 {
-    enum { LEAST_STEP = 16, STEPS = 4 };
-    const struct scan_block *block = &graph->blocks[node];
-    uint64_t size = block->size;
-    if (size <= SCAN_WORD)
-        return block->address + size;
-    uint64_t step = MAX(((uint64_t)1 << (63 - __builtin_clzll(size - 1))) / STEPS, LEAST_STEP);
-    return MIN(block->address + roundup(size, step),
-               node + 1 < graph->block_count ? block[1].address : UINT64_MAX);
+    const struct scan_block *block = &reader->graph->blocks[node];
+    return MIN(block->address + block->size + reader->options->slack_of(block->size),
+               node + 1 < reader->graph->block_count ? block[1].address : UINT64_MAX);
 }
 
 static void read_share(struct reader *reader)
@@ -243,8 +237,8 @@ static void read_share(struct reader *reader)
         uint64_t end = share.is_part ? share.end : base + graph_node_size(graph, node);
         const struct scan_root *root =
             node < graph->block_count ? NULL : &graph->roots[node - graph->block_count];
-        if (!root && reader->options->reads_slack && end == base + graph->blocks[node].size)
-            end = end_of_slack(graph, node);
+        if (!root && reader->options->slack_of && end == base + graph->blocks[node].size)
+            end = end_of_slack(reader, node);
         if (!root)
             read_words(reader, node, base, start, end);
         else if (root->kind == ROOT_REGISTERS)

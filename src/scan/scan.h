@@ -16,7 +16,9 @@ struct scan_options {
     bool (*is_allocators_word)(void *context, const struct scan_root *root,
                                const struct scan_block *block, uint64_t value);
     void *context;
-    bool reads_slack; /* a block's words go on to the end of its size class, as jemalloc has them */
+    /* Unless it is NULL, the bytes of a block that the program may use beyond those it asked for.
+     */
+    uint64_t (*slack_of)(uint64_t size);
 };
 
 enum scan_outcome { SCAN_DONE, SCAN_OUT_OF_TIME, SCAN_OUT_OF_MEMORY };

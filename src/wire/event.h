@@ -235,6 +235,7 @@ struct wire_module {
     uint64_t bias;     /* an address in memory minus its address in the file's ELF address space */
     uint64_t plan_key; /* these three are for WIRE_PLAN */
     uint8_t is_program, only_named;
+    uint8_t asks_usable_size;
     uint8_t build_id_size;
     uint8_t build_id[WIRE_MAX_BUILD_ID];
     char path[WIRE_MAX_TEXT]; /* empty for the agent itself */

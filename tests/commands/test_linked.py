@@ -151,7 +151,12 @@ def test_a_file_that_the_recorder_could_not_look_at_is_told_of(calling, tmp_path
     assert any("stopped or too busy" in text for text in warnings_of(profile))
 
 
-def test_a_pointer_in_a_blocks_usable_size_keeps_its_target(tmp_path):
+@pytest.mark.parametrize(
+    "allocator",
+    [STATIC_ALLOCATORS["jemalloc"], [], ["-ljemalloc"], ["-ltcmalloc_minimal"], ["-lmimalloc"]],
+    ids=["linked", "glibc", "jemalloc", "tcmalloc", "mimalloc"],
+)
+def test_a_pointer_in_a_blocks_usable_size_keeps_its_target(tmp_path, allocator):
     source = tmp_path / "slack.c"
     source.write_text(
         "#include <malloc.h>\n"
@@ -163,8 +168,7 @@ def test_a_pointer_in_a_blocks_usable_size_keeps_its_target(tmp_path):
         "    }\n"
         "}\n"
     )
-    flags = ["-fno-builtin", *STATIC_ALLOCATORS["jemalloc"]]
-    program = compile_program(source, tmp_path / "program", *flags)
+    program = compile_program(source, tmp_path / "program", "-fno-builtin", *allocator)
     assert record(tmp_path, program, flags=["--scan", "on"]).total("reachable", "main") == 71429
 
 

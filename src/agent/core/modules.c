@@ -81,6 +81,7 @@ const char *modules_describe(const struct link_map *module, struct wire_module *
 static void announce_module(struct thread *thread, const struct link_map *module, bool is_awaited)
 {
     thread->metadata.module.is_awaited = is_awaited;
+    thread->metadata.module.asks_usable_size = loaded_imports(module, "malloc_usable_size");
     send_metadata(thread, WIRE_MODULE, modules_describe(module, &thread->metadata.module));
     add_known(module);
 }

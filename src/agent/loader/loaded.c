@@ -223,6 +223,19 @@ static Elf64_Sym *search(const struct link_map *module, const char *name, bool i
     return index ? (Elf64_Sym *)loaded_dynamic_address(module, DT_SYMTAB) + index : NULL;
 }
 
+/* A GNU table has no undefined symbols, so they all come before its first. */
+bool loaded_imports(const struct link_map *module, const char *name)
+{
+    const uint32_t *table = loaded_dynamic_address(module, DT_GNU_HASH);
+    table = table ? table : loaded_dynamic_address(module, DT_HASH);
+    const Elf64_Sym *symbols = loaded_dynamic_address(module, DT_SYMTAB);
+    const char *names = loaded_dynamic_address(module, DT_STRTAB);
+    for (uint32_t i = 1; table && i < table[1]; i++)
+        if (symbols[i].st_shndx == SHN_UNDEF && is_same_name(names + symbols[i].st_name, name))
+            return true;
+    return false;
+}
+
 Elf64_Sym *loaded_symbol(const struct link_map *module, const char *name)
 {
     return search(module, name, false);

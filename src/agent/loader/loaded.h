@@ -56,6 +56,8 @@ struct link_map *loaded_definer(struct link_map *first, const char *name);
 
 struct link_map *loaded_module_at(uintptr_t address);
 
+bool loaded_imports(const struct link_map *module, const char *name);
+
 bool loaded_is_other_agent(const struct link_map *module);
 
 /* The program's namespace, and after it those of dlmopen and LD_AUDIT; NULL after the last. */

@@ -34,6 +34,7 @@ static void load_module(struct image *image, struct ledger *ledger,
     uint32_t module = !*metadata->path ? PROFILE_NONE
                                        : stacks_module(&ledger->stacks, metadata->path, build_id,
                                                        image->identity.outer_pid, metadata->start);
+    image->asks_usable_size |= metadata->asks_usable_size != 0;
     image_load(image,
                (struct loaded_module){metadata->start, metadata->end, metadata->bias, module});
 }

@@ -55,6 +55,7 @@ struct image {
     uint64_t last_time;
     enum profile_ending ending; /* as far as it has told */
     bool has_own_malloc, has_linked_allocator;
+    bool asks_usable_size;    /* a module on one of its stacks imports malloc_usable_size */
     uint64_t allocator_bytes; /* in use at exit, by the allocator's own count; or 0 */
     uint64_t cpu_ns;          /* by its timers */
     uint64_t unknown_frees, missed_frees, unknown_pool_frees;

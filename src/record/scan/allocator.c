@@ -74,9 +74,39 @@ bool allocator_owns_word(void *context, const struct scan_root *root,
            value + SCAN_WORD >= block->address + block->size;
 }
 
-/* Programs that bring jemalloc along, such as Redis, grow a block into its usable size without a
- * call. In others the slack holds only old words, which would hide lost blocks. */
-bool allocator_may_lend_slack(const struct image *image)
+/* Four size classes to each doubling. */
+static uint64_t jemalloc_slack(uint64_t size)
 {
-    return image->has_linked_allocator && strstr(image->allocator, "jemalloc");
+    enum { LEAST_STEP = 16, STEPS = 4 };
+    if (size <= SCAN_WORD)
+        return SCAN_WORD - size;
+    uint64_t step = MAX(((uint64_t)1 << (63 - __builtin_clzll(size - 1))) / STEPS, LEAST_STEP);
+    return roundup(size, step) - size;
+}
+
+/* A chunk keeps a remainder that is too small to be another, and a mapped one the rest of its page.
+ */
+static uint64_t glibc_slack(uint64_t size)
+{
+    enum { LEAST_USABLE = 24, ALIGNMENT = 16, LEAST_MAPPED = 64 << 10 };
+    uint64_t usable = MAX(roundup(size + SCAN_WORD, ALIGNMENT) - SCAN_WORD, LEAST_USABLE);
+    return usable - size + (size < LEAST_MAPPED ? ALIGNMENT : (uint64_t)getpagesize());
+}
+
+/* At least that of tcmalloc and mimalloc. */
+static uint64_t other_slack(uint64_t size)
+{
+    return size / 4 + 2 * (uint64_t)SCAN_WORD;
+}
+
+/* Redis, systemd and others grow a block into its usable size without a call. Where the allocator
+ * is linked in, no import shows that. In other programs the slack holds only old words, which would
+ * hide lost blocks. */
+slack_rule *allocator_slack_rule(const struct image *image)
+{
+    if (strstr(image->allocator, "jemalloc"))
+        return image->has_linked_allocator || image->asks_usable_size ? jemalloc_slack : NULL;
+    if (!image->asks_usable_size)
+        return NULL;
+    return strcmp(image->allocator, "glibc") == 0 ? glibc_slack : other_slack;
 }

@@ -19,5 +19,7 @@ bool allocator_owns_word(void *context, const struct scan_root *root,
 void allocator_keep_own_blocks(const struct allocator_view *view, const struct heap_graph *graph,
                                struct still_threads *threads);
 
-/* Whether the program may keep pointers past the size that it asked for. */
-bool allocator_may_lend_slack(const struct image *image);
+typedef uint64_t slack_rule(uint64_t size);
+
+/* As struct scan_options wants it. NULL unless the program may keep pointers in the slack. */
+slack_rule *allocator_slack_rule(const struct image *image);

@@ -158,7 +158,7 @@ static bool read_edges(struct attempt *attempt)
             : scan_read(&attempt->graph,
                         &(struct scan_options){
                             order->finder, threads_count_cpus(), limit_ns ? limit_ns - spent_ns : 0,
-                            allocator_owns_word, &view, allocator_may_lend_slack(attempt->image)});
+                            allocator_owns_word, &view, allocator_slack_rule(attempt->image)});
     if (outcome == SCAN_OUT_OF_TIME)
         return FAIL(attempt->error, "that would take too long");
     return outcome == SCAN_DONE ||
