@@ -49,10 +49,17 @@ static void handle_signal(struct front *front, const struct signalfd_siginfo *in
     }
 }
 
+/* Any other signal from this pid was sent before it became cairn. */
+static bool is_for_own_message(const struct signalfd_siginfo *info)
+{
+    return (pid_t)info->ssi_pid == getpid() &&
+           (info->ssi_signo == SIGPIPE || info->ssi_signo == SIGXFSZ);
+}
+
 static void handle_signals(struct front *front)
 {
     for (struct signalfd_siginfo info; signal_read(front->signals, &info);)
-        if ((pid_t)info.ssi_pid != getpid()) /* SIGPIPE or SIGXFSZ, for its own message */
+        if (!is_for_own_message(&info))
             handle_signal(front, &info);
 }
 
