@@ -63,6 +63,7 @@ struct metric_info {
     enum profile_history history; /* what a recording stores of it along the timeline */
     bool in_pools;                /* each of the program's own pools has a column of it */
     bool has_leaks;               /* suppressions and the runtime's own blocks can excuse it */
+    bool is_optional;             /* a profile may lack it and still have all of its heap */
     bool is_rescaled;             /* each snapshot scales it afresh, so it drifts between them */
     bool is_headline;             /* the page gives it a tile */
     bool is_watched;              /* `cairn watch` turns to it */

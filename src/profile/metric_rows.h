@@ -38,7 +38,7 @@ METRIC(REALLOCS, "reallocs", "Reallocations", PROFILE_UNIT_COUNT, FAMILY_EXACT_H
 METRIC(REALLOC_BYTES, "realloc_bytes", "Bytes in reallocated blocks", PROFILE_UNIT_BYTES,
        FAMILY_EXACT_HEAP, GAP_HEAP, TAKEN_AS_SUM, .history = HISTORY_NONE)
 METRIC(REALLOC_SHRINKS, "realloc_shrinks", "Reallocations that shrank a block", PROFILE_UNIT_COUNT,
-       FAMILY_EXACT_HEAP, GAP_HEAP, TAKEN_AS_SUM, .history = HISTORY_NONE)
+       FAMILY_EXACT_HEAP, GAP_HEAP, TAKEN_AS_SUM, .history = HISTORY_NONE, .is_optional = true)
 METRIC(SPACETIME, "spacetime", "Size × lifetime", PROFILE_UNIT_BYTE_MILLISECONDS, FAMILY_HEAP,
        GAP_HEAP, TAKEN_AS_SUM, .history = HISTORY_SPACETIME, .in_pools = true, .is_rescaled = true,
        .is_watched = true)
@@ -48,9 +48,9 @@ METRIC(MAPPED_FILES, "mapped_files", "Mapped files", PROFILE_UNIT_BYTES, FAMILY_
        GAP_MAPPINGS, TAKEN_AT_HIGHEST, .history = HISTORY_LEVEL)
 /* Each process has these two at a moment of its own: see struct profile_account. */
 METRIC(RESIDENT, "resident", "Resident blocks and mappings", PROFILE_UNIT_BYTES, FAMILY_PAGES,
-       GAP_HEAP, TAKEN_AS_SUM, .history = HISTORY_NONE, .page_label = "Resident")
+       GAP_HEAP, TAKEN_AS_SUM, .history = HISTORY_NONE, .is_optional = true, .page_label = "Resident")
 METRIC(PINNED, "pinned", "Pinned free memory", PROFILE_UNIT_BYTES, FAMILY_PAGES, GAP_HEAP,
-       TAKEN_AS_SUM, .history = HISTORY_NONE, .page_label = "Pinned")
+       TAKEN_AS_SUM, .history = HISTORY_NONE, .is_optional = true, .page_label = "Pinned")
 METRIC(RSS, "rss", "RSS", PROFILE_UNIT_BYTES, FAMILY_KERNEL, GAP_NONE,
        TAKEN_AT_HIGHEST, .history = HISTORY_LEVEL)
 METRIC(CPU, "cpu", "CPU time", PROFILE_UNIT_MICROSECONDS, FAMILY_CPU, GAP_CPU,

@@ -431,7 +431,7 @@ static void note_partial_metrics(struct merger *merger)
             !text_starts_with(name, MOMENT_PREFIX) && !text_starts_with(name, VARIANCE_PREFIX) &&
             strcmp(name, INTERVAL_LIVE_BLOCKS) != 0) {
             listing_add(&partial, name);
-            gaps |= column_gap(name);
+            gaps |= column_metric(name)->is_optional ? GAP_OTHER_METRICS : column_gap(name);
         }
     }
     for (size_t i = 0; i < sum->histograms.count; i++)

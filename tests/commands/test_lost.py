@@ -181,6 +181,7 @@ def test_lost_is_in_exports_diffs_and_merges(tmp_path, losing):
     report = Profile(paths[3]).report()
     assert (report["lost_bytes"], report["unscanned_bytes"]) == (240 + 352, 48064 + 24064)
     cairn("check", paths[3], "--max", "peak=1G")
+    cairn("check", paths[3], "--max", "resident=1G", status=1)
 
 
 def test_a_rule_for_a_head_excuses_what_hangs_from_it(tmp_path, losing):

@@ -13,6 +13,8 @@ static uint32_t find_harmful_gaps(const struct query *query, bool is_base)
     uint32_t gaps = query->options.pool ? GAP_POOLS : column_gap(query->metric.name);
     if (gaps == GAP_HEAP && is_base)
         gaps |= GAP_HEAP_TOO_HIGH;
+    if (metric_table[query->metric.id].is_optional)
+        gaps |= GAP_OTHER_METRICS;
     if (metric_is_of_threads(query->metric.name) && (query->options.focus || query->options.ignore))
         gaps |= GAP_CPU_STACKS;
     return gaps;
