@@ -10,8 +10,11 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -62,6 +65,7 @@ bool thread_should_not_be_held(struct thread_id id)
     case SYS_sendmsg:
     case SYS_sendmmsg:
     case SYS_sendfile:
+    case SYS_pwritev2:
         return true;
     case SYS_recvfrom:
         return call.arguments[3] & MSG_WAITALL;
@@ -88,20 +92,49 @@ static size_t read_register_set(pid_t tid, int set, void *bytes, size_t size)
 
 #if defined(__x86_64__)
 
-/* The kernel's own code for a call that is made again unless a handler runs first. */
-enum { ERESTARTNOHAND = 514 };
+/* The kernel's own codes for a call that is made again: always, or unless a handler runs first. */
+enum { ERESTARTNOINTR = 513, ERESTARTNOHAND };
 enum { VECTOR_REGISTER_SET = NT_X86_XSTATE };
 
 static void note_call(__attribute__((unused)) struct seized *seized)
 {
 }
 
-static bool undo_interruption(__attribute__((unused)) const struct seized *seized,
-                              struct user_regs_struct *registers)
+/* /dev/zero, /dev/full, /dev/random or /dev/urandom. */
+static bool is_endless_device(pid_t tid, int file)
 {
-    if ((long)registers->rax != -EINTR || !ends_at_a_stop((long)registers->orig_rax))
+    enum { MEMORY_DEVICES = 1, ENDLESS_MINORS = 1 << 5 | 1 << 7 | 1 << 8 | 1 << 9 };
+    char path[64];
+    struct stat status;
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", tid, file);
+    /* A network's file system could keep the thread held while it looks for the status. */
+    char target[sizeof "/dev/" - 1];
+    return readlink(path, target, sizeof target) == sizeof target &&
+           memcmp(target, "/dev/", sizeof target) == 0 && stat(path, &status) == 0 &&
+           S_ISCHR(status.st_mode) && major(status.st_rdev) == MEMORY_DEVICES &&
+           minor(status.st_rdev) < 16 && ENDLESS_MINORS >> minor(status.st_rdev) & 1;
+}
+
+/* A stop cuts these short although they never wait, and nothing is lost if they start over. */
+static bool is_short_endless_read(pid_t tid, const struct user_regs_struct *registers)
+{
+    long call = (long)registers->orig_rax;
+    if ((long)registers->rax <= 0)
         return false;
-    registers->rax = (uint64_t)-ERESTARTNOHAND;
+    if (call == SYS_getrandom)
+        return registers->rax < registers->rsi;
+    return (call == SYS_read || call == SYS_pread64) && registers->rax < registers->rdx &&
+           is_endless_device(tid, (int)registers->rdi);
+}
+
+static bool undo_interruption(const struct seized *seized, struct user_regs_struct *registers)
+{
+    if ((long)registers->rax == -EINTR && ends_at_a_stop((long)registers->orig_rax))
+        registers->rax = (uint64_t)-ERESTARTNOHAND;
+    else if (is_short_endless_read(seized->id.tid, registers))
+        registers->rax = (uint64_t)-ERESTARTNOINTR;
+    else
+        return false;
     return true;
 }
 

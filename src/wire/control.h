@@ -34,6 +34,7 @@ enum wire_gap {
     WIRE_GAP_NO_MAPPING,   /* the kernel's own limits */
     WIRE_GAP_REFUSED,      /* a seccomp filter, or the fear of one */
     WIRE_GAP_UNPATCHED,    /* the recorder could not write the pending jumps */
+    WIRE_GAP_UNJOINED,     /* it could not join a running child */
     WIRE_GAPS,
 };
 

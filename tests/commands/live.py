@@ -57,7 +57,7 @@ class Live:
         streams = {"stdin": far_input, "stdout": far_output, "stderr": far_output}
         self.process = subprocess.Popen(
             ["env", "--default-signal", *words],
-            start_new_session=not terminal,
+            start_new_session=not terminal and "process_group" not in options,
             **streams | options,
         )
         os.close(far_input)

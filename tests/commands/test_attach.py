@@ -468,6 +468,52 @@ def test_a_write_is_not_cut_short(program, tmp_path):
             assert target.read_more()
 
 
+@pytest.mark.parametrize("device", ["zero", "urandom"])
+def test_a_read_that_never_waits_is_not_cut_short(tmp_path, device):
+    with Live("env", "LC_ALL=C", "dd", f"if=/dev/{device}", "of=/dev/null", "bs=16M") as dd:
+        wait_until(lambda: os.readlink(f"/proc/{dd.pid}/fd/0") == f"/dev/{device}")
+        with Recorder(tmp_path, dd.pid, *HEAP_ALONE) as recorder:
+            recorder.await_start()
+            recorder.stop()
+        dd.process.send_signal(signal.SIGUSR1)  # which may cut one short itself
+        assert int(dd.expect(r"\d+\+(\d+) records in")[1]) <= 1
+
+
+def test_a_thread_in_an_unknown_call_is_not_stopped(tmp_path):
+    os.mkfifo(tmp_path / "fifo")
+    with Live("cat", tmp_path / "fifo") as target:
+        folder = Path(f"/proc/{target.pid}")
+        wait_until(lambda: (folder / "comm").read_text() == "cat\n" and state_of(target.pid) == "S")
+        switches = re.search(r"\nvoluntary_ctxt.*\n", (folder / "status").read_text())[0]
+        assert "a stop could disturb" in refusal(tmp_path, target.pid)
+        assert switches in (folder / "status").read_text()
+
+
+def test_ctrl_z_does_not_leave_the_process_waiting(program, tmp_path):
+    with Target(program, "churn", 1) as target:
+        words = (CAIRN, "record", "-o", tmp_path / "test.cairn", "-p", target.pid, *HEAP_ALONE)
+        # The kernel would not stop a group that has no parent in its session.
+        with Live(*words, process_group=0) as recorder:
+            recorder.expect("cairn: recording")
+            for number in (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU):
+                recorder.process.send_signal(number)
+            target.process.send_signal(signal.SIGUSR1)
+            target.await_line("done")
+            recorder.process.send_signal(signal.SIGINT)
+            recorder.finish()
+
+
+def test_a_child_that_cannot_be_joined_is_noted(program, tmp_path):
+    with Target(program, "serve") as target:
+        target.order("worker")
+        os.kill(worker := children_of(target.pid)[0], signal.SIGSTOP)
+        wait_until(lambda: state_of(worker) == "T")
+        with Recorder(tmp_path, target.pid, *HEAP_ALONE, "--children") as recorder:
+            recorder.expect("without the heap of a child.*\n")
+            recorder.await_start()
+            assert "could not join it" in " ".join(recorder.stop().split())
+
+
 def test_a_stopped_process(program, tmp_path):
     with Target(program, "serve") as target:
         target.process.send_signal(signal.SIGSTOP)

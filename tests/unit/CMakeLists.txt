@@ -4,6 +4,7 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 file(GLOB tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.c)
 if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   list(REMOVE_ITEM tests unwind/tables_test.c) # its tables describe x86-64 frames
+  list(REMOVE_ITEM tests record/borrow_test.c) # only there can a thread be borrowed
 endif()
 foreach(source ${tests})
   get_filename_component(layer ${source} DIRECTORY)

@@ -147,6 +147,7 @@ static void let_signals_in(int client, const struct borrowed_thread *sent)
 
 struct delivery {
     int client, file;
+    uint64_t secret;
     const struct borrowed_thread *receiver;
 };
 
@@ -156,7 +157,8 @@ static void *deliver_without_proc(void *argument)
     struct held_thread thread;
     lseek(delivery->file, 0, SEEK_SET); /* the loader reads from there */
     bool is_held = thread_hold(delivery->receiver->id, &thread) == HOLD_DONE;
-    descriptor_message_send(delivery->client, "", 1, delivery->file);
+    descriptor_message_send(delivery->client, &delivery->secret, sizeof delivery->secret,
+                            delivery->file);
     if (is_held) {
         borrow_supply_open(delivery->receiver, monotonic_ns() + STUCK_MS * 1000000ul);
         thread_release(&thread);
@@ -198,8 +200,9 @@ static bool call_once(struct agent_caller *caller, pid_t pid, struct attempt *at
     struct borrowed_call *call = &attempt->call;
     attempt->has_failed_to_load = false;
     struct wire_ticket meeting = {0};
-    if (getrandom(&meeting.name, sizeof meeting.name, 0) < 0)
+    if (getrandom(&meeting, sizeof meeting, 0) < 0)
         return FAIL(error, "cannot get random numbers: %m");
+    call->secret = meeting.secret;
     call->address_length = ticket_address(&meeting, &call->address);
     int listener = abstract_socket_listen(&call->address, call->address_length, pid, error);
     if (listener < 0)
@@ -212,10 +215,10 @@ static bool call_once(struct agent_caller *caller, pid_t pid, struct attempt *at
     if (client < 0)
         return false;
     if (sent.loads && attempt->lacks_proc)
-        job_wait(
-            job_start(NULL, deliver_without_proc, &(struct delivery){client, caller->file, &sent}));
+        job_wait(job_start(NULL, deliver_without_proc,
+                           &(struct delivery){client, caller->file, call->secret, &sent}));
     else if (sent.loads)
-        descriptor_message_send(client, "", 1, caller->file);
+        descriptor_message_send(client, &call->secret, sizeof call->secret, caller->file);
     bool has_answered = await_answer(client, &sent, attempt, error);
     close(client);
     return has_answered;

@@ -17,11 +17,13 @@
 enum { BORROWED_STACK_BYTES = 64 << 10 };
 
 /* The thread connects to `address`. If `loads`, it waits there for the agent's file as a
- * descriptor. It sends what dlerror says, or else the agent sends its answer. */
+ * descriptor, in a message that holds `secret`. It sends what dlerror says, or else the agent sends
+ * its answer. */
 struct borrowed_call {
     struct sockaddr_un address;
     socklen_t address_length;
-    uint64_t entry; /* in the agent's own address space */
+    uint64_t secret; /* anyone may take the address once the caller has given it up */
+    uint64_t entry;  /* in the agent's own address space */
     bool uses_timers;
     struct attach_request request;
 };

@@ -91,13 +91,18 @@ static void plan_call(struct frame *frame, uint64_t address, const struct loaded
     frame->request = call->request;
     frame->address = call->address;
     frame->patience.tv_sec = PATIENCE_SECONDS;
-    frame->steps[0] = (struct socket_step){SYS_connect, {PLACE(address), call->address_length}};
+    /* Strangers can fill the listener's queue. */
+    frame->steps[0] = (struct socket_step){
+        SYS_setsockopt, {SOL_SOCKET, SO_SNDTIMEO, PLACE(patience), sizeof(struct timeval)}};
+    frame->steps[1] = (struct socket_step){SYS_connect, {PLACE(address), call->address_length}};
     if (code->agent_base)
         return;
-    frame->steps[1] = (struct socket_step){
+    frame->steps[2] = (struct socket_step){
         SYS_setsockopt, {SOL_SOCKET, SO_RCVTIMEO, PLACE(patience), sizeof(struct timeval)}};
-    frame->steps[2] = (struct socket_step){SYS_recvmsg, {PLACE(message), MSG_CMSG_CLOEXEC}};
-    frame->part = (struct iovec){(void *)PLACE(address), 1};
+    frame->steps[3] = (struct socket_step){SYS_recvmsg, {PLACE(message), MSG_CMSG_CLOEXEC}};
+    frame->secret = call->secret;
+    frame->received_secret = ~call->secret;
+    frame->part = (struct iovec){(void *)PLACE(received_secret), sizeof frame->received_secret};
     frame->message = (struct msghdr){.msg_iov = (void *)PLACE(part),
                                      .msg_iovlen = 1,
                                      .msg_control = (void *)PLACE(rights),

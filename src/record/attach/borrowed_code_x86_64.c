@@ -66,9 +66,16 @@ PART void define_calling(void)
     __asm__ volatile(BEGIN
         "1:  cmp %%rax, %c[dlopen](%%rbx)\n"
         "    je 3f\n"
-        "    mov %c[file](%%rbx), %%eax\n"
-        "    test %%eax, %%eax\n"
+        "    mov %c[file](%%rbx), %%edi\n"
+        "    test %%edi, %%edi\n"
         "    js 4f\n"
+        "    mov %c[secret](%%rbx), %%rax\n"
+        "    cmp %%rax, %c[received_secret](%%rbx)\n"
+        "    je 1f\n"
+        "    mov $" SPELLED(SYS_close) ", %%eax\n" /* a stranger's file */
+        "    syscall\n"
+        "    jmp 4f\n"
+        "1:  mov %%edi, %%eax\n"
         "    lea %c[last_digit](%%rbx), %%rdi\n"
         "    mov $10, %%ecx\n"
         "1:  xor %%edx, %%edx\n"
@@ -118,7 +125,7 @@ PART void define_calling(void)
         : FIELD(dlopen), CONSTANT(file, offsetof(struct frame, rights) + CMSG_LEN(0)),
           CONSTANT(last_digit, offsetof(struct frame, path) + sizeof ATTACH_PATH_START + 8),
           FIELD(path), FIELD(dlerror), CONSTANT(quietly, MSG_NOSIGNAL), FIELD(entry),
-          FIELD(request));
+          FIELD(request), FIELD(secret), FIELD(received_secret));
 }
 
 /* A signal that came meanwhile ends the interrupted call, as it would have. ppoll lets such signals

@@ -25,6 +25,7 @@ struct frame {
     uint64_t errno_location, dlopen, dlerror, dlerror_state;
     uint64_t entry; /* to which the agent's base is added, if it is loaded now */
     int64_t failure;
+    uint64_t secret, received_secret;
     uint64_t blocked;
     /* The signals that must not end the interrupted call. If `heeds_restart`, those whose handlers
      * have SA_RESTART are added. */
@@ -33,7 +34,7 @@ struct frame {
     struct {
         uint64_t handler, flags, restorer, mask;
     } action;
-    struct socket_step steps[4]; /* up to one whose number is 0 */
+    struct socket_step steps[5]; /* up to one whose number is 0 */
     struct msghdr message;
     struct iovec part;
     _Alignas(struct cmsghdr) char rights[CMSG_SPACE(sizeof(int))];

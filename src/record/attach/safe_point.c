@@ -22,6 +22,7 @@ const char *hazard_describe(enum hazard hazard)
     static const char *const texts[HAZARDS] = {
         [HAZARD_NONE] = "ending",
         [HAZARD_TRANSFER] = "in a write or another transfer that a stop would cut short",
+        [HAZARD_OTHER_CALL] = "in a system call that a stop could disturb",
         [HAZARD_BROKEN_STACK] = "in code whose callers cannot be found",
         [HAZARD_SMALL_STACK] = "on a small stack, or on a coroutine's",
         [HAZARD_SIGNAL_HANDLER] = "in a signal handler",

@@ -10,6 +10,7 @@
 enum hazard {
     HAZARD_NONE,
     HAZARD_TRANSFER, /* see thread_should_not_be_held */
+    HAZARD_OTHER_CALL,
     HAZARD_BROKEN_STACK,
     HAZARD_SMALL_STACK,
     HAZARD_SIGNAL_HANDLER,

@@ -22,7 +22,13 @@ enum {
 };
 
 /* Lower is better. */
-enum rank { RANK_IDLE, RANK_IDLE_WITH_TIMEOUT, RANK_BLOCKED, RANK_RUNNING };
+enum rank {
+    RANK_IDLE,
+    RANK_IDLE_WITH_TIMEOUT,
+    RANK_BLOCKED,
+    RANK_RUNNING,
+    RANK_UNKNOWN_CALL, /* such as an ioctl, which a stop may end with EINTR */
+};
 
 struct candidate {
     pid_t tid;
@@ -184,6 +190,8 @@ static struct candidate look_at(struct thread_id id)
         return (struct candidate){id.tid, .rank = RANK_RUNNING};
     /* A traced thread's SIGCHLD is not discarded, and could wake another thread. */
     bool awaits_child = call.number == SYS_wait4 || call.number == SYS_waitid;
+    if (!call_is_idle_wait(&call) && call.number != SYS_futex && call.number != SYS_restart_syscall)
+        return (struct candidate){id.tid, .rank = RANK_UNKNOWN_CALL};
     enum rank rank = awaits_child || !call_is_idle_wait(&call) ? RANK_BLOCKED
                      : has_timeout_to_lose(&call)              ? RANK_IDLE_WITH_TIMEOUT
                                                                : RANK_IDLE;
@@ -248,6 +256,10 @@ static bool may_be_stopped(struct search *search, struct candidate candidate)
         search->hazards[HAZARD_TRANSFER]++;
         if (thread_read_status(id, &status) && status.state == 'S')
             map_put(&search->writers, (uint64_t)id.tid, true);
+        return false;
+    }
+    if (candidate.rank == RANK_UNKNOWN_CALL) {
+        search->hazards[HAZARD_OTHER_CALL]++;
         return false;
     }
     if (candidate.rank == RANK_RUNNING)

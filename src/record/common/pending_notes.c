@@ -160,6 +160,11 @@ static const struct {
                                " was not seen: Cairn could not patch the allocator that is linked "
                                "into it while it ran. Try again, or start it with `cairn record`.",
                                NULL, NOTE_EVENTS_MISSING},
+    [REASON_GAP +
+        WIRE_GAP_UNJOINED] = {"The heap of ",
+                              " is missing: it was running already, and Cairn could not join it. "
+                              "Try again, or start the program with `cairn record`.",
+                              NULL, NOTE_EVENTS_MISSING},
 #define NO_RING(gap, why)                                                                 \
     [REASON_GAP + gap] = {"A thread of ", " got no memory to report through: " why, NULL, \
                           NOTE_EVENTS_MISSING}

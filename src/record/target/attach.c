@@ -26,6 +26,10 @@ void attach_prepare(void)
 bool attach_load(struct attacher *attacher, const char *agent_path,
                  const struct record_settings *settings, struct error *error)
 {
+    /* The process would wait for a stopped recorder, and its users with it. */
+    signal(SIGTSTP, SIG_IGN);
+    signal(SIGTTIN, SIG_IGN);
+    signal(SIGTTOU, SIG_IGN);
     if (!attacher_start(attacher, agent_path, error))
         return false;
     attacher_ask(attacher, (struct agent_order){ATTACH_LOAD, (pid_t)settings->attached_pid,
@@ -89,6 +93,7 @@ bool attach_join(const struct attacher *attacher, struct channel *channel, const
         if ((answer = order(attacher, channel, ATTACH_LOAD, *pid)).has_succeeded)
             answer = join(attacher, channel, *pid, on_trouble);
         if (!answer.has_succeeded && procfs_is_alive(*pid)) {
+            channel->control->gaps |= 1u << WIRE_GAP_UNJOINED;
             error_add_context(&answer.error, "recording without the heap of a child");
             on_trouble(answer.error.message);
         }
