@@ -27,7 +27,15 @@ interface Column {
 }
 
 /** The metrics that the page treats specially. At most one of a pool, or of the heap, has each. */
-type Role = "isPeak" | "isLive" | "isLeaked" | "isMapped" | "isSamples" | "isOverhead" | "isResident" | "isPinned";
+type Role =
+    | "isPeak"
+    | "isLive"
+    | "isLeaked"
+    | "isMapped"
+    | "isSamples"
+    | "isOverhead"
+    | "isResident"
+    | "isPinned";
 
 /** From the table of metrics, src/profile/metric_rows.h. */
 interface MetricDescription extends Partial<Record<Role, boolean>> {
@@ -89,7 +97,10 @@ interface Gauge {
 }
 
 /** The arrays of numbers are by point. */
-interface Timeline extends Record<"ns" | "flags" | "heap" | "live" | "rss" | "rssFiles" | "rssShared", Numbers> {
+interface Timeline extends Record<
+    "ns" | "flags" | "heap" | "live" | "rss" | "rssFiles" | "rssShared",
+    Numbers
+> {
     gauges: Gauge[];
     marks: { label: string; point: number }[];
     phases: { name: string; brief: string; tail: string; startNs: number; endNs: number }[];

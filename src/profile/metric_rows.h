@@ -51,7 +51,7 @@ METRIC(RESIDENT, "resident", "Resident blocks and mappings", PROFILE_UNIT_BYTES,
        GAP_HEAP, TAKEN_AS_SUM, .history = HISTORY_NONE, .is_optional = true, .page_label = "Resident")
 METRIC(PINNED, "pinned", "Pinned free memory", PROFILE_UNIT_BYTES, FAMILY_PAGES, GAP_HEAP,
        TAKEN_AS_SUM, .history = HISTORY_NONE, .is_optional = true, .page_label = "Pinned")
-METRIC(RSS, "rss", "RSS", PROFILE_UNIT_BYTES, FAMILY_KERNEL, GAP_NONE,
+METRIC(RSS, "rss", "RSS", PROFILE_UNIT_BYTES, FAMILY_KERNEL, GAP_OTHER_METRICS,
        TAKEN_AT_HIGHEST, .history = HISTORY_LEVEL)
 METRIC(CPU, "cpu", "CPU time", PROFILE_UNIT_MICROSECONDS, FAMILY_CPU, GAP_CPU,
        TAKEN_AS_SUM, .history = HISTORY_TOTAL, .is_headline = true,

@@ -145,6 +145,11 @@ async function useFilters(page) {
         sum(await figures(page, '[aria-label="Resident memory"] .amount')),
         Math.max(...processes.map(({ resident }) => resident?.rss_bytes ?? 0)),
     );
+    const { points } = json("cairn timeline story.cairn");
+    assert.equal(
+        sum(await figures(page, '[aria-label="RSS over time"] .amount')),
+        Math.max(...points.map(({ rss_bytes: bytes }) => bytes ?? 0)),
+    );
     await page.click(`[data-key="process ${child.image} story"]`);
     assert.deepEqual(await figures(page, ".headline .amount"), [child.allocated_bytes]);
     await page.selectOption('[aria-label="Process"]', "");

@@ -52,9 +52,7 @@ def only_finding(profile):
     return finding
 
 
-@pytest.mark.parametrize(
-    "allocator", [pytest.param("glibc", marks=pytest.mark.quick), *ALLOCATORS]
-)
+@pytest.mark.parametrize("allocator", [pytest.param("glibc", marks=pytest.mark.quick), *ALLOCATORS])
 def test_the_pinning_line_is_named_and_remedies_return_what_was_said(program, tmp_path, allocator):
     preload = {"LD_PRELOAD": PRELOADS[allocator]}
     mixed, mixed_rss, mixed_released = observe(tmp_path / "mixed", program, "mixed", **preload)
@@ -157,7 +155,9 @@ def test_shared_pages_count_once(program, tmp_path, heap):
 
         def has_read_all():
             rows = take_snapshot(live, tmp_path).report()["processes"]
-            points = json.loads(cairn("timeline", "--json", tmp_path / "now.cairn").stdout)["points"]
+            points = json.loads(cairn("timeline", "--json", tmp_path / "now.cairn").stdout)[
+                "points"
+            ]
             return len(rows) == 5 and (points[-1]["rss_bytes"] or 0) > 0.97 * kernels
 
         wait_until(has_read_all)
@@ -173,3 +173,19 @@ def test_shared_pages_count_once(program, tmp_path, heap):
     chart = json.loads(cairn("timeline", "--json", "--metric", "rss", live.profile.path).stdout)
     parts = {band["name"]: max(band["values"]) for band in chart["holders"]}
     assert parts["[shared memory]"] == pytest.approx(32 * MIB, abs=4 * MIB)
+
+
+def test_rss_is_known_where_the_heap_is_not_seen(tmp_path):
+    source, output = PROGRAMS / "pins_pages.c", tmp_path / "static"
+    static = compile_program(source, output, "-static", "-pthread")
+    with LiveRecording(tmp_path, "sh", "-c", f"{static} mixed; true") as live:
+        own = int(live.expect(r"freed (\d+)\n")[1])
+
+        def has_read_it():
+            rows = take_snapshot(live, tmp_path).report()["processes"]
+            return max(row["max_rss_bytes"] for row in rows) > 0.98 * own
+
+        wait_until(has_read_it)
+        live.send("\n\n")
+        live.finish()
+    assert live.profile.top("--metric", "rss")["[static]"] == pytest.approx(own, rel=0.03)

@@ -8,7 +8,7 @@ import { button, card, el, fill, wideCard } from "../ui/dom.js";
 import { HISTOGRAM_SCOPE, histogramsOf } from "./histograms.js";
 import { holdersCard } from "./holders.js";
 import { processesCard } from "./processes.js";
-import { residentCard, rssCard } from "./resident.js";
+import { residentCards, rssCard } from "./resident.js";
 import { stacksAt } from "./stacks.js";
 
 const MAX_PLACES = 10;
@@ -139,7 +139,12 @@ export function overviewView(app) {
             !analysis.comparing && findingsElement(app),
             placesCards(app),
             holdersCard(app),
-            !analysis.comparing && [residentCard(app), rssCard(app), threadsCard(app), processesCard(app)],
+            !analysis.comparing && [
+                residentCards(app),
+                rssCard(app),
+                threadsCard(app),
+                processesCard(app),
+            ],
             histograms.map((histogram) =>
                 card(histogram.title, HISTOGRAM_SCOPE, histogram.element),
             ),

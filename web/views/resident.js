@@ -47,8 +47,8 @@ function partsLegend(parts, total) {
     );
 }
 
-/** @param {string} name @param {Account} account @param {string} when */
-function accountElements(name, account, when) {
+/** @param {string} name @param {Account} account */
+function accountElements(name, account) {
     const parts = [
         ...OTHER_PARTS,
         ...(account.pinned_bytes === null ? WHOLE_ALLOCATOR : SPLIT_ALLOCATOR),
@@ -63,7 +63,7 @@ function accountElements(name, account, when) {
         });
     const time = showDuration(account.seconds * 1e9);
     return [
-        el("p", {}, el("b", {}, name), ` held ${showBytes(account.rss_bytes)} at ${time}${when}`),
+        el("p", {}, el("b", {}, name), ` held ${showBytes(account.rss_bytes)} at ${time}`),
         el("div", "parts", parts.map(segment)),
         partsLegend(
             parts.map(([key, title, colour]) => [title, colour, account[key]]),
@@ -92,7 +92,7 @@ function flameButton(app, role, label) {
  * Of the largest process that is selected.
  * @param {App} app
  */
-export function residentCard(app) {
+export function residentCards(app) {
     const { run, scope } = app.analysis;
     const [largest] = run.summary.processes
         .flatMap((process) =>
@@ -104,21 +104,22 @@ export function residentCard(app) {
     if (!largest) return undefined;
     const { name, resident, resident_at: moments } = largest;
     const now = largest.ending === "running" && moments.end;
-    return card(
-        "Resident memory",
-        run.processes.length > 1 ? "The largest process, near its highest" : "Near its highest",
-        accountElements(name, resident, ""),
-        now
-            ? accountElements(name, now, ", when the snapshot was taken")
-            : moments.fall && accountElements(name, moments.fall, ", after its heap fell"),
-        el(
-            "p",
-            {},
+    const later = now || moments.fall;
+    return [
+        card(
+            "Resident memory",
+            run.processes.length > 1 ? "The largest process, near its highest" : "Near its highest",
+            accountElements(name, resident),
             flameButton(app, "isResident", "Whose it is"),
-            " ",
-            flameButton(app, "isPinned", "What pins free memory"),
         ),
-    );
+        later &&
+            card(
+                now ? "Resident memory now" : "Resident memory after the heap fell",
+                "",
+                accountElements(name, later),
+                later.pinned_bytes > 0 && flameButton(app, "isPinned", "What pins free memory"),
+            ),
+    ];
 }
 
 /**

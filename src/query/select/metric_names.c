@@ -129,6 +129,15 @@ static const char *explain_absence(const struct profile *profile, const char *na
     return "";
 }
 
+/* Commands add that column only when it is asked for. */
+static bool can_add_rss(const struct profile *profile)
+{
+    VEC_EACH (process, profile->processes)
+        if (process->rss_share_bytes)
+            return !profile_find_column(profile, METRIC_RSS);
+    return false;
+}
+
 static bool is_in_pools(const struct metric_info *metric)
 {
     return metric->in_pools;
@@ -152,6 +161,10 @@ bool metric_check(const struct profile *profile, const char *pool, const char *n
             suggestion_consider(&suggestion, candidate);
             listing_add(&listing, candidate);
         }
+    }
+    if (can_add_rss(profile) && metric_named(name)->id != METRIC_ID_RSS) {
+        suggestion_consider(&suggestion, METRIC_RSS);
+        listing_add(&listing, METRIC_RSS);
     }
     const char *cause = explain_absence(profile, name);
     return FAIL(error, "no metric '%s'%s%s this profile has %s", name, cause,

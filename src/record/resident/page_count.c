@@ -2,8 +2,8 @@
 
 #include "base/memory.h"
 #include "os/remote_memory.h"
+#include "record/pages/page_map.h"
 #include "record/resident/breakdown.h"
-#include "record/resident/page_map.h"
 
 #include <math.h>
 #include <sys/param.h>
@@ -13,11 +13,14 @@ enum {
     KNOWN_CLASSES = 256,
     LEAST_COST_NS = 100000,
     COST_PER_BLOCK_NS = 25,
-    COST_PER_PAGE_NS = 20,
+    COST_PER_PAGE_NS = 4,
+    COST_PER_RESIDENT_PAGE_NS = 16, /* more */
     COST_PER_SITE_NS = 5,
     /* A larger mapping is mostly empty, and the kernel's own sums are quicker. */
     MOST_READ_BYTES = 1 << 30,
 };
+
+#define MOST_HEAP_BYTES ((uint64_t)1 << 40)
 
 struct site_pages {
     uint64_t resident;
@@ -245,11 +248,27 @@ static void complete_breakdown(struct profile_breakdown *breakdown, struct memor
         MAX(status.rss, breakdown_malloc_bytes(breakdown) + breakdown->mappings + breakdown->files);
 }
 
+/* Sizes are the program's word, and their sum may have wrapped around. */
+static void add_size(void *sum, uint64_t address, struct block block)
+{
+    (void)address;
+    *(uint64_t *)sum += MIN(block.size, MOST_HEAP_BYTES);
+}
+
+static bool is_past_limits(const struct image *image)
+{
+    uint64_t bytes = 0;
+    blocks_visit_large(&image->blocks, add_size, &bytes);
+    VEC_EACH (moving, image->moving)
+        add_size(&bytes, moving->address, moving->block);
+    return bytes >= MOST_HEAP_BYTES || image->blocks.coverage.footprint.is_full;
+}
+
 struct page_count page_count_take(const struct image *image, const struct heap_facts *facts,
                                   bool knows_all_blocks)
 {
     pid_t tid = procfs_living_thread((pid_t)image->identity.outer_pid);
-    int pagemap = procfs_open(tid, "pagemap");
+    int pagemap = is_past_limits(image) ? -1 : procfs_open(tid, "pagemap");
     if (pagemap < 0)
         return (struct page_count){0};
     struct page_counter *counter = xcalloc(1, sizeof *counter);
@@ -284,12 +303,33 @@ struct page_count page_count_take(const struct image *image, const struct heap_f
     return count;
 }
 
+static uint64_t mapped_bytes_to_read(const struct image *image)
+{
+    uint64_t bytes = image->tally.levels[SPACE_MAPPED].live;
+    if (bytes <= MOST_READ_BYTES)
+        return bytes;
+    mapping_list mappings = {0};
+    mappings_list(&image->mappings, &mappings);
+    bytes = 0;
+    VEC_EACH (mapping, mappings)
+        if (mapping->kind == MAPPING_ANONYMOUS && mapping->end - mapping->start <= MOST_READ_BYTES)
+            bytes += mapping->end - mapping->start;
+    VEC_FREE(mappings);
+    return bytes;
+}
+
 uint64_t page_count_estimate_ns(const struct image *image)
 {
-    uint64_t bytes = image->blocks.coverage.footprint.bytes +
-                     MIN(image->tally.levels[SPACE_MAPPED].live, MOST_READ_BYTES);
+    uint64_t bytes =
+                 MAX(image->blocks.coverage.footprint.bytes, image->tally.levels[SPACE_HEAP].live) +
+                 mapped_bytes_to_read(image),
+             rss = bytes;
+    if (bytes > MOST_READ_BYTES / 8 || image->tally.levels[SPACE_MAPPED].live > MOST_READ_BYTES)
+        procfs_rss((pid_t)image->identity.outer_pid, &rss, &(uint64_t){0});
     return LEAST_COST_NS + image->blocks.count * COST_PER_BLOCK_NS +
-           bytes / FOOTPRINT_PAGE * COST_PER_PAGE_NS + image->tally.sites.count * COST_PER_SITE_NS;
+           bytes / FOOTPRINT_PAGE * COST_PER_PAGE_NS +
+           rss / FOOTPRINT_PAGE * COST_PER_RESIDENT_PAGE_NS +
+           image->tally.sites.count * COST_PER_SITE_NS;
 }
 
 void breakdown_split(struct profile_breakdown *breakdown, const struct profile_breakdown *counted)

@@ -94,8 +94,7 @@ bool page_watch_is_due(struct page_watch *watch, struct page_request request)
 {
     const struct image *image = request.image;
     enum scan_mode mode = request.ledger->settings.scans;
-    if (!mode || !image->entry || !image->identity.outer_pid ||
-        image->blocks.coverage.footprint.is_full)
+    if (!mode || !image->entry || !image->identity.outer_pid)
         return false;
     follow_level(watch, image, ledger_now_ns(request.ledger));
     if (request.occasion == OCCASION_REVIEW && !review_wants_count(watch, request))

@@ -27,10 +27,11 @@ TEST(each_row_is_found_by_its_own_name_alone)
 TEST(the_members_of_each_row_agree)
 {
     static const uint32_t gaps_of_family[] = {
-        [FAMILY_HEAP] = GAP_HEAP,         [FAMILY_EXACT_HEAP] = GAP_HEAP,
-        [FAMILY_MAPPINGS] = GAP_MAPPINGS, [FAMILY_CPU] = GAP_CPU | GAP_OTHER_METRICS,
-        [FAMILY_PERF] = GAP_FAULTS,       [FAMILY_WALL] = GAP_WALL,
-        [FAMILY_SCAN] = GAP_HEAP};
+        [FAMILY_HEAP] = GAP_HEAP,           [FAMILY_EXACT_HEAP] = GAP_HEAP,
+        [FAMILY_MAPPINGS] = GAP_MAPPINGS,   [FAMILY_CPU] = GAP_CPU | GAP_OTHER_METRICS,
+        [FAMILY_PERF] = GAP_FAULTS,         [FAMILY_WALL] = GAP_WALL,
+        [FAMILY_SCAN] = GAP_HEAP,           [FAMILY_PAGES] = GAP_HEAP,
+        [FAMILY_KERNEL] = GAP_OTHER_METRICS};
     EACH_METRIC(metric)
     {
         assert_int_equal(__builtin_popcount(metric->gap), 1);
@@ -74,7 +75,8 @@ TEST(any_other_name_is_a_plain_sum)
 
 TEST(a_list_reads_as_a_phrase)
 {
-    assert_string_equal(metric_list(metric_is_level).text, "peak, live, mapped and mapped_files");
+    assert_string_equal(metric_list(metric_is_level).text,
+                        "peak, live, mapped, mapped_files and rss");
 }
 
 int main(void)

@@ -1,4 +1,4 @@
-#include "record/resident/size_classes.h"
+#include "record/pages/size_classes.h"
 
 #include "base/text.h"
 

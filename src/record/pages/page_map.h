@@ -2,7 +2,7 @@
 #pragma once
 
 #include "record/heap/image.h"
-#include "record/resident/size_classes.h"
+#include "record/pages/size_classes.h"
 
 enum { PAGE_WORDS = FOOTPRINT_REGION_WORDS, REGION_PAGES = 64 * PAGE_WORDS };
 

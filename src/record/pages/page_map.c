@@ -1,4 +1,4 @@
-#include "record/resident/page_map.h"
+#include "record/pages/page_map.h"
 
 #include "base/memory.h"
 
@@ -16,7 +16,10 @@ static void read_resident(struct page_region *region, int pagemap)
     if (pread(pagemap, entries, sizeof entries >> shift,
               (off_t)(region->start / page_size * sizeof *entries)) <= 0)
         return;
-    for (size_t page = 0; page < REGION_PAGES; page++) {
+    uint64_t any = 0;
+    for (size_t page = 0; page < REGION_PAGES; page++)
+        any |= entries[page];
+    for (size_t page = 0; any & PAGEMAP_PRESENT && page < REGION_PAGES; page++) {
         uint64_t entry = entries[page >> shift];
         region->resident[page / 64] |= (uint64_t)((entry & PAGEMAP_PRESENT) != 0) << page % 64;
         region->foreign[page / 64] |= (uint64_t)((entry & PAGEMAP_FILE) != 0) << page % 64;
@@ -155,6 +158,12 @@ uint64_t page_map_resident(struct page_map *pages, struct address_range range)
     uint64_t bytes = 0;
     for (uint64_t at = range.start; at < range.end;) {
         const struct page_region *region = page_map_region(pages, at);
+        if (at == region->start && range.end - at >= REGION_BYTES) {
+            for (size_t word = 0; word < PAGE_WORDS; word++)
+                bytes += bytes_of(region->resident[word]);
+            at += REGION_BYTES;
+            continue;
+        }
         uint64_t end = MIN((at | (FOOTPRINT_PAGE - 1)) + 1, range.end);
         if (page_is_in(region->resident, (at - region->start) / FOOTPRINT_PAGE))
             bytes += end - at;
