@@ -27,6 +27,14 @@ static const char *find_release_call(const char *allocator)
     return NULL;
 }
 
+/* tcmalloc's call leaves the blocks in a thread's cache, which holds up to 4 MiB. */
+static int64_t less_caches(const struct finding_search *search, const struct finding *finding,
+                           int64_t gain)
+{
+    const char *allocator = profile_text(search->query->profile, finding->process->allocator);
+    return text_starts_with(allocator, "tcmalloc") ? gain - MIN(2 * MIB, gain / 8) : gain;
+}
+
 static bool is_large(uint64_t bytes, const struct profile_breakdown *breakdown)
 {
     return bytes >= MIN_BYTES &&
@@ -103,6 +111,7 @@ static bool report_pinned(struct finding_search *search, struct finding finding)
     finding.remedy = is_alone ? REMEDY_MOVE_LINE : REMEDY_MOVE_ALL;
     finding.gain = (is_alone ? MIN(sum_at(&alone, line), finding.count) : finding.count) +
                    (int64_t)(breakdown->returnable - breakdown->arena_tops);
+    finding.gain = less_caches(search, &finding, finding.gain);
     if (finding.bytes > 0)
         finding_report(search, line, finding);
     VEC_FREE(resident);
@@ -129,6 +138,7 @@ static bool report_returnable(struct finding_search *search, struct finding find
                      : needs_one_arena     ? REMEDY_ONE_ARENA
                                            : REMEDY_RELEASE;
     finding.gain = (int64_t)(breakdown->returnable - (needs_one_arena ? 0 : breakdown->arena_tops));
+    finding.gain = less_caches(search, &finding, finding.gain);
     bool is_found = report_largest(search, freed, &finding, &finding.count);
     free(freed);
     return is_found;

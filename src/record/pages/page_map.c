@@ -84,10 +84,8 @@ void page_map_keep(struct page_map *pages, struct placement placement, uint32_t 
         }
         if (!region->units)
             region->units = xcalloc(REGION_BYTES >> bits, sizeof *region->units);
-        struct page_unit *unit = region_unit(region, at);
         uint64_t from = MAX(at, taken.start), to = MIN(at + size, taken.end);
-        unit->taken_bytes += from < to ? (uint32_t)(to - from) : 0;
-        unit->stack = !unit->keepers++ || unit->stack == stack ? stack : SEVERAL_STACKS;
+        unit_keep(region_unit(region, at), from < to ? to - from : 0, stack);
         at += size;
     }
 }

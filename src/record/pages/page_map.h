@@ -62,6 +62,22 @@ static inline struct page_unit *region_unit(const struct page_region *region, ui
     return &region->units[(address - region->start) >> layout_unit_bits(region->layout)];
 }
 
+static inline void unit_keep(struct page_unit *unit, uint64_t taken_bytes, uint32_t stack)
+{
+    unit->taken_bytes += (uint32_t)taken_bytes;
+    unit->stack = !unit->keepers++ || unit->stack == stack ? stack : SEVERAL_STACKS;
+}
+
+/* The one unit that a small block keeps, as most do. NULL if it is not as simple. */
+static inline struct page_unit *region_only_unit(const struct page_region *region,
+                                                 struct placement placement)
+{
+    uint64_t size = (uint64_t)1 << layout_unit_bits(region->layout);
+    bool is_simple = region->units && placement.kept.end - placement.kept.start == size &&
+                     placement.taken.end - placement.taken.start < size;
+    return is_simple ? region_unit(region, placement.kept.start) : NULL;
+}
+
 void page_map_keep(struct page_map *pages, struct placement placement, uint32_t stack);
 
 /* Once all blocks are in, these two add the pages without any. The second changes only the regions

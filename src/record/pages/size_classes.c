@@ -5,7 +5,6 @@
 #include <sys/param.h>
 
 enum {
-    GLIBC_HEADER = 8,
     GLIBC_LEAST_CHUNK = 32,
     JEMALLOC_PAGE = 4096,
     JEMALLOC_MOST_SMALL = 14 << 10,
@@ -25,23 +24,13 @@ enum heap_layout layout_named(const char *allocator)
                                                      : LAYOUT_UNKNOWN;
 }
 
-unsigned layout_unit_bits(enum heap_layout layout)
-{
-    return layout == LAYOUT_MIMALLOC ? 16 : layout == LAYOUT_TCMALLOC ? 13 : 12;
-}
-
-static uint64_t round_up(uint64_t value, uint64_t power_of_two)
-{
-    return (value + power_of_two - 1) & -power_of_two;
-}
-
 /* To one of `steps` sizes between two powers of two, which are at least `quantum` apart. */
 static uint64_t round_in_steps(uint64_t size, uint64_t steps, uint64_t quantum)
 {
     if (size <= 8)
         return 8;
     uint64_t power = (uint64_t)1 << (63 - __builtin_clzll(size - 1));
-    return round_up(size, MAX(power / steps, quantum));
+    return align_up(size, MAX(power / steps, quantum));
 }
 
 /* A slab is the fewest pages that blocks fill without a rest. */
@@ -57,7 +46,7 @@ static struct size_class jemalloc_class(uint64_t size, uint64_t quantum)
 /* A span wastes at most an eighth, and holds a quarter of a batch that goes to a thread's cache. */
 static struct size_class tcmalloc_candidate(uint64_t size)
 {
-    uint64_t bytes = MIN(round_in_steps(size, 8, 16), round_up(size, TCMALLOC_PAGE));
+    uint64_t bytes = MIN(round_in_steps(size, 8, 16), align_up(size, TCMALLOC_PAGE));
     uint64_t least_blocks = MIN((64 << 10) / bytes, 32) / 4, span = TCMALLOC_PAGE;
     while (span % bytes > span / 8 || span / bytes < least_blocks)
         span += TCMALLOC_PAGE;
@@ -68,7 +57,7 @@ static struct size_class tcmalloc_candidate(uint64_t size)
 static struct size_class tcmalloc_class(uint64_t size)
 {
     if (size > TCMALLOC_MOST_SMALL)
-        return (struct size_class){round_up(size, TCMALLOC_PAGE), 0};
+        return (struct size_class){align_up(size, TCMALLOC_PAGE), 0};
     struct size_class class = tcmalloc_candidate(size);
     while (class.bytes < TCMALLOC_MOST_SMALL) {
         struct size_class next = tcmalloc_candidate(class.bytes + 1);
@@ -83,7 +72,7 @@ static struct size_class tcmalloc_class(uint64_t size)
 static struct size_class mimalloc_class(uint64_t size)
 {
     if (size > MIMALLOC_MOST_MEDIUM)
-        return (struct size_class){round_up(size, MIMALLOC_SLICE), 0};
+        return (struct size_class){align_up(size, MIMALLOC_SLICE), 0};
     uint64_t bytes = round_in_steps(size, 4, 16);
     return (struct size_class){bytes,
                                (uint64_t)MIMALLOC_SLICE * (bytes > MIMALLOC_MOST_SMALL ? 8 : 1)};
@@ -94,7 +83,7 @@ struct size_class size_class_of(enum heap_layout layout, uint64_t size)
     size = MAX(size, 1);
     switch (layout) {
     case LAYOUT_GLIBC:
-        return (struct size_class){MAX(round_up(size + GLIBC_HEADER, 16), GLIBC_LEAST_CHUNK), 0};
+        return (struct size_class){MAX(align_up(size + GLIBC_SIZE_WORD, 16), GLIBC_LEAST_CHUNK), 0};
     case LAYOUT_JEMALLOC:
         return jemalloc_class(size, 16);
     case LAYOUT_JEMALLOC_FINE:
@@ -104,40 +93,6 @@ struct size_class size_class_of(enum heap_layout layout, uint64_t size)
     case LAYOUT_MIMALLOC:
         return mimalloc_class(size);
     default:
-        return (struct size_class){round_up(size, 16), 0};
+        return (struct size_class){align_up(size, 16), 0};
     }
-}
-
-/* A slab starts on a unit, and a whole number of blocks before this one. Where several starts fit,
- * this takes the nearest. 0 if none does, as for a block that was asked to be aligned. */
-static uint64_t find_slab(struct size_class class, uint64_t unit, uint64_t address)
-{
-    uint64_t offset = address & (unit - 1);
-    if (class.slab_bytes == unit)
-        return address - offset;
-    for (; offset + class.bytes <= class.slab_bytes && offset < address; offset += unit)
-        if ((uint32_t)offset % (uint32_t) class.bytes == 0)
-            return address - offset;
-    return 0;
-}
-
-struct placement place_block(enum heap_layout layout, struct size_class class, uint64_t address)
-{
-    uint64_t unit = (uint64_t)1 << layout_unit_bits(layout);
-    uint64_t start = layout == LAYOUT_GLIBC ? address - GLIBC_HEADER : address;
-    struct address_range taken = {start, start + class.bytes};
-    struct address_range touched = {start & -unit, round_up(taken.end, unit)};
-    if (!class.slab_bytes) {
-        bool has_own_pages = layout != LAYOUT_GLIBC && layout != LAYOUT_UNKNOWN;
-        return (struct placement){has_own_pages ? touched : taken, touched};
-    }
-    uint64_t slab = find_slab(class, unit, address), end = slab + class.slab_bytes;
-    if (!slab || taken.end > end)
-        return (struct placement){taken, touched};
-    /* What is too small for a block at either end is padding. */
-    if (taken.start - slab < class.bytes)
-        taken.start = slab;
-    if (end - taken.end < class.bytes)
-        taken.end = end;
-    return (struct placement){taken, {slab, end}};
 }

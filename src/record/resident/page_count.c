@@ -12,7 +12,7 @@
 enum {
     KNOWN_CLASSES = 256,
     LEAST_COST_NS = 100000,
-    COST_PER_BLOCK_NS = 25,
+    COST_PER_BLOCK_NS = 30,
     COST_PER_PAGE_NS = 4,
     COST_PER_RESIDENT_PAGE_NS = 16, /* more */
     COST_PER_SITE_NS = 5,
@@ -39,9 +39,9 @@ struct page_counter {
     struct profile_breakdown breakdown;
 };
 
-static struct placement place(struct page_counter *counter, uint64_t address, uint64_t size)
+static inline __attribute__((always_inline)) struct placement
+place(struct page_counter *counter, enum heap_layout layout, uint64_t address, uint64_t size)
 {
-    enum heap_layout layout = page_map_region(&counter->pages, address)->layout;
     uint64_t words = (size + 7) / 8, key = (words + 1) << 8 | layout;
     struct known_class *known = &counter->classes[words % KNOWN_CLASSES];
     if (known->key != key)
@@ -52,33 +52,58 @@ static struct placement place(struct page_counter *counter, uint64_t address, ui
 static void keep_block(void *context, uint64_t address, struct block block)
 {
     struct page_counter *counter = context;
+    const struct page_region *region = page_map_region(&counter->pages, address);
+    struct placement placement = place(counter, region->layout, address, block.size);
+    uint32_t stack = counter->pages.image->tally.sites.items[block.site].stack;
     counter->has_odd_block |= address % 16 && block.size > 8;
-    page_map_keep(&counter->pages, place(counter, address, block.size),
-                  counter->pages.image->tally.sites.items[block.site].stack);
+    struct page_unit *unit = region_only_unit(region, placement);
+    if (unit)
+        unit_keep(unit, placement.taken.end - placement.taken.start, stack);
+    else
+        page_map_keep(&counter->pages, placement, stack);
 }
 
-static void charge_block(void *context, uint64_t address, struct block block)
+static void charge_unit(struct site_pages *site, const struct page_unit *unit)
 {
-    struct page_counter *counter = context;
-    struct site_pages *site = &counter->sites[block.site];
-    struct placement placement = place(counter, address, block.size);
-    site->resident +=
-        page_map_resident(&counter->pages, (struct address_range){address, address + block.size});
+    if (unit->free_bytes) {
+        site->pinned += unit->free_bytes;
+        site->pinned_alone += unit->stack == SEVERAL_STACKS ? 0 : unit->free_bytes;
+    }
+}
+
+static void charge_units(struct page_map *pages, struct site_pages *site,
+                         struct placement placement)
+{
     for (uint64_t at = placement.kept.start; at < placement.kept.end;) {
-        const struct page_region *region = page_map_region(&counter->pages, at);
+        const struct page_region *region = page_map_region(pages, at);
         uint64_t size = (uint64_t)1 << layout_unit_bits(region->layout);
         at &= -size;
         if (at >= placement.taken.start && at + size <= placement.taken.end) {
             at = placement.taken.end & -size;
             continue;
         }
-        const struct page_unit *unit = region->units ? region_unit(region, at) : NULL;
-        if (unit) {
-            site->pinned += unit->free_bytes;
-            site->pinned_alone += unit->stack == SEVERAL_STACKS ? 0 : unit->free_bytes;
-        }
+        if (region->units)
+            charge_unit(site, region_unit(region, at));
         at += size;
     }
+}
+
+static void charge_block(void *context, uint64_t address, struct block block)
+{
+    struct page_counter *counter = context;
+    struct site_pages *site = &counter->sites[block.site];
+    const struct page_region *region = page_map_region(&counter->pages, address);
+    struct placement placement = place(counter, region->layout, address, block.size);
+    if (address % FOOTPRINT_PAGE + block.size > FOOTPRINT_PAGE)
+        site->resident += page_map_resident(&counter->pages,
+                                            (struct address_range){address, address + block.size});
+    else if (page_is_in(region->resident, (address - region->start) / FOOTPRINT_PAGE))
+        site->resident += block.size;
+    const struct page_unit *unit = region_only_unit(region, placement);
+    if (unit)
+        charge_unit(site, unit);
+    else
+        charge_units(&counter->pages, site, placement);
 }
 
 static void map_blocks(struct page_counter *counter, const struct heap_facts *facts)
