@@ -104,7 +104,8 @@ static void count_pages(struct monitor *monitor, struct ledger *ledger, struct w
     struct task task = {watch->image->identity.image_id, heap_facts_gather(ledger, watch->image),
                         .held = held};
     task.moments = is_due ? page_watch_count(&watch->pages, request, &task.facts) : 0;
-    task.rss = request.rss;
+    if (task.moments)
+        task.rss = watch->pages.accounts[__builtin_ctz(task.moments)].breakdown.rss;
     pthread_mutex_lock(&monitor->lock);
     if (held || task.moments)
         add_task(monitor, task);
@@ -140,13 +141,13 @@ void monitor_supply(struct monitor *monitor, struct ledger *ledger)
     bool reviews = drained_ns >= monitor->next_review_ns;
     if (!monitor->has_requests && !reviews)
         return;
-    if (reviews) {
-        monitor->next_review_ns = drained_ns + REVIEW_NS;
-        page_budget_review(&monitor->page_budget, ledger);
-    }
     if (reviews && monitor->follows_tree)
         find_processes_without_agent(monitor, ledger);
     pthread_mutex_lock(&monitor->lock);
+    if (reviews) {
+        monitor->next_review_ns = drained_ns + REVIEW_NS;
+        page_budget_review(&monitor->page_budget, ledger, monitor->usage.cpu_ns);
+    }
     monitor->has_requests = false;
     MAP_EACH (entry, monitor->watches) {
         struct watch *watch = watch_in(entry);

@@ -11,16 +11,19 @@ enum {
     BUSY_PER_THOUSAND = 8,
     IDLE_BUDGET_NS = 40000000,
     IDLE_PER_THOUSAND = 25,
-    IDLE_ALLOCS = 1000, /* between two reviews */
+    IDLE_ALLOCS = 1000, /* these two between two reviews */
+    IDLE_CPU_NS = 8000000,
     /* Counts of many small processes would slow a shell script and explain nothing. */
     SMALL_BYTES = 8 << 20,
     SMALL_COUNTS = 16,
     LEAST_LEVEL_NS = 60000000,
 };
 
-void page_budget_review(struct page_budget *budget, const struct ledger *ledger)
+void page_budget_review(struct page_budget *budget, const struct ledger *ledger, uint64_t cpu_ns)
 {
-    budget->is_idle = ledger->timeline.allocs - budget->allocs < IDLE_ALLOCS;
+    budget->is_idle = ledger->timeline.allocs - budget->allocs < IDLE_ALLOCS &&
+                      cpu_ns - budget->cpu_ns < IDLE_CPU_NS;
+    budget->cpu_ns = cpu_ns;
     budget->allocs = ledger->timeline.allocs;
 }
 
@@ -176,13 +179,16 @@ static bool is_about(uint64_t value, uint64_t other, uint64_t rss)
 static struct profile_breakdown join(const struct survey *survey, struct profile_breakdown counted)
 {
     struct profile_breakdown breakdown = survey->breakdown;
+    if (!survey->has_huge_pages) {
+        counted.allocator -= counted.huge_slack;
+        counted.huge_slack = 0;
+    }
     if (!breakdown.rss || breakdown.time_ns != counted.time_ns ||
         !is_about(breakdown.rss, counted.rss, counted.rss))
         return counted;
     uint64_t own = breakdown.heap + breakdown.allocator;
     breakdown.heap = MIN(counted.heap, own);
     breakdown.allocator = own - breakdown.heap;
-    counted.huge_slack = survey->has_huge_pages ? counted.huge_slack : 0;
     breakdown_split(&breakdown, &counted);
     return breakdown;
 }
@@ -199,7 +205,9 @@ void page_watch_describe(const struct page_watch *watch, const struct survey sur
         if (!account->breakdown.rss)
             continue;
         account->breakdown = join(&surveys[moment], account->breakdown);
-        if (highest->rss && !highest->is_split &&
+        if (!highest->rss) /* it has never stood still for a survey */
+            *highest = account->breakdown;
+        if (!highest->is_split &&
             is_about(highest->rss, account->breakdown.rss, highest->rss / 2) &&
             is_about(highest->heap, account->breakdown.heap, highest->rss / 2))
             breakdown_split(highest, &account->breakdown);

@@ -7,9 +7,9 @@
 /* CPU time that counts have taken, for the whole command. A zeroed one has spent nothing. */
 struct page_budget {
     uint64_t busy_ns; /* while the program may have been waiting */
-    uint64_t idle_ns; /* while it hardly allocated, or for a snapshot */
+    uint64_t idle_ns; /* while it hardly ran, or for a snapshot */
     unsigned small_counts;
-    uint64_t allocs; /* at the latest review */
+    uint64_t allocs, cpu_ns; /* at the latest review */
     bool is_idle;
 };
 
@@ -28,8 +28,8 @@ enum page_occasion {
     OCCASION_END,
 };
 
-/* Before each round of reviews. */
-void page_budget_review(struct page_budget *budget, const struct ledger *ledger);
+/* Before each round of reviews. `cpu_ns` is the program's so far. */
+void page_budget_review(struct page_budget *budget, const struct ledger *ledger, uint64_t cpu_ns);
 
 struct page_request {
     struct ledger *ledger;
