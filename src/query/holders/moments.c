@@ -265,7 +265,7 @@ void scan_set_free(struct scan_set *set)
 /* -1 if it was not scanned then. */
 static int64_t bytes_at(const struct query *query, const char *moment)
 {
-    struct scan_set set;
+    struct scan_set set = {0};
     struct error unused = {0};
     if (!scan_set_init(&set, query, moment, &unused))
         return -1;

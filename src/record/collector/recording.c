@@ -114,7 +114,7 @@ void recording_snapshot(const struct recording *recording, struct profile *profi
 bool recording_snapshot_with_holders(const struct recording *recording, struct profile *profile,
                                      struct error *error)
 {
-    take_profile(recording, profile, NULL, error);
+    take_profile(recording, profile, collector_snapshot_with_pages, error);
     return !*error->message;
 }
 

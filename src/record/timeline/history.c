@@ -6,7 +6,7 @@
 
 enum {
     MAX_ENTRY_BYTES = 10 * (1 + HISTORY_MAX_VALUES),
-    SHORT_BYTES = 256, /* most histories stay below this, and get less room to spare */
+    SHORT_BYTES = 256,    /* most histories stay below this, and get less room to spare */
     UNTHINNED_BYTES = 64, /* so short that thinning would gain nothing */
 };
 
