@@ -27,9 +27,10 @@ static bool read_heap(void *context, uint64_t address, void *bytes, size_t size)
 
 static void begin_heap(struct heap *heap, uint64_t base, uint32_t block_count)
 {
-    *heap = (struct heap){base, ROOT_BYTES, .root = {base, base + ROOT_BYTES, ROOT_STATIC}};
-    heap->graph = (struct heap_graph){xcalloc(block_count, sizeof(struct scan_block)), block_count,
-                                      &heap->root, 1, .memory = {read_heap, heap}};
+    *heap = (struct heap){base, ROOT_BYTES, .root = {base, base + ROOT_BYTES, .kind = ROOT_STATIC}};
+    heap->graph =
+        (struct heap_graph){xcalloc(block_count, sizeof(struct scan_block)), block_count,
+                            &heap->root, 1, .memory = {.read = read_heap, .context = heap}};
 }
 
 static uint64_t *word_at(const struct heap *heap, uint64_t address)
