@@ -27,6 +27,8 @@ class Estimate:
         return f"{self.value:{layout}}{unit} ± {margin}"
 
     def verdict(self, limit: float) -> str:
+        if not math.isfinite(self.margin):
+            return f"{'met' if self.value <= limit else 'missed'}, in too few rounds to be sure"
         if self.value <= limit:
             return "met" if self.high <= limit else "met, within the noise"
         return "MISSED" if self.low > limit else "missed, within the noise"

@@ -24,12 +24,19 @@ def added(cairn: Cairn, workload: Sequence[str], rounds: int) -> list[tuple[floa
 
 def serial_seconds(cairn: Cairn, workload: Sequence[str]) -> float:
     """The draining thread's CPU time outside the lanes, by a recording of the recorder."""
-    command = cairn.command(workload)
+    cairn.clear()
+    command = Cairn([*cairn.options, "--scan", "off"]).command(workload)
     outer = [command[0], "record", "--heap", "off", "--wall", "off", "-o", "recorder.cairn"]
-    run([*outer, "--", "nice", "-n", "19", *command])  # or many threads would starve the sampler
-    selection = ["--thread", "cairn-drain", "--ignore", "^run_lane$"]
-    top = run([command[0], "top", "--json", "--metric", "cpu", *selection, "recorder.cairn"])
-    return int(json.loads(top.output)["total"]) / 1e6
+    run([*outer, "--", *command])
+
+    def seconds(*selection: str) -> float:
+        options = ["--json", "--metric", "cpu", "--thread", "cairn-drain", *selection]
+        top = run([command[0], "top", *options, "recorder.cairn"])
+        return int(json.loads(top.output)["total"]) / 1e6
+
+    # Many threads on few cores cost samples, so time without one is divided as the rest is.
+    sampled = ("--focus", "^start_thread$")
+    return seconds() * seconds(*sampled, "--ignore", "^run_lane$") / seconds(*sampled)
 
 
 def measure_serial_part(cairn: Cairn, rounds: int) -> None:
