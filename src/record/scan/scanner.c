@@ -420,10 +420,11 @@ void scanner_end_snapshot(struct scanner *scanner, struct profile *profile)
     forests_describe(&scanner->forests, profile);
     notes_add_all(&profile->notes, &scanner->refusals);
     if (scanner->held_ns >= MAX(LEAST_NOTED_NS, profile->duration_ns / 20))
-        notes_add(&profile->notes, NOTE_PROGRAM_STOPPED,
-                  "Scans for holders kept the program waiting for up to %.1f s. That counts in "
-                  "durations, lifetimes, spacetime and wall time, but not in CPU time.",
-                  (double)scanner->held_ns / 1e9);
+        notes_add(
+            &profile->notes, NOTE_PROGRAM_STOPPED,
+            "Scans for holders kept the program waiting for up to %.1f s in all. That counts in "
+            "durations, lifetimes, spacetime and wall time, but not in CPU time.",
+            (double)scanner->held_ns / 1e9);
     VEC_EACH (note, scanner->snapshot_refusals)
         notes_add_once(&profile->notes, note->kind, note->text);
     notes_free(&scanner->snapshot_refusals);
