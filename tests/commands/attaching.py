@@ -13,7 +13,8 @@ class Target(Live):
         self.await_line("ready")
 
     def await_line(self, line):
-        assert self.expect(rf"({line}|fault.*)\n")[1] == line
+        answer = self.expect(rf"({line}|fault.*)\n")[1]
+        assert answer == line, answer
 
     def order(self, *orders):
         for order in orders:

@@ -62,8 +62,9 @@ void pacing_review(struct pacing *pacing, struct ledger *ledger, const struct im
         allow_for_race(ledger, pacing->busy_streams);
 
     /* While nothing happens the recorder sleeps for longer, and so ticks seldom. A sampled
-     * heap's allocations take no zone away, so its events would lose their order. */
-    bool may_skip = image && !ledger->settings.sample_bytes &&
+     * heap's allocations take no zone away, so its events would lose their order. And what a
+     * JIT compiler's address means depends on the very time of an event. */
+    bool may_skip = image && !ledger->settings.sample_bytes && !image->code_time_ns &&
                     (busy || pacing->idle_rounds < MAX_IDLE_ROUNDS) &&
                     ledger->spacetime_margin * SPACETIME_PER_MARGIN <= pacing->byte_ticks;
     uint64_t bytes =
