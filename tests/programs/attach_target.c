@@ -3,6 +3,7 @@
  *   attach_target all        threads allocate, fork, load libraries, take signals, compute and wait
  *   attach_target serve      one thread that waits for orders
  *   attach_target orphan     the same, after the first thread has ended
+ *   attach_target poll       one thread that waits for orders, and one in epoll_wait
  *   attach_target compute    one thread that never leaves its registers
  *   attach_target churn N    N threads that allocate without a pause; the first plants at SIGUSR1
  *   attach_target wait CALL  one thread that waits so, and says how each wait ended
@@ -373,6 +374,13 @@ static void *serve_on_thread(void *unused)
     return unused;
 }
 
+static void *poll_for_ever(void *unused)
+{
+    for (int events = epoll_create1(EPOLL_CLOEXEC);;)
+        require(!epoll_wait(events, &(struct epoll_event){0}, 1, 1000000), "epoll_wait failed");
+    return unused;
+}
+
 static void *allocate_for_ever(void *unused)
 {
     for (;;)
@@ -474,6 +482,9 @@ int main(int argc, char **argv)
     if (strcmp(mode, "all") == 0) {
         start_all();
         serve(true);
+    } else if (strcmp(mode, "poll") == 0) {
+        pthread_create(&(pthread_t){0}, NULL, poll_for_ever, NULL);
+        serve(false);
     } else if (strcmp(mode, "compute") == 0) {
         signal(SIGUSR1, count_signal);
         be_ready();

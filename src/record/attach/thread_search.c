@@ -17,6 +17,7 @@ enum {
     /* A running thread may be in a long write. So it is watched for a while before it is stopped.
      */
     WATCHING_NS = 20000000,
+    RETURN_PATIENCE_NS = 250000000,
     /* Another tracer may hold a thread for a moment only, as a scan of the heap does. */
     MOST_REFUSALS = 20,
 };
@@ -25,6 +26,9 @@ enum {
 enum rank {
     RANK_IDLE,
     RANK_IDLE_WITH_TIMEOUT,
+    /* While it is traced, the kernel keeps the signals that the process ignores. One could wake
+     * another thread, whose epoll_wait then fails. */
+    RANK_IDLE_LEADER,
     RANK_BLOCKED,
     RANK_RUNNING,
     RANK_UNKNOWN_CALL, /* such as an ioctl, which a stop may end with EINTR */
@@ -193,6 +197,7 @@ static struct candidate look_at(struct thread_id id)
     if (!call_is_idle_wait(&call) && call.number != SYS_futex && call.number != SYS_restart_syscall)
         return (struct candidate){id.tid, .rank = RANK_UNKNOWN_CALL};
     enum rank rank = awaits_child || !call_is_idle_wait(&call) ? RANK_BLOCKED
+                     : id.tid == id.pid                        ? RANK_IDLE_LEADER
                      : has_timeout_to_lose(&call)              ? RANK_IDLE_WITH_TIMEOUT
                                                                : RANK_IDLE;
     return (struct candidate){id.tid, rank,
@@ -248,6 +253,15 @@ static void *attempt(void *argument)
     return NULL;
 }
 
+/* The thread of the call before may still be on its way back to its wait. */
+static bool expects_idle_thread(const struct search *search)
+{
+    struct thread_status status;
+    struct thread_id id = {search->pid, search->context->last_idle_tid};
+    return id.tid && monotonic_ns() - search->start_ns < RETURN_PATIENCE_NS &&
+           thread_read_status(id, &status);
+}
+
 static bool may_be_stopped(struct search *search, struct candidate candidate)
 {
     struct thread_id id = {search->pid, candidate.tid};
@@ -262,6 +276,8 @@ static bool may_be_stopped(struct search *search, struct candidate candidate)
         search->hazards[HAZARD_OTHER_CALL]++;
         return false;
     }
+    if (candidate.rank == RANK_IDLE_LEADER && expects_idle_thread(search))
+        return false;
     if (candidate.rank == RANK_RUNNING)
         return monotonic_ns() - search->start_ns >= WATCHING_NS &&
                !map_get(&search->writers, (uint64_t)id.tid);
@@ -281,6 +297,8 @@ static enum outcome try_threads(struct search *search)
         search->hazard = HAZARD_NONE;
         job_wait(job_start(NULL, attempt, search));
         search->hazards[search->hazard]++;
+        if (search->outcome == SEARCH_SENT && candidate.rank < RANK_IDLE_LEADER)
+            search->context->last_idle_tid = candidate.tid;
         if (candidate.place && search->hazard && search->hazard != HAZARD_LOADER_BUSY)
             map_put(&search->rejected_places, candidate.place, true);
     }

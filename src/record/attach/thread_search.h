@@ -12,6 +12,7 @@ struct search_context {
     struct build_mark agent_mark;
     uint64_t planned_layout; /* of the process that the next is for */
     struct module_plan *own_malloc;
+    pid_t last_idle_tid; /* borrowed for an earlier call; never a main thread */
 };
 
 /* On failure the process has not been changed. The deadline is by CLOCK_MONOTONIC. */
