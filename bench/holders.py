@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from process import ENVIRONMENT, BenchError, find_number, find_recorder, run
+from process import BenchError, find_number, find_recorder, run
+from scans import record_linked
 from tables import print_table, verdict
 from tools import CAIRN, Cairn
 
@@ -37,15 +38,7 @@ def read_status(pid: int, field: str) -> int:
 
 
 def measure_heap(cairn: Cairn, shape: str, blocks: int) -> Cost:
-    cairn.clear()
-    with subprocess.Popen(
-        cairn.command(["./linked", shape, str(blocks)]),
-        env=ENVIRONMENT,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        text=True,
-    ) as front:
+    with record_linked(cairn, shape, blocks) as front:
         assert front.stdout
         pid = front.stdout.readline().strip()
         recorder = find_recorder(front)

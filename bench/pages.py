@@ -4,7 +4,7 @@ import subprocess
 import time
 from statistics import median
 
-from process import ENVIRONMENT
+from scans import record_linked
 from tables import print_table
 from tools import CAIRN, Cairn
 
@@ -18,17 +18,7 @@ HEAPS = {
 
 
 def time_snapshot(scan: str, shape: str, blocks: int, rounds: int) -> float:
-    cairn = Cairn(["--scan", scan])
-    cairn.clear()
-    pipe = subprocess.PIPE
-    with subprocess.Popen(
-        cairn.command(["./linked", shape, str(blocks)]),
-        env=ENVIRONMENT,
-        stdin=pipe,
-        stdout=pipe,
-        stderr=subprocess.DEVNULL,
-        text=True,
-    ) as front:
+    with record_linked(Cairn(["--scan", scan]), shape, blocks) as front:
         assert front.stdout
         command = [CAIRN, "snapshot", "-o", "pages.cairn", front.stdout.readline().strip()]
         times = []

@@ -25,18 +25,23 @@ HEAPS = {
 PROCESSES = ["sh", "-c", "for i in $(seq 600); do ls / >/dev/null; done"]
 
 
+def record_linked(cairn: Cairn, shape: str, blocks: int) -> subprocess.Popen[str]:
+    """Starts a program that builds a heap, prints its pid, and exits when its input ends."""
+    cairn.clear()
+    return subprocess.Popen(
+        cairn.command(["./linked", shape, str(blocks)]),
+        env=ENVIRONMENT,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        text=True,
+    )
+
+
 def time_exit(scan: str, shape: str, blocks: int) -> float:
     """From when the program is told to exit until it is gone."""
     cairn = Cairn(["--scan", scan])
-    cairn.clear()
-    pipe = subprocess.PIPE
-    with subprocess.Popen(
-        cairn.command(["./linked", shape, str(blocks)]),
-        env=ENVIRONMENT,
-        stdin=pipe,
-        stdout=pipe,
-        stderr=subprocess.DEVNULL,
-    ) as front:
+    with record_linked(cairn, shape, blocks) as front:
         assert front.stdin
         assert front.stdout
         pid = int(front.stdout.readline())
