@@ -63,6 +63,8 @@ struct wire_control {
     _Atomic uint32_t has_announcements;
     _Atomic uint64_t last_image_id;
     _Atomic uint64_t lost_events;
+    /* An image whose frees are filling a ring that never waits, or 0. Each round clears it. */
+    _Atomic uint64_t crowded_image;
     _Atomic uint64_t own_faults;   /* that agents know they have caused, outside their rings */
     _Atomic uint32_t gaps;         /* a bit for each enum wire_gap */
     _Atomic uint32_t program_pid;  /* the command's process, or 0 */

@@ -138,7 +138,8 @@ def test_with_a_sampled_heap(program, tmp_path):
     if lost := report["lost_events"]:
         assert report["allocations"] > FEWEST_IN_A_FULL_RING or program.name in FLOOD_WITH_MPROTECT
         assert found[0] >= max(1, wanted[0] - lost - TINY)
-        assert all(value <= most + TINY for value, most in zip(found, wanted, strict=True))
+        excess = [value - most for value, most in zip(found, wanted, strict=True)]
+        assert max(excess) <= TINY, (found, wanted, lost)
         assert any("never waits" in warning for warning in report["warnings"]), report
     else:
         assert found == pytest.approx(wanted, abs=TINY)

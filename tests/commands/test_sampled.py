@@ -134,6 +134,12 @@ def test_a_full_ring_keeps_room_for_frees_and_resumes(tmp_path, full_ring, flood
     assert profile.total("cpu", "afterwards") > 0
 
 
+def test_a_thread_that_only_frees_loses_no_free(tmp_path, full_ring):
+    profile = record(tmp_path, full_ring, "handed", flags=["--sample-bytes=1K"])
+    assert profile.report()["lost_events"] > 0
+    assert profile.total("leaked", "hand_over") < 50_000
+
+
 def test_forked_children_are_sampled_independently(tmp_path, program):
     """With their parent's gap all 400 would have a sample in the same block, or none would."""
     for seed in range(3):

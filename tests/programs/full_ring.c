@@ -5,6 +5,8 @@
 
 #include <cairn.h>
 
+#include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -73,6 +75,35 @@ static void send_deep_samples(void)
     }
 }
 
+static void *_Atomic handed;
+static sem_t is_handed, is_freed;
+
+static void *free_what_is_handed(void *unused)
+{
+    send_counters();
+    for (;;) {
+        sem_post(&is_freed);
+        sem_wait(&is_handed);
+        free(handed);
+    }
+    return unused;
+}
+
+/* The ring that fills up is not that of the thread that allocates. */
+SITE hand_over(void)
+{
+    pthread_t consumer;
+    cairn_resume();
+    sem_init(&is_handed, 0, 0);
+    sem_init(&is_freed, 0, 0);
+    pthread_create(&consumer, NULL, free_what_is_handed, NULL);
+    for (int i = 0; sem_wait(&is_freed) == 0 && i < FLOOD / 20; i++) {
+        handed = malloc(50000);
+        sem_post(&is_handed);
+    }
+    cairn_pause();
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -81,6 +112,7 @@ int main(int argc, char **argv)
     } floods[] = {{"counters", send_counters},
                   {"pools", send_pool_frees},
                   {"mappings", send_mappings},
+                  {"handed", hand_over},
                   {"samples", send_deep_samples}};
     holding_site();
     cairn_pool_alloc(&pool, held, 8);

@@ -11,12 +11,15 @@ enum headroom {
     HEADROOM_TO_RELEASE = 16 << 10, /* for a release that is sent whether or not its block was */
 };
 
+ALWAYS_INLINE bool headroom_is_in_ring(struct ring_writer *writer, enum headroom bytes)
+{
+    return ring_reserve(writer, ring_buffer(writer) ? bytes : bytes / SMALL_HEADROOM_DIVISOR);
+}
+
 /* If not, the event has been counted as lost. The caller has entered the thread. */
 ALWAYS_INLINE bool headroom_is_left(struct thread *thread, enum headroom bytes)
 {
-    struct ring_writer *writer = &thread->writer;
-    if (!writer->never_waits ||
-        ring_reserve(writer, ring_buffer(writer) ? bytes : bytes / SMALL_HEADROOM_DIVISOR))
+    if (!thread->writer.never_waits || headroom_is_in_ring(&thread->writer, bytes))
         return true;
     send_failed(thread);
     return false;

@@ -62,7 +62,8 @@ static void report_sample(struct caller caller, uintptr_t block, size_t size)
     if (!thread)
         return;
     bool is_wanted = thread->heap_mode == HEAP_SAMPLED;
-    if (is_wanted && sampled_blocks_add(sampled_heap.blocks, block))
+    bool is_crowded = thread->writer.control->crowded_image == process.identity.image_id;
+    if (is_wanted && !is_crowded && sampled_blocks_add(sampled_heap.blocks, block))
         report_entered_call(thread, caller, WIRE_ALLOCATE_SAMPLED, block, size);
     else if (is_wanted)
         connection.control->lost_events++;
@@ -101,6 +102,9 @@ bool sampled_heap_give_up(struct caller caller, enum wire_kind kind, uintptr_t b
         return true;
     /* The run may have ended meanwhile, and only a sampled recording takes these events. */
     if (thread->writer.never_waits) {
+        /* This thread may free what others allocate. They must stop before its ring is full. */
+        if (!headroom_is_in_ring(&thread->writer, HEADROOM_TO_ADD))
+            thread->writer.control->crowded_image = process.identity.image_id;
         if (block == sampler.latest_block && gap_left() == sampler.latest_gap)
             send_event(thread, WIRE_TEMPORARY, block);
         send_event(thread, kind, block);

@@ -420,6 +420,8 @@ static void check_control(struct drain *drain)
         return;
     }
     drain->ledger->lost_events += lost_events;
+    if (control->crowded_image)
+        control->crowded_image = 0;
     drain->ledger->agent_faults += atomic_exchange(&control->own_faults, 0);
     uint32_t gaps = control->gaps ? atomic_exchange(&control->gaps, 0) : 0;
     for (enum wire_gap gap = 0; gap < WIRE_GAPS; gap++)
