@@ -1,45 +1,54 @@
+/* The client may block for minutes without calling back, so each request has a thread of its own,
+ * which is left behind if it stalls. */
 #include "symbol/elf/debug_server.h"
+
+#include "base/memory.h"
+#include "os/thread.h"
+#include "os/time.h"
 
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <errno.h>
-#include <pthread.h>
-#include <stdbool.h>
+#include <semaphore.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
 enum {
     PATIENCE_SECONDS = 5,
-    /* Until a download starts, the client reports a count of its polls as progress. */
+    /* Until a download starts, older clients report a count of their polls as progress. */
     MIN_BYTES_OF_UNKNOWN_TOTAL = 1 << 16,
 };
 
 static struct {
-    pthread_mutex_t lock;
-    bool given_up;
+    pthread_mutex_t lock; /* lets one caller in at a time */
+    _Atomic bool given_up;
     debuginfod_client *client;
     __typeof__(debuginfod_find_debuginfo) *find;
-    long received;
-    time_t deadline;
 } server = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-static time_t seconds_now(void)
+/* All but the deadline belongs to the request's thread until that posts `is_done`. */
+static struct {
+    sem_t is_done;
+    _Atomic uint64_t deadline_ns;
+    char *build_id, *path;
+    long received;
+    int result;
+} request;
+
+static void extend_deadline(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec;
+    request.deadline_ns = monotonic_ns() + PATIENCE_SECONDS * (uint64_t)1000000000;
 }
 
-static int cancel_if_stalled(debuginfod_client *client, long received, long total)
+/* Any result but 0 cancels the request. */
+static int note_progress(debuginfod_client *client, long received, long total)
 {
     (void)client;
-    if (received != server.received && (total > 0 || received > MIN_BYTES_OF_UNKNOWN_TOTAL)) {
-        server.received = received;
-        server.deadline = seconds_now() + PATIENCE_SECONDS;
+    if (received != request.received && (total > 0 || received > MIN_BYTES_OF_UNKNOWN_TOTAL)) {
+        request.received = received;
+        extend_deadline();
     }
-    if (seconds_now() >= server.deadline)
-        server.given_up = true;
     return server.given_up;
 }
 
@@ -54,25 +63,62 @@ static bool start_client(void)
     server.find = dlsym(library, "debuginfod_find_debuginfo");
     if (!begin || !watch || !server.find || !(server.client = begin()))
         return false;
+    watch(server.client, note_progress);
+    return sem_init(&request.is_done, 0, 0) == 0;
+}
+
+static void *run_request(void *unused)
+{
+    request.result =
+        server.find(server.client, (const unsigned char *)request.build_id, 0, &request.path);
+    sem_post(&request.is_done);
+    return unused;
+}
+
+/* False if it has stalled. */
+static bool await_request(void)
+{
     /* The client's own limit is 90 seconds, tried three times. Leave it to those who set it. */
-    if (!getenv(DEBUGINFOD_TIMEOUT_ENV_VAR))
-        watch(server.client, cancel_if_stalled);
-    return true;
+    bool is_patient = getenv(DEBUGINFOD_TIMEOUT_ENV_VAR);
+    do {
+        struct timespec deadline = timespec_of(request.deadline_ns);
+        if ((is_patient ? sem_wait(&request.is_done)
+                        : sem_clockwait(&request.is_done, CLOCK_MONOTONIC, &deadline)) == 0)
+            return true;
+    } while (is_patient || monotonic_ns() < request.deadline_ns);
+    return false;
+}
+
+/* The destructors of curl and TLS would free what a thread that was left behind still uses. */
+static void exit_without_destructors(int status, void *unused)
+{
+    (void)unused;
+    fflush(NULL);
+    _exit(status);
 }
 
 static char *download(const char *build_id)
 {
-    server.received = 0;
-    server.deadline = seconds_now() + PATIENCE_SECONDS;
-    char *path = NULL;
-    int result = server.find(server.client, (const unsigned char *)build_id, 0, &path);
-    if (result >= 0) {
-        close(result);
-        return path;
-    }
-    if (result != -ENOENT && result != -EFBIG)
+    free(request.build_id);
+    request.build_id = xstrdup(build_id);
+    request.received = 0;
+    extend_deadline();
+    pthread_t thread;
+    if (try_start_thread(&thread, "cairn-download", run_request, NULL))
+        return NULL;
+    if (!await_request()) {
         server.given_up = true;
-    return NULL;
+        pthread_detach(thread);
+        on_exit(exit_without_destructors, NULL);
+        return NULL;
+    }
+    pthread_join(thread, NULL);
+    if (request.result < 0) {
+        server.given_up = request.result != -ENOENT && request.result != -EFBIG;
+        return NULL;
+    }
+    close(request.result);
+    return request.path;
 }
 
 char *debug_server_fetch(const char *build_id)
