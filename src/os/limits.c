@@ -6,7 +6,8 @@
 #include <sys/param.h>
 #include <sys/resource.h>
 
-static const int resources[] = {RLIMIT_NOFILE, RLIMIT_AS, RLIMIT_DATA, RLIMIT_NPROC};
+static const int resources[] = {RLIMIT_NOFILE, RLIMIT_AS, RLIMIT_DATA, RLIMIT_NPROC,
+                                RLIMIT_MEMLOCK};
 static struct rlimit inherited[COUNT_OF(resources)];
 
 static struct rlimit limit_of(int resource)

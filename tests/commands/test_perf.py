@@ -3,6 +3,8 @@
 import contextlib
 import os
 import pwd
+import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -23,9 +25,12 @@ from harness import (
     run,
     share,
 )
+from machine import require
 
 PERF = ("--cpu", "perf")
 WORK = ROOT / "tests/programs/cpu_work.c"
+DENY = ROOT / "tests/programs/deny_perf.c"
+CPUS = Path("/sys/devices/system/cpu")
 
 pytestmark = pytest.mark.needs("perf_events")
 
@@ -236,17 +241,59 @@ def test_duration_ends_the_recording_but_not_the_program(tmp_path):
 
 
 def test_when_denied(work, tmp_path):
-    deny = compile_program(ROOT / "tests/programs/deny_perf.c", tmp_path / "deny")
+    deny = compile_program(DENY, tmp_path / "deny")
     profile = Profile(tmp_path / "test.cairn")
     for flags in ((*PERF, "true"), ("-p", os.getpid()), ("--system",)):
         refusal = run(deny, CAIRN, "record", "-o", profile.path, *flags, status=125).stderr
         assert "seccomp" in refusal
-        assert "CAP_PERFMON" in refusal
+        assert "grant the capability CAP_" in refusal
         assert refusal.count("\n") == 1
     assert not profile.path.exists()
     run(deny, CAIRN, "record", "-o", profile.path, work, "handler")
     assert profile.report()["cpu"]["source"] == "timer"
     assert share(profile, "in_handler") > 0.8
+
+
+def seeing(folder, files):
+    """A launcher under which each of the kernel's files has the given text."""
+    options = ["--map-root-user", "--mount"]
+    require("namespaces", *options)
+    script = ""
+    for path, text in files.items():
+        (folder / Path(path).name).write_text(f"{text}\n")
+        script += f"mount --bind {shlex.quote(str(folder / Path(path).name))} {path} && "
+    return ["unshare", *options, "sh", "-c", script + 'exec "$@"', "sh"]
+
+
+@pytest.mark.parametrize(
+    ("level", "capability"), [(2, "PERFMON"), (3, "SYS_ADMIN"), (4, "SYS_ADMIN")]
+)
+def test_the_advice_names_the_capability_that_would_help(tmp_path, level, capability):
+    deny = compile_program(DENY, tmp_path / "deny", "-DREFUSAL=EACCES")
+    launcher = seeing(tmp_path, {"/proc/sys/kernel/perf_event_paranoid": level})
+    refusal = run(*launcher, deny, CAIRN, "record", *PERF, "true", status=125, cwd=tmp_path).stderr
+    assert re.findall(r"CAP_(\w+)", refusal) == [capability], refusal
+
+
+@pytest.mark.parametrize("claim", [{"possible": "0-1023"}, {"online": "0"}], ids=["spare", "lxcfs"])
+def test_events_are_opened_for_the_cpus_that_exist(work, tmp_path, claim):
+    launcher = seeing(tmp_path, {CPUS / name: text for name, text in claim.items()})
+    profile = Profile(tmp_path / "test.cairn")
+    command = ["taskset", "-c", max(os.sched_getaffinity(0)), work, "handler"]
+    run(*launcher, CAIRN, "record", *PERF, "-o", profile.path, "--", *command)
+    assert share(profile, "in_handler") > 0.8
+    assert not any("came online" in text for text in profile.report()["warnings"])
+
+
+def test_a_cpu_that_comes_online_later_is_a_gap(tmp_path):
+    first = min(os.sched_getaffinity(0))
+    launcher = [*seeing(tmp_path, {CPUS / "online": first}), "taskset", "-c", first]
+    profile = Profile(tmp_path / "test.cairn")
+    script = f"echo {first},{first + 2}-{first + 3} 1<>online"
+    run(*launcher, CAIRN, "record", *PERF, "-o", profile.path, "sh", "-c", script, cwd=tmp_path)
+    assert any("came online" in text for text in profile.report()["warnings"])
+    verdict = cairn("check", "--max", "cpu=1h", profile.path, status=None)
+    assert "unproven" in verdict.stdout.lower(), verdict
 
 
 @pytest.mark.parametrize(

@@ -304,7 +304,8 @@ struct notes notes_collect(const struct query *query)
     if (profile->lost_samples && (of_threads || !query->options.metric))
         notes_add(&notes, NOTE_LOST_CPU_SAMPLES,
                   "CPU samples lost: %" PRIu64
-                  ". Shares of CPU time may be skewed; a lower --hz loses fewer.",
+                  ". Shares of CPU time may be skewed. A lower --hz loses fewer. So does a higher "
+                  "`ulimit -l`, which bounds an ordinary user's buffers.",
                   profile->lost_samples);
     notes_add_for_metric(&notes, query, NULL);
     return notes;

@@ -4,6 +4,7 @@
 #include "os/limits.h"
 #include "os/procfs.h"
 #include "record/common/cpu.h"
+#include "record/cpu/online.h"
 #include "wire/call_probe.h"
 
 #include <errno.h>
@@ -28,6 +29,7 @@ enum {
 
 struct opener {
     struct perf_events *events;
+    number_list cpus;
     size_t ring_bytes;
     bool has_build_ids; /* since Linux 5.12 */
     bool ring_was_refused;
@@ -105,10 +107,11 @@ static bool send_to_ring(struct opener *opener, int file, int cpu)
 static bool open_for_task(struct opener *opener, pid_t tid)
 {
     struct perf_events *events = opener->events;
-    for (int cpu = 0, cpus = (int)sysconf(_SC_NPROCESSORS_CONF); cpu < cpus; cpu++) {
+    for (size_t i = 0; i < opener->cpus.count; i++) {
+        int cpu = opener->cpus.items[i];
         int clock = open_clock(opener, tid, cpu);
         if (clock < 0 && errno == ENODEV)
-            continue; /* the CPU is offline */
+            continue; /* the CPU has just gone offline */
         if (clock < 0)
             return false;
         VEC_PUSH(events->clocks, clock);
@@ -164,6 +167,8 @@ static bool explain(const struct opener *opener, pid_t pid, int cause, struct er
 {
     enum perf_scope scope = opener->events->scope;
     int paranoia = read_paranoia(), needed = scope == PERF_SCOPE_SYSTEM ? 0 : 2;
+    /* Only Debian's and Ubuntu's kernels know levels above 2, and they ask for more. */
+    const char *capability = paranoia > 2 ? "CAP_SYS_ADMIN" : "CAP_PERFMON";
     if (opener->ring_was_refused)
         return FAIL(error,
                     "no locked memory is left for perf events; raise `ulimit -l` or the sysctl "
@@ -177,8 +182,8 @@ static bool explain(const struct opener *opener, pid_t pid, int cause, struct er
         return FAIL(
             error,
             "perf events are denied: the sysctl kernel.perf_event_paranoid is %d; set it to %d "
-            "or less, or run with the capability CAP_PERFMON (as root)",
-            paranoia, needed);
+            "or less, or run with the capability %s (as root)",
+            paranoia, needed, capability);
     if (cause == EACCES && scope == PERF_SCOPE_PROCESS)
         return FAIL(
             error,
@@ -189,9 +194,9 @@ static bool explain(const struct opener *opener, pid_t pid, int cause, struct er
         return FAIL(
             error,
             "perf events are denied (%s) by a seccomp filter, a security module or the kernel's "
-            "build; in a container, grant the capability CAP_PERFMON. The sysctl "
+            "build; in a container, grant the capability %s. The sysctl "
             "kernel.perf_event_paranoid is %d and must be %d or less without it",
-            strerror(cause), paranoia, needed);
+            strerror(cause), capability, paranoia, needed);
     return FAIL(error, "cannot open perf events: %s", strerror(cause));
 }
 
@@ -217,31 +222,61 @@ static void control_all(const struct perf_events *events, unsigned long request)
         ioctl(*file, request, 0);
 }
 
+static size_t choose_ring_bytes(enum perf_scope scope, uint32_t hz, size_t cpus)
+{
+    /* Every new process makes the sampler read files, and a whole system has many. */
+    size_t bytes = (size_t)RING_BYTES_PER_KHZ * (scope == PERF_SCOPE_SYSTEM && cpus <= 32 ? 4 : 1);
+    while (bytes < MAX_RING_BYTES && bytes / RING_BYTES_PER_KHZ * 1500 < hz)
+        bytes *= 2;
+    uint64_t allowed = limits_memory() / MEMORY_PARTS / cpus;
+    while (bytes > MIN_RING_BYTES && bytes > allowed)
+        bytes /= 2;
+    return bytes;
+}
+
+static bool open_what_is_granted(struct opener *opener, const number_list *pids,
+                                 struct error *error)
+{
+    enum perf_scope scope = opener->events->scope;
+    while (!(scope == PERF_SCOPE_PROCESS
+                 ? open_for_processes(opener, pids)
+                 : open_for_task(opener, scope == PERF_SCOPE_SYSTEM ? -1 : 0))) {
+        int cause = errno;
+        perf_events_close(opener->events);
+        if (!ask_for_less(opener, cause))
+            return explain(opener, opener->events->first_pid, cause, error);
+        opener->ring_was_refused = false;
+    }
+    return true;
+}
+
 bool perf_events_open(struct perf_events *events, enum perf_scope scope, const number_list *pids,
                       uint32_t hz, struct error *error)
 {
-    *events = (struct perf_events){
-        .scope = scope, .period_ns = 1000000000 / hz, .sees_kernel = true, .counts_losses = true};
-    struct opener opener = {events, RING_BYTES_PER_KHZ, .has_build_ids = true};
-    /* Every new process makes the sampler read files, and here there are many. */
-    opener.ring_bytes *= scope == PERF_SCOPE_SYSTEM && sysconf(_SC_NPROCESSORS_CONF) <= 32 ? 4 : 1;
-    while (opener.ring_bytes < MAX_RING_BYTES && opener.ring_bytes / RING_BYTES_PER_KHZ * 1500 < hz)
-        opener.ring_bytes *= 2;
-    uint64_t allowed = limits_memory() / MEMORY_PARTS / (uint64_t)sysconf(_SC_NPROCESSORS_CONF);
-    while (opener.ring_bytes > MIN_RING_BYTES && opener.ring_bytes > allowed)
-        opener.ring_bytes /= 2;
-    while (!(scope == PERF_SCOPE_PROCESS
-                 ? open_for_processes(&opener, pids)
-                 : open_for_task(&opener, scope == PERF_SCOPE_SYSTEM ? -1 : 0))) {
-        int cause = errno;
-        perf_events_close(events);
-        if (!ask_for_less(&opener, cause))
-            return explain(&opener, pids->count ? pids->items[0] : 0, cause, error);
-        opener.ring_was_refused = false;
-    }
-    if (scope != PERF_SCOPE_CHILD)
+    *events = (struct perf_events){.scope = scope,
+                                   .first_pid = pids->count ? pids->items[0] : 0,
+                                   .period_ns = 1000000000 / hz,
+                                   .sees_kernel = true,
+                                   .counts_losses = true};
+    struct opener opener = {events, online_cpus_list(events->first_pid), .has_build_ids = true};
+    opener.ring_bytes = choose_ring_bytes(scope, hz, opener.cpus.count);
+    bool is_open = open_what_is_granted(&opener, pids, error);
+    VEC_FREE(opener.cpus);
+    if (is_open && scope != PERF_SCOPE_CHILD)
         control_all(events, PERF_EVENT_IOC_ENABLE);
-    return true;
+    return is_open;
+}
+
+bool perf_events_miss_a_cpu(const struct perf_events *events)
+{
+    number_list online = online_cpus_list(events->first_pid);
+    size_t covered = 0;
+    VEC_EACH (cpu, online)
+        VEC_EACH (ring, events->rings)
+            covered += ring->cpu == *cpu;
+    bool misses = covered < online.count;
+    VEC_FREE(online);
+    return misses;
 }
 
 uint64_t perf_events_count_faults(const struct perf_events *events)

@@ -1,5 +1,6 @@
 /* Opens perf events: a CPU clock and page faults, each with registers and a copy of the stack, and
- * the records of mappings, names, forks, exits and switches. All go to one ring for each CPU. */
+ * the records of mappings, names, forks, exits and switches. All go to one ring for each CPU that
+ * is online at the start. */
 #pragma once
 
 #include "base/error.h"
@@ -32,6 +33,7 @@ struct perf_ring {
 
 struct perf_events {
     enum perf_scope scope;
+    pid_t first_pid; /* of those that were running, or 0 */
     uint64_t period_ns;
     bool sees_kernel;
     bool counts_losses; /* of each event apart: since Linux 6.0 */
@@ -42,6 +44,9 @@ struct perf_events {
 /* A refusal names the setting or capability that is missing. */
 bool perf_events_open(struct perf_events *events, enum perf_scope scope, const number_list *pids,
                       uint32_t hz, struct error *error);
+
+/* Whether a CPU is online now that has no events. */
+bool perf_events_miss_a_cpu(const struct perf_events *events);
 
 /* By the kernel's counters. */
 uint64_t perf_events_count_faults(const struct perf_events *events);

@@ -12,6 +12,8 @@
 
 /* Soon enough for the files and names of a short process to be there still. */
 enum { LONGEST_SLEEP_MS = 20 };
+/* To bring a CPU online and take it away again lasts longer. */
+enum { CPU_CHECK_NS = 100000000 };
 
 static void read_rings(struct cpu_tracker *tracker)
 {
@@ -29,6 +31,7 @@ static void *run(void *argument)
     VEC_EACH (ring, tracker->events->rings)
         VEC_PUSH(waits, (struct pollfd){ring->file, POLLIN, 0});
     int sleep_ms = LONGEST_SLEEP_MS;
+    uint64_t check_ns = monotonic_ns() + CPU_CHECK_NS;
     while (!tracker->is_stopping) {
         poll(waits.items, waits.count, sleep_ms);
         /* The thread that owns a ring has ended, but others still write to it: poll often. */
@@ -40,6 +43,10 @@ static void *run(void *argument)
         }
         pthread_mutex_lock(&tracker->lock);
         read_rings(tracker);
+        if (monotonic_ns() >= check_ns) {
+            tracker->has_missed_a_cpu |= perf_events_miss_a_cpu(tracker->events);
+            check_ns = monotonic_ns() + CPU_CHECK_NS;
+        }
         pthread_mutex_unlock(&tracker->lock);
     }
     VEC_FREE(waits);

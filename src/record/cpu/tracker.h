@@ -65,6 +65,7 @@ struct cpu_tracker {
     struct life_sign life_signs[LIFE_SIGN_SLOTS]; /* by pid, modulo their number */
     uint64_t paused_ns, paused_faults;
     uint64_t lost_ns; /* unspent time that lost samples may account for */
+    bool has_missed_a_cpu;
 };
 
 /* Starts the thread that reads the events, which must outlast it. Stopping frees the tracker. */
