@@ -25,7 +25,16 @@ done <"$(dirname "$0")/packages.txt"
 as_root=()
 ((EUID == 0)) || as_root=(sudo)
 
+drop_optional_if_unknown() {
+    local package kept=()
+    for package in "${missing[@]}"; do
+        [[ $package == *\? && ! $(apt-cache show "${package%\?}" 2>/dev/null) ]] || kept+=("${package%\?}")
+    done
+    missing=("${kept[@]}")
+}
+
 if [[ $action == check ]] || ! command -v "${as_root[0]:-apt-get}" >/dev/null; then
+    drop_optional_if_unknown
     echo "Missing packages: ${missing[*]}" >&2
     echo "Install them with: ${as_root[*]/%/ }apt-get install ${missing[*]}" >&2
     exit 1
@@ -36,8 +45,9 @@ apt_get() {
         apt-get --quiet --yes -o DPkg::Lock::Timeout=300 "$@" </dev/null
 }
 
-echo "Installing missing packages: ${missing[*]}"
+echo "Installing missing packages: ${missing[*]%\?}"
 # A fresh machine has no package lists, and old lists name files that are gone. One broken
 # source fails the update but rarely matters, so the installation has the last word.
 apt_get update || true
+drop_optional_if_unknown
 apt_get install --no-install-recommends "${missing[@]}"

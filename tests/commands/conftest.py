@@ -16,6 +16,11 @@ from harness import BUILD, CAIRN, PROGRAMS, compile_program, run  # noqa: E402
 # Some distributions set this for everyone; tests must not reach the network.
 os.environ.pop("DEBUGINFOD_URLS", None)
 
+# Python's readline exports the terminal's size, but not to os.environ.
+for name in "COLUMNS", "LINES":
+    os.environ.pop(name, None)
+    os.unsetenv(name)
+
 # Several test programs crash on purpose.
 resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
 

@@ -1,5 +1,6 @@
 """Runs cairn and builds test programs."""
 
+import ctypes.util
 import json
 import os
 import subprocess
@@ -16,7 +17,7 @@ TIMEOUT_SECONDS = 120
 ALLOCATORS = {
     "tcmalloc": "libtcmalloc_minimal.so.4",
     "jemalloc": "libjemalloc.so.2",
-    "mimalloc": "libmimalloc.so.2",
+    "mimalloc": ctypes.util.find_library("mimalloc"),
 }
 # The flags that link them into a program.
 STATIC_ALLOCATORS = {

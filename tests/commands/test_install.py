@@ -146,7 +146,15 @@ def check_layout(prefix, clone):
 def check_control(package, root):
     def field(name):
         relations = run("dpkg-deb", "--field", package, name).stdout
-        return {relation.split()[0].removesuffix("t64") for relation in relations.split(",")}
+        names = [relation.split()[0].removesuffix("t64") for relation in relations.split(",")]
+        assert len(names) == len(set(names)), relations
+        return set(names)
+
+    # The tests need all these libraries, so this release has them if they are installed.
+    installed = run("dpkg-query", "--show", "--showformat=${Package} ${Provides} ").stdout
+    named = field("Depends") | field("Recommends") | field("Suggests")
+    known = {word.rstrip(",").removesuffix("t64") for word in installed.split()}
+    assert {name for name in named if name.startswith("lib")} <= known
 
     assert {"libc6", "libdw1", "libzstd1"} <= field("Depends")
     assert {"libdebuginfod1", "libmicrohttpd12", "graphviz", "gdb"} <= field("Recommends") | field(

@@ -27,8 +27,14 @@ def build(kind, output):
     compiler, *flags = {
         "static": ["gcc", "-static"],
         "static-pie": ["gcc", "-static-pie"],
-        # gcc-multilib would supply the kernel's headers, but conflicts with cross compilers.
-        "32-bit": ["gcc-12", "-m32", "-idirafter", "/usr/include/x86_64-linux-gnu"],
+        # gcc-multilib would supply libgcc and the kernel's headers, but conflicts with cross
+        # compilers.
+        "32-bit": [
+            "clang",
+            "-m32",
+            "--rtlib=compiler-rt",
+            "-idirafter/usr/include/x86_64-linux-gnu",
+        ],
         "musl": ["musl-gcc"],
     }.get(kind, ["gcc"])
     compile_program(PUPPET, output, *flags, compiler=compiler)

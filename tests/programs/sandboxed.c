@@ -42,6 +42,7 @@ static long filter(unsigned others)
         IF(SYS_clone, SECCOMP_RET_ALLOW),
         IF(SYS_wait4, SECCOMP_RET_ALLOW),
         IF(SYS_set_robust_list, SECCOMP_RET_ALLOW),
+        IF(SYS_rt_sigprocmask, SECCOMP_RET_ALLOW), // fork calls it from glibc 2.41
         RETURN(others),
     };
     struct sock_fprog program = {sizeof steps / sizeof *steps, steps};
