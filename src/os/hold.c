@@ -2,6 +2,7 @@
 
 #include "base/map.h"
 #include "base/memory.h"
+#include "base/order.h"
 #include "os/thread.h"
 #include "os/time.h"
 #include "wire/call_probe.h"
@@ -76,12 +77,19 @@ bool thread_should_not_be_held(struct thread_id id)
     }
 }
 
+bool thread_attracts_signals(struct thread_id id)
+{
+    char children[16];
+    return id.tid == id.pid || thread_read_file(id, "children", children, sizeof children);
+}
+
 /* A thread that has been told to stop. */
 struct seized {
     struct thread_id id;
     struct thread_call call; /* that it waited in; only AArch64 needs it */
     uint64_t time_ns;
     bool has_answered;
+    size_t place; /* in the list of held threads, from 1; 0 if it is not held */
 };
 
 static size_t read_register_set(pid_t tid, int set, void *bytes, size_t size)
@@ -294,14 +302,15 @@ bool hold_explain_refusal(pid_t pid, struct error *error)
 struct holding {
     pid_t pid;
     uint64_t deadline_ns;
-    void (*work)(const held_thread_list *threads, void *context);
+    held_work *work;
     void *context;
     struct error *error;
+    const number_list *chosen; /* NULL for all */
     VEC(struct seized) seized;
     struct map seen; /* by tid */
     held_thread_list held;
     sem_t has_seized;
-    bool has_worked;
+    enum hold_result result;
 };
 
 /* None is held meanwhile, since it may be the one that the others wait for. */
@@ -324,19 +333,47 @@ static bool await_calm(const struct holding *holding)
     }
 }
 
+struct turn {
+    pid_t tid;
+    int rank;
+};
+
+static int compare_turns(const void *left, const void *right)
+{
+    const struct turn *a = left, *b = right;
+    return a->rank != b->rank ? ORDER(a->rank, b->rank) : ORDER(a->tid, b->tid);
+}
+
+/* Threads that a signal could disturb are seized before those that attract signals. */
+static int rank_of(struct thread_id id)
+{
+    enum { WOULD_FAIL, RUNS, WOULD_GO_ON, KINDS };
+    struct thread_call call;
+    int kind = !thread_read_call(id, &call)  ? RUNS
+               : ends_at_a_stop(call.number) ? WOULD_FAIL
+                                             : WOULD_GO_ON;
+    return thread_attracts_signals(id) * KINDS + kind;
+}
+
 static bool seize_new_threads(struct holding *holding)
 {
-    number_list tids = procfs_threads(holding->pid);
-    enum hold_result result = HOLD_DONE;
-    for (size_t i = 0; i < tids.count && result != HOLD_REFUSED; i++) {
-        struct seized seized = {.id = {holding->pid, tids.items[i]}};
-        if (map_get(&holding->seen, (uint64_t)seized.id.tid))
+    VEC(struct turn) turns = {0};
+    number_list all = holding->chosen ? (number_list){0} : procfs_threads(holding->pid);
+    VEC_EACH (tid, *(holding->chosen ? holding->chosen : &all)) {
+        if (map_get(&holding->seen, (uint64_t)*tid))
             continue;
-        map_put(&holding->seen, (uint64_t)seized.id.tid, 1);
+        map_put(&holding->seen, (uint64_t)*tid, 1);
+        VEC_PUSH(turns, ((struct turn){*tid, rank_of((struct thread_id){holding->pid, *tid})}));
+    }
+    VEC_SORT(turns, compare_turns);
+    enum hold_result result = HOLD_DONE;
+    for (size_t i = 0; i < turns.count && result != HOLD_REFUSED; i++) {
+        struct seized seized = {.id = {holding->pid, turns.items[i].tid}};
         if ((result = seize(&seized)) == HOLD_DONE)
             VEC_PUSH(holding->seized, seized);
     }
-    VEC_FREE(tids);
+    VEC_FREE(turns);
+    VEC_FREE(all);
     return result != HOLD_REFUSED;
 }
 
@@ -353,10 +390,12 @@ static pid_t await_stops(struct holding *holding)
             enum hold_result result = look_for_stop(seized, &thread);
             seized->has_answered = result != HOLD_LATE || is_overdue(seized);
             is_waiting |= !seized->has_answered;
-            if (result == HOLD_DONE)
+            if (result == HOLD_DONE) {
                 VEC_PUSH(holding->held, thread);
-            else if (result == HOLD_LATE && seized->has_answered)
+                seized->place = holding->held.count;
+            } else if (result == HOLD_LATE && seized->has_answered) {
                 overdue = seized->id.tid;
+            }
         }
         if (is_waiting)
             sleep_for(LOOK_NS);
@@ -373,6 +412,7 @@ static bool hold_all(struct holding *holding)
         seen = holding->seen.count;
         is_allowed = seize_new_threads(holding);
         pid_t late = await_stops(holding);
+        holding->result = late ? HOLD_LATE : HOLD_REFUSED;
         if (late)
             return FAIL(holding->error, "thread %d did not stop in time; try again", late);
     } while (is_allowed && holding->seen.count > seen);
@@ -383,15 +423,17 @@ static void *run_holding(void *argument)
 {
     struct holding *holding = argument;
     holding->error->message[0] = '\0';
-    bool is_held = await_calm(holding) && hold_all(holding);
+    bool is_held = (holding->chosen || await_calm(holding)) && hold_all(holding);
     sem_post(&holding->has_seized);
-    if (is_held && !holding->held.count)
-        is_held = FAIL(holding->error, "process %d has ended", holding->pid);
     if (is_held)
+        holding->result = holding->held.count ? HOLD_DONE : HOLD_GONE;
+    if (holding->result == HOLD_GONE)
+        error_format(holding->error, "process %d has ended", holding->pid);
+    if (holding->result == HOLD_DONE)
         holding->work(&holding->held, holding->context);
-    holding->has_worked = is_held;
-    VEC_EACH (thread, holding->held)
-        thread_release(thread);
+    for (size_t i = holding->seized.count; i--;)
+        if (holding->seized.items[i].place)
+            thread_release(&holding->held.items[holding->seized.items[i].place - 1]);
     if (!is_held && !holding->error->message[0])
         hold_explain_refusal(holding->pid, holding->error);
     return NULL;
@@ -412,24 +454,38 @@ static void reap_ended_threads(pid_t pid)
 }
 
 /* The holder is a thread of its own, as only its end frees a thread that has not stopped yet. */
-bool threads_hold(pid_t pid, uint64_t patience_ns,
-                  void (*work)(const held_thread_list *threads, void *context), void *context,
-                  struct error *error)
+static enum hold_result run_holder(struct holding *holding)
 {
-    struct holding holding = {pid, monotonic_ns() + patience_ns, work, context, .error = error};
-    sem_init(&holding.has_seized, 0, 0);
+    holding->result = HOLD_LATE;
+    sem_init(&holding->has_seized, 0, 0);
     pthread_t holder;
-    int failure = try_start_thread(&holder, "cairn-hold", run_holding, &holding);
-    if (failure)
-        return FAIL(error, "cannot start a thread: %s; check `ulimit -u`", strerror(failure));
-    for (;; reap_ended_threads(pid)) {
+    int failure = try_start_thread(&holder, "cairn-hold", run_holding, holding);
+    if (failure) {
+        error_format(holding->error, "cannot start a thread: %s; check `ulimit -u`",
+                     strerror(failure));
+        return HOLD_REFUSED;
+    }
+    for (;; reap_ended_threads(holding->pid)) {
         struct timespec until = timespec_of(monotonic_ns() + REAPING_NS);
-        if (!sem_clockwait(&holding.has_seized, CLOCK_MONOTONIC, &until))
+        if (!sem_clockwait(&holding->has_seized, CLOCK_MONOTONIC, &until))
             break;
     }
     pthread_join(holder, NULL);
-    VEC_FREE(holding.seized);
-    VEC_FREE(holding.held);
-    map_free(&holding.seen);
-    return holding.has_worked;
+    VEC_FREE(holding->seized);
+    VEC_FREE(holding->held);
+    map_free(&holding->seen);
+    return holding->result;
+}
+
+bool threads_hold(pid_t pid, uint64_t patience_ns, held_work *work, void *context,
+                  struct error *error)
+{
+    struct holding holding = {pid, monotonic_ns() + patience_ns, work, context, .error = error};
+    return run_holder(&holding) == HOLD_DONE;
+}
+
+enum hold_result threads_hold_some(pid_t pid, const number_list *tids, held_work *work,
+                                   void *context, struct error *error)
+{
+    return run_holder(&(struct holding){pid, 0, work, context, error, .chosen = tids});
 }

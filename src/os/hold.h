@@ -21,12 +21,30 @@ struct held_thread {
 
 typedef VEC(struct held_thread) held_thread_list;
 
+enum hold_result {
+    HOLD_DONE,
+    HOLD_GONE,    /* the thread has ended */
+    HOLD_REFUSED, /* see hold_explain_refusal */
+    HOLD_LATE,    /* it has not stopped in time */
+};
+
+typedef void held_work(const held_thread_list *threads, void *context);
+
 /* Holds every thread of a process, calls `work` on a thread of its own, and releases them. Fails,
  * without calling it, if they cannot all be held safely within the time. Meanwhile a `wait` of the
  * caller's process can report a child as stopped by SIGTRAP, which means nothing. */
-bool threads_hold(pid_t pid, uint64_t patience_ns,
-                  void (*work)(const held_thread_list *threads, void *context), void *context,
+bool threads_hold(pid_t pid, uint64_t patience_ns, held_work *work, void *context,
                   struct error *error);
+
+/* The same for those of these threads that still exist. The caller has made sure that they may be
+ * held. */
+enum hold_result threads_hold_some(pid_t pid, const number_list *tids, held_work *work,
+                                   void *context, struct error *error);
+
+/* Whether the kernel aims signals for the process at this thread: it is the first, or has children.
+ * While it is held, an ignored signal is not discarded but wakes another thread, whose epoll_wait
+ * then fails. So it should be held only together with the others. */
+bool thread_attracts_signals(struct thread_id id);
 
 /* Whether it is this process that traces the thread, and not a debugger. */
 bool thread_is_held_here(pid_t tid);
@@ -38,13 +56,7 @@ bool thread_is_held_here(pid_t tid);
  * part of its bytes, or sleeps where it cannot be stopped. */
 bool thread_should_not_be_held(struct thread_id id);
 
-enum hold_result {
-    HOLD_DONE,
-    HOLD_GONE,    /* the thread has ended */
-    HOLD_REFUSED, /* see hold_explain_refusal */
-    HOLD_LATE,    /* it has not stopped yet, and is let go only when the calling thread ends */
-};
-
+/* A thread that is late is let go only when the calling thread ends. */
 enum hold_result thread_hold(struct thread_id id, struct held_thread *thread);
 void thread_release(struct held_thread *thread);
 

@@ -5,6 +5,8 @@
 
 #include <signal.h>
 
+#define BIT_OF(number) ((uint64_t)1 << ((number)-1))
+
 /* Returns the old one, or 0 if a seccomp filter stands in the way. */
 static inline uint64_t signals_change_mask(int how, uint64_t mask)
 {
@@ -13,17 +15,15 @@ static inline uint64_t signals_change_mask(int how, uint64_t mask)
     return old;
 }
 
-static inline bool signals_try_block_all(uint64_t *old)
+/* Leaves the old mask in place of the new one. */
+static inline bool signals_try_block(uint64_t *mask)
 {
-    static const uint64_t all = UINT64_MAX;
-    return SYSTEM_CALL(SYS_rt_sigprocmask, SIG_SETMASK, &all, old, sizeof all) == 0;
+    return SYSTEM_CALL(SYS_rt_sigprocmask, SIG_BLOCK, mask, mask, sizeof *mask) == 0;
 }
 
 static inline uint64_t signals_block_all(void)
 {
-    uint64_t old = 0;
-    signals_try_block_all(&old);
-    return old;
+    return signals_change_mask(SIG_BLOCK, UINT64_MAX);
 }
 
 static inline uint64_t signals_pending(void)

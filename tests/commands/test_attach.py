@@ -260,8 +260,9 @@ def test_killed_at_any_moment(program, tmp_path):
         check_planted(watch(tmp_path, target, "plant"))
 
 
-def test_ignored_signals_interrupt_no_other_thread(program, tmp_path):
-    with Target(program, "poll") as target:
+@pytest.mark.parametrize("stack", ["large", "small"])
+def test_ignored_signals_interrupt_no_other_thread(program, tmp_path, stack):
+    with Target(program, "poll", stack) as target:
         tasks = Path(f"/proc/{target.pid}/task")
         wait_until(lambda: all(state_of(task.name) == "S" for task in tasks.iterdir()))
         with Live("sh", "-c", f"while kill -WINCH {target.pid}; do :; done"):

@@ -4,6 +4,7 @@
  *   attach_target serve      one thread that waits for orders
  *   attach_target orphan     the same, after the first thread has ended
  *   attach_target poll       one thread that waits for orders, and one in epoll_wait
+ *   attach_target poll small the same, and the second has too little stack to be borrowed
  *   attach_target compute    one thread that never leaves its registers
  *   attach_target churn N    N threads that allocate without a pause; the first plants at SIGUSR1
  *   attach_target wait CALL  one thread that waits so, and says how each wait ended
@@ -483,7 +484,10 @@ int main(int argc, char **argv)
         start_all();
         serve(true);
     } else if (strcmp(mode, "poll") == 0) {
-        pthread_create(&(pthread_t){0}, NULL, poll_for_ever, NULL);
+        pthread_attr_t attributes;
+        pthread_attr_init(&attributes);
+        pthread_attr_setstacksize(&attributes, strcmp(detail, "small") == 0 ? 16 << 10 : 1 << 20);
+        pthread_create(&(pthread_t){0}, &attributes, poll_for_ever, NULL);
         serve(false);
     } else if (strcmp(mode, "compute") == 0) {
         signal(SIGUSR1, count_signal);

@@ -1,7 +1,10 @@
 #include "agent/common/side_stack.h"
 
+#include "agent/common/handled_signals.h"
 #include "agent/common/own_memory.h"
 #include "wire/signal_mask.h"
+
+#include <sys/single_threaded.h>
 
 struct side_stack {
     _Alignas(64) char bytes[16 << 10];
@@ -38,8 +41,8 @@ static struct side_stack *take_stack(void)
 
 void side_stack_run(void (*work)(void *), void *argument)
 {
-    uint64_t mask = 0;
-    if (is_aside || !signals_try_block_all(&mask)) {
+    uint64_t mask = is_aside || __libc_single_threaded ? UINT64_MAX : handled_signals_mask();
+    if (is_aside || !signals_try_block(&mask)) {
         work(argument);
         return;
     }

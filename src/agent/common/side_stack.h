@@ -1,9 +1,9 @@
 /* Runs the agent's deeper work on a stack of its own, since a hook may be called with only a few
  * hundred bytes left on the program's.
  *
- * Every signal is blocked meanwhile. So no handler runs on a side stack or jumps away from it, and
- * no collector that stops threads by a signal finds one there. That is also why a few stacks can
- * serve all threads. It costs two system calls, so it is not for every event. */
+ * Signals are blocked meanwhile. So no handler runs on a side stack or jumps away from it, and no
+ * collector that stops threads by a signal finds one there. That is also why a few stacks can serve
+ * all threads. It costs up to four system calls, so it is not for every event. */
 #pragma once
 
 #include "agent/common/agent.h"

@@ -93,11 +93,12 @@ struct interruption {
     struct caller handler;
 };
 
-/* Runs on the agent's stack, with every signal blocked. */
+/* Runs on the agent's stack, with signals blocked. */
 static void take_sample(void *argument)
 {
     const struct interruption *interruption = argument;
     ucontext_t *context = interruption->context;
+    timer_signal_notice_handlers();
     signal_stack_lend_on_return(context);
     timer_signal_follow_on_return(context);
     struct thread_timer *timer = &self.thread->timer;

@@ -1,5 +1,6 @@
 #include "agent/timer/timer_signal.h"
 
+#include "agent/common/handled_signals.h"
 #include "agent/core/thread.h"
 #include "agent/loader/next.h"
 #include "agent/timer/handlers.h"
@@ -13,6 +14,7 @@ _Atomic bool timer_signal_is_taken;
 
 static void (*own_handler)(int, siginfo_t *, void *);
 static _Atomic uint64_t taken; /* the signals that have that handler */
+static _Atomic uint64_t blocked_in_handler;
 static _Atomic int process_signal = FIRST_TIMER_SIGNAL;
 
 static _Thread_local struct {
@@ -90,7 +92,7 @@ static bool install_handler(int number)
     handlers_recall(number, &action);
     int restart = action_has_handler(&action) ? action.sa_flags & SA_RESTART : SA_RESTART;
     action = (struct sigaction){.sa_sigaction = own_handler,
-                                .sa_mask = {{UINT64_MAX}},
+                                .sa_mask = {{blocked_in_handler}},
                                 .sa_flags = SA_SIGINFO | SA_ONSTACK | restart};
     return libc.sigaction(number, &action, NULL) == 0;
 }
@@ -126,6 +128,7 @@ static bool singles_out_first(uint64_t mask)
 bool timer_signal_take(void (*handler)(int, siginfo_t *, void *))
 {
     own_handler = handler;
+    blocked_in_handler = handled_signals_mask();
     struct sigaction first;
     bool is_free = process_signal == FIRST_TIMER_SIGNAL &&
                    libc.sigaction(FIRST_TIMER_SIGNAL, NULL, &first) == 0 &&
@@ -133,6 +136,24 @@ bool timer_signal_take(void (*handler)(int, siginfo_t *, void *))
                    !singles_out_first(signals_change_mask(SIG_BLOCK, 0));
     timer_signal_is_taken = take(is_free ? FIRST_TIMER_SIGNAL : SPARE_TIMER_SIGNAL);
     return timer_signal_is_taken;
+}
+
+static void install_handler_again(int number)
+{
+    install_handler(number);
+    if (!timer_signal_has_taken(number)) /* another thread has just released it */
+        install_program_action(number, handlers_set);
+}
+
+void timer_signal_notice_handlers(void)
+{
+    uint64_t mask = handled_signals_mask();
+    if (!(mask & ~atomic_fetch_or(&blocked_in_handler, mask)))
+        return;
+    signals_block_all();
+    for (size_t i = 0; i < COUNT_OF(timer_signals); i++)
+        if (timer_signal_has_taken(timer_signals[i]) && is_handled(timer_signals[i]))
+            install_handler_again(timer_signals[i]);
 }
 
 void timer_signal_release_first(void)
@@ -232,9 +253,7 @@ void timer_signal_set_action(int number, const struct sigaction *action, struct 
     handlers_recall(number, &before);
     if (action) {
         handlers_remember(number, action);
-        install_handler(number);
-        if (!timer_signal_has_taken(number)) /* another thread has just released it */
-            install_program_action(number, handlers_set);
+        install_handler_again(number);
         if (number == FIRST_TIMER_SIGNAL && action->sa_handler != SIG_DFL) {
             move_process();
             timer_signal_follow();

@@ -15,7 +15,6 @@
 /* Runtimes take real-time signals from both ends: the JVM has 62, and Valgrind 64. */
 enum { FIRST_TIMER_SIGNAL = SIGURG, SPARE_TIMER_SIGNAL = 60 };
 
-#define BIT_OF(number) ((uint64_t)1 << ((number)-1))
 #define TIMER_BITS (BIT_OF(FIRST_TIMER_SIGNAL) | BIT_OF(SPARE_TIMER_SIGNAL))
 
 /* The kernel or glibc drops these from every mask; glibc's own two are 32 and 33. */
@@ -25,6 +24,9 @@ extern HIDDEN _Atomic bool timer_signal_is_taken;
 
 bool timer_signal_take(void (*handler)(int, siginfo_t *, void *));
 bool timer_signal_has_taken(int number);
+
+/* In the handler: has it block the signals that the program has begun to handle since. */
+void timer_signal_notice_handlers(void);
 
 /* The signal of the calling thread's timer, and that for a thread which has had none. */
 int timer_signal_of_thread(void);

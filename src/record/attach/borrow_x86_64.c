@@ -4,6 +4,7 @@
 
 #include "os/remote_memory.h"
 #include "record/attach/borrowed_code_x86_64.h"
+#include "wire/signal_mask.h"
 
 #include <signal.h>
 #include <sys/ptrace.h>
@@ -16,8 +17,6 @@ enum { DIRECTION_FLAG = 1 << 10, ALIGNMENT_FLAG = 1 << 18 };
 /* What the kernel leaves in rax for a call that it means to make again. A handler turns the first
  * into EINTR unless it has SA_RESTART, the second never, and the others always. */
 enum { ERESTARTSYS = 512, ERESTARTNOINTR, ERESTARTNOHAND, ERESTART_RESTARTBLOCK = 516 };
-
-#define BIT_OF(signal) ((uint64_t)1 << ((signal)-1))
 
 /* setuid holds a lock that dlopen needs until every thread has handled glibc's signal for it. */
 #define SETXID_BIT BIT_OF(33)

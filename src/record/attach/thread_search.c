@@ -1,7 +1,6 @@
 #include "record/attach/thread_search.h"
 
 #include "base/order.h"
-#include "os/thread.h"
 #include "os/time.h"
 #include "patch/allocators/allocator_plan.h"
 #include "record/attach/safe_point.h"
@@ -26,9 +25,7 @@ enum {
 enum rank {
     RANK_IDLE,
     RANK_IDLE_WITH_TIMEOUT,
-    /* While it is traced, the kernel keeps the signals that the process ignores. One could wake
-     * another thread, whose epoll_wait then fails. */
-    RANK_IDLE_LEADER,
+    RANK_IDLE_WITH_SIGNALS, /* see thread_attracts_signals */
     RANK_BLOCKED,
     RANK_RUNNING,
     RANK_UNKNOWN_CALL, /* such as an ioctl, which a stop may end with EINTR */
@@ -192,14 +189,12 @@ static struct candidate look_at(struct thread_id id)
     struct thread_call call;
     if (!thread_read_call(id, &call) || call.number < 0)
         return (struct candidate){id.tid, .rank = RANK_RUNNING};
-    /* A traced thread's SIGCHLD is not discarded, and could wake another thread. */
-    bool awaits_child = call.number == SYS_wait4 || call.number == SYS_waitid;
     if (!call_is_idle_wait(&call) && call.number != SYS_futex && call.number != SYS_restart_syscall)
         return (struct candidate){id.tid, .rank = RANK_UNKNOWN_CALL};
-    enum rank rank = awaits_child || !call_is_idle_wait(&call) ? RANK_BLOCKED
-                     : id.tid == id.pid                        ? RANK_IDLE_LEADER
-                     : has_timeout_to_lose(&call)              ? RANK_IDLE_WITH_TIMEOUT
-                                                               : RANK_IDLE;
+    enum rank rank = !call_is_idle_wait(&call)     ? RANK_BLOCKED
+                     : thread_attracts_signals(id) ? RANK_IDLE_WITH_SIGNALS
+                     : has_timeout_to_lose(&call)  ? RANK_IDLE_WITH_TIMEOUT
+                                                   : RANK_IDLE;
     return (struct candidate){id.tid, rank,
                               hash_mix(hash_mix(call.sp) ^ call.pc) ^ (uint64_t)id.tid};
 }
@@ -235,22 +230,12 @@ static enum outcome use_thread(struct search *search, const struct held_thread *
     return SEARCH_GOES_ON;
 }
 
-/* On a thread of its own, whose end lets go of one that is late. */
-static void *attempt(void *argument)
+static void use_wanted_thread(const held_thread_list *threads, void *argument)
 {
     struct search *search = argument;
-    struct held_thread thread;
-    enum hold_result result = thread_hold((struct thread_id){search->pid, search->tid}, &thread);
-    if (result == HOLD_DONE) {
-        search->outcome = use_thread(search, &thread);
-        thread_release(&thread);
-    } else if (result == HOLD_LATE) {
-        search->hazard = HAZARD_TRANSFER;
-    } else if (result == HOLD_REFUSED && ++search->refusals >= MOST_REFUSALS) {
-        hold_explain_refusal(search->pid, search->error);
-        search->outcome = SEARCH_FAILED;
-    }
-    return NULL;
+    VEC_EACH (thread, *threads)
+        if (thread->id.tid == search->tid)
+            search->outcome = use_thread(search, thread);
 }
 
 /* The thread of the call before may still be on its way back to its wait. */
@@ -262,27 +247,69 @@ static bool expects_idle_thread(const struct search *search)
            thread_read_status(id, &status);
 }
 
-static bool may_be_stopped(struct search *search, struct candidate candidate)
+static bool has_watched(const struct search *search)
+{
+    return monotonic_ns() - search->start_ns >= WATCHING_NS;
+}
+
+/* What a stop could do to the thread. */
+static enum hazard hazard_of_stop(struct search *search, struct candidate candidate)
 {
     struct thread_id id = {search->pid, candidate.tid};
     struct thread_status status;
     if (thread_should_not_be_held(id)) {
-        search->hazards[HAZARD_TRANSFER]++;
         if (thread_read_status(id, &status) && status.state == 'S')
             map_put(&search->writers, (uint64_t)id.tid, true);
-        return false;
+        return HAZARD_TRANSFER;
     }
-    if (candidate.rank == RANK_UNKNOWN_CALL) {
-        search->hazards[HAZARD_OTHER_CALL]++;
-        return false;
-    }
-    if (candidate.rank == RANK_IDLE_LEADER && expects_idle_thread(search))
+    if (candidate.rank == RANK_RUNNING && map_get(&search->writers, (uint64_t)id.tid))
+        return HAZARD_TRANSFER;
+    return candidate.rank == RANK_UNKNOWN_CALL ? HAZARD_OTHER_CALL : HAZARD_NONE;
+}
+
+static bool is_worth_a_stop(struct search *search, struct candidate candidate)
+{
+    enum hazard hazard = hazard_of_stop(search, candidate);
+    search->hazards[hazard]++;
+    if (hazard || (candidate.rank == RANK_IDLE_WITH_SIGNALS && expects_idle_thread(search)))
         return false;
     if (candidate.rank == RANK_RUNNING)
-        return monotonic_ns() - search->start_ns >= WATCHING_NS &&
-               !map_get(&search->writers, (uint64_t)id.tid);
+        return has_watched(search);
     return !map_get(&search->rejected_places, candidate.place) &&
-           look_at(id).place == candidate.place;
+           look_at((struct thread_id){search->pid, candidate.tid}).place == candidate.place;
+}
+
+/* Adds the threads that an ignored signal could disturb meanwhile. False if it is too early. */
+static bool add_bystanders(struct search *search, number_list *tids)
+{
+    if (!thread_attracts_signals((struct thread_id){search->pid, search->tid}))
+        return true;
+    candidate_list others = list_candidates(search);
+    bool is_too_early = false;
+    VEC_EACH (other, others) {
+        if (other->tid == search->tid || hazard_of_stop(search, *other))
+            continue;
+        is_too_early |= other->rank == RANK_RUNNING && !has_watched(search);
+        VEC_PUSH(*tids, other->tid);
+    }
+    VEC_FREE(others);
+    return !is_too_early;
+}
+
+static void attempt(struct search *search)
+{
+    number_list tids = {0};
+    VEC_PUSH(tids, search->tid);
+    struct error refusal;
+    enum hold_result result = HOLD_GONE;
+    if (add_bystanders(search, &tids))
+        result = threads_hold_some(search->pid, &tids, use_wanted_thread, search, &refusal);
+    search->hazards[HAZARD_TRANSFER] += result == HOLD_LATE;
+    if (result == HOLD_REFUSED && ++search->refusals >= MOST_REFUSALS) {
+        *search->error = refusal;
+        search->outcome = SEARCH_FAILED;
+    }
+    VEC_FREE(tids);
 }
 
 static enum outcome try_threads(struct search *search)
@@ -291,13 +318,13 @@ static enum outcome try_threads(struct search *search)
     search->outcome = SEARCH_GOES_ON;
     for (size_t i = 0; i < candidates.count && !search->outcome && search->read_ns; i++) {
         struct candidate candidate = candidates.items[i];
-        if (!may_be_stopped(search, candidate))
+        if (!is_worth_a_stop(search, candidate))
             continue;
         search->tid = candidate.tid;
         search->hazard = HAZARD_NONE;
-        job_wait(job_start(NULL, attempt, search));
+        attempt(search);
         search->hazards[search->hazard]++;
-        if (search->outcome == SEARCH_SENT && candidate.rank < RANK_IDLE_LEADER)
+        if (search->outcome == SEARCH_SENT && candidate.rank < RANK_IDLE_WITH_SIGNALS)
             search->context->last_idle_tid = candidate.tid;
         if (candidate.place && search->hazard && search->hazard != HAZARD_LOADER_BUSY)
             map_put(&search->rejected_places, candidate.place, true);

@@ -1,5 +1,5 @@
-/* Looks for a thread at a safe point, and sends it on a call to the agent. Only one thread is ever
- * held at a time, and only for as long as its stack takes to walk. */
+/* Looks for a thread at a safe point, and sends it on a call to the agent. A thread is held only
+ * for as long as its stack takes to walk, and alone unless it attracts signals. */
 #pragma once
 
 #include "record/attach/borrow.h"

@@ -17,7 +17,7 @@
 enum { THREADS = 3, ROUNDS = 200 };
 
 static struct {
-    _Atomic long turns, signals, interruptions, waiter, waiters_pointer;
+    _Atomic long turns, signals, interruptions, waiter, waiters_pointer, has_started, is_over;
 } * shared;
 
 static void count_signal(__attribute__((unused)) int signal)
@@ -29,6 +29,7 @@ static void *wait_for_events(void *unused)
 {
     sigset_t all;
     sigfillset(&all);
+    sigdelset(&all, SIGWINCH);
     pthread_sigmask(SIG_BLOCK, &all, NULL);
     int events = epoll_create1(0);
     shared->waiters_pointer = (long)__builtin_thread_pointer();
@@ -51,7 +52,7 @@ static void run_threads(void)
     signal(SIGRTMIN, count_signal);
     pthread_create(&thread, NULL, wait_for_events, NULL);
     pthread_create(&thread, NULL, turn, NULL);
-    for (;;)
+    for (shared->has_started = true;;)
         pause();
 }
 
@@ -78,7 +79,7 @@ static pid_t start(void (*run)(void))
 static pid_t start_threads(void)
 {
     pid_t child = start(run_threads);
-    while (!shared->waiter || !shared->turns)
+    while (!shared->waiter || !shared->turns || !shared->has_started)
         usleep(100);
     return child;
 }
@@ -137,6 +138,26 @@ TEST(held_threads_stand_still_and_notice_nothing)
     end(child);
 }
 
+static void *send_ignored_signals(void *child)
+{
+    while (!shared->is_over)
+        kill(*(pid_t *)child, SIGWINCH);
+    return NULL;
+}
+
+TEST(ignored_signals_interrupt_no_thread)
+{
+    pid_t child = start_threads();
+    pthread_t sender;
+    pthread_create(&sender, NULL, send_ignored_signals, &child);
+    for (int round = 0; round < ROUNDS / 4; round++)
+        assert_true(threads_hold(child, PATIENCE_NS, look, &(struct sight){0}, &(struct error){0}));
+    shared->is_over = true;
+    pthread_join(sender, NULL);
+    assert_int_equal(shared->interruptions, 0);
+    end(child);
+}
+
 TEST(a_stopped_process_stays_stopped)
 {
     pid_t child = start_threads();
@@ -186,6 +207,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(held_threads_stand_still_and_notice_nothing),
+        cmocka_unit_test(ignored_signals_interrupt_no_thread),
         cmocka_unit_test(a_stopped_process_stays_stopped),
         cmocka_unit_test(a_write_is_not_cut_short),
         cmocka_unit_test(another_tracer_is_named),
