@@ -1,20 +1,19 @@
 #include "base/memory.h"
 
 #include <setjmp.h>
-#include <sys/mman.h>
 
 enum { LEAST_HEADROOM = 3 << 20, BYTES_PER_CHECK = 128 << 10 };
 
 _Atomic bool headroom_is_short;
-static _Atomic bool is_watched;
+static uint64_t (*_Atomic bytes_left)(void); /* NULL unless the headroom is watched */
 static _Atomic size_t headroom = LEAST_HEADROOM;
 
 static _Thread_local size_t unchecked_bytes;
 static _Thread_local jmp_buf *way_out; /* of headroom_try */
 
-void headroom_watch(void)
+void headroom_watch(uint64_t (*measure)(void))
 {
-    is_watched = true;
+    bytes_left = measure;
     headroom_is_short = false;
 }
 
@@ -25,11 +24,7 @@ void headroom_add(ptrdiff_t bytes)
 
 bool headroom_can_get(size_t bytes)
 {
-    if (!is_watched || !bytes)
-        return true;
-    void *probe = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    return probe != MAP_FAILED && munmap(probe, bytes) == 0;
+    return !bytes_left || bytes <= bytes_left();
 }
 
 bool headroom_can_spare(size_t bytes)
@@ -39,7 +34,7 @@ bool headroom_can_spare(size_t bytes)
 
 void headroom_expect(size_t bytes)
 {
-    if (!is_watched || (unchecked_bytes += bytes) < BYTES_PER_CHECK)
+    if (!bytes_left || (unchecked_bytes += bytes) < BYTES_PER_CHECK)
         return;
     unchecked_bytes = 0;
     /* Optional work gives way well before the recording would have to. */

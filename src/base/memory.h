@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -26,8 +27,10 @@ void *check_allocation(void *block) __attribute__((returns_nonnull));
 /* Where memory is limited, the recorder must stop while it still has enough to save the profile.
  * That amount is the headroom. Every function below may be called from any thread. */
 
-/* From now on allocations are held against the headroom. Forgets an earlier shortage. */
-void headroom_watch(void);
+/* From now on allocations are held against the headroom. Forgets an earlier shortage. `measure`
+ * gives the bytes that can still be had. It must take none itself, or other threads would find them
+ * missing. */
+void headroom_watch(uint64_t (*measure)(void));
 
 /* Raises the headroom, or lowers it again. */
 void headroom_add(ptrdiff_t bytes);

@@ -14,5 +14,8 @@ void limits_raise_file_size(void);
 /* The most memory that the process may map; UINT64_MAX if nothing would refuse it any. */
 uint64_t limits_memory(void);
 
+/* The bytes that this process could still map for writing. Allocates nothing. */
+uint64_t limits_memory_left(void);
+
 /* The first number that a descriptor cannot have. */
 uint64_t limits_descriptors(void);

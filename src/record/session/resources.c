@@ -41,7 +41,7 @@ static bool check_descriptors(struct error *error)
 bool resources_reserve(size_t needed, size_t wanted, size_t *threads, struct error *error)
 {
     if (is_memory_limited)
-        headroom_watch();
+        headroom_watch(limits_memory_left);
     if (!check_descriptors(error))
         return false;
     if (!headroom_can_spare(WORKING_BYTES + wanted * threads_stack_bytes()))
