@@ -71,6 +71,7 @@ void cpu_sampler_lock(struct cpu_tracker *tracker)
 {
     pthread_mutex_lock(&tracker->lock);
     read_rings(tracker);
+    tracker->has_missed_a_cpu |= perf_events_miss_a_cpu(tracker->events);
     cpu_tracker_settle(tracker);
 }
 

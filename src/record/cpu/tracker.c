@@ -372,7 +372,7 @@ void cpu_tracker_describe(const struct cpu_tracker *tracker, struct profile *pro
 {
     profile->lost_samples =
         perf_events_count_lost(tracker->events, tracker->samples, tracker->lost_records);
-    if (tracker->has_missed_a_cpu || perf_events_miss_a_cpu(tracker->events))
+    if (tracker->has_missed_a_cpu)
         notes_add(&profile->notes, NOTE_CPU_MISSING,
                   "A CPU came online after the recording began. CPU time and page faults on it "
                   "are missing, and so may be the names of code that was loaded there. A new "
