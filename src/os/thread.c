@@ -135,5 +135,6 @@ void job_wait(struct job job)
 unsigned threads_count_cpus(void)
 {
     cpu_set_t cpus;
-    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? (unsigned)CPU_COUNT(&cpus) : 1;
+    /* It fails only if there are more than the set holds. */
+    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? (unsigned)CPU_COUNT(&cpus) : CPU_SETSIZE;
 }

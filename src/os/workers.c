@@ -4,7 +4,6 @@
 #include "base/vec.h"
 #include "os/thread.h"
 
-#include <sched.h>
 
 struct workers {
     pthread_mutex_t lock;
@@ -15,13 +14,6 @@ struct workers {
     size_t next, count, running;
     bool can_grow, is_stopping;
 };
-
-unsigned workers_count_cpus(void)
-{
-    cpu_set_t cpus;
-    /* It fails only if there are more than the set holds. */
-    return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? (unsigned)CPU_COUNT(&cpus) : CPU_SETSIZE;
-}
 
 /* With the lock held. */
 static void take_tasks(struct workers *workers)

@@ -5,9 +5,6 @@
 
 struct workers;
 
-/* On which this process may run. */
-unsigned workers_count_cpus(void);
-
 /* Calls `run` for each index below `count`, and returns when all have. Up to `helpers` other
  * threads take part, or fewer if they cannot be started. `*workers` is NULL at first. */
 void workers_run(struct workers **workers, size_t helpers, void (*run)(void *context, size_t index),

@@ -1,6 +1,7 @@
 #include "record/drain/lanes.h"
 
 #include "base/memory.h"
+#include "os/thread.h"
 
 #include <sys/param.h>
 
@@ -13,7 +14,7 @@ void lanes_init(struct lanes *lanes, struct ledger *ledger)
                             .least_bytes = LEAST_BYTES,
                             .bytes_for_workers = BYTES_FOR_WORKERS,
                             /* A digest takes about half as long as the calls that it is about. */
-                            .most_workers = MIN((workers_count_cpus() - 1) / 2, MAX_WORKERS)};
+                            .most_workers = MIN((threads_count_cpus() - 1) / 2, MAX_WORKERS)};
 }
 
 void lanes_offer(struct lanes *lanes, struct stream *stream)
