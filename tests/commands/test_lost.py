@@ -27,6 +27,8 @@ IN_THREADS = ["single", "in_waiting_thread", "in_register", "in_realloc"]
 STORIES = {
     "alone": ALONE,
     "exit from a function": ["chain", "wipe_stack", "in_local_at_exit"],
+    "exit on a local signal stack": ["below_signal_stack"],
+    "exit on a local coroutine": ["below_coroutine"],
     "forked": ["in_inherited", "single", "chain", "cycle"],
     "threads": IN_THREADS,
 }

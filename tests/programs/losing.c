@@ -5,6 +5,7 @@
 #include <cairn.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +13,7 @@
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #define APART __attribute__((noinline))
@@ -263,6 +265,45 @@ static APART void in_local_at_exit(void)
     exit(local ? 0 : 1);
 }
 
+static void leave(__attribute__((unused)) int signal)
+{
+    report(); /* NOLINT(bugprone-signal-handler) */
+    exit(0);  /* NOLINT(bugprone-signal-handler) */
+}
+
+static APART void hold_while_away(ucontext_t *coroutine)
+{
+    void *volatile local = make(440, NULL);
+    __asm__ volatile("" : : : "memory");
+    if (coroutine)
+        swapcontext(coroutine->uc_link, coroutine);
+    else
+        raise(SIGUSR1);
+    exit(local ? 1 : 2);
+}
+
+static APART void below_signal_stack(void)
+{
+    char stack[64 << 10] = {0};
+    sigaltstack(&(stack_t){stack, 0, sizeof stack}, NULL);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = leave, .sa_flags = SA_ONSTACK}, NULL);
+    hold_while_away(NULL);
+}
+
+static APART void below_coroutine(void)
+{
+    static ucontext_t caller;
+    struct {
+        char stack[64 << 10];
+        ucontext_t context;
+    } coroutine = {0};
+    getcontext(&coroutine.context);
+    coroutine.context.uc_stack = (stack_t){coroutine.stack, 0, sizeof coroutine.stack};
+    coroutine.context.uc_link = &caller;
+    makecontext(&coroutine.context, (void (*)(void))leave, 1, 0);
+    hold_while_away(&coroutine.context);
+}
+
 static APART void fill(struct node *inherited)
 {
     inherited->other = make(448, make(464, NULL));
@@ -339,7 +380,7 @@ static const struct {
     STEP(in_environment) STEP(in_waiting_thread) STEP(in_register) STEP(ended_thread)
     STEP(in_realloc) STEP(in_local_at_exit) STEP(in_inherited) STEP(wait_for_line) STEP(spike)
     STEP(mark) STEP(snapshot) STEP(pause_briefly) STEP(become_true) STEP(wipe_stack) STEP(abort)
-    STEP(handed_tail) STEP(fail_to_exec)
+    STEP(handed_tail) STEP(fail_to_exec) STEP(below_signal_stack) STEP(below_coroutine)
     // clang-format on
 };
 

@@ -6,14 +6,17 @@
 #include "record/resident/code_claims.h"
 
 #include <sys/param.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 /* How glibc lays a thread out. Its descriptor is at the top of its stack's memory, and the thread
  * pointer has the descriptor on one side and the static TLS on the other. */
 #if defined(__x86_64__)
 enum { RED_ZONE = 128, IS_TLS_ABOVE = false, DTV_OFFSET = 8, TID_OFFSET = 0x2d0 };
+#define CONTEXT_SP offsetof(ucontext_t, uc_mcontext.gregs[REG_RSP])
 #else
 enum { RED_ZONE = 0, IS_TLS_ABOVE = true, DTV_OFFSET = 0, TID_OFFSET = 0xd0 - 0x740 };
+#define CONTEXT_SP offsetof(ucontext_t, uc_mcontext.sp)
 #endif
 
 enum {
@@ -233,6 +236,29 @@ static struct address_range find_own_stack(struct painter *painter,
     return block;
 }
 
+/* A signal stack or a coroutine's may be a local array, with frames in use below it. A context
+ * above the stack pointer then names that array, and tells where those frames end. 0 if none does.
+ */
+static uint64_t find_outer_sp(struct painter *painter, uint64_t sp, struct address_range stack)
+{
+    enum { REACH = 96 << 10, LINK = 1, BASE, SIZE = 4, HEAD };
+    uint64_t start = roundup(sp, SCAN_WORD), outer = 0;
+    size_t count = MIN(stack.end - start, REACH) / SCAN_WORD;
+    uint64_t *words = xcalloc(count, SCAN_WORD);
+    process_memory_read(painter->memory, start, words, count * SCAN_WORD);
+    for (size_t i = 0; !outer && i + HEAD <= count; i++) {
+        uint64_t base = words[i + BASE], size = words[i + SIZE], link = words[i + LINK];
+        if (base < stack.start || base > sp || size <= sp - base || size > stack.end - base)
+            continue;
+        uint64_t context = link ? link : start + i * SCAN_WORD;
+        uint64_t saved = process_memory_word(painter->memory, context + CONTEXT_SP);
+        if (saved >= stack.start + RED_ZONE && saved <= base && (link || context - base < size))
+            outer = saved;
+    }
+    free(words);
+    return outer;
+}
+
 /* A thread that runs on another stack has left its own at an unknown depth. */
 static void paint_thread(struct painter *painter, const struct still_threads *threads,
                          uint32_t index)
@@ -242,8 +268,10 @@ static void paint_thread(struct painter *painter, const struct still_threads *th
     uint64_t deepest = sp - (threads->are_interrupted.items[index] ? RED_ZONE : 0);
     struct address_range stack = find_own_stack(painter, thread);
     repaint(painter, stack.start, stack.end, as_root(ROOT_STACK, index));
-    if (sp >= stack.start && sp < stack.end)
-        repaint(painter, stack.start, deepest, as_nothing);
+    if (sp >= stack.start && sp < stack.end) {
+        uint64_t outer_sp = find_outer_sp(painter, sp, stack);
+        repaint(painter, stack.start, outer_sp ? outer_sp - RED_ZONE : deepest, as_nothing);
+    }
     const struct mapping *range = mappings_find(&painter->ranges, sp);
     if (range && painter->paints.items[range->site].use == USE_NONE)
         repaint(painter, deepest, MIN(sp + LARGEST_AGENT_STACK, range->end),
