@@ -1,4 +1,4 @@
-pkg_check_modules(SYMBOL_LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf libdeflate libzstd)
+pkg_check_modules(SYMBOL_LIBRARIES REQUIRED IMPORTED_TARGET libdw libelf libdeflate liblzma libzstd)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 # Only the header: the library is loaded when a server is configured.
 find_file(DEBUGINFOD_HEADER elfutils/debuginfod.h REQUIRED)

@@ -17,20 +17,10 @@ struct symbol_file {
     struct frame_list result;
 };
 
-static struct elf_image *open_build(const char *path, const char *build_id, struct error *error)
-{
-    struct elf_image *image = elf_image_open(path, ELF_COPY_IF_SMALL, error);
-    if (!image || !*build_id || strcmp(image->build_id, build_id) == 0)
-        return image;
-    error_format(error, "%s is not the build that ran: its build id is not %s", path, build_id);
-    elf_image_close(image);
-    return NULL;
-}
-
 struct symbol_file *symbol_file_open(const char *path, const char *build_id, struct error *error)
 {
     file_guard_enter();
-    struct elf_image *program = open_build(path, build_id, error);
+    struct elf_image *program = debug_search_program(path, build_id, ELF_COPY_IF_SMALL, error);
     struct elf_image *debug = program ? NULL : debug_search(build_id, NULL);
     file_guard_leave();
     if (!program && !debug)
@@ -41,6 +31,15 @@ struct symbol_file *symbol_file_open(const char *path, const char *build_id, str
                                  .is_glibc = strcmp(basename(path), "libc.so.6") == 0 ||
                                              text_starts_with(basename(path), "ld-linux")};
     return file;
+}
+
+void symbol_file_avoid_servers(struct symbol_file *file)
+{
+    file_guard_enter();
+    if (!file->debug_searched && file->program && !file->program->sections[SECTION_INFO])
+        file->debug = debug_search_locally(file->program->build_id, file->program);
+    file->debug_searched = true;
+    file_guard_leave();
 }
 
 static void build_indexes(struct symbol_file *file)
@@ -86,7 +85,8 @@ static void look_up(struct symbol_file *file, uint64_t address, bool may_open_dw
     const struct function_name *symbol = symbol_table_find(file->symbols, address);
     bool wants_lines = !file->is_glibc || !is_start_up(symbol);
     if (wants_lines && may_open_dwarf && !file->dwarf_opened) {
-        file->dwarf = dwarf_index_new(file->debug ? file->debug : file->program, file->symbols);
+        file->dwarf = dwarf_index_new(file->debug ? file->debug : file->program, file->program,
+                                      file->symbols);
         file->dwarf_opened = true;
     }
     if (wants_lines && file->dwarf)
@@ -203,6 +203,16 @@ bool symbol_file_is_glibc(const struct symbol_file *file)
 bool symbol_file_has_lines(const struct symbol_file *file)
 {
     return file->dwarf;
+}
+
+bool symbol_file_lacks_parts(const struct symbol_file *file)
+{
+    return file->dwarf && dwarf_index_lacks_parts(file->dwarf);
+}
+
+const char *symbol_file_origin(const struct symbol_file *file)
+{
+    return file->debug ? file->debug->path : file->program ? file->program->path : "";
 }
 
 void symbol_file_release_pages(const struct symbol_file *file)

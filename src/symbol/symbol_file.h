@@ -15,6 +15,9 @@ struct symbol_file;
  * this build id will do. Returns NULL if there is neither. */
 struct symbol_file *symbol_file_open(const char *path, const char *build_id, struct error *error);
 
+/* Before the first look-up: its debug file is then not downloaded. */
+void symbol_file_avoid_servers(struct symbol_file *file);
+
 /* Looks up an address of the file's own ELF address space, exactly as given: subtract one from a
  * return address first. Returns the number of frames, innermost first, or 0 for an address outside
  * every function. The frames and their texts last until the next call on this file. */
@@ -35,6 +38,12 @@ bool symbol_file_is_glibc(const struct symbol_file *file);
 
 /* Whether debug information was found. Meaningful after the first look-up. */
 bool symbol_file_has_lines(const struct symbol_file *file);
+
+/* Whether look-ups have missed a .dwo, .dwp or dwz file, and so may have lacked inlined calls. */
+bool symbol_file_lacks_parts(const struct symbol_file *file);
+
+/* The path of the file that the names come from. Meaningful after the first look-up. */
+const char *symbol_file_origin(const struct symbol_file *file);
 
 /* Takes less memory until the next look-ups. */
 void symbol_file_release_pages(const struct symbol_file *file);

@@ -19,11 +19,13 @@ struct dwarf_index {
     const struct dwarf_unit *last_used;
 };
 
-bool dwarf_file_open(struct dwarf_file *file, struct elf_image *image)
+bool dwarf_file_open(struct dwarf_file *file, struct elf_image *image,
+                     const struct elf_image *program)
 {
     *file = (struct dwarf_file){0};
     if (!image->sections[SECTION_INFO] || !(file->dwarf = elf_image_begin_dwarf(image)))
         return false;
+    file->split = (struct split_units){.image = image, .program = program};
     file->shared_image = debug_search_shared(image);
     if (file->shared_image && (file->shared_dwarf = elf_image_begin_dwarf(file->shared_image)))
         dwarf_setalt(file->dwarf, file->shared_dwarf);
@@ -37,6 +39,7 @@ bool dwarf_file_changed(const struct dwarf_file *file)
 
 void dwarf_file_close(struct dwarf_file *file)
 {
+    split_units_free(&file->split);
     dwarf_end(file->dwarf);
     dwarf_end(file->shared_dwarf);
     elf_image_close(file->shared_image);
@@ -84,10 +87,11 @@ static void list_other_units(struct dwarf_index *index)
     index->all_units_listed = true;
 }
 
-struct dwarf_index *dwarf_index_new(struct elf_image *image, struct symbol_table *symbols)
+struct dwarf_index *dwarf_index_new(struct elf_image *image, const struct elf_image *program,
+                                    struct symbol_table *symbols)
 {
     struct dwarf_file file;
-    if (!dwarf_file_open(&file, image))
+    if (!dwarf_file_open(&file, image, program))
         return NULL;
     struct dwarf_index *index = xmalloc(sizeof *index);
     *index = (struct dwarf_index){.image = image, .file = file, .names.symbols = symbols};
@@ -107,7 +111,7 @@ static struct dwarf_unit *unit_at(struct dwarf_index *index, uint64_t address)
     struct unit_slot *slot = &index->slots.items[range->value];
     Dwarf_Die die;
     if (!slot->unit && dwarf_offdie(index->file.dwarf, slot->offset, &die))
-        slot->unit = dwarf_unit_new(index->image, &die);
+        slot->unit = dwarf_unit_new(&index->file.split, &die);
     return slot->unit;
 }
 
@@ -124,6 +128,12 @@ bool dwarf_index_changed(const struct dwarf_index *index)
 {
     return (index->last_used && dwarf_unit_changed(index->last_used)) ||
            dwarf_file_changed(&index->file);
+}
+
+bool dwarf_index_lacks_parts(const struct dwarf_index *index)
+{
+    return index->file.split.has_missed_any ||
+           (index->image->sections[SECTION_ALT_LINK] && !index->file.shared_dwarf);
 }
 
 void dwarf_index_free(struct dwarf_index *index)

@@ -87,27 +87,9 @@ static void index_functions(struct dwarf_unit *unit)
     range_index_sort(&unit->function_ranges);
 }
 
-/* libdw opens the .dwo file. Look at it first, since libdw would wait for ever on a FIFO. */
-char *dwarf_enter_split_unit(Dwarf_Die *root, struct stat *status)
+struct dwarf_unit *dwarf_unit_new(struct split_units *split, Dwarf_Die *die)
 {
-    const char *name = die_text(root, DW_AT_dwo_name), *folder = die_text(root, DW_AT_comp_dir);
-    if (!name)
-        name = die_text(root, DW_AT_GNU_dwo_name);
-    if (!name)
-        return NULL;
-    char *path = *name == '/' || !folder ? xstrdup(name) : xasprintf("%s/%s", folder, name);
-    Dwarf_Die split;
-    if (stat(path, status) == 0 && S_ISREG(status->st_mode) &&
-        dwarf_cu_info(root->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) == 0 && split.addr) {
-        *root = split;
-        return path;
-    }
-    free(path);
-    return NULL;
-}
-
-struct dwarf_unit *dwarf_unit_new(const struct elf_image *image, Dwarf_Die *die)
-{
+    const struct elf_image *image = split->image;
     struct dwarf_unit *unit = xcalloc(1, sizeof *unit);
     unit->image = image;
     unit->root = *die;
@@ -117,7 +99,7 @@ struct dwarf_unit *dwarf_unit_new(const struct elf_image *image, Dwarf_Die *die)
     Dwarf_Word offset;
     if (dwarf_formudata(dwarf_attr(die, DW_AT_stmt_list, &attribute), &offset) == 0)
         line_table_read(&unit->lines, image, offset, folder);
-    unit->split_path = dwarf_enter_split_unit(&unit->root, &unit->split_status);
+    unit->split_path = split_units_enter(split, &unit->root, &unit->split_status);
     index_functions(unit);
     return unit;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "symbol/dwarf/dwarf_names.h"
+#include "symbol/dwarf/split_units.h"
 #include "symbol/elf/range_index.h"
 #include "symbol/names/frame.h"
 
@@ -12,7 +13,7 @@ struct frame_list {
     VEC(struct symbol_frame) frames; /* innermost first */
 };
 
-struct dwarf_unit *dwarf_unit_new(const struct elf_image *image, Dwarf_Die *die);
+struct dwarf_unit *dwarf_unit_new(struct split_units *split, Dwarf_Die *die);
 
 /* Appends a frame for each inlined call at the address, then one for the function that holds them.
  * `symbol` is that function's name in the symbol table, or NULL. Appends nothing if neither the
@@ -24,10 +25,6 @@ void dwarf_unit_resolve(struct dwarf_unit *unit, struct dwarf_names *names, uint
 bool dwarf_unit_changed(const struct dwarf_unit *unit);
 
 void dwarf_unit_free(struct dwarf_unit *unit);
-
-/* Moves on from a skeleton unit to the one in its .dwo file. Returns that file's path, for the
- * caller to free, or NULL if there is none. */
-char *dwarf_enter_split_unit(Dwarf_Die *root, struct stat *status);
 
 /* Adds the code of an entry, except what the linker discarded. Returns whether there was any. */
 bool add_die_ranges(struct range_index *index, const struct elf_image *image, Dwarf_Die *die,

@@ -2,13 +2,12 @@
 
 #include "base/memory.h"
 #include "symbol/elf/debug_server.h"
+#include "symbol/elf/debug_store.h"
 
 #include <libdeflate.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-
-#define DEBUG_ROOT "/usr/lib/debug"
 
 struct search {
     const char *build_id;
@@ -51,6 +50,9 @@ static bool has_build_id(const struct search *search)
 
 static void try_build_id(struct search *search)
 {
+    const char *path;
+    for (size_t position = 0; (path = debug_store_next(search->build_id, &position));)
+        try_path(search, xstrdup(path));
     if (has_build_id(search))
         try_path(search, xasprintf(DEBUG_ROOT "/.build-id/%.2s/%s.debug", search->build_id,
                                    search->build_id + 2));
@@ -82,6 +84,31 @@ static void try_debug_link(struct search *search, const struct elf_image *image)
     try_path(search, xasprintf("%.*s%s", length, image->path, name));
     try_path(search, xasprintf("%.*s.debug/%s", length, image->path, name));
     try_path(search, xasprintf(DEBUG_ROOT "%.*s%s", length, image->path, name));
+}
+
+static struct elf_image *open_program(const char *path, const char *build_id,
+                                      enum elf_access access, struct error *error)
+{
+    struct elf_image *image = elf_image_open(path, access, error);
+    if (!image || !*build_id || strcmp(image->build_id, build_id) == 0)
+        return image;
+    error_format(error, "%s is not the build that ran: its build id is not %s", path, build_id);
+    elf_image_close(image);
+    return NULL;
+}
+
+struct elf_image *debug_search_program(const char *path, const char *build_id,
+                                       enum elf_access access, struct error *error)
+{
+    struct elf_image *image = open_program(path, build_id, access, error);
+    for (size_t position = 0; !image && (path = debug_store_next(build_id, &position));) {
+        image = open_program(path, build_id, access, &(struct error){0});
+        if (image && image->lacks_code) {
+            elf_image_close(image);
+            image = NULL;
+        }
+    }
+    return image;
 }
 
 struct elf_image *debug_search_locally(const char *build_id, const struct elf_image *stripped)

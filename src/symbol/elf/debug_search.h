@@ -3,6 +3,13 @@
 
 #include "symbol/elf/elf_image.h"
 
+#define DEBUG_ROOT "/usr/lib/debug"
+
+/* The file that has a build's code: the one at `path`, or else one in the debug store. With a build
+ * id of "", any at `path` will do. The error is about `path`. */
+struct elf_image *debug_search_program(const char *path, const char *build_id,
+                                       enum elf_access access, struct error *error);
+
 /* `stripped` is the file that was built, or NULL if only its build id is left. */
 struct elf_image *debug_search(const char *build_id, const struct elf_image *stripped);
 

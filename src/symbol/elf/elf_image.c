@@ -1,13 +1,13 @@
 #include "symbol/elf/elf_image.h"
 
 #include "base/memory.h"
+#include "symbol/elf/compression.h"
 #include "symbol/elf/file_guard.h"
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <gelf.h>
-#include <libdeflate.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,7 +15,6 @@
 #include <sys/param.h>
 #include <time.h>
 #include <unistd.h>
-#include <zstd.h>
 
 enum {
     COPY_LIMIT = 8 << 20,
@@ -23,7 +22,6 @@ enum {
     SETTLED_SECONDS = 7 * 24 * 60 * 60,
     COPIED_RELOCATION_BYTES = 50000 * sizeof(Elf64_Rela),
     HUGE_PAGE = 2 << 20,
-    COMPRESSION_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which elf.h lacks before glibc 2.37 */
     MAX_COMPRESSION_RATIO = 1 << 15,
 };
 
@@ -40,6 +38,7 @@ static const char *const section_names[SECTION_COUNT] = {
     [SECTION_RELA_DYN] = ".rela.dyn",
     [SECTION_DEBUG_LINK] = ".gnu_debuglink",
     [SECTION_ALT_LINK] = ".gnu_debugaltlink",
+    [SECTION_MINI_DEBUG] = ".gnu_debugdata",
     [SECTION_INFO] = ".debug_info",
     [SECTION_ABBREV] = ".debug_abbrev",
     [SECTION_ADDR] = ".debug_addr",
@@ -51,6 +50,15 @@ static const char *const section_names[SECTION_COUNT] = {
     [SECTION_STR] = ".debug_str",
     [SECTION_STR_OFFSETS] = ".debug_str_offsets",
     [SECTION_TYPES] = ".debug_types",
+    [SECTION_CU_INDEX] = ".debug_cu_index",
+    [SECTION_INFO_DWO] = ".debug_info.dwo",
+    [SECTION_ABBREV_DWO] = ".debug_abbrev.dwo",
+    [SECTION_LINE_DWO] = ".debug_line.dwo",
+    [SECTION_LOC_DWO] = ".debug_loc.dwo",
+    [SECTION_LOCLISTS_DWO] = ".debug_loclists.dwo",
+    [SECTION_RNGLISTS_DWO] = ".debug_rnglists.dwo",
+    [SECTION_STR_DWO] = ".debug_str.dwo",
+    [SECTION_STR_OFFSETS_DWO] = ".debug_str_offsets.dwo",
     [SECTION_LOC] = ".debug_loc",
     [SECTION_LOCLISTS] = ".debug_loclists",
 };
@@ -95,8 +103,10 @@ static uint64_t find_sections(struct elf_image *image)
         GElf_Shdr header;
         if (!gelf_getshdr(section, &header))
             continue;
-        if (header.sh_flags & SHF_EXECINSTR)
+        if (header.sh_flags & SHF_EXECINSTR) {
             image->code_start = MIN(image->code_start, header.sh_addr);
+            image->lacks_code |= header.sh_type == SHT_NOBITS;
+        }
         const char *name = elf_strptr(image->elf, names, header.sh_name);
         if (!name || header.sh_type == SHT_NOBITS)
             continue;
@@ -234,22 +244,26 @@ struct elf_image *elf_image_open(const char *path, enum elf_access access, struc
     return NULL;
 }
 
+struct elf_image *elf_image_open_embedded(const struct elf_image *image)
+{
+    struct bytes packed = elf_image_section(image, SECTION_MINI_DEBUG);
+    struct bytes content = packed.size ? xz_decompress(packed) : packed;
+    void *copy = content.size ? map_zeros(content.size) : MAP_FAILED;
+    struct elf_image *embedded = copy == MAP_FAILED ? NULL : xcalloc(1, sizeof *embedded);
+    if (embedded) {
+        embedded->editable = (struct bytes){memcpy(copy, content.data, content.size), content.size};
+        embedded->status.st_size = (off_t)content.size;
+        embedded->elf = elf_memory(copy, content.size);
+        find_sections(embedded);
+    }
+    free((void *)content.data);
+    return embedded;
+}
+
 struct bytes elf_image_section(const struct elf_image *image, enum section_id id)
 {
     Elf_Data *data = image->sections[id] ? elf_rawdata(image->sections[id], NULL) : NULL;
     return data && data->d_buf ? (struct bytes){data->d_buf, data->d_size} : (struct bytes){0};
-}
-
-static bool decompress(uint32_t method, struct bytes input, void *output, size_t size)
-{
-    if (method == COMPRESSION_ZSTD)
-        return ZSTD_decompress(output, size, input.data, input.size) == size;
-    struct libdeflate_decompressor *state = check_allocation(libdeflate_alloc_decompressor());
-    bool done = method == ELFCOMPRESS_ZLIB &&
-                libdeflate_zlib_decompress(state, input.data, input.size, output, size, NULL) ==
-                    LIBDEFLATE_SUCCESS;
-    libdeflate_free_decompressor(state);
-    return done;
 }
 
 /* The whole pages among bytes of a file's mapping that were only read. */
@@ -261,6 +275,17 @@ static void release_pages(struct bytes bytes)
         madvise((void *)start, end - start, MADV_DONTNEED);
 }
 
+/* Versions of libdw differ in which view they read. */
+void section_set_content(Elf_Scn *section, struct bytes content)
+{
+    Elf_Data *views[] = {elf_getdata(section, NULL), elf_rawdata(section, NULL)};
+    for (size_t i = 0; i < COUNT_OF(views) && views[i]; i++) {
+        views[i]->d_buf = (void *)content.data;
+        views[i]->d_size = content.size;
+        views[i]->d_type = ELF_T_BYTE;
+    }
+}
+
 /* Gives the section its plain contents at `output`, or none if it is damaged. */
 static void inflate_section(struct elf_image *image, enum section_id id, const GElf_Chdr *format,
                             void *output)
@@ -270,28 +295,25 @@ static void inflate_section(struct elf_image *image, enum section_id id, const G
     size_t skipped = gelf_fsize(image->elf, ELF_T_CHDR, 1, EV_CURRENT);
     GElf_Shdr header;
     if (input.size < skipped || !gelf_getshdr(section, &header) ||
-        !decompress(format->ch_type, (struct bytes){input.data + skipped, input.size - skipped},
-                    output, format->ch_size)) {
+        !section_decompress(format->ch_type,
+                            (struct bytes){input.data + skipped, input.size - skipped}, output,
+                            format->ch_size)) {
         hide_from_libdw(section);
         image->sections[id] = NULL;
         return;
     }
     if (image->mapping.data)
         release_pages(input);
-    /* Versions of libdw differ in which view they read. */
-    Elf_Data *views[] = {elf_getdata(section, NULL), elf_rawdata(section, NULL)};
-    for (size_t i = 0; i < COUNT_OF(views); i++) {
-        views[i]->d_buf = output;
-        views[i]->d_size = format->ch_size;
-        views[i]->d_type = ELF_T_BYTE;
-    }
+    section_set_content(section, (struct bytes){output, format->ch_size});
     header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
     gelf_update_shdr(section, &header);
 }
 
 /* libdw would do this itself, but with zlib, which is several times slower. */
-static bool inflate_sections(struct elf_image *image)
+bool elf_image_inflate(struct elf_image *image)
 {
+    if (image->inflated.data)
+        return true;
     GElf_Chdr formats[SECTION_COUNT] = {0};
     size_t total = 0;
     for (size_t id = SECTION_INFO; id < SECTION_COUNT; id++) {
@@ -345,7 +367,7 @@ __attribute__((noreturn)) static void run_out_of_memory(void)
 
 Dwarf *elf_image_begin_dwarf(struct elf_image *image)
 {
-    if (!image->inflated.data && !inflate_sections(image))
+    if (!elf_image_inflate(image))
         return NULL;
     /* libdw would follow this link without checking the build id of what it finds. */
     if (elf_image_section(image, SECTION_ALT_LINK).size)

@@ -21,6 +21,7 @@ enum section_id {
     SECTION_RELA_DYN,
     SECTION_DEBUG_LINK,
     SECTION_ALT_LINK,
+    SECTION_MINI_DEBUG,
     SECTION_INFO, /* DWARF from here on */
     SECTION_ABBREV,
     SECTION_ADDR,
@@ -32,6 +33,15 @@ enum section_id {
     SECTION_STR,
     SECTION_STR_OFFSETS,
     SECTION_TYPES,
+    SECTION_CU_INDEX, /* those of a .dwp package */
+    SECTION_INFO_DWO,
+    SECTION_ABBREV_DWO,
+    SECTION_LINE_DWO,
+    SECTION_LOC_DWO,
+    SECTION_LOCLISTS_DWO,
+    SECTION_RNGLISTS_DWO,
+    SECTION_STR_DWO,
+    SECTION_STR_OFFSETS_DWO,
     SECTION_LOC, /* these two only after elf_image_show_locations */
     SECTION_LOCLISTS,
     SECTION_COUNT,
@@ -52,6 +62,7 @@ struct elf_image {
     char *build_id;      /* lower-case hex, or "" */
     uint64_t code_start; /* linkers move what they discard below this, or to the very top */
     unsigned machine;    /* such as EM_X86_64 */
+    bool lacks_code;     /* it is a separate debug file */
     Elf *elf;
     Elf_Scn *sections[SECTION_COUNT]; /* NULL where absent */
     struct bytes mapping;             /* the whole file, unless its sections were copied */
@@ -65,7 +76,11 @@ struct elf_image {
 
 struct elf_image *elf_image_open(const char *path, enum elf_access access, struct error *error);
 
-/* Empty if absent. A DWARF section may be compressed until elf_image_begin_dwarf. */
+/* The file of symbols that some distributions compress into a section of a stripped file, where it
+ * is called MiniDebugInfo. NULL if there is none. */
+struct elf_image *elf_image_open_embedded(const struct elf_image *image);
+
+/* Empty if absent. A DWARF section may be compressed until elf_image_inflate. */
 struct bytes elf_image_section(const struct elf_image *image, enum section_id id);
 
 /* Lets libdw see where variables are, in an image that was opened with ELF_MAP. */
@@ -76,7 +91,10 @@ void elf_image_show_locations(struct elf_image *image);
 struct bytes elf_image_bytes_at(const struct elf_image *image, uint64_t address);
 bool elf_image_read(const struct elf_image *image, uint64_t address, void *bytes, size_t size);
 
-/* NULL if there is no usable DWARF. End the result before closing the image. */
+/* False if the compressed sections do not fit in memory. */
+bool elf_image_inflate(struct elf_image *image);
+
+/* Inflates it too. NULL if there is no usable DWARF. End the result before closing the image. */
 Dwarf *elf_image_begin_dwarf(struct elf_image *image);
 
 /* Whether what has been read from the image may have come from other contents. */
@@ -86,6 +104,9 @@ bool elf_image_changed(const struct elf_image *image);
 void elf_image_release_pages(const struct elf_image *image);
 
 void elf_image_close(struct elf_image *image);
+
+/* Makes libelf and libdw read these bytes for the section. They must outlast its file. */
+void section_set_content(Elf_Scn *section, struct bytes content);
 
 /* The string at `offset`, or NULL unless it ends within the bytes. */
 const char *bytes_string(struct bytes bytes, uint64_t offset);

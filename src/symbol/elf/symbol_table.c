@@ -10,14 +10,22 @@
 #include <gelf.h>
 #include <string.h>
 
-struct symbol_table {
-    const struct elf_image *program;
+/* MiniDebugInfo has the functions that .dynsym lacks. The numbers of its symbols start here. */
+#define FIRST_EMBEDDED 0x80000000u
+
+struct symbol_section {
     Elf_Data *symbols;
     struct bytes strings;
-    struct range_index functions; /* the values are symbol numbers */
-    struct range_index unsized;   /* likewise, for functions that state no size */
-    struct map names;             /* symbol number → struct function_name */
-    struct function_name *stub;   /* the latest */
+};
+
+struct symbol_table {
+    const struct elf_image *program;
+    struct elf_image *embedded;        /* or NULL */
+    struct symbol_section sections[2]; /* the image's own, and the embedded one */
+    struct range_index functions;      /* the values are symbol numbers */
+    struct range_index unsized;        /* likewise, for functions that state no size */
+    struct map names;                  /* symbol number → struct function_name */
+    struct function_name *stub;        /* the latest */
 
     bool aliases_indexed;
     struct string_table internal_names;
@@ -32,8 +40,9 @@ struct symbol {
 static struct symbol read_symbol(const struct symbol_table *table, uint32_t number)
 {
     GElf_Sym symbol = {0};
-    gelf_getsym(table->symbols, (int)number, &symbol);
-    const char *name = bytes_string(table->strings, symbol.st_name);
+    const struct symbol_section *section = &table->sections[number / FIRST_EMBEDDED];
+    gelf_getsym(section->symbols, (int)(number % FIRST_EMBEDDED), &symbol);
+    const char *name = bytes_string(section->strings, symbol.st_name);
     return (struct symbol){name ? name : "", GELF_ST_BIND(symbol.st_info) != STB_LOCAL};
 }
 
@@ -55,27 +64,36 @@ static void sort_unsized(struct symbol_table *table)
     }
 }
 
+static void add_functions(struct symbol_table *table, const struct elf_image *image, uint32_t first)
+{
+    bool full = image->sections[SECTION_SYMTAB];
+    Elf_Data *symbols = elf_getdata(image->sections[full ? SECTION_SYMTAB : SECTION_DYNSYM], NULL);
+    table->sections[first / FIRST_EMBEDDED] = (struct symbol_section){
+        symbols, elf_image_section(image, full ? SECTION_STRTAB : SECTION_DYNSTR)};
+
+    GElf_Sym symbol;
+    GElf_Shdr section;
+    for (uint32_t number = 1; gelf_getsym(symbols, (int)number, &symbol); number++) {
+        uint64_t start = symbol.st_value;
+        if (!is_function(&symbol) || start < image->code_start)
+            continue;
+        range_index_add(&table->functions, start, start + symbol.st_size, first + number);
+        /* .dynsym leaves functions out, so it does not tell where the next one starts. */
+        if (full && !symbol.st_size && GELF_ST_TYPE(symbol.st_info) == STT_FUNC &&
+            gelf_getshdr(elf_getscn(image->elf, symbol.st_shndx), &section))
+            range_index_add(&table->unsized, start, section.sh_addr + section.sh_size,
+                            first + number);
+    }
+}
+
 struct symbol_table *symbol_table_new(const struct elf_image *image,
                                       const struct elf_image *program)
 {
     struct symbol_table *table = xcalloc(1, sizeof *table);
     table->program = program;
-    bool full = image->sections[SECTION_SYMTAB];
-    table->symbols = elf_getdata(image->sections[full ? SECTION_SYMTAB : SECTION_DYNSYM], NULL);
-    table->strings = elf_image_section(image, full ? SECTION_STRTAB : SECTION_DYNSTR);
-
-    GElf_Sym symbol;
-    GElf_Shdr section;
-    for (uint32_t number = 1; gelf_getsym(table->symbols, (int)number, &symbol); number++) {
-        uint64_t start = symbol.st_value;
-        if (!is_function(&symbol) || start < image->code_start)
-            continue;
-        range_index_add(&table->functions, start, start + symbol.st_size, number);
-        /* .dynsym leaves functions out, so it does not tell where the next one starts. */
-        if (full && !symbol.st_size && GELF_ST_TYPE(symbol.st_info) == STT_FUNC &&
-            gelf_getshdr(elf_getscn(image->elf, symbol.st_shndx), &section))
-            range_index_add(&table->unsized, start, section.sh_addr + section.sh_size, number);
-    }
+    add_functions(table, image, 0);
+    if (!image->sections[SECTION_SYMTAB] && (table->embedded = elf_image_open_embedded(image)))
+        add_functions(table, table->embedded, FIRST_EMBEDDED);
     range_index_sort(&table->functions);
     sort_unsized(table);
     return table;
@@ -217,6 +235,7 @@ void symbol_table_free(struct symbol_table *table)
     string_table_free(&table->internal_names);
     range_index_free(&table->functions);
     range_index_free(&table->unsized);
+    elf_image_close(table->embedded);
     free(table->stub);
     free(table);
 }

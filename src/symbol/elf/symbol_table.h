@@ -6,8 +6,8 @@
 
 struct symbol_table;
 
-/* Indexes the image's .symtab, or else its .dynsym. Stubs are named from `program`, the file that
- * has the code, unless that is NULL. Both must outlive the table. */
+/* Indexes the image's .symtab, or else its .dynsym and MiniDebugInfo. Stubs are named from
+ * `program`, the file that has the code, unless that is NULL. Both must outlive the table. */
 struct symbol_table *symbol_table_new(const struct elf_image *image,
                                       const struct elf_image *program);
 

@@ -104,15 +104,15 @@ static void read_scope(struct survey *survey, Dwarf_Die *parent, uint64_t scope,
             read_entry(survey, &die, scope, depth + 1);
 }
 
-void catalog_read(struct catalog *catalog, const struct elf_image *image, Dwarf *dwarf)
+void catalog_read(struct catalog *catalog, struct dwarf_file *file)
 {
-    struct survey survey = {.catalog = catalog, .image = image};
+    struct survey survey = {.catalog = catalog, .image = file->split.image};
     Dwarf_Die root;
     for (Dwarf_CU *unit = NULL;
-         dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &root, NULL) == 0;) {
+         dwarf_get_units(file->dwarf, unit, &unit, NULL, NULL, &root, NULL) == 0;) {
         if (!root.addr)
             continue;
-        free(dwarf_enter_split_unit(&root, &(struct stat){0}));
+        free(split_units_enter(&file->split, &root, &(struct stat){0}));
         read_scope(&survey, &root, EMPTY_HASH, 0);
     }
     range_index_sort(&catalog->function_ranges);

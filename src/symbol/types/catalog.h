@@ -2,7 +2,7 @@
  * describe variables with a fixed place, and functions. */
 #pragma once
 
-#include "symbol/dwarf/dwarf_unit.h"
+#include "symbol/dwarf/dwarf_index.h"
 
 struct catalog {
     VEC(Dwarf_Die) types, variables, functions;
@@ -10,7 +10,7 @@ struct catalog {
     struct range_index function_ranges; /* the values index `functions` */
 };
 
-void catalog_read(struct catalog *catalog, const struct elf_image *image, Dwarf *dwarf);
+void catalog_read(struct catalog *catalog, struct dwarf_file *file);
 
 /* By the name with all its scopes. NULL if the file does not define it. */
 Dwarf_Die *catalog_find_type(const struct catalog *catalog, const char *name);

@@ -104,9 +104,9 @@ bool data_file_read_dwarf(struct data_file *file)
     if (!is_worth_reading(file))
         return false;
     elf_image_show_locations(image);
-    if (!dwarf_file_open(&file->dwarf, image))
+    if (!dwarf_file_open(&file->dwarf, image, file->program))
         return false;
-    catalog_read(&file->reader.catalog, image, file->dwarf.dwarf);
+    catalog_read(&file->reader.catalog, &file->dwarf);
     VEC_PUSH(file->reader.store->readers, &file->reader);
     index_variables(file);
     return true;
