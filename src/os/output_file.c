@@ -154,11 +154,9 @@ bool output_flush_stdout(struct error *error)
     return output_flush(stdout, "the standard output", error);
 }
 
-bool output_file_commit(struct output_file *file, struct error *error)
+/* Unless `ok`, the error is filled in already. */
+static bool finish(struct output_file *file, bool ok, struct error *error)
 {
-    if (!file->path)
-        return output_flush_stdout(error);
-    bool ok = output_flush(file->stream, file->path, error);
     bool closed = fclose(file->stream) == 0;
     if (ok && (!closed || (file->target && rename(file->temporary, file->target) != 0)))
         ok = FAIL(error, "cannot write %s: %m", file->path);
@@ -168,4 +166,32 @@ bool output_file_commit(struct output_file *file, struct error *error)
     free(file->target);
     free(file->temporary);
     return ok;
+}
+
+bool output_file_commit(struct output_file *file, struct error *error)
+{
+    return file->path ? finish(file, output_flush(file->stream, file->path, error), error)
+                      : output_flush_stdout(error);
+}
+
+static bool is_unchanged(const char *path, const struct stat *before)
+{
+    struct stat now;
+    return stat(path, &now) == 0 && now.st_ino == before->st_ino &&
+           now.st_size == before->st_size &&
+           memcmp(&now.st_mtim, &before->st_mtim, sizeof now.st_mtim) == 0;
+}
+
+bool output_file_replace(struct output_file *file, const struct stat *before, struct error *error)
+{
+    int descriptor = fileno(file->stream);
+    /* Only root may give a file away. Others can still keep its group. */
+    if (fchown(descriptor, before->st_uid, before->st_gid) != 0)
+        (void)!fchown(descriptor, (uid_t)-1, before->st_gid);
+    bool ok = output_flush(file->stream, file->path, error) &&
+              (fsync(descriptor) == 0 || errno == EINVAL ||
+               FAIL(error, "cannot write %s: %m", file->path)) &&
+              (is_unchanged(file->path, before) ||
+               FAIL(error, "another program has written it meanwhile; try again"));
+    return finish(file, ok, error);
 }

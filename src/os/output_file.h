@@ -7,6 +7,7 @@
 
 #include <signal.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 struct output_file {
     FILE *stream; /* write errors need no checking: output_file_commit reports them */
@@ -33,6 +34,10 @@ bool output_file_open(struct output_file *file, const char *path, struct error *
 
 /* Closes the file, and puts it in place unless a write failed. */
 bool output_file_commit(struct output_file *file, struct error *error);
+
+/* The same for an ordinary file that is made from the one which it replaces. It keeps the owner if
+ * it may, and survives a crash of the machine. It fails if the old file differs from `before`. */
+bool output_file_replace(struct output_file *file, const struct stat *before, struct error *error);
 
 /* Flushes a stream, and fails if any write to it did. */
 bool output_flush(FILE *stream, const char *name, struct error *error);

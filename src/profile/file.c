@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "os/output_file.h"
+#include "os/procfs.h"
 
 #include <endian.h>
 #include <string.h>
@@ -66,20 +67,53 @@ static bool compress(const struct profile *profile, byte_list *frame, struct err
            FAIL(error, "cannot compress the profile: %s", ZSTD_getErrorName(compressor.result));
 }
 
+static bool make_content(const struct profile *profile, byte_list *content, struct error *error)
+{
+    struct header header = blank_header;
+    header.version = htole32(PROFILE_FORMAT_VERSION);
+    VEC_RESERVE(*content, sizeof header);
+    memcpy(content->items, &header, content->count = sizeof header);
+    return compress(profile, content, error);
+}
+
 bool profile_write(const struct profile *profile, const char *path, struct error *error)
 {
-    byte_list frame = {0};
+    byte_list content = {0};
     struct output_file file;
-    bool ok = compress(profile, &frame, error) && output_file_open(&file, path, error);
+    bool ok = make_content(profile, &content, error) && output_file_open(&file, path, error);
     if (ok) {
-        struct header header = blank_header;
-        header.version = htole32(PROFILE_FORMAT_VERSION);
-        fwrite(&header, sizeof header, 1, file.stream);
-        fwrite(frame.items, 1, frame.count, file.stream);
+        fwrite(content.items, 1, content.count, file.stream);
         ok = output_file_commit(&file, error);
     }
-    VEC_FREE(frame);
+    VEC_FREE(content);
     return ok;
+}
+
+bool profile_replace(const struct profile *profile, const char *path, const struct stat *before,
+                     struct error *error)
+{
+    byte_list content = {0};
+    struct profile copy;
+    struct output_file file;
+    bool ok = make_content(profile, &content, error) &&
+              profile_read_bytes(&copy, content.items, content.count, PROFILE_WHOLE, error);
+    if (ok)
+        profile_free(&copy);
+    if (ok && (ok = output_file_open(&file, path, error))) {
+        fwrite(content.items, 1, content.count, file.stream);
+        ok = output_file_replace(&file, before, error);
+    }
+    if (!ok)
+        error_add_context(error, "%s is unchanged", path);
+    VEC_FREE(content);
+    return ok;
+}
+
+bool profile_is_plain_file(const char *path)
+{
+    char start[sizeof blank_header.magic + 1] = {0};
+    return output_file_is_ordinary(path) && read_short_file(path, start, sizeof start) &&
+           memcmp(start, blank_header.magic, sizeof blank_header.magic) == 0;
 }
 
 static bool damaged(struct error *error)

@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "profile/profile.h"
 
+#include <sys/stat.h>
+
 #define PROFILE_FORMAT_VERSION 1
 #define PROFILE_MAX_CONTENT_BYTES ((size_t)1 << 30) /* before compression */
 #define PROFILE_MAX_HISTOGRAM_LIMITS 1024
@@ -20,6 +22,15 @@ bool profile_extent_has_history(enum profile_extent extent, const char *column);
 
 /* Writes all of it or nothing, as os/output_file.h describes. */
 bool profile_write(const struct profile *profile, const char *path, struct error *error);
+
+/* The same over the file that it was read from, which may be the only copy. The new content is
+ * read back, and is on the disk before it takes the old one's place. Fails if the file is no longer
+ * as `before` describes it. */
+bool profile_replace(const struct profile *profile, const char *path, const struct stat *before,
+                     struct error *error);
+
+/* Whether it is a regular file that begins as a profile does. */
+bool profile_is_plain_file(const char *path);
 
 /* On success the profile is valid and the caller frees it; on failure there is nothing to free. */
 bool profile_read(struct profile *profile, const char *path, struct error *error);

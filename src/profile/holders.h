@@ -37,7 +37,8 @@ enum holder_kind {
     HOLDER_REST,         /* small holders that were folded together; `count` says how many */
 };
 
-#define HOLDER_ENTRIES "entries" /* the element type of a map */
+#define HOLDER_ENTRIES "entries"      /* the element type of a map */
+#define HOLDER_DATA_OF "[data of %s]" /* the area of a module's globals that have no symbol */
 
 /* A holder is known by its path: the kinds, names, scopes and types from its root down. Holders
  * with one path add up, in merges too, and a diff pairs them. So none of those may contain an

@@ -60,7 +60,9 @@ TABLE(modules, profile_module,
       FIELD(profile_module, path, PLAIN),
       FIELD(profile_module, build_id, PLAIN),
       FIELD(profile_module, symbols, PLAIN),
-      FIELD(profile_module, suppressions, PLAIN));
+      FIELD(profile_module, suppressions, PLAIN),
+      FIELD(profile_module, distribution, PLAIN),
+      FIELD(profile_module, package, PLAIN));
 TABLE(functions, profile_function,
       FIELD(profile_function, name, DELTA),
       FIELD(profile_function, linkage_name, DELTA));
@@ -637,6 +639,7 @@ bool profile_decode(struct profile *profile, const uint8_t *bytes, size_t size,
     const occurrences *histograms = parts_each(&message, "histograms");
     for (size_t i = 0; ok && extent == PROFILE_WHOLE && i < histograms->count; i++)
         ok = decode_histogram(profile, histograms->items[i], error);
+    profile->has_unknown_fields = ok && parts_have_unknown(&message);
     parts_free(&message);
     return ok;
 }

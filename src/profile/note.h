@@ -89,7 +89,8 @@ enum gap {
     DO(NOT_SCANNED, 56, GAP_NONE, false) /* why a scan that was asked for was not made */         \
     DO(UNSCANNED_PART, 57, GAP_NONE, true)                                                        \
     DO(ATTACHED, 58, GAP_HOOKS, false)        /* what came before the recording is missing */     \
-    DO(NAMED_FUNCTIONS, 59, GAP_POOLS, false) /* of an allocator, that are not wholly seen */
+    DO(NAMED_FUNCTIONS, 59, GAP_POOLS, false) /* of an allocator, that are not wholly seen */     \
+    DO(NAMES_PENDING, 60, GAP_NONE, false)    /* symbols were still being read */
 
 enum note_kind {
 #define NOTE_ENUMERATOR(name, number, gaps, has_figures) NOTE_##name = (number),

@@ -29,6 +29,7 @@ static const struct {
     {NOTE_FEW_WALL_SAMPLES, "To keep the cost down with so many busy threads", NULL},
     {NOTE_LATE_STACKS, "% of CPU stacks were deeper", NULL},
     {NOTE_NAMES_AMBIGUOUS, "Some generated code may have the wrong name", NULL},
+    {NOTE_NAMES_PENDING, "Some functions have no names: their symbols were still", NULL},
     {NOTE_CHECKPOINT, "This is a checkpoint from ", NULL},
     {NOTE_PROGRAM_STOPPED, "A debugger kept the program stopped", NULL},
     {NOTE_RECORDER_STOPPED, "The recorder was stopped for", NULL},

@@ -40,7 +40,8 @@ static bool fits(const ProtobufCFieldDescriptor *field, uint64_t wire_type, stru
 bool parts_split(struct parts *parts, const ProtobufCMessageDescriptor *descriptor,
                  struct cursor message)
 {
-    *parts = (struct parts){descriptor, xcalloc(descriptor->n_fields, sizeof(occurrences)), {0}};
+    *parts =
+        (struct parts){descriptor, xcalloc(descriptor->n_fields, sizeof(occurrences)), {0}, false};
     while (size_of(message)) {
         uint64_t key = cursor_uleb128(&message);
         struct cursor content = take_content(&message, key & 7);
@@ -50,6 +51,7 @@ bool parts_split(struct parts *parts, const ProtobufCMessageDescriptor *descript
             return false;
         if (field)
             VEC_PUSH(parts->by_field[field - descriptor->fields], content);
+        parts->has_unknown |= !field;
     }
     return true;
 }
@@ -62,6 +64,23 @@ void parts_free(struct parts *parts)
     VEC_EACH (bytes, parts->joined)
         free(*bytes);
     VEC_FREE(parts->joined);
+}
+
+bool parts_have_unknown(const struct parts *parts)
+{
+    bool has_unknown = parts->has_unknown;
+    for (size_t i = 0; i < parts->descriptor->n_fields; i++) {
+        const ProtobufCFieldDescriptor *field = &parts->descriptor->fields[i];
+        if (field->type != PROTOBUF_C_TYPE_MESSAGE)
+            continue;
+        VEC_EACH (content, parts->by_field[i]) {
+            struct parts inner;
+            has_unknown |=
+                parts_split(&inner, field->descriptor, *content) && parts_have_unknown(&inner);
+            parts_free(&inner);
+        }
+    }
+    return has_unknown;
 }
 
 static const ProtobufCFieldDescriptor *field_of(const struct parts *parts, const char *name)

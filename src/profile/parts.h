@@ -15,12 +15,16 @@ struct parts {
     const ProtobufCMessageDescriptor *descriptor; /* its numbers must all be varints */
     occurrences *by_field;
     VEC(uint8_t *) joined;
+    bool has_unknown;
 };
 
 /* False if the message is malformed. Free the parts either way. Unknown fields are passed over. */
 bool parts_split(struct parts *parts, const ProtobufCMessageDescriptor *descriptor,
                  struct cursor message);
 void parts_free(struct parts *parts);
+
+/* Whether the message, or any within it, has a field that its descriptor lacks. */
+bool parts_have_unknown(const struct parts *parts);
 
 /* These take the name of one of the descriptor's fields. */
 

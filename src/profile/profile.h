@@ -42,6 +42,9 @@ struct profile_module {
     string_id build_id; /* lower-case hex */
     enum profile_symbols symbols;
     string_id suppressions; /* what its __lsan_default_suppressions returns; usually empty */
+    /* Where its debug file is to be had, if it lacked names and came with the system. */
+    string_id distribution; /* the ID of os-release */
+    string_id package;      /* dpkg's; empty elsewhere, and after a brief run */
 };
 
 /* In their place, if that function does more than return a constant. */
@@ -232,6 +235,7 @@ struct profile {
     struct notes notes; /* whatever is known to make a figure less than exact */
     bool has_own_peaks; /* an interval's peaks are exact, and not the highest stored instants */
     bool imported;      /* some of it is from another tool, so a figure of 0 may only be unknown */
+    bool has_unknown_fields; /* a newer Cairn wrote its file, and writing it again loses those */
 
     VEC(struct profile_module) modules;
     VEC(struct profile_function) functions;

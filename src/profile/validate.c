@@ -83,11 +83,12 @@ static bool validate_run(const struct profile *profile, struct error *error)
 
 static bool validate_code(const struct profile *profile, struct error *error)
 {
-    REQUIRE_EACH(profile->modules,
-                 is_string(profile, entry->path) && is_string(profile, entry->build_id) &&
-                     is_string(profile, entry->suppressions) &&
-                     (unsigned)entry->symbols <= PROFILE_SYMBOLS_LINES,
-                 "module %zu has a bad string or kind of symbols")
+    REQUIRE_EACH(
+        profile->modules,
+        is_string(profile, entry->path) && is_string(profile, entry->build_id) &&
+            is_string(profile, entry->suppressions) && is_string(profile, entry->distribution) &&
+            is_string(profile, entry->package) && (unsigned)entry->symbols <= PROFILE_SYMBOLS_LINES,
+        "module %zu has a bad string or kind of symbols")
     REQUIRE_EACH(profile->functions,
                  is_string(profile, entry->name) && is_string(profile, entry->linkage_name),
                  "function %zu has a bad name")

@@ -76,9 +76,10 @@ struct excerpt excerpt_build(struct source_finder *finder,
     const struct place *place = &function->place;
     struct excerpt excerpt = {.state = SOURCE_MISSING};
     if (!*place->file) {
-        excerpt.remark = xasprintf("The profile has no source lines for this code. For them, build "
-                                   "%s with -g or install its debug symbols, and record again.",
-                                   *place->module ? basename(place->module) : "it");
+        excerpt.remark = xasprintf(
+            "The profile has no source lines for this code. For them, give 'cairn symbolize' the "
+            "debug file of %s, or build it with -g and record again. --asm shows its instructions.",
+            *place->module ? basename(place->module) : "it");
         add_lines(&excerpt, function, &(struct source_text){0}, context);
         return excerpt;
     }

@@ -9,43 +9,50 @@
 
 #include <string.h>
 
+typedef struct elf_image *debug_finder(const char *build_id, const struct elf_image *stripped);
+
 struct symbol_file {
     struct elf_image *program, *debug; /* either may be NULL */
+    debug_finder *find_debug;
     bool is_glibc, debug_searched, dwarf_opened;
     struct symbol_table *symbols; /* NULL until the first look-up */
     struct dwarf_index *dwarf;
     struct frame_list result;
 };
 
-struct symbol_file *symbol_file_open(const char *path, const char *build_id, struct error *error)
+static struct symbol_file *open_with(debug_finder *find_debug, const char *path,
+                                     const char *build_id, struct error *error)
 {
     file_guard_enter();
     struct elf_image *program = debug_search_program(path, build_id, ELF_COPY_IF_SMALL, error);
-    struct elf_image *debug = program ? NULL : debug_search(build_id, NULL);
+    struct elf_image *debug = program ? NULL : find_debug(build_id, NULL);
     file_guard_leave();
     if (!program && !debug)
         return NULL;
     struct symbol_file *file = xmalloc(sizeof *file);
     *file = (struct symbol_file){.program = program,
                                  .debug = debug,
+                                 .find_debug = find_debug,
                                  .is_glibc = strcmp(basename(path), "libc.so.6") == 0 ||
                                              text_starts_with(basename(path), "ld-linux")};
     return file;
 }
 
-void symbol_file_avoid_servers(struct symbol_file *file)
+struct symbol_file *symbol_file_open(const char *path, const char *build_id, struct error *error)
 {
-    file_guard_enter();
-    if (!file->debug_searched && file->program && !file->program->sections[SECTION_INFO])
-        file->debug = debug_search_locally(file->program->build_id, file->program);
-    file->debug_searched = true;
-    file_guard_leave();
+    return open_with(debug_search, path, build_id, error);
+}
+
+struct symbol_file *symbol_file_open_locally(const char *path, const char *build_id,
+                                             struct error *error)
+{
+    return open_with(debug_search_locally, path, build_id, error);
 }
 
 static void build_indexes(struct symbol_file *file)
 {
     if (!file->debug_searched && file->program && !file->program->sections[SECTION_INFO])
-        file->debug = debug_search(file->program->build_id, file->program);
+        file->debug = file->find_debug(file->program->build_id, file->program);
     file->debug_searched = true;
 
     bool symbols_from_debug =

@@ -15,8 +15,9 @@ struct symbol_file;
  * this build id will do. Returns NULL if there is neither. */
 struct symbol_file *symbol_file_open(const char *path, const char *build_id, struct error *error);
 
-/* Before the first look-up: its debug file is then not downloaded. */
-void symbol_file_avoid_servers(struct symbol_file *file);
+/* The same, but no server is asked for its debug file. */
+struct symbol_file *symbol_file_open_locally(const char *path, const char *build_id,
+                                             struct error *error);
 
 /* Looks up an address of the file's own ELF address space, exactly as given: subtract one from a
  * return address first. Returns the number of frames, innermost first, or 0 for an address outside

@@ -27,12 +27,16 @@ static uint32_t copy_module(struct copier *copier, struct profile_module module)
     module.path = text_of(copier, module.path);
     module.build_id = text_of(copier, module.build_id);
     module.suppressions = text_of(copier, module.suppressions);
+    module.distribution = text_of(copier, module.distribution);
+    module.package = text_of(copier, module.package);
     uint32_t number = number_pair(&copier->index->modules, module.path, module.build_id);
     if (number == copier->target->modules.count)
         VEC_PUSH(copier->target->modules, module);
     struct profile_module *known = &copier->target->modules.items[number];
     known->symbols = MIN(known->symbols, module.symbols);
     known->suppressions = known->suppressions ? known->suppressions : module.suppressions;
+    known->distribution = known->distribution ? known->distribution : module.distribution;
+    known->package = known->package ? known->package : module.package;
     return number;
 }
 

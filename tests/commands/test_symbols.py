@@ -359,6 +359,71 @@ def test_dwz(original, program, tmp_path):
     assert outermost == [frames[-1].name for frames in expected]
 
 
+def build_split(folder, command):
+    """Two units, so that the second's parts lie at offsets. Gives the program and its .dwo files."""
+    compiler, *flags = command.split()
+    first = folder / "first.cpp"
+    first.write_text("static inline int twice(int x) { return 2 * x; }\n"
+                     "int first(int x) { return twice(x) + 1; }\n")
+    path = compile_program(
+        first, folder / "names", SOURCE, "-gsplit-dwarf", *flags, compiler=compiler
+    )
+    return path, sorted(folder.glob("*.dwo"))
+
+
+@pytest.mark.parametrize(
+    ("command", "packer"),
+    [
+        ("g++ -gdwarf-4", "dwp"),
+        ("g++ -gdwarf-5", "llvm-dwp"),
+        ("clang++ -gdwarf-4", "llvm-dwp"),
+        ("clang++ -gdwarf-5", "llvm-dwp"),
+    ],
+)
+def test_a_package_stands_for_its_dwo_files(tmp_path, monkeypatch, command, packer):
+    monkeypatch.chdir(tmp_path)
+    path, units = build_split(tmp_path, command)
+    addresses = code(path)
+    expected = look_up(path, addresses)
+    assert_allocation_is_described(expected)
+    run(packer, "-o", "names.dwp", *units)
+    for unit in units:
+        unit.unlink()
+    assert look_up(path, addresses) == expected
+    run("objcopy", "--compress-debug-sections", "names.dwp")
+    split_off_debug(path, tmp_path / "names.debug")
+    assert look_up(path, addresses) == expected
+
+
+def test_dwo_files_may_move_with_their_program(tmp_path):
+    (tmp_path / "built").mkdir()
+    path, _ = build_split(tmp_path / "built", "g++")
+    addresses = code(path)
+    expected = look_up(path, addresses)
+    assert_allocation_is_described(expected)
+    (tmp_path / "built").rename(tmp_path / "moved")
+    assert look_up(tmp_path / "moved/names", addresses) == expected
+
+
+def test_mini_debug_info_has_what_the_dynamic_symbols_lack(tmp_path):
+    """It is made as Fedora makes it."""
+    library = compile_program(SOURCE, tmp_path / "names.so", "-shared", "-fPIC")
+    addresses = code(library)
+    expected = names_at(library, addresses)
+    local = functions(library).keys() - functions(library, "-D").keys()
+    assert local
+    mini = tmp_path / "mini"
+    run("objcopy", "--only-keep-debug", library, mini)
+    run("objcopy", "-S", *(f"--keep-symbol={name}" for name in local), mini)
+    run("xz", mini)
+    run("objcopy", "--strip-all", f"--add-section=.gnu_debugdata={mini}.xz", library)
+    assert names_at(library, addresses) == expected
+
+    mini.write_bytes(mini.with_suffix(".xz").read_bytes()[:-40])
+    run("objcopy", f"--update-section=.gnu_debugdata={mini}", library)
+    assert set(filter(None, names_at(library, addresses).values())) == set(functions(library, "-D"))
+
+
 def test_what_is_not_the_file_meant_gives_one_line(program, tmp_path):
     os.mkfifo(tmp_path / "fifo")
     (tmp_path / "empty").touch()

@@ -24,6 +24,11 @@ const struct option_spec option_source_dir = {
     .value = "FOLDER",
     .help = "look here for source files that have moved or changed",
     .repeats = true};
+const struct option_spec option_symbols = {
+    .name = "symbols",
+    .value = "PATH",
+    .help = "a program, a debug file or a folder of them, which are matched by build id",
+    .repeats = true};
 
 bool read_table_options(const struct arguments *arguments, struct table_options *options,
                         struct error *error)

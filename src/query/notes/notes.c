@@ -184,14 +184,38 @@ static int64_t *sum_nameless(const struct query *query)
 struct stripped {
     int64_t sum;
     struct listing files;
+    char *advice; /* NULL without a sum, or if no notes were asked for */
 };
+
+static char *advise_on_modules(const struct profile *profile, const bool *modules)
+{
+    return profile->imported ? xstrdup("") : advise_on_symbols(profile, modules, "FILE");
+}
+
+static void note_unreadable(struct notes *notes, const struct query *query, size_t module,
+                            int64_t sum)
+{
+    const struct profile *profile = query->profile;
+    const char *path = profile_text(profile, profile->modules.items[module].path);
+    bool *alone = xcalloc(profile->modules.count, sizeof *alone);
+    alone[module] = true;
+    char *share = describe_share(sum, &query->metric);
+    char *advice = profile->imported || profile->modules.items[module].build_id
+                       ? advise_on_modules(profile, alone)
+                       : xstrdup(" Keep that file readable and unchanged while recording.");
+    add_subjects(notes_add(notes, NOTE_UNREADABLE_SYMBOLS,
+                           "%s is in %s, whose symbols could not be read.%s", share, path, advice),
+                 query, path);
+    free(advice);
+    free(share);
+    free(alone);
+}
 
 /* Unless `notes` is NULL, it gets one for each file whose symbols could not be read at all. */
 static struct stripped find_stripped(struct notes *notes, const struct query *query)
 {
     const struct profile *profile = query->profile;
-    const char *advice =
-        profile->imported ? "" : " Keep that file readable and unchanged while recording.";
+    bool *modules = xcalloc(profile->modules.count, sizeof *modules);
     int64_t *sums = sum_nameless(query);
     struct stripped stripped = {0};
     for (size_t i = 0; i < profile->modules.count; i++) {
@@ -202,15 +226,13 @@ static struct stripped find_stripped(struct notes *notes, const struct query *qu
         if (profile->modules.items[i].symbols != PROFILE_SYMBOLS_NONE) {
             listing_add(&stripped.files, basename(path));
             stripped.sum += sums[i];
+            modules[i] = true;
         } else if (notes) {
-            char *share = describe_share(sums[i], &query->metric);
-            add_subjects(notes_add(notes, NOTE_UNREADABLE_SYMBOLS,
-                                   "%s is in %s, whose symbols could not be read.%s", share, path,
-                                   advice),
-                         query, path);
-            free(share);
+            note_unreadable(notes, query, i, sums[i]);
         }
     }
+    stripped.advice = notes && stripped.sum ? advise_on_modules(profile, modules) : NULL;
+    free(modules);
     free(sums);
     return stripped;
 }
@@ -226,10 +248,7 @@ static void note_missing_symbols(struct notes *notes, const struct query *query,
     VEC_EACH (note, *notes)
         earlier = first && note->kind == NOTE_STRIPPED ? note : earlier;
     const char *files = listing_finish(&stripped.files);
-    const char *advice =
-        query->profile->imported
-            ? ""
-            : " For names, add -g or debug symbols, or set DEBUGINFOD_URLS, and record again.";
+    const char *advice = stripped.advice;
     char *share = describe_share(stripped.sum, &query->metric);
     if (earlier && note_is_about(earlier, files)) {
         char *first_share = describe_share(find_stripped(NULL, first).sum, &first->metric);
@@ -240,9 +259,11 @@ static void note_missing_symbols(struct notes *notes, const struct query *query,
         free(first_share);
     } else {
         add_subjects(notes_add(notes, NOTE_STRIPPED, "%s is in code without symbols, in %s.%s",
-                               share, files, earlier ? "" : advice),
+                               share, files,
+                               earlier && strstr(earlier->text, advice) ? "" : advice),
                      query, files);
     }
+    free(stripped.advice);
     free(share);
 }
 

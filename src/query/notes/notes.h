@@ -9,6 +9,10 @@ struct notes notes_collect(const struct query *query);
 void notes_add_for_metric(struct notes *notes, const struct query *query,
                           const struct query *first);
 
+/* Sentences, each after a space, on how to get names in the modules that are set in `modules`.
+ * `path` stands for the profile in commands. The caller frees the result. */
+char *advise_on_symbols(const struct profile *profile, const bool *modules, const char *path);
+
 /* Adds a note for each reason why a query's total may be less than the truth, so that it cannot
  * prove a budget. For a base, it also tells why the total may be more. */
 void gap_notes_add(struct notes *notes, const struct query *query, bool is_base);

@@ -2,6 +2,8 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "naming/frames.h"
+#include "naming/packages.h"
 #include "os/thread.h"
 #include "record/code/generated.h"
 #include "record/code/mapped_file.h"
@@ -38,15 +40,10 @@ struct symbolizer_module {
     struct code_module code;  /* with texts of its own */
     struct symbol_file *file; /* for the symbolizer's thread alone; may be NULL */
     enum profile_symbols symbols;
-    char *suppressions; /* or NULL */
-    bool was_used;      /* since its pages were released */
-    bool is_closed;     /* its file, until a location needs it again */
-};
-
-/* A struct symbol_frame, with its texts in the symbolizer's table. */
-struct named_frame {
-    string_id name, linkage_name, file;
-    uint32_t line;
+    char *suppressions;     /* or NULL */
+    struct package package; /* looked up if it lacks names */
+    bool was_used;          /* since its pages were released */
+    bool is_closed;         /* its file, until a location needs it again */
 };
 
 struct symbolizer {
@@ -55,7 +52,9 @@ struct symbolizer {
     struct kernel_symbols *kernel; /* for the symbolizer's thread alone; NULL until it is needed */
     size_t opened, prepared;       /* likewise: the modules opened, and the locations prepared */
     uint64_t release_ns;           /* likewise: when release_pages is due */
-    bool has_closed_files;         /* likewise */
+    VEC(uint32_t) nameless;        /* likewise: the modules that lack names */
+    size_t traced;         /* likewise: how many of those have been traced to their packages */
+    bool has_closed_files; /* likewise */
     size_t fed_modules, fed_locations; /* for the draining thread alone */
 
     /* What is asked. */
@@ -131,15 +130,39 @@ static struct symbolizer_module module_of(const struct symbolizer *symbolizer,
                                            : symbolizer->modules.items[location.module];
 }
 
-static struct named_frame keep_frame(struct string_table *texts, struct symbol_frame frame)
+/* Called with the lock held, which it drops meanwhile. The system is that of the module's process,
+ * or else the recorder's if that has the file. */
+static void find_package(struct symbolizer *symbolizer, uint32_t index,
+                         struct package (*find)(const char *root, const char *path))
 {
-    string_id name = string_table_add(texts, frame.name);
-    string_id linkage_name = string_table_add(texts, frame.linkage_name);
-    return (struct named_frame){name, linkage_name, string_table_add(texts, frame.file),
-                                frame.line};
+    struct code_module module = symbolizer->modules.items[index].code;
+    pthread_mutex_unlock(&symbolizer->lock);
+    char *root = xasprintf("/proc/%u/root", module.pid);
+    bool has_root = access(root, X_OK) == 0;
+    bool is_known = has_root || package_is_here(module.path, module.build_id);
+    struct package package =
+        is_known ? find(has_root ? root : "", module.path) : (struct package){0};
+    free(root);
+    pthread_mutex_lock(&symbolizer->lock);
+    if (is_known)
+        symbolizer->modules.items[index].package = package;
 }
 
-/* Called with the lock held, which it drops meanwhile. */
+/* Likewise. A brief run is not worth the search for the package's name. */
+static void trace_packages(struct symbolizer *symbolizer, uint32_t nameless_module)
+{
+    VEC_EACH (known, symbolizer->nameless)
+        nameless_module = *known == nameless_module ? PROFILE_NONE : nameless_module;
+    if (nameless_module != PROFILE_NONE) {
+        VEC_PUSH(symbolizer->nameless, nameless_module);
+        find_package(symbolizer, nameless_module, package_guess);
+    }
+    while (symbolizer->traced < symbolizer->nameless.count &&
+           monotonic_ns() >= symbolizer->brief_until_ns)
+        find_package(symbolizer, symbolizer->nameless.items[symbolizer->traced++], package_find);
+}
+
+/* Likewise. */
 static void name_next(struct symbolizer *symbolizer, bool is_quick)
 {
     struct code_location location = symbolizer->locations.items[symbolizer->named.count];
@@ -161,10 +184,12 @@ static void name_next(struct symbolizer *symbolizer, bool is_quick)
         symbolizer->modules.items[location.module].was_used = true;
     if (file && symbol_file_has_lines(file))
         symbolizer->modules.items[location.module].symbols = PROFILE_SYMBOLS_LINES;
+    bool lacks_symbols = !count && module_of(symbolizer, location).symbols == PROFILE_SYMBOLS_NAMES;
+    trace_packages(symbolizer, lacks_symbols && file ? location.module : PROFILE_NONE);
     pthread_mutex_unlock(&symbolizer->lock);
     pthread_mutex_lock(&symbolizer->names_lock);
     for (const struct symbol_frame *frame = frames; count--; frame++)
-        VEC_PUSH(symbolizer->frames, keep_frame(&symbolizer->texts, *frame));
+        VEC_PUSH(symbolizer->frames, frame_keep(&symbolizer->texts, *frame));
     VEC_PUSH(symbolizer->named, symbolizer->frames.count);
     pthread_mutex_unlock(&symbolizer->names_lock);
     pthread_mutex_lock(&symbolizer->lock);
@@ -204,6 +229,7 @@ static void free_symbolizer(struct symbolizer *symbolizer)
     kernel_symbols_close(symbolizer->kernel);
     generated_release(symbolizer->generated);
     VEC_FREE(symbolizer->modules);
+    VEC_FREE(symbolizer->nameless);
     VEC_FREE(symbolizer->locations);
     string_table_free(&symbolizer->texts);
     VEC_FREE(symbolizer->frames);
@@ -377,18 +403,6 @@ bool symbolizer_wait(struct symbolizer *symbolizer, size_t count, uint64_t nanos
     return is_done;
 }
 
-/* Its texts are the profile's. */
-static void add_frame(struct profile *profile, struct map *functions, struct named_frame frame)
-{
-    uint64_t key = map_pair(frame.name, frame.linkage_name), number = map_get(functions, key);
-    if (!number) {
-        number = 1 + VEC_PUSH(profile->functions,
-                              (struct profile_function){frame.name, frame.linkage_name});
-        map_put(functions, key, number);
-    }
-    VEC_PUSH(profile->frames, (struct profile_frame){(uint32_t)number - 1, frame.file, frame.line});
-}
-
 /* `ids` leads from the symbolizer's texts to the profile's, so that each is looked up once. */
 static struct named_frame copy_texts(const struct symbolizer *symbolizer, struct named_frame frame,
                                      string_id *ids, struct profile *profile)
@@ -415,8 +429,8 @@ static void add_location(struct profile *profile, struct map *functions,
     if (profile->frames.count == first) {
         char *name = is_label ? xstrdup(label_names[path ? LABEL_KERNEL : location.address])
                               : xasprintf("%s+0x%" PRIx64, basename(path), location.address);
-        add_frame(profile, functions,
-                  (struct named_frame){.name = string_table_add(&profile->strings, name)});
+        frame_append(profile, functions,
+                     (struct named_frame){.name = string_table_add(&profile->strings, name)});
         free(name);
     }
     VEC_PUSH(profile->locations,
@@ -435,7 +449,9 @@ void symbolizer_fill(struct symbolizer *symbolizer, size_t count, struct profile
                      string_table_add(&profile->strings, module->code.path),
                      string_table_add(&profile->strings, module->code.build_id), module->symbols,
                      string_table_add(&profile->strings,
-                                      module->suppressions ? module->suppressions : "")});
+                                      module->suppressions ? module->suppressions : ""),
+                     string_table_add(&profile->strings, module->package.distribution),
+                     string_table_add(&profile->strings, module->package.name)});
     for (size_t i = 0; i < count; i++)
         locations[i] = symbolizer->locations.items[i];
     struct generated *generated = symbolizer->generated;
@@ -449,12 +465,13 @@ void symbolizer_fill(struct symbolizer *symbolizer, size_t count, struct profile
     for (size_t i = 0, next = 0; i < count; i++) {
         size_t first = profile->frames.count;
         while (i < symbolizer->named.count && next < symbolizer->named.items[i])
-            add_frame(profile, &functions,
-                      copy_texts(symbolizer, symbolizer->frames.items[next++], ids, profile));
+            frame_append(profile, &functions,
+                         copy_texts(symbolizer, symbolizer->frames.items[next++], ids, profile));
         if (locations[i].module == PROFILE_NONE && locations[i].address >= LABEL_COUNT)
-            add_frame(profile, &functions,
-                      keep_frame(&profile->strings,
-                                 generated_frame(generated, locations[i].address - LABEL_COUNT)));
+            frame_append(
+                profile, &functions,
+                frame_keep(&profile->strings,
+                           generated_frame(generated, locations[i].address - LABEL_COUNT)));
         add_location(profile, &functions, locations[i], first);
     }
     pthread_mutex_unlock(&symbolizer->names_lock);

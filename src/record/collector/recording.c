@@ -1,8 +1,8 @@
 #include "record/collector/recording.h"
 
 #include "base/memory.h"
+#include "naming/callees.h"
 #include "profile/packed_changes.h"
-#include "record/code/callees.h"
 
 #include <malloc.h>
 #include <poll.h>
@@ -21,8 +21,9 @@ void snapshot_complete(struct snapshot *snapshot, struct symbolizer *symbolizer,
     for (; *command; command++)
         VEC_PUSH(profile->command, string_table_add(&profile->strings, *command));
     if (!symbolizer_wait(symbolizer, snapshot->location_count, 0))
-        notes_add(&profile->notes, NOTE_NAMES_MISSING,
-                  "Some functions have no names: their symbols were still being read.");
+        notes_add(&profile->notes, NOTE_NAMES_PENDING,
+                  "Some functions have no names: their symbols were still being read. 'cairn "
+                  "symbolize FILE' adds them.");
     symbolizer_fill(symbolizer, snapshot->location_count, profile);
     callees_add(profile);
     if (!snapshot->stays_packed)

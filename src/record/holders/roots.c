@@ -15,7 +15,7 @@ void roots_add_words(struct program *program, uint32_t root, uint32_t label, boo
 
 static uint32_t label_module(struct program *program, const struct loaded_module *module)
 {
-    char *name = module ? xasprintf("[data of %s]", module->name) : xstrdup("[static data]");
+    char *name = module ? xasprintf(HOLDER_DATA_OF, module->name) : xstrdup("[static data]");
     uint32_t label = search_label_area(program->search, HOLDER_AREA, name, NULL, NULL);
     free(name);
     return label;

@@ -7,3 +7,6 @@
 /* Sets the callees of such calls, where they led to blocks that are live or leaked. The profile
  * must be complete. Reads the callers' files. */
 void callees_add(struct profile *profile);
+
+/* For a profile whose frames in libc may have got names since. */
+void callees_drop_needless(struct profile *profile);

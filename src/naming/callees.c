@@ -1,4 +1,4 @@
-#include "record/code/callees.h"
+#include "naming/callees.h"
 
 #include "base/memory.h"
 #include "base/text.h"
@@ -76,4 +76,18 @@ void callees_add(struct profile *profile)
     MAP_EACH (entry, callers)
         name_callee(profile, &profile->locations.items[entry->key]);
     map_free(&callers);
+}
+
+void callees_drop_needless(struct profile *profile)
+{
+    bool *is_needed = xcalloc(profile->locations.count, sizeof *is_needed);
+    VEC_EACH (row, profile->rows) {
+        uint32_t caller = find_caller(profile, row->stack);
+        if (caller != PROFILE_NONE)
+            is_needed[caller] = true;
+    }
+    for (size_t i = 0; i < profile->locations.count; i++)
+        if (!is_needed[i])
+            profile->locations.items[i].callee = 0;
+    free(is_needed);
 }

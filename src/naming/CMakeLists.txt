@@ -1,0 +1,1 @@
+cairn_layer(naming cairn_profile cairn_symbol)
