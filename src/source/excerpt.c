@@ -77,8 +77,8 @@ struct excerpt excerpt_build(struct source_finder *finder,
     struct excerpt excerpt = {.state = SOURCE_MISSING};
     if (!*place->file) {
         excerpt.remark = xasprintf(
-            "The profile has no source lines for this code. For them, give 'cairn symbolize' the "
-            "debug file of %s, or build it with -g and record again. --asm shows its instructions.",
+            "The profile has no source lines for this code. For them, build %s with -g and record "
+            "again, or give 'cairn symbolize' its debug file. --asm shows its instructions.",
             *place->module ? basename(place->module) : "it");
         add_lines(&excerpt, function, &(struct source_text){0}, context);
         return excerpt;

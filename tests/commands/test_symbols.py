@@ -515,15 +515,19 @@ def client_environment(folder, port):
 
 
 @contextlib.contextmanager
-def debuginfod(folder):
-    """Serves a folder on loopback and gives the port. The protocol is a plain HTTP GET."""
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
+def serving(handler):
+    """Serves on loopback and gives the port."""
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         try:
             yield server.server_port
         finally:
             server.shutdown()
+
+
+def debuginfod(folder):
+    """Its protocol is a plain HTTP GET."""
+    return serving(functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder))
 
 
 def test_debuginfod_serves_stripped_and_deleted_files(original, program, tmp_path):
