@@ -13,7 +13,7 @@ void help_print_overview(FILE *stream)
           "Commands:\n",
           stream);
     for (const struct command *const *command = commands; *command; command++)
-        fprintf(stream, "  %-9s %s\n", (*command)->name, (*command)->summary);
+        fprintf(stream, "  %-9s  %s\n", (*command)->name, (*command)->summary);
     fputs("\nStart with 'cairn record PROGRAM'. 'cairn help COMMAND' tells more.\n", stream);
 }
 
