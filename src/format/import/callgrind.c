@@ -1,8 +1,8 @@
 /* The Callgrind format, of which Cachegrind's is a part: the cost of each line and each call. */
 #include "base/memory.h"
 #include "base/text.h"
+#include "format/import/common/lines.h"
 #include "format/import/cost_graph.h"
-#include "format/import/lines.h"
 #include "format/import/parsers.h"
 
 #include <ctype.h>
@@ -25,7 +25,9 @@ struct code {
 };
 
 struct event_sums {
-    int64_t all, own; /* `all` includes calls */
+    int64_t all;       /* with calls */
+    __int128_t own;    /* with the costs below 0 */
+    uint32_t negative; /* the event that has those; or 0 */
     __int128_t totals, summary;
 };
 
@@ -35,7 +37,9 @@ struct callgrind {
     VEC(struct code) code; /* by node */
     struct event_sums sums[IMPORT_MAX_METRICS];
     struct map names[NAME_KINDS], units, scopes, functions, identities, nodes, lines, arcs;
-    bool is_by_valgrind, is_by_cairn, has_calls, has_counts, has_totals;
+    bool is_by_valgrind, is_by_cairn, has_calls, has_counts, has_totals, has_summary;
+    bool has_exact_summary; /* the format lets it be any larger figure, and Xdebug's is */
+    bool ends_in_summary;   /* so does every whole file of its writer */
 
     /* The header of the current part. */
     uint32_t pid, tid;
@@ -56,11 +60,18 @@ static bool is_header(const char *line)
     return isalpha((uint8_t)*line) && line[strspn(line, "abcdefghijklmnopqrstuvwxyz")] == ':';
 }
 
+/* Xdebug 2 puts it before each profile that it appends to a file. */
+static bool is_banner(const char *line)
+{
+    return text_starts_with(line, "==== NEW PROFILING FILE");
+}
+
 bool is_callgrind(struct bytes head)
 {
     struct lines lines = lines_begin(head);
     bool found = false;
-    for (char *line; !found && (line = lines_next(&lines)) && (*line == '#' || is_header(line));)
+    for (char *line; !found && (line = lines_next(&lines)) &&
+                     (*line == '#' || is_header(line) || is_banner(line));)
         found = take_word(&line, "# callgrind format") || take_word(&line, "events: ");
     return lines_end_trial(&lines, found);
 }
@@ -70,7 +81,7 @@ static const char *text(const struct callgrind *reader, string_id id)
     return profile_text(reader->builder->profile, id);
 }
 
-/* "(7) name" defines a number, and "(7)" uses it. */
+/* "(7) name" defines a number, and "(7)" uses it. Old Callgrinds leave some objects unnamed. */
 static bool parse_name(struct callgrind *reader, enum name_kind kind, char *at, string_id *name,
                        struct error *error)
 {
@@ -80,8 +91,9 @@ static bool parse_name(struct callgrind *reader, enum name_kind kind, char *at, 
         take_word(&rest, "(") && take_number(&rest, &number) && take_word(&rest, ")");
     if (is_numbered && !*rest) {
         uint64_t known = map_get(&reader->names[kind], number);
-        *name = (string_id)(known - 1);
-        return known || FAIL(error, "no earlier line gives a name to (%" PRIu64 ")", number);
+        *name = known ? (string_id)(known - 1) : 0;
+        return known || kind != FUNCTIONS ||
+               FAIL(error, "no earlier line gives a name to (%" PRIu64 ")", number);
     }
     at = is_numbered ? rest : at;
     *name = strcmp(at, "???") == 0 ? 0 : builder_text(reader->builder, at);
@@ -170,8 +182,9 @@ static bool parse_positions(struct callgrind *reader, char **at, uint64_t *posit
     return true;
 }
 
-/* Those left out are 0, and Cachegrind writes "." for 0. */
-static bool parse_costs(struct callgrind *reader, char *at, uint64_t *costs, size_t *count,
+/* Those left out are 0, and Cachegrind writes "." for 0. A difference has some below 0, and so has
+ * Xdebug's memory. */
+static bool parse_costs(struct callgrind *reader, char *at, int64_t *costs, size_t *count,
                         struct error *error)
 {
     if (!reader->columns.count)
@@ -179,9 +192,11 @@ static bool parse_costs(struct callgrind *reader, char *at, uint64_t *costs, siz
     for (*count = 0; *at; ++*count) {
         if (*count == reader->columns.count)
             return FAIL(error, "more costs than the %zu that 'events:' names", *count);
-        costs[*count] = 0;
-        if (!take_word(&at, ".") && !take_value(&at, &costs[*count], error))
+        uint64_t size = 0;
+        bool is_negative = take_word(&at, "-");
+        if (!take_word(&at, ".") && !take_value(&at, &size, error))
             return false;
+        costs[*count] = is_negative ? -(int64_t)size : (int64_t)size;
     }
     return true;
 }
@@ -204,9 +219,26 @@ static uint32_t find_arc(struct callgrind *reader)
     return index;
 }
 
+/* Each metric is an event of the graph, under the same number. */
+static uint32_t event_of(struct callgrind *reader, uint32_t metric)
+{
+    if (metric == reader->graph.events.count)
+        VEC_PUSH(reader->graph.events, (struct graph_event){.metric = metric});
+    return metric;
+}
+
+static uint32_t negative_event(struct callgrind *reader, uint32_t event)
+{
+    uint32_t *negative = &reader->sums[event].negative;
+    if (!*negative)
+        *negative = event_of(
+            reader, builder_negative_metric(reader->builder, event, "The tool that made the file"));
+    return *negative;
+}
+
 static bool parse_cost_line(struct callgrind *reader, char *at, struct error *error)
 {
-    uint64_t costs[IMPORT_MAX_METRICS];
+    int64_t costs[IMPORT_MAX_METRICS];
     size_t count;
     if (!parse_positions(reader, &at, reader->positions, error) ||
         !parse_costs(reader, at, costs, &count, error))
@@ -215,14 +247,16 @@ static bool parse_cost_line(struct callgrind *reader, char *at, struct error *er
         return FAIL(error, "costs come before the first 'fn=' line");
     uint32_t arc = find_arc(reader);
     for (size_t i = 0; i < count && !reader->builder->refusal; i++) {
-        struct graph_event *event = &reader->graph.events.items[reader->columns.items[i]];
-        struct event_sums *sums = &reader->sums[reader->columns.items[i]];
-        if (__builtin_add_overflow(sums->all, costs[i], &sums->all))
+        uint32_t index = reader->columns.items[i];
+        reader->sums[index].own += reader->call.to == PROFILE_NONE ? costs[i] : 0;
+        index = costs[i] < 0 ? negative_event(reader, index) : index;
+        int64_t size = llabs(costs[i]), *all = &reader->sums[index].all;
+        if (__builtin_add_overflow(*all, size, all))
             return FAIL(error, "the costs add up to more than the limit of 2^63 - 1");
-        sums->own += reader->call.to == PROFILE_NONE ? (int64_t)costs[i] : 0;
+        struct graph_event *event = &reader->graph.events.items[index];
         while (event->costs.count <= arc)
             VEC_PUSH(event->costs, 0);
-        event->costs.items[arc] += (int64_t)costs[i];
+        event->costs.items[arc] += size;
     }
     reader->call = (struct graph_arc){.to = PROFILE_NONE};
     return true;
@@ -291,9 +325,7 @@ static bool parse_events(struct callgrind *reader, char *at, struct error *error
         uint32_t metric = builder_metric_in(builder, name, text(reader, unit));
         if (reader->columns.count == IMPORT_MAX_METRICS)
             return FAIL(error, "it is over the limit of %d events", IMPORT_MAX_METRICS);
-        if (metric == reader->graph.events.count)
-            VEC_PUSH(reader->graph.events, (struct graph_event){.metric = metric});
-        VEC_PUSH(reader->columns, metric);
+        VEC_PUSH(reader->columns, event_of(reader, metric));
     }
     return reader->columns.count || expected("the names of events", at, error);
 }
@@ -327,11 +359,12 @@ static bool parse_position_names(struct callgrind *reader, char *at, struct erro
 
 static bool parse_totals(struct callgrind *reader, char *at, bool is_summary, struct error *error)
 {
-    uint64_t costs[IMPORT_MAX_METRICS];
+    int64_t costs[IMPORT_MAX_METRICS];
     size_t count;
     if (!parse_costs(reader, at, costs, &count, error))
         return false;
     reader->has_totals |= !is_summary;
+    reader->has_summary |= is_summary;
     for (size_t i = 0; i < count; i++) {
         struct event_sums *sums = &reader->sums[reader->columns.items[i]];
         *(is_summary ? &sums->summary : &sums->totals) += costs[i];
@@ -372,6 +405,10 @@ static bool parse_header(struct callgrind *reader, char *at, struct error *error
     } else if (take_word(&at, "creator:")) {
         reader->is_by_cairn = take_word(&at, "cairn");
         reader->is_by_valgrind = take_word(&at, "callgrind") || take_word(&at, "xtree");
+        reader->has_exact_summary = reader->is_by_cairn || reader->is_by_valgrind;
+        reader->ends_in_summary = take_word(&at, "xdebug");
+    } else if (take_word(&at, "desc: I1 cache:") && !reader->has_exact_summary) { /* Cachegrind */
+        reader->has_exact_summary = reader->ends_in_summary = true;
     }
     return true;
 }
@@ -380,6 +417,10 @@ static bool parse_line(struct callgrind *reader, char *line, struct error *error
 {
     if (line && *line == '#')
         return true;
+    if (line && is_banner(line)) {
+        reader->is_by_valgrind = false;
+        return true;
+    }
     if (line && (isdigit((uint8_t)*line) || strchr("+-*", *line)))
         return parse_cost_line(reader, line, error);
     if (reader->call.to != PROFILE_NONE)
@@ -409,19 +450,29 @@ static void note_inference(struct callgrind *reader, struct graph_fit fit, const
     note_add_subject(note_add_subject(note, event), name);
 }
 
+static void note_if_cut(const struct callgrind *reader, const char *event)
+{
+    struct notes *notes = &reader->builder->profile->notes;
+    const struct event_sums *sums = &reader->sums[0];
+    __int128_t stated = reader->has_totals          ? sums->totals
+                        : reader->has_exact_summary ? sums->summary
+                                                    : 0;
+    if (stated && stated != sums->own)
+        note_add_subject(notes_add(notes, NOTE_IMPORT_CUT_SHORT,
+                                   "The lines add up to %.0Lf %s, but the file states %.0Lf, so it "
+                                   "may be cut short. The figures are the lines' sums.",
+                                   (long double)sums->own, event, (long double)stated),
+                         event);
+    else if (reader->ends_in_summary && !reader->has_summary)
+        notes_add(notes, NOTE_IMPORT_CUT_SHORT,
+                  "The file lacks its closing summary, so it may be cut short.");
+}
+
 static void add_stacks(struct callgrind *reader)
 {
     struct builder *builder = reader->builder;
     const char *event = text(reader, builder->metrics.items[0].name);
-    const struct event_sums *sums = &reader->sums[0];
-    __int128_t stated = reader->has_totals ? sums->totals : sums->summary;
-    if (stated && stated != sums->own)
-        note_add_subject(notes_add(&builder->profile->notes, NOTE_IMPORT_CUT_SHORT,
-                                   "The lines add up to %" PRId64
-                                   " %s, but the file states %.0Lf, so it may be cut "
-                                   "short. The figures are the lines' sums.",
-                                   sums->own, event, (long double)stated),
-                         event);
+    note_if_cut(reader, event);
 
     /* Cairn's own export has no true counts, and an event may have taken the name. */
     uint32_t calls = reader->has_counts && !reader->is_by_cairn

@@ -7,7 +7,7 @@
  * the graph. */
 #pragma once
 
-#include "format/import/builder.h"
+#include "format/import/common/builder.h"
 
 struct graph_node {
     uint32_t thread;

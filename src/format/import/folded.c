@@ -1,5 +1,5 @@
 /* Folded stacks: a line has names from the root, joined by semicolons, then a weight. */
-#include "format/import/lines.h"
+#include "format/import/common/lines.h"
 #include "format/import/parsers.h"
 
 #include <ctype.h>

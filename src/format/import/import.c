@@ -1,7 +1,7 @@
 #include "format/import/import.h"
 
 #include "base/memory.h"
-#include "format/import/input.h"
+#include "format/import/common/input.h"
 #include "format/import/parsers.h"
 #include "profile/file.h"
 
@@ -12,16 +12,21 @@ struct format {
     const char *name;
     recogniser *recognise;
     parser *parse;
+    line_reader *read; /* in its place, for logs of events, which may not fit in memory */
 };
 
 /* In the order of trial: nearly any text could be folded stacks. */
 static const struct format formats[] = {
-    {"a gperftools CPU profile", is_gperftools_cpu, parse_gperftools_cpu},
-    {"a pprof profile", is_pprof, parse_pprof},
-    {"a gperftools heap profile", is_gperftools_heap, parse_gperftools_heap},
-    {"a Massif profile", is_massif, parse_massif},
-    {"a Callgrind profile", is_callgrind, parse_callgrind},
-    {"folded stacks", is_folded, parse_folded},
+    {"a gperftools CPU profile", is_gperftools_cpu, .parse = parse_gperftools_cpu},
+    {"a pprof profile", is_pprof, .parse = parse_pprof},
+    {"a gperftools heap profile", is_gperftools_heap, .parse = parse_gperftools_heap},
+    {"a jemalloc heap profile", is_jemalloc, .parse = parse_jemalloc},
+    {"the output of pprof --raw", is_symbolized, .parse = parse_symbolized},
+    {"a Massif profile", is_massif, .parse = parse_massif},
+    {"a Callgrind profile", is_callgrind, .parse = parse_callgrind},
+    {"heaptrack's data", is_heaptrack, .read = read_heaptrack},
+    {"the output of perf script", is_perf_script, .read = read_perf_script},
+    {"folded stacks", is_folded, .parse = parse_folded},
 };
 
 /* Any part of the magic will do, so that profile_read_bytes explains an empty or cut file. */
@@ -31,36 +36,35 @@ static bool is_cairn(struct bytes head)
     return !head.size || memcmp(head.data, magic, MIN(head.size, sizeof magic)) == 0;
 }
 
-static bool is_utf16(struct bytes head)
-{
-    const uint8_t *at = head.data;
-    return head.size >= 4 &&
-           (memcmp(at, "\xff\xfe", 2) == 0 || memcmp(at, "\xfe\xff", 2) == 0 ||
-            (at[0] && !at[1] && at[2] && !at[3]) || (!at[0] && at[1] && !at[2] && at[3]));
-}
-
 static const struct format *find_format(struct bytes head, struct error *error)
 {
+    if (is_other_format(head, error))
+        return NULL;
     for (size_t i = 0; i < COUNT_OF(formats); i++)
         if (formats[i].recognise(head))
             return &formats[i];
-    if (is_utf16(head))
-        error_format(error, "the text is in UTF-16; convert it with 'iconv -f UTF-16 -t UTF-8'");
-    else if (head.size >= SELFMAG && memcmp(head.data, ELFMAG, SELFMAG) == 0)
-        error_format(error, "it is a program, not a profile; profile it with 'cairn record', or "
-                            "give it to --binary");
-    else
-        error_format(error, "not a Cairn profile, nor a pprof, Massif, Callgrind, gperftools or "
-                            "folded one; make one with 'cairn record'");
+    error_format(error, "not a Cairn profile, nor a pprof, Massif, Callgrind, heaptrack, jemalloc, "
+                        "gperftools, perf script or folded one; make one with 'cairn record'");
     return NULL;
 }
 
+/* `input`, unless it is NULL, has more than the content. */
 static bool parse_as(const struct format *format, struct profile *profile, struct bytes content,
-                     const struct import_options *options, struct error *error)
+                     struct input *input, const struct import_options *options, struct error *error)
 {
     struct builder builder;
     builder_begin(&builder, profile);
-    return builder_finish(&builder, format->parse(&builder, content, options, error), error);
+    if (format->parse)
+        return builder_finish(&builder, format->parse(&builder, content, options, error), error);
+    struct lines lines = input ? lines_begin_input(input) : lines_begin(content);
+    bool ok = lines_end(&lines, format->read(&builder, &lines, error), error);
+    bool is_noted = false;
+    VEC_EACH (note, profile->notes)
+        is_noted |= note->kind == NOTE_IMPORT_CUT_SHORT;
+    if (input && input->is_cut && !is_noted)
+        notes_add(&profile->notes, NOTE_IMPORT_CUT_SHORT,
+                  "The file is cut short. The figures are those of the part that is there.");
+    return builder_finish(&builder, ok, error);
 }
 
 bool profile_import(struct profile *profile, const void *content, size_t size,
@@ -68,7 +72,7 @@ bool profile_import(struct profile *profile, const void *content, size_t size,
 {
     struct bytes bytes = {content, size};
     const struct format *format = find_format(bytes, error);
-    return format && parse_as(format, profile, bytes, options, error);
+    return format && parse_as(format, profile, bytes, NULL, options, error);
 }
 
 static struct bytes content_of(const struct input *input)
@@ -85,8 +89,10 @@ static bool load(struct profile *profile, struct input *input, const struct impo
                profile_read_bytes(profile, input->content.items, input->content.count,
                                   options->extent, error);
     const struct format *found = find_format(content_of(input), error);
-    return found && input_read_rest(input, error) &&
-           parse_as(*format = found, profile, content_of(input), options, error);
+    if (!found)
+        input_check_end(input, error);
+    return found && (found->read || input_read_rest(input, error)) &&
+           parse_as(*format = found, profile, content_of(input), input, options, error);
 }
 
 bool profile_load(struct profile *profile, const char *path, const struct import_options *options,

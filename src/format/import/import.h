@@ -9,8 +9,8 @@ struct import_options {
     enum profile_extent extent; /* of a .cairn file */
 };
 
-/* `path` may be a pipe, and the content may be gzipped. On success the profile is valid and the
- * caller frees it; on failure there is nothing to free. */
+/* `path` may be a pipe, and the content may be compressed. On success the profile is valid and
+ * the caller frees it; on failure there is nothing to free. */
 bool profile_load(struct profile *profile, const char *path, const struct import_options *options,
                   struct error *error);
 

@@ -2,7 +2,7 @@
 #include "base/memory.h"
 #include "base/order.h"
 #include "base/text.h"
-#include "format/import/lines.h"
+#include "format/import/common/lines.h"
 #include "format/import/parsers.h"
 
 #include <inttypes.h>
@@ -352,7 +352,7 @@ static void add_history(struct massif *massif, uint32_t live)
         change += holding->bytes;
         if (change && (holding + 1 == end || compare_holdings(holding, holding + 1))) {
             VEC_PUSH(massif->builder->profile->changes, holding->key);
-            VEC_PUSH(massif->builder->metrics.items[live].levels, change);
+            VEC_PUSH(massif->builder->metrics.items[live].changes, change);
             change = 0;
         }
     }
@@ -372,6 +372,7 @@ static void add_metrics(struct massif *massif)
     uint32_t peak = builder_metric(builder, METRIC_PEAK, PROFILE_UNIT_BYTES);
     uint32_t per_process = builder_metric(builder, PER_PROCESS_PREFIX "peak", PROFILE_UNIT_BYTES);
     uint32_t live = builder_metric(builder, METRIC_LIVE, PROFILE_UNIT_BYTES);
+    builder->metrics.items[live].history = HISTORY_LEVEL;
     VEC_EACH (holding, massif->holdings) {
         if (holding->key.point == peak_point) {
             builder_add(builder, holding->key.row, peak, (uint64_t)holding->bytes);

@@ -1,15 +1,13 @@
 /* A pprof file, after gunzipping: one message of pprof.proto. */
 #include "base/cursor.h"
 #include "base/memory.h"
+#include "format/import/common/resolver.h"
 #include "format/import/parsers.h"
-#include "format/import/resolver.h"
 #include "pprof.pb-c.h"
 #include "symbol/names/demangle.h"
 
 #include <stdio.h>
 #include <sys/param.h>
-
-#define NEGATIVE_SUFFIX "_negative"
 
 /* Two bytes of a file can unpack to a hundred. */
 #define MAX_UNPACKED_BYTES ((size_t)1 << 30)
@@ -285,15 +283,8 @@ static void add_value(struct builder *builder, uint32_t row, struct sample_type 
         builder_add(builder, row, type->metric, (uint64_t)value);
         return;
     }
-    if (type->negative_metric == PROFILE_NONE) {
-        char *name = xasprintf("%s" NEGATIVE_SUFFIX, type->name);
-        type->negative_metric = builder_metric_in(builder, name, type->unit);
-        notes_add(&builder->profile->notes, NOTE_IMPORT,
-                  "'%s' has only the samples above zero; '%s' has those below. pprof shows the "
-                  "first less the second.",
-                  type->name, name);
-        free(name);
-    }
+    if (type->negative_metric == PROFILE_NONE)
+        type->negative_metric = builder_negative_metric(builder, type->metric, "pprof");
     builder_add(builder, row, type->negative_metric, -(uint64_t)value);
 }
 

@@ -292,9 +292,7 @@ static void add_columns(struct costs *costs)
 static void add_histograms(struct costs *costs)
 {
     struct profile *profile = costs->profile;
-    costs->sizes.name = string_table_add(&profile->strings, HISTOGRAM_SIZES);
-    for (unsigned bin = 0; bin < SIZE_BINS - 1; bin++)
-        VEC_PUSH(costs->sizes.limits, (uint64_t)8 << bin);
+    size_histogram_label(&costs->sizes, profile);
     costs->lifetimes.name = string_table_add(&profile->strings, HISTOGRAM_LIFETIMES);
     for (unsigned bin = 0; bin < LIFETIME_BINS - 1; bin++)
         VEC_PUSH(costs->lifetimes.limits, lifetime_limit_ns(bin));

@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "base/vec.h"
 #include "profile/profile.h"
+#include "profile/size_bins.h"
 #include "record/common/index_table.h"
 #include "record/timeline/timeline.h"
 #include "scan/scan.h"
@@ -18,7 +19,6 @@ struct peak_share {
 };
 
 enum {
-    SIZE_BINS = 32,    /* up to 8 bytes, up to 16, and so on */
     LIFETIME_BINS = 9, /* up to 1 µs, up to 10 µs, and so on */
 };
 
@@ -198,12 +198,6 @@ static inline void site_shrink(struct site *site, enum space space, struct tally
     site_remove(site, bytes, time);
     tally->levels[space].live -= bytes;
     tree[space].live -= bytes;
-}
-
-static inline unsigned size_bin(uint64_t size)
-{
-    unsigned bin = 61 - (unsigned)__builtin_clzll((size - (size > 0)) | 7);
-    return bin < SIZE_BINS ? bin : SIZE_BINS - 1;
 }
 
 /* The slow paths of the next three. */

@@ -1,7 +1,7 @@
 /* Names the addresses of a process that is gone, through the files that it had mapped. */
 #pragma once
 
-#include "format/import/builder.h"
+#include "format/import/common/builder.h"
 
 struct mapped_file;
 

@@ -1,7 +1,9 @@
-#include "format/import/builder.h"
+#include "format/import/common/builder.h"
 
 #include "base/memory.h"
+#include "base/order.h"
 #include "profile/file.h"
+#include "profile/size_bins.h"
 #include "symbol/names/demangle.h"
 
 #include <inttypes.h>
@@ -95,16 +97,27 @@ void builder_add_frame(struct builder *builder, struct profile_frame frame)
     location->frame_count++;
 }
 
-uint32_t builder_location(struct builder *builder, uint32_t module, struct profile_frame frame)
+uint32_t builder_inlined_location(struct builder *builder, uint32_t module,
+                                  const struct profile_frame *frames, size_t count)
 {
-    uint32_t source = map_number(&builder->pairs, map_pair(frame.file, frame.line));
-    uint32_t code = map_number(&builder->pairs, map_pair(module, frame.function));
-    uint64_t key = map_pair(code, source), number = map_get(&builder->locations, key);
+    uint64_t key = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t source = map_number(&builder->pairs, map_pair(frames[i].file, frames[i].line));
+        uint32_t inner = map_number(&builder->chains, i ? key : map_pair(0, module));
+        key = map_pair(map_number(&builder->pairs, map_pair(inner, frames[i].function)), source);
+    }
+    uint64_t number = map_get(&builder->locations, key);
     if (!number) {
         map_put(&builder->locations, key, number = builder_begin_location(builder, module, 0) + 1);
-        builder_add_frame(builder, frame);
+        for (size_t i = 0; i < count; i++)
+            builder_add_frame(builder, frames[i]);
     }
     return (uint32_t)number - 1;
+}
+
+uint32_t builder_location(struct builder *builder, uint32_t module, struct profile_frame frame)
+{
+    return builder_inlined_location(builder, module, &frame, 1);
 }
 
 uint32_t builder_label(struct builder *builder, const char *name)
@@ -151,6 +164,18 @@ uint32_t builder_stack(struct builder *builder, uint32_t parent, uint32_t locati
                             (struct profile_stack){parent, location});
     if (stack == builder->depths.count)
         VEC_PUSH(builder->depths, depth);
+    return stack;
+}
+
+uint32_t builder_whole_stack(struct builder *builder, const uint32_t *locations, size_t depth,
+                             bool is_cut)
+{
+    uint32_t stack = 0;
+    if (is_cut || !depth)
+        stack = builder_stack(builder, 0,
+                              builder_label(builder, depth ? PROFILE_TRUNCATED : "[unknown]"));
+    while (depth && !builder->refusal)
+        stack = builder_stack(builder, stack, locations[--depth]);
     return stack;
 }
 
@@ -249,14 +274,57 @@ void builder_add(struct builder *builder, uint32_t row, uint32_t index, uint64_t
     metric->values.items[row] += (int64_t)value;
 }
 
+uint32_t builder_negative_metric(struct builder *builder, uint32_t metric, const char *tool)
+{
+    struct builder_metric positive = builder->metrics.items[metric];
+    const char *name = profile_text(builder->profile, positive.name);
+    char *negative_name = xasprintf("%s_negative", name);
+    size_t known = builder->metrics.count;
+    uint32_t index = builder_metric(builder, negative_name, positive.unit);
+    if (index == known) {
+        builder->metrics.items[index].factor = positive.factor;
+        builder->metrics.items[index].divisor = positive.divisor;
+        notes_add(&builder->profile->notes, NOTE_IMPORT,
+                  "'%s' has only the values above zero; '%s' has those below. %s shows the first "
+                  "less the second.",
+                  name, negative_name, tool);
+    }
+    free(negative_name);
+    return index;
+}
+
+void builder_count_size(struct builder *builder, uint32_t row, uint64_t size, uint64_t count)
+{
+    uint64_t key = map_pair(row, size_bin(size));
+    if (count)
+        map_put(&builder->sizes, key, map_get(&builder->sizes, key) + count);
+}
+
+static int compare_cells(const void *left, const void *right)
+{
+    const struct profile_histogram_cell *a = left, *b = right;
+    return ORDER(map_pair(a->row, a->bin), map_pair(b->row, b->bin));
+}
+
+static void add_sizes(struct builder *builder)
+{
+    struct profile_histogram sizes = {0};
+    size_histogram_label(&sizes, builder->profile);
+    MAP_EACH (entry, builder->sizes)
+        VEC_PUSH(sizes.cells, (struct profile_histogram_cell){entry->key >> 32,
+                                                              (uint32_t)entry->key, entry->value});
+    VEC_SORT(sizes.cells, compare_cells);
+    VEC_PUSH(builder->profile->histograms, sizes);
+}
+
 /* What one row loses by rounding goes to the next, so that the total is rounded only once. */
 static void add_column(struct profile *profile, const struct builder_metric *metric)
 {
     const char *name = profile_text(profile, metric->name);
     int64_t *values = profile_add_column(profile, name, metric->unit);
-    if (metric->levels.count)
-        memcpy(profile_add_history(profile, name, HISTORY_LEVEL), metric->levels.items,
-               metric->levels.count * sizeof *values);
+    if (metric->changes.count)
+        memcpy(profile_add_history(profile, name, metric->history), metric->changes.items,
+               metric->changes.count * sizeof *values);
     uint64_t divisor = (uint64_t)metric->divisor, carried = divisor / 2;
     for (size_t row = 0; row < metric->values.count; row++) {
         carried += (uint64_t)metric->values.items[row];
@@ -292,15 +360,18 @@ bool builder_finish(struct builder *builder, bool parsed, struct error *error)
 {
     struct map *maps[] = {&builder->modules,   &builder->functions, &builder->pairs,
                           &builder->locations, &builder->stacks,    &builder->processes,
-                          &builder->threads,   &builder->rows};
+                          &builder->threads,   &builder->rows,      &builder->chains,
+                          &builder->sizes};
     check_size(builder);
     bool ok = parsed && builder_check(builder, error);
     VEC_EACH (metric, builder->metrics) {
         if (ok)
             add_column(builder->profile, metric);
         VEC_FREE(metric->values);
-        VEC_FREE(metric->levels);
+        VEC_FREE(metric->changes);
     }
+    if (ok && builder->sizes.count)
+        add_sizes(builder);
     if (ok)
         describe_processes(builder);
     ok = ok && profile_validate(builder->profile, error);

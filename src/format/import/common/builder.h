@@ -6,6 +6,8 @@
 #include "profile/profile.h"
 #include "symbol/symbol_file.h"
 
+#include <inttypes.h>
+
 enum {
     IMPORT_MAX_DEPTH = 1 << 16,
     IMPORT_MAX_STACKS = 1 << 24,
@@ -13,13 +15,17 @@ enum {
     IMPORT_MAX_VALUES = 1 << 27, /* rows times metrics */
 };
 
+#define SAMPLED_HEAP_NOTE \
+    "Sizes and counts are estimates, from one sample in about %" PRIu64 " bytes allocated."
+
 struct builder_metric {
     string_id name;
     enum profile_unit unit;
     int64_t factor, divisor; /* from the file's unit to `unit` */
     int64_t sum;             /* like `values`, not yet divided */
     VEC(int64_t) values;
-    VEC(int64_t) levels; /* one per entry of profile.changes, if the metric has such a history */
+    enum profile_history history;
+    VEC(int64_t) changes; /* with a history, one per entry of profile.changes; in `unit` */
 };
 
 struct builder {
@@ -29,6 +35,8 @@ struct builder {
     uint64_t text_bytes;  /* of every use, since a small file can use one long name often */
     VEC(uint32_t) depths; /* by stack */
     struct map pairs;     /* numbers for them, so that a pair can be half of a key */
+    struct map chains;    /* numbers for a module, and for the inner frames of a location in it */
+    struct map sizes;     /* counts, by row and bin */
     struct map modules, functions, locations, stacks, processes, threads, rows;
 };
 
@@ -54,6 +62,10 @@ void builder_add_frame(struct builder *builder, struct profile_frame frame);
 /* A location of one frame and no address. */
 uint32_t builder_location(struct builder *builder, uint32_t module, struct profile_frame frame);
 
+/* Likewise of several frames, from the innermost. */
+uint32_t builder_inlined_location(struct builder *builder, uint32_t module,
+                                  const struct profile_frame *frames, size_t count);
+
 /* A location that stands for no code. Its name is in brackets. */
 uint32_t builder_label(struct builder *builder, const char *name);
 
@@ -62,6 +74,11 @@ uint32_t builder_code(struct builder *builder, uint32_t module, uint64_t address
                       const struct symbol_frame *frames, size_t count);
 
 uint32_t builder_stack(struct builder *builder, uint32_t parent, uint32_t location);
+
+/* Of locations from the leaf. One that is cut starts at PROFILE_TRUNCATED, and an empty one gets a
+ * label. */
+uint32_t builder_whole_stack(struct builder *builder, const uint32_t *locations, size_t depth,
+                             bool is_cut);
 
 /* A process without a name takes the program's. */
 uint32_t builder_process(struct builder *builder, uint32_t pid, const char *name);
@@ -79,3 +96,9 @@ uint32_t builder_metric(struct builder *builder, const char *name, enum profile_
 uint32_t builder_metric_in(struct builder *builder, const char *name, const char *unit_name);
 
 void builder_add(struct builder *builder, uint32_t row, uint32_t metric, uint64_t value);
+
+/* The metric for the values of another that are below zero. `tool` shows their difference. */
+uint32_t builder_negative_metric(struct builder *builder, uint32_t metric, const char *tool);
+
+/* For the histogram of sizes. The counts have to add up to those of METRIC_ALLOCS. */
+void builder_count_size(struct builder *builder, uint32_t row, uint64_t size, uint64_t count);

@@ -1,4 +1,4 @@
-#include "format/import/lines.h"
+#include "format/import/common/lines.h"
 
 #include "base/text.h"
 
@@ -14,11 +14,38 @@ struct lines lines_begin(struct bytes text)
                           .ending = text.size && memchr(text.data, '\n', text.size) ? '\n' : '\r'};
 }
 
+struct lines lines_begin_input(struct input *input)
+{
+    struct lines lines = lines_begin((struct bytes){input->content.items, input->content.count});
+    lines.input = input;
+    return lines;
+}
+
+/* The end of the next line, or NULL if the rest of the text has none. */
+static const uint8_t *find_newline(struct lines *lines)
+{
+    for (;;) {
+        struct bytes rest = lines->rest;
+        const uint8_t *newline = rest.size ? memchr(rest.data, lines->ending, rest.size) : NULL;
+        struct input *input = lines->input;
+        if (newline || !input)
+            return newline;
+        bool ok = input_advance(input, rest.size, &lines->failure);
+        lines->rest = (struct bytes){input->content.items, input->content.count};
+        if (!ok || lines->rest.size == rest.size) {
+            lines->input = NULL;
+            lines->rest.size = ok && !input->is_cut ? rest.size : 0;
+        }
+    }
+}
+
 char *lines_next(struct lines *lines)
 {
-    while (lines->rest.size && !lines->met_zero_byte) {
-        const uint8_t *start = lines->rest.data,
-                      *newline = memchr(start, lines->ending, lines->rest.size);
+    while (!lines->met_zero_byte) {
+        const uint8_t *newline = find_newline(lines), *start = lines->rest.data;
+        if (!lines->rest.size)
+            break;
+        lines->is_unended = !newline;
         size_t length = newline ? (size_t)(newline - start) + 1 : lines->rest.size;
         lines->rest = (struct bytes){start + length, lines->rest.size - length};
         lines->number++;
@@ -47,6 +74,8 @@ bool lines_end(struct lines *lines, bool ok, struct error *error)
     VEC_FREE(lines->copy);
     if (lines->met_zero_byte)
         ok = FAIL(error, "a zero byte in the text, so the file is damaged");
+    if (*lines->failure.message)
+        ok = FAIL(error, "%s", lines->failure.message);
     if (!ok)
         error_add_context(error, "line %zu", lines->number);
     return ok;
@@ -68,14 +97,12 @@ bool take_word(char **at, const char *word)
     return true;
 }
 
-bool take_number(char **at, uint64_t *number)
+static inline bool take_digits(char **at, char *digits, bool is_hex, uint64_t *number)
 {
-    char *digits = skip_spaces(*at), *end;
-    bool is_hex = digits[0] == '0' && digits[1] == 'x';
-    digits += is_hex ? 2 : 0;
+    char *end;
     uint64_t value = 0;
     for (end = digits; is_hex ? isxdigit((uint8_t)*end) : isdigit((uint8_t)*end); end++) {
-        int digit = *end <= '9' ? *end - '0' : tolower(*end) - 'a' + 10;
+        int digit = *end <= '9' ? *end - '0' : (*end | ' ') - 'a' + 10;
         if (__builtin_mul_overflow(value, is_hex ? 16 : 10, &value) ||
             __builtin_add_overflow(value, digit, &value))
             return false;
@@ -85,6 +112,18 @@ bool take_number(char **at, uint64_t *number)
     *at = skip_spaces(end);
     *number = value;
     return true;
+}
+
+bool take_number(char **at, uint64_t *number)
+{
+    char *start = skip_spaces(*at);
+    bool is_hex = start[0] == '0' && start[1] == 'x';
+    return take_digits(at, start + (is_hex ? 2 : 0), is_hex, number);
+}
+
+bool take_hex(char **at, uint64_t *number)
+{
+    return take_digits(at, skip_spaces(*at), true, number);
 }
 
 bool take_value(char **at, uint64_t *value, struct error *error)

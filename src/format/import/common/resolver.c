@@ -1,4 +1,4 @@
-#include "format/import/resolver.h"
+#include "format/import/common/resolver.h"
 
 #include "base/memory.h"
 #include "base/order.h"

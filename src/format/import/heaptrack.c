@@ -1,0 +1,475 @@
+/* heaptrack's data: tables that grow line by line, and a line for each allocation and each free.
+ * A line is a letter and hexadecimal numbers. Tables count from 1, but that of blocks from 0. */
+#include "base/memory.h"
+#include "base/text.h"
+#include "format/import/common/chronicle.h"
+#include "format/import/parsers.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+    NEWEST_VERSION = 3,
+    KEPT_DEPTH = 62, /* heaptrack takes 64 frames, of which two are its own */
+    MAX_ENTRIES = 1 << 26,
+    MS_NS = 1000000,
+    STAMP_NS = 10 * MS_NS,
+};
+
+#define NO_BLOCK UINT64_MAX
+
+/* In the order of the profile's metrics. Those up to PEAK have a history. */
+enum figure { LIVE, ALLOCS, BYTES, TEMPORARY, PEAK, BLOCKS, FIGURES };
+
+/* A row's figures. Its share of the peak is its live bytes, until it first changes after that. */
+struct site {
+    int64_t figures[FIGURES];
+    int64_t at_point[PEAK];
+    uint64_t known_peak; /* the heap's, when figures[PEAK] was saved */
+    bool has_changed;    /* since the latest point */
+};
+
+/* Blocks of one size from one stack. The file does not tell them apart. */
+struct block_kind {
+    uint64_t size, allocs, live;
+    uint32_t row;
+};
+
+struct heaptrack {
+    struct builder *builder;
+    struct chronicle chronicle;
+    uint64_t version, page_size;
+    uint32_t thread;
+    bool is_attached, has_trailer;
+    char *suppressions;
+
+    VEC(string_id) strings;
+    VEC(uint32_t) locations, stacks;
+    struct map functions; /* by string */
+    VEC(struct profile_frame) frames;
+    VEC(struct block_kind) kinds;
+    struct map kinds_by_key, sizes, kinds_by_address; /* for version 0, which has addresses */
+
+    VEC(struct site) sites;
+    VEC(uint32_t) changed;
+    struct profile_point now;
+    uint64_t peak, latest_block, rss_bytes, max_rss_bytes;
+};
+
+bool is_heaptrack(struct bytes head)
+{
+    struct lines lines = lines_begin(head);
+    char *line = lines_next(&lines), *at = line;
+    uint64_t release;
+    bool fits = line && (text_starts_with(line, "X ") || /* before there were versions */
+                         (take_word(&at, "v ") && take_hex(&at, &release) && release > 0xfff));
+    bool has_version = fits && *line == 'v';
+    fits = fits && (line = lines_next(&lines)) && line[1] == ' ' &&
+           strchr(has_version ? "XIsSxm" : "Is", *line);
+    return lines_end_trial(&lines, fits);
+}
+
+static bool take_field(char **at, uint64_t *number, struct error *error)
+{
+    return take_hex(at, number) || expected("a hexadecimal number", *at, error);
+}
+
+static bool take_index(char **at, size_t count, const char *what, uint64_t *index,
+                       struct error *error)
+{
+    return take_field(at, index, error) &&
+           (*index < count || FAIL(error, "no earlier line gives %s %" PRIx64, what, *index));
+}
+
+static bool take_string(struct heaptrack *reader, char **at, string_id *id, struct error *error)
+{
+    uint64_t index = 0;
+    bool ok = !**at || take_index(at, reader->strings.count, "string", &index, error);
+    *id = ok ? reader->strings.items[index] : 0;
+    return ok;
+}
+
+static bool parse_version(struct heaptrack *reader, char *at, struct error *error)
+{
+    enum { RELEASE_THAT_MEANT_VERSION_1 = 0x10200 };
+    uint64_t release;
+    if (!take_field(&at, &release, error))
+        return false;
+    if (reader->version || reader->strings.count > 1)
+        return FAIL(error, "another recording begins here; give the files to 'cairn merge'");
+    if (!take_hex(&at, &reader->version))
+        reader->version = release == RELEASE_THAT_MEANT_VERSION_1;
+    return reader->version <= NEWEST_VERSION ||
+           FAIL(error,
+                "its format is version %" PRIu64 ", and Cairn knows those up to %d; read the "
+                "output of 'heaptrack_print --print-massif'",
+                reader->version, NEWEST_VERSION);
+}
+
+static bool parse_string(struct heaptrack *reader, char *at, struct error *error)
+{
+    uint64_t length;
+    if (reader->version >= 3 && !take_field(&at, &length, error))
+        return false;
+    VEC_PUSH(reader->strings, builder_text(reader->builder, at));
+    return true;
+}
+
+static uint32_t find_function(struct heaptrack *reader, string_id id, uint64_t address)
+{
+    uint64_t number = map_get(&reader->functions, id);
+    if (number)
+        return (uint32_t)(number - 1);
+    /* The address is that of the run, and no offset in the module. */
+    const char *signature = profile_text(reader->builder->profile, id);
+    char *name = id ? name_in_signature(signature) : xasprintf("0x%" PRIx64, address);
+    uint32_t function = builder_function(reader->builder, name, signature);
+    free(name);
+    if (id)
+        map_put(&reader->functions, id, (uint64_t)function + 1);
+    return function;
+}
+
+/* An address and a module; then a function, a file and a line for each frame, from the innermost.
+ */
+static bool parse_location(struct heaptrack *reader, char *at, struct error *error)
+{
+    struct builder *builder = reader->builder;
+    uint64_t address;
+    string_id path, function, file;
+    if (!take_field(&at, &address, error) || !take_string(reader, &at, &path, error))
+        return false;
+    reader->frames.count = 0;
+    do {
+        uint64_t line = 0;
+        if (!take_string(reader, &at, &function, error) ||
+            !take_string(reader, &at, &file, error) || (*at && !take_field(&at, &line, error)))
+            return false;
+        VEC_PUSH(reader->frames, (struct profile_frame){find_function(reader, function, address),
+                                                        file, line > UINT32_MAX ? 0 : line});
+    } while (*at);
+    uint32_t module = builder_module(builder, profile_text(builder->profile, path), "");
+    VEC_PUSH(reader->locations,
+             builder_inlined_location(builder, module, reader->frames.items, reader->frames.count));
+    return true;
+}
+
+static bool parse_stack(struct heaptrack *reader, char *at, struct error *error)
+{
+    uint64_t location, parent;
+    if (!take_index(&at, reader->locations.count, "address", &location, error) ||
+        !take_index(&at, reader->stacks.count, "stack", &parent, error))
+        return false;
+    uint32_t stack = builder_stack(reader->builder, reader->stacks.items[parent],
+                                   location ? reader->locations.items[location]
+                                            : builder_label(reader->builder, "[unknown]"));
+    VEC_PUSH(reader->stacks, stack);
+    return true;
+}
+
+static uint32_t mark_if_cut(struct builder *builder, uint32_t stack)
+{
+    uint32_t locations[KEPT_DEPTH + 1];
+    size_t depth = 0;
+    for (uint32_t at = stack; at && depth < COUNT_OF(locations); depth++) {
+        locations[depth] = builder->profile->stacks.items[at].location;
+        at = builder->profile->stacks.items[at].parent;
+    }
+    return depth == KEPT_DEPTH || !depth ? builder_whole_stack(builder, locations, depth, depth)
+                                         : stack;
+}
+
+static bool take_kind(struct heaptrack *reader, char **at, struct block_kind *kind,
+                      struct error *error)
+{
+    uint64_t stack;
+    *kind = (struct block_kind){0};
+    if (!take_field(at, &kind->size, error) ||
+        !take_index(at, reader->stacks.count, "stack", &stack, error))
+        return false;
+    kind->row = builder_row(reader->builder, reader->thread,
+                            mark_if_cut(reader->builder, reader->stacks.items[stack]));
+    if (kind->row == reader->sites.count)
+        VEC_PUSH(reader->sites, (struct site){0});
+    return true;
+}
+
+static bool parse_kind(struct heaptrack *reader, char *at, struct error *error)
+{
+    struct block_kind kind;
+    if (!take_kind(reader, &at, &kind, error))
+        return false;
+    VEC_PUSH(reader->kinds, kind);
+    return true;
+}
+
+static void save_share(const struct heaptrack *reader, struct site *site)
+{
+    if (site->known_peak != reader->peak) {
+        site->known_peak = reader->peak;
+        site->figures[PEAK] = site->figures[LIVE];
+    }
+}
+
+static int64_t *figures_to_change(struct heaptrack *reader, uint32_t row)
+{
+    struct site *site = &reader->sites.items[row];
+    save_share(reader, site);
+    if (!site->has_changed)
+        VEC_PUSH(reader->changed, row);
+    site->has_changed = true;
+    return site->figures;
+}
+
+/* Version 0 spells out each block. */
+static bool take_old_block(struct heaptrack *reader, char *at, uint64_t *index, struct error *error)
+{
+    struct block_kind kind;
+    if (!take_kind(reader, &at, &kind, error) || !take_field(&at, &reader->latest_block, error))
+        return false;
+    uint64_t key = map_pair(kind.row, map_number(&reader->sizes, kind.size));
+    if (!(*index = map_get(&reader->kinds_by_key, key)))
+        map_put(&reader->kinds_by_key, key, *index = VEC_PUSH(reader->kinds, kind) + 1);
+    map_put(&reader->kinds_by_address, reader->latest_block, (*index)--);
+    return true;
+}
+
+static bool parse_allocation(struct heaptrack *reader, char *at, struct error *error)
+{
+    uint64_t index;
+    if (!(reader->version ? take_index(&at, reader->kinds.count, "block", &index, error)
+                          : take_old_block(reader, at, &index, error)))
+        return false;
+    if (reader->version)
+        reader->latest_block = index;
+    struct block_kind *kind = &reader->kinds.items[index];
+    struct profile_point *now = &reader->now;
+    /* The timeline adds up rises and falls. */
+    if (kind->size > INT64_MAX / 2 - now->allocated_bytes)
+        return FAIL(error, "the sizes add up to more than the limit of 2^62 - 1");
+    int64_t *figures = figures_to_change(reader, kind->row);
+    figures[LIVE] += (int64_t)kind->size;
+    figures[BYTES] += (int64_t)kind->size;
+    figures[ALLOCS]++;
+    figures[BLOCKS]++;
+    kind->allocs++;
+    kind->live++;
+    now->allocs++;
+    now->allocated_bytes += kind->size;
+    now->live_bytes += kind->size;
+    now->heap_bytes = MAX(now->heap_bytes, now->live_bytes);
+    if (now->live_bytes > reader->peak) {
+        struct profile *profile = reader->builder->profile;
+        reader->peak = now->live_bytes;
+        profile->peak_ns = now->time_ns;
+        profile->peak_stack = profile->rows.items[kind->row].stack;
+    }
+    return true;
+}
+
+static bool parse_free(struct heaptrack *reader, char *at, struct error *error)
+{
+    uint64_t block;
+    if (!(reader->version ? take_index(&at, reader->kinds.count, "block", &block, error)
+                          : take_field(&at, &block, error)))
+        return false;
+    uint64_t number = reader->version ? block + 1 : map_remove(&reader->kinds_by_address, block);
+    if (!number) /* it is from before heaptrack attached */
+        return true;
+    struct block_kind *kind = &reader->kinds.items[number - 1];
+    if (!kind->live)
+        return FAIL(error, "it frees block %" PRIx64 ", which is not allocated", block);
+    kind->live--;
+    int64_t *figures = figures_to_change(reader, kind->row);
+    figures[LIVE] -= (int64_t)kind->size;
+    figures[BLOCKS]--;
+    figures[TEMPORARY] += block == reader->latest_block;
+    reader->now.live_bytes -= kind->size;
+    reader->latest_block = NO_BLOCK;
+    return true;
+}
+
+static void add_changes(struct heaptrack *reader)
+{
+    VEC_EACH (row, reader->changed) {
+        struct site *site = &reader->sites.items[*row];
+        for (enum figure i = 0; i < PEAK; i++) {
+            chronicle_add(&reader->chronicle, *row, i, site->figures[i] - site->at_point[i]);
+            site->at_point[i] = site->figures[i];
+        }
+        site->has_changed = false;
+    }
+    reader->changed.count = 0;
+    reader->now.rss_bytes = MAX(reader->now.rss_bytes, reader->rss_bytes);
+}
+
+static bool parse_time(struct heaptrack *reader, char *at, struct error *error)
+{
+    uint64_t ms;
+    struct profile_point *now = &reader->now;
+    if (!take_field(&at, &ms, error))
+        return false;
+    if (ms > CHRONICLE_MAX_NS / MS_NS)
+        return FAIL(error, "the time is too large");
+    now->time_ns = MAX(now->time_ns, ms * MS_NS);
+    if (now->time_ns >= reader->chronicle.due_ns) {
+        add_changes(reader);
+        chronicle_add_point(&reader->chronicle, *now);
+        now->heap_bytes = now->live_bytes;
+        now->rss_bytes = 0;
+    }
+    return true;
+}
+
+static bool parse_rss(struct heaptrack *reader, char *at, struct error *error)
+{
+    uint64_t pages;
+    if (!take_field(&at, &pages, error))
+        return false;
+    if (reader->page_size && pages > INT64_MAX / reader->page_size)
+        return FAIL(error, "the RSS is too large");
+    reader->rss_bytes = pages * reader->page_size;
+    reader->now.rss_bytes = MAX(reader->now.rss_bytes, reader->rss_bytes);
+    reader->max_rss_bytes = MAX(reader->max_rss_bytes, reader->rss_bytes);
+    return true;
+}
+
+static bool parse_line(struct heaptrack *reader, char *line, struct error *error)
+{
+    enum { MAX_SUPPRESSIONS = 1 << 16 }; /* bytes */
+    char *at = skip_spaces(line + 1);
+    switch (at > line + 1 || !*at || *line == '#' ? *line : 0) {
+    case '+':
+        return parse_allocation(reader, at, error);
+    case '-':
+        return parse_free(reader, at, error);
+    case 'a':
+        return parse_kind(reader, at, error);
+    case 't':
+        return parse_stack(reader, at, error);
+    case 'i':
+        return parse_location(reader, at, error);
+    case 's':
+        return parse_string(reader, at, error);
+    case 'c':
+        return parse_time(reader, at, error);
+    case 'R':
+        return parse_rss(reader, at, error);
+    case 'v':
+        return parse_version(reader, at, error);
+    case 'I':
+        return take_field(&at, &reader->page_size, error);
+    case 'X':
+        builder_command(reader->builder, at);
+        return true;
+    case 'S':
+        if (!reader->suppressions || strlen(reader->suppressions) < MAX_SUPPRESSIONS)
+            text_add_line(&reader->suppressions, at);
+        return true;
+    case 'A':
+        return reader->is_attached = true;
+    case '#':
+        reader->has_trailer |= take_word(&at, "strings:");
+        return true;
+    case 'x':
+    case 'm':
+        return FAIL(error, "it is from 'heaptrack --raw', and has no names yet; decompress it and "
+                           "pipe it through heaptrack_interpret, as heaptrack said when it ended");
+    default:
+        return expected("a line such as '+ 1f'", line, error);
+    }
+}
+
+static void add_metrics(struct heaptrack *reader)
+{
+    struct builder *builder = reader->builder;
+    uint32_t per_process = builder_metric(builder, PER_PROCESS_PREFIX "peak", PROFILE_UNIT_BYTES);
+    uint32_t leaked = reader->has_trailer && !reader->is_attached
+                          ? builder_metric(builder, METRIC_LEAKED, PROFILE_UNIT_BYTES)
+                          : PROFILE_NONE;
+    for (uint32_t row = 0; row < reader->sites.count; row++) {
+        struct site *site = &reader->sites.items[row];
+        save_share(reader, site);
+        for (enum figure i = 0; i < FIGURES; i++)
+            builder_add(builder, row, i, (uint64_t)site->figures[i]);
+        builder_add(builder, row, per_process, (uint64_t)site->figures[PEAK]);
+        if (leaked != PROFILE_NONE)
+            builder_add(builder, row, leaked, (uint64_t)site->figures[LIVE]);
+    }
+}
+
+static void finish(struct heaptrack *reader)
+{
+    struct profile *profile = reader->builder->profile;
+    add_changes(reader);
+    chronicle_finish(&reader->chronicle, reader->now);
+    add_metrics(reader);
+    VEC_EACH (kind, reader->kinds)
+        builder_count_size(reader->builder, kind->row, kind->size, kind->allocs);
+    profile->processes.items[0].max_rss_bytes = reader->max_rss_bytes;
+    profile->processes.items[0].peak_stack = profile->peak_stack;
+    if (reader->suppressions && profile->modules.count)
+        profile->modules.items[0].suppressions =
+            builder_text(reader->builder, reader->suppressions);
+    if (reader->is_attached)
+        notes_add(&profile->notes, NOTE_ATTACHED,
+                  "heaptrack attached to a running process, so the blocks from before are "
+                  "missing. What heaptrack calls leaked is 'live' here.");
+    if (!reader->has_trailer)
+        notes_add(&profile->notes, NOTE_IMPORT_CUT_SHORT,
+                  "The file is cut short, or heaptrack is still writing it. The figures are those "
+                  "of the part that is there.");
+}
+
+static void begin(struct heaptrack *reader)
+{
+    static const char *const names[FIGURES] = {METRIC_LIVE,      METRIC_ALLOCS, METRIC_BYTES,
+                                               METRIC_TEMPORARY, METRIC_PEAK,   METRIC_LIVE_BLOCKS};
+    struct builder *builder = reader->builder;
+    for (enum figure i = 0; i < FIGURES; i++) {
+        const struct metric_info *info = metric_named(names[i]);
+        builder_metric(builder, names[i], info->unit);
+        builder->metrics.items[i].history = info->history;
+    }
+    VEC_PUSH(reader->strings, 0);
+    VEC_PUSH(reader->locations, PROFILE_NONE);
+    VEC_PUSH(reader->stacks, 0);
+}
+
+static bool check_size(const struct heaptrack *reader, struct error *error)
+{
+    size_t entries = reader->strings.count + reader->locations.count + reader->stacks.count +
+                     reader->kinds.count;
+    return ((entries <= MAX_ENTRIES && reader->kinds_by_address.count <= MAX_ENTRIES) ||
+            FAIL(error, "its tables are over the limit of 67,108,864 entries")) &&
+           builder_check(reader->builder, error);
+}
+
+bool read_heaptrack(struct builder *builder, struct lines *lines, struct error *error)
+{
+    struct heaptrack reader = {.builder = builder,
+                               .chronicle = chronicle_begin(builder, STAMP_NS),
+                               .thread = builder_sole_thread(builder),
+                               .latest_block = NO_BLOCK};
+    begin(&reader);
+    bool ok = true;
+    /* heaptrack ends every line, and its last is a comment. */
+    for (char *line; ok && (line = lines_next(lines)) && (!lines->is_unended || *line == '#');)
+        ok = parse_line(&reader, line, error) && check_size(&reader, error);
+    if (ok)
+        finish(&reader);
+    chronicle_free(&reader.chronicle);
+    free(reader.suppressions);
+    VEC_FREE(reader.strings);
+    VEC_FREE(reader.locations);
+    VEC_FREE(reader.stacks);
+    VEC_FREE(reader.frames);
+    VEC_FREE(reader.kinds);
+    VEC_FREE(reader.sites);
+    VEC_FREE(reader.changed);
+    map_free(&reader.functions);
+    map_free(&reader.kinds_by_key);
+    map_free(&reader.sizes);
+    map_free(&reader.kinds_by_address);
+    return ok;
+}
