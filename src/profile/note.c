@@ -87,6 +87,14 @@ void notes_add_once(struct notes *notes, enum note_kind kind, const char *text)
     notes_add(notes, kind, "%s", text);
 }
 
+bool notes_have(const struct notes *notes, enum note_kind kind)
+{
+    for (size_t i = 0; i < notes->count; i++)
+        if (notes->items[i].kind == kind)
+            return true;
+    return false;
+}
+
 void notes_free(struct notes *notes)
 {
     VEC_EACH (note, *notes) {

@@ -69,6 +69,7 @@ enum gap {
     DO(IMPORT_PEAK, 37, GAP_HEAP, true)                                                           \
     DO(IMPORT_OVERHEAD, 38, GAP_NONE, true)                                                       \
     DO(IMPORT_UNNAMED_FILES, 39, GAP_NONE, true)                                                  \
+    DO(IMPORT_TEMPORARIES, 84, GAP_NONE, true) /* their number may be far too high */             \
     /* From queries, which work them out afresh. Where it matters, the metric is a subject. */    \
     DO(LOST_EVENTS, 40, GAP_HOOKS, true)                                                          \
     DO(LOST_HEAP_SAMPLES, 41, GAP_HOOKS, true)                                                    \
@@ -130,6 +131,8 @@ bool note_is_about(const struct note *note, const char *subject);
 
 /* The first that says the same as `note`, perhaps with other figures; or NULL. */
 struct note *notes_find_like(const struct notes *notes, const struct note *note);
+
+bool notes_have(const struct notes *notes, enum note_kind kind);
 
 void notes_free(struct notes *notes);
 

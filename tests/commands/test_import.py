@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import lzma
 import os
 import re
 import shutil
@@ -212,6 +213,33 @@ def test_a_sampled_heap_is_scaled_up_as_pprof_does(tmp_path):
     assert live.most_common(1)[0][0] == "shop::keep"
 
 
+@pytest.mark.parametrize("is_linked_in", [False, True])
+def test_a_jemalloc_profile_has_the_sizes_of_jeprof(is_linked_in, tmp_path):
+    library = ["-l:libjemalloc_pic.a", "-lm"] if is_linked_in else ["-ljemalloc"]
+    program = compile_program(SOURCE, tmp_path / "shop", "-O1", *library)
+    settings = f"prof:true,prof_final:true,prof_accum:true,lg_prof_sample:13,prof_prefix:{program}"
+    run("env", f"MALLOC_CONF={settings}", program)
+    (path,) = tmp_path.glob("*.heap")
+    for metric, flag in [("live", "--inuse_space"), ("bytes", "--alloc_space")]:
+        text = run("jeprof", "--text", "--show_bytes", flag, program, path).stdout
+        total = int(re.search(r"Total: (\d+)", text)[1])
+        kept = int(re.search(r"(\d+) +\S+% shop::keep$", text, re.M)[1])
+        costs = own(path, metric, "--keep-wrappers")
+        assert sum(costs.values()) == pytest.approx(total, abs=1)
+        assert costs["shop::keep"] == pytest.approx(kept, abs=2), costs
+    assert "estimates" in warnings(path)
+
+
+def test_what_pprof_writes_for_raw_has_its_samples(shop, gperftools_cpu, tmp_path):
+    path = tmp_path / "raw"
+    with path.open("wb") as file:
+        command = ["google-pprof", "--raw", "--no-auto-signal-frm", shop, gperftools_cpu]
+        subprocess.run(command, stdout=file, check=True)
+    total, flat = google_pprof(shop, gperftools_cpu)
+    samples = own(path, "samples")
+    assert (sum(samples.values()), samples["shop::spin"]) == (total, flat["shop::spin"])
+
+
 def test_binary_names_a_program_that_has_moved(shop, gperftools_heap, tmp_path):
     path = tmp_path / "moved.heap"
     path.write_text(gperftools_heap.read_text().replace(str(shop), "/nonexistent/old"))
@@ -273,12 +301,17 @@ def test_an_export_reads_back(recorded, kind, tmp_path):
     assert back["shop::burst"] == 3_000_000 and sum(back.values()) == sum(recorded.top().values())
 
 
-def test_gzip_and_pipes_change_nothing(recorded, massif, gperftools_cpu):
+def zstd(content):
+    return subprocess.check_output(["zstd", "-c"], input=content)
+
+
+def test_compression_and_pipes_change_nothing(recorded, massif, gperftools_cpu):
     for path in (recorded.path, massif, gperftools_cpu):
         content = path.read_bytes()
         expected = cairn("export", "--format", "folded", path).stdout.encode()
         in_two_members = gzip.compress(content[:99]) + gzip.compress(content[99:])
-        for form in (content, gzip.compress(content), in_two_members):
+        in_two_frames = zstd(content[:99]) + zstd(content[99:])
+        for form in (content, gzip.compress(content), in_two_members, in_two_frames):
             command = [CAIRN, "export", "--format", "folded", "/dev/stdin"]
             assert subprocess.check_output(command, input=form) == expected
     cut = recorded.path.read_bytes()[:-9].decode(errors="surrogateescape")
@@ -332,6 +365,9 @@ BAD_FILES = {
     ),
     "a bomb": (bomb, "expands more than 500 times"),
     "cut gzip": (lambda: gzip.compress(b"a 1\n" * 99)[:-5], "gzip data is cut short"),
+    "cut zstd": (lambda: zstd(b"a 1\n" * 99)[:-5], "zstd data is cut short"),
+    "an endless line": (lambda: zstd(b"v 10400 3\nX " + b"a" * (40 << 20)), "limit of 16 MiB"),
+    "xz": (lambda: lzma.compress(b"a 1\n"), "xzcat FILE"),
     "changed gzip": (lambda: gzip.compress(b"a 1\n")[:-8] + bytes(8), "gzip data is damaged"),
     "cut pprof": (lambda: b"\x0a\x04\x08\x01\x10\x02\x12\x40\x08", "cut short or damaged"),
     "cut samples": (lambda: bytes(8) + b"\3" + bytes(15) + b"\1" + bytes(20), "byte 40: the file"),

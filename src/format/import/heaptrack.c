@@ -54,6 +54,7 @@ struct heaptrack {
     VEC(uint32_t) changed;
     struct profile_point now;
     uint64_t peak, latest_block, rss_bytes, max_rss_bytes;
+    uint64_t temporaries, doubtful_temporaries; /* the free may be of an older block of the kind */
 };
 
 bool is_heaptrack(struct bytes head)
@@ -64,8 +65,9 @@ bool is_heaptrack(struct bytes head)
     bool fits = line && (text_starts_with(line, "X ") || /* before there were versions */
                          (take_word(&at, "v ") && take_hex(&at, &release) && release > 0xfff));
     bool has_version = fits && *line == 'v';
-    fits = fits && (line = lines_next(&lines)) && line[1] == ' ' &&
-           strchr(has_version ? "XIsSxm" : "Is", *line);
+    fits = fits && (line = lines_next(&lines)) &&
+           (has_version ? line[1] == ' ' && strchr("XIsSxm", *line)
+                        : text_starts_with(line, "s /") || text_starts_with(line, "I 1000"));
     return lines_end_trial(&lines, fits);
 }
 
@@ -283,7 +285,11 @@ static bool parse_free(struct heaptrack *reader, char *at, struct error *error)
     int64_t *figures = figures_to_change(reader, kind->row);
     figures[LIVE] -= (int64_t)kind->size;
     figures[BLOCKS]--;
-    figures[TEMPORARY] += block == reader->latest_block;
+    if (block == reader->latest_block) {
+        figures[TEMPORARY]++;
+        reader->temporaries++;
+        reader->doubtful_temporaries += reader->version && kind->live;
+    }
     reader->now.live_bytes -= kind->size;
     reader->latest_block = NO_BLOCK;
     return true;
@@ -415,6 +421,11 @@ static void finish(struct heaptrack *reader)
         notes_add(&profile->notes, NOTE_ATTACHED,
                   "heaptrack attached to a running process, so the blocks from before are "
                   "missing. What heaptrack calls leaked is 'live' here.");
+    if (reader->doubtful_temporaries > reader->temporaries / 100)
+        notes_add(&profile->notes, NOTE_IMPORT_TEMPORARIES,
+                  "'temporary' is as heaptrack_print counts it, and up to %" PRIu64
+                  " too high: the file does not tell blocks of one size and stack apart.",
+                  reader->doubtful_temporaries);
     if (!reader->has_trailer)
         notes_add(&profile->notes, NOTE_IMPORT_CUT_SHORT,
                   "The file is cut short, or heaptrack is still writing it. The figures are those "

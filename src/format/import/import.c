@@ -58,10 +58,7 @@ static bool parse_as(const struct format *format, struct profile *profile, struc
         return builder_finish(&builder, format->parse(&builder, content, options, error), error);
     struct lines lines = input ? lines_begin_input(input) : lines_begin(content);
     bool ok = lines_end(&lines, format->read(&builder, &lines, error), error);
-    bool is_noted = false;
-    VEC_EACH (note, profile->notes)
-        is_noted |= note->kind == NOTE_IMPORT_CUT_SHORT;
-    if (input && input->is_cut && !is_noted)
+    if (input && input->is_cut && !notes_have(&profile->notes, NOTE_IMPORT_CUT_SHORT))
         notes_add(&profile->notes, NOTE_IMPORT_CUT_SHORT,
                   "The file is cut short. The figures are those of the part that is there.");
     return builder_finish(&builder, ok, error);

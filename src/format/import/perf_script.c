@@ -70,9 +70,9 @@ bool is_perf_script(struct bytes head)
         fits |= text_starts_with(line, "# captured on");
     if (line && !fits && !(fits = perf_is_frame(line, false))) {
         struct perf_header header;
+        bool ends_in_colon = line[strlen(line) - 1] == ':';
         perf_parse_header(line, &header);
-        bool has_both = header.fields & PERF_EVENT && header.fields & (PERF_TID | PERF_TIME);
-        fits = has_both || (header.fields & PERF_TIME && header.fields & PERF_TID) ||
+        fits = header.fields & PERF_TIME || (header.fields & PERF_TID && ends_in_colon) ||
                (header.frame && strchr(header.frame, ' ')) ||
                ((line = lines_next(&lines)) && perf_is_frame(line, false));
     }

@@ -57,7 +57,8 @@ static void find_short_lived(struct finding_search *search, const line_sums *rea
     int64_t all_allocs = query_total(search->query, METRIC_ALLOCS);
     struct metric metric = query_metric(search->query, METRIC_TEMPORARY);
     line_sums temporaries = {0};
-    if (is_frequent(metric.total, all_allocs))
+    if (is_frequent(metric.total, all_allocs) &&
+        !notes_have(&search->query->profile->notes, NOTE_IMPORT_TEMPORARIES))
         temporaries = finding_sum(search, metric.values, metric.values);
     for (size_t line = 0; line < temporaries.count; line++) {
         int64_t count = temporaries.items[line];

@@ -51,6 +51,43 @@
     "\nMAPPED_LIBRARIES:\n"                                                          \
     "00401000-00402000 r-xp 00001000 08:01 5150 /nonexistent/shop\n"
 
+#define JEMALLOC_SAMPLE                                                              \
+    "heap_v2/1024\n  t*: 3: 2176 [4: 3200]\n  t0: 1: 1024 [2: 2048]\n"               \
+    "  t3: 2: 1152 [2: 1152] pool worker\n"                                          \
+    "@ 0x7f0000000020 0x4011a2 0x401320\n  t*: 2: 2048 [3: 3072]\n"                  \
+    "  t0: 1: 1024 [2: 2048]\n  t3: 1: 1024 [1: 1024]\n"                             \
+    "@ 0x7f0000000020 0x401250\n  t*: 1: 128 [1: 128]\n  t3: 1: 128 [1: 128]\n"      \
+    "\nMAPPED_LIBRARIES:\n"                                                          \
+    "00401000-00402000 r-xp 00001000 08:01 5150 /nonexistent/shop\n"                 \
+    "7f0000000000-7f0000001000 r-xp 00001000 08:01 7 /nonexistent/libjemalloc.so.2\n"
+
+#define SYMBOLIZED_SAMPLE                                                            \
+    "--- symbol\nbinary=./shop\n0x10 prof_backtrace\n0x1f malloc\n"                  \
+    "0x2f cart::add(int)<0000000000001100>--cart::operator--(int)\n0x3f main\n"      \
+    "---\n--- heap\nheap_v2/1\n  t*: 1: 8 [0: 0]\n"                                  \
+    "@ 0x10 0x20 0x30 0x40\n  t*: 1: 8 [0: 0]\n"
+
+#define HEAPTRACK_SAMPLE                                                             \
+    "v 10400 3\nX ./shop -n 3\nI 1000 5e26b9\nS leak:grow\ns 9 /opt/shop\n"          \
+    "s 4 main\ns 6 shop.c\ns 9 grow(int)\ns 4 push\n"                                \
+    "i 401320 1 2 3 5\ni 4011a2 1 5 3 1f 4 3 10\ni 401250 1\n"                       \
+    "t 1 0\nt 2 1\nt 3 1\na 64 2\na 3e8 3\n"                                         \
+    "+ 0\n+ 0\nc a\nR 10\n+ 1\n- 1\n- 0\nc 14\nR 8\n+ 0\n+ 0\nc 15\n"                \
+    "\n# strings: 5\n# ips: 3\n"
+
+#define PERF_SAMPLE                                                                  \
+    "# ========\n# captured on    : today\n#\n"                                      \
+    "shop 7/7 [001] 100.000000: PERF_RECORD_COMM exec: shop:7/7\n"                   \
+    "shop 7/7 [001] 100.000000:    1000000 cpu-clock:ppp: \n"                        \
+    "\tffffffff8187cfb8 clear_page+0x8 ([kernel.kallsyms])\n"                        \
+    "\t            116a push+0x11\n  shop.c:31 (inlined)\n"                          \
+    "\t            116a grow(int)+0x11 (/opt/shop (deleted))\n  shop.c:16\n"         \
+    "\t            1320 main+0x20 (/opt/shop)\n  shop[1320]\n\n"                     \
+    "pool 1 7/8 [000] 100.010000:          3 page-faults:u: \n"                      \
+    "\t            1250 [unknown] (/opt/shop)\n\n"                                   \
+    "pool 1 7/8 [000] 100.020000:    1000500 cpu-clock:ppp: \n"                      \
+    "\t    7fcfd6ef3217 [unknown] ([unknown])\n"
+
 static const struct {
     uint64_t words[17];
     char maps[64];
@@ -82,7 +119,9 @@ struct sample_file {
 /* One of each format, for an array. */
 #define EVERY_SAMPLE_FILE                                                                  \
     SAMPLE_FILE(FOLDED_SAMPLE), SAMPLE_FILE(MASSIF_SAMPLE), SAMPLE_FILE(CALLGRIND_SAMPLE), \
-        SAMPLE_FILE(HEAP_SAMPLE), SAMPLE_FILE(PPROF_SAMPLE), CPU_SAMPLE_FILE
+        SAMPLE_FILE(HEAP_SAMPLE), SAMPLE_FILE(PPROF_SAMPLE), CPU_SAMPLE_FILE,              \
+        SAMPLE_FILE(JEMALLOC_SAMPLE), SAMPLE_FILE(SYMBOLIZED_SAMPLE),                      \
+        SAMPLE_FILE(HEAPTRACK_SAMPLE), SAMPLE_FILE(PERF_SAMPLE)
 
 static inline bool import_file(struct profile *profile, struct sample_file file,
                                struct error *error)

@@ -1,53 +1,8 @@
-#include "format/import_samples.h"
-#include "unit.h"
+#include "format/import_checks.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "format/import/parsers.h"
-
-#include <inttypes.h>
-#include <stdio.h>
-#include <string.h>
-
-static struct profile must_import(struct sample_file file)
-{
-    struct profile profile;
-    struct error error;
-    if (!import_file(&profile, file, &error))
-        fail_msg("%s", error.message);
-    return profile;
-}
-
-static void print_stack(const struct profile *profile, uint32_t index, FILE *stream)
-{
-    if (!index)
-        return;
-    const struct profile_stack *stack = &profile->stacks.items[index];
-    const struct profile_location *location = &profile->locations.items[stack->location];
-    print_stack(profile, stack->parent, stream);
-    for (uint32_t i = location->frame_count; i--;) {
-        const struct profile_frame *frame = &profile->frames.items[location->first_frame + i];
-        fputs(profile_text(profile, profile->functions.items[frame->function].name), stream);
-        fprintf(stream, frame->line ? ":%u " : " ", frame->line);
-    }
-}
-
-static void assert_stacks(const struct profile *profile, const char *metric, const char *expected)
-{
-    const struct profile_column *column = profile_find_column(profile, metric);
-    assert_non_null(column);
-    char *text;
-    size_t size;
-    FILE *stream = open_memstream(&text, &size);
-    for (size_t row = 0; row < profile->rows.count; row++) {
-        if (column->values[row]) {
-            print_stack(profile, profile->rows.items[row].stack, stream);
-            fprintf(stream, "%" PRId64 "\n", column->values[row]);
-        }
-    }
-    fclose(stream);
-    assert_string_equal(text, expected);
-    free(text);
-}
 
 TEST(folded_stacks_keep_their_names)
 {
@@ -124,6 +79,56 @@ TEST(callgrind_gives_stacks_lines_calls_and_threads)
                   "main:7 even:21 odd:30 3\nmain:7 even:20 2\n");
     assert_int_equal(profile.threads.count, 2);
     assert_int_equal(profile.notes.count, 1);
+    profile_free(&profile);
+}
+
+TEST(the_shapes_of_other_writers_of_callgrind_files_are_read)
+{
+#define XDEBUG "version: 1\ncreator: xdebug 3.2.0\nevents: Time Memory\nfn={main}\n1 10 -4\n"
+#define CACHEGRIND "desc: I1 cache: 32768 B\nevents: Time\nfn=f\n1 10\n"
+    static const struct {
+        const char *text, *stacks;
+        bool is_cut;
+    } cases[] = {
+        {"events: Time\nfn=f\ncob=(2)\ncfn=g\ncalls=1 5\n2 20\nob=(2)\nfn=g\n5 20\n",
+         "f:2 g:5 20\n", false},
+        {"\n==== NEW PROFILING FILE ====\nversion: 0.9.6\nevents: Time\nfn=f\n1 10\n"
+         "==== NEW PROFILING FILE ====\nversion: 0.9.6\nevents: Time\nfn=f\n1 5\n",
+         "f:1 15\n", false},
+        {XDEBUG "summary: 13 0\n", "{main}:1 10\n", false},
+        {XDEBUG, "{main}:1 10\n", true},
+        {"events: Time\nsummary: 7\nfn=f\n1 10\n", "f:1 10\n", false},
+        {CACHEGRIND "2 -14\nsummary: -4\n", "f:1 10\n", false},
+        {CACHEGRIND, "f:1 10\n", true},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct profile profile = must_import_text(cases[i].text);
+        assert_stacks(&profile, "Time", cases[i].stacks);
+        assert_int_equal(notes_have(&profile.notes, NOTE_IMPORT_CUT_SHORT), cases[i].is_cut);
+        if (strstr(cases[i].text, "-14"))
+            assert_stacks(&profile, "Time_negative", "f:2 14\n");
+        profile_free(&profile);
+    }
+}
+
+TEST(jemalloc_is_scaled_up_and_shared_among_threads)
+{
+    struct profile profile = must_import(SAMPLE_FILE(JEMALLOC_SAMPLE));
+    /* 1024 / (1 - exp(-1)) is 1619.9, and 128 / (1 - exp(-1 / 8)) is 1089.3. */
+    assert_stacks(&profile, METRIC_LIVE,
+                  "shop+0x131f shop+0x11a1 1620\nshop+0x131f shop+0x11a1 1620\nshop+0x124f 1089\n");
+    assert_stacks(&profile, METRIC_ALLOCS,
+                  "shop+0x131f shop+0x11a1 3\nshop+0x131f shop+0x11a1 2\nshop+0x124f 8\n");
+    assert_int_equal(profile.threads.count, 2);
+    assert_string_equal(profile_text(&profile, profile.threads.items[1].name), "pool worker");
+    profile_free(&profile);
+}
+
+TEST(a_table_of_names_needs_no_files)
+{
+    struct profile profile = must_import(SAMPLE_FILE(SYMBOLIZED_SAMPLE));
+    assert_stacks(&profile, METRIC_LIVE, "main cart::add cart::operator-- 8\n");
+    assert_null(profile_find_column(&profile, METRIC_ALLOCS));
     profile_free(&profile);
 }
 
@@ -216,6 +221,19 @@ TEST(malformed_text_gets_its_line_and_cause)
          "line 2: expected an address, not 'main'"},
         {"heap profile: 1: 2 [0: 0] @ heap_v2/" BIGGEST "\n9: 9 [0: 0] @ 0x1\n",
          "line 2: allowing for sampling"},
+        {"heap_v2/1\n@ 0x1\n  t0: 1: 8 [0: 0]\n", "line 3: expected 't*:'"},
+        {"v 20000 4\nX a\n", "line 1: its format is version 4"},
+        {"v 10400 3\nX a\n+ 0\n", "line 3: no earlier line gives block 0"},
+        {"v 10400 3\nX a\na 8 0\n- 0\n", "line 4: it frees block 0, which is not allocated"},
+        {"v 10400 3\nx 4 shop\n", "heaptrack --raw"},
+        {HEAPTRACK_SAMPLE HEAPTRACK_SAMPLE, "another recording begins here"},
+        {PERF_SAMPLE "Warning:\n", "line 19: expected a frame, or a sample"},
+        {"# captured on: today\n", "it has no samples"},
+        {"PERFILE2h", "perf script -i FILE"},
+        {"{\"dhatFileVersion\":2}", "DHAT"},
+        {BYTE_ORDER_MARK " {\n \"a\": 1\n}", "it is JSON"},
+        {"#\n# Overhead  Symbol\n 50% main 1\n", "perf report"},
+        {"Attaching 1 probe...\n@[\n main+4\n]: 5\n", "stackcollapse-bpftrace.pl"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct profile profile;
@@ -285,6 +303,9 @@ int main(void)
         cmocka_unit_test(a_heap_that_outgrows_the_marked_peak_has_a_later_one),
         cmocka_unit_test(gperftools_words_may_have_32_bits),
         cmocka_unit_test(callgrind_gives_stacks_lines_calls_and_threads),
+        cmocka_unit_test(the_shapes_of_other_writers_of_callgrind_files_are_read),
+        cmocka_unit_test(jemalloc_is_scaled_up_and_shared_among_threads),
+        cmocka_unit_test(a_table_of_names_needs_no_files),
         cmocka_unit_test(a_shared_callee_is_split_in_proportion),
         cmocka_unit_test(gperftools_addresses_without_their_file_are_offsets),
         cmocka_unit_test(pprof_gives_inlined_frames_labels_and_microseconds),
