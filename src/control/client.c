@@ -1,6 +1,7 @@
 #include "control/client.h"
 
 #include "base/memory.h"
+#include "os/abstract_socket.h"
 #include "os/descriptor_message.h"
 #include "os/output_file.h"
 #include "os/procfs.h"
@@ -31,7 +32,7 @@ static bool exchange(const struct remote *remote, int client, struct control_req
     struct control_answer *answer = &result->answer;
     request.version = CONTROL_VERSION;
     request.pid = (uint32_t)remote->pid;
-    send(client, &request, sizeof request, MSG_NOSIGNAL);
+    socket_send_signed(client, &request, sizeof request);
     wait_for_answer(remote, client);
     /* A refusal leaves the request unread, which the first read reports as a reset. */
     ssize_t size;

@@ -4,7 +4,9 @@
 #include "os/procfs.h"
 #include "wire/call_probe.h"
 
+#include <poll.h>
 #include <sched.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -78,4 +80,47 @@ int abstract_socket_listen(const struct sockaddr_un *address, socklen_t length, 
     error_format(error, "cannot open a Unix socket for the program to report to: %m");
     close(file);
     return -1;
+}
+
+bool socket_peer(int client, struct ucred *peer)
+{
+    return getsockopt(client, SOL_SOCKET, SO_PEERCRED, peer, &(socklen_t){sizeof *peer}) == 0 &&
+           peer->pid != getpid();
+}
+
+union signature {
+    struct cmsghdr header;
+    char space[CMSG_SPACE(sizeof(struct ucred))];
+};
+
+bool socket_sender(int client, const char *prompt, struct ucred *peer)
+{
+    enum { PATIENCE_MS = 1000 };
+    setsockopt(client, SOL_SOCKET, SO_PASSCRED, &(int){true}, sizeof(int));
+    if (prompt)
+        descriptor_message_send(client, prompt, strlen(prompt), -1);
+    poll(&(struct pollfd){client, POLLIN, 0}, 1, PATIENCE_MS);
+    union signature signature = {.space = {0}};
+    struct msghdr message = {.msg_iov = &(struct iovec){&(char){0}, 1},
+                             .msg_iovlen = 1,
+                             .msg_control = &signature,
+                             .msg_controllen = sizeof signature};
+    if (recvmsg(client, &message, MSG_PEEK | MSG_DONTWAIT) <= 0 ||
+        signature.header.cmsg_type != SCM_CREDENTIALS)
+        return false;
+    memcpy(peer, CMSG_DATA(&signature.header), sizeof *peer);
+    return peer->pid;
+}
+
+void socket_send_signed(int socket, const void *body, size_t size)
+{
+    struct ucred peer, own = {getpid(), geteuid(), getegid()};
+    union signature signature = {.space = {0}};
+    signature.header = (struct cmsghdr){CMSG_LEN(sizeof own), SOL_SOCKET, SCM_CREDENTIALS};
+    memcpy(CMSG_DATA(&signature.header), &own, sizeof own);
+    struct msghdr message = {.msg_iov = &(struct iovec){(void *)body, size},
+                             .msg_iovlen = 1,
+                             .msg_control = &signature,
+                             .msg_controllen = socket_peer(socket, &peer) ? 0 : sizeof signature};
+    sendmsg(socket, &message, MSG_NOSIGNAL);
 }

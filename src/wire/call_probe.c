@@ -29,6 +29,7 @@ static const struct trial {
     {SYS_setsockopt, {-1, SOL_SOCKET, SO_RCVTIMEO}},
     {SYS_connect, {-1}},
     {SYS_recvmsg, {-1}},
+    {SYS_sendto, {-1}},
     {SYS_madvise, {0, 0, MADV_WIPEONFORK}},
     {SYS_mremap, {1}},
     {SYS_munlock, {0}},

@@ -27,9 +27,11 @@ static long receive_welcome(long socket, uint32_t *outer_pid)
     struct msghdr message = {
         .msg_iov = &part, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = sizeof rights};
     long size;
-    do
+    do {
+        message.msg_controllen = sizeof rights;
         size = SYSTEM_CALL(SYS_recvmsg, socket, &message, MSG_CMSG_CLOEXEC);
-    while (size == -EINTR);
+    } while (size == -EINTR || (size == sizeof WIRE_PROMPT - 1 &&
+                                SYSTEM_CALL(SYS_sendto, socket, "", 1, MSG_NOSIGNAL) == 1));
     if (size < 0 || rights.header.cmsg_type != SCM_RIGHTS)
         return -1;
 

@@ -140,14 +140,14 @@ void channel_admit(struct channel *channel, pid_t only_pid)
     for (int client, i = 0;
          i < 16 && (client = accept4(channel->listener, NULL, NULL, SOCK_CLOEXEC)) >= 0; i++) {
         struct ucred peer;
-        socklen_t size = sizeof peer;
-        if (getsockopt(client, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+        if ((socket_peer(client, &peer) || socket_sender(client, WIRE_PROMPT, &peer)) &&
             may_enter(channel, peer)) {
             if (only_pid && peer.pid != only_pid)
                 decline(channel, client, peer.pid);
             else
                 welcome(channel, client, peer.pid, channel->file);
         }
+        recv(client, &(char){0}, 1, MSG_DONTWAIT); /* unread, it would reset the connection */
         close(client);
     }
 }

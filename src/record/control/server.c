@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "control/protocol.h"
+#include "os/abstract_socket.h"
 #include "os/descriptor_message.h"
 #include "os/thread.h"
 #include "profile/file.h"
@@ -129,8 +130,7 @@ static void drop_client(struct control *control, size_t index)
 static void admit(struct control *control, int client)
 {
     struct ucred peer;
-    socklen_t size = sizeof peer;
-    if (getsockopt(client, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||
+    if (!(socket_peer(client, &peer) || socket_sender(client, NULL, &peer)) ||
         (peer.uid != geteuid() && peer.uid != 0)) {
         refuse(client, "the recording is another user's; ask as that user or as root");
         close(client);

@@ -14,7 +14,7 @@ const struct agent_calls agent_calls = {
                        SYS_rt_sigprocmask, SYS_setsockopt, SYS_sigaltstack, SYS_socket, SYS_tgkill),
     /* It calls the last only in the program's place. */
     .optional = CALL_LIST(SYS_getrusage, SYS_mlock2, SYS_mremap, SYS_munlock, SYS_restart_syscall,
-                          SYS_rt_sigaction, SYS_mlockall),
+                          SYS_rt_sigaction, SYS_sendto, SYS_mlockall),
     .timers = CALL_LIST(SYS_clock_gettime, SYS_rt_sigaction, SYS_rt_sigqueueinfo, SYS_rt_sigreturn,
                         SYS_rt_tgsigqueueinfo, SYS_timer_create, SYS_timer_delete,
                         SYS_timer_settime, SYS_rt_sigprocmask, SYS_sigaltstack, SYS_rt_sigpending),
