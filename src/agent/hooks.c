@@ -10,6 +10,7 @@
 #include "agent/loader/loaded.h"
 #include "agent/loader/next.h"
 #include "agent/loader/redirect.h"
+#include "agent/process/fork_hooks.h"
 #include "agent/process/kill_hooks.h"
 #include "agent/process/sandbox_hooks.h"
 #include "agent/timer/sample.h"
@@ -95,6 +96,8 @@ static void install_once(enum hook_set set)
         allocator_hook();
     } else if (set == HOOKS_API) {
         api_hook();
+    } else if (set == HOOKS_CLONE) {
+        fork_hook_clone();
     } else {
         sandbox_hook();
         kill_hook();

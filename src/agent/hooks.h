@@ -6,6 +6,7 @@
 
 enum hook_set {
     HOOKS_PROCESS, /* threads, forks, exec, exit and sandboxes */
+    HOOKS_CLONE,   /* where memory is wiped by hand */
     HOOKS_SIGNALS,
     HOOKS_LINKED, /* patches, which each recording plans afresh */
     HOOKS_HEAP,

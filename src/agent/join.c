@@ -1,5 +1,6 @@
 #include "agent/join.h"
 
+#include "agent/common/fork_wipe.h"
 #include "agent/common/own_memory.h"
 #include "agent/core/announce.h"
 #include "agent/core/connection.h"
@@ -87,6 +88,8 @@ static bool begin_recording(const struct wire_ticket *ticket, enum wire_origin o
     announce_prepare(allocator.name);
     if (!process_start_recording(origin, outer_pid))
         return false;
+    if (fork_wipe_is_by_hand())
+        hooks_install(HOOKS_CLONE, origin);
     thread_announce();
     return true;
 }

@@ -88,6 +88,17 @@ def test_forks_are_noticed_under_such_a_filter(kill_on_call, puppet, tmp_path):
     assert [row["name"] for row in profile.report()["processes"]].count("puppet") == 2
 
 
+@pytest.mark.parametrize("heap", ["--heap=exact", "--sample-bytes=1"])
+def test_every_fork_is_noticed_where_the_kernel_wipes_nothing(tmp_path, heap):
+    as_gvisor = ["-DDENIED=SYS_madvise", "-DREFUSAL=EINVAL"]
+    deny = compile_program(PROGRAMS / "deny_perf.c", tmp_path / "deny", *as_gvisor)
+    program = compile_program(ROOT / "tests/corpus/fork_raw.c", tmp_path / "fork_raw")
+    profile = record(tmp_path, deny, program, flags=[heap])
+    assert profile.recording.stdout == run(program).stdout
+    assert profile.totals("marked_site") == pytest.approx((9, 1440, 1440), abs=0.5)
+    assert profile.report()["lost_events"] == 0
+
+
 def test_a_filter_that_allows_forks_is_probed(kill_on_call, tmp_path):
     """So the new program may have timers."""
     work = compile_program(PROGRAMS / "cpu_work.c", tmp_path / "work")

@@ -32,8 +32,3 @@ static inline void memory_detach(void *address, size_t size)
 {
     memory_map_with(address, size, MAP_FIXED);
 }
-
-static inline bool memory_wipe_on_fork(void *memory, size_t size)
-{
-    return SYSTEM_CALL(SYS_madvise, memory, size, MADV_WIPEONFORK) == 0;
-}

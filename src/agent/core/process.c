@@ -1,5 +1,6 @@
 #include "agent/core/process.h"
 
+#include "agent/common/fork_wipe.h"
 #include "agent/common/memory.h"
 #include "agent/common/own_memory.h"
 #include "agent/core/connection.h"
@@ -59,13 +60,10 @@ void process_prepare(char *const *arguments)
     process_advance_generation();
 }
 
-static bool is_wiped_by_hand;
-
 void process_after_fork(void)
 {
-    if (is_wiped_by_hand && process.image != &unrecorded &&
-        SYSTEM_CALL(SYS_getpid) != process.identity.pid)
-        memory_detach(process.image, sizeof *process.image);
+    if (!process.is_sandboxed)
+        fork_wipe_run();
 }
 
 static bool map_image(void)
@@ -73,8 +71,7 @@ static bool map_image(void)
     if (process.image != &unrecorded)
         return true;
     struct image *image = memory_map(sizeof *image);
-    is_wiped_by_hand = system_call_is_forbidden(SYS_madvise);
-    if (!image || (!is_wiped_by_hand && !memory_wipe_on_fork(image, sizeof *image)))
+    if (!image || !fork_wipe_add(image, sizeof *image))
         return false;
     own_memory_unlock((uintptr_t)image, sizeof *image);
     image->generation = ++last_generation; /* or a running thread would take this for a fork */

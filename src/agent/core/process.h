@@ -59,5 +59,5 @@ void process_stop_recording(void);
 void process_pause(void);
 bool process_resume(void);
 
-/* Call first in a forked child. It does the kernel's part where MADV_WIPEONFORK is forbidden. */
+/* Call first in a forked child. See common/fork_wipe.h. */
 void process_after_fork(void);

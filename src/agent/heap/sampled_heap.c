@@ -1,5 +1,6 @@
 #include "agent/heap/sampled_heap.h"
 
+#include "agent/common/fork_wipe.h"
 #include "agent/common/memory.h"
 #include "agent/core/connection.h"
 #include "agent/core/headroom.h"
@@ -23,7 +24,7 @@ bool sampled_heap_start(void)
     if (!mean_gap)
         return true;
     struct sampled_blocks *blocks = runs ? sampled_heap.blocks : memory_map_sparse(sizeof *blocks);
-    if (!blocks || !memory_wipe_on_fork(blocks, sizeof *blocks)) {
+    if (!blocks || !fork_wipe_add(blocks, sizeof *blocks)) {
         connection_lose_event(views_explain(blocks ? EPERM : ENOMEM));
         return false;
     }

@@ -10,6 +10,7 @@
 #include "agent/process/exec_hooks.h"
 #include "agent/process/host.h"
 #include "agent/process/image_end.h"
+#include "agent/process/fork_hooks.h"
 #include "agent/process/lock_hooks.h"
 #include "agent/process/seccomp_filter.h"
 #include "agent/process/second_libc.h"
@@ -130,6 +131,7 @@ OBSERVER before_syscall(long number, unsigned long a, unsigned long b, const voi
              number == SYS_mprotect)
         return mapping_by_syscall;
     void *hook = signal_hook_for_system_call(number, (int)a);
+    hook = hook ? hook : fork_hook_for_system_call(number, a, b);
     return hook ? hook : (void *)libc.syscall;
 }
 

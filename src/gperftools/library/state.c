@@ -1,11 +1,11 @@
 #include "gperftools/library/state.h"
 
+#include "agent/common/fork_wipe.h"
 #include "agent/core/process.h"
 #include "agent/timer/timer_signal.h"
 #include "gperftools/library/settings.h"
 
 #include <errno.h>
-#include <sys/mman.h>
 
 enum { LOCK_PATIENCE_NS = 100000000 };
 
@@ -18,7 +18,7 @@ bool state_lock(void)
     if (inherited.may_not_call || process.is_sandboxed)
         return false;
     uint32_t pid = (uint32_t)SYSTEM_CALL(SYS_getpid);
-    if (!state.pid && SYSTEM_CALL(SYS_madvise, &state, sizeof state, MADV_WIPEONFORK) == 0)
+    if (!state.pid && fork_wipe_add(&state, sizeof state))
         state.pid = pid;
     if (state.pid != pid)
         return false;
