@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "os/procfs.h"
 
+#include <string.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -97,4 +98,12 @@ uint64_t limits_memory_left(void)
 uint64_t limits_descriptors(void)
 {
     return limit_of(RLIMIT_NOFILE).rlim_cur;
+}
+
+bool kernel_is_gvisor(void)
+{
+    /* Whatever release it claims to be, it gives this date. */
+    char version[256];
+    return read_short_file("/proc/version", version, sizeof version) &&
+           strstr(version, "#1 SMP Sun Jan 10 15:06:54 PST 2016");
 }

@@ -1,6 +1,7 @@
-/* This process's resource limits. */
+/* This process's resource limits, and those of its kernel. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Soft limits on descriptors, memory and threads are meant for the program, so the recorder raises
@@ -19,3 +20,6 @@ uint64_t limits_memory_left(void);
 
 /* The first number that a descriptor cannot have. */
 uint64_t limits_descriptors(void);
+
+/* gVisor only imitates Linux, and lacks much that a profiler needs. */
+bool kernel_is_gvisor(void);

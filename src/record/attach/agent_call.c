@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "os/abstract_socket.h"
 #include "os/descriptor_message.h"
+#include "os/limits.h"
 #include "os/remote_memory.h"
 #include "os/thread.h"
 #include "os/time.h"
@@ -46,6 +47,9 @@ bool agent_caller_open(struct agent_caller *caller, const char *agent_path, stru
 {
     if (!BORROW_KNOWS_PROCESSOR)
         return FAIL(error, "Cairn can join a running process only on x86-64; start the program "
+                           "with 'cairn record PROGRAM'");
+    if (kernel_is_gvisor())
+        return FAIL(error, "Cairn cannot join a running process under gVisor; start the program "
                            "with 'cairn record PROGRAM'");
     *caller = (struct agent_caller){.agent_path = agent_path};
     stacks_init(&caller->search.stacks);

@@ -10,6 +10,7 @@ struct record_settings {
     uint32_t sample_bytes; /* the mean gap between its samples; 0: exact */
     uint64_t sample_seed;
     enum profile_cpu_source cpu;
+    bool has_shunned_timers; /* and so `cpu` is off, although samples were wanted */
     uint32_t hz;
     bool follows_children;
     uint32_t attached_pid;        /* of a process that was running before; or 0 */
@@ -17,6 +18,10 @@ struct record_settings {
     enum scan_mode scans;         /* SCAN_NEVER unless the heap is exact */
     struct named_functions named; /* borrowed */
 };
+
+#define TIMERS_DISTURB_GVISOR \
+    "gVisor has no perf events, and its timers can make the program's waits fail with EINTR. " \
+    "If the program can bear that, record with --cpu timer"
 
 static inline bool settings_need_agent(const struct record_settings *settings)
 {

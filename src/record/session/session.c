@@ -1,5 +1,6 @@
 #include "record/session/session.h"
 
+#include "os/limits.h"
 #include "record/session/resources.h"
 
 #include <unistd.h>
@@ -42,8 +43,10 @@ bool session_open(struct session *session, struct record_settings settings, enum
     if (!may_use_timers)
         return false;
     *error = (struct error){0};
-    session->settings.cpu = PROFILE_CPU_TIMER;
-    return true;
+    /* There a thread's timer may fire once the thread has gone to sleep. */
+    bool are_harmful = session->settings.has_shunned_timers = kernel_is_gvisor();
+    session->settings.cpu = are_harmful ? PROFILE_CPU_OFF : PROFILE_CPU_TIMER;
+    return !are_harmful || settings.heap || FAIL(error, TIMERS_DISTURB_GVISOR);
 }
 
 bool session_listen(struct session *session, bool admits_children, struct error *error)

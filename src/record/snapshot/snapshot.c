@@ -186,6 +186,9 @@ static void copy_totals(struct snapshot *snapshot, const struct snapshot_sources
     add_processes(snapshot, sources, &parts, notes);
     if (sources->cpu)
         cpu_tracker_describe(sources->cpu, profile);
+    if (ledger->settings.has_shunned_timers)
+        notes_add(&profile->notes, NOTE_NO_TIMER,
+                  "CPU time was not sampled: " TIMERS_DISTURB_GVISOR ".");
     if (sources->wall)
         wall_tracker_describe(sources->wall, profile);
     const uint32_t *stacks[PROCESS_SOURCES] = {
