@@ -36,7 +36,7 @@ ctest --test-dir build/debug --parallel $(JOBS) --output-on-failure --no-tests=e
 $(PYTHON) -m pytest --numprocesses $(JOBS) $(1) $(ARGS)
 endef
 
-.PHONY: all install uninstall deb demo quick test sanitize fuzz lint format bench validate soak clean help
+.PHONY: all install uninstall deb demo quick test sanitize fuzz lint format bench validate soak systems clean help
 .NOTPARALLEL:
 
 all: ## build build/cairn; installs nothing
@@ -100,6 +100,9 @@ soak: ## leave a leaking service recorded for ten minutes; ARGS='--seconds N' ch
 	@scripts/packages.sh install build
 	$(compile_release)
 	$(PYTHON) bench/soak.py $(ARGS)
+
+systems: ## test on Debian 13, the newest glibc, gVisor and AArch64; needs root; ARGS names parts
+	JOBS=$(JOBS) scripts/systems.sh $(ARGS)
 
 clean: ## remove build/
 	rm -rf build

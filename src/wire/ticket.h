@@ -20,7 +20,8 @@ struct wire_ticket {
     struct known_filters filters; /* last, since it may change on the way down the tree */
 };
 
-/* Comes before the welcome if the kernel names only the sender of a message. The agent sends one. */
+/* Comes before the welcome if the kernel names only the sender of a message. The agent sends one.
+ */
 #define WIRE_PROMPT "?"
 
 struct wire_welcome {

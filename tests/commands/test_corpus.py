@@ -54,6 +54,10 @@ LINKED_BUILDS = int(os.environ.get("CAIRN_CORPUS_BUILDS", "1"))
 QUICK = ["entry_points", "cxx_new_forms", "fork_threads", "plugin_reload", "signal_altstack"]
 
 
+def for_cxx(compiler):
+    return compiler.replace("gcc", "g++").replace("clang", "clang++")
+
+
 class Program:
     """A corpus program, built as its first lines ask. tests/corpus/README.md explains them."""
 
@@ -63,14 +67,16 @@ class Program:
         self.expected = dict(word.split("=") for word in lines["expect"].split())
         standard = "-std=c11" if source.suffix == ".c" else "-std=c++17"
         flags = [standard, *lines["build"].split()]
+        plugin_compiler = compiler if compiler.endswith("gcc") else "gcc"
         if source.suffix != ".c":
-            compiler = {"gcc": "g++", "clang": "clang++"}[compiler]
+            compiler, plugin_compiler = for_cxx(compiler), for_cxx(plugin_compiler)
         self.path = compile_program(
             source, folder / self.name, *flags, *own_flags, compiler=compiler
         )
         for variant in lines.get("plugins", "").split():
             plugin = folder / f"{self.name}.{variant}.so"
-            compile_program(source, plugin, "-shared", "-fPIC", f"-DPLUGIN={variant}", *flags)
+            options = ["-shared", "-fPIC", f"-DPLUGIN={variant}", *flags]
+            compile_program(source, plugin, *options, compiler=plugin_compiler)
 
     def check(self, folder, runs, command=CAIRN, differences=(), flags=(), **options):
         """Runs it alone, then records it `runs` times. Returns the last report."""

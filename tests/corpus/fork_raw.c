@@ -20,6 +20,15 @@ NOINLINE void *marked_site(size_t size)
     return block;
 }
 
+static long fork_directly(void)
+{
+#ifdef SYS_fork
+    return syscall(SYS_fork);
+#else
+    return syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+#endif
+}
+
 static int be_child(void *unused)
 {
     (void)unused;
@@ -46,7 +55,7 @@ static void finish(long child)
 
 static void *fork_at_once(void *status)
 {
-    if (syscall(SYS_fork) == 0)
+    if (fork_directly() == 0)
         _exit(!marked_site(1000));
     wait(status);
     return NULL;
@@ -57,7 +66,7 @@ int main(void)
     static _Alignas(16) char stack[256 << 10];
     free(malloc(1));
     finish(_Fork());
-    finish(syscall(SYS_fork));
+    finish(fork_directly());
     finish(syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0));
     finish(clone(be_child, stack + sizeof stack, SIGCHLD, NULL));
     pthread_t thread;

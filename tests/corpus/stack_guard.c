@@ -15,7 +15,7 @@ NOINLINE void *marked_site(size_t size)
     return block;
 }
 
-enum { PAGE = 4096 };
+enum { PAGE = 64 << 10 }; // a multiple of every page size
 
 NOINLINE static void without_guard(void)
 {

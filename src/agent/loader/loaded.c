@@ -143,7 +143,8 @@ void *loaded_dynamic_address(const struct link_map *module, Elf64_Sxword tag)
     /* The loader relocates these entries unless the section is read-only. gVisor's vDSO is linked
      * for the top of the address space, so the comparison is signed. */
     uintptr_t value = loaded_dynamic_value(module, tag);
-    return (void *)(value && (intptr_t)value < (intptr_t)module->l_addr ? value + module->l_addr : value);
+    return (void *)(value && (intptr_t)value < (intptr_t)module->l_addr ? value + module->l_addr
+                                                                        : value);
 }
 
 struct relocations loaded_data_relocations(const struct link_map *module)

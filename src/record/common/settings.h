@@ -19,7 +19,7 @@ struct record_settings {
     struct named_functions named; /* borrowed */
 };
 
-#define TIMERS_DISTURB_GVISOR \
+#define TIMERS_DISTURB_GVISOR                                                                  \
     "gVisor has no perf events, and its timers can make the program's waits fail with EINTR. " \
     "If the program can bear that, record with --cpu timer"
 

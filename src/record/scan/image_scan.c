@@ -219,7 +219,8 @@ static void read_still_process(const held_thread_list *held, void *context)
     if (!process_memory_open(&attempt->memory, held ? held->items->id.tid : attempt->pid)) {
         error_format(attempt->error, errno == EACCES || errno == EPERM
                                          ? "Cairn may not read its memory; record it as root"
-                                     : errno == ENOENT && procfs_is_alive(attempt->pid) ? "this kernel has no /proc/PID/pagemap"
+                                     : errno == ENOENT && procfs_is_alive(attempt->pid)
+                                         ? "this kernel has no /proc/PID/pagemap"
                                          : "cannot read its memory: %m");
     } else if (catch_up(attempt)) {
         attempt->is_moving = held && is_any_moving(attempt, held);
