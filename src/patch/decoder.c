@@ -1,39 +1,25 @@
 #include "patch/decoder.h"
 
 #include "base/text.h"
+#include "patch/capstone_library.h"
 #include "patch/module_code.h"
-
-#include <capstone.h>
-#include <dlfcn.h>
-
-#define TEXT_OF(number) #number
-#define LIBRARY(version) "libcapstone.so." TEXT_OF(version)
 
 static struct {
     bool was_tried;
     csh handle;
     cs_insn *decoded; /* NULL unless the library is ready */
-    __typeof__(cs_disasm_iter) *next;
+    const struct capstone_library *library;
 } capstone;
 
-/* The library has tables for a dozen processors. Relocating them would slow every start if it were
- * linked. */
 bool decoder_load(void)
 {
     if (capstone.was_tried)
         return capstone.decoded;
     capstone.was_tried = true;
-    void *library = dlopen(LIBRARY(CS_API_MAJOR), RTLD_LAZY);
-    if (!library)
-        return false;
-    __typeof__(cs_open) *open = dlsym(library, "cs_open");
-    __typeof__(cs_option) *set = dlsym(library, "cs_option");
-    __typeof__(cs_malloc) *make = dlsym(library, "cs_malloc");
-    capstone.next = dlsym(library, "cs_disasm_iter");
-    if (open && set && make && capstone.next &&
-        open(CS_ARCH_X86, CS_MODE_64, &capstone.handle) == CS_ERR_OK &&
-        set(capstone.handle, CS_OPT_DETAIL, CS_OPT_ON) == CS_ERR_OK)
-        capstone.decoded = make(capstone.handle);
+    const struct capstone_library *library = capstone.library = capstone_load();
+    if (library && library->open(CS_ARCH_X86, CS_MODE_64, &capstone.handle) == CS_ERR_OK &&
+        library->set(capstone.handle, CS_OPT_DETAIL, CS_OPT_ON) == CS_ERR_OK)
+        capstone.decoded = library->make(capstone.handle);
     return capstone.decoded;
 }
 
@@ -110,7 +96,7 @@ bool decode(struct bytes text, uint64_t address, struct instruction *instruction
     struct bytes rest = text;
     uint64_t next = address;
     if (!text.size || !decoded ||
-        !capstone.next(capstone.handle, &rest.data, &rest.size, &next, decoded))
+        !capstone.library->next(capstone.handle, &rest.data, &rest.size, &next, decoded))
         return false;
     /* Some versions give ud0 and ud1 the wrong length. */
     if (text_starts_with(decoded->mnemonic, "ud") && decoded->id != X86_INS_UD2)

@@ -1,1 +1,1 @@
-cairn_layer(source cairn_query cairn_symbol)
+cairn_layer(source cairn_query cairn_patch)

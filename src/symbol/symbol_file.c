@@ -184,6 +184,14 @@ size_t symbol_file_resolve_quickly(struct symbol_file *file, uint64_t address,
     return resolve(file, address, false, frames);
 }
 
+bool symbol_file_find_bounds(struct symbol_file *file, uint64_t address, uint64_t *start,
+                             uint64_t *end)
+{
+    if (!file->symbols)
+        resolve(file, address, false, &(const struct symbol_frame *){NULL});
+    return file->symbols && symbol_table_find_bounds(file->symbols, address, start, end);
+}
+
 char *symbol_file_suppressions(const struct symbol_file *file, const char *unknown)
 {
     static const char function[] = "__lsan_default_suppressions";

@@ -29,6 +29,10 @@ size_t symbol_file_resolve(struct symbol_file *file, uint64_t address,
 size_t symbol_file_resolve_quickly(struct symbol_file *file, uint64_t address,
                                    const struct symbol_frame **frames);
 
+/* Of the function's symbol. False, and they stay as they are, if none has the address. */
+bool symbol_file_find_bounds(struct symbol_file *file, uint64_t address, uint64_t *start,
+                             uint64_t *end);
+
 /* What its __lsan_default_suppressions returns, for the caller to free; NULL if it has none. If
  * that takes running the function to find out, the result is a copy of `unknown`. */
 char *symbol_file_suppressions(const struct symbol_file *file, const char *unknown);

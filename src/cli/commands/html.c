@@ -14,8 +14,8 @@ static const struct option_spec option_output =
     OUTPUT_OPTION("write to FILE; - is the standard output");
 static const struct option_spec option_base = {
     .name = "base", .value = "OLD", .help = "show what changed since this profile"};
-static const struct option_spec option_no_source = {.name = "no-source",
-                                                    .help = "put no source code in the page"};
+static const struct option_spec option_no_source = {
+    .name = "no-source", .help = "put no source code and no instructions in the page"};
 static const struct option_spec option_max_stacks = {
     .name = "max-stacks",
     .value = "N",
@@ -90,7 +90,7 @@ static int run_html(const struct arguments *arguments, struct error *error)
                                    .source_folders = folders.items,
                                    .source_folder_count = folders.count};
     int status = STATUS_USAGE;
-    if (check_options(arguments, folders, error) &&
+    if (check_options(arguments, folders, error) && read_symbol_options(arguments, error) &&
         arguments_count(arguments, &option_max_stacks, &options.max_stacks, error))
         status = show(options, arguments, error);
     VEC_FREE(folders);
@@ -110,6 +110,6 @@ const struct command html_command = {
                       "cairn html --base before.cairn after.cairn"),
     .options =
         OPTIONS(&option_output, &option_open, &option_base, &option_no_source, &option_source_dir,
-                &option_max_stacks, QUERY_OPTIONS, &option_keep_wrappers),
+                &option_symbols, &option_max_stacks, QUERY_OPTIONS, &option_keep_wrappers),
     .run = run_html,
 };

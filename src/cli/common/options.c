@@ -1,6 +1,7 @@
 #include "cli/common/options.h"
 
 #include "query/aggregate/places.h"
+#include "symbol/elf/debug_store.h"
 #include "view/common/labels.h"
 
 enum { DEFAULT_ROWS = 20 };
@@ -29,6 +30,14 @@ const struct option_spec option_symbols = {
     .value = "PATH",
     .help = "a program, a debug file or a folder of them, which are matched by build id",
     .repeats = true};
+
+bool read_symbol_options(const struct arguments *arguments, struct error *error)
+{
+    VEC_EACH (use, arguments->uses)
+        if (use->option == &option_symbols && !debug_store_add(use->value, error))
+            return false;
+    return true;
+}
 
 bool read_table_options(const struct arguments *arguments, struct table_options *options,
                         struct error *error)

@@ -10,6 +10,10 @@
 /* Options of layout. */
 extern const struct option_spec option_json, option_threshold, option_rows, option_by, option_cum,
     option_histograms, option_open, option_source_dir, option_symbols;
+
+/* Makes the values of --symbols known to every search for a build. */
+bool read_symbol_options(const struct arguments *arguments, struct error *error);
+
 bool read_table_options(const struct arguments *arguments, struct table_options *options,
                         struct error *error);
 

@@ -200,7 +200,10 @@ int reading_open(struct reading *reading, const char *path, const struct argumen
     }
     add_rss_if_asked(&reading->profile, arguments);
     struct query_options options = reading_options(arguments, &reading->alloc_fns);
-    options.keep_wrappers |= kind == READING_WITH_WRAPPERS;
+    options.keep_wrappers |= kind == READING_WITH_WRAPPERS || kind == READING_FOR_CODE;
+    if (kind == READING_FOR_CODE && !options.metric && !options.at && !options.pool &&
+        recorded_cpu(&reading->profile))
+        options.metric = METRIC_CPU;
     if (query_init(&reading->query, &reading->profile, &options, error))
         return STATUS_OK;
     VEC_FREE(reading->alloc_fns);

@@ -28,8 +28,10 @@ struct reading {
 
 enum reading_kind {
     READING_WHOLE,
-    READING_TOTALS, /* quicker, for a view without histograms that follows only the heap over time
-                     */
+    READING_TOTALS,   /* quicker, for a view without histograms that follows only the heap over time
+                       */
+    READING_FOR_CODE, /* whole, with nothing folded, and by CPU time unless the options ask for
+                         memory */
     READING_WITH_WRAPPERS, /* whole, and as with --keep-wrappers */
 };
 

@@ -198,6 +198,17 @@ static uint32_t find_symbol(const struct symbol_table *table, uint64_t address)
     return range ? range->value : 0;
 }
 
+bool symbol_table_find_bounds(const struct symbol_table *table, uint64_t address, uint64_t *start,
+                              uint64_t *end)
+{
+    const struct range *range = range_index_find(&table->functions, address);
+    if (!range && !(range = range_index_find(&table->unsized, address)))
+        return false;
+    *start = range->start;
+    *end = range->end;
+    return true;
+}
+
 static const struct function_name *name_stub(struct symbol_table *table, struct plt_target target)
 {
     const char *symbol = target.symbol;

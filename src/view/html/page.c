@@ -146,6 +146,13 @@ static void pack_run(struct run_data *run, const struct query *asked, const stru
         notes_add(notes, NOTE_OUTPUT,
                   "The page has source code of %s function%s; --no-source leaves it out.",
                   figure_count(sources).text, sources == 1 ? "" : "s");
+    size_t listings = options.with_source ? pack_code(run, options.source_folders,
+                                                      options.source_folder_count, notes)
+                                          : 0;
+    if (listings && !sources)
+        notes_add(notes, NOTE_OUTPUT,
+                  "The page has instructions of %s function%s; --no-source leaves them out.",
+                  figure_count(listings).text, listings == 1 ? "" : "s");
     char *pruned =
         xasprintf("To keep the page small, the inner callers of the %s smallest stacks became "
                   "%s. Totals and each place's own cost hold, but costs with callees and filters "

@@ -51,6 +51,11 @@ void pack_metrics(const struct run_data *run, const struct query *other);
 /* The source around the lines of the costliest functions. Returns how many functions have some. */
 size_t pack_source(const struct run_data *run, const char *const *folders, size_t folder_count);
 
+/* The instructions of the functions with the most CPU time. Returns how many functions have them.
+ * It needs the rows. */
+size_t pack_code(const struct run_data *run, const char *const *folders, size_t folder_count,
+                 struct notes *notes);
+
 /* The holders and the types of a page. With two profiles they have one numbering. */
 struct holder_catalogue {
     struct holder_paths paths, types;

@@ -26,12 +26,9 @@ char *expand_tabs(const char *text)
     }
 }
 
-static void print_title(const struct terminal *terminal, const struct annotated_function *function,
-                        const struct excerpt *excerpt)
+void print_listing_title(const struct terminal *terminal, const char *function, const char *origin)
 {
-    const struct place *place = &function->place;
-    const char *origin = excerpt->path ? excerpt->path : *place->file ? place->file : place->module;
-    char *name = shorten_function(place->name, terminal->width);
+    char *name = shorten_function(function, terminal->width);
     size_t used = terminal_field(terminal, STYLE_STRONG, 0, name);
     free(name);
     if (*origin) {
@@ -40,6 +37,16 @@ static void print_title(const struct terminal *terminal, const struct annotated_
         terminal_print(terminal, STYLE_SOURCE, "%*s%s", GAP, "", origin);
     }
     terminal_end_line(terminal);
+}
+
+static void print_title(const struct terminal *terminal, const struct annotated_function *function,
+                        const struct excerpt *excerpt)
+{
+    const struct place *place = &function->place;
+    print_listing_title(terminal, place->name,
+                        excerpt->path  ? excerpt->path
+                        : *place->file ? place->file
+                                       : place->module);
     if (excerpt->remark) {
         bool has_changed = excerpt->state == SOURCE_CHANGED;
         terminal_wrap(
@@ -54,14 +61,23 @@ struct layout {
     int number_width;
 };
 
-static size_t print_costs(const struct layout *layout, enum style style, int64_t value,
-                          int64_t self)
+size_t print_total_and_self(const struct terminal *terminal, const struct cost_columns *columns,
+                            enum style style, int64_t value, int64_t self)
 {
-    const struct terminal *terminal = layout->terminal;
-    size_t used = value ? print_cost(terminal, &layout->columns, style, value)
-                        : print_cost_title(terminal, &layout->columns, "");
-    return used + terminal_field(terminal, style, layout->columns.value_width,
-                                 self ? figure_value(self, layout->columns.unit).text : "");
+    size_t used = value ? print_cost(terminal, columns, style, value)
+                        : print_cost_title(terminal, columns, "");
+    return used + terminal_field(terminal, style, columns->value_width,
+                                 self ? figure_value(self, columns->unit).text : "");
+}
+
+void print_listing_totals(const struct terminal *terminal, const struct cost_columns *columns,
+                          int64_t value, int64_t self, int number_width)
+{
+    print_cost_title(terminal, columns, "total");
+    terminal_field(terminal, STYLE_FAINT, columns->value_width, "self");
+    terminal_end_line(terminal);
+    print_total_and_self(terminal, columns, STYLE_FIGURE, value, self);
+    terminal_line(terminal, STYLE_FAINT, "%*s", number_width, "all");
 }
 
 /* Where the cost goes, unless the source says so itself. */
@@ -95,8 +111,9 @@ static void print_callee(const struct layout *layout, const struct excerpt_line 
 static void print_line(const struct layout *layout, const struct excerpt_line *line, bool notable)
 {
     const struct terminal *terminal = layout->terminal;
-    size_t used = print_costs(layout, notable ? STYLE_FIGURE : STYLE_PLAIN, line->cost.value,
-                              line->cost.self);
+    size_t used =
+        print_total_and_self(terminal, &layout->columns, notable ? STYLE_FIGURE : STYLE_PLAIN,
+                             line->cost.value, line->cost.self);
     if (line->cost.line)
         used +=
             terminal_print(terminal, STYLE_FAINT, "%*u │", layout->number_width, line->cost.line);
@@ -121,16 +138,13 @@ void print_excerpt(const struct terminal *terminal, const struct metric *metric,
     struct layout layout = {terminal, cost_columns_for(metric->unit, metric->total),
                             GAP + MAX(MIN_NUMBER_WIDTH, snprintf(NULL, 0, "%u", last))};
     print_title(terminal, function, excerpt);
-    print_cost_title(terminal, &layout.columns, "total");
-    terminal_field(terminal, STYLE_FAINT, layout.columns.value_width, "self");
-    terminal_end_line(terminal);
-    print_costs(&layout, STYLE_FIGURE, function->value, function->self);
-    terminal_line(terminal, STYLE_FAINT, "%*s", layout.number_width, "all");
+    print_listing_totals(terminal, &layout.columns, function->value, function->self,
+                         layout.number_width);
 
     VEC_EACH (line, excerpt->lines) {
         if (line > excerpt->lines.items && line[-1].text &&
             line[-1].cost.line + 1 != line->cost.line) {
-            print_costs(&layout, STYLE_PLAIN, 0, 0);
+            print_total_and_self(terminal, &layout.columns, STYLE_PLAIN, 0, 0);
             terminal_line(terminal, STYLE_FAINT, "%*s ⋮", layout.number_width, "");
         }
         print_line(&layout, line, share_of(line->cost.value, function->value) >= NOTABLE_PART);

@@ -74,6 +74,14 @@ char *finding_command(const struct query *query, const struct finding *finding, 
 void print_excerpt(const struct terminal *terminal, const struct metric *metric,
                    const struct annotated_function *function, const struct excerpt *excerpt);
 
+/* The parts that listings of source and of instructions share. The second is the titles of the
+ * columns and the line "all". The third returns the columns taken. */
+void print_listing_title(const struct terminal *terminal, const char *function, const char *origin);
+void print_listing_totals(const struct terminal *terminal, const struct cost_columns *columns,
+                          int64_t value, int64_t self, int number_width);
+size_t print_total_and_self(const struct terminal *terminal, const struct cost_columns *columns,
+                            enum style style, int64_t value, int64_t self);
+
 /* A line of source with spaces for its tabs. The caller frees it. */
 char *expand_tabs(const char *text);
 
