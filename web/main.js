@@ -12,7 +12,7 @@ import { headerView, metricsView } from "./views/header.js";
 import { HoldersView } from "./views/holders.js";
 import { notesView } from "./views/notes.js";
 import { overviewView } from "./views/overview.js";
-import { sourceView } from "./views/source.js";
+import { codeView } from "./views/instructions.js";
 import { tableView } from "./views/table.js";
 import { TimelineView } from "./views/timeline.js";
 import { captionView, tabsOf, toolbarView } from "./views/toolbar.js";
@@ -35,7 +35,7 @@ class Application {
             overview: [overviewView(this)],
             flame: [new FlameView(this), details],
             table: [tableView(this), details],
-            source: [sourceView(this)],
+            source: [codeView(this)],
             holders: [new HoldersView(this)],
         };
         /** @type {View[]} */

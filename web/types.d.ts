@@ -222,6 +222,48 @@ interface PackedRun extends Peak {
     holders?: Holders;
     patterns: { text: string; lines: Numbers }[];
     excerpts?: Excerpt[];
+    code?: Code;
+}
+
+/** One function's instructions. `lines` index the run's `placeOf`. */
+interface CodeListing extends Record<"firstRow" | "rowCount" | "skipped", number> {
+    name: string;
+    module: string;
+    remarks: string[];
+    lines: Numbers;
+}
+
+/** As in src/source/assembly. Its tables have texts of their own, and text 0 stands for none. */
+interface Code {
+    texts: string[];
+    listings: CodeListing[];
+    rows: Record<
+        | "address"
+        | "text"
+        | "target"
+        | "callsTarget"
+        | "jump"
+        | "isJumpedTo"
+        | "skipped"
+        | "line"
+        | "newLines",
+        Numbers
+    >;
+    lines: Record<"caller" | "depth" | "name" | "file" | "number" | "text", Numbers>;
+    /** An instruction, and what a stack calls there. */
+    steps: Record<"row" | "callee" | "isNamed", Numbers>;
+    /** The stacks as a tree of steps. Each has a lower parent. */
+    paths: Record<"parent" | "step" | "flags", Numbers>;
+    pathOfRow: Numbers;
+    /** Some rows of the run have lost their paths by pruning. */
+    isPartial: boolean;
+}
+
+interface CodeCosts {
+    rows: Sums;
+    listings: Sums;
+    /** By instruction and by name. */
+    callees: Map<number, Map<string, number>>;
 }
 
 interface Excerpt {
@@ -281,6 +323,8 @@ type State = Record<
     | "rank"
     | "chart"
     | "trunk"
+    | "code"
+    | "listing"
     | "notes"
     | "theme",
     string

@@ -2,4 +2,5 @@
 import "./figures.mjs";
 import "./flows.mjs";
 import "./holders.mjs";
+import "./instructions.mjs";
 import "./views.mjs";

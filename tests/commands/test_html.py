@@ -43,6 +43,7 @@ def test_the_page_in_a_browser(folder):
     )
     held = compile_program(PROGRAMS / "holder_story.c", folder / "held", f"-I{ROOT / 'include'}")
     record("held", "--holders", held)
+    record("mill", compile_program(ROOT / "tests/fixtures/source/mill.c", folder / "mill"))
     for name, flags in ("before", []), ("after", ["-DAFTER"]):
         source = PROGRAMS / "page_edit.c"
         record(name, compile_program(source, folder / name, f"-I{ROOT / 'include'}", *flags))

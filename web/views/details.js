@@ -4,6 +4,7 @@ import { exactPattern, withPattern } from "../data/filter.js";
 import { amountElement, intervalElement, placeBars, placeLabel, showShare } from "../ui/amounts.js";
 import { button, el, fill } from "../ui/dom.js";
 import { HISTOGRAM_SCOPE, histogramsOf } from "./histograms.js";
+import { findInstructions } from "./instructions.js";
 import { findExcerpt } from "./source.js";
 
 /** @typedef {import("../data/analysis.js").Analysis} Analysis */
@@ -60,7 +61,12 @@ function actions(app, place) {
             }),
         isFunction &&
             findExcerpt(analysis, place) &&
-            action("Source", "Its lines and their costs", { view: "source" }),
+            action("Source", "Its lines and their costs", { view: "source", code: "" }),
+        findInstructions(analysis, place).length > 0 &&
+            action("Instructions", "Its instructions and their costs", {
+                view: "source",
+                code: "asm",
+            }),
     );
 }
 

@@ -80,6 +80,59 @@ function highlight(text) {
         );
 }
 
+/** @param {Child} rows */
+export function listingTable(rows) {
+    const head = el(
+        "tr",
+        {},
+        el("th", {}, "Self"),
+        el("th", { colspan: 2 }, "With callees"),
+        el("th"),
+        el("th"),
+    );
+    return el("div", "scroller", el("table", {}, el("thead", {}, head), el("tbody", {}, rows)));
+}
+
+/**
+ * @typedef {object} Entry
+ * @property {string} key
+ * @property {Child} self
+ * @property {Child} total
+ * @property {number} size of its bar
+ * @property {Child} label
+ * @property {boolean} isChosen
+ * @property {() => void} choose
+ */
+
+/** The functions to choose from, beside a listing. @param {string} name */
+export function functionList(name) {
+    const element = el("ol", { class: "bars", "aria-label": name });
+    const show = (/** @type {Entry[]} */ entries) => {
+        const largest = Math.max(...entries.map(({ size }) => size));
+        const scroll = element.scrollTop;
+        fill(
+            element,
+            el(
+                "li",
+                "rest",
+                el("div", {}, el("span", "amount", "Self"), el("span", "amount", "With callees")),
+            ),
+            entries.map(({ key, self, total, size, label, isChosen, choose }) =>
+                el(
+                    "li",
+                    { style: { "--share": percentOf(size / largest) } },
+                    button([self, total, label], choose, {
+                        "aria-current": isChosen,
+                        "data-key": key,
+                    }),
+                ),
+            ),
+        );
+        element.scrollTop = scroll;
+    };
+    return { element, show };
+}
+
 /** @param {Analysis} analysis @param {Listing} listing */
 function listingElement(analysis, { excerpt, lines, removed }) {
     /** @param {Iterable<number>} places @param {keyof Sums} kind */
@@ -135,27 +188,19 @@ function listingElement(analysis, { excerpt, lines, removed }) {
             ),
         ),
     ];
-    const head = el(
-        "tr",
-        {},
-        el("th", {}, "Self"),
-        el("th", { colspan: 2 }, "With callees"),
-        el("th"),
-        el("th"),
-    );
     return el(
         "article",
         {},
         el("h2", {}, excerpt.name),
         el("p", "path", excerpt.file),
         excerpt.remark && el("p", "view-notes", excerpt.remark),
-        el("div", "scroller", el("table", {}, el("thead", {}, head), el("tbody", {}, rows))),
+        listingTable(rows),
     );
 }
 
 /** @param {App} app @returns {View} */
 export function sourceView(app) {
-    const list = el("ol", { class: "bars", "aria-label": "Functions with source" });
+    const list = functionList("Functions with source");
     const listings = el("div", "listings");
     const update = () => {
         const { analysis, page, state } = app;
@@ -186,40 +231,22 @@ export function sourceView(app) {
         const chosen = isAsked
             ? listingsOf(analysis, analysis.selected).at(0)?.function
             : functions[0];
-        const largest = Math.max(...functions.map((place) => sizeOf(place, "total")));
-        const entry = (/** @type {number} */ place) => {
-            const choose = () =>
-                app.set({
-                    by: "function",
-                    place: `${place}`,
-                    ...(state.by !== "function" && { zoom: "" }),
-                });
-            const cells = [
-                amountElement(analysis, costOf(place, "self")),
-                amountElement(analysis, costOf(place, "total")),
-                placeLabel(analysis, place, "function"),
-            ];
-            const style = { "--share": percentOf(sizeOf(place, "total") / largest) };
-            return el(
-                "li",
-                { style },
-                button(cells, choose, {
-                    "aria-current": place === chosen,
-                    "data-key": `source ${place}`,
-                }),
-            );
-        };
-        const scroll = list.scrollTop;
-        fill(
-            list,
-            el(
-                "li",
-                "rest",
-                el("div", {}, el("span", "amount", "Self"), el("span", "amount", "With callees")),
-            ),
-            functions.map(entry),
+        list.show(
+            functions.map((place) => ({
+                key: `source ${place}`,
+                self: amountElement(analysis, costOf(place, "self")),
+                total: amountElement(analysis, costOf(place, "total")),
+                size: sizeOf(place, "total"),
+                label: placeLabel(analysis, place, "function"),
+                isChosen: place === chosen,
+                choose: () =>
+                    app.set({
+                        by: "function",
+                        place: `${place}`,
+                        ...(state.by !== "function" && { zoom: "" }),
+                    }),
+            })),
         );
-        list.scrollTop = scroll;
         const shown = linesOf(page).filter((listing) => listing.function === chosen);
         fill(
             listings,
@@ -234,5 +261,5 @@ export function sourceView(app) {
                   ),
         );
     };
-    return { element: el("div", "source", list, listings), update };
+    return { element: el("div", "source", list.element, listings), update };
 }

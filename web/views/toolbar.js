@@ -24,7 +24,12 @@ export function tabsOf({ analysis: { run, scopes } }) {
         ["table", "Table"],
         ["source", "Source"],
     ];
-    tabs.length = run.excerpts?.length ? 4 : run.rows.node.length ? 3 : 1;
+    tabs.length =
+        run.excerpts?.length || (run.code && scopes.length === 1)
+            ? 4
+            : run.rows.node.length
+              ? 3
+              : 1;
     if (scopes.every((scope) => scope.run.holders)) tabs.push(["holders", "Holders"]);
     return tabs;
 }

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/numbering.h"
 #include "base/order.h"
+#include "query/select/standard_library.h"
 #include "source/assembly/sweep.h"
 
 #include <inttypes.h>
@@ -116,6 +117,17 @@ static bool is_wanted_line(const struct assembly *assembly, uint32_t line)
     return false;
 }
 
+/* Without a cost, it is enough to know which function of a standard library was called. */
+static uint32_t leave_library(const struct assembly *assembly, uint32_t line)
+{
+    const struct code_line *lines = assembly->lines.items;
+    while (line != PROFILE_NONE && lines[line].depth > 1 &&
+           is_standard_name(lines[line].function) &&
+           is_standard_name(lines[lines[line].caller].function))
+        line = lines[line].caller;
+    return line;
+}
+
 static uint32_t count_new_lines(const struct assembly *assembly, uint32_t line, uint32_t before)
 {
     const struct code_line *lines = assembly->lines.items;
@@ -154,9 +166,22 @@ static struct choice *choose(const struct assembly *assembly, const struct routi
     return choices;
 }
 
-static struct code_row describe(struct assembly *assembly, const struct routine *routine,
+static void remark_on_unknown(struct assembly *assembly, struct code_listing *listing)
+{
+    struct extent extent = listing->routine->extent;
+    remark(
+        assembly, listing,
+        take(assembly,
+             xasprintf("Instructions that the installed Capstone does not know are shown as bytes. "
+                       "For them, give objdump -d --start-address=0x%" PRIx64
+                       " --stop-address=0x%" PRIx64 " the file.",
+                       extent.start, extent.start + extent.size)));
+}
+
+static struct code_row describe(struct assembly *assembly, struct code_listing *listing,
                                 swept_list all, const struct swept *swept)
 {
+    const struct routine *routine = listing->routine;
     struct decoded decoded =
         binary_decode(routine->binary, swept->address, swept->address + swept->size);
     struct code_row row = {swept->address, keep(assembly, decoded.text),
@@ -165,6 +190,8 @@ static struct code_row describe(struct assembly *assembly, const struct routine 
         row.jump = decoded.target > swept->address ? 1 : -1;
     else
         row.target = take(assembly, binary_name_target(routine->binary, swept->address, &decoded));
+    if (decoded.is_unknown)
+        remark_on_unknown(assembly, listing);
     row.calls_target = decoded.reference == REFERS_BY_CALL;
     return row;
 }
@@ -183,12 +210,13 @@ static void add_rows(struct assembly *assembly, struct code_listing *listing, sw
             listing->skipped++;
             continue;
         }
-        struct code_row row = describe(assembly, listing->routine, swept, &swept.items[i]);
+        struct code_row row = describe(assembly, listing, swept, &swept.items[i]);
         row.skipped = listing->skipped;
         row.line = line;
-        row.new_lines = count_new_lines(assembly, line, before);
+        row.heading = choice->location == PROFILE_NONE ? leave_library(assembly, line) : line;
+        row.new_lines = count_new_lines(assembly, row.heading, before);
         choice->row = (uint32_t)VEC_PUSH(assembly->rows, row);
-        before = line;
+        before = row.heading;
         listing->skipped = 0;
         listing->row_count++;
     }

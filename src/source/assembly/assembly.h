@@ -27,6 +27,7 @@ struct code_row {
     bool is_jumped_to, calls_target;
     uint32_t skipped;   /* instructions that are left out before it */
     uint32_t line;      /* the innermost, or PROFILE_NONE */
+    uint32_t heading;   /* that, or for people a caller of it, where the rest would be clutter */
     uint32_t new_lines; /* how many of that and its callers the row before did not have */
     struct code_cost cost;
     VEC(struct code_callee) callees; /* the costliest first */

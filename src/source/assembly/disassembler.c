@@ -51,9 +51,24 @@ static void refer(struct decoded *decoded, enum reference reference, int64_t tar
     decoded->target = (uint64_t)target;
 }
 
+/* With one of the upper 16 vector registers as an operand, version 4 takes an ordinary index
+ * register for the vector register of the same number. Only gathers and scatters have such. */
+static void correct_index(char *text)
+{
+    static const char *const names[] = {"rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi",
+                                        "r8",  "r9",  "r10", "r11", "r12", "r13", "r14", "r15"};
+    char *memory = strpbrk(text, "(["), *index = memory ? strstr(memory, "mm") : NULL, *end;
+    if (!index || index > memory + strcspn(memory, ")]") || strstr(text, "gather") ||
+        strstr(text, "scatter"))
+        return;
+    const char *name = names[strtoul(index + 2, &end, 10) % COUNT_OF(names)];
+    memmove(mempcpy(index - 1, name, strlen(name)), end, strlen(end) + 1);
+}
+
 static void describe_x86(const cs_insn *instruction, struct decoded *decoded)
 {
     const cs_x86 *detail = &instruction->detail->x86;
+    correct_index(decoded->text);
     decoded->is_call = is_in_group(instruction, CS_GRP_CALL);
     bool is_jump =
         is_in_group(instruction, CS_GRP_JUMP) || is_in_group(instruction, CS_GRP_BRANCH_RELATIVE);
@@ -80,7 +95,8 @@ static void describe_aarch64(const cs_insn *instruction, struct decoded *decoded
 
 static struct decoded spell_bytes(struct bytes code, size_t size)
 {
-    struct decoded decoded = {.size = (uint8_t)MIN(size, code.size), .text = ".byte  "};
+    struct decoded decoded = {
+        .size = (uint8_t)MIN(size, code.size), .is_unknown = true, .text = ".byte  "};
     for (size_t i = 0; i < decoded.size; i++)
         sprintf(strchr(decoded.text, 0), "%s0x%02x", i ? "," : " ", code.data[i]);
     return decoded;

@@ -14,7 +14,8 @@ enum reference {
 
 struct decoded {
     uint8_t size;
-    bool is_call; /* direct or not */
+    bool is_unknown; /* to the library */
+    bool is_call;    /* direct or not */
     enum reference reference;
     uint64_t target;
     char text[200];

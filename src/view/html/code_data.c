@@ -54,7 +54,7 @@ static void pack_instructions(struct packer *packer, json_object *object,
     PACK_ROWS("jump", row->jump);
     PACK_ROWS("isJumpedTo", row->is_jumped_to);
     PACK_ROWS("skipped", row->skipped);
-    PACK_ROWS("line", page_index(row->line));
+    PACK_ROWS("line", page_index(row->heading));
     PACK_ROWS("newLines", row->new_lines);
     json_object *lines = json_put(object, "lines", json_new_object());
 #define PACK_LINES(key, expression) PACK_EACH(packer, lines, key, line, assembly->lines, expression)

@@ -71,7 +71,7 @@ static void print_new_lines(const struct layout *layout, const struct code_row *
 {
     for (uint32_t steps = row->new_lines; steps--;)
         if (steps < MAX_NEW_LINES / 2 || row->new_lines - steps <= MAX_NEW_LINES / 2)
-            print_line(layout, assembly_line_above(layout->assembly, row->line, steps));
+            print_line(layout, assembly_line_above(layout->assembly, row->heading, steps));
 }
 
 static void print_gap(const struct layout *layout, uint32_t count)
