@@ -9,7 +9,7 @@ length=${1:?usage: fuzz.sh quick | fuzz.sh SECONDS [TARGET...]}
 shift
 
 # The inputs of a quick pass: a few seconds' worth.
-declare -A quick_runs=([allocator]=10000 [constant]=30000 [import]=30000 [jit]=5000 [lines]=30000 [patch]=3000 [module]=10000 [plt]=30000 [profile]=1000 [ring]=1000 [type_name]=30000 [unwind]=3000)
+declare -A quick_runs=([allocator]=10000 [constant]=30000 [import]=30000 [instruction]=3000 [jit]=5000 [lines]=30000 [package]=30000 [patch]=3000 [module]=10000 [plt]=30000 [profile]=1000 [ring]=1000 [type_name]=30000 [unwind]=3000)
 
 fuzz() {
     local target=$1 inputs=build/fuzz/$1 limit=("-max_total_time=$length")

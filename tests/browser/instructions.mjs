@@ -35,6 +35,7 @@ test("instructions have the costs that cairn list gives them", () =>
         assert.match(await page.textContent(".hottest .code"), /rep movsb/);
 
         await visit(page, { view: "source", code: "asm", metric: "bytes" });
+        await page.click('.bars :text-is("main")');
         assert.equal(await checkListing(page, "--metric bytes"), "main");
         assert.deepEqual(await figures(page, ".callee .amount"), [3000, 200]);
         assert.match(await page.textContent(".listings"), /↳ take_toll +mill.c:\d+ +kept = malloc/);

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT, cairn, compile_program, record, run
-from test_symbols import functions
+from test_symbols import build_id_of, client_environment, debuginfod, functions
 
 SOURCE = ROOT / "tests/fixtures/source/mill.c"
 BYTES = ("--metric", "bytes")
@@ -150,6 +150,12 @@ def test_another_build_is_refused(tmp_path):
     mill.program.unlink()
     assert "No such file" in mill.run("grind", status=1).stderr
     assert mill.listings("grind", "--symbols", tmp_path)[0]["instructions"] == expected
+    served = tmp_path / "served/buildid" / build_id_of(mill.whole)
+    served.mkdir(parents=True)
+    mill.whole.rename(served / "executable")
+    with debuginfod(tmp_path / "served") as port:
+        text = mill.run("grind", "--json", env=client_environment(tmp_path, port)).stdout
+    assert json.loads(text)["functions"][0]["instructions"] == expected
 
 
 def test_without_a_build_id_the_date_and_the_symbols_must_fit(tmp_path):

@@ -7,6 +7,7 @@ import os
 import re
 import resource
 import shutil
+import socket
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -153,6 +154,13 @@ def test_another_build_is_never_used(release, profile, tmp_path):
     assert f"no debug file was found for build id {release.build_id}" in message
     assert f"{other} is not a build that ran: its build id is {build_id_of(other)}" in message
     assert profile.path.read_bytes() == content
+
+
+def test_a_server_that_refuses_is_named(profile, tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        environment = client_environment(tmp_path, closed.getsockname()[1])
+        assert "did not answer" in cairn("symbolize", profile.path, status=1, env=environment).stderr
 
 
 def test_without_a_build_id_nothing_is_guessed(tmp_path):

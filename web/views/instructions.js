@@ -130,7 +130,7 @@ function listingElement(analysis, code, listing, costs) {
         [...listing.remarks, ...(code.isPartial ? [pruned] : [])].map((text) =>
             el("p", "view-notes", text),
         ),
-        el("div", "actions", button("Go to the costliest instruction", showHottest)),
+        el("div", "actions", button("Go to the costliest instruction", showHottest, { class: "action" })),
         table,
     );
 }

@@ -156,8 +156,10 @@ static bool list_instructions(struct list *list, const struct arguments *argumen
                               struct error *error)
 {
     const struct query *query = list->query;
-    struct routines routines = {.profile = query->profile,
-                                .syntax = (enum syntax)arguments_choice(arguments, &option_syntax)};
+    struct routines routines = {
+        .profile = query->profile,
+        .options = {(enum syntax)arguments_choice(arguments, &option_syntax),
+                    .may_download = true}};
     struct assembly assembly = {
         .routines = &routines,
         .finder = &list->finder,

@@ -3,6 +3,7 @@
 #include "cli/common/reading.h"
 #include "format/import/import.h"
 #include "os/output_file.h"
+#include "symbol/elf/debug_server.h"
 #include "symbol/elf/debug_store.h"
 #include "view/common/labels.h"
 #include "view/common/progress.h"
@@ -99,8 +100,8 @@ static bool check_profile(const struct symbolize *job, const struct profile *pro
 {
     if (profile->imported)
         return FAIL(error,
-                    "%s is from another tool, and has no build ids to go by; give its "
-                    "program to --binary in any command that reads it",
+                    "%s is from another tool, whose addresses may not be those of a file; --binary "
+                    "names them as the original is read",
                     path);
     if (job->output)
         return true;
@@ -189,6 +190,10 @@ static bool symbolize_all(struct symbolize *job, struct error *error)
         if (!symbolize_file(job, *path, error))
             return false;
     bool has_strangers = print_strangers(job);
+    if (debug_server_has_failed())
+        terminal_paragraph(&job->terminal, STYLE_NOTE, 0,
+                           "The servers in DEBUGINFOD_URLS did not answer, or libdebuginfod is not "
+                           "installed. For a slow server, set DEBUGINFOD_TIMEOUT.");
     return job->has_changed || !(has_strangers || job->lacks_names) ||
            FAIL(error, "no new names were found");
 }

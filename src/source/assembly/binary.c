@@ -53,16 +53,19 @@ static void index_variables(struct binary *binary)
 }
 
 static bool open_code(struct binary *binary, const struct profile *profile,
-                      const struct profile_module *module, enum syntax syntax, struct error *error)
+                      const struct profile_module *module, struct binary_options options,
+                      struct error *error)
 {
     const char *build_id = profile_text(profile, module->build_id);
     struct error cause;
     binary->image =
         debug_search_program(profile_text(profile, module->path), build_id, ELF_MAP, &cause);
+    if (!binary->image && options.may_download)
+        binary->image = debug_download_program(build_id);
     if (!binary->image)
         return FAIL(error, "%s%s", cause.message, binary->is_proven ? "; " ADVICE : "");
     if (!check_image(profile, binary->image, binary->is_proven, error) ||
-        !(binary->disassembler = disassembler_open(binary->image->machine, syntax, error)))
+        !(binary->disassembler = disassembler_open(binary->image->machine, options.syntax, error)))
         return false;
     if (!binary->image->sections[SECTION_SYMTAB])
         binary->debug = debug_search_locally(build_id, binary->image);
@@ -71,15 +74,15 @@ static bool open_code(struct binary *binary, const struct profile *profile,
     return true;
 }
 
-struct binary *binary_open(const struct profile *profile, uint32_t index, enum syntax syntax,
-                           struct error *error)
+struct binary *binary_open(const struct profile *profile, uint32_t index,
+                           struct binary_options options, struct error *error)
 {
     const struct profile_module *module = &profile->modules.items[index];
     struct binary *binary = xcalloc(1, sizeof *binary);
     binary->name = basename(profile_text(profile, module->path));
     binary->is_proven = module->build_id;
     file_guard_enter();
-    bool ok = open_code(binary, profile, module, syntax, error);
+    bool ok = open_code(binary, profile, module, options, error);
     file_guard_leave();
     if (ok)
         binary->symbols = (module->symbols == PROFILE_SYMBOLS_LINES ? symbol_file_open

@@ -8,9 +8,14 @@
 
 struct binary;
 
+struct binary_options {
+    enum syntax syntax;
+    bool may_download; /* the file itself, if it is not here */
+};
+
 /* NULL on failure. Servers are asked only for debug files that the recording had too. */
-struct binary *binary_open(const struct profile *profile, uint32_t module, enum syntax syntax,
-                           struct error *error);
+struct binary *binary_open(const struct profile *profile, uint32_t module,
+                           struct binary_options options, struct error *error);
 
 /* Whether it has a build id that proves it to be the one that ran. */
 bool binary_is_proven(const struct binary *binary);

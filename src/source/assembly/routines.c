@@ -69,7 +69,7 @@ static const struct module_binary *open_module(struct routines *routines, uint32
         error_format(&error,
                      "the profile is from another tool, whose addresses may not be those of "
                      "a file; use 'cairn record'");
-    } else if ((opened->binary = binary_open(profile, module, routines->syntax, &error)) &&
+    } else if ((opened->binary = binary_open(profile, module, routines->options, &error)) &&
                (binary_is_proven(opened->binary) ||
                 check_names(profile, module, opened->binary, &error))) {
         opened->state = ROUTINE_READABLE;

@@ -28,7 +28,7 @@ struct routine {
 /* Start with the first three members set. */
 struct routines {
     const struct profile *profile;
-    enum syntax syntax;
+    struct binary_options options;
     bool wants_idle_places; /* those with a cost only in other metrics count too */
 
     struct string_table wanted_names, texts;

@@ -61,7 +61,7 @@ static void try_build_id(struct search *search)
 static void try_server(struct search *search)
 {
     if (has_build_id(search) && !has_dwarf(search->found))
-        try_path(search, debug_server_fetch(search->build_id));
+        try_path(search, debug_server_fetch(search->build_id, SERVED_DEBUG_FILE));
 }
 
 /* Counts the last slash. */
@@ -108,6 +108,17 @@ struct elf_image *debug_search_program(const char *path, const char *build_id,
             image = NULL;
         }
     }
+    return image;
+}
+
+struct elf_image *debug_download_program(const char *build_id)
+{
+    char *path = has_build_id(&(struct search){.build_id = build_id})
+                     ? debug_server_fetch(build_id, SERVED_PROGRAM)
+                     : NULL;
+    struct elf_image *image =
+        path ? open_program(path, build_id, ELF_MAP, &(struct error){0}) : NULL;
+    free(path);
     return image;
 }
 

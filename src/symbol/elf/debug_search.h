@@ -10,6 +10,9 @@
 struct elf_image *debug_search_program(const char *path, const char *build_id,
                                        enum elf_access access, struct error *error);
 
+/* The same from a server, opened with ELF_MAP. */
+struct elf_image *debug_download_program(const char *build_id);
+
 /* `stripped` is the file that was built, or NULL if only its build id is left. */
 struct elf_image *debug_search(const char *build_id, const struct elf_image *stripped);
 

@@ -24,7 +24,7 @@ static struct {
     pthread_mutex_t lock; /* lets one caller in at a time */
     _Atomic bool given_up;
     debuginfod_client *client;
-    __typeof__(debuginfod_find_debuginfo) *find;
+    __typeof__(debuginfod_find_debuginfo) *find[SERVED_KINDS];
 } server = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 /* All but the deadline belongs to the request's thread until that posts `is_done`. */
@@ -32,6 +32,7 @@ static struct {
     sem_t is_done;
     _Atomic uint64_t deadline_ns;
     char *build_id, *path;
+    enum served_file kind;
     long received;
     int result;
 } request;
@@ -60,8 +61,10 @@ static bool start_client(void)
         return false;
     __typeof__(debuginfod_begin) *begin = dlsym(library, "debuginfod_begin");
     __typeof__(debuginfod_set_progressfn) *watch = dlsym(library, "debuginfod_set_progressfn");
-    server.find = dlsym(library, "debuginfod_find_debuginfo");
-    if (!begin || !watch || !server.find || !(server.client = begin()))
+    server.find[SERVED_DEBUG_FILE] = dlsym(library, "debuginfod_find_debuginfo");
+    server.find[SERVED_PROGRAM] = dlsym(library, "debuginfod_find_executable");
+    if (!begin || !watch || !server.find[SERVED_DEBUG_FILE] || !server.find[SERVED_PROGRAM] ||
+        !(server.client = begin()))
         return false;
     watch(server.client, note_progress);
     return sem_init(&request.is_done, 0, 0) == 0;
@@ -69,8 +72,8 @@ static bool start_client(void)
 
 static void *run_request(void *unused)
 {
-    request.result =
-        server.find(server.client, (const unsigned char *)request.build_id, 0, &request.path);
+    request.result = server.find[request.kind](
+        server.client, (const unsigned char *)request.build_id, 0, &request.path);
     sem_post(&request.is_done);
     return unused;
 }
@@ -97,10 +100,11 @@ static void exit_without_destructors(int status, void *unused)
     _exit(status);
 }
 
-static char *download(const char *build_id)
+static char *download(const char *build_id, enum served_file kind)
 {
     free(request.build_id);
     request.build_id = xstrdup(build_id);
+    request.kind = kind;
     request.received = 0;
     extend_deadline();
     pthread_t thread;
@@ -121,7 +125,7 @@ static char *download(const char *build_id)
     return request.path;
 }
 
-char *debug_server_fetch(const char *build_id)
+char *debug_server_fetch(const char *build_id, enum served_file kind)
 {
     const char *urls = getenv(DEBUGINFOD_URLS_ENV_VAR);
     if (!urls || !*urls)
@@ -129,7 +133,12 @@ char *debug_server_fetch(const char *build_id)
     pthread_mutex_lock(&server.lock);
     if (!server.given_up && !server.client)
         server.given_up = !start_client();
-    char *path = server.given_up ? NULL : download(build_id);
+    char *path = server.given_up ? NULL : download(build_id, kind);
     pthread_mutex_unlock(&server.lock);
     return path;
+}
+
+bool debug_server_has_failed(void)
+{
+    return server.given_up;
 }
