@@ -123,7 +123,7 @@ void gperftools_write_cpu(const struct query *query, FILE *stream)
     metric_free(&time);
 }
 
-static void write_heap_values(const int64_t *values, FILE *stream)
+void gperftools_write_heap_values(const int64_t *values, FILE *stream)
 {
     fprintf(stream, "%6" PRId64 ": %8" PRId64 " [%6" PRId64 ": %8" PRId64 "] @",
             values[HEAP_LIVE_BLOCKS], values[HEAP_LIVE_BYTES], values[HEAP_ALLOCS],
@@ -139,13 +139,13 @@ void gperftools_write_heap(const struct query *query, FILE *stream)
     for (size_t i = 0; i < HEAP_METRIC_COUNT; i++)
         totals[i] = heap.items[i].total;
     fputs("heap profile: ", stream);
-    write_heap_values(totals, stream);
+    gperftools_write_heap_values(totals, stream);
     fputs(" heapprofile\n", stream);
 
     word_list addresses = {0};
     struct deep_stacks stacks = deep_stacks_of_samples(query->profile, samples);
     VEC_EACH (sample, samples) {
-        write_heap_values(sample->values, stream);
+        gperftools_write_heap_values(sample->values, stream);
         list_addresses(&addresses, &layout, &stacks, sample->site.stack);
         addresses.items[0]++; /* here the leaf is a caller too, of the allocator */
         VEC_EACH (address, addresses)

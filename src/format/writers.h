@@ -31,5 +31,8 @@ void gperftools_write_cpu(const struct query *query, FILE *stream);
 /* The blocks and bytes that are live, and those that were ever allocated. */
 void gperftools_write_heap(const struct query *query, FILE *stream);
 
+/* The start of a line of that. The values are by HEAP_ALLOCS and its kin. */
+void gperftools_write_heap_values(const int64_t *values, FILE *stream);
+
 /* Adds a note for each part of the query's stacks that readers will not be able to name. */
 void gperftools_add_notes(struct notes *notes, const struct query *query);

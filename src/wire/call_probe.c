@@ -52,6 +52,7 @@ static const struct trial {
     /* The recorder's, and the drop-in's. */
     {SYS_perf_event_open, {0, 0, -1}},
     {SYS_pidfd_open, {-1}},
+    {SYS_pidfd_getfd, {-1}},
     {SYS_process_vm_readv, {-1}},
     {SYS_process_vm_writev, {-1}},
     {SYS_sched_getattr, {-1}},

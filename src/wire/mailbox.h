@@ -8,9 +8,10 @@
 #include <limits.h>
 #include <pthread.h>
 
-/* `cairn` takes this as its only argument, and finds the mailbox at this descriptor. */
+/* `cairn` takes this as its only argument, and finds the mailbox at this descriptor. The next is
+ * the program's stderr if that is a regular file, or else closed. */
 #define MAILBOX_ARGUMENT "--gperftools-recorder"
-enum { MAILBOX_DESCRIPTOR = 3 };
+enum { MAILBOX_DESCRIPTOR = 3, MAILBOX_STDERR };
 
 enum { MAIL_MAX_HZ = 4000 };
 
@@ -47,6 +48,8 @@ struct mail_request {
     uint32_t hz;
     struct mail_intervals intervals;
     uint32_t removes_old_dumps;
+    uint32_t may_print;   /* on the program's stderr */
+    uint32_t folder_size; /* the start of `path` that the library has added */
     uint64_t offset;
     char path[PATH_MAX]; /* absolute; for the heap, a prefix */
 };

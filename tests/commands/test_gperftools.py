@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 from collections import Counter
@@ -343,11 +344,51 @@ def test_intervals_of_bytes_dump_at_the_very_event(user, variable, dumps):
     assert [heap_totals(name) for name in files()[:-1]] == dumps
 
 
+def stderr_through(kind, command):
+    if kind == "pipe":
+        return run(*command).stderr
+    if kind == "file":
+        with Path("log").open("w") as log:
+            subprocess.run(command, stderr=log, check=True)
+        return Path("log").read_text()
+    ours, theirs = socket.socketpair()
+    with ours, ours.makefile() as reader:
+        with theirs:
+            subprocess.run(command, stderr=theirs, check=True)
+        return reader.read()
+
+
+@pytest.mark.parametrize("kind", ["pipe", "file", "socket"])
+def test_intervals_print_the_lines_of_gperftools(user, built_for_gperftools, kind):
+    if kind == "socket":
+        require("ptrace", "sibling")
+    megabytes = {"ALLOCATION": 7, "DEALLOCATION": 2, "INUSE": 4}
+    variables = {f"HEAP_PROFILE_{name}_INTERVAL": size << 20 for name, size in megabytes.items()}
+    steps = "keep 5300000 free keep 3200000 keep 4300000"
+    ours, theirs = (
+        stderr_through(kind, words(str(program), steps=steps, HEAPPROFILE="h", **variables))
+        for program in (user, built_for_gperftools)
+    )
+    assert ours == theirs
+    assert ours.count("currently in use") == 3 and ours.count("cumulatively") == 2, ours
+
+
+def test_a_glob_counts_each_profile_once(user):
+    play(user, steps="keep 600", HEAPPROFILE="h")
+    both = sorted(Path().glob("h*"))
+    assert len(both) == 2
+    result = run(BUILD / "cairn-pprof", "--show_bytes", user, *both)
+    assert result.stdout.startswith("Total: 600 B\n") and "same profile" in result.stderr
+    assert "Merged 1 profile" in cairn("merge", *both, "-o", "sum.cairn").stderr
+    assert Profile("sum.cairn").report()["allocated_bytes"] == 600
+
+
 def test_the_interval_of_time_dumps(user):
     command = words(user, steps="keep 8 pause", HEAPPROFILE="h", HEAP_PROFILE_TIME_INTERVAL=1)
     with Live(*command) as live:
         paused(live)
-        wait_until(Path("h.0001.heap").exists)
+        live.expect(r"Dumping heap profile to h.0001.heap \(1 sec since the last dump\)\n")
+        assert Path("h.0001.heap").exists()
         live.send()
         live.finish()
     assert heap_totals(files()[-2]) == (1, 8, 1, 8)

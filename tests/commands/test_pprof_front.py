@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import subprocess
 import xml.etree.ElementTree as ET
 
 import pytest
@@ -65,6 +66,47 @@ def test_a_focus_on_cpu_samples_agrees_with_the_original(split):
     everything = read_rows(pprof(split, "./split", "p").stdout)
     assert rows["demo::Pipeline::end"] == everything["demo::Pipeline::end"]
     assert sum(flat for flat, _ in everything.values()) == total
+
+
+def write_raw(folder, *arguments):
+    with (folder / "raw").open("wb") as file:
+        command = [BUILD / "cairn-pprof", "--raw", "--test_stride", "3", *arguments]
+        subprocess.run(command, cwd=folder, stdout=file, check=True)
+
+
+def test_raw_samples_need_no_program(split):
+    write_raw(split, "./split", "p")
+    expected = pprof(split, "./split", "p").stdout
+    assert pprof(split, "raw").stdout == expected
+    original = run("google-pprof", "--text", "--no-auto-signal-frm", "raw", cwd=split).stdout
+    assert original.splitlines()[0] == expected.splitlines()[0]
+    assert read_rows(original)["main"] == read_rows(expected)["main"]
+
+
+def test_a_raw_heap_keeps_its_four_figures(heap):
+    write_raw(heap, "app", AFTER)
+    for flag in ("--inuse_space", "--inuse_objects", "--alloc_space", "--alloc_objects"):
+        expected = pprof(heap, flag, "--show_bytes", "app", AFTER).stdout
+        assert pprof(heap, flag, "--show_bytes", "raw").stdout == expected
+    original = run("google-pprof", "--text", "--alloc_objects", "raw", cwd=heap).stdout
+    assert read_rows(original)["main"] == read_rows(expected)["main"]
+
+
+def test_a_unit_of_time_gives_time(split):
+    samples = read_rows(pprof(split, "./split", "p").stdout)["main"][1]
+    for unit, figure in [("ms", samples), ("us", 1000 * samples)]:
+        text = pprof(split, f"--unit={unit}", "./split", "p").stdout
+        assert re.search(rf" {figure:.0f}{unit} +\S+% main$", text, re.M), text
+
+
+def test_hidden_functions_give_their_cost_to_their_callers(tmp_path):
+    (tmp_path / "stacks").write_text("main;a;new 3\nmain;new;b 4\nmain;c 5\nnew 1\n")
+    text = pprof(tmp_path, "--hide=^new$", "stacks").stdout
+    assert read_rows(text) == {"a": (3, 3), "b": (4, 4), "c": (5, 5), "main": (0, 12)}
+    assert text.startswith("Total: 13 ")
+    text = pprof(tmp_path, "--hide=^new$", "--focus=^new$", "stacks").stdout
+    assert read_rows(text) == {"a": (3, 3), "b": (4, 4), "main": (0, 7)}
+    assert len(read_rows(pprof(tmp_path, "--hide=absent", "stacks").stdout)) == 5
 
 
 def test_a_sum_of_cpu_profiles_agrees_with_the_original(split):
@@ -160,6 +202,7 @@ def test_recordings_are_read_too(tmp_path):
     ("arguments", "status", "advice"),
     [
         (("--disasm=grow", "app", AFTER), 2, "--disasm is not supported; use --list"),
+        (("--unit=feet", "app", AFTER), 2, "--unit takes ns"),
         (("--txet", "app", AFTER), 2, "did you mean '--text'"),
         (("--text", "--svg", "app", AFTER), 2, "exclude each other"),
         (("--nodefraction=5", "app", AFTER), 2, "from 0 to 1"),

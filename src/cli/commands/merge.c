@@ -42,16 +42,24 @@ static int run_merge(const struct arguments *arguments, struct error *error)
     bulk_memory_begin();
     struct series_set set = {0};
     bool ok = true;
-    for (size_t i = 0; ok && i < arguments->operand_count; i++) {
+    struct notes notes = {0};
+    VEC(const char *) paths = {0};
+    for (size_t i = 0; i < arguments->operand_count; i++)
+        VEC_PUSH(paths, arguments->operands[i]);
+    paths.count = profile_paths_drop_twins(paths.items, paths.count, true, &notes);
+    for (size_t i = 0; ok && i < paths.count; i++) {
         progress_show("Merging");
-        ok = add_file(&set, arguments->operands[i], &options, error);
+        ok = add_file(&set, paths.items[i], &options, error);
     }
     struct profile sum;
     ok &= series_set_finish(&set, &sum, ok ? error : &(struct error){0});
     ok = ok && profile_write(&sum, path, error);
     progress_show(NULL);
+    notes_add_all(&sum.notes, &notes);
     if (ok)
-        print_outcome(&sum, arguments->operand_count, path);
+        print_outcome(&sum, paths.count, path);
+    notes_free(&notes);
+    VEC_FREE(paths);
     profile_free(&sum);
     return ok ? STATUS_OK : STATUS_FAILURE;
 }

@@ -107,3 +107,30 @@ bool profile_load(struct profile *profile, const char *path, const struct import
         VEC_PUSH(profile->command, string_table_add(&profile->strings, path));
     return ok;
 }
+
+size_t profile_paths_drop_twins(const char **paths, size_t count, bool keeps_cairn,
+                                struct notes *notes)
+{
+    struct string_table names = {0};
+    struct map dropped = {0};
+    for (size_t i = 0; i < count; i++)
+        string_table_add(&names, paths[i]);
+    for (size_t i = 0; i < count; i++) {
+        char *beside = xasprintf("%s" PROFILE_SUFFIX, paths[i]);
+        string_id twin = string_table_find(&names, beside);
+        if (twin)
+            map_put(&dropped, keeps_cairn ? string_table_find(&names, paths[i]) : twin, true);
+        free(beside);
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!map_get(&dropped, string_table_find(&names, paths[i])))
+            paths[kept++] = paths[i];
+    if (dropped.count)
+        notes_add(notes, NOTE_OUTPUT,
+                  "NAME and NAME" PROFILE_SUFFIX " hold the same profile, so only %s was read.",
+                  keeps_cairn ? "the second" : "the first");
+    map_free(&dropped);
+    string_table_free(&names);
+    return kept;
+}

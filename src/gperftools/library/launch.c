@@ -16,6 +16,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 enum { STACK_BYTES = 16 << 10, PATIENCE_NS = 1000000000 };
 
@@ -85,12 +86,16 @@ static void close_from(long first)
         SYSTEM_CALL(SYS_close, file);
 }
 
-/* Leaves /dev/null as the three streams, and the mailbox. */
+/* Leaves /dev/null as the three streams, the mailbox, and stderr if that is a regular file. */
 static void replace_descriptors(void)
 {
     SYSTEM_CALL(SYS_dup3, launch.mailbox_file, MAILBOX_DESCRIPTOR, 0); /* unless it is there */
     SYSTEM_CALL(SYS_fcntl, MAILBOX_DESCRIPTOR, F_SETFD, 0);
     close_from(MAILBOX_DESCRIPTOR + 1);
+    struct stat file = {0};
+    SYSTEM_CALL(SYS_fstat, STDERR_FILENO, &file);
+    if (S_ISREG(file.st_mode) && launch.mailbox_file != STDERR_FILENO && message_may_be_written())
+        SYSTEM_CALL(SYS_dup3, STDERR_FILENO, MAILBOX_STDERR, 0);
     for (int stream = 0; stream < MAILBOX_DESCRIPTOR; stream++) {
         SYSTEM_CALL(SYS_close, stream);
         SYSTEM_CALL(SYS_openat, AT_FDCWD, "/dev/null", O_RDWR);

@@ -14,12 +14,17 @@ void message_prepare(void)
     SYSTEM_CALL(SYS_fstat, STDERR_FILENO, &original);
 }
 
+bool message_may_be_written(void)
+{
+    struct stat now = {0};
+    return SYSTEM_CALL(SYS_fstat, STDERR_FILENO, &now) == 0 && now.st_dev == original.st_dev &&
+           now.st_ino == original.st_ino;
+}
+
 void message_write(const char *const *parts)
 {
     static char line[2 * PATH_MAX];
-    struct stat now = {0};
-    if (SYSTEM_CALL(SYS_fstat, STDERR_FILENO, &now) != 0 || now.st_dev != original.st_dev ||
-        now.st_ino != original.st_ino)
+    if (!message_may_be_written())
         return;
     text_join(line, sizeof line, parts);
     size_t length = 0;

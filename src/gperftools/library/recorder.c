@@ -108,6 +108,8 @@ static const char *prepare_request(const char *path, bool removes_old_dumps)
     struct mail_request *request = &state.mailbox->request;
     if (!path_make_absolute(request->path, path))
         *request->path = '\0'; /* which the recorder refuses */
+    request->folder_size = (uint32_t)(strlen(request->path) - strlen(path));
+    request->may_print = message_may_be_written();
     request->hz = settings.hz;
     request->intervals = settings.intervals;
     request->removes_old_dumps = removes_old_dumps;

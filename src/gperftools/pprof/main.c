@@ -55,9 +55,12 @@ static bool write_output(struct sum *sum, const struct query *query,
     case OUTPUT_LIST:
         return pprof_print_list(query, options, &sum->notes, error);
     case OUTPUT_CALLGRIND:
+    case OUTPUT_RAW:
         if (sum->has_negative)
-            return FAIL(error, "some stacks shrank since the base, and the callgrind format has no "
-                               "negative costs; add --drop_negative");
+            return FAIL(error, "some stacks shrank since the base, and the format has no negative "
+                               "costs; add --drop_negative");
+        if (options->output == OUTPUT_RAW)
+            return pprof_print_raw(query, options, error);
         callgrind_write(query, stdout);
         return true;
     case OUTPUT_COLLAPSED:
@@ -89,17 +92,35 @@ static const char *choose_ignore(struct sum *sum, const char *pattern)
     return pattern;
 }
 
+/* As in pprof, the filters see the hidden functions, and the pattern need not match. */
+static bool hide_functions(struct sum *sum, struct query *query, const char *pattern,
+                           struct error *error)
+{
+    bool *hidden = xcalloc(sum->profile.functions.count, sizeof *hidden), ok = true;
+    if (pattern_match_functions(&sum->profile, pattern, hidden, &(struct error){0})) {
+        struct query_options options = {.metric = query->options.metric, .keep_wrappers = true};
+        int64_t whole = query->metric.whole;
+        sum_hide(sum, hidden, query->row_selected);
+        query_free(query);
+        ok = query_init(query, &sum->profile, &options, error);
+        query->metric.whole = whole;
+    }
+    free(hidden);
+    return ok;
+}
+
 static bool report(struct sum *sum, const struct pprof_options *options, struct error *error)
 {
     struct profile *profile = &sum->profile;
-    if (!options->keep_templates)
+    if (!options->keep_templates && options->output != OUTPUT_RAW)
         naming_strip_templates(profile);
     struct query_options filters = {.metric = profile_text(profile, profile->columns.items[0].name),
                                     .focus = options->focus,
                                     .ignore = choose_ignore(sum, options->ignore),
                                     .keep_wrappers = true};
     struct query query;
-    if (!query_init(&query, profile, &filters, error))
+    if (!query_init(&query, profile, &filters, error) ||
+        (options->hide && !hide_functions(sum, &query, options->hide, error)))
         return false;
     bool ok = write_output(sum, &query, options, error) && output_flush_stdout(error);
     if (ok) {

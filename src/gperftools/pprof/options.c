@@ -41,6 +41,8 @@ static const struct flag flags[] = {
     {"list", "REGEX", KIND_OUTPUT, "source of the functions that match", .output = OUTPUT_LIST},
     {"callgrind", NULL, KIND_OUTPUT, "for KCachegrind", .output = OUTPUT_CALLGRIND},
     {"collapsed", NULL, KIND_OUTPUT, "folded stacks, for flame graphs", .output = OUTPUT_COLLAPSED},
+    {"raw", NULL, KIND_OUTPUT, "a profile that holds its names, and needs no program",
+     .output = OUTPUT_RAW},
     {"dot", NULL, KIND_OUTPUT, "the call graph, for Graphviz", GRAPH("dot")},
     {"svg", NULL, KIND_OUTPUT, "the call graph as SVG", GRAPH("svg")},
     {"pdf", NULL, KIND_OUTPUT, "the call graph as PDF", GRAPH("pdf")},
@@ -67,9 +69,11 @@ static const struct flag flags[] = {
     {"cum", NULL, KIND_OTHER, .help = "sort by cumulative cost"},
     {"focus", "REGEX", KIND_OTHER, .help = "only stacks with a function that matches"},
     {"ignore", "REGEX", KIND_OTHER, .help = "leave out stacks with a function that matches"},
+    {"hide", "REGEX", KIND_OTHER, .help = "give the cost of functions that match to their callers"},
     {"base", "PROFILE", KIND_OTHER, .help = "subtract this profile"},
     {"drop_negative", NULL, KIND_OTHER, .help = "leave out stacks that shrank since the base"},
     {"show_bytes", NULL, KIND_OTHER, .help = "bytes in place of megabytes"},
+    {"unit", "UNIT", KIND_OTHER, .help = "figures of text in ns, us, ms, s, B, kB, MB or GB"},
     {"no_strip_temp", NULL, KIND_OTHER, .help = "keep template arguments in names"},
     {"nodecount", "N", KIND_OTHER, .help = "draw at most N nodes (80)"},
     {"nodefraction", "F", KIND_OTHER, .help = "leave out nodes below F of the total (0.005)"},
@@ -77,11 +81,10 @@ static const struct flag flags[] = {
     {"maxdegree", "N", KIND_OTHER, .help = "at most N edges into or out of a node (8)"},
     {"source-dir", "FOLDER", KIND_OTHER, .help = "look here for source that has moved"},
     {"no-auto-signal-frm", NULL, KIND_OTHER, .help = "no effect: shared frames are always kept"},
+    {"test_stride", "N", KIND_OTHER, .help = "no effect: it tests how pprof reads a file"},
 
     {"interactive", NULL, KIND_UNSUPPORTED, .help = "use --text, --list or --web, one at a time"},
     {"disasm", "REGEX", KIND_UNSUPPORTED, .help = "use --list, or --addresses beside 'objdump -d'"},
-    {"raw", NULL, KIND_UNSUPPORTED,
-     .help = "'cairn export --format pprof' writes a profile that holds its names"},
     {"symbols", NULL, KIND_UNSUPPORTED, .help = "use 'addr2line -f -C'"},
     {"stacks", NULL, KIND_UNSUPPORTED, .help = "use --collapsed"},
     {"show_addresses", NULL, KIND_UNSUPPORTED, .help = "use --addresses"},
@@ -141,6 +144,30 @@ static bool read_pattern(const char *text, const char **pattern, struct error *e
     return pattern_check(text, error);
 }
 
+/* Go's pprof has this flag, and these spellings. */
+static bool read_unit(const char *text, const struct unit **unit, struct error *error)
+{
+    static const struct unit units[] = {
+        {" ns nanosecond nanoseconds ", "ns", PROFILE_UNIT_MICROSECONDS, 1e-3},
+        {" us microsecond microseconds ", "us", PROFILE_UNIT_MICROSECONDS, 1},
+        {" ms millisecond milliseconds ", "ms", PROFILE_UNIT_MICROSECONDS, 1e3},
+        {" s sec second seconds ", "s", PROFILE_UNIT_MICROSECONDS, 1e6},
+        {" b byte bytes ", "B", PROFILE_UNIT_BYTES, 1},
+        {" kb kbyte kilobyte kilobytes ", "kB", PROFILE_UNIT_BYTES, 1 << 10},
+        {" mb mbyte megabyte megabytes ", "MB", PROFILE_UNIT_BYTES, 1 << 20},
+        {" gb gbyte gigabyte gigabytes ", "GB", PROFILE_UNIT_BYTES, 1 << 30},
+    };
+    char *word = xasprintf(" %s ", text);
+    bool is_usual = strcasestr(" auto minimum count ", word);
+    *unit = NULL;
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        if (strcasestr(units[i].names, word))
+            *unit = &units[i];
+    free(word);
+    return *unit || is_usual ||
+           FAIL(error, "--unit takes ns, us, ms, s, B, kB, MB or GB, not '%s'", text);
+}
+
 static bool apply_other(struct pprof_options *options, const char *name, const char *value,
                         struct error *error)
 {
@@ -154,6 +181,10 @@ static bool apply_other(struct pprof_options *options, const char *name, const c
         return read_pattern(value, &options->focus, error);
     if (strcmp(name, "ignore") == 0)
         return read_pattern(value, &options->ignore, error);
+    if (strcmp(name, "hide") == 0)
+        return read_pattern(value, &options->hide, error);
+    if (strcmp(name, "unit") == 0)
+        return read_unit(value, &options->unit, error);
     if (strcmp(name, "nodecount") == 0)
         return read_count(name, value, &options->graph.max_nodes, error);
     if (strcmp(name, "maxdegree") == 0)

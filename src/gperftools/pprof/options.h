@@ -9,9 +9,17 @@ enum output {
     OUTPUT_LIST,
     OUTPUT_CALLGRIND,
     OUTPUT_COLLAPSED,
+    OUTPUT_RAW,
     OUTPUT_GRAPH,
     OUTPUT_HELP,
     OUTPUT_VERSION,
+};
+
+struct unit {
+    const char *names; /* each between spaces, in lower case */
+    const char *symbol;
+    enum profile_unit kind;
+    double size; /* in that */
 };
 
 /* The texts are argv's. */
@@ -20,7 +28,8 @@ struct pprof_options {
     char **profiles;     /* up to a NULL */
     const char *base;
     const char *metric; /* NULL: the profile's usual one */
-    const char *focus, *ignore, *list;
+    const char *focus, *ignore, *hide, *list;
+    const struct unit *unit; /* NULL: the usual one */
     VEC(const char *) source_folders;
 
     enum output output;

@@ -1,5 +1,6 @@
 #include "gperftools/pprof/report.h"
 
+#include "base/memory.h"
 #include "format/import/import.h"
 #include "query/notes/notes.h"
 #include "query/totals/heap_metrics.h"
@@ -9,18 +10,38 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+static const char *const heap_metrics[] = {METRIC_LIVE, METRIC_LIVE_BLOCKS, METRIC_BYTES,
+                                           METRIC_ALLOCS};
+
+struct total {
+    const char *metric;
+    VEC(int64_t) values; /* by stack of the sum */
+};
+
 struct adder {
     struct sum *sum;
     const struct pprof_options *options;
     struct code_index code;
-    VEC(int64_t) values; /* by stack of the sum */
-    int64_t magnitude;   /* of all that was added or subtracted, which bounds every sum */
-    const char *metric;  /* set by the first input */
+    VEC(struct total) totals; /* the first is of `metric` */
+    int64_t magnitude;        /* of all that was added or subtracted, which bounds every sum */
+    const char *metric;       /* set by the first input */
     enum profile_unit unit;
 };
 
-static const char *usual_metric(const struct profile *profile)
+bool is_pprof_heap_metric(const char *name)
 {
+    for (size_t i = 0; i < COUNT_OF(heap_metrics); i++)
+        if (strcmp(name, heap_metrics[i]) == 0)
+            return true;
+    return false;
+}
+
+static const char *usual_metric(const struct profile *profile, const struct unit *unit)
+{
+    if (unit && unit->kind == PROFILE_UNIT_MICROSECONDS && recorded_cpu(profile))
+        return METRIC_CPU;
+    if (unit && unit->kind == PROFILE_UNIT_BYTES && profile_find_column(profile, METRIC_LIVE))
+        return METRIC_LIVE;
     if (profile_find_column(profile, METRIC_SAMPLES))
         return METRIC_SAMPLES;
     return profile_find_column(profile, METRIC_LIVE) ? METRIC_LIVE : NULL;
@@ -67,6 +88,12 @@ static void adopt_first(struct adder *adder, const struct query *query)
     const struct profile *first = query->profile;
     adder->metric = profile_text(sum, string_table_add(&sum->strings, query->metric.name));
     adder->unit = query->metric.unit;
+    VEC_PUSH(adder->totals, (struct total){.metric = adder->metric});
+    bool takes_all = adder->options->output == OUTPUT_RAW && is_pprof_heap_metric(adder->metric);
+    for (size_t i = 0; takes_all && i < COUNT_OF(heap_metrics); i++)
+        if (strcmp(heap_metrics[i], adder->metric) != 0 &&
+            profile_find_column(first, heap_metrics[i]))
+            VEC_PUSH(adder->totals, (struct total){.metric = heap_metrics[i]});
     VEC_EACH (word, first->command)
         VEC_PUSH(sum->command, copy_text(sum, first, *word));
     sum->start_unix_ns = first->start_unix_ns;
@@ -78,7 +105,8 @@ static void adopt_first(struct adder *adder, const struct query *query)
             process.allocator = copy_text(sum, first, image->allocator);
     VEC_PUSH(sum->processes, process);
     VEC_PUSH(sum->threads, (struct profile_thread){.count = 1});
-    if (!adder->options->metric && recorded_cpu(first) && profile_find_column(first, METRIC_LIVE))
+    if (!adder->options->metric && metric_is_of_threads(adder->metric) &&
+        profile_find_column(first, METRIC_LIVE))
         notes_add_once(&adder->sum->notes, NOTE_OUTPUT,
                        "These are CPU samples. The profile has the heap too: see "
                        "--inuse_space, --alloc_objects and --metric=peak.");
@@ -91,8 +119,13 @@ static bool add_values(struct adder *adder, const struct query *query, int sign,
     const struct profile *profile = query->profile;
     if (query->metric.unit != adder->unit)
         return FAIL(error, "its '%s' has another unit than the first profile's", adder->metric);
-    if (__builtin_add_overflow(adder->magnitude, query->metric.total, &adder->magnitude))
-        return FAIL(error, "the sum of '%s' would not fit in 63 bits", adder->metric);
+    VEC_EACH (total, adder->totals) {
+        if (!metric_check(profile, NULL, total->metric, error))
+            return false;
+        if (__builtin_add_overflow(adder->magnitude, query_total(query, total->metric),
+                                   &adder->magnitude))
+            return FAIL(error, "the sum of '%s' would not fit in 63 bits", total->metric);
+    }
     if (metric_named(adder->metric)->id == METRIC_ID_SAMPLES &&
         profile->cpu_hz != sum->profile.cpu_hz)
         notes_add_once(&sum->notes, NOTE_OUTPUT,
@@ -100,11 +133,15 @@ static bool add_values(struct adder *adder, const struct query *query, int sign,
                        "not weigh the same. --metric=cpu gives time.");
 
     uint32_t *stacks = merge_code(&sum->profile, &adder->code, profile, NULL);
-    while (adder->values.count < sum->profile.stacks.count)
-        VEC_PUSH(adder->values, 0);
-    for (size_t row = 0; row < profile->rows.count; row++)
-        adder->values.items[stacks[profile->rows.items[row].stack]] +=
-            sign * query->metric.values[row];
+    VEC_EACH (total, adder->totals) {
+        struct metric metric = query_metric(query, total->metric);
+        while (total->values.count < sum->profile.stacks.count)
+            VEC_PUSH(total->values, 0);
+        for (size_t row = 0; row < profile->rows.count; row++)
+            total->values.items[stacks[profile->rows.items[row].stack]] +=
+                sign * metric.values[row];
+        metric_free(&metric);
+    }
     free(stacks);
 
     struct notes notes = notes_collect(query);
@@ -133,9 +170,11 @@ static bool add_file(struct adder *adder, const char *path, int sign, struct err
         return false;
     even_out_samples(&profile);
     const char *metric = adder->metric ? adder->metric : adder->options->metric;
-    if (metric && metric_named(metric)->id == METRIC_ID_LIVE_BLOCKS)
+    if (adder->options->output == OUTPUT_RAW ||
+        (metric && metric_named(metric)->id == METRIC_ID_LIVE_BLOCKS))
         add_live_blocks(&profile, &adder->sum->notes);
-    struct query_options options = {.metric = metric ? metric : usual_metric(&profile),
+    const struct unit *unit = adder->options->output == OUTPUT_RAW ? NULL : adder->options->unit;
+    struct query_options options = {.metric = metric ? metric : usual_metric(&profile, unit),
                                     .keep_wrappers = true};
     struct query query;
     bool ok = query_init(&query, &profile, &options, error);
@@ -154,19 +193,24 @@ static bool add_file(struct adder *adder, const char *path, int sign, struct err
 static void add_rows(struct adder *adder)
 {
     struct profile *profile = &adder->sum->profile;
-    VEC(int64_t) kept = {0};
-    VEC_EACH (value, adder->values) {
-        if (!*value || (*value < 0 && adder->options->drop_negative))
-            continue;
-        VEC_PUSH(profile->rows,
-                 (struct profile_row){.stack = (uint32_t)(value - adder->values.items)});
-        VEC_PUSH(kept, *value);
-        adder->sum->has_negative |= *value < 0;
+    for (uint32_t stack = 0; stack < profile->stacks.count; stack++) {
+        bool has_value = false;
+        VEC_EACH (total, adder->totals) {
+            int64_t *value = &total->values.items[stack];
+            *value = adder->options->drop_negative ? MAX(*value, 0) : *value;
+            has_value |= *value != 0;
+            adder->sum->has_negative |= *value < 0;
+        }
+        if (has_value)
+            VEC_PUSH(profile->rows, (struct profile_row){.stack = stack});
     }
-    int64_t *column = profile_add_column(profile, adder->metric, adder->unit);
-    VEC_EACH (value, kept)
-        *column++ = *value;
-    VEC_FREE(kept);
+    VEC_EACH (total, adder->totals) {
+        int64_t *column = profile_add_column(
+            profile, total->metric,
+            total == adder->totals.items ? adder->unit : metric_named(total->metric)->unit);
+        VEC_EACH (row, profile->rows)
+            *column++ = total->values.items[row->stack];
+    }
 }
 
 bool sum_load(struct sum *sum, const struct pprof_options *options, struct error *error)
@@ -175,12 +219,19 @@ bool sum_load(struct sum *sum, const struct pprof_options *options, struct error
     profile_init(&sum->profile);
     struct adder adder = {.sum = sum, .options = options};
     bool ok = true;
-    for (char **path = options->profiles; ok && *path; path++)
-        ok = add_file(&adder, *path, 1, error);
+    VEC(const char *) paths = {0};
+    for (char **path = options->profiles; *path; path++)
+        VEC_PUSH(paths, *path);
+    paths.count = profile_paths_drop_twins(paths.items, paths.count, false, &sum->notes);
+    VEC_EACH (path, paths)
+        ok = ok && add_file(&adder, *path, 1, error);
+    VEC_FREE(paths);
     ok = ok && (!options->base || add_file(&adder, options->base, -1, error));
     if (ok)
         add_rows(&adder);
-    VEC_FREE(adder.values);
+    VEC_EACH (total, adder.totals)
+        VEC_FREE(total->values);
+    VEC_FREE(adder.totals);
     code_index_free(&adder.code);
     return ok;
 }

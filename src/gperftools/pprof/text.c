@@ -8,28 +8,38 @@
 #include "view/common/labels.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
 struct scale {
     const char *unit;
     bool megabytes;
+    const struct unit *chosen; /* by --unit; then each figure carries it, as in Go's pprof */
 };
 
 static struct scale scale_of(const struct metric *metric, const struct pprof_options *options)
 {
+    if (options->unit && options->unit->kind == metric->unit)
+        return (struct scale){"", .chosen = options->unit};
     if (metric->unit == PROFILE_UNIT_BYTES)
-        return options->show_bytes ? (struct scale){"B", false} : (struct scale){"MB", true};
+        return options->show_bytes ? (struct scale){.unit = "B"}
+                                   : (struct scale){.unit = "MB", .megabytes = true};
     if (metric->unit != PROFILE_UNIT_COUNT)
-        return (struct scale){metric->unit == PROFILE_UNIT_MICROSECONDS ? "us" : "B*ms", false};
+        return (struct scale){.unit = metric->unit == PROFILE_UNIT_MICROSECONDS ? "us" : "B*ms"};
     bool counts_blocks = metric->id == METRIC_ID_ALLOCS || metric->id == METRIC_ID_LIVE_BLOCKS;
-    return (struct scale){counts_blocks ? "objects" : metric->name, false};
+    return (struct scale){.unit = counts_blocks ? "objects" : metric->name};
 }
 
 static struct figure amount(int64_t value, struct scale scale)
 {
     struct figure figure;
-    if (scale.megabytes)
+    if (scale.chosen && value) {
+        long double scaled = (long double)value / scale.chosen->size;
+        bool is_whole = llroundl(fmodl(scaled, 1) * 100) % 100 == 0;
+        snprintf(figure.text, sizeof figure.text, "%.*Lf%s", is_whole ? 0 : 2, scaled,
+                 scale.chosen->symbol);
+    } else if (scale.megabytes)
         snprintf(figure.text, sizeof figure.text, "%.1f", (double)value / (1 << 20));
     else
         snprintf(figure.text, sizeof figure.text, "%" PRId64, value);
@@ -77,7 +87,7 @@ void pprof_print_text(const struct query *query, const struct pprof_options *opt
     const struct metric *metric = &query->metric;
     struct scale scale = scale_of(metric, options);
     if (metric->whole) {
-        printf("Total: %s ", amount(metric->whole, scale).text);
+        printf("Total: %s%s", amount(metric->whole, scale).text, *scale.unit ? " " : "");
         print_harmless(scale.unit, "\n");
     }
     /* A graph's nodes, unlike a table's rows, allow for costs that are negative or cancel out. */
@@ -112,7 +122,7 @@ static void print_routine(const struct annotated_function *function, const struc
     print_harmless(*function->place.file ? function->place.file : "??", "\n");
     printf("%6s %6s Total ", amount(function->self, scale).text,
            amount(function->value, scale).text);
-    print_harmless(scale.unit, " (flat / cumulative)\n");
+    print_harmless(scale.chosen ? scale.chosen->symbol : scale.unit, " (flat / cumulative)\n");
     VEC_EACH (line, excerpt->lines) {
         const struct line_cost *cost = &line->cost;
         if (line > excerpt->lines.items && line->text && line[-1].cost.line + 1 != cost->line)

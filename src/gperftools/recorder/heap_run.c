@@ -9,6 +9,7 @@
 #include "record/session/rescue.h"
 
 #include <dirent.h>
+#include <inttypes.h>
 #include <string.h>
 
 #define SECOND_NS 1000000000u
@@ -64,10 +65,24 @@ static bool write_dump(struct heap_run *run, struct snapshot *snapshot, enum pro
     return is_written && capture_is_whole(run->capture, error);
 }
 
+/* With the lock held. It frees the reason. The library prints the line for the dumps it asks for.
+ */
+static void write_unasked(struct heap_run *run, struct snapshot *snapshot, char *reason)
+{
+    if (write_dump(run, snapshot, PROFILE_ENDING_RUNNING, &run->failure)) {
+        char *path = dump_path(run->given_prefix, run->capture->target->mailbox->dumps);
+        char *line = xasprintf("Dumping heap profile to %s (%s)", path, reason);
+        program_stderr_say(&run->messages, line);
+        free(line);
+        free(path);
+    }
+    free(reason);
+}
+
 static void *write_triggered(void *argument)
 {
     struct heap_run *run = argument;
-    write_dump(run, &run->triggered, PROFILE_ENDING_RUNNING, &run->failure);
+    write_unasked(run, &run->triggered, run->reason);
     sem_post(&run->lock);
     return NULL;
 }
@@ -87,17 +102,32 @@ static void set_limits(struct heap_run *run, struct heap_figures figures)
                               limit_after(run->highest_live + 1, run->intervals.in_use_bytes)};
 }
 
+/* As gperftools words it. */
+static char *describe_limit(struct heap_figures figures, struct heap_figures limits)
+{
+    bool by_allocation = figures.allocated >= limits.allocated;
+    if (!by_allocation && figures.freed < limits.freed)
+        return xasprintf("%" PRIu64 " MB currently in use", figures.live >> 20);
+    return xasprintf("%" PRIu64 " MB %s cumulatively, %" PRIu64 " MB currently in use",
+                     (by_allocation ? figures.allocated : figures.freed) >> 20,
+                     by_allocation ? "allocated" : "freed", figures.live >> 20);
+}
+
 /* On the draining thread, which waits only while the dump before is still being written. */
 static void pass_limit(struct trigger *trigger, struct heap_figures figures)
 {
     struct heap_run *run = (struct heap_run *)trigger;
+    struct heap_figures limits = trigger->limits;
     set_limits(run, figures);
     sem_wait(&run->lock);
-    pthread_t dumper;
     if (!run->capture ||
-        !collector_snapshot_at_trigger(capture_collector(run->capture), &run->triggered))
+        !collector_snapshot_at_trigger(capture_collector(run->capture), &run->triggered)) {
         sem_post(&run->lock);
-    else if (try_start_thread(&dumper, "cairn-dumper", write_triggered, run))
+        return;
+    }
+    run->reason = describe_limit(figures, limits);
+    pthread_t dumper;
+    if (try_start_thread(&dumper, "cairn-dumper", write_triggered, run))
         write_triggered(run);
     else
         pthread_detach(dumper);
@@ -135,6 +165,9 @@ bool heap_run_start(struct heap_run *run, struct capture *agent, const struct ma
     sem_wait(&run->lock);
     run->capture = agent;
     run->prefix = xstrdup(request->path);
+    run->given_prefix = run->prefix + strnlen(run->prefix, request->folder_size);
+    run->messages =
+        request->may_print ? program_stderr_find(agent->target) : (struct program_stderr){0};
     sem_post(&run->lock);
     set_due_time(run);
     return true;
@@ -147,7 +180,8 @@ void heap_run_catch_up(struct heap_run *run)
     struct snapshot snapshot;
     collector_snapshot(capture_collector(run->capture), &snapshot);
     sem_wait(&run->lock);
-    write_dump(run, &snapshot, PROFILE_ENDING_RUNNING, &run->failure);
+    write_unasked(run, &snapshot,
+                  xasprintf("%" PRIu64 " sec since the last dump", run->intervals.seconds));
     sem_post(&run->lock);
     set_due_time(run);
 }

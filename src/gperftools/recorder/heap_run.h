@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gperftools/recorder/capture.h"
+#include "gperftools/recorder/program_stderr.h"
 
 #include <semaphore.h>
 
@@ -12,9 +13,12 @@ struct heap_run {
     uint64_t highest_live; /* at a dump that an interval of bytes called for */
     sem_t lock;            /* held to write a dump, and to begin or end a run */
     struct snapshot triggered;
+    char *reason; /* for that dump */
 
     struct capture *capture; /* NULL while there is none */
     char *prefix;
+    const char *given_prefix; /* its end, which the program named */
+    struct program_stderr messages;
     uint64_t live_bytes;  /* at the latest dump */
     uint64_t due_ns;      /* of the next dump by the clock; or 0 */
     struct error failure; /* of a dump that nobody was waiting for */
