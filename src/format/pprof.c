@@ -39,7 +39,7 @@ enum { LABEL_COUNT = 4 };
 struct thread_labels {
     bool is_known;
     size_t count;
-    int64_t keys[LABEL_COUNT], texts[LABEL_COUNT];
+    int64_t keys[LABEL_COUNT], texts[LABEL_COUNT], numbers[LABEL_COUNT];
 };
 
 static void append(ProtobufCBuffer *buffer, size_t size, const uint8_t *data)
@@ -187,19 +187,17 @@ static void list_locations(struct encoder *encoder, struct call site)
     }
 }
 
-/* Ids are text as well, since Pyroscope drops numeric labels. */
+/* Pyroscope makes a series for each set of text labels, and drops those that are numbers. */
 static void add_labels(struct encoder *encoder, struct thread_labels *labels, const char *name_key,
                        string_id name, const char *id_key, uint32_t id)
 {
-    char number[16];
-    snprintf(number, sizeof number, "%u", id);
     if (name) {
         labels->keys[labels->count] = add_string(encoder, name_key);
         labels->texts[labels->count++] = add_string(encoder, profile_text(encoder->profile, name));
     }
     if (id) {
         labels->keys[labels->count] = add_string(encoder, id_key);
-        labels->texts[labels->count++] = add_string(encoder, number);
+        labels->numbers[labels->count++] = id;
     }
 }
 
@@ -228,6 +226,7 @@ static void emit_sample(struct encoder *encoder, const int64_t *values,
         label_entries[i] = (Pprof__Label)PPROF__LABEL__INIT;
         label_entries[i].key = labels->keys[i];
         label_entries[i].str = labels->texts[i];
+        label_entries[i].num = labels->numbers[i];
         label_pointers[i] = &label_entries[i];
     }
     Pprof__Sample entry = PPROF__SAMPLE__INIT;

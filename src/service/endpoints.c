@@ -87,6 +87,24 @@ static void unlabel_passing_threads(struct profile *profile)
     free(counts);
 }
 
+/* Pyroscope makes a series for each name. So "worker-1" and "worker-27" both become "worker-N". */
+static void unnumber_threads(struct profile *profile)
+{
+    VEC_EACH (thread, profile->threads) {
+        if (thread->name == profile->processes.items[thread->process].name)
+            continue;
+        char *name = xstrdup(profile_text(profile, thread->name)), *end = name;
+        for (const char *at = name; *at;) {
+            size_t digits = strspn(at, "0123456789");
+            *end++ = digits ? 'N' : *at;
+            at += digits ? digits : 1;
+        }
+        *end = '\0';
+        thread->name = string_table_add(&profile->strings, name);
+        free(name);
+    }
+}
+
 static struct http_reply serve(struct endpoints *endpoints, const struct http_request *request,
                                const struct endpoint *endpoint, uint64_t seconds)
 {
@@ -108,6 +126,7 @@ static struct http_reply serve(struct endpoints *endpoints, const struct http_re
     } else {
         unlabel_passing_threads(&later);
     }
+    unnumber_threads(&later);
     struct http_reply reply = goes_on ? encode(endpoints, &later, endpoint->metric,
                                                seconds ? endpoint->file_of_change : endpoint->file)
                                       : refuse(HTTP_UNAVAILABLE, "the recording has ended");

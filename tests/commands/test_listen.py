@@ -8,6 +8,7 @@ import socket
 import subprocess
 import tempfile
 from pathlib import Path
+import sys
 
 import pytest
 
@@ -61,6 +62,32 @@ def idle(puppet, tmp_path_factory):
     with Server(tmp_path_factory.mktemp("idle"), puppet, *script) as server:
         server.program, _ = server.pids()
         yield server
+
+
+def test_text_labels_do_not_grow_with_the_threads(tmp_path):
+    """Pyroscope makes a series for each set of them."""
+    script = """
+import ctypes, sys, threading
+def work(number):
+    libc = ctypes.CDLL(None)
+    libc.prctl(15, b"pool-7-job-%d" % number)
+    libc.malloc(100)
+    named.wait()
+    sys.stdin.read() if number == 0 else ended.wait()
+    ended.set()
+named, ended = threading.Barrier(13), threading.Event()
+for number in range(12):
+    threading.Thread(target=work, args=[number]).start()
+named.wait()
+print("all named", file=sys.stderr, flush=True)
+"""
+    with Server(tmp_path, sys.executable, "-c", script) as server:
+        server.expect("all named\n")
+        text = run("go", "tool", "pprof", "-raw", "-symbolize=none", server.fetch("heap").path).stdout
+    assert len(set(re.findall(r"tid:\[(\d+)", text))) == 13
+    text_labels = set(re.findall(r"^ +(process:.*)", text, re.M))
+    assert len(text_labels) <= 2 and not any("id:" in labels for labels in text_labels), text_labels
+    assert "thread:[pool-N-job-N]" in text
 
 
 def test_heap_and_allocs_differ_in_what_is_shown_first(idle):

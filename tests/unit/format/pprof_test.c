@@ -57,7 +57,8 @@ static int64_t check_samples(const Pprof__Profile *message)
         for (size_t depth = 0; depth < sample->n_location_id; depth++)
             assert_in_range(sample->location_id[depth], 1, message->n_location);
         for (size_t label = 0; label < sample->n_label; label++)
-            assert_in_range(sample->label[label]->str, 1, message->n_string_table - 1);
+            assert_in_range(sample->label[label]->str, !sample->label[label]->num,
+                            message->n_string_table - 1);
         total += sample->value[0];
     }
     return total;
