@@ -327,3 +327,18 @@ def test_samples_in_trampolines_have_their_stacks(tmp_path):
     stacks = record(tmp_path, program, 1, 20_000_000, flags=flags).stacks("cpu")
     assert len(stacks) > 1
     assert [names for names in stacks if any("generated" in name for name in names)] == []
+
+
+@pytest.mark.parametrize("way", ["linked in", "shared"])
+def test_the_operators_of_googles_tcmalloc_are_followed(way, tmp_path):
+    source = PROGRAMS / "google_tcmalloc.cpp"
+    allocator = "-DALLOCATOR"
+    if way == "shared":
+        allocator = compile_program(source, tmp_path / "libheap.so", allocator, "-shared", "-fPIC")
+    program = compile_program(source, tmp_path / "program", "-DCALLER", allocator)
+    profile = record(tmp_path, program, flags=("--scan", "on", "--cpu", "off"))
+    assert profile.recording.stdout == f"{12 * 128}\n"
+    assert profile.totals("use_hinted") == (8, 800, 800)
+    assert profile.totals("use_sized") == (13, 13 * 128, 12 * 128)
+    assert profile.total("lost", "use_sized") == 0
+    assert profile.report()["processes"][0]["allocator"] == "tcmalloc"

@@ -17,8 +17,10 @@ static bool is_known;
 
 static const struct {
     const char *name, *symbol;
-} known_allocators[] = {
-    {"tcmalloc", "tc_malloc"}, {"jemalloc", "mallctl"}, {"mimalloc", "mi_malloc"}};
+} known_allocators[] = {{"tcmalloc", "tc_malloc"},
+                        {"tcmalloc", "TCMallocInternalMalloc"},
+                        {"jemalloc", "mallctl"},
+                        {"mimalloc", "mi_malloc"}};
 
 static bool is_exported_by_agent(const char *name)
 {

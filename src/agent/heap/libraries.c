@@ -131,7 +131,8 @@ static void redirect_entry_points(const struct link_map *module, struct entry_po
 
 static bool is_known_allocator(const struct link_map *module)
 {
-    static const char *const marks[] = {"tc_malloc", "mallocx", "je_mallocx", "mi_malloc"};
+    static const char *const marks[] = {"tc_malloc", "TCMallocInternalMalloc", "mallocx",
+                                        "je_mallocx", "mi_malloc"};
     for (size_t i = 0; i < COUNT_OF(marks); i++)
         if (loaded_function(module, marks[i]))
             return true;

@@ -22,6 +22,19 @@ static inline size_t product(size_t count, size_t size)
 LIBRARY_HOOKS(DEFINE_ALLOCATE, DEFINE_MOVE)
 // clang-format on
 
+/* The caller is told the size that it got, and may keep pointers in all of that. */
+static struct two_words allocate_at_least_a(THUNK_PARAMETERS)
+{
+    typedef struct two_words allocator_function(THUNK_WORDS);
+    allocator_function *real = FUNCTION_AS(allocator_function, thunk_of(thunk_bits)->real);
+    if (!enter_allocator())
+        return real(a, b, c, d, e, f);
+    struct two_words got = real(a, b, c, d, e, f);
+    GIVE_WAY_IF(!got.first, a, got = real(a, b, c, d, e, f));
+    got.first = leave_allocator(without_link(got.first, got.second), got.second);
+    return got;
+}
+
 uintptr_t store_c_in_a(THUNK_PARAMETERS)
 {
     TRACK_STORE(CALL_REAL, a, c);
@@ -131,6 +144,7 @@ thunk_hook *const library_hooks[ENTRY_KINDS] = {
     [ALLOCATE_A_TIMES_B] = allocate_a_times_b,
     [ALLOCATE_B_TIMES_C] = allocate_b_times_c,
     [ALLOCATE_TEXT] = allocate_text,
+    [ALLOCATE_AT_LEAST_A] = FUNCTION_AS(thunk_hook, allocate_at_least_a),
     [STORE_C_IN_A] = store_c_in_a,
     [MI_REALPATH] = mi_realpath_hook,
     [MI_HEAP_REALPATH] = mi_heap_realpath_hook,

@@ -14,6 +14,15 @@
 
 typedef uintptr_t thunk_hook(THUNK_PARAMETERS);
 
+/* A few entry points return two words, so whatever stands before any hook has to pass on both. */
+struct two_words {
+    uintptr_t first, second;
+};
+
+typedef struct two_words two_word_hook(THUNK_PARAMETERS);
+
+#define FUNCTION_AS(type, function) ((type *)(void (*)(void))(function))
+
 struct thunk {
     thunk_hook *hook;
     uintptr_t (*real)(THUNK_WORDS);

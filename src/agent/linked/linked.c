@@ -73,11 +73,11 @@ static NOINLINE void begin_use(struct library *library)
         tell_of_allocators();
 }
 
-static uintptr_t first_call_hook(THUNK_PARAMETERS)
+static struct two_words first_call_hook(THUNK_PARAMETERS)
 {
     const struct thunk *thunk = thunk_of(thunk_bits);
     begin_use(libraries_find(thunk->module));
-    return thunk->hook(a, b, c, d, e, f, thunk_bits);
+    return FUNCTION_AS(two_word_hook, thunk->hook)(a, b, c, d, e, f, thunk_bits);
 }
 
 static bool add_hook(struct patch_area *area, struct linked_hook *hook)
@@ -93,7 +93,7 @@ static bool add_hook(struct patch_area *area, struct linked_hook *hook)
     struct thunk *thunk = linked_thunk(hook);
     bool is_use = planned->kind != MALLCTL && planned->kind != ALLOCATORS_OWN_WORK;
     thunk->hook = planned->role == ROLE_INNER ? inner_hook
-                  : is_use                    ? first_call_hook
+                  : is_use                    ? FUNCTION_AS(thunk_hook, first_call_hook)
                                               : library_hooks[planned->kind];
     thunk->real = planned->is_guarded ? guarded_heap_real : original;
     thunk->module = area->module;

@@ -181,7 +181,8 @@ static void want(struct finder *finder, const char *prefix, struct entry_point e
 
 static enum family family_by_name(const char *name)
 {
-    if (text_starts_with(name, "tc_") || text_starts_with(name, "TCMalloc"))
+    if (text_starts_with(name, "tc_") || text_starts_with(name, "TCMalloc") ||
+        strstr(name, "_size_returning_"))
         return FAMILY_TCMALLOC;
     return text_starts_with(name, "mi_") || text_starts_with(name, "_mi_") ? FAMILY_MIMALLOC
                                                                            : FAMILY_JEMALLOC;

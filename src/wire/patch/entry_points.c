@@ -64,6 +64,18 @@ static const struct entry_point rows[] = {
     {"_ZnamSt11align_val_t12__hot_cold_t", ALLOCATE_A},
     {"_ZnwmSt11align_val_tRKSt9nothrow_t12__hot_cold_t", ALLOCATE_A},
     {"_ZnamSt11align_val_tRKSt9nothrow_t12__hot_cold_t", ALLOCATE_A},
+    {"__size_returning_new", ALLOCATE_AT_LEAST_A},
+    {"__size_returning_new_aligned", ALLOCATE_AT_LEAST_A},
+    {"__size_returning_new_hot_cold", ALLOCATE_AT_LEAST_A},
+    {"__size_returning_new_aligned_hot_cold", ALLOCATE_AT_LEAST_A},
+    {"tcmalloc_size_returning_operator_new", ALLOCATE_AT_LEAST_A},
+    {"tcmalloc_size_returning_operator_new_aligned", ALLOCATE_AT_LEAST_A},
+    {"tcmalloc_size_returning_operator_new_hot_cold", ALLOCATE_AT_LEAST_A},
+    {"tcmalloc_size_returning_operator_new_aligned_hot_cold", ALLOCATE_AT_LEAST_A},
+    {"tcmalloc_size_returning_operator_new_nothrow", ALLOCATE_AT_LEAST_A},
+    {"tcmalloc_size_returning_operator_new_aligned_nothrow", ALLOCATE_AT_LEAST_A},
+    {"tcmalloc_size_returning_operator_new_hot_cold_nothrow", ALLOCATE_AT_LEAST_A},
+    {"tcmalloc_size_returning_operator_new_aligned_hot_cold_nothrow", ALLOCATE_AT_LEAST_A},
 
     /* jemalloc, which may be built with a prefix */
     {"mallocx", ALLOCATE_A}, {"je_mallocx", ALLOCATE_A}, {"je_malloc", ALLOCATE_A},

@@ -10,7 +10,8 @@ enum entry_kind {
     ALLOCATE_A_TIMES_B,
     ALLOCATE_B_TIMES_C,
     ALLOCATE_TEXT,
-    STORE_C_IN_A, /* those up to here only allocate */
+    ALLOCATE_AT_LEAST_A, /* and return the block and its size, in two registers */
+    STORE_C_IN_A,        /* those up to here only allocate */
     MI_REALPATH,
     MI_HEAP_REALPATH,
     ALLOCATORS_OWN_WORK, /* in which it allocates and frees only for itself */
