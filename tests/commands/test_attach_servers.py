@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from attaching import Recorder, children_of, is_joined
-from harness import PROGRAMS, ROOT, compile_program, run
+from harness import PROGRAMS, compile_program
 from live import Live, wait_until
 
 pytestmark = pytest.mark.needs("ptrace", "sibling")
@@ -127,13 +127,13 @@ def test_redis(leaking, folder):
 
 
 def test_nginx_with_its_workers(leaking, folder):
-    nginx = os.environ.get("NGINX") or run(ROOT / "scripts/conda-tool.sh", "nginx", "1").stdout
+    nginx = os.environ.get("NGINX", "/usr/sbin/nginx")
     kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     paths = "".join(f"{kind}_temp_path {folder}/{kind};" for kind in kinds)
     group = grp.getgrgid(65534).gr_name
     settings = NGINX_SETTINGS.format(group=group, paths=paths, socket=folder / "socket")
     (folder / "nginx.conf").write_text(settings)
-    with Live(*leaking, nginx.strip(), "-p", folder, "-c", "nginx.conf", "-e", "stderr") as server:
+    with Live(*leaking, nginx, "-p", folder, "-c", "nginx.conf", "-e", "stderr") as server:
         wait_until(lambda: len(children_of(server.pid)) == 2)
         workers = children_of(server.pid)
         load = Load(folder / "socket", HTTP_REQUEST, b"all is well")

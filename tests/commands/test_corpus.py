@@ -35,9 +35,10 @@ FLOOD_WITH_MPROTECT = {"signal_fork", "signal_timer_jumps"}
 DIFFERENT_TOTALS = {
     # realloc(p, 0) returns a block of no bytes.
     ("realloc_edges", "mimalloc"): {"allocs": "7"},
-    # Each 16 MiB block takes 32 MiB of address space, so the eighth is refused.
-    ("address_limit", "mimalloc"): {"allocs": "7", "bytes": str(7 << 24)},
 }
+if ALLOCATORS["mimalloc"] == "libmimalloc.so.2":
+    # Each 16 MiB block takes 32 MiB of address space, so the eighth is refused.
+    DIFFERENT_TOTALS["address_limit", "mimalloc"] = {"allocs": "7", "bytes": str(7 << 24)}
 # It hands one allocator's blocks to another, and so aborts even alone.
 NEEDS_GLIBC_MALLOC = {"plugin_deepbind"}
 DEFINES_MALLOC = {"own_malloc"}

@@ -42,16 +42,22 @@ static void *wait_until_done(void *unused)
 int main(void)
 {
     pthread_t waiter;
-    if (pipe(done) || pthread_create(&waiter, NULL, wait_until_done, NULL))
+    int start[2];
+    if (pipe(start) || pipe(done) || pthread_create(&waiter, NULL, wait_until_done, NULL))
         return 1;
     signal(SIGUSR1, allocate);
     pid_t parent = getpid(), sender = fork();
     if (!sender) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
+        if (read(start[0], &(char){0}, 1) != 1)
+            _exit(1);
         while (kill(parent, SIGWINCH) == 0)
             ;
         _exit(1);
     }
+    // Not before, since fork itself blocks all signals from glibc 2.41.
+    if (write(start[1], "", 1) != 1)
+        return 1;
     for (int i = 0; i < 200; i++) {
         raise(SIGUSR1);
         for (volatile int turn = 0; turn < 50000; turn++)
