@@ -13,6 +13,7 @@ enum {
     MIMALLOC_SLICE = 64 << 10,
     MIMALLOC_MOST_SMALL = 16 << 10,
     MIMALLOC_MOST_MEDIUM = 128 << 10,
+    MIMALLOC_3_MOST_MEDIUM = 56 << 10,
 };
 
 enum heap_layout layout_named(const char *allocator)
@@ -69,13 +70,12 @@ static struct size_class tcmalloc_class(uint64_t size)
     return class;
 }
 
-static struct size_class mimalloc_class(uint64_t size)
+static struct size_class mimalloc_class(uint64_t size, uint64_t most_small, uint64_t most_medium)
 {
-    if (size > MIMALLOC_MOST_MEDIUM)
+    if (size > most_medium)
         return (struct size_class){align_up(size, MIMALLOC_SLICE), 0};
     uint64_t bytes = round_in_steps(size, 4, 16);
-    return (struct size_class){bytes,
-                               (uint64_t)MIMALLOC_SLICE * (bytes > MIMALLOC_MOST_SMALL ? 8 : 1)};
+    return (struct size_class){bytes, (uint64_t)MIMALLOC_SLICE * (bytes > most_small ? 8 : 1)};
 }
 
 struct size_class size_class_of(enum heap_layout layout, uint64_t size)
@@ -91,7 +91,9 @@ struct size_class size_class_of(enum heap_layout layout, uint64_t size)
     case LAYOUT_TCMALLOC:
         return tcmalloc_class(size);
     case LAYOUT_MIMALLOC:
-        return mimalloc_class(size);
+        return mimalloc_class(size, MIMALLOC_MOST_SMALL, MIMALLOC_MOST_MEDIUM);
+    case LAYOUT_MIMALLOC_3:
+        return mimalloc_class(size, MIMALLOC_3_MOST_SMALL, MIMALLOC_3_MOST_MEDIUM);
     default:
         return (struct size_class){align_up(size, 16), 0};
     }

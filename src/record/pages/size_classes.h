@@ -12,15 +12,31 @@ enum heap_layout {
     LAYOUT_JEMALLOC_FINE, /* built with steps of 8 bytes, as Redis's own copy is */
     LAYOUT_TCMALLOC,
     LAYOUT_MIMALLOC,
+    LAYOUT_MIMALLOC_3, /* whose slabs begin with a header */
 };
 
 /* By the first name in a process's `allocator`. */
 enum heap_layout layout_named(const char *allocator);
 
+/* mimalloc 3 puts greater blocks into larger slabs. Their sizes are multiples of the step, and a
+ * slab's header is smaller than that. */
+enum { MIMALLOC_3_MOST_SMALL = 7 << 10, MIMALLOC_3_STEP = 2 << 10 };
+
+/* The variant that a block's address gives away, or else `layout`. */
+static inline enum heap_layout layout_shown_by(enum heap_layout layout, uint64_t address,
+                                               uint64_t size)
+{
+    if (layout == LAYOUT_JEMALLOC && address % 16 && size > 8)
+        return LAYOUT_JEMALLOC_FINE;
+    if (layout == LAYOUT_MIMALLOC && address % MIMALLOC_3_STEP && size > MIMALLOC_3_MOST_SMALL)
+        return LAYOUT_MIMALLOC_3;
+    return layout;
+}
+
 /* The size and alignment of the least that it returns, as a power of two. */
 static inline unsigned layout_unit_bits(enum heap_layout layout)
 {
-    return layout == LAYOUT_MIMALLOC ? 16 : layout == LAYOUT_TCMALLOC ? 13 : 12;
+    return layout >= LAYOUT_MIMALLOC ? 16 : layout == LAYOUT_TCMALLOC ? 13 : 12;
 }
 
 static inline uint64_t align_up(uint64_t value, uint64_t power_of_two)
@@ -64,7 +80,8 @@ static inline struct placement place_block(enum heap_layout layout, struct size_
         bool has_own_pages = layout != LAYOUT_GLIBC && layout != LAYOUT_UNKNOWN;
         return (struct placement){has_own_pages ? touched : taken, touched};
     }
-    uint64_t slab = find_slab(class, unit, address), end = slab + class.slab_bytes;
+    uint64_t header = layout == LAYOUT_MIMALLOC_3 ? address % MIMALLOC_3_STEP : 0;
+    uint64_t slab = find_slab(class, unit, address - header), end = slab + class.slab_bytes;
     if (!slab || taken.end > end)
         return (struct placement){taken, touched};
     /* What is too small for a block at either end is padding. */

@@ -34,7 +34,7 @@ struct page_counter {
         uint64_t key;
         struct size_class class;
     } classes[KNOWN_CLASSES];
-    bool has_odd_block; /* at an address that steps of 16 bytes cannot give */
+    enum heap_layout variant; /* of the allocator, if a block has shown one */
     struct site_pages *sites;
     struct profile_breakdown breakdown;
 };
@@ -55,7 +55,9 @@ static void keep_block(void *context, uint64_t address, struct block block)
     const struct page_region *region = page_map_region(&counter->pages, address);
     struct placement placement = place(counter, region->layout, address, block.size);
     uint32_t stack = counter->pages.image->tally.sites.items[block.site].stack;
-    counter->has_odd_block |= address % 16 && block.size > 8;
+    enum heap_layout shown = layout_shown_by(region->layout, address, block.size);
+    if (shown != region->layout)
+        counter->variant = shown;
     struct page_unit *unit = region_only_unit(region, placement);
     if (unit)
         unit_keep(unit, placement.taken.end - placement.taken.start, stack);
@@ -111,9 +113,9 @@ static void map_blocks(struct page_counter *counter, const struct heap_facts *fa
     struct page_map *pages = &counter->pages;
     const struct image *image = pages->image;
     blocks_visit(&image->blocks, keep_block, counter);
-    if (counter->has_odd_block && pages->layout == LAYOUT_JEMALLOC) {
+    if (counter->variant != LAYOUT_UNKNOWN) {
         page_map_free(pages);
-        pages->layout = LAYOUT_JEMALLOC_FINE;
+        pages->layout = counter->variant;
         blocks_visit(&image->blocks, keep_block, counter);
     }
     VEC_EACH (moving, image->moving)

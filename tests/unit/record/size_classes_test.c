@@ -38,9 +38,21 @@ TEST(every_block_of_a_slab_of_jemalloc_leads_to_it)
     }
 }
 
+TEST(a_block_of_mimalloc_3_leads_past_the_header_to_its_slab)
+{
+    enum { HEADER = 128, BYTES = 10240, SLAB = 512 << 10 };
+    assert_int_equal(layout_shown_by(LAYOUT_MIMALLOC, BASE + BYTES, 10000), LAYOUT_MIMALLOC);
+    for (uint64_t at = BASE + HEADER; at < BASE + SLAB / 2; at += BYTES) {
+        enum heap_layout layout = layout_shown_by(LAYOUT_MIMALLOC, at, 10000);
+        struct placement placement = place_block(layout, size_class_of(layout, 10000), at);
+        assert_int_equal(placement.kept.start, BASE);
+        assert_int_equal(placement.kept.end, BASE + SLAB);
+    }
+}
+
 TEST(a_block_keeps_whole_units_that_take_it_in)
 {
-    for (enum heap_layout layout = LAYOUT_UNKNOWN; layout <= LAYOUT_MIMALLOC; layout++) {
+    for (enum heap_layout layout = LAYOUT_UNKNOWN; layout <= LAYOUT_MIMALLOC_3; layout++) {
         uint64_t unit = (uint64_t)1 << layout_unit_bits(layout);
         for (uint64_t size = 1; size < BASE; size += size / 7 + 1) {
             uint64_t address = BASE + size * 7919 % 65536 * 16;
@@ -57,6 +69,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sizes_are_rounded_as_the_allocators_do),
         cmocka_unit_test(every_block_of_a_slab_of_jemalloc_leads_to_it),
+        cmocka_unit_test(a_block_of_mimalloc_3_leads_past_the_header_to_its_slab),
         cmocka_unit_test(a_block_keeps_whole_units_that_take_it_in),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
