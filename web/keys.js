@@ -2,7 +2,7 @@
 import { chooseMetric, headlineMetrics, toggleTheme } from "./views/header.js";
 import { showHelp } from "./views/help.js";
 import { chooseTime, clearTime } from "./views/timeline.js";
-import { chooseView, tabsOf } from "./views/toolbar.js";
+import { chooseView, tabsOf, toggleMine } from "./views/toolbar.js";
 
 /** @param {App} app @param {number} step */
 function stepMetric(app, step) {
@@ -39,6 +39,7 @@ export function handleKey(app, event) {
         "]": () => stepMetric(app, 1),
         i: () =>
             app.set({ view: "flame", from: app.state.from === "leaf" ? "root" : "leaf", zoom: "" }),
+        m: () => toggleMine(app),
         p: () => app.analysis.run.timeline && !app.analysis.comparing && chooseTime(app, "peak"),
         t: () => toggleTheme(app),
         ...Object.fromEntries(tabsOf(app).map(([view], i) => [i + 1, () => chooseView(app, view)])),

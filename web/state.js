@@ -7,7 +7,7 @@ function firstState(page) {
         ...{ process: "", thread: "", focus: "", ignore: "", when: "", before: "", axis: "" },
         ...{ from: "root", zoom: "", search: "", place: "", trail: "", sort: "self", trend: "" },
         ...{ moment: "", rank: "", chart: "", trunk: "", notes: "", theme: "" },
-        ...{ code: "", listing: "" },
+        ...{ code: "", listing: "", mine: "" },
         ...page.firstView,
     };
 }

@@ -31,6 +31,7 @@ type Role =
     | "isPeak"
     | "isLive"
     | "isLeaked"
+    | "isBytes"
     | "isMapped"
     | "isSamples"
     | "isOverhead"
@@ -81,6 +82,8 @@ interface Metric extends MetricDescription {
 interface Task {
     id: number;
     name: string;
+    /** Of a process, what tells it from its namesakes. */
+    label?: string;
     count: number;
 }
 
@@ -204,11 +207,14 @@ interface PackedRun extends Peak {
     pruned: string | null;
     fewSamples: number;
     cpuHz: number;
+    isLaterInterval: boolean;
+    /** Those of the user's own code. */
+    myLines: Numbers;
     tree: Record<"rises" | "ranks" | "newLines", Numbers>;
     rows: Record<"steps" | "folded" | "thread", Numbers>;
     /** The place of each line, or under "thread" and "process" of each thread. */
     placeOf: Record<Grouping, Numbers>;
-    processes: (Task & Peak & { endNs: number })[];
+    processes: (Task & Peak & { endNs: number; label: string })[];
     threads: (Task & { process: number })[];
     columns: Column[];
     changes: PackedCells;
@@ -276,6 +282,12 @@ interface Excerpt {
 /** In depth-first order: what continues a node comes after it and before its `end`. */
 type Tree = Record<"parent" | "end" | "line", Int32Array>;
 
+/** The tree that costs are summed in, and by row the node that is charged. */
+interface Charging {
+    tree: Tree;
+    sites: Int32Array;
+}
+
 interface Run extends Omit<PackedRun, "tree" | "rows" | "changes"> {
     tree: Tree;
     /** `site` is `node` once allocator wrappers are folded. */
@@ -288,6 +300,9 @@ interface Page<AnyRun = Run> {
     version: string;
     firstView: Partial<State>;
     foldingOptions: string[];
+    /** The patterns that say what the user's code is, one on each line. */
+    mineIn: string;
+    notMine: string;
     texts: string[];
     places: Record<Grouping, Places>;
     holderPaths: HolderPath[];
@@ -309,6 +324,7 @@ type State = Record<
     | "when"
     | "by"
     | "wrappers"
+    | "mine"
     | "from"
     | "zoom"
     | "search"
@@ -351,6 +367,9 @@ interface Filter {
     /** By node, whether its stack passes; none without a filter on stacks. */
     nodes?: Uint8Array;
     byProcess: boolean;
+    /** It chooses among threads or stacks. */
+    withinProcess: boolean;
+    ignores: boolean;
     /** The processes are a list of images, which stands for its highest. */
     listsImages: boolean;
     any: boolean;
@@ -372,6 +391,8 @@ interface Measure {
     atInstant: boolean;
     /** The process whose instant that is; -1 for the whole tree's. */
     ownInstant: number;
+    /** Of a selection's peak, the bounds of its own, and its rows if that is at another instant. */
+    ownPeak?: { least: number; most: number; values?: Numbers };
     instant?: Instant;
     /** It has no history, and the span is not the whole run. */
     unknown: boolean;

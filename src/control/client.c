@@ -5,6 +5,7 @@
 #include "os/descriptor_message.h"
 #include "os/output_file.h"
 #include "os/procfs.h"
+#include "profile/aliases/aliases.h"
 #include "profile/file.h"
 
 #include <errno.h>
@@ -86,6 +87,8 @@ bool remote_snapshot_read(const struct remote_snapshot *snapshot, struct profile
 {
     char *path = xasprintf("/proc/self/fd/%d", snapshot->file);
     bool is_read = profile_read(profile, path, error);
+    if (is_read)
+        profile_find_aliases(profile);
     free(path);
     return is_read;
 }

@@ -4,6 +4,7 @@
 #include "os/procfs.h"
 #include "os/thread.h"
 #include "os/time.h"
+#include "profile/aliases/aliases.h"
 #include "wire/system.h"
 
 #include <signal.h>
@@ -27,8 +28,10 @@ struct taken_snapshot *taken_snapshot_take(const struct remote *remote, struct e
 {
     struct taken_snapshot *taken = xmalloc(sizeof *taken);
     if (remote_snapshot(remote, CONTROL_SNAPSHOT, &taken->file, error) &&
-        remote_snapshot_read(&taken->file, &taken->profile, error))
+        remote_snapshot_read(&taken->file, &taken->profile, error)) {
+        profile_use_function_aliases(&taken->profile);
         return taken;
+    }
     remote_snapshot_close(&taken->file);
     free(taken);
     return NULL;

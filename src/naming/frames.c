@@ -12,6 +12,6 @@ void frame_append(struct profile *profile, struct map *functions, struct named_f
 {
     uint32_t function = map_number(functions, map_pair(frame.name, frame.linkage_name)) - 1;
     if (function == profile->functions.count)
-        VEC_PUSH(profile->functions, (struct profile_function){frame.name, frame.linkage_name});
+        VEC_PUSH(profile->functions, (struct profile_function){frame.name, frame.linkage_name, 0});
     VEC_PUSH(profile->frames, (struct profile_frame){function, frame.file, frame.line});
 }

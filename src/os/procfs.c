@@ -342,6 +342,16 @@ char *procfs_command(pid_t pid)
     return xstrdup(text);
 }
 
+void procfs_first_argument(pid_t pid, char *text, size_t size)
+{
+    char all[256];
+    size_t length = read_text(procfs_open(pid, "cmdline"), all, sizeof all) ? strlen(all) : 0;
+    while (length && all[length - 1] == ' ')
+        length--;
+    if (length)
+        snprintf(text, size, "%.*s", (int)length, all);
+}
+
 char **procfs_arguments(pid_t pid)
 {
     enum { MOST_BYTES = 4096 };

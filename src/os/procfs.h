@@ -100,6 +100,9 @@ pid_t procfs_living_thread(pid_t pid);
 /* Its arguments, joined by spaces; "" if unknown. The caller frees it. */
 char *procfs_command(pid_t pid);
 
+/* As much of it as fits. The text stays as it is if the process has none. */
+void procfs_first_argument(pid_t pid, char *text, size_t size);
+
 /* The same apart, up to a NULL, in one block that the caller frees. */
 char **procfs_arguments(pid_t pid);
 

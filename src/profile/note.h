@@ -91,7 +91,8 @@ enum gap {
     DO(UNSCANNED_PART, 57, GAP_NONE, true)                                                        \
     DO(ATTACHED, 58, GAP_HOOKS, false)        /* what came before the recording is missing */     \
     DO(NAMED_FUNCTIONS, 59, GAP_POOLS, false) /* of an allocator, that are not wholly seen */     \
-    DO(NAMES_PENDING, 60, GAP_NONE, false)    /* symbols were still being read */
+    DO(NAMES_PENDING, 60, GAP_NONE, false)    /* symbols were still being read */                 \
+    DO(UNSEEN_OBJECTS, 61, GAP_NONE, true)    /* that a runtime keeps in its own mappings */
 
 enum note_kind {
 #define NOTE_ENUMERATOR(name, number, gaps, has_figures) NOTE_##name = (number),

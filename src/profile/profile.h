@@ -45,6 +45,7 @@ struct profile_module {
     /* Where its debug file is to be had, if it lacked names and came with the system. */
     string_id distribution; /* the ID of os-release */
     string_id package;      /* dpkg's; empty elsewhere, and after a brief run */
+    string_id alias;        /* not stored: see aliases/ */
 };
 
 /* In their place, if that function does more than return a constant. */
@@ -55,6 +56,7 @@ struct profile_function {
      * symbol it is "libfoo.so+0x1a2b". Labels such as PROFILE_TRUNCATED are in brackets. */
     string_id name;
     string_id linkage_name; /* empty if the address had no symbol, and for labels */
+    string_id alias;        /* not stored: see aliases/ */
 };
 
 /* One function's part in a location. */
@@ -151,6 +153,8 @@ struct profile_process {
     uint64_t count;  /* above 1, images of one name folded together; peaks are the highest one's */
     string_id name;
     string_id command;   /* its arguments, joined by spaces */
+    string_id title;     /* what it last wrote over those, as servers do; usually empty */
+    string_id alias;     /* not stored: see aliases/ */
     string_id allocator; /* "glibc", "tcmalloc", ...; empty if the heap was not seen */
     uint64_t start_ns, end_ns;
     uint64_t peak_ns;         /* when its own heap was highest */

@@ -57,8 +57,8 @@ static bool validate_run(const struct profile *profile, struct error *error)
         profile->processes,
         is_optional_index(entry->parent, i) && entry->count && accumulate(&images, entry->count) &&
             is_string(profile, entry->name) && is_string(profile, entry->command) &&
-            is_string(profile, entry->allocator) && is_string(profile, entry->unseen_allocator) &&
-            entry->unseen_bytes <= INT64_MAX &&
+            is_string(profile, entry->title) && is_string(profile, entry->allocator) &&
+            is_string(profile, entry->unseen_allocator) && entry->unseen_bytes <= INT64_MAX &&
             (entry->attachment.first_rss_bytes | entry->attachment.last_rss_bytes |
              entry->attachment.earlier_bytes | entry->attachment.earlier_frees) <= INT64_MAX &&
             entry->rss_share_bytes <= INT64_MAX && entry->max_rss_bytes <= INT64_MAX &&

@@ -167,6 +167,8 @@ static void fold_process(struct profile_process *sum, const struct profile_proce
     sum->allocator = sum->allocator ? sum->allocator : process->allocator;
     if (sum->command != process->command)
         sum->command = sum->name;
+    if (sum->title != process->title)
+        sum->title = !is_one_run ? 0 : takes_ending ? process->title : sum->title;
     sum->start_ns = MIN(sum->start_ns, process->start_ns);
     sum->end_ns = MAX(sum->end_ns, process->end_ns);
     sum->max_rss_bytes = MAX(sum->max_rss_bytes, process->max_rss_bytes);

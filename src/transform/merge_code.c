@@ -25,6 +25,7 @@ static string_id text_of(struct copier *copier, string_id id)
 static uint32_t copy_module(struct copier *copier, struct profile_module module)
 {
     module.path = text_of(copier, module.path);
+    module.alias = text_of(copier, module.alias);
     module.build_id = text_of(copier, module.build_id);
     module.suppressions = text_of(copier, module.suppressions);
     module.distribution = text_of(copier, module.distribution);
@@ -46,6 +47,7 @@ static uint32_t copy_function(struct copier *copier, uint32_t index)
         return copier->functions[index] - 1;
     struct profile_function function = copier->source->functions.items[index];
     function.name = text_of(copier, function.name);
+    function.alias = text_of(copier, function.alias);
     function.linkage_name = text_of(copier, function.linkage_name);
     uint32_t number = number_pair(&copier->index->functions, function.name, function.linkage_name);
     if (number == copier->target->functions.count)

@@ -27,6 +27,8 @@ static inline void copy_process_texts(struct profile *target, const struct profi
 {
     process->name = copy_text(target, source, process->name);
     process->command = copy_text(target, source, process->command);
+    process->title = copy_text(target, source, process->title);
+    process->alias = copy_text(target, source, process->alias);
     process->allocator = copy_text(target, source, process->allocator);
     process->unseen_allocator = copy_text(target, source, process->unseen_allocator);
 }

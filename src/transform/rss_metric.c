@@ -9,9 +9,9 @@ enum { PART_HEAP, PART_ANONYMOUS, PART_FILES, PART_SHARED, PARTS };
 static uint32_t add_label(struct profile *profile, const char *text)
 {
     char *name = xasprintf("[%s]", text);
-    uint32_t function =
-        (uint32_t)VEC_PUSH(profile->functions,
-                           (struct profile_function){string_table_add(&profile->strings, name), 0});
+    uint32_t function = (uint32_t)VEC_PUSH(
+        profile->functions,
+        (struct profile_function){.name = string_table_add(&profile->strings, name)});
     free(name);
     uint32_t frame =
         (uint32_t)VEC_PUSH(profile->frames, (struct profile_frame){.function = function});

@@ -115,8 +115,10 @@ export const sum = (values) => values.reduce((a, b) => a + b, 0);
 
 /** Takes each of the page's rows out of the command's, and returns how many are left. */
 export function countMissing(shown, printed, message) {
-    const left = printed.map((row) => JSON.stringify(row));
-    for (const row of shown.map((one) => JSON.stringify(one))) {
+    // The page names an address after the link that was run, and JSON after the file.
+    const spell = (row) => JSON.stringify(row).replace(/"[^"]*\+0x/, '"+0x');
+    const left = printed.map(spell);
+    for (const row of shown.map(spell)) {
         assert.ok(left.includes(row), `${message}: the command has no row ${row}`);
         left.splice(left.indexOf(row), 1);
     }

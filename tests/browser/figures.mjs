@@ -109,6 +109,32 @@ test("every metric, filter, instant and range gives the figures of cairn top", (
         }
     }));
 
+test("my code only gives the figures of cairn top --mine, also when pruned", async () => {
+    await withPage("shop.cairn", async (page) => {
+        await visit(page, { view: "table" });
+        await page.click('[data-key="mine"]');
+        const { table } = await checkTable(page, "shop.cairn");
+        assert.match(table.command, /--mine/);
+        assert.deepEqual([table.rows[0].name, table.rows[0].self], ["load", [5_000_000]]);
+        for (const state of [{ metric: "cpu" }, { by: "line" }, { focus: "table_", wrappers: "1" }])
+            await checkTable(page, "shop.cairn", { mine: "1", ...state });
+    });
+    await withPage("--max-stacks 1 --not-mine count shop.cairn", async (page) => {
+        const { rows, command } = await readTable(page, {});
+        const own = ({ name, self }) => [name, ...[self].flat()];
+        assert.deepEqual(rows.slice(0, 4).map(own), json(command).rows.slice(0, 4).map(own));
+    });
+});
+
+test("the peak of what is not ignored is that of cairn top", async () => {
+    for (const file of ["phases.cairn", "mixed.cairn"])
+        await withPage(file, async (page) => {
+            const { top } = await checkTable(page, file, { ignore: "^unwanted" });
+            assert.ok(top.total > 0);
+            assert.match(await page.textContent(".view-notes"), /not ignored/);
+        });
+});
+
 test("the timeline has the largest places of cairn timeline", () =>
     withPage("compiler.cairn", async (page) => {
         for (const state of [

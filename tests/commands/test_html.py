@@ -47,6 +47,11 @@ def test_the_page_in_a_browser(folder):
     for name, flags in ("before", []), ("after", ["-DAFTER"]):
         source = PROGRAMS / "page_edit.c"
         record(name, compile_program(source, folder / name, f"-I{ROOT / 'include'}", *flags))
+    shop = ROOT / "tests" / "fixtures" / "my_code" / "shop.cpp"
+    record("shop", compile_program(shop, folder / "shop", "-std=c++17", "-lz"))
+    phases = compile_program(PROGRAMS / "two_phases.c", folder / "phases")
+    record("phases", phases)
+    record("mixed", phases, 1)
     cairn("export", "--format", "massif", "-o", "story.massif", "story.cairn", cwd=folder)
     shutil.copy(ROOT / "tests" / "fixtures" / "profiles" / "version-1.cairn", folder)
     calls = ";".join(f"f{depth}" for depth in range(400))

@@ -20,6 +20,8 @@ static const char *const command_lines[] = {
     "report --from 10ms --to 200ms @",
     "top --by line @",
     "top --at peak @",
+    "tree --mine @",
+    "report --mine --ignore a @",
     "top --metric cpu --json @",
     "top --metric spacetime --from 20ms @",
     "tree @",

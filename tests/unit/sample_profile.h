@@ -50,8 +50,8 @@ static inline uint32_t sample_location(struct profile *profile, const char *name
         bar = strrchr(copy, '|');
         const char *text = bar ? bar + 1 : copy;
         string_id name = sample_text(profile, text), file = sample_text(profile, "/src/app.c");
-        size_t function = VEC_PUSH(profile->functions,
-                                   (struct profile_function){name, strstr(text, "+0x") ? 0 : name});
+        size_t function = VEC_PUSH(
+            profile->functions, (struct profile_function){name, strstr(text, "+0x") ? 0 : name, 0});
         VEC_PUSH(profile->frames, (struct profile_frame){(uint32_t)function, file, 7});
         if (bar)
             *bar = 0;

@@ -1,9 +1,10 @@
 // What the state asks for, worked out once for all views.
-import { Costs, followsStacks, linesOfRun, remembered } from "./costs.js";
+import { Costs, chargingOf, followsStacks, linesOfRun, remembered } from "./costs.js";
 import { applyFilters, lineMatcher, searcher } from "./filter.js";
 import { findMetric } from "./history.js";
 import { HolderTree, momentsOf } from "./holders.js";
 import { measureOf } from "./measure.js";
+import { markMyLines } from "./my_code.js";
 import { findSpan } from "./span.js";
 import { isNoise } from "./uncertainty.js";
 
@@ -133,14 +134,17 @@ export class Analysis {
         );
         this.scope = this.scopes[runs.length - 1];
         /** @type {Costs[]} */
-        this.sides = this.kept.costs([this.scopes, metric, state.wrappers], () =>
+        this.sides = this.kept.costs([this.scopes, metric, state.wrappers, state.mine], () =>
             this.scopes.map(({ run, measure }) => {
                 const own = findMetric(run, metric.name, metric.pool) ?? metric;
-                return new Costs(page, run, own, measure(own), !state.wrappers);
+                const charging = chargingOf(run, own.folds && !state.wrappers, Boolean(state.mine));
+                return new Costs(page, run, own, measure(own), charging);
             }),
         );
         this.costs = this.sides[runs.length - 1];
         this.measure = this.costs.measure;
+        /** @type {Uint8Array | undefined} By line, while only the user's code is shown. */
+        this.myLines = this.costs.tree === this.run.tree ? undefined : markMyLines(this.run);
 
         const asksFor = /** @type {Grouping} */ (
             Object.hasOwn(page.places, state.by) ? state.by : "function"
@@ -159,9 +163,9 @@ export class Analysis {
         const moment = this.moments.includes(state.moment) ? state.moment : this.moments.at(0);
         const byType = state.view === "holders" && state.rank === "type";
         /** None unless every side was scanned. */
-        this.holders = this.kept.holders([filters, moment, byType], () =>
+        this.holders = this.kept.holders([filters, moment, byType, state.mine], () =>
             moment && page.holderTypes.length
-                ? new HolderTree(page, this.scopes, moment, byType)
+                ? new HolderTree(page, this.scopes, moment, byType, Boolean(state.mine))
                 : undefined,
         );
     }

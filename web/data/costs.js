@@ -1,6 +1,7 @@
 // One profile's costs in one metric, by node and by place. A stack counts once for a place, however
 // often it recurses.
 import { sumOf } from "./history.js";
+import { chargeMyCode } from "./my_code.js";
 import { unpackCells } from "./payload.js";
 import { variancesOf } from "./uncertainty.js";
 
@@ -24,15 +25,27 @@ export function remembered(compute) {
     };
 }
 
-/** By grouping and by node, its place. The root has -1. */
-const placesOfNodes = remembered((/** @type {Run} */ { tree, placeOf }) =>
-    remembered((/** @type {Grouping} */ by) => {
-        const places = new Int32Array(tree.line.length).fill(-1);
-        const ofLine = placeOf[by];
-        for (let node = 1; node < places.length; node++) places[node] = ofLine[tree.line[node]];
-        return places;
-    }),
+/** By run, tree, grouping and node, its place. The root has -1. */
+const placesOfNodes = remembered((/** @type {Run} */ { placeOf }) =>
+    remembered((/** @type {Tree} */ { line }) =>
+        remembered((/** @type {Grouping} */ by) => {
+            const places = new Int32Array(line.length).fill(-1);
+            const ofLine = placeOf[by];
+            for (let node = 1; node < places.length; node++) places[node] = ofLine[line[node]];
+            return places;
+        }),
+    ),
 );
+
+const myChargings = remembered((/** @type {Run} */ run) =>
+    remembered((/** @type {Int32Array} */ sites) => chargeMyCode(run, sites)),
+);
+
+/** @param {Run} run @param {boolean} folds wrappers @param {boolean} mine @returns {Charging} */
+export function chargingOf(run, folds, mine) {
+    const sites = folds ? run.rows.site : run.rows.node;
+    return mine && run.myLines.length ? myChargings(run)(sites) : { tree: run.tree, sites };
+}
 
 /** The places by line that it has. */
 export const linesOfRun = remembered((/** @type {Run} */ run) => new Set(run.placeOf.line));
@@ -43,15 +56,16 @@ export class Costs {
      * @param {Run} run
      * @param {Metric} metric
      * @param {Measure} measure
-     * @param {boolean} folds
+     * @param {Charging} charging
      */
-    constructor(page, run, metric, measure, folds) {
+    constructor(page, run, metric, measure, charging) {
         this.page = page;
         this.run = run;
         this.metric = metric;
         this.measure = measure;
-        /** By row, the node that is charged. */
-        this.sites = folds && metric.folds ? run.rows.site : run.rows.node;
+        this.tree = charging.tree;
+        this.sites = charging.sites;
+        this.placesOfNodes = placesOfNodes(run)(this.tree);
         this.nodes = this.sumByNode(measure.values);
         this.byPlace = remembered((/** @type {Grouping} */ by) =>
             this.sumByPlace(by, measure.values, this.nodes),
@@ -60,12 +74,12 @@ export class Costs {
         const plain = { ...metric, spread: undefined };
         const spread = variances && { ...measure, values: variances, total: sumOf(variances) };
         /** @type {Costs | undefined} Of an estimate, the same sums for its variances. */
-        this.spread = spread && new Costs(page, run, plain, spread, folds);
+        this.spread = spread && new Costs(page, run, plain, spread, charging);
     }
 
     /** @param {Numbers} values by row @returns {Sums} */
     sumByNode(values) {
-        const { parent } = this.run.tree;
+        const { parent } = this.tree;
         const self = new Float64Array(parent.length);
         for (let row = 0; row < values.length; row++) self[this.sites[row]] += values[row];
         const total = self.slice();
@@ -75,8 +89,8 @@ export class Costs {
 
     /** @param {Grouping} by @param {number} row */
     placeOfRow(by, row) {
-        const { placeOf, tree, rows } = this.run;
-        return placeOf[by][followsStacks(by) ? tree.line[this.sites[row]] : rows.thread[row]];
+        const { placeOf, rows } = this.run;
+        return placeOf[by][followsStacks(by) ? this.tree.line[this.sites[row]] : rows.thread[row]];
     }
 
     /** @param {Grouping} by @param {Numbers} values by row @param {Sums} nodes @returns {Sums} */
@@ -85,8 +99,8 @@ export class Costs {
         for (let row = 0; row < values.length; row++)
             if (values[row]) self[this.placeOfRow(by, row)] += values[row];
         if (!followsStacks(by)) return { self, total: self };
-        const { end } = this.run.tree;
-        const places = placesOfNodes(this.run)(by);
+        const { end } = this.tree;
+        const places = this.placesOfNodes(by);
         const total = new Float64Array(self.length);
         const countedUntil = new Int32Array(self.length);
         for (let node = 1; node < places.length; node++) {
@@ -104,12 +118,12 @@ export class Costs {
      * @param {number} place
      */
     entries(by, place) {
-        const places = placesOfNodes(this.run)(by);
+        const places = this.placesOfNodes(by);
         const found = [];
         for (
             let node = places.indexOf(place);
             node > 0;
-            node = places.indexOf(place, this.run.tree.end[node])
+            node = places.indexOf(place, this.tree.end[node])
         )
             found.push(node);
         return found;
@@ -123,12 +137,12 @@ export class Costs {
     through(by, wanted) {
         if (!followsStacks(by))
             return sumOf(this.byPlace(by).self.filter((_, place) => wanted[place]));
-        const places = placesOfNodes(this.run)(by);
+        const places = this.placesOfNodes(by);
         let sum = 0;
         for (
             let node = 1;
             node < places.length;
-            node = wanted[places[node]] ? this.run.tree.end[node] : node + 1
+            node = wanted[places[node]] ? this.tree.end[node] : node + 1
         )
             if (wanted[places[node]]) sum += this.nodes.total[node];
         return sum;
@@ -142,8 +156,8 @@ export class Costs {
      * @param {Grouping} by @param {number} place
      */
     climber(by, place) {
-        const { parent } = this.run.tree;
-        const places = placesOfNodes(this.run)(by);
+        const { parent } = this.tree;
+        const places = this.placesOfNodes(by);
         let strands = this.entries(by, place).map((node) => ({
             node,
             value: this.nodes.total[node],
@@ -165,9 +179,9 @@ export class Costs {
      * @param {Grouping} by @param {number} place
      */
     callees(by, place) {
-        const { end } = this.run.tree;
+        const { end } = this.tree;
         const { total } = this.nodes;
-        const places = placesOfNodes(this.run)(by);
+        const places = this.placesOfNodes(by);
         const callees = new Float64Array(this.page.places[by].name.length);
         const calls = this.entries(by, place);
         // `calls` grows by the inner ones, whose cost is taken from the callee that leads to them.
@@ -193,8 +207,8 @@ export class Costs {
      * @param {Grouping} by @param {Uint8Array} wanted by place @param {boolean} towardsRoot
      */
     leadsTo(by, wanted, towardsRoot) {
-        const { parent } = this.run.tree;
-        const places = placesOfNodes(this.run)(by);
+        const { parent } = this.tree;
+        const places = this.placesOfNodes(by);
         const leads = Uint8Array.from(
             places,
             (place, node) => this.nodes.total[node] && wanted[place],
@@ -214,13 +228,10 @@ export class Costs {
      * @param {number} place
      */
     rowsThrough(filter, by, place) {
-        const { rows, tree } = this.run;
-        const through = new Uint8Array(filter.rows.length);
-        let row = 0;
-        for (const entry of this.entries(by, place))
-            for (; row < through.length && rows.node[row] < tree.end[entry]; row++)
-                if (this.sites[row] >= entry) through[row] = filter.rows[row];
-        return through;
+        const { end } = this.tree;
+        const through = new Uint8Array(end.length);
+        for (const entry of this.entries(by, place)) through.fill(1, entry, end[entry]);
+        return filter.rows.map((selected, row) => selected & through[this.sites[row]]);
     }
 }
 

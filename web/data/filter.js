@@ -86,7 +86,7 @@ function nodesThrough(page, run, pattern) {
 
 /** @param {Task} task @param {string} wanted */
 function isWanted(task, wanted) {
-    return !wanted || wanted === task.name || wanted === String(task.id);
+    return !wanted || wanted === task.name || wanted === task.label || wanted === String(task.id);
 }
 
 /**
@@ -144,5 +144,6 @@ export function applyFilters(page, run, state) {
     return {
         ...{ processes, threads, rows, nodes, any: Boolean(process || thread || nodes) },
         ...{ byProcess: Boolean(process), listsImages: process.startsWith(IMAGES_PREFIX) },
+        ...{ withinProcess: Boolean(thread || nodes), ignores: Boolean(state.ignore) },
     };
 }

@@ -76,7 +76,7 @@ export class Frame {
         /** @param {number} side @param {number} node @param {number} value */
         const reach = (side, node, value) => {
             if (!node || !value) return;
-            const place = placesOf[side][shape.sides[side].run.tree.line[node]];
+            const place = placesOf[side][shape.sides[side].tree.line[node]];
             let frame = place === this.place ? this : children.get(place);
             if (!frame) children.set(place, (frame = new Frame(shape, this, place)));
             if (frame !== this) frame.values[side] += value;
@@ -90,8 +90,8 @@ export class Frame {
         for (let i = 0; i < strands.length; i += 3) {
             const side = strands[i];
             const node = strands[i + 1];
-            const { run, nodes } = shape.sides[side];
-            const { parent, end } = run.tree;
+            const { tree, nodes } = shape.sides[side];
+            const { parent, end } = tree;
             if (shape.fromLeaf) reach(side, parent[node], strands[i + 2]);
             else
                 for (let child = node + 1; child < end[node]; child = end[child])

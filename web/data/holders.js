@@ -1,6 +1,6 @@
 // What each holder keeps alive at one moment, under the filters. It follows src/query/holders.
 import { amountOf } from "./analysis.js";
-import { remembered } from "./costs.js";
+import { chargingOf, remembered } from "./costs.js";
 import { sumOf } from "./history.js";
 
 /** @typedef {import("./analysis.js").Scope} Scope */
@@ -56,8 +56,12 @@ export function pathText(paths, path, top) {
 
 /** The nodes are the page's paths of holders, or its types. Figures are lists, by side. */
 export class HolderTree {
-    /** @param {Page} page @param {Scope[]} scopes @param {string} moment @param {boolean} byType */
-    constructor(page, scopes, moment, byType) {
+    /**
+     * @param {Page} page @param {Scope[]} scopes @param {string} moment @param {boolean} byType
+     * @param {boolean} isMine lines are those of the user's own code
+     */
+    constructor(page, scopes, moment, byType, isMine) {
+        this.isMine = isMine;
         this.page = page;
         this.moment = moment;
         this.byType = byType;
@@ -99,18 +103,19 @@ export class HolderTree {
             if (paths[paths[path].parent].kind === "process") this.programs.add(paths[path].parent);
             if (isLast && !this.byType && !filter.nodes) this.elements[path] += holders.count[i];
         });
+        const { tree, sites } = chargingOf(run, true, this.isMine);
         holdings.holder.forEach((holder, i) => {
             const row = holdings.row[i];
             if (!chosen[holders.scan[holder]] || filter.nodes?.[run.rows.node[row] ?? 0] === 0)
                 return;
             const [path, type, bytes] = [holders.path[holder], holdings.type[i], holdings.bytes[i]];
             const node = this.byType ? type : path;
-            const site = run.rows.site[row];
+            const site = sites[row];
             this.bytes[node][side] += bytes;
             this.blocks[node][side] += holdings.blocks[i];
             if (isLast && types[type].type) this.typedBytes += bytes;
             this.parts[node].push({
-                line: site ? run.placeOf.line[run.tree.line[site]] : -1,
+                line: site ? run.placeOf.line[tree.line[site]] : -1,
                 path: (paths[path].name === types[type].name && paths[path].parent) || path,
                 change: isLast ? bytes : -bytes,
             });

@@ -10,6 +10,7 @@ import {
     sumOf,
     timeAt,
 } from "./history.js";
+import { boundOwnPeak } from "./own_peak.js";
 import { stretchOf } from "./span.js";
 
 /**
@@ -156,7 +157,7 @@ export function measureOf(run, filter, span, asked) {
                 ? value
                 : 0,
         );
-    return {
+    return boundOwnPeak(run, filter, span, metric, {
         values,
         total: sumOf(values),
         whole: sumOf(all?.values ?? []),
@@ -164,5 +165,5 @@ export function measureOf(run, filter, span, asked) {
         ownInstant,
         instant: taken?.instants?.[Math.max(ownInstant, 0)],
         unknown: !all,
-    };
+    });
 }

@@ -35,9 +35,11 @@ export function sightingsAt(run, filter, point) {
  * A node's stack as places by line, the innermost first.
  * @param {Run} run
  * @param {number} node
+ * @param {Uint8Array} [wanted] by line; if the stack has none of them, it is whole
  */
-export function stackOf({ tree, placeOf }, node) {
-    const places = [];
-    for (; node; node = tree.parent[node]) places.push(placeOf.line[tree.line[node]]);
-    return places;
+export function stackOf({ tree, placeOf }, node, wanted) {
+    const lines = [];
+    for (; node; node = tree.parent[node]) lines.push(tree.line[node]);
+    const kept = lines.filter((line) => wanted?.[line]);
+    return (kept.length ? kept : lines).map((line) => placeOf.line[line]);
 }

@@ -94,8 +94,10 @@ export function placeLabel(analysis, place, by = analysis.by, remark = "") {
     const tail = analysis.text(place, "tail", by);
     const start = name.endsWith(tail) ? name.length - tail.length : name.lastIndexOf(`${tail}<`);
     const line = analysis.page.places[by].line[place];
+    // A process or a module may go by an alias.
+    const whole = by === "function" || by === "line" ? name : tail;
     const parts =
-        start < 0 ? ["", name, ""] : [name.slice(0, start), tail, name.slice(start + tail.length)];
+        start < 0 ? ["", whole, ""] : [name.slice(0, start), tail, name.slice(start + tail.length)];
     return el(
         "span",
         { class: "place", title: name },

@@ -67,7 +67,7 @@ export function describeMeasure({ run, metric, measure, scope: { span, filter },
 
 /** @param {Analysis} analysis */
 function noteStoredInstant({ run, metric, measure, scope: { span, filter } }) {
-    if (!measure.instant?.highestStored) return "";
+    if (!measure.instant?.highestStored || (filter.ignores && measure.ownPeak)) return "";
     const { from, to } = span.heap;
     const timeline = metric.isPeak && !metric.pool && !filter.any ? run.timeline : undefined;
     const highest = timeline?.heap
@@ -78,19 +78,33 @@ function noteStoredInstant({ run, metric, measure, scope: { span, filter } }) {
     return `This is the highest stored instant; between two of them ${between}.`;
 }
 
+/** @param {Measure} measure */
+function describeOwnPeak({ ownPeak, total }) {
+    if (!ownPeak) return "its own highest may be more";
+    const [least, most] = [showBytes(ownPeak.least), showBytes(ownPeak.most)];
+    if (ownPeak.most <= total) return "that is its own highest too";
+    return `its own highest is ${least === most ? most : `between ${least} and ${most}`}`;
+}
+
 /** @param {Analysis} analysis @param {State} state */
 function noteInstant({ run, measure, scope: { filter } }, { thread, focus, ignore }) {
     const process = run.processes[measure.ownInstant];
     const isPart = process ? thread || focus || ignore : filter.any;
+    const isOfRest = filter.ignores && Boolean(measure.ownPeak);
     return [
         process &&
             filter.listsImages &&
             filter.processes.filter(Boolean).length > 1 &&
-            `This is the highest of the chosen processes: ${process.name}, pid ${process.id}.`,
+            `This is the highest of the chosen processes: ${process.label}, pid ${process.id}.`,
         process?.count > 1 && `This is the highest of ${process.count} runs of ${process.name}.`,
+        isOfRest &&
+            (measure.instant?.highestStored
+                ? `This is the highest stored instant of what is not ignored; ${describeOwnPeak(measure)}.`
+                : "This is the peak of what is not ignored."),
         measure.atInstant &&
             isPart &&
-            `This is what the selection held when ${process ? `${process.name}'s` : "the whole"} total was highest; its own highest may be more.`,
+            !isOfRest &&
+            `This is what the selection held when ${process ? `${process.name}'s` : "the whole"} total was highest; ${describeOwnPeak(measure)}.`,
     ];
 }
 
@@ -135,6 +149,7 @@ export function findNotes(analysis, state) {
             : state.thread &&
               !scopes.some(({ filter }) => filter.threads.includes(true)) &&
               `No selected process has a thread ${state.thread}.`,
+        state.mine && !analysis.myLines && "No code of your own was found, so all code is shown.",
         measure.unknown && "This metric is known for the whole run only.",
         sides.some((side) => side.metric.estimated) &&
             "The heap was sampled, so these are estimates.",
@@ -217,9 +232,11 @@ export function commandOf(app) {
               ...filters,
               ...timeOptions(app),
           };
-    const words = Object.entries(options).flatMap(([name, value]) =>
+    const claims = state.mine ? { "mine-in": page.mineIn, "not-mine": page.notMine } : {};
+    const words = Object.entries({ ...options, ...claims }).flatMap(([name, value]) =>
         patternsOf(value || "").flatMap((line) => [`--${name}`, line]),
     );
+    if (state.mine && !page.mineIn && !page.notMine) words.push("--mine");
     words.push(...(state.wrappers ? ["--keep-wrappers"] : page.foldingOptions));
     const command = isHolders ? "holders" : comparing ? "diff" : "top";
     return ["cairn", command, ...words, ...files].map(quoteWord).join(" ");

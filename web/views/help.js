@@ -8,6 +8,7 @@ const TOPICS = {
         ["/", "Search for a name, a pattern or FILE:LINE"],
         ["p", "Go to the peak"],
         ["i", "Flame graph from the root or from the leaf"],
+        ["m", "My code only, or all code"],
         ["t", "Light or dark"],
         ["Esc", "Clear the search, the selection, the zoom, then the time"],
     ],

@@ -14,7 +14,7 @@ import { counted } from "../ui/figures.js";
  * @param {number} depth
  */
 function stackElement(analysis, heading, node, depth) {
-    const all = stackOf(analysis.run, node);
+    const all = stackOf(analysis.run, node, analysis.myLines);
     const places = all.slice(
         0,
         all.findIndex((place) => analysis.text(place, "name", "line") === "main") + 1 || all.length,
@@ -48,11 +48,12 @@ export function stacksAt(analysis, point, isPeak, count, depth) {
         metric,
     } = analysis;
     const sightings = sightingsAt(run, filter, point);
-    const peakNode = isPeak && !filter.byProcess && !metric.pool && run.timeline?.peakNode;
+    const peakNode =
+        isPeak && !filter.byProcess && !filter.ignores && !metric.pool && run.timeline?.peakNode;
     const rest = sightings.slice(count).reduce((sum, { threads }) => sum + threads.length, 0);
     const stacks = sightings.slice(0, count).map(({ threads, isRunning, node }) => {
         const [{ name, id, process }] = threads;
-        const title = `${name || run.processes[process].name}${threads.length > 1 ? ` and ${counted(threads.length - 1, "other")}` : ` ${id}`}`;
+        const title = `${name || run.processes[process].label}${threads.length > 1 ? ` and ${counted(threads.length - 1, "other")}` : ` ${id}`}`;
         const state = isRunning ? "running" : "blocked";
         return stackElement(
             analysis,

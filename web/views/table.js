@@ -78,17 +78,20 @@ function costCells(analysis, kind, values, variance) {
     ];
 }
 
+/** @typedef {[string, Numbers | undefined]} Part A badge, and by place the cost that it is for. */
+
 /**
  * @param {App} app
  * @param {number} place
  * @param {(keyof Sums)[]} kinds
- * @param {Numbers | undefined} runtime by place
+ * @param {Part[]} parts
  * @param {boolean} isTabStop
  */
-function placeRow(app, place, kinds, runtime, isTabStop) {
+function placeRow(app, place, kinds, parts, isTabStop) {
     const { analysis } = app;
     const variances = analysis.spread?.byPlace(analysis.by);
     const self = analysis.costsOf(place, "self");
+    const [badge] = parts.find(([, sums]) => sums?.[place] && sums[place] === self[0]) ?? [];
     const choose = () =>
         followsStacks(analysis.by) && app.set({ place: `${place}` }, analysis.selected >= 0);
     return el(
@@ -109,9 +112,7 @@ function placeRow(app, place, kinds, runtime, isTabStop) {
                 "div",
                 {},
                 placeLabel(analysis, place),
-                Boolean(runtime?.[place]) &&
-                    runtime?.[place] === self[0] &&
-                    el("span", "badge", "the runtime's"),
+                badge && el("span", "badge", badge),
                 analysis.comparing &&
                     self.some(Boolean) &&
                     el(
@@ -165,7 +166,18 @@ export function tableView(app) {
         const own = analysis.comparing
             ? undefined
             : metric.runtime?.map((value, row) => measure.values[row] && value);
-        const runtime = own && analysis.costs.sumByPlace(by, own).self;
+        const { costs, myLines } = analysis;
+        const foreign =
+            myLines &&
+            !analysis.comparing &&
+            measure.values.map((value, row) =>
+                myLines[costs.tree.line[costs.sites[row]]] ? 0 : value,
+            );
+        /** @type {Part[]} */
+        const parts = [
+            ["the runtime's", own && costs.sumByPlace(by, own).self],
+            ["not mine", foreign ? costs.sumByPlace(by, foreign).self : undefined],
+        ];
         const tabStop = shown.includes(analysis.selected) ? analysis.selected : shown[0];
         const restLabel = [
             all.length > shown.length && counted(all.length - shown.length, "other place"),
@@ -208,7 +220,7 @@ export function tableView(app) {
                           "tbody",
                           {},
                           shown.map((place) =>
-                              placeRow(app, place, kinds, runtime, place === tabStop),
+                              placeRow(app, place, kinds, parts, place === tabStop),
                           ),
                       ),
                       restLabel && el("tfoot", {}, restRow),

@@ -356,7 +356,7 @@ export class TimelineView {
         const timeline = analysis.comparing ? undefined : run.timeline;
         this.element.hidden = !timeline;
         if (!timeline) return;
-        const series = this.keptSeries([filter, metric, by, state.wrappers], () =>
+        const series = this.keptSeries([filter, metric, by, state.wrappers, state.mine], () =>
             findSeries(analysis),
         );
         const axis = findAxis(run, filter, state.axis);

@@ -46,17 +46,17 @@ export function chooseView(app, view) {
  * @param {string} label for the chosen one, if it is none of those @returns {Choices}
  */
 function taskChoices(tasks, withIds, chosen, label = chosen) {
-    /** @type {Map<string, Set<number>>} */
+    /** @type {Map<string, Map<number, string>>} */
     const idsByName = new Map();
-    for (const { name, id } of tasks)
-        idsByName.set(name, (idsByName.get(name) ?? new Set()).add(id));
+    for (const { name, id, label = name } of tasks)
+        idsByName.set(name, (idsByName.get(name) ?? new Map()).set(id, label));
     /** @type {Choices} */
     const choices = [];
     for (const [name, ids] of idsByName) {
         if (name) choices.push([name, ids.size > 1 ? `${name} (all ${ids.size})` : name]);
-        for (const id of ids)
+        for (const [id, own] of ids)
             if ((withIds && (ids.size > 1 || !name)) || `${id}` === chosen)
-                choices.push([`${id}`, `${name} · ${id}`]);
+                choices.push([`${id}`, `${own} · ${id}`]);
     }
     if (chosen && !choices.some(([value]) => value === chosen)) choices.push([chosen, label]);
     return choices;
@@ -66,7 +66,7 @@ function taskChoices(tasks, withIds, chosen, label = chosen) {
 function labelImages({ run, filter }) {
     const tasks = run.processes.filter((_, image) => filter.processes[image]);
     const name = new Set(tasks.map((task) => task.name)).size === 1 ? tasks[0].name : "others";
-    return tasks.length === 1 ? `${name} · ${tasks[0].id}` : `${name} ×${tasks.length}`;
+    return tasks.length === 1 ? `${tasks[0].label} · ${tasks[0].id}` : `${name} ×${tasks.length}`;
 }
 
 /** @param {App} app */
@@ -220,6 +220,24 @@ export function toolbarView(app) {
 }
 
 /** @param {App} app */
+export function toggleMine(app) {
+    app.set({ mine: app.state.mine ? "" : "1", zoom: "", trail: "" });
+}
+
+/** @param {App} app */
+function mineButton(app) {
+    return (
+        app.analysis.scopes.some(({ run }) => run.myLines.length) &&
+        button("My code only", () => toggleMine(app), {
+            class: "toggle",
+            title: "Charges what libraries cost to your code that calls them",
+            "aria-pressed": Boolean(app.state.mine),
+            "data-key": "mine",
+        })
+    );
+}
+
+/** @param {App} app */
 function viewOptions(app) {
     const { state, analysis } = app;
     const canFold =
@@ -232,6 +250,7 @@ function viewOptions(app) {
         "div",
         "options",
         notesButton(app),
+        mineButton(app),
         canFold &&
             button(
                 "Show wrappers",
@@ -277,7 +296,7 @@ export function captionView(app) {
             fill(
                 element,
                 el("p", "headline", headline, chips(app)),
-                el("div", "options", notesButton(app), options),
+                el("div", "options", notesButton(app), mineButton(app), options),
             );
             return;
         }

@@ -160,6 +160,6 @@ const struct command check_command = {
                       "cairn check --base main.cairn --max-growth 5% --max-growth allocs=10%"),
     .options = OPTIONS(&option_max, &option_base, &option_max_growth, &option_suppressions,
                        &option_allow_incomplete, &option_culprits, QUERY_OPTIONS,
-                       &option_keep_wrappers, &option_json),
+                       &option_keep_wrappers, &option_keep_plumbing, &option_json),
     .run = run_check,
 };

@@ -43,6 +43,6 @@ const struct command diff_command = {
     .examples = TEXTS("cairn diff before.cairn after.cairn",
                       "cairn diff --metric cpu --cum before.cairn after.cairn",
                       "cairn diff --metric live --by line morning.cairn evening.cairn"),
-    .options = OPTIONS(&option_by, &option_cum, &option_rows, VIEW_OPTIONS),
+    .options = OPTIONS(&option_by, &option_cum, &option_rows, VIEW_OPTIONS, &option_keep_plumbing),
     .run = run_diff,
 };

@@ -192,7 +192,7 @@ static int run_export(const struct arguments *arguments, struct error *error)
     struct reading reading;
     /* Viewers chart massif's innermost frames, which would otherwise be xmalloc and its kin. */
     enum reading_kind kind =
-        job.format == MASSIF || job.format == SVG ? READING_WHOLE : READING_WITH_WRAPPERS;
+        job.format == MASSIF || job.format == SVG ? READING_FOR_EXPORT : READING_WITH_WRAPPERS;
     int status = reading_open(&reading, arguments->operands[0], arguments, kind, error);
     if (status != STATUS_OK)
         return status;

@@ -140,6 +140,6 @@ const struct command graph_command = {
                       "cairn graph --by module -o modules.png"),
     .options = OPTIONS(&option_output, &option_format, &option_open, &option_nodes_by,
                        &option_nodes, &option_edges, &option_node_threshold, &option_edge_threshold,
-                       QUERY_OPTIONS, &option_keep_wrappers),
+                       QUERY_OPTIONS, &option_keep_wrappers, &option_keep_plumbing),
     .run = run_graph,
 };

@@ -82,7 +82,7 @@ const struct command holders_command = {
     .examples =
         TEXTS("cairn holders", "cairn holders --at end --focus make_text",
               "cairn holders --by type", "cairn holders --base morning.cairn evening.cairn"),
-    .options = OPTIONS(&option_moment, &option_grouping, &option_base, &option_depth,
+    .options = OPTIONS(&option_moment, &option_grouping, &option_base, &option_depth, MINE_OPTIONS,
                        &option_process, &option_focus, &option_ignore, &option_alloc_fn,
                        &option_keep_wrappers, &option_threshold, &option_json),
     .run = run_holders,

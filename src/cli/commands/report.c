@@ -45,6 +45,6 @@ const struct command report_command = {
                    "what was live at exit, and where CPU time went." ABOUT_FILE,
     .examples = TEXTS("cairn report", "cairn report --full --process cc1plus",
                       "cairn report --json app.cairn"),
-    .options = OPTIONS(&option_full, &option_histograms, VIEW_OPTIONS),
+    .options = OPTIONS(&option_full, &option_histograms, VIEW_OPTIONS, &option_keep_plumbing),
     .run = run_report,
 };

@@ -63,6 +63,6 @@ const struct command timeline_command = {
     .examples =
         TEXTS("cairn timeline --at 2s", "cairn timeline --from 1s --to peak --by line",
               "cairn timeline --metric cpu --by process", "cairn timeline --time-unit bytes"),
-    .options = OPTIONS(&option_by, &option_height, VIEW_OPTIONS),
+    .options = OPTIONS(&option_by, &option_height, VIEW_OPTIONS, &option_keep_plumbing),
     .run = run_timeline,
 };

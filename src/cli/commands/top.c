@@ -53,6 +53,7 @@ const struct command top_command = {
     .examples =
         TEXTS("cairn top --by line --metric leaked", "cairn top --metric cpu --cum --focus parse",
               "cairn top --metric allocs --histograms -n 3"),
-    .options = OPTIONS(&option_by, &option_cum, &option_rows, &option_histograms, VIEW_OPTIONS),
+    .options = OPTIONS(&option_by, &option_cum, &option_rows, &option_histograms, VIEW_OPTIONS,
+                       &option_keep_plumbing),
     .run = run_top,
 };

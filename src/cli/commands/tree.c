@@ -76,6 +76,7 @@ const struct command tree_command = {
         "fork is indented: an only child stands right under its parent. The column 'other' sums "
         "the children that were cut, where together they are still below the threshold." ABOUT_FILE,
     .examples = TEXTS("cairn tree --threshold 5", "cairn tree --callers --lines --metric leaked"),
-    .options = OPTIONS(&option_callers, &option_by, &option_lines, &option_depth, VIEW_OPTIONS),
+    .options = OPTIONS(&option_callers, &option_by, &option_lines, &option_depth, VIEW_OPTIONS,
+                       &option_keep_plumbing),
     .run = run_tree,
 };

@@ -172,8 +172,9 @@ const struct command watch_command = {
                    "the recording goes on." ABOUT_PID,
     .examples =
         TEXTS("cairn watch $(pgrep -n server)", "cairn watch 4711 --metric cpu --by thread"),
-    .options = OPTIONS(&option_interval, &option_by, &option_metric, &option_process,
-                       &option_thread, &option_focus, &option_ignore, &option_alloc_fn,
-                       &option_keep_wrappers, &option_pool),
+    .options =
+        OPTIONS(&option_interval, &option_by, &option_metric, &option_process, &option_thread,
+                MINE_OPTIONS, &option_focus, &option_ignore, &option_alloc_fn,
+                &option_keep_wrappers, &option_keep_plumbing, &option_pool),
     .run = run_watch,
 };

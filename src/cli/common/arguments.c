@@ -127,7 +127,7 @@ static bool check_operands(const struct arguments *arguments, const struct comma
 bool arguments_parse(struct arguments *arguments, const struct command *command, int argc,
                      char **argv, struct error *error)
 {
-    *arguments = (struct arguments){0};
+    *arguments = (struct arguments){.command = command};
     struct grammar grammar = {.letters = {command->runs_program ? '+' : 0}};
     add_option(&grammar, &option_help);
     for (const struct option_spec *const *spec = command->options; *spec; spec++)
@@ -159,6 +159,14 @@ void arguments_free(struct arguments *arguments)
         free(*lines);
     VEC_FREE(arguments->joined);
     VEC_FREE(arguments->uses);
+}
+
+bool arguments_allow(const struct arguments *arguments, const struct option_spec *option)
+{
+    for (const struct option_spec *const *spec = arguments->command->options; *spec; spec++)
+        if (*spec == option)
+            return true;
+    return false;
 }
 
 const char *arguments_text(const struct arguments *arguments, const struct option_spec *option)

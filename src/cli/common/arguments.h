@@ -13,6 +13,9 @@ bool arguments_parse(struct arguments *arguments, const struct command *command,
                      char **argv, struct error *error);
 void arguments_free(struct arguments *arguments);
 
+/* Whether the command has the option. */
+bool arguments_allow(const struct arguments *arguments, const struct option_spec *option);
+
 /* The option's last value, or NULL if it was not given. */
 const char *arguments_text(const struct arguments *arguments, const struct option_spec *option);
 

@@ -40,6 +40,7 @@ struct option_use {
 
 /* A parsed command line. The texts are argv's. */
 struct arguments {
+    const struct command *command;
     VEC(struct option_use) uses;
     VEC(char *) joined; /* the values that are not */
     char **operands;    /* up to a NULL */

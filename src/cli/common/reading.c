@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "format/import/import.h"
+#include "profile/aliases/aliases.h"
 #include "profile/file.h"
 #include "query/select/selection.h"
 #include "transform/rss_metric.h"
@@ -27,7 +28,9 @@ static const char *list_metrics(void)
 const struct option_spec option_metric = {
     .name = "metric", .value = "NAME", .make_help = list_metrics};
 const struct option_spec option_process = {
-    .name = "process", .value = "PID|NAME", .help = "only this process, with its own peak"};
+    .name = "process",
+    .value = "PID|NAME",
+    .help = "only this process, with its own peak; its label, as in 'cc1 lvm.c', will do too"};
 const struct option_spec option_thread = {
     .name = "thread", .value = "TID|NAME", .help = "only this thread"};
 const struct option_spec option_focus = {
@@ -39,7 +42,8 @@ const struct option_spec option_focus = {
 const struct option_spec option_ignore = {
     .name = "ignore",
     .value = "REGEX",
-    .help = "leave out stacks with a function that matches, or through FILE:LINE",
+    .help = "leave out stacks with a function that matches, or through FILE:LINE; the peak is then "
+            "that of the rest",
     .repeats = true,
     .joins = true};
 const struct option_spec option_alloc_fn = {
@@ -51,6 +55,22 @@ const struct option_spec option_keep_wrappers = {
     .name = "keep-wrappers",
     .help = "show operator new, standard containers, xmalloc and the "
             "like instead of their callers"};
+const struct option_spec option_keep_plumbing = {
+    .name = "keep-plumbing",
+    .help = "show the callers that only start the program or a thread, as JSON does"};
+const struct option_spec option_mine = {
+    .name = "mine", .help = "my code only: charge what libraries cost to my code that calls them"};
+const struct option_spec option_mine_in = {
+    .name = "mine-in",
+    .value = "REGEX",
+    .help = "the same, and my code is in the source files, modules or functions that match",
+    .repeats = true,
+    .joins = true};
+const struct option_spec option_not_mine = {.name = "not-mine",
+                                            .value = "REGEX",
+                                            .help = "the same, and what matches is not my code",
+                                            .repeats = true,
+                                            .joins = true};
 const struct option_spec option_binary = {
     .name = "binary",
     .value = "PROGRAM",
@@ -137,7 +157,8 @@ bool reading_check_patterns(const struct arguments *arguments, struct error *err
 {
     VEC_EACH (use, arguments->uses) {
         bool is_pattern = use->option == &option_focus || use->option == &option_ignore ||
-                          use->option == &option_alloc_fn;
+                          use->option == &option_alloc_fn || use->option == &option_mine_in ||
+                          use->option == &option_not_mine;
         if (is_pattern && !pattern_check(use->value, error)) {
             error_add_context(error, "--%s", use->option->name);
             return false;
@@ -149,6 +170,9 @@ bool reading_check_patterns(const struct arguments *arguments, struct error *err
 struct query_options reading_options(const struct arguments *arguments, text_list *alloc_fns)
 {
     *alloc_fns = arguments_all(arguments, &option_alloc_fn);
+    struct mine_options mine = {.in = arguments_text(arguments, &option_mine_in),
+                                .except = arguments_text(arguments, &option_not_mine)};
+    mine.only = mine.in || mine.except || arguments_has(arguments, &option_mine);
     return (struct query_options){
         .metric = arguments_text(arguments, &option_metric),
         .process = arguments_text(arguments, &option_process),
@@ -158,6 +182,10 @@ struct query_options reading_options(const struct arguments *arguments, text_lis
         .alloc_fns = alloc_fns->items,
         .alloc_fn_count = alloc_fns->count,
         .keep_wrappers = arguments_has(arguments, &option_keep_wrappers),
+        .fold_plumbing = arguments_allow(arguments, &option_keep_plumbing) &&
+                         !arguments_has(arguments, &option_keep_plumbing) &&
+                         !arguments_has(arguments, &option_json),
+        .mine = mine,
         .pool = arguments_text(arguments, &option_pool),
         .at = arguments_text(arguments, &option_at),
         .from = arguments_text(arguments, &option_from),
@@ -199,6 +227,9 @@ int reading_open(struct reading *reading, const char *path, const struct argumen
         return STATUS_FAILURE;
     }
     add_rss_if_asked(&reading->profile, arguments);
+    if (!arguments_has(arguments, &option_json) && kind != READING_FOR_EXPORT &&
+        kind != READING_WITH_WRAPPERS)
+        profile_use_function_aliases(&reading->profile);
     struct query_options options = reading_options(arguments, &reading->alloc_fns);
     options.keep_wrappers |= kind == READING_WITH_WRAPPERS || kind == READING_FOR_CODE;
     if (kind == READING_FOR_CODE && !options.metric && !options.at && !options.pool &&

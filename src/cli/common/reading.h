@@ -8,12 +8,15 @@
 
 extern const struct option_spec option_metric, option_process, option_thread, option_focus,
     option_ignore, option_alloc_fn, option_keep_wrappers, option_pool, option_at, option_from,
-    option_to, option_time_unit, option_binary;
+    option_to, option_time_unit, option_binary, option_mine, option_mine_in, option_not_mine,
+    option_keep_plumbing;
+
+#define MINE_OPTIONS &option_mine, &option_mine_in, &option_not_mine
 
 /* What every command that reads a profile takes. */
-#define QUERY_OPTIONS                                                                            \
-    &option_metric, &option_process, &option_thread, &option_focus, &option_ignore,              \
-        &option_alloc_fn, &option_pool, &option_at, &option_from, &option_to, &option_time_unit, \
+#define QUERY_OPTIONS                                                                             \
+    &option_metric, MINE_OPTIONS, &option_process, &option_thread, &option_focus, &option_ignore, \
+        &option_alloc_fn, &option_pool, &option_at, &option_from, &option_to, &option_time_unit,  \
         &option_binary
 #define VIEW_OPTIONS QUERY_OPTIONS, &option_keep_wrappers, &option_threshold, &option_json
 #define ABOUT_FILE "\n\nWithout FILE, it reads the newest *.cairn in the current folder."
@@ -32,7 +35,8 @@ enum reading_kind {
                        */
     READING_FOR_CODE, /* whole, with nothing folded, and by CPU time unless the options ask for
                          memory */
-    READING_WITH_WRAPPERS, /* whole, and as with --keep-wrappers */
+    READING_FOR_EXPORT,    /* whole, and without the aliases of functions */
+    READING_WITH_WRAPPERS, /* the same, and as with --keep-wrappers */
 };
 
 /* Reads `path`, or if that is NULL the newest profile in the current folder, and applies the shared

@@ -7,13 +7,14 @@
 static bool is_filter(const struct option_spec *option)
 {
     return option == &option_focus || option == &option_ignore || option == &option_alloc_fn ||
-           option == &option_process || option == &option_thread;
+           option == &option_process || option == &option_thread || option == &option_mine ||
+           option == &option_mine_in || option == &option_not_mine;
 }
 
 static int open_unfiltered(struct reading *reading, const char *path,
                            const struct arguments *arguments, struct error *error)
 {
-    struct arguments rest = {0};
+    struct arguments rest = {.command = arguments->command};
     VEC_EACH (use, arguments->uses)
         if (!is_filter(use->option))
             VEC_PUSH(rest.uses, *use);
@@ -28,16 +29,13 @@ static bool apply_filters(struct reading_pair *pair, const struct arguments *arg
                           struct error *error)
 {
     const struct reading *old = &pair->readings[SIDE_OLD], *new = &pair->readings[SIDE_NEW];
-    struct query_options options = new->query.options;
+    struct query_options options = reading_options(arguments, &pair->alloc_fns);
+    options.at = new->query.options.at; /* query_init may have changed these three */
+    options.metric = new->query.options.metric;
     if (strcmp(old->query.metric.name, new->query.metric.name) == 0 &&
         !are_intervals_of_one_run(&old->profile, &new->profile))
         options.metric = new->query.metric.name;
-    options.process = arguments_text(arguments, &option_process);
-    options.thread = arguments_text(arguments, &option_thread);
-    options.focus = arguments_text(arguments, &option_focus);
-    options.ignore = arguments_text(arguments, &option_ignore);
-    options.alloc_fns = pair->alloc_fns.items;
-    options.alloc_fn_count = pair->alloc_fns.count;
+    options.keep_wrappers = new->query.options.keep_wrappers;
     return query_pair_init(pair->queries, &old->profile, &new->profile, &options, error);
 }
 
@@ -58,7 +56,6 @@ int reading_pair_open(struct reading_pair *pair, const char *old_path, const cha
         return status;
     status = open_unfiltered(new, new_path, arguments, error);
     if (status == STATUS_OK) {
-        pair->alloc_fns = arguments_all(arguments, &option_alloc_fn);
         if (apply_filters(pair, arguments, error))
             return STATUS_OK;
         status = STATUS_FAILURE;

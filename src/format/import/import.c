@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "format/import/common/input.h"
 #include "format/import/parsers.h"
+#include "profile/aliases/aliases.h"
 #include "profile/file.h"
 
 #include <string.h>
@@ -81,10 +82,14 @@ static struct bytes content_of(const struct input *input)
 static bool load(struct profile *profile, struct input *input, const struct import_options *options,
                  const struct format **format, struct error *error)
 {
-    if (is_cairn(content_of(input)))
-        return input_read_rest(input, error) &&
-               profile_read_bytes(profile, input->content.items, input->content.count,
-                                  options->extent, error);
+    if (is_cairn(content_of(input))) {
+        bool ok = input_read_rest(input, error) &&
+                  profile_read_bytes(profile, input->content.items, input->content.count,
+                                     options->extent, error);
+        if (ok)
+            profile_find_aliases(profile);
+        return ok;
+    }
     const struct format *found = find_format(content_of(input), error);
     if (!found)
         input_check_end(input, error);

@@ -124,6 +124,8 @@ static void add_notes(struct check *check, const struct notes *notes, const stru
 static int64_t true_total(const struct query *query, int64_t total)
 {
     bool is_low = query->metric.id == METRIC_ID_PEAK && query->metric.instant.highest_stored;
+    if (metric_is_peak_of_rest(query))
+        return MAX(total, query->metric.least_peak);
     return is_low ? MAX(total, span_highest_heap(query)) : total;
 }
 
@@ -195,6 +197,12 @@ static void note_margin(const struct query *query, struct budget_result *result)
 
 static void note_peak_margin(const struct query *query, struct budget_result *result)
 {
+    if (metric_is_peak_of_rest(query) && result->value.new <= result->limit &&
+        query->metric.most_peak > result->limit)
+        notes_add(&result->gap_notes, NOTE_BUDGET,
+                  "Between the instants that the profile keeps, what is not ignored may have "
+                  "reached %" PRId64 " bytes.",
+                  query->metric.most_peak);
     uint64_t margin = query->profile->peak_margin_bytes;
     if (query->metric.id == METRIC_ID_PEAK &&
         result->value.new <= result->limit &&margin > (uint64_t)(result->limit - result->value.new))

@@ -51,7 +51,7 @@ void find_kept_growth(struct finding_search *search)
     const struct profile_column *times = profile_find_column(profile, INTERVAL_GROWTH_TIME);
     const struct profile_column *live = profile_find_column(profile, METRIC_LIVE);
     if (!gains || !times || !live || query->options.process || query->options.alloc_fn_count ||
-        query->options.keep_wrappers)
+        query->options.keep_wrappers || query->mine.frames)
         return;
     line_sums held = finding_sum(search, live->values, live->values);
     for (size_t row = 0; row < profile->rows.count; row++) {

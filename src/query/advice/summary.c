@@ -2,12 +2,15 @@
 
 #include "base/listing.h"
 #include "base/memory.h"
+#include "query/code/my_code.h"
 #include "query/select/runtime_blocks.h"
+#include "query/select/selection.h"
 
 #include <fnmatch.h>
 #include <string.h>
 
 enum { SOLE_TABLE_PLACES = 5 }; /* in a brief summary */
+#define NOTABLE_OWN_SHARE 0.1
 
 static void add_totals(struct summary *summary)
 {
@@ -175,6 +178,34 @@ static void add_cpu_beside_heap(struct summary *summary, struct summary_options 
     metric_free(&query.metric);
 }
 
+static void add_my_table(struct summary *summary)
+{
+    const struct table *first = summary->table_count ? &summary->tables[0] : &summary->cpu_table;
+    const struct table_row *top = first->rows.items;
+    struct query query = *summary->query;
+    if (query.options.mine.only || query.profile->imported || !first->rows.count || top->runtime ||
+        !may_hide_my_code(query.profile, top->place.name, top->place.file, top->place.module))
+        return;
+    query.options.mine.only = true;
+    select_my_code(&query, &(struct error){0});
+    struct table table = {0};
+    if (query.mine.frames)
+        table = table_build(
+            &query, &query.metric,
+            (struct table_options){
+                .by = BY_LINE, .max_rows = 1, .threshold = NOTABLE_OWN_SHARE, .callers = true});
+    free(query.mine.frames);
+    free(query.mine.calls);
+    bool is_news = table.rows.count && !table.rows.items[0].is_foreign;
+    VEC_EACH (row, first->rows)
+        is_news = is_news && strcmp(row->place.name, table.rows.items[0].place.name) != 0;
+    table.other_count = 0;
+    if (is_news)
+        summary->my_table = table;
+    else
+        table_free(&table);
+}
+
 static void add_attachment(struct summary *summary)
 {
     struct profile_attachment *sum = &summary->attachment;
@@ -264,12 +295,17 @@ struct summary summary_build(const struct query *query, struct summary_options o
         if (!query->options.metric && !query->options.pool && recorded_cpu(query->profile))
             add_cpu_beside_heap(&summary, options);
     }
+    if (options.chart)
+        add_my_table(&summary);
     if ((query->span.kind != SPAN_RUN || is_later_interval(query->profile)) &&
         summary.table_count &&
         (summary.processes.rows.count > 1 || summary.mapped_peak_bytes || summary.pools.count))
         notes_add(&summary.notes, NOTE_SELECTION,
                   "In a part of the run, the peaks of processes, pools and mappings may be "
                   "their highest stored instants.");
+    if (summary.processes.rows.count > 1 && summary.table_count && query->options.ignore)
+        notes_add(&summary.notes, NOTE_SELECTION,
+                  "With --ignore, a process's peak here is its highest stored instant.");
     if (summary.processes.rows.count > 1 && summary.peak_bytes &&
         !query_per_process_column(query, METRIC_PEAK))
         notes_add(&summary.notes, NOTE_SELECTION,
@@ -295,6 +331,7 @@ void summary_free(struct summary *summary)
     free(summary->holders);
     VEC_FREE(summary->largest_holders);
     table_free(&summary->faults_table);
+    table_free(&summary->my_table);
     table_free(&summary->lost);
     table_free(&summary->lost_by_head);
     table_free(&summary->cpu_table);

@@ -59,6 +59,9 @@ struct summary {
     /* By line too. Their metrics are NULL unless something is lost and no metric was asked for. */
     struct table lost, lost_by_head;
 
+    /* The costliest place in the user's own code, if the first table begins with a library's. */
+    struct table my_table;
+
     struct holder_tree *holders; /* NULL unless they go with the query's metric */
     holder_list largest_holders;
 

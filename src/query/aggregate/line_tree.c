@@ -81,6 +81,23 @@ static uint32_t graft(struct paths *paths, struct map *grafts, uint32_t parent, 
     return (uint32_t)path;
 }
 
+/* The way from an anchor to a site's caller: "other", with the user's innermost line if it has one.
+ */
+static uint32_t graft_callers(struct builder *builder, struct map *grafts, uint32_t anchor,
+                              uint32_t site)
+{
+    struct paths *paths = &builder->paths;
+    const bool *is_mine = builder->options.my_lines;
+    uint32_t other = builder->options.other_place, own = is_mine ? site : anchor;
+    while (own != anchor && !is_mine[paths->all.items[own].place])
+        own = paths->all.items[own].parent;
+    uint32_t path = graft(paths, grafts, anchor, other);
+    if (own == anchor || own == site)
+        return path;
+    path = graft(paths, grafts, path, paths->all.items[own].place);
+    return own == paths->all.items[site].parent ? path : graft(paths, grafts, path, other);
+}
+
 /* Cuts the callers that weigh less than `least`, and returns how many distinct rows are left. */
 static size_t cut_callers(struct builder *builder, const struct line_tree_row *whole,
                           const uint32_t *sites, const double *weights, double least)
@@ -98,7 +115,7 @@ static size_t cut_callers(struct builder *builder, const struct line_tree_row *w
         *row = whole[i];
         if (anchors[site.parent] != site.parent) {
             uint32_t leaf = paths->all.items[row->node].place;
-            row->node = graft(paths, &grafts, anchors[site.parent], builder->options.other_place);
+            row->node = graft_callers(builder, &grafts, anchors[site.parent], sites[i]);
             row->node = graft(paths, &grafts, row->node, site.place);
             row->folded = row->folded > 0;
             if (row->folded)

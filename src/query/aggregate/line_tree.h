@@ -25,6 +25,7 @@ struct line_tree_options {
     uint32_t other_place;
     const uint32_t *stacks; /* wanted whole, whether or not a row has them */
     size_t stack_count;
+    const bool *my_lines; /* by place, or NULL. A row also keeps the innermost of these */
 };
 
 /* No filter applies: the query gives only the folding of wrappers. */

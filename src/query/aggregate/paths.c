@@ -3,6 +3,7 @@
 #include "base/memory.h"
 
 struct builder {
+    const struct query *query;
     struct paths paths;
     struct places *places;
     bool merge_repeats;
@@ -21,16 +22,21 @@ static uint32_t extend(struct builder *builder, uint32_t parent, struct call cal
     return path;
 }
 
-/* The path of the call's parent stack must be known. */
-static uint32_t path_to(struct builder *builder, struct call call)
+static uint32_t extend_if_shown(struct builder *builder, uint32_t parent, struct call call)
+{
+    return query_shows(builder->query, call) ? extend(builder, parent, call) : parent;
+}
+
+/* The path of a call's callers. That of its parent stack must be known. */
+static uint32_t path_above(struct builder *builder, struct call call)
 {
     if (!call.stack)
-        return extend(builder, 0, call);
+        return 0;
     const struct profile *profile = builder->places->profile;
     const struct profile_location *location = stack_location(profile, call.stack);
     uint32_t path = builder->of_stack[profile->stacks.items[call.stack].parent];
-    for (uint32_t frame = location->first_frame + location->frame_count; frame-- > call.frame;)
-        path = extend(builder, path, (struct call){call.stack, frame});
+    for (uint32_t frame = location->first_frame + location->frame_count; --frame > call.frame;)
+        path = extend_if_shown(builder, path, (struct call){call.stack, frame});
     return path;
 }
 
@@ -51,9 +57,12 @@ static void add_calling_stacks(struct builder *builder, const struct query *quer
         while (stack && !calls[stack = profile->stacks.items[stack].parent])
             calls[stack] = true;
     }
-    for (uint32_t stack = 1; stack < profile->stacks.count; stack++)
-        if (calls[stack])
-            builder->of_stack[stack] = path_to(builder, innermost_call(profile, stack));
+    for (uint32_t stack = 1; stack < profile->stacks.count; stack++) {
+        if (!calls[stack])
+            continue;
+        struct call call = innermost_call(profile, stack);
+        builder->of_stack[stack] = extend_if_shown(builder, path_above(builder, call), call);
+    }
     free(calls);
 }
 
@@ -62,6 +71,7 @@ struct paths paths_build(const struct query *query, struct places *places,
 {
     size_t row_count = query->profile->rows.count;
     struct builder builder = {
+        .query = query,
         .paths = {.of_row = xcalloc(row_count, sizeof(uint32_t)), .row_count = row_count},
         .places = places,
         .merge_repeats = options.merge_repeats,
@@ -69,9 +79,12 @@ struct paths paths_build(const struct query *query, struct places *places,
     };
     VEC_PUSH(builder.paths.all, (struct path){PROFILE_NONE, PROFILE_NONE});
     add_calling_stacks(&builder, query, options.values);
-    for (size_t row = 0; row < row_count; row++)
-        if (is_wanted(query, options.values, row))
-            builder.paths.of_row[row] = path_to(&builder, row_site(query, row));
+    for (size_t row = 0; row < row_count; row++) {
+        if (!is_wanted(query, options.values, row))
+            continue;
+        struct call site = row_site(query, row);
+        builder.paths.of_row[row] = extend(&builder, path_above(&builder, site), site);
+    }
     free(builder.of_stack);
     map_free(&builder.by_parent_and_place);
     return builder.paths;

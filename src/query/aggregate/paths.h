@@ -1,5 +1,6 @@
 /* The stacks of a selection as a tree of places: inlined calls are spelled out, wrappers are
- * folded, and stacks that pass through the same places are one. */
+ * folded, only the callers that the query shows are there, and stacks that pass through the same
+ * places are one. */
 #pragma once
 
 #include "query/aggregate/places.h"

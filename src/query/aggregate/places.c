@@ -3,6 +3,8 @@
 #include "base/memory.h"
 #include "base/numbering.h"
 #include "base/order.h"
+#include "base/text.h"
+#include "profile/aliases/aliases.h"
 
 #include <string.h>
 
@@ -24,6 +26,8 @@ static uint32_t number_place(struct places *places, uint64_t key, struct place p
         known->file = "";
     if (known->module != place.module)
         known->module = "";
+    if (known->alias != place.alias)
+        known->alias = NULL;
     return number;
 }
 
@@ -39,6 +43,8 @@ static uint32_t number_call(struct places *places, struct call call)
         .file = profile_text(profile, frame->file),
         .module = profile_text(profile, module),
     };
+    if (module && profile->modules.items[module_index].alias)
+        place.alias = profile_text(profile, profile->modules.items[module_index].alias);
 
     switch (places->by) {
     case BY_LINE:
@@ -92,6 +98,11 @@ uint32_t places_of_row(struct places *places, const struct query *query, size_t 
     place.thread = places->by == BY_THREAD ? &profile->threads.items[thread] : NULL;
     bool named_thread = place.thread && place.thread->name;
     place.name = profile_text(profile, named_thread ? place.thread->name : place.process->name);
+    /* A thread that has not named itself has the first 15 bytes of its program's name. */
+    const char *name = profile_text(profile, place.process->name),
+               *label = process_label(profile, place.process);
+    if (label != name && strncmp(place.name, name, 15) == 0)
+        place.alias = label;
     return number_place(places, place.thread ? thread : process, place);
 }
 
@@ -101,6 +112,19 @@ void places_free(struct places *places)
     free(places->memos);
     map_free(&places->numbers);
     map_free(&places->parts);
+}
+
+static const char *offset_after(const char *name, const char *module)
+{
+    bool is_address =
+        *module && text_starts_with(name, module) && text_starts_with(name + strlen(module), "+0x");
+    return is_address ? name + strlen(module) : NULL;
+}
+
+const char *place_offset(const struct place *place)
+{
+    const char *offset = offset_after(place->name, basename(place->module));
+    return offset || !place->alias ? offset : offset_after(place->name, place->alias);
 }
 
 int compare_costs(int64_t a_value, const struct place *a, int64_t b_value, const struct place *b)

@@ -22,6 +22,8 @@ struct place {
     const char *file;
     uint32_t line;
     const char *module;
+    const char
+        *alias; /* of its process, or else of its module (profile/aliases/aliases.h); or NULL */
     const struct profile_process *process; /* by thread and by process */
     const struct profile_thread *thread;   /* by thread */
 };
@@ -43,6 +45,16 @@ static inline bool grouping_follows_stacks(enum grouping by)
 uint32_t places_of_call(struct places *places, struct call call);
 uint32_t places_of_row(struct places *places, const struct query *query, size_t row);
 void places_free(struct places *places);
+
+/* "+0x1a2b" of a name that is only an address in a module; or NULL. */
+const char *place_offset(const struct place *place);
+
+/* What people are shown as its name. */
+static inline const char *place_label(const struct place *place, enum grouping by)
+{
+    return place->alias && (by == BY_MODULE || !grouping_follows_stacks(by)) ? place->alias
+                                                                             : place->name;
+}
 
 /* The order of every table and tree: the costliest first, and equals by their names. */
 int compare_costs(int64_t a_value, const struct place *a, int64_t b_value, const struct place *b);

@@ -4,6 +4,7 @@
 #include "query/aggregate/paths.h"
 #include "query/select/runtime_blocks.h"
 #include "query/select/scan_totals.h"
+#include "query/select/selection.h"
 
 struct placed_row {
     uint32_t row, place;
@@ -113,14 +114,14 @@ struct climber {
 };
 
 /* Moves each climber to its caller, and keeps those in the costliest one. Returns how many. */
-static size_t climb(struct places *callers, struct climber *climbers, size_t count,
-                    struct table_caller *costliest)
+static size_t climb(const struct query *query, struct places *callers, struct climber *climbers,
+                    size_t count, struct table_caller *costliest)
 {
     int64_t *sums = xcalloc(callers->all.count + count, sizeof *sums);
     uint32_t best = PROFILE_NONE;
     for (struct climber *climber = climbers; climber < climbers + count; climber++) {
         if (climber->call.stack)
-            climber->call = caller_of(callers->profile, climber->call);
+            climber->call = shown_caller(query, climber->call);
         if (!climber->call.stack)
             continue;
         uint32_t place = climber->place = places_of_call(callers, climber->call);
@@ -154,7 +155,7 @@ static void add_callers(struct table *table, const struct attribution *attributi
                 VEC_PUSH(climbers, (struct climber){row_site(query, counted->row),
                                                     values[counted->row], shown[i]});
         while (table_row->caller_count < TABLE_MAX_CALLERS &&
-               (climbers.count = climb(&callers, climbers.items, climbers.count,
+               (climbers.count = climb(query, &callers, climbers.items, climbers.count,
                                        &table_row->callers[table_row->caller_count])))
             table_row->caller_count++;
     }
@@ -199,7 +200,21 @@ static void add_parts(struct table *table, const struct attribution *attribution
     for (size_t i = 0; sums && i < table->rows.count; i++) {
         struct table_row *row = &table->rows.items[i];
         *(runtime ? &row->runtime : &row->indirect) = sums[shown[i]];
+        /* A process or a module is not worth a label for the start-up pool in it. */
+        if (!metric_table[metric->id].has_leaks && row->runtime != row->value)
+            row->runtime = 0;
     }
+    free(sums);
+    free(values);
+}
+
+static void mark_foreign_rows(struct table *table, const struct attribution *attribution,
+                              const struct metric *metric, const uint32_t *shown)
+{
+    int64_t *values = foreign_part_of(attribution->query, metric);
+    int64_t *sums = values ? sum_ranked(attribution, values) : NULL;
+    for (size_t i = 0; sums && i < table->rows.count; i++)
+        table->rows.items[i].is_foreign = sums[shown[i]] == table->rows.items[i].value;
     free(sums);
     free(values);
 }
@@ -217,6 +232,7 @@ struct table table_build(const struct query *query, const struct metric *metric,
     uint32_t *order = add_rows(&table, &attribution, metric->values);
     add_intervals(&table, &attribution, metric, order);
     add_parts(&table, &attribution, metric, order);
+    mark_foreign_rows(&table, &attribution, metric, order);
     if (options.histograms)
         add_histograms(&table, &attribution, order);
     if (options.callers)

@@ -26,8 +26,9 @@ struct table_row {
     int64_t value; /* `self`, or the cumulative cost, in which recursion counts once */
     int64_t self;
     struct interval interval;     /* of `value`, if the table has intervals */
-    int64_t runtime;              /* the part of a leaked `value` that is the runtime's own */
+    int64_t runtime;              /* the part of `value` that is the runtime's own */
     int64_t indirect;             /* the part of a lost `value` that hangs from a head */
+    bool is_foreign;              /* with --mine, its stacks have none of the user's code */
     struct histograms histograms; /* of all the place's blocks, whatever the metric */
 
     /* The costliest caller, then its costliest, and so on. */

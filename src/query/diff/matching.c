@@ -81,16 +81,6 @@ static const struct place *place_of(const struct matcher *matcher, const struct 
     return &matcher->matching->places[line->side].all.items[place_number(matcher, line)];
 }
 
-/* "+0x1a2b" of a name that is only an address in a module; or NULL. */
-static const char *offset_in(const struct place *place)
-{
-    const char *module = basename(place->module);
-    size_t length = strlen(module);
-    bool is_address = length && strncmp(place->name, module, length) == 0 &&
-                      text_starts_with(place->name + length, "+0x");
-    return is_address ? place->name + length : NULL;
-}
-
 static void note_build(struct matcher *matcher, const struct line *line)
 {
     const struct profile *profile = matcher->queries[line->side].profile;
@@ -131,7 +121,7 @@ static void pair_files_and_modules(struct matcher *matcher)
     struct path_pairing files = {0}, modules = {0};
     VEC_EACH (line, matcher->lines) {
         const struct place *place = place_of(matcher, line);
-        const char *offset = offset_in(place);
+        const char *offset = place_offset(place);
         line->name = stable_name(&matcher->names, offset ? offset : place->name);
         line->file = path_pairing_add(&files, line->side, place->file, line->name);
         /* Stripped programs have no functions to match by, so the two main programs match each
@@ -156,7 +146,7 @@ static void pair_functions(struct matcher *matcher)
 {
     struct map homes[SIDES] = {0};
     VEC_EACH (line, matcher->lines) {
-        bool is_address = offset_in(place_of(matcher, line));
+        bool is_address = place_offset(place_of(matcher, line));
         line->folded = is_address && is_rebuilt(matcher, line->module);
         if (line->folded)
             line->name = string_table_add(&matcher->names.texts, MATCHING_NAMELESS);

@@ -81,6 +81,7 @@ static bool init_side(struct query *query, const struct profile *own, const stru
     for (size_t i = 0; i < options->alloc_fn_count; i++)
         if (KEEPS(.alloc_fns = &options->alloc_fns[i], .alloc_fn_count = 1))
             alloc_fns[fewer.alloc_fn_count++] = options->alloc_fns[i];
+    fewer.mine.may_match_nothing = !KEEPS(.mine = options->mine);
     struct error second;
     bool ok = query_init(query, own, &fewer, &second);
     free((void *)alloc_fns);

@@ -47,7 +47,8 @@ bool scans_have_several_programs(const struct profile *profile, const bool *chos
 /* The call that a holding's blocks are charged to. */
 static inline struct call holding_site(const struct query *query, size_t holding)
 {
-    return query->holding_sites
-               ? query->holding_sites[holding]
-               : innermost_call(query->profile, query->profile->holdings.items[holding].stack);
+    return charged_call(
+        query, query->holding_sites
+                   ? query->holding_sites[holding]
+                   : innermost_call(query->profile, query->profile->holdings.items[holding].stack));
 }

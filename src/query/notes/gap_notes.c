@@ -88,7 +88,7 @@ static void note_instant(struct notes *notes, const struct query *query)
 {
     const struct metric *metric = &query->metric;
     const struct query_options *options = &query->options;
-    if (!metric->at_instant || options->at)
+    if (!metric->at_instant || options->at || metric_is_peak_of_rest(query))
         return;
     bool picks_processes = options->process && metric->own_instant == PROFILE_NONE &&
                            memchr(query->process_selected, true, query->profile->processes.count);

@@ -2,6 +2,8 @@
 
 #include "base/listing.h"
 #include "base/memory.h"
+#include "profile/aliases/aliases.h"
+#include "query/select/runtime_blocks.h"
 #include "query/select/span.h"
 
 #include <inttypes.h>
@@ -20,7 +22,8 @@ static void note_highest_stored(struct notes *notes, const struct query *query)
 {
     const struct metric *metric = &query->metric;
     int64_t highest = metric->id == METRIC_ID_PEAK ? span_highest_heap(query) : 0;
-    if (!metric->instant.highest_stored || (highest && highest <= metric->total))
+    if (metric_is_peak_of_rest(query) || !metric->instant.highest_stored ||
+        (highest && highest <= metric->total))
         return;
     char *between = highest ? xasprintf("the heap reached %" PRId64 " bytes", highest)
                             : xstrdup("it may have been higher");
@@ -31,12 +34,31 @@ static void note_highest_stored(struct notes *notes, const struct query *query)
     free(between);
 }
 
+static void note_peak_of_rest(struct notes *notes, const struct metric *metric)
+{
+    if (metric->most_peak <= metric->total)
+        return;
+    char *peak =
+        metric->least_peak == metric->most_peak
+            ? xasprintf("%" PRId64, metric->most_peak)
+            : xasprintf("between %" PRId64 " and %" PRId64, metric->least_peak, metric->most_peak);
+    notes_add(notes, NOTE_HIGHEST_STORED,
+              "What is not ignored peaked at %s bytes. The places are those of its highest stored "
+              "instant.",
+              peak);
+    free(peak);
+}
+
 static void note_instant(struct notes *notes, const struct query *query)
 {
     const struct metric *metric = &query->metric;
     const struct query_options *options = &query->options;
     if (!metric->at_instant || !query_is_filtered(query))
         return;
+    if (metric_is_peak_of_rest(query)) {
+        note_peak_of_rest(notes, metric);
+        return;
+    }
     if (metric->own_instant == PROFILE_NONE) {
         notes_add(notes, NOTE_SELECTION,
                   "'%s' is what this selection held when %s total was "
@@ -46,7 +68,7 @@ static void note_instant(struct notes *notes, const struct query *query)
         return;
     }
     const struct profile_process *process = &query->profile->processes.items[metric->own_instant];
-    const char *name = profile_text(query->profile, process->name);
+    const char *name = process_label(query->profile, process);
     if (process->count > 1)
         note_add_subject(notes_add(notes, NOTE_HIGHEST_OF_RUNS,
                                    "'%s' is that of the highest of %" PRIu64 " runs of %s.",
@@ -163,20 +185,23 @@ static void note_truncated_stacks(struct notes *notes, const struct query *query
     }
 }
 
-/* By module, the cost of the places that have no symbol. Labels, in brackets, need none. */
+/* By module, the cost of the places that have no symbol. Labels, in brackets, need none, and nor
+ * do the runtime's own blocks. */
 static int64_t *sum_nameless(const struct query *query)
 {
     const struct profile *profile = query->profile;
     int64_t *sums = xcalloc(profile->modules.count, sizeof *sums);
+    int64_t *runtime = runtime_part_of(query, &query->metric);
     for (size_t row = 0; row < profile->rows.count; row++) {
         struct call site = query->metric.values[row] ? row_site(query, row) : (struct call){0};
-        if (!site.stack)
+        if (!site.stack || (runtime && runtime[row]))
             continue;
         uint32_t module = stack_location(profile, site.stack)->module;
         if (module != PROFILE_NONE && !call_function(profile, site)->linkage_name &&
             *call_name(profile, site) != '[')
             sums[module] += query->metric.values[row];
     }
+    free(runtime);
     return sums;
 }
 
@@ -328,6 +353,11 @@ struct notes notes_collect(const struct query *query)
                   ". Shares of CPU time may be skewed. A lower --hz loses fewer. So does a higher "
                   "`ulimit -l`, which bounds an ordinary user's buffers.",
                   profile->lost_samples);
+    if (query->options.mine.only && !query->mine.frames)
+        notes_add(&notes, NOTE_SELECTION,
+                  "No code of your own was found, so all code is shown. --mine-in REGEX says which "
+                  "source files, modules or functions are yours.");
     notes_add_for_metric(&notes, query, NULL);
+    note_python(&notes, query);
     return notes;
 }

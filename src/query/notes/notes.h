@@ -31,3 +31,6 @@ void note_unscanned(struct notes *notes, const struct query *query);
 
 /* The same for the metrics of resident memory. */
 void note_missing_pages(struct notes *notes, const struct query *query);
+
+/* How to see a Python program's functions and small objects, where they are missing and matter. */
+void note_python(struct notes *notes, const struct query *query);

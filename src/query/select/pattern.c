@@ -41,6 +41,11 @@ static bool fail_with_suggestion(const struct profile *profile, const char *patt
     return FAIL(error, "no function matches '%s'; 'cairn top --cum -n 0' lists functions", pattern);
 }
 
+static bool matches(const regex_t *regex, const char *pattern, const char *name)
+{
+    return strcmp(name, pattern) == 0 || regexec(regex, name, 0, NULL, 0) == 0;
+}
+
 bool pattern_match_functions(const struct profile *profile, const char *pattern, bool *matched,
                              struct error *error)
 {
@@ -49,12 +54,37 @@ bool pattern_match_functions(const struct profile *profile, const char *pattern,
         return false;
     bool any = false;
     for (size_t i = 0; i < profile->functions.count; i++) {
-        const char *name = profile_text(profile, profile->functions.items[i].name);
-        if (strcmp(name, pattern) == 0 || regexec(&regex, name, 0, NULL, 0) == 0)
+        const struct profile_function *function = &profile->functions.items[i];
+        if (matches(&regex, pattern, profile_text(profile, function->name)) ||
+            (function->alias && matches(&regex, pattern, profile_text(profile, function->alias))))
             any = matched[i] = true;
     }
     regfree(&regex);
     return any || fail_with_suggestion(profile, pattern, error);
+}
+
+bool pattern_match_code(const struct profile *profile, const char *pattern, bool *matched)
+{
+    regex_t regex;
+    if (!compile(&regex, pattern, &(struct error){0}))
+        return false;
+    bool *is_code = xcalloc(profile->strings.texts.count + 1, sizeof *is_code), any = false;
+    VEC_EACH (function, profile->functions)
+        is_code[function->name] = true;
+    VEC_EACH (frame, profile->frames)
+        is_code[frame->file] = true;
+    VEC_EACH (module, profile->modules)
+        is_code[module->path] = is_code[module->alias] = true;
+    for (string_id id = 1; id < profile->strings.texts.count; id++) {
+        const char *text = profile_text(profile, id);
+        if (is_code[id] && (strstr(text, pattern) || regexec(&regex, text, 0, NULL, 0) == 0))
+            any = matched[id] = true;
+    }
+    VEC_EACH (module, profile->modules)
+        matched[module->path] |= matched[module->alias];
+    free(is_code);
+    regfree(&regex);
+    return any;
 }
 
 /* The length of FILE in "FILE:LINE", or 0. */

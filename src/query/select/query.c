@@ -2,7 +2,9 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "query/code/plumbing.h"
 #include "query/select/moment.h"
+#include "query/select/own_peak.h"
 #include "query/select/selection.h"
 #include "query/select/span.h"
 
@@ -109,6 +111,30 @@ static bool may_miss_highest(const struct query *query, const struct metric *met
             is_of_one_process);
 }
 
+/* What is ignored is as if it had never been, so the peak is that of the rest. Other filters ask
+ * for a part of the whole's peak. */
+static void bound_own_peak(struct metric *metric, const struct query *query)
+{
+    const struct query_options *options = &query->options;
+    if (!options->ignore && !options->focus && !options->thread &&
+        (!options->process || metric->own_instant != PROFILE_NONE))
+        return;
+    struct own_peak peak = own_peak_find(query, metric);
+    metric->least_peak = peak.least;
+    metric->most_peak = peak.most;
+    if (options->ignore && peak.values) {
+        free(metric->copy);
+        metric->values = metric->copy = peak.values;
+        metric->total = sum_values(peak.values, query->profile->rows.count);
+        metric->instant.time_ns = peak.time_ns;
+        metric->is_own_peak = true;
+    } else {
+        free(peak.values);
+    }
+    if (options->ignore && peak.most)
+        metric->instant.highest_stored = peak.most > metric->total;
+}
+
 int64_t query_margin(const struct query *query, enum metric_id id)
 {
     uint64_t margin = id == METRIC_ID_PEAK        ? query->profile->race_margin_bytes
@@ -169,6 +195,7 @@ struct metric query_metric(const struct query *query, const char *name)
         metric.own_instant = find_own_instant(query, own.values);
     take_selected(&metric, query, metric.own_instant == PROFILE_NONE ? &all : &own);
     metric.instant.highest_stored |= may_miss_highest(query, &metric);
+    bound_own_peak(&metric, query);
     span_values_free(&own);
     span_values_free(&all);
     return metric;
@@ -298,12 +325,13 @@ static bool *find_truncated_rows(const struct profile *profile)
 bool query_init(struct query *query, const struct profile *profile,
                 const struct query_options *options, struct error *error)
 {
-    *query = (struct query){.profile = profile, .options = *options};
+    *query =
+        (struct query){.profile = profile, .options = *options, .plumbing = find_plumbing(profile)};
     ask_for_peak_directly(query);
     const char *metric = choose_metric(query);
     bool ok = metric_check(profile, options->pool, options->metric, error) &&
               select_rows(query, error) && select_span(query, error) &&
-              choose_sites(query, metric, error);
+              choose_sites(query, metric, error) && select_my_code(query, error);
     if (ok) {
         query->row_truncated = find_truncated_rows(profile);
         query->metric = query_metric(query, metric);
@@ -324,6 +352,9 @@ void query_free(struct query *query)
     free(query->sites);
     free(query->holding_selected);
     free(query->holding_sites);
+    free(query->plumbing);
+    free(query->mine.frames);
+    free(query->mine.calls);
     metric_free(&query->metric);
 }
 

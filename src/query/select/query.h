@@ -9,6 +9,13 @@ enum time_unit { TIME_UNIT_TIME, TIME_UNIT_BYTES /* allocated plus freed */ };
 
 #define IMAGES_PREFIX "image:"
 
+/* Whether costs are charged to the user's own code, and what that is. */
+struct mine_options {
+    bool only;
+    const char *in, *except; /* patterns, one on each line */
+    bool may_match_nothing;  /* as in one profile of a pair */
+};
+
 /* Zeroed options ask for the whole run, by the default metric. */
 struct query_options {
     const char *metric;
@@ -17,7 +24,9 @@ struct query_options {
     const char *const *alloc_fns; /* patterns */
     size_t alloc_fn_count;
     bool keep_wrappers; /* fold only what alloc_fns match */
-    const char *pool;   /* one of the program's own, in place of the heap */
+    bool fold_plumbing; /* leave it out of the callers */
+    struct mine_options mine;
+    const char *pool; /* one of the program's own, in place of the heap */
     const char *at, *from,
         *to; /* a position in time_unit, "peak", "end" or a mark; `at` excludes the others */
     enum time_unit time_unit;
@@ -73,6 +82,9 @@ struct metric {
     bool at_instant;       /* it is taken when some total was highest, as "peak" is */
     uint32_t own_instant;  /* the image whose instant that is, or PROFILE_NONE for the tree's */
     struct instant instant;
+    /* Of "peak", the bounds of a selection's own (own_peak.h); both 0 where they are not known. */
+    int64_t least_peak, most_peak;
+    bool is_own_peak; /* --ignore has moved it from the instant of the whole's */
     struct bounds bounds;
     bool unknown; /* it has no history, and the span is not the whole run; the values are 0 */
 };
@@ -81,6 +93,13 @@ struct metric {
 struct row_run {
     size_t first, count;
     uint32_t process;
+};
+
+/* With --mine, each cost goes to the innermost call in the user's own code, and the only callers
+ * are those in it. Both members are NULL without the option, or if there is no such code. */
+struct my_code {
+    bool *frames;
+    struct call *calls; /* by stack, the innermost; its stack is 0 if there is none */
 };
 
 struct query {
@@ -96,6 +115,8 @@ struct query {
      * CPU's metrics, since a function's time is its own. */
     struct call *sites;
     struct call *holding_sites; /* the same by holding */
+    uint32_t *plumbing;         /* as find_plumbing gives it */
+    struct my_code mine;
     struct metric metric;
 };
 
@@ -120,6 +141,12 @@ static inline int64_t metric_wider_total(const struct metric *metric)
 {
     return metric->own_instant == PROFILE_NONE && metric->total != metric->whole ? metric->whole
                                                                                  : 0;
+}
+
+/* Whether the query's metric is the peak of what --ignore leaves, with its bounds. */
+static inline bool metric_is_peak_of_rest(const struct query *query)
+{
+    return query->options.ignore && query->metric.most_peak;
 }
 
 /* Another metric of the same selection. One that the profile lacks is all zeros. */
@@ -208,11 +235,23 @@ static inline struct call innermost_call(const struct profile *profile, uint32_t
     return (struct call){stack, stack ? stack_location(profile, stack)->first_frame : 0};
 }
 
+/* The call itself or its nearest caller in the user's code, which must be known. */
+struct call find_my_call(const struct query *query, struct call call);
+
+/* What takes a call's cost: itself, unless --mine finds the user's code among its callers. */
+static inline struct call charged_call(const struct query *query, struct call call)
+{
+    struct call own = query->mine.frames ? find_my_call(query, call) : call;
+    return own.stack ? own : call;
+}
+
 /* The call that a row's cost is charged to. */
 static inline struct call row_site(const struct query *query, size_t row)
 {
-    return query->sites ? query->sites[row]
-                        : innermost_call(query->profile, query->profile->rows.items[row].stack);
+    return charged_call(
+        query, query->sites
+                   ? query->sites[row]
+                   : innermost_call(query->profile, query->profile->rows.items[row].stack));
 }
 
 /* In these two, the call's stack must not be the empty one. */
@@ -234,6 +273,28 @@ static inline struct call caller_of(const struct profile *profile, struct call c
     if (call.frame + 1 < location->first_frame + location->frame_count)
         return (struct call){call.stack, call.frame + 1};
     return innermost_call(profile, profile->stacks.items[call.stack].parent);
+}
+
+static inline bool call_is_plumbing(const struct query *query, struct call call)
+{
+    return call.frame >= query->plumbing[call.stack];
+}
+
+/* Whether a call appears among callers. One that is charged always appears. */
+static inline bool query_shows(const struct query *query, struct call call)
+{
+    if (query->mine.frames)
+        return query->mine.frames[call.frame];
+    return !query->options.fold_plumbing || !call_is_plumbing(query, call);
+}
+
+/* Like caller_of, among those. */
+static inline struct call shown_caller(const struct query *query, struct call call)
+{
+    call = caller_of(query->profile, call);
+    if (query->mine.frames)
+        return find_my_call(query, call);
+    return query_shows(query, call) ? call : (struct call){0};
 }
 
 static inline double share_of(int64_t part, int64_t total)

@@ -1,9 +1,9 @@
 #include "query/select/runtime_blocks.h"
 
 #include "base/memory.h"
+#include "query/code/name_list.h"
 #include "query/select/selection.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 #define LOADER "dynamic loader"
@@ -49,20 +49,6 @@ static const struct rule {
 enum { MAX_DEPTH = 100 };
 
 enum home { HOME_PROGRAM, HOME_LOADER, HOME_LIBC, HOME_LANGUAGE, HOME_ALLOCATOR };
-
-static bool is_listed(const char *patterns, const char *name)
-{
-    char pattern[64];
-    for (size_t length; *patterns; patterns += length + (patterns[length] == ' ')) {
-        length = strcspn(patterns, " ");
-        if (*patterns != '*' && *patterns != *name)
-            continue;
-        *(char *)mempcpy(pattern, patterns, length) = '\0';
-        if (fnmatch(pattern, name, 0) == 0)
-            return true;
-    }
-    return false;
-}
 
 static enum home find_home(const char *path)
 {
@@ -165,16 +151,25 @@ void runtime_judge_free(struct runtime_judge *judge)
     free(judge->homes);
 }
 
+/* While the program runs, the other kinds are a cost of what it does, as a file's buffer is. */
+static bool row_is_runtimes(struct runtime_judge *judge, const struct metric *metric, size_t row)
+{
+    bool is_left = metric->id == METRIC_ID_LEAKED || metric->id == METRIC_ID_REACHABLE;
+    const char *kind = runtime_block_kind(judge, judge->profile->rows.items[row].stack);
+    return kind && (is_left || strcmp(kind, CXX) == 0);
+}
+
 int64_t *runtime_part_of(const struct query *query, const struct metric *metric)
 {
     const struct profile *profile = query->profile;
-    if (query->options.pool ||
-        (metric->id != METRIC_ID_LEAKED && metric->id != METRIC_ID_REACHABLE))
+    bool is_of_blocks =
+        metric_table[metric->id].family == FAMILY_HEAP || metric->id == METRIC_ID_REACHABLE;
+    if (query->options.pool || !is_of_blocks || metric->unit != PROFILE_UNIT_BYTES)
         return NULL;
     struct runtime_judge judge = {.profile = profile};
     int64_t *values = xcalloc(profile->rows.count, sizeof *values);
     for (size_t row = 0; row < profile->rows.count; row++)
-        if (metric->values[row] && runtime_block_kind(&judge, profile->rows.items[row].stack))
+        if (metric->values[row] && row_is_runtimes(&judge, metric, row))
             values[row] = metric->values[row];
     runtime_judge_free(&judge);
     return values;

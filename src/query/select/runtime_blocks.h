@@ -15,6 +15,7 @@ struct runtime_judge {
 const char *runtime_block_kind(struct runtime_judge *judge, uint32_t stack);
 void runtime_judge_free(struct runtime_judge *judge);
 
-/* By row, the runtime's part of "leaked" or "reachable", for labelling the rows of a table. NULL
- * for any other metric. The caller frees the result. */
+/* By row, the runtime's part of "leaked" or "reachable", for labelling the rows of a table. Of
+ * the heap's other metrics in bytes, only what the C++ runtime keeps, such as its start-up pool.
+ * NULL for any other metric. The caller frees the result. */
 int64_t *runtime_part_of(const struct query *query, const struct metric *metric);

@@ -3,6 +3,7 @@
 #include "base/listing.h"
 #include "base/memory.h"
 #include "base/suggestion.h"
+#include "profile/aliases/aliases.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -69,6 +70,11 @@ static bool select_processes(struct query *query, struct error *error)
         const struct profile_process *process = &profile->processes.items[i];
         query->process_selected[i] =
             consider(&search, process->pid, profile_text(profile, process->name));
+        const char *label = process_label(profile, process);
+        if (search.wanted)
+            suggestion_consider(&search.suggestion, label);
+        if (search.wanted && strcmp(search.wanted, label) == 0)
+            search.found = query->process_selected[i] = true;
     }
     return conclude(&search, "process", error);
 }

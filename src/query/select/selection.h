@@ -14,6 +14,13 @@ bool is_known_wrapper(const char *function_name);
 /* Fills in query.sites and query.holding_sites. */
 bool fold_wrappers(struct query *query, struct error *error);
 
+/* Fills in query.mine. */
+bool select_my_code(struct query *query, struct error *error);
+
+/* By row, the part of a metric whose stack has none of the user's code. NULL unless query.mine is
+ * set. The caller frees the result. */
+int64_t *foreign_part_of(const struct query *query, const struct metric *metric);
+
 /* A pattern is a POSIX extended regular expression, sought anywhere in a function's name. It also
  * matches the name that it spells, so that "libfoo.so+0x1a2b" can be pasted. */
 bool pattern_check(const char *pattern, struct error *error);
@@ -21,6 +28,10 @@ bool pattern_check(const char *pattern, struct error *error);
 /* Sets matched[function] where it matches. Fails, suggesting a name, if it matches nothing. */
 bool pattern_match_functions(const struct profile *profile, const char *pattern, bool *matched,
                              struct error *error);
+
+/* Sets matched[string] for the names of functions and the paths of source files and modules that
+ * match. Returns whether any does. */
+bool pattern_match_code(const struct profile *profile, const char *pattern, bool *matched);
 
 /* By stack, whether any of its frames is in a matched function. The caller frees the result. */
 bool *stacks_through_functions(const struct profile *profile, const bool *matched);

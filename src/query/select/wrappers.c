@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "query/select/standard_library.h"
+#include "query/code/standard_library.h"
 
 #include <string.h>
 
@@ -198,11 +198,23 @@ static bool is_code(const struct profile *profile, struct call call)
     return call.stack && strcmp(call_name(profile, call), PROFILE_TRUNCATED) != 0;
 }
 
+/* Where only wrappers follow the plumbing, the outermost says most. It may hold a thread's closure.
+ */
+static struct call stop_at_plumbing(const struct query *query, struct call call)
+{
+    for (struct call next = caller_of(query->profile, call); !call_is_plumbing(query, next);
+         next = caller_of(query->profile, next))
+        call = next;
+    return call;
+}
+
 static struct call choose_site(const struct query *query, uint32_t stack, struct fold fold)
 {
     struct call leaf = innermost_call(query->profile, stack), site = fold.past_all;
     if (query->options.keep_wrappers)
         site = fold.has_named ? fold.past_named : leaf;
+    else if (call_is_plumbing(query, site) && !fold.has_named)
+        return call_is_plumbing(query, leaf) ? leaf : stop_at_plumbing(query, leaf);
     return site.stack == stack || is_code(query->profile, site) ? site : leaf;
 }
 

@@ -79,7 +79,7 @@ static void add_offers(struct builder *builder, size_t point, struct whereabouts
     const struct profile *profile = builder->timeline->query->profile;
     for (struct call call = innermost_call(profile, where.stack); call.stack;
          call = caller_of(profile, call)) {
-        if (is_system(builder, call))
+        if (!query_shows(builder->timeline->query, call) || is_system(builder, call))
             continue;
         const struct profile_function *function = call_function(profile, call);
         uint32_t number = number_pair(&builder->numbers, function->name,

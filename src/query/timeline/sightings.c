@@ -159,5 +159,5 @@ struct call sightings_site(const struct query *query, struct whereabouts where)
     for (size_t row = 0; row < query->profile->rows.count; row++)
         if (query->profile->rows.items[row].stack == where.stack)
             return row_site(query, row);
-    return innermost_call(query->profile, where.stack);
+    return charged_call(query, innermost_call(query->profile, where.stack));
 }

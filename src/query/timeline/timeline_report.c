@@ -34,7 +34,7 @@ static struct timeline_report_peak find_peak(const struct timeline_report *repor
     if (peak.instant.time_ns == TIME_UNKNOWN)
         return peak;
     peak.position = timeline_position_of_time(timeline, peak.instant.time_ns);
-    if (!peak.instant.highest_stored)
+    if (!peak.instant.highest_stored && !metric.is_own_peak)
         peak.where = sightings_of_peak(query);
     return peak;
 }

@@ -41,6 +41,7 @@ static place_key key_of_number(struct keyed_places *keyed, uint32_t number)
 
 /* A row on its way from the leaf to the root. */
 struct climb {
+    const struct query *query;
     struct keyed_places *calls;
     struct call next; /* its stack is 0 past the root */
     const struct place *place;
@@ -58,7 +59,7 @@ static void step(struct climb *climb)
     uint32_t number = places_of_call(places, climb->next), caller;
     climb->key = key_of_number(climb->calls, number);
     do {
-        climb->next = caller_of(places->profile, climb->next);
+        climb->next = shown_caller(climb->query, climb->next);
         caller = climb->next.stack ? places_of_call(places, climb->next) : number;
         key_of_number(climb->calls, caller);
     } while (climb->next.stack && caller == number);
@@ -104,7 +105,7 @@ static void add_query(struct builder *builder, const struct query *query, bool i
     for (size_t row = 0; row < query->profile->rows.count; row++) {
         if (!query->metric.values[row])
             continue;
-        struct climb climb = {.calls = &calls, .next = row_site(query, row)};
+        struct climb climb = {.query = query, .calls = &calls, .next = row_site(query, row)};
         if (follows_stacks && climb.next.stack) {
             step(&climb);
         } else {

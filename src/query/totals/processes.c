@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/order.h"
 #include "query/notes/notes.h"
+#include "query/select/own_peak.h"
 #include "query/select/span.h"
 
 #include <sys/param.h>
@@ -36,10 +37,23 @@ static int64_t *sum_highest(const struct query *query, const char *metric)
     return query_sum_by_process(query, own ? profile_text(query->profile, own->name) : metric);
 }
 
+/* A single image's is known better than by its stored instants. */
+static void find_peaks_of_rest(const struct query *query, int64_t *peaks)
+{
+    own_peak_raise_processes(query, peaks);
+    struct metric metric = query_metric(query, METRIC_PEAK);
+    uint32_t image = query->profile->processes.count == 1 ? 0 : metric.own_instant;
+    if (image != PROFILE_NONE)
+        peaks[image] = metric.total;
+    metric_free(&metric);
+}
+
 struct process_list processes_list(const struct query *query)
 {
     const struct profile *profile = query->profile;
     int64_t *peak = sum_highest(query, METRIC_PEAK);
+    if (query->options.ignore)
+        find_peaks_of_rest(query, peak);
     struct query ranged = span_as_range(query);
     int64_t *mapped = sum_highest(&ranged, METRIC_MAPPED);
     int64_t *allocs = query_sum_by_process(query, METRIC_ALLOCS);

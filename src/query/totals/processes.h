@@ -1,6 +1,7 @@
 /* Figures by process image, and what its resident memory was made of. */
 #pragma once
 
+#include "profile/aliases/aliases.h"
 #include "query/select/query.h"
 
 /* Where it stands for several images, counts and times are sums and sizes are the highest one's. */
@@ -17,6 +18,13 @@ struct process_row {
     int64_t cpu_microseconds;
     size_t depth; /* in an outline */
 };
+
+/* NULL if it stands for several names. */
+static inline const char *process_row_label(const struct profile *profile,
+                                            const struct process_row *row)
+{
+    return row->process ? process_label(profile, row->process) : row->name;
+}
 
 struct process_list {
     VEC(struct process_row) rows;

@@ -451,7 +451,7 @@ void symbolizer_fill(struct symbolizer *symbolizer, size_t count, struct profile
                      string_table_add(&profile->strings,
                                       module->suppressions ? module->suppressions : ""),
                      string_table_add(&profile->strings, module->package.distribution),
-                     string_table_add(&profile->strings, module->package.name)});
+                     string_table_add(&profile->strings, module->package.name), 0});
     for (size_t i = 0; i < count; i++)
         locations[i] = symbolizer->locations.items[i];
     struct generated *generated = symbolizer->generated;

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "naming/callees.h"
+#include "profile/aliases/aliases.h"
 #include "profile/packed_changes.h"
 
 #include <malloc.h>
@@ -28,6 +29,7 @@ void snapshot_complete(struct snapshot *snapshot, struct symbolizer *symbolizer,
     callees_add(profile);
     if (!snapshot->stays_packed)
         profile_unpack_changes(profile, PROFILE_WHOLE);
+    profile_find_aliases(profile);
 }
 
 void recording_complete(const struct recording *recording, struct snapshot *snapshot,

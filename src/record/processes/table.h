@@ -31,7 +31,8 @@ struct residency {
     struct profile_cross_check cross_check;
     struct profile_account accounts[PAGE_MOMENTS]; /* with an RSS of 0 for none */
     struct bypass bypass;
-    uint64_t earlier_frees; /* of blocks from before an attach */
+    uint64_t earlier_frees;  /* of blocks from before an attach */
+    char first_argument[96]; /* as last read; a server may have written its title there */
 };
 
 /* What one source knows of one process image. Times are nanoseconds since the recording began. */

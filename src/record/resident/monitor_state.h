@@ -31,7 +31,7 @@ struct watch {
     uint64_t next_breakdown_ns;
     struct knowledge known;
     struct bypass_evidence evidence;
-    uint64_t polled_rss;
+    uint64_t polled_rss, polls;
     struct survey page_surveys[PAGE_MOMENTS]; /* that followed the counts; without strays */
     thread_names names;
 };

@@ -9,7 +9,8 @@
 
 enum {
     POLL_NS = 20000000,
-    REST_FACTOR = 40, /* rest this many times as long as a task took */
+    POLLS_PER_TITLE = 16, /* a process that is killed gets no last reading */
+    REST_FACTOR = 40,     /* rest this many times as long as a task took */
     /* Breakdowns of many small processes would slow a shell script and explain nothing. */
     SMALL_RSS_BYTES = 8 << 20,
     SMALL_ACCOUNTS = 16,
@@ -125,6 +126,9 @@ static void run_task(struct monitor *monitor, struct task task)
     bool was_read = pid && attached_read_usage(&monitor->attached, pid, &usage);
     struct reading reading =
         was_read ? measure(monitor, pid, &task, usage, &known) : (struct reading){0};
+    if (pid)
+        procfs_first_argument(pid, known.residency.first_argument,
+                              sizeof known.residency.first_argument);
     thread_names names = pid ? read_thread_names(pid, &task.facts) : (thread_names){0};
     uint64_t end = monotonic_ns();
 
@@ -161,7 +165,11 @@ static void poll_image(struct monitor *monitor, uint64_t image_id)
     if (!watch || watch->is_leaving)
         return;
     pid_t pid = watch->pid;
+    bool reads_title = watch->polls++ % POLLS_PER_TITLE == 1;
     pthread_mutex_unlock(&monitor->lock);
+    char first_argument[sizeof watch->known.residency.first_argument] = "";
+    if (reads_title)
+        procfs_first_argument(pid, first_argument, sizeof first_argument);
     struct process_usage usage;
     bool was_read = attached_read_usage(&monitor->attached, pid, &usage);
     pthread_mutex_lock(&monitor->lock);
@@ -172,6 +180,8 @@ static void poll_image(struct monitor *monitor, uint64_t image_id)
     uint64_t rss = watch->polled_rss = usage.rss;
     struct residency *residency = &watch->known.residency;
     residency->max_rss_bytes = MAX(residency->max_rss_bytes, usage.max_rss);
+    if (*first_argument && !watch->is_leaving)
+        memcpy(residency->first_argument, first_argument, sizeof first_argument);
     /* Breakdowns at every eighth of growth together cost a few times the last, however soon they
      * come. */
     uint64_t explained = residency->breakdown.rss;

@@ -2,6 +2,7 @@
 #include "record/snapshot/parts.h"
 
 #include "base/invariant.h"
+#include "base/text.h"
 
 #include <sys/param.h>
 
@@ -13,6 +14,15 @@ static string_id add_text(struct profile *profile, const char *text)
 static uint32_t row_of(struct process_entry *entry)
 {
     return entry ? process_entry_row(entry)->row : PROFILE_NONE;
+}
+
+/* NULL if its first argument is still the command's. The loader, run as a command, takes its own
+ * name out of the program's arguments. */
+static const char *find_title(const struct process_entry *entry)
+{
+    const char *first = entry->residency.first_argument;
+    bool is_loader = text_starts_with(basename(first), "ld") && strstr(basename(first), ".so");
+    return is_loader || !entry->command || text_starts_with(entry->command, first) ? NULL : first;
 }
 
 static struct profile_process describe(const struct process_entry *entry, const struct clock *clock,
@@ -33,6 +43,7 @@ static struct profile_process describe(const struct process_entry *entry, const 
         .count = entry->count,
         .name = add_text(profile, entry->name),
         .command = add_text(profile, has_command ? entry->command : entry->name),
+        .title = add_text(profile, entry->count == 1 ? find_title(entry) : NULL),
         .allocator = add_text(profile, entry->allocator),
         .has_linked_allocator = entry->has_linked_allocator,
         .start_ns = MIN(entry->start_ns, end_ns),
@@ -89,6 +100,21 @@ static void add_parts(const entry_list *entries, enum process_source source, par
     }
 }
 
+/* Perf events read a command at the first sample: an idle process has none, and a server's child
+ * may not have its title by then. Wall time looks later. */
+static void add_later_command(struct process_entry *entry, struct profile *profile)
+{
+    const struct process_entry *row = process_entry_row(entry);
+    if (entry->source != SOURCE_WALL || row->source != SOURCE_PERF || row->count != 1 ||
+        !row->has_costs || !entry->command || !*entry->command ||
+        strcmp(entry->name, row->name) != 0)
+        return;
+    struct profile_process *process = &profile->processes.items[row->row];
+    if (process->command == process->name ||
+        (text_starts_with(entry->command, row->name) && entry->command[strlen(row->name)] == ':'))
+        process->command = add_text(profile, entry->command);
+}
+
 uint32_t process_rows_add(const struct snapshot_sources *sources, struct profile *profile,
                           part_list *parts, struct pending_notes *notes)
 {
@@ -112,6 +138,8 @@ uint32_t process_rows_add(const struct snapshot_sources *sources, struct profile
             (!command || command->source == entry->source || is_unreported))
             command = entry;
     }
+    VEC_EACH (item, entries)
+        add_later_command(*item, profile);
     for (enum process_source source = 0; source < PROCESS_SOURCES; source++)
         add_parts(&entries, source, parts);
     map_free(&unreported_rows);

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "base/numbering.h"
 #include "base/order.h"
-#include "query/select/standard_library.h"
+#include "query/code/standard_library.h"
 #include "source/assembly/sweep.h"
 
 #include <inttypes.h>

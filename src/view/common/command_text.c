@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "query/select/selection.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -88,6 +89,24 @@ void command_add_focus(char **line, const struct profile *profile, const char *f
 void command_add_function(char **line, const char *function_name)
 {
     add_pattern(line, function_name, true);
+}
+
+static void add_each(char **line, const char *option, const char *filter)
+{
+    pattern_list patterns = patterns_split(filter);
+    VEC_EACH (pattern, patterns) {
+        command_add(line, option);
+        command_add(line, *pattern);
+    }
+    patterns_free(&patterns);
+}
+
+void command_add_mine(char **line, const struct mine_options *mine)
+{
+    if (mine->only && !mine->in && !mine->except)
+        command_add(line, "--mine");
+    add_each(line, "--mine-in", mine->in);
+    add_each(line, "--not-mine", mine->except);
 }
 
 void command_add_path(char **line, const char *path)

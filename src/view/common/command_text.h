@@ -1,7 +1,7 @@
 /* Command lines that can be pasted into a shell, whatever the names in them. */
 #pragma once
 
-#include "profile/profile.h"
+#include "query/select/query.h"
 
 /* Appends a space and a word, quoted if need be, to an allocated line. */
 void command_add(char **line, const char *word);
@@ -11,6 +11,9 @@ void command_add_focus(char **line, const struct profile *profile, const char *f
 
 /* Appends just a pattern for a function, where the profile's other names are not at hand. */
 void command_add_function(char **line, const char *function_name);
+
+/* Appends --mine, or the options that stand for it, if it was given. */
+void command_add_mine(char **line, const struct mine_options *mine);
 
 /* Appends the name of a profile, unless it is NULL. */
 void command_add_path(char **line, const char *path);

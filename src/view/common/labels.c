@@ -1,8 +1,10 @@
 #include "view/common/labels.h"
 
+#include "base/listing.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "query/aggregate/estimate.h"
+#include "query/code/origin.h"
 #include "query/select/moment.h"
 #include "query/select/selection.h"
 #include "query/select/span.h"
@@ -51,6 +53,8 @@ char *label_metric_in(const struct query *query, const char *name)
     if (metric->id == METRIC_ID_PEAK && query->metric.id == METRIC_ID_PEAK &&
         query->metric.instant.highest_stored)
         return xstrdup("At the highest stored instant");
+    if (metric->id == METRIC_ID_PEAK && query->metric.is_own_peak)
+        return xstrdup("At the peak of the rest");
     if (metric->id == METRIC_ID_LIVE && span->at_peak)
         when = " at the peak";
     else if (metric->id == METRIC_ID_LIVE &&
@@ -106,10 +110,11 @@ char *label_source(const struct place *place, enum grouping by)
     if (place->process)
         return label_task(place);
     const char *name = basename(*place->file && by != BY_FILE ? place->file : place->module);
+    if (place->alias && by != BY_MODULE && (!*place->file || by == BY_FILE))
+        name = place->alias;
     /* An address without a symbol is named after its module already, and so is a label. */
-    size_t length = strlen(name);
-    if (by == BY_MODULE || (*name == '[' && strcmp(place->name, name) == 0) ||
-        (strncmp(place->name, name, length) == 0 && place->name[length] == '+'))
+    if ((by == BY_MODULE && !place->alias) || (*name == '[' && strcmp(place->name, name) == 0) ||
+        (!*place->file && place_offset(place)))
         return xstrdup("");
     char *source = shorten_text(name, MAX_SOURCE_NAME);
     if (!place->line)
@@ -213,18 +218,82 @@ void print_selection(const struct terminal *terminal, const struct query *query,
     terminal_end_line(terminal);
 }
 
+/* Where the selection's own peak is more than the figure that is shown, or may be. */
+static void print_own_peak(const struct terminal *terminal, const struct query *query)
+{
+    const struct metric *metric = &query->metric;
+    if (metric->most_peak <= metric->total)
+        return;
+    struct figure least = figure_bytes(metric->least_peak), most = figure_bytes(metric->most_peak);
+    if (strcmp(least.text, most.text) != 0)
+        terminal_line(terminal, STYLE_NOTE, "Its own peak is between %s and %s", least.text,
+                      most.text);
+    else if (strcmp(most.text, figure_bytes(metric->total).text) != 0)
+        terminal_line(terminal, STYLE_NOTE, "Its own peak is %s", most.text);
+}
+
 static void print_selected_share(const struct terminal *terminal, const struct query *old,
                                  const struct query *query)
 {
     char *share = query_is_filtered(query) ? describe_selection(old, query) : NULL;
     print_selection(terminal, query, share);
+    if (!old)
+        print_own_peak(terminal, query);
     free(share);
+}
+
+/* Its modules, and the scripts of generated code. */
+static struct listing list_my_code(const struct query *query)
+{
+    const struct profile *profile = query->profile;
+    struct places places = {.profile = profile, .by = BY_FUNCTION};
+    int64_t *costs = xcalloc(profile->rows.count, sizeof *costs);
+    for (size_t row = 0; row < profile->rows.count; row++) {
+        struct call site = row_site(query, row);
+        if (query->row_selected[row] && site.stack && query->mine.frames[site.frame])
+            costs[places_of_call(&places, site)] += 1 + llabs(query->metric.values[row]);
+    }
+    size_t count;
+    uint32_t *order = places_rank(&places, costs, &count);
+    struct listing homes = {0};
+    for (size_t i = 0; i < count; i++) {
+        const struct place *place = &places.all.items[order[i]];
+        const char *script = python_script_of(place->name);
+        listing_add(&homes, place->alias ? place->alias
+                                         : basename(*place->module ? place->module
+                                                    : script       ? script
+                                                                   : place->file));
+    }
+    free(order);
+    free(costs);
+    places_free(&places);
+    return homes;
+}
+
+static void print_my_code(const struct terminal *terminal, const struct query *query)
+{
+    if (!query->mine.frames)
+        return;
+    int64_t *values = foreign_part_of(query, &query->metric), foreign = 0;
+    for (size_t row = 0; row < query->profile->rows.count; row++)
+        foreign += values[row];
+    free(values);
+    struct listing homes = list_my_code(query);
+    char *names = shorten_text(homes.text, terminal->width / 2);
+    struct facts facts = {terminal, terminal_print(terminal, STYLE_NOTE, "My code only%s%s",
+                                                   *names ? ": " : "", names)};
+    if (foreign)
+        facts_add(&facts, figure_percent(foreign, query->metric.total).text, "",
+                  " is in stacks without it");
+    terminal_end_line(terminal);
+    free(names);
 }
 
 void print_filters(const struct terminal *terminal, const struct query *query)
 {
     print_span(terminal, query, "");
     print_selected_share(terminal, NULL, query);
+    print_my_code(terminal, query);
 }
 
 void print_filters_of_pair(const struct terminal *terminal, const struct query *old,
@@ -233,6 +302,7 @@ void print_filters_of_pair(const struct terminal *terminal, const struct query *
     print_span(terminal, old, "old: ");
     print_span(terminal, new, "new: ");
     print_selected_share(terminal, old, new);
+    print_my_code(terminal, new);
 }
 
 static bool any_heap_seen(const struct query *query)

@@ -106,8 +106,9 @@ static void pack_places(struct packer *packer, json_object *object, struct strin
     number_list names = {0}, briefs = {0}, tails = {0};
     bool is_function = by == BY_FUNCTION || by == BY_LINE;
     VEC_EACH (place, catalogue->places[by]) {
-        char *brief =
-            is_function ? strip_template_arguments(place->name) : xstrdup(basename(place->name));
+        char *brief = is_function ? strip_template_arguments(place->name)
+                                  : xstrdup(place->alias && by != BY_FILE ? place->alias
+                                                                          : basename(place->name));
         VEC_PUSH(names, string_table_add(texts, place->name));
         VEC_PUSH(briefs, string_table_add(texts, brief));
         VEC_PUSH(tails, string_table_add(texts, is_function ? function_last_part(brief) : brief));

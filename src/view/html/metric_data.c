@@ -93,10 +93,11 @@ static void put_description(json_object *object, const char *name, const char *p
     json_put_flag(object, "ofCpu", metric->family == FAMILY_CPU);
     json_put_flag(object, "ofMappings", metric->family == FAMILY_MAPPINGS);
     static const char *const roles[METRIC_IDS] = {
-        [METRIC_ID_PEAK] = "isPeak",         [METRIC_ID_LIVE] = "isLive",
-        [METRIC_ID_LEAKED] = "isLeaked",     [METRIC_ID_MAPPED] = "isMapped",
-        [METRIC_ID_SAMPLES] = "isSamples",   [METRIC_ID_OVERHEAD] = "isOverhead",
-        [METRIC_ID_RESIDENT] = "isResident", [METRIC_ID_PINNED] = "isPinned"};
+        [METRIC_ID_PEAK] = "isPeak",       [METRIC_ID_LIVE] = "isLive",
+        [METRIC_ID_LEAKED] = "isLeaked",   [METRIC_ID_MAPPED] = "isMapped",
+        [METRIC_ID_SAMPLES] = "isSamples", [METRIC_ID_OVERHEAD] = "isOverhead",
+        [METRIC_ID_BYTES] = "isBytes",     [METRIC_ID_RESIDENT] = "isResident",
+        [METRIC_ID_PINNED] = "isPinned"};
     if (roles[metric->id])
         json_put_flag(object, roles[metric->id], true);
 }
@@ -144,6 +145,7 @@ void pack_metrics(const struct run_data *run, const struct query *other)
     const struct profile *profile = run->query->profile;
     pack_columns(run);
     json_put_number(run->object, "fewSamples", CPU_FEW_SAMPLES);
+    json_put_flag(run->object, "isLaterInterval", is_later_interval(profile));
     json_put_number(run->object, "cpuHz", profile->cpu_hz);
     put_description(json_put(run->object, "defaultMetric", json_new_object()), METRIC_PEAK, NULL);
     json_object *metrics = json_put_array(run->object, "metrics");

@@ -22,7 +22,7 @@ static void put_outline(json_object *object, const struct profile *profile,
         json_object *entry = json_append(rows, json_new_object());
         json_put_signed(entry, "image",
                         row->process ? row->process - profile->processes.items : -1);
-        json_put(entry, "name", json_new_text(row->name ? row->name : ""));
+        json_put(entry, "name", json_new_text(row->name ? process_row_label(profile, row) : ""));
         json_put_number(entry, "count", row->count);
         json_put_number(entry, "depth", row->depth);
         json_put_flag(entry, "heapSeen", row->heap_seen);
@@ -105,9 +105,13 @@ static void query_everything(struct query *whole, const struct query *asked)
 static void put_first_view(json_object *document, const struct query *query)
 {
     const struct query_options *options = &query->options;
-    const char *const texts[][2] = {{"metric", query->metric.name}, {"pool", options->pool},
-                                    {"process", options->process},  {"thread", options->thread},
-                                    {"focus", options->focus},      {"ignore", options->ignore}};
+    const char *const texts[][2] = {{"metric", query->metric.name},
+                                    {"pool", options->pool},
+                                    {"process", options->process},
+                                    {"thread", options->thread},
+                                    {"focus", options->focus},
+                                    {"ignore", options->ignore},
+                                    {"mine", options->mine.only ? "1" : NULL}};
     json_object *view = json_put(document, "firstView", json_new_object());
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         json_put(view, texts[i][0], json_new_text(texts[i][1] ? texts[i][1] : ""));
@@ -127,13 +131,32 @@ static void put_first_view(json_object *document, const struct query *query)
     }
     if (options->keep_wrappers)
         json_append(words, json_new_text("--keep-wrappers"));
+    json_put(document, "mineIn", json_new_text(options->mine.in ? options->mine.in : ""));
+    json_put(document, "notMine", json_new_text(options->mine.except ? options->mine.except : ""));
+}
+
+/* By line, and for the one more that stands for pruned callers. NULL if none is the user's. */
+static bool *find_my_lines(const struct run_data *run, struct mine_options mine)
+{
+    struct query query = *run->query;
+    query.options.mine = (struct mine_options){true, mine.in, mine.except, true};
+    select_my_code(&query, &(struct error){0});
+    size_t count = run->side->lines.all.count;
+    bool *lines = query.mine.frames ? xcalloc(count + 1, sizeof *lines) : NULL;
+    for (size_t line = 1; lines && line < count; line++)
+        lines[line] = query.mine.frames[run->side->calls[line].frame];
+    free(query.mine.frames);
+    free(query.mine.calls);
+    return lines;
 }
 
 static void pack_run(struct run_data *run, const struct query *asked, const struct query *other,
                      struct page_options options, struct notes *notes)
 {
     put_summary(run->object, run->query);
-    pack_stacks(run, options.max_stacks);
+    bool *my_lines = find_my_lines(run, asked->options.mine);
+    pack_stacks(run, options.max_stacks, my_lines);
+    free(my_lines);
     pack_metrics(run, other);
     json_object *patterns = json_put_array(run->object, "patterns");
     pack_filter(run, patterns, asked->options.focus);

@@ -42,7 +42,7 @@ struct run_data {
 };
 
 /* The tree, the rows, the tasks, the histograms and the timeline. Fills in `tree` and `rows`. */
-void pack_stacks(struct run_data *run, size_t max_stacks);
+void pack_stacks(struct run_data *run, size_t max_stacks, const bool *my_lines);
 
 /* The columns, and how each metric is taken from them. `other` is the query compared with, or NULL.
  */

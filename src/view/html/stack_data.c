@@ -1,4 +1,5 @@
 #include "base/memory.h"
+#include "profile/aliases/aliases.h"
 #include "query/timeline/timeline_report.h"
 #include "view/common/labels.h"
 #include "view/html/run_data.h"
@@ -70,6 +71,7 @@ static void pack_tasks(const struct run_data *run)
         const struct profile_process *process = &profile->processes.items[i];
         json_object *task =
             json_append(processes, new_task(profile, process->pid, process->name, process->count));
+        json_put(task, "label", json_new_text(process_label(profile, process)));
         json_put_number(task, "endNs", process->end_ns);
         put_peak(task, profile, i, process->peak_ns);
     }
@@ -178,7 +180,7 @@ static void pack_timeline(const struct run_data *run)
                     profile->peak_stack ? nodes[profile->sightings.count] : 0);
 }
 
-void pack_stacks(struct run_data *run, size_t max_stacks)
+void pack_stacks(struct run_data *run, size_t max_stacks, const bool *my_lines)
 {
     const struct profile *profile = run->query->profile;
     VEC(uint32_t) stacks = {0};
@@ -188,10 +190,15 @@ void pack_stacks(struct run_data *run, size_t max_stacks)
     struct places *lines = &run->side->lines;
     run->tree = line_tree_build(run->query, lines,
                                 (struct line_tree_options){max_stacks, (uint32_t)lines->all.count,
-                                                           stacks.items, stacks.count});
+                                                           stacks.items, stacks.count, my_lines});
     run->rows = (struct slots){run->tree.row_of, profile->rows.count, run->tree.rows.count};
     VEC_FREE(stacks);
 
+    number_list mine = {0};
+    for (size_t line = 0; my_lines && line < lines->all.count; line++)
+        if (my_lines[line])
+            VEC_PUSH(mine, (int64_t)line);
+    pack_list(run->packer, run->object, "myLines", &mine);
     pack_tree(run);
     pack_rows(run);
     pack_tasks(run);

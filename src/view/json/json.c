@@ -1,6 +1,7 @@
 #include "view/json/json.h"
 
 #include "base/text.h"
+#include "profile/aliases/aliases.h"
 #include "query/totals/processes.h"
 #include "view/json/json_values.h"
 
@@ -58,6 +59,8 @@ static void add_rows(json_object *rows, const struct table *table)
         json_object *object = json_append(rows, json_new_place(&row->place, row->value, row->self));
         if (table->has_intervals)
             put_interval(object, "interval", row->interval);
+        if (row->is_foreign)
+            json_put_flag(object, "not_mine", true);
         if (row->runtime)
             json_put_number(object, "runtime_bytes", row->runtime);
         if (row->indirect)
@@ -187,6 +190,7 @@ static json_object *new_process(const struct query *query, const struct process_
     json_object *object = json_new_object();
     put_stated_number(object, "pid", profile, process->pid);
     json_put(object, "name", json_new_text(row->name));
+    json_put(object, "label", json_new_text(process_label(profile, process)));
     json_put_text(object, "command", profile_text(profile, process->command));
     json_put_number(object, "image", (uint64_t)(process - profile->processes.items));
     json_put_number_if(object, "parent_image", process->parent != PROFILE_NONE, process->parent);

@@ -87,6 +87,8 @@ static json_object *put_origin(json_object *object, const struct place *place)
         json_put_number(object, "line", place->line);
     if (*place->module)
         json_put_text(object, "module", place->module);
+    if (place->process && place->alias)
+        json_put_text(object, "label", place->alias);
     if (place->process && place->process->pid)
         json_put_number(object, "pid", place->process->pid);
     if (place->thread && place->thread->tid)
@@ -163,6 +165,11 @@ json_object *json_new_document(const struct metric *metric)
     if (metric->instant.time_ns != TIME_UNKNOWN) {
         json_put_seconds(document, "instant_seconds", metric->instant.time_ns);
         json_put_flag(document, "instant_exact", !metric->instant.highest_stored);
+    }
+    if (metric->most_peak) {
+        json_object *bounds = json_put(document, "own_peak", json_new_object());
+        json_put_number(bounds, "min", metric->least_peak);
+        json_put_number(bounds, "max", metric->most_peak);
     }
     json_put_span(document, "span", &metric->bounds);
     return document;

@@ -56,7 +56,8 @@ static bool has_later_sibling(const struct process_list *outline, size_t index, 
     return false;
 }
 
-static char *label_row(const struct process_list *outline, size_t index, size_t width)
+static char *label_row(const struct profile *profile, const struct process_list *outline,
+                       size_t index, size_t width)
 {
     const struct process_row *row = &outline->rows.items[index];
     char lines[MAX_INDENTED_DEPTH * sizeof "│ "] = "", *end = lines, count[48] = "";
@@ -70,7 +71,8 @@ static char *label_row(const struct process_list *outline, size_t index, size_t 
     if (row->count > 1)
         snprintf(count, sizeof count, " ×%s", figure_count(row->count).text);
     size_t taken = text_width(lines) + text_width(count);
-    char *name = shorten_text(row->name ? row->name : "others", width > taken ? width - taken : 1);
+    const char *whole = process_row_label(profile, row);
+    char *name = shorten_text(whole ? whole : "others", width > taken ? width - taken : 1);
     char *label = xasprintf("%s%s%s", lines, name, count);
     free(name);
     return label;
@@ -139,7 +141,7 @@ void print_processes(const struct terminal *terminal, const struct profile *prof
     size_t name_width = strlen("process");
     char *labels[MAX_ROWS];
     for (size_t i = 0; i < outline.rows.count; i++) {
-        labels[i] = label_row(&outline, i, layout.name_room);
+        labels[i] = label_row(profile, &outline, i, layout.name_room);
         name_width = MAX(name_width, text_width(labels[i]));
     }
 

@@ -170,7 +170,7 @@ static void print_account(const struct terminal *terminal, const struct summary 
                           const struct process_row *row, bool is_first)
 {
     struct resident resident = resident_of(&row->process->breakdown);
-    char *name = shorten_text(row->name, MAX_NAME_WIDTH);
+    char *name = shorten_text(process_row_label(summary->query->profile, row), MAX_NAME_WIDTH);
     char *remarks[] = {describe_untouched(&row->process->breakdown, name),
                        describe_largest_part(row, name, &resident, &summary->findings)};
     bool begins = is_first && !summary->attachment.first_rss_bytes; /* or else that has a line */

@@ -12,17 +12,17 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { MIN_COMMAND_WIDTH = 20, MAX_NAME_WIDTH = 20, MAX_POOLS = 4 };
+enum { MIN_COMMAND_WIDTH = 20, MAX_NAME_WIDTH = 20, MAX_POOLS = 4, MAX_COMMAND_LINES = 3 };
 
-static char *describe_ending(const struct profile *profile)
+static char *describe_ending(enum profile_ending ending, uint32_t status)
 {
-    const char *signal_name = sigabbrev_np((int)profile->status);
-    switch (profile->ending) {
+    const char *signal_name = sigabbrev_np((int)status);
+    switch (ending) {
     case PROFILE_ENDING_EXIT:
-        return xasprintf("exit %u", profile->status);
+        return xasprintf("exit %u", status);
     case PROFILE_ENDING_SIGNAL:
         return signal_name ? xasprintf("killed by SIG%s", signal_name)
-                           : xasprintf("killed by signal %u", profile->status);
+                           : xasprintf("killed by signal %u", status);
     case PROFILE_ENDING_RUNNING:
         return xstrdup("still running");
     default: /* what was recorded was already running, and is not Cairn's child */
@@ -59,7 +59,8 @@ static void print_run(const struct terminal *terminal, const struct summary *sum
     if (summary->process_count > 1)
         snprintf(processes, sizeof processes, " · %s processes",
                  figure_count(summary->process_count).text);
-    char *ending = describe_ending(profile), *command = join_command(profile);
+    char *ending = describe_ending(profile->ending, profile->status),
+         *command = join_command(profile);
     char *all_facts = xasprintf("%s%s%s", duration, cpu, processes);
     const char *facts = all_facts + (*ending || !*all_facts ? 0 : strlen(" · "));
     size_t room = terminal_room(terminal, text_width(" · ") + strlen(ending) + text_width(facts));
@@ -78,6 +79,44 @@ static void print_run(const struct terminal *terminal, const struct summary *sum
     free(all_facts);
     free(command);
     free(ending);
+}
+
+/* The image that --process is about: the last, if it selects one process of several. Or NULL. */
+static const struct profile_process *find_chosen_process(const struct summary *summary)
+{
+    const struct profile *profile = summary->query->profile;
+    const struct process_row *last = VEC_LAST(summary->processes.rows);
+    if (!summary->query->options.process || !last || profile->processes.count == 1)
+        return NULL;
+    VEC_EACH (row, summary->processes.rows)
+        if (row->process->pid != last->process->pid || row->count > 1)
+            return NULL;
+    return last->process;
+}
+
+/* Its command is often long, and what tells it from others may be anywhere in that. */
+static void print_process(const struct terminal *terminal, const struct summary *summary,
+                          const struct profile_process *process)
+{
+    const struct profile *profile = summary->query->profile;
+    char *command =
+        shorten_text(profile_text(profile, process->title ? process->title : process->command),
+                     summary->brief ? MAX_COMMAND_LINES * terminal->width : SIZE_MAX);
+    terminal_paragraph(terminal, STYLE_STRONG, 0, "%s", command);
+    struct facts facts = {terminal, terminal_print(terminal, STYLE_PLAIN, "pid %u", process->pid)};
+    char *ending = describe_ending(process->ending, process->status);
+    if (*ending)
+        facts_add(&facts, ending, "", "");
+    uint64_t start_ns = summary->processes.rows.items[0].process->start_ns;
+    char *life = xasprintf("%s of the run's %s",
+                           figure_duration(process->end_ns - MIN(start_ns, process->end_ns)).text,
+                           figure_duration(profile->duration_ns).text);
+    if (profile->duration_ns)
+        facts_add(&facts, life, "", "");
+    terminal_end_line(terminal);
+    free(life);
+    free(ending);
+    free(command);
 }
 
 static const char *label_remainder(const struct query *query)
@@ -270,6 +309,15 @@ static void print_titled_table(const struct terminal *terminal, const struct sum
     print_table_with_callers(terminal, table, measure_values(summary));
 }
 
+static void print_my_table(const struct terminal *terminal, const struct summary *summary)
+{
+    if (!summary->my_table.rows.count)
+        return;
+    terminal_print(terminal, STYLE_STRONG, "  In your own code");
+    terminal_line(terminal, STYLE_FAINT, " (--mine shows more)");
+    print_table_with_callers(terminal, &summary->my_table, measure_values(summary));
+}
+
 /* About a table after the first. On one screen, what is left must be news, and a hundredth of the
  * peak. */
 static bool is_worth_showing(const struct summary *summary, const struct table *table)
@@ -295,8 +343,10 @@ static void print_heap(const struct terminal *terminal, const struct summary *su
     print_heap_headline(terminal, summary);
     if (summary->report.timeline.points.count > 1 && chart_reaches_peak(summary))
         print_small_chart(terminal, &summary->report);
-    for (size_t i = 0; i < summary->table_count; i++)
-        if (!i || is_worth_showing(summary, &summary->tables[i]))
+    print_titled_table(terminal, summary, &summary->tables[0]);
+    print_my_table(terminal, summary);
+    for (size_t i = 1; i < summary->table_count; i++)
+        if (is_worth_showing(summary, &summary->tables[i]))
             print_titled_table(terminal, summary, &summary->tables[i]);
     if (!summary->query->options.metric)
         print_unscanned(terminal, summary);
@@ -320,12 +370,18 @@ static void print_cpu(const struct terminal *terminal, const struct summary *sum
         print_titled_table(terminal, summary, &summary->cpu_table);
     else
         print_table_with_callers(terminal, &summary->cpu_table, measure_values(summary));
+    if (!summary->table_count)
+        print_my_table(terminal, summary);
 }
 
 void print_summary(const struct terminal *terminal, const struct summary *summary)
 {
     const struct query *query = summary->query;
-    print_run(terminal, summary);
+    const struct profile_process *chosen = find_chosen_process(summary);
+    if (chosen)
+        print_process(terminal, summary, chosen);
+    else
+        print_run(terminal, summary);
     print_filters(terminal, query);
     /* That figures are missing has to be known before they are read. */
     struct notes first = {0}, last = {0};
@@ -365,14 +421,22 @@ void print_summary(const struct terminal *terminal, const struct summary *summar
 void print_profile_summary(struct terminal terminal, const struct profile *profile,
                            const char *path)
 {
+    /* Another thread may be writing the profile to its file. */
+    struct profile shown = *profile;
+    shown.functions.items = NULL;
+    shown.functions.count = shown.functions.capacity = 0;
+    VEC_EACH (function, profile->functions)
+        VEC_PUSH(shown.functions, *function);
+    profile_use_function_aliases(&shown);
     struct query query;
     struct error unused = {0}; /* only options can fail */
-    if (!query_init(&query, profile, &(struct query_options){0}, &unused))
-        return;
-    struct summary_options options = SUMMARY_SCREEN;
-    options.path = path;
-    struct summary summary = summary_build(&query, options);
-    print_summary(&terminal, &summary);
-    summary_free(&summary);
-    query_free(&query);
+    if (query_init(&query, &shown, &(struct query_options){.fold_plumbing = true}, &unused)) {
+        struct summary_options options = SUMMARY_SCREEN;
+        options.path = path;
+        struct summary summary = summary_build(&query, options);
+        print_summary(&terminal, &summary);
+        summary_free(&summary);
+        query_free(&query);
+    }
+    VEC_FREE(shown.functions);
 }

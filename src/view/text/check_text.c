@@ -2,6 +2,7 @@
 
 #include "base/listing.h"
 #include "base/memory.h"
+#include "profile/aliases/aliases.h"
 #include "view/common/labels.h"
 
 #include <string.h>
@@ -67,8 +68,7 @@ static void print_culprit(const struct terminal *terminal, const struct check *c
         return;
     terminal_field(terminal, STYLE_PLAIN, INDENT + VALUE_WIDTH + GAP, "");
     if (names_process)
-        terminal_print(terminal, STYLE_FAINT, "in %s%s",
-                       profile_text(profile, culprit->process->name),
+        terminal_print(terminal, STYLE_FAINT, "in %s%s", process_label(profile, culprit->process),
                        culprit->stack_count > 1 ? ", " : "");
     if (culprit->stack_count > 1)
         terminal_print(terminal, STYLE_FAINT, "the largest of %s stacks that end in this line",
@@ -117,7 +117,7 @@ static void print_result(const struct terminal *terminal, const struct check *ch
                            "Outside the heap: %s resident in %s's own mappings. The metric "
                            "'mapped' limits those.",
                            figure_bytes((uint64_t)result->outside_bytes).text,
-                           profile_text(check->options.profile, result->outside_process->name));
+                           process_label(check->options.profile, result->outside_process));
     if (result->suppressed_bytes)
         terminal_paragraph(terminal, STYLE_FAINT, INDENT, "Not counted: %s suppressed.",
                            figure_value(result->suppressed_bytes, result->unit).text);

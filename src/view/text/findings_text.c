@@ -1,6 +1,7 @@
 #include "view/text/text.h"
 
 #include "base/memory.h"
+#include "profile/aliases/aliases.h"
 #include "view/common/command_text.h"
 #include "view/common/labels.h"
 #include "view/text/holder_text.h"
@@ -43,7 +44,7 @@ static char *describe_remedy(const struct finding *finding)
 static char *describe_at(const struct profile *profile, const struct finding *finding,
                          const char *place)
 {
-    const char *process = finding->process ? profile_text(profile, finding->process->name) : "";
+    const char *process = finding->process ? process_label(profile, finding->process) : "";
     const char *about = profile->sample_bytes ? "about " : "";
     switch (finding->kind) {
     case FINDING_GROWTH:
@@ -156,6 +157,7 @@ char *finding_command(const struct query *query, const struct finding *finding, 
     }
     if (options->keep_wrappers)
         command_add(&line, "--keep-wrappers");
+    command_add_mine(&line, &options->mine);
     command_add_path(&line, path);
     return line;
 }

@@ -14,8 +14,9 @@ static size_t indent(const struct terminal *terminal)
     return facts_begin(terminal, "").used;
 }
 
-void print_stack(const struct terminal *terminal, const struct profile *profile, struct call call)
+void print_stack(const struct terminal *terminal, const struct query *query, struct call call)
 {
+    const struct profile *profile = query->profile;
     struct places places = {.profile = profile, .by = BY_LINE};
     uint32_t number = places_of_call(&places, call);
     size_t used = print_place(terminal, indent(terminal), &places.all.items[number], BY_LINE),
@@ -23,7 +24,7 @@ void print_stack(const struct terminal *terminal, const struct profile *profile,
     places_free(&places);
     while (call.stack && !is_main(call_name(profile, call))) {
         const char *callee = call_name(profile, call);
-        call = caller_of(profile, call);
+        call = shown_caller(query, call);
         if (!call.stack || strcmp(callee, call_name(profile, call)) == 0)
             continue;
         char *name = shorten_function(call_name(profile, call), MAX_CALLER_WIDTH);
@@ -48,9 +49,10 @@ static bool are_alike(const struct profile_sighting *a, const struct profile_sig
     return a->stack == b->stack && a->activity == b->activity;
 }
 
-static void print_group(const struct terminal *terminal, const struct profile *profile,
+static void print_group(const struct terminal *terminal, const struct query *query,
                         const struct profile_sighting *sighting, uint64_t count)
 {
+    const struct profile *profile = query->profile;
     const struct profile_thread *thread = &profile->threads.items[sighting->thread];
     const struct profile_process *process = &profile->processes.items[thread->process];
     char *name = shorten_text(profile_text(profile, thread->name ? thread->name : process->name),
@@ -63,7 +65,7 @@ static void print_group(const struct terminal *terminal, const struct profile *p
     if (count > 1)
         terminal_print(terminal, STYLE_FAINT, ", and %s more", figure_count(count - 1).text);
     terminal_end_line(terminal);
-    print_stack(terminal, profile, innermost_call(profile, sighting->stack));
+    print_stack(terminal, query, charged_call(query, innermost_call(profile, sighting->stack)));
     free(name);
 }
 
@@ -88,7 +90,7 @@ void print_sightings(const struct terminal *terminal, const struct query *query,
             done[other] |= are_alike(&all[i], &all[other]);
             alike += are_alike(&all[i], &all[other]);
         }
-        print_group(terminal, profile, &all[i], alike);
+        print_group(terminal, query, &all[i], alike);
         left -= alike;
         groups++;
     }

@@ -56,9 +56,9 @@ size_t print_cost_title(const struct terminal *terminal, const struct cost_colum
 static char *shorten_name(const struct place *place, enum grouping by, size_t width)
 {
     if (by == BY_FILE || by == BY_MODULE)
-        return shorten_path(place->name, width);
+        return shorten_path(place_label(place, by), width);
     return grouping_follows_stacks(by) ? shorten_function(place->name, width)
-                                       : shorten_text(place->name, width);
+                                       : shorten_text(place_label(place, by), width);
 }
 
 /* The columns that a name may take beside a source, which is dropped if they would be too few. */
@@ -140,6 +140,8 @@ static struct figure label_part(const struct table_row *row)
     else if (row->runtime)
         snprintf(label.text, sizeof label.text, "[%.12s runtime's] ",
                  figure_bytes((uint64_t)row->runtime).text);
+    else if (row->is_foreign && *row->place.name != '[')
+        label = (struct figure){"[not mine] "};
     else if (row->indirect == row->value)
         label = (struct figure){"[indirect] "};
     else if (row->indirect)

@@ -89,7 +89,7 @@ void print_timeline(const struct terminal *terminal, const struct timeline_repor
                     size_t height);
 
 /* A few indented lines: the place of a call, then its callers up to main. */
-void print_stack(const struct terminal *terminal, const struct profile *profile, struct call call);
+void print_stack(const struct terminal *terminal, const struct query *query, struct call call);
 
 /* Where threads were. Those in the same stack are printed once. */
 void print_sightings(const struct terminal *terminal, const struct query *query, uint32_t point,

@@ -246,7 +246,7 @@ static void print_peak(const struct terminal *terminal, const struct timeline_re
         facts_add(&facts, "reached by an allocation in", "", "");
     terminal_end_line(terminal);
     if (peak->where.stack)
-        print_stack(terminal, query->profile, sightings_site(query, peak->where));
+        print_stack(terminal, query, sightings_site(query, peak->where));
 }
 
 static void print_phases(const struct terminal *terminal, const struct timeline_report *report)

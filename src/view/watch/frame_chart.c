@@ -43,7 +43,7 @@ static void print_key(const struct plot *plot, const struct bands *bands)
     plot_begin_line(plot, "", "", "");
     for (unsigned i = 0; i < count && room >= MIN_NAME_WIDTH + 4; i++) {
         size_t width = MAX(room / (count - i), MIN_NAME_WIDTH + 4) - 4;
-        char *name = shorten_for_key(bands->largest.items[i].place.name, width);
+        char *name = shorten_for_key(place_label(&bands->largest.items[i].place, bands->by), width);
         room -= terminal_field(terminal, style_of_series(i), 0, chart_glyph(i));
         room -= terminal_print(terminal, STYLE_PLAIN, " %s  ", name);
         free(name);

@@ -57,6 +57,8 @@ TEST(a_profile_comes_back_as_it_was_written)
                                  3,
                                  1,
                                  2,
+                                 2,
+                                 0,
                                  3,
                                  40,
                                  50,
@@ -108,6 +110,7 @@ TEST(a_profile_comes_back_as_it_was_written)
         ASSERT_SAME(processes.items[i].pid), ASSERT_SAME(processes.items[i].parent);
         ASSERT_SAME(processes.items[i].count), ASSERT_SAME(processes.items[i].name);
         ASSERT_SAME(processes.items[i].command), ASSERT_SAME(processes.items[i].allocator);
+        ASSERT_SAME(processes.items[i].title);
         ASSERT_SAME(processes.items[i].start_ns), ASSERT_SAME(processes.items[i].end_ns);
         ASSERT_SAME(processes.items[i].peak_ns), ASSERT_SAME(processes.items[i].max_rss_bytes);
         ASSERT_SAME(processes.items[i].ending), ASSERT_SAME(processes.items[i].status);

@@ -57,8 +57,8 @@ static size_t check_line_tree(uint64_t seed, size_t max_rows)
     assert_true(query_init(&query, &profile, &(struct query_options){0}, &error));
     struct places lines = {.profile = &profile, .by = BY_LINE};
     uint32_t wanted = (uint32_t)profile.stacks.count - 1;
-    struct line_tree tree =
-        line_tree_build(&query, &lines, (struct line_tree_options){max_rows, OTHER, &wanted, 1});
+    struct line_tree tree = line_tree_build(
+        &query, &lines, (struct line_tree_options){max_rows, OTHER, &wanted, 1, NULL});
 
     check_order(&tree);
     size_t pruned = 0, row_count = tree.rows.count;

@@ -1,4 +1,4 @@
-#include "query/select/standard_library.h"
+#include "query/code/standard_library.h"
 #include "sample_profile.h"
 
 static bool is_standard(const char *name, const char *symbol, const char *file)

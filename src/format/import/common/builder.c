@@ -73,7 +73,8 @@ static string_id add_name(struct builder *builder, const char *name)
 
 uint32_t builder_function(struct builder *builder, const char *name, const char *linkage_name)
 {
-    struct profile_function function = {add_name(builder, name), add_name(builder, linkage_name)};
+    struct profile_function function = {add_name(builder, name), add_name(builder, linkage_name),
+                                        0};
     return INTERN(builder->functions, map_pair(function.name, function.linkage_name),
                   builder->profile->functions, function);
 }

@@ -1,4 +1,4 @@
-#include "query/select/standard_library.h"
+#include "query/code/standard_library.h"
 
 #include "base/memory.h"
 #include "base/text.h"
@@ -17,8 +17,7 @@ static bool is_standard_crate(const char *name, size_t length)
     return false;
 }
 
-/* Whether the type or trait there is a standard crate's or, like `&[T]` or `u8`, nobody's. */
-static bool is_standard_type(const char *type)
+const char *rust_bare_type(const char *type)
 {
     static const char *const marks[] = {"<", "&", "*", "[", "(", "mut ", "const ", "dyn "};
     for (size_t i = 0; i < COUNT_OF(marks);) {
@@ -26,12 +25,18 @@ static bool is_standard_type(const char *type)
         type += is_next ? strlen(marks[i]) : 0;
         i = is_next ? 0 : i + 1;
     }
+    return type;
+}
+
+/* Whether the type or trait there is a standard crate's or, like `&[T]` or `u8`, nobody's. */
+static bool is_standard_type(const char *type)
+{
+    type = rust_bare_type(type);
     size_t length = strspn(type, NAME_LETTERS);
     return !text_starts_with(type + length, "::") || is_standard_crate(type, length);
 }
 
-/* The trait in "<TYPE as TRAIT>::method", or NULL. */
-static const char *trait_in(const char *name)
+const char *rust_trait_in(const char *name)
 {
     int depth = 1;
     for (const char *at = name + 1; *at && depth; at++) {
@@ -50,7 +55,7 @@ static bool is_standard_cxx_name(const char *name)
 bool is_standard_name(const char *name)
 {
     if (*name == '<') {
-        const char *trait = trait_in(name);
+        const char *trait = rust_trait_in(name);
         return strstr(name, ">::") && is_standard_type(name) && (!trait || is_standard_type(trait));
     }
     size_t length = strcspn(name, ":<");
@@ -86,7 +91,12 @@ static bool is_legacy_rust(const char *symbol)
     return false;
 }
 
-static bool is_standard_source(const char *path)
+bool is_rust_symbol(const char *symbol)
+{
+    return text_starts_with(symbol, "_R") || is_legacy_rust(symbol);
+}
+
+bool is_standard_source(const char *path)
 {
     static const char *const folders[] = {
         "/include/c++/",     "libstdc++-v3/",      "/libcxx/include/", "/libcxx/src/",
@@ -135,7 +145,7 @@ static bool is_standard_function(const char *name, const char *symbol, uint8_t h
 {
     size_t length;
     if (text_starts_with(symbol, "_R")) {
-        const char *crate = defining_crate(symbol, &length), *trait = trait_in(name);
+        const char *crate = defining_crate(symbol, &length), *trait = rust_trait_in(name);
         if (crate)
             return is_standard_crate(crate, length);
         return trait ? is_standard_type(trait) : is_standard_name(name);
