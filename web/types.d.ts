@@ -126,6 +126,7 @@ type Account = Record<string, number>;
 interface ProcessSummary {
     pid: number;
     name: string;
+    label: string;
     command: string | null;
     image: number;
 

@@ -207,6 +207,22 @@ test("a deep flame graph grows as it is scrolled", () =>
         assert.ok((await page.locator(".flame canvas").boundingBox()).y > 0);
     }));
 
+test("a match far down the flame graph can be reached", () =>
+    withPage("deep.folded", async (page) => {
+        await visit(page, { view: "flame", trunk: "open", search: "^f300$" });
+        await page.click('[data-key="first match"]');
+        await press(page, "Enter");
+        assert.equal(await page.textContent(".crumbs button:last-child"), "f300");
+    }));
+
+test("lines have their numbers, and sizes say which blocks they are of", () =>
+    withPage("before.cairn", async (page) => {
+        await visit(page, { view: "table", metric: "leaked", by: "line" });
+        assert.match(await page.textContent(".timeline .legend .line"), /:\d+/);
+        await page.click(".places tbody tr");
+        assert.match(await page.textContent(".details"), /Sizes of blocks\s*All blocks/);
+    }));
+
 test("frames too narrow to draw are one, which opens", () =>
     withPage("wide.folded", async (page) => {
         await press(page, "2");

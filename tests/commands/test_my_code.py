@@ -76,6 +76,7 @@ def test_the_user_can_say_what_is_theirs(shop):
     assert "pack" not in shop.top("--mine-in", "libz", "--mine-in", "/shop$")
     assert "no source file" in cairn("top", "--mine-in", "absent", shop.path, status=1).stderr
     cairn("top", "--not-mine", "(", shop.path, status=2)
+    cairn("list", "--asm", "--mine", "load", shop.path, status=2)
 
 
 def test_the_summary_points_from_a_library_to_my_code(shop):

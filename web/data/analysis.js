@@ -176,6 +176,14 @@ export class Analysis {
     }
 
     /**
+     * Its callers are the runtime's. Rust's is named after its crate.
+     * @param {number} place @param {Grouping} by
+     */
+    isMain(place, by = this.by) {
+        return /^(\w+::)?main$/.test(this.text(place, "name", by));
+    }
+
+    /**
      * A place's cost on each side.
      * @param {number} place
      * @param {keyof Sums} kind

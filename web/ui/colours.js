@@ -80,6 +80,11 @@ export function matchColour() {
     return tint(305, 0.17, -0.07);
 }
 
+/** For a frame with a match further down. */
+export function leadColour() {
+    return tint(305, 0.045, 0.08);
+}
+
 export function dimmedColour() {
     return tint(80, 0.008, 0.1);
 }

@@ -105,9 +105,7 @@ function callersSection(app, place) {
     const followLargest = () => {
         const all = climb(analysis, place, (sums, depth) => trail[depth] ?? rankPlaces(sums)[0]);
         const places = all.steps.map((step) => step.place);
-        const main = places.findIndex(
-            (one, i) => i >= trail.length && analysis.text(one) === "main",
-        );
+        const main = places.findIndex((one, i) => i >= trail.length && analysis.isMain(one));
         follow(main < 0 ? places : places.slice(0, main + 1));
     };
     const next = placeBars(analysis, callers, {

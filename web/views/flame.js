@@ -6,6 +6,7 @@ import { showAmount } from "../ui/amounts.js";
 import {
     changeColour,
     colouredModules,
+    leadColour,
     matchColour,
     moduleColour,
     themeValue,
@@ -192,6 +193,20 @@ export class FlameView {
         );
     }
 
+    /** Scrolls to the widest match of the first row that has any. */
+    findMatch() {
+        for (let depth = 0, row; (row = this.layout?.rowAt(depth)); depth++) {
+            const [widest] = row
+                .filter((box) => this.boxes.showsMatch(box))
+                .sort((a, b) => b.width - a.width);
+            if (!widest) continue;
+            this.deepen();
+            this.canvas.focus({ preventScroll: true });
+            this.moveTo(widest, depth);
+            return;
+        }
+    }
+
     /**
      * @param {CanvasRenderingContext2D} context
      * @param {Box} box
@@ -240,9 +255,7 @@ export class FlameView {
         const amountRoom = context.measureText(amount).width + 12;
         const hasAmount =
             amount && context.measureText(names[1] ?? names[0]).width + amountRoom + 10 <= width;
-        const isDimmed = box.others
-            ? !this.boxes.hidesMatch(box)
-            : analysis.matches && !analysis.matches[box.frame.place];
+        const isDimmed = (box.others || analysis.matches) && !this.boxes.showsMatch(box);
         context.fillStyle = isDimmed ? inks.faint : inks.strong;
         context.textAlign = "left";
         context.globalAlpha = names[0].includes("+0x") ? 0.62 : 1;
@@ -344,12 +357,21 @@ export class FlameView {
             : modules.length
               ? [...modules, [moduleColour(-1), "others"]]
               : [];
+        const ofSearch = [
+            [leadColour(), "lead to"],
+            [matchColour(), "matches"],
+        ];
         this.key.hidden = isZoomed && !analysis.comparing;
         fill(
             this.key,
-            (analysis.matches ? [[matchColour(), "matches"]] : entries).map(([colour, label]) =>
+            (analysis.matches ? ofSearch : entries).map(([colour, label]) =>
                 el("span", {}, swatch(colour), label),
             ),
+            analysis.matches &&
+                button("Go to the first", () => this.findMatch(), {
+                    class: "link",
+                    "data-key": "first match",
+                }),
         );
     }
 

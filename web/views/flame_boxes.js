@@ -4,7 +4,7 @@ import { remembered } from "../data/costs.js";
 import { Frame } from "../data/frames.js";
 import { sumOf } from "../data/history.js";
 import { amountElement, intervalElement, showShare } from "../ui/amounts.js";
-import { changeColour, dimmedColour, matchColour, placeColour } from "../ui/colours.js";
+import { changeColour, dimmedColour, leadColour, matchColour, placeColour } from "../ui/colours.js";
 import { el } from "../ui/dom.js";
 import { counted, showPercent, showValue } from "../ui/figures.js";
 
@@ -49,15 +49,30 @@ export class FlameBoxes {
      * @param {Box} box
      */
     hidesMatch(box) {
+        return Boolean(box.others) && this.leadsToMatch(box);
+    }
+
+    /** @param {Box} box */
+    showsMatch(box) {
+        return box.others
+            ? this.hidesMatch(box)
+            : Boolean(this.app.analysis.matches?.[box.frame.place]);
+    }
+
+    /**
+     * Whether there is a match at or under it.
+     * @param {Box} box
+     */
+    leadsToMatch(box) {
         const { matches, sides, by } = this.app.analysis;
-        if (!matches || !box.others) return false;
+        if (!matches) return false;
         const { fromLeaf } = box.frame.shape;
         return this.keptSearch([matches, sides, fromLeaf], () => {
             const leads = sides.map((side) => side.leadsTo(by, matches, fromLeaf));
-            return remembered((/** @type {Frame[]} */ frames) =>
-                frames.some((frame) => frame.reaches(matches, leads)),
+            return remembered((/** @type {Box} */ { frame: own, others }) =>
+                (others ?? [own]).some((frame) => frame.reaches(matches, leads)),
             );
-        })(box.others);
+        })(box);
     }
 
     /**
@@ -128,9 +143,9 @@ export class FlameBoxes {
     colourOf(box) {
         const { analysis } = this.app;
         const { place, values, size } = box.frame;
-        if (this.hidesMatch(box)) return matchColour();
+        if (this.showsMatch(box)) return matchColour();
         if (box.others || (place < 0 && !analysis.comparing)) return dimmedColour();
-        if (analysis.matches) return analysis.matches[place] ? matchColour() : dimmedColour();
+        if (analysis.matches) return this.leadsToMatch(box) ? leadColour() : dimmedColour();
         if (analysis.comparing)
             return changeColour(analysis.isNoise(values) ? 0 : amountOf(values) / size);
         const { page, places } = analysis;

@@ -70,7 +70,7 @@ function mainCallers({ analysis }, leaf) {
         frame?.size * 2 > leaf.size && names.length < MAX_CALLERS;
         frame = frame.children[0]
     ) {
-        if (frame.parent && analysis.text(frame.parent.place) === "main") break;
+        if (frame.parent && analysis.isMain(frame.parent.place)) break;
         names.push(` ← ${analysis.text(frame.place, "tail")}`);
     }
     return names.join("");

@@ -102,7 +102,7 @@ export function residentCards(app) {
         )
         .sort((a, b) => b.resident.rss_bytes - a.resident.rss_bytes);
     if (!largest) return undefined;
-    const { name, resident, resident_at: moments } = largest;
+    const { label: name, resident, resident_at: moments } = largest;
     const now = largest.ending === "running" && moments.end;
     const later = now || moments.fall;
     return [

@@ -17,7 +17,7 @@ function stackElement(analysis, heading, node, depth) {
     const all = stackOf(analysis.run, node, analysis.myLines);
     const places = all.slice(
         0,
-        all.findIndex((place) => analysis.text(place, "name", "line") === "main") + 1 || all.length,
+        all.findIndex((place) => analysis.isMain(place, "line")) + 1 || all.length,
     );
     const shown = places.slice(0, places.length > depth + 1 ? depth : places.length);
     return el(

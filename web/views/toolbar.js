@@ -48,8 +48,8 @@ export function chooseView(app, view) {
 function taskChoices(tasks, withIds, chosen, label = chosen) {
     /** @type {Map<string, Map<number, string>>} */
     const idsByName = new Map();
-    for (const { name, id, label = name } of tasks)
-        idsByName.set(name, (idsByName.get(name) ?? new Map()).set(id, label));
+    for (const { name, id, label: own = name } of tasks)
+        idsByName.set(name, (idsByName.get(name) ?? new Map()).set(id, own));
     /** @type {Choices} */
     const choices = [];
     for (const [name, ids] of idsByName) {

@@ -167,12 +167,17 @@ bool reading_check_patterns(const struct arguments *arguments, struct error *err
     return true;
 }
 
-struct query_options reading_options(const struct arguments *arguments, text_list *alloc_fns)
+static struct mine_options read_mine(const struct arguments *arguments)
 {
-    *alloc_fns = arguments_all(arguments, &option_alloc_fn);
     struct mine_options mine = {.in = arguments_text(arguments, &option_mine_in),
                                 .except = arguments_text(arguments, &option_not_mine)};
     mine.only = mine.in || mine.except || arguments_has(arguments, &option_mine);
+    return mine;
+}
+
+struct query_options reading_options(const struct arguments *arguments, text_list *alloc_fns)
+{
+    *alloc_fns = arguments_all(arguments, &option_alloc_fn);
     return (struct query_options){
         .metric = arguments_text(arguments, &option_metric),
         .process = arguments_text(arguments, &option_process),
@@ -185,7 +190,7 @@ struct query_options reading_options(const struct arguments *arguments, text_lis
         .fold_plumbing = arguments_allow(arguments, &option_keep_plumbing) &&
                          !arguments_has(arguments, &option_keep_plumbing) &&
                          !arguments_has(arguments, &option_json),
-        .mine = mine,
+        .mine = read_mine(arguments),
         .pool = arguments_text(arguments, &option_pool),
         .at = arguments_text(arguments, &option_at),
         .from = arguments_text(arguments, &option_from),
@@ -215,6 +220,10 @@ int reading_open(struct reading *reading, const char *path, const struct argumen
 {
     if (!reading_check_patterns(arguments, error) || !check_combinations(arguments, error))
         return STATUS_USAGE;
+    if (kind == READING_FOR_CODE && read_mine(arguments).only) {
+        error_format(error, "an instruction's cost is its own, so --asm cannot go with --mine");
+        return STATUS_USAGE;
+    }
     bulk_memory_begin();
     bool needs_all = kind != READING_TOTALS || reading_has_span(arguments) ||
                      arguments_has(arguments, &option_pool);

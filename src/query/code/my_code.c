@@ -207,6 +207,13 @@ static bool *find_plumbing_frames(const struct profile *profile, const uint32_t 
     return frames;
 }
 
+/* Given that it has no module. The others are labels. */
+static bool is_generated(const struct profile *profile, const struct profile_location *location)
+{
+    uint32_t function = profile->frames.items[location->first_frame].function;
+    return *profile_text(profile, profile->functions.items[function].name) != '[';
+}
+
 bool may_hide_my_code(const struct profile *profile, const char *function, const char *file,
                       const char *module)
 {
@@ -221,7 +228,7 @@ bool may_hide_my_code(const struct profile *profile, const char *function, const
         return *file ? is_standard_source(file) || is_foreign_source(file, module)
                      : strstr(function, "::") != NULL;
     VEC_EACH (location, profile->locations)
-        has_own_code |= location->module == PROFILE_NONE && location->address;
+        has_own_code |= location->module == PROFILE_NONE && is_generated(profile, location);
     return has_own_code;
 }
 

@@ -32,10 +32,12 @@ static void put_position(json_object *object, const struct timeline_report *repo
 }
 
 /* Names from the root. */
-static void put_stack(json_object *object, const struct profile *profile, struct call call)
+static void put_stack(json_object *object, const struct query *query, uint32_t innermost)
 {
+    const struct profile *profile = query->profile;
+    struct call call = charged_call(query, innermost_call(profile, innermost));
     VEC(struct call) calls = {0};
-    for (; call.stack; call = caller_of(profile, call))
+    for (; call.stack; call = shown_caller(query, call))
         VEC_PUSH(calls, call);
     json_object *names = json_put_array(object, "where");
     while (calls.count)
@@ -70,7 +72,7 @@ static void put_points(json_object *document, const struct timeline_report *repo
         put_clock(object, report, "cpu_seconds", point->cpu_ns);
         json_put_flag(object, "peak", point->peak);
         put_process(object, profile, report->along[i].process);
-        put_stack(object, profile, innermost_call(profile, report->along[i].stack));
+        put_stack(object, report->timeline.query, report->along[i].stack);
     }
 }
 
@@ -111,7 +113,7 @@ static json_object *new_peak(const struct timeline_report *report)
     put_clock(object, report, "seconds", peak->instant.time_ns);
     json_put_flag(object, "exact", !peak->instant.highest_stored);
     put_process(object, profile, peak->where.process);
-    put_stack(object, profile, innermost_call(profile, peak->where.stack));
+    put_stack(object, report->timeline.query, peak->where.stack);
     return object;
 }
 
@@ -159,7 +161,7 @@ static json_object *new_at(const struct timeline_report *report)
         put_process(object, profile, thread->process);
         json_put_text(object, "state",
                       sighting->activity == ACTIVITY_RUNNING ? "running" : "blocked");
-        put_stack(object, profile, innermost_call(profile, sighting->stack));
+        put_stack(object, query, sighting->stack);
     }
     return at;
 }
