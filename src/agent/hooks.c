@@ -3,6 +3,7 @@
 #include "agent/api.h"
 #include "agent/core/connection.h"
 #include "agent/core/thread.h"
+#include "agent/counting/count_patches.h"
 #include "agent/heap/allocator.h"
 #include "agent/heap/heap_hooks.h"
 #include "agent/heap/libraries.h"
@@ -71,6 +72,13 @@ static bool is_only_thread(void)
     return tasks.st_nlink == 2 + 1;
 }
 
+/* A recorder that attaches has interrupted this very thread. */
+static bool may_be_running(void)
+{
+    return process.identity.origin != WIRE_ORIGIN_EXEC &&
+           (connection.control->writes_jumps || !is_only_thread());
+}
+
 static bool was_tried[HOOK_SETS], succeeded[HOOK_SETS];
 static bool is_heap_withdrawn;
 
@@ -89,9 +97,10 @@ static void install_once(enum hook_set set)
             install_once(HOOKS_HEAP);
         succeeded[set] = signal_hook();
     } else if (set == HOOKS_LINKED) {
-        /* A recorder that attaches has interrupted this very thread. */
-        linked_follow_loaded(process.identity.origin != WIRE_ORIGIN_EXEC &&
-                             (connection.control->writes_jumps || !is_only_thread()));
+        linked_follow_loaded(may_be_running());
+    } else if (set == HOOKS_COUNTING) {
+        install_once(HOOKS_HEAP); /* for its watch on the loader */
+        count_patches_follow_loaded(may_be_running());
     } else if (set == HOOKS_HEAP) {
         allocator_hook();
     } else if (set == HOOKS_API) {
@@ -135,6 +144,8 @@ static void after_fork_in_child(void)
     heap_hooks_continue_in_child();
     if (process.heap_mode && !process.is_sandboxed)
         linked_continue_in_child();
+    if (process.image->is_recording && !process.is_sandboxed)
+        count_patches_continue_in_child();
 }
 
 void hooks_prepare(void)
@@ -194,7 +205,7 @@ static void change_late(void (*change)(enum hook_set), enum hook_set set)
 bool hooks_install(enum hook_set set, enum wire_origin origin)
 {
     hooks_prepare();
-    was_tried[HOOKS_LINKED] = false;
+    was_tried[HOOKS_LINKED] = was_tried[HOOKS_COUNTING] = false;
     if (origin == WIRE_ORIGIN_EXEC)
         install_once(set);
     else if (!was_tried[set] || (set == HOOKS_HEAP && is_heap_withdrawn))

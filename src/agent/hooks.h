@@ -10,6 +10,7 @@ enum hook_set {
     HOOKS_SIGNALS,
     HOOKS_LINKED, /* patches, which each recording plans afresh */
     HOOKS_HEAP,
+    HOOKS_COUNTING, /* patches too */
     HOOKS_API,
     HOOK_SETS,
 };

@@ -120,7 +120,11 @@ enum join_result agent_join(const struct wire_ticket *ticket, enum wire_origin o
     }
     if (sources & SOURCE_API)
         hooks_install(HOOKS_API, origin);
-    if (sources & SOURCE_TIMERS && connection.control->timer_hz && !start_timers(origin, mask))
+    bool has_timers =
+        !(sources & SOURCE_TIMERS) || !connection.control->timer_hz || start_timers(origin, mask);
+    if (connection.control->counts_calls) /* last, so that none of the joining is counted */
+        hooks_install(HOOKS_COUNTING, origin);
+    if (!has_timers)
         return JOIN_MISSED_THREADS;
     if (faults_before_join)
         connection.control->own_faults += count_faults() - faults_before_join;

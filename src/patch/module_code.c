@@ -42,6 +42,7 @@ struct module_code module_code_read(const struct elf_image *image, const struct 
 void module_code_free(struct module_code *code)
 {
     VEC_FREE(code->segments);
+    range_index_free(&code->symbol_extents);
 }
 
 struct bytes module_code_bytes(const struct module_code *code, uint64_t address, uint64_t most)
@@ -59,6 +60,13 @@ struct bytes module_code_text(const struct module_code *code, uint64_t address, 
     const GElf_Phdr *segment = segment_at(code, address);
     return segment && segment->p_flags & PF_X ? module_code_bytes(code, address, most)
                                               : (struct bytes){0};
+}
+
+bool module_code_decode(const struct module_code *code, uint64_t address,
+                        struct instruction *instruction)
+{
+    enum { LONGEST_INSTRUCTION = 15 };
+    return decode(module_code_text(code, address, LONGEST_INSTRUCTION), address, instruction);
 }
 
 struct extent module_code_around(const struct module_code *code, struct extent extent,
@@ -80,9 +88,30 @@ struct extent module_code_function(const struct module_code *code, uint64_t addr
                : (struct extent){0};
 }
 
+/* The C runtime's functions state no size, and lie right before the program's first. */
+void module_code_index_symbols(struct module_code *code)
+{
+    enum { MOST_UNSIZED_BYTES = 128 };
+    struct range_index *index = &code->symbol_extents;
+    Elf64_Sym symbol;
+    for (size_t at = 0; module_code_next_function(code, &at, &symbol);)
+        range_index_add(index, symbol.st_value, symbol.st_value + MAX(symbol.st_size, 1),
+                        symbol.st_size ? (uint32_t)(at / sizeof symbol) : 0);
+    range_index_sort(index);
+    for (size_t i = 1; i < index->ranges.count; i++) {
+        struct range *range = &index->ranges.items[i - 1];
+        if (!range->value && range[1].start - range->start - 1 < MOST_UNSIZED_BYTES)
+            range->end = range[1].start;
+    }
+}
+
 struct extent module_code_any_function(const struct module_code *code, uint64_t address)
 {
     struct extent found = module_code_function(code, address);
+    if (!found.size && code->symbol_extents.ranges.count) {
+        const struct range *range = range_index_find(&code->symbol_extents, address);
+        return range ? (struct extent){range->start, range->end - range->start} : found;
+    }
     Elf64_Sym symbol;
     for (size_t at = 0; !found.size && module_code_next_function(code, &at, &symbol);)
         if (address - symbol.st_value < symbol.st_size)

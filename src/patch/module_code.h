@@ -2,7 +2,8 @@
 #pragma once
 
 #include "base/vec.h"
-#include "symbol/elf/elf_image.h"
+#include "patch/decoder.h"
+#include "symbol/elf/range_index.h"
 #include "unwind/tables/eh_frame.h"
 
 #include <gelf.h>
@@ -12,7 +13,8 @@ struct module_code {
     VEC(GElf_Phdr) segments; /* the loaded ones, cut to the file */
     struct unwind_tables tables;
     struct bytes symbols, names;
-    bool has_all_symbols; /* not only the exported ones */
+    bool has_all_symbols;              /* not only the exported ones */
+    struct range_index symbol_extents; /* empty until module_code_index_symbols */
 };
 
 /* The code of one function, or of a part that the compiler has split off. */
@@ -34,6 +36,9 @@ void module_code_free(struct module_code *code);
 struct bytes module_code_bytes(const struct module_code *code, uint64_t address, uint64_t most);
 struct bytes module_code_text(const struct module_code *code, uint64_t address, uint64_t most);
 
+bool module_code_decode(const struct module_code *code, uint64_t address,
+                        struct instruction *instruction);
+
 /* The text within `reach` bytes of an extent. */
 struct extent module_code_around(const struct module_code *code, struct extent extent,
                                  uint64_t reach);
@@ -41,7 +46,8 @@ struct extent module_code_around(const struct module_code *code, struct extent e
 /* By the unwind tables. Its size is 0 if they do not cover the address. */
 struct extent module_code_function(const struct module_code *code, uint64_t address);
 
-/* The same, or else by the symbols, which is slow. */
+/* The same, or else by the symbols, which is slow unless they have been indexed. */
+void module_code_index_symbols(struct module_code *code);
 struct extent module_code_any_function(const struct module_code *code, uint64_t address);
 
 /* Steps to the next symbol of a function that the module defines. `*position` starts at 0. */

@@ -1,12 +1,11 @@
 #include "patch/planner.h"
 
-#include "patch/decoder.h"
+#include <sys/param.h>
 
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
 
 enum {
     ENDBR64_BYTES = sizeof ENDBR64 - 1,
-    LONGEST_INSTRUCTION = 15,
     SHORT_REACH = 130,
     /* Compilers jump into a function only from itself and its cold part. Assembly may also do it
      * from its neighbours. */
@@ -14,12 +13,6 @@ enum {
     MAX_FUNCTION_BYTES = 1 << 20,
     MAX_TABLE_ENTRIES = 4096,
 };
-
-static bool decode_at(const struct module_code *code, uint64_t address,
-                      struct instruction *instruction)
-{
-    return decode(module_code_text(code, address, LONGEST_INSTRUCTION), address, instruction);
-}
 
 /* Indirect calls have to land on an endbr64, so the patch goes after it. */
 static uint64_t skip_endbr64(const struct module_code *code, uint64_t address)
@@ -56,30 +49,34 @@ static bool is_padding(const struct module_code *code, struct extent function, u
             return false;
     struct instruction instruction;
     for (uint64_t at = from; at < to; at += instruction.length)
-        if (!decode_at(code, at, &instruction) || !instruction.is_padding)
+        if (!module_code_decode(code, at, &instruction) || !instruction.is_padding)
             return false;
     return true;
 }
 
 static enum patch_verdict plan_steps(const struct module_code *code, struct extent function,
-                                     uint64_t site, struct patch *patch)
+                                     struct extent moved, struct patch *patch)
 {
+    uint64_t site = moved.start, least = MAX(moved.size, PATCH_JUMP_BYTES);
     *patch = (struct patch){.site = site};
-    for (struct instruction instruction; patch->size < PATCH_JUMP_BYTES;) {
+    for (struct instruction instruction; patch->size < least;) {
         uint64_t at = site + patch->size;
-        if (!decode_at(code, at, &instruction))
+        if (!module_code_decode(code, at, &instruction))
             return PATCH_UNREADABLE;
         if (!extent_holds(function, at + instruction.length - 1))
             return PATCH_TOO_SHORT;
-        if (!choose_move(&instruction, &patch->steps[patch->step_count++]))
+        if (patch->step_count == PATCH_MAX_STEPS ||
+            patch->size + instruction.length > PATCH_MAX_BYTES ||
+            !choose_move(&instruction, &patch->steps[patch->step_count++]))
             return PATCH_IMMOVABLE;
         patch->size += instruction.length;
-        if (patch->size >= PATCH_JUMP_BYTES)
+        if (patch->size >= least)
             break;
         if (instruction.flow == FLOW_CALL) /* it would return into the jump */
             return PATCH_IMMOVABLE;
         if (instruction.flow == FLOW_END || instruction.flow == FLOW_JUMP) {
-            if (!is_padding(code, function, site + patch->size, site + PATCH_JUMP_BYTES))
+            if (patch->size < moved.size ||
+                !is_padding(code, function, site + patch->size, site + PATCH_JUMP_BYTES))
                 return PATCH_TOO_SHORT;
             patch->size = PATCH_JUMP_BYTES;
         }
@@ -93,6 +90,7 @@ static enum patch_verdict plan_steps(const struct module_code *code, struct exte
 struct search {
     const struct module_code *code;
     struct extent function, patched;
+    bool allows_loops;
 };
 
 /* From outside, a jump to the patch's start is a tail call. From inside it is a loop, each turn of
@@ -100,7 +98,7 @@ struct search {
 static bool is_way_in(const struct search *search, uint64_t from, uint64_t target, bool is_jump)
 {
     if (target == search->patched.start || target == search->function.start)
-        return is_jump && extent_holds(search->function, from);
+        return is_jump && !search->allows_loops && extent_holds(search->function, from);
     return extent_holds(search->patched, target);
 }
 
@@ -114,7 +112,7 @@ static enum patch_verdict examine(const struct search *search, uint64_t suspect)
         return PATCH_UNREADABLE;
     struct instruction instruction = {0};
     for (uint64_t at = owner.start; at <= suspect; at += instruction.length)
-        if (!decode_at(search->code, at, &instruction))
+        if (!module_code_decode(search->code, at, &instruction))
             return PATCH_UNREADABLE;
     bool is_jump = instruction.is_direct && instruction.flow != FLOW_CALL;
     return (instruction.is_direct || instruction.is_rip_relative) &&
@@ -197,10 +195,14 @@ static enum patch_verdict search_from_function(const struct search *search, stru
 }
 
 static enum patch_verdict plan_at(const struct module_code *code, struct extent function,
-                                  uint64_t site, struct patch *patch)
+                                  struct extent moved, bool allows_loops, struct patch *patch)
 {
-    enum patch_verdict verdict = plan_steps(code, function, site, patch);
-    struct search search = {code, function, {site, patch->size}};
+    if (function.size > MAX_FUNCTION_BYTES)
+        return PATCH_UNREADABLE;
+    enum patch_verdict verdict = plan_steps(code, function, moved, patch);
+    if (allows_loops && patch->steps[0].length == patch->size) /* one instruction has no middle */
+        return verdict;
+    struct search search = {code, function, {moved.start, patch->size}, allows_loops};
     struct extent near = module_code_around(code, function, NEIGHBOURHOOD);
     verdict = verdict ? verdict : search_short_jumps(&search);
     verdict = verdict ? verdict : search_far_references(&search, near);
@@ -210,14 +212,18 @@ static enum patch_verdict plan_at(const struct module_code *code, struct extent 
 enum patch_verdict patch_plan(const struct module_code *code, struct extent function,
                               struct patch *patch)
 {
-    if (function.size > MAX_FUNCTION_BYTES)
-        return PATCH_UNREADABLE;
     uint64_t site = skip_endbr64(code, function.start);
-    enum patch_verdict verdict = plan_at(code, function, site, patch);
+    enum patch_verdict verdict = plan_at(code, function, (struct extent){site, 1}, false, patch);
     /* Linux does not enforce those landings in programs. */
     return verdict == PATCH_TOO_SHORT && site != function.start
-               ? plan_at(code, function, function.start, patch)
+               ? plan_at(code, function, (struct extent){function.start, 1}, false, patch)
                : verdict;
+}
+
+enum patch_verdict patch_plan_within(const struct module_code *code, struct extent function,
+                                     struct extent moved, struct patch *patch)
+{
+    return plan_at(code, function, moved, true, patch);
 }
 
 uint64_t function_forwards_to(const struct module_code *code, struct extent function)
@@ -226,7 +232,7 @@ uint64_t function_forwards_to(const struct module_code *code, struct extent func
     struct instruction instruction;
     for (uint64_t at = skip_endbr64(code, function.start); extent_holds(function, at);
          at += instruction.length) {
-        if (!decode_at(code, at, &instruction))
+        if (!module_code_decode(code, at, &instruction))
             return 0;
         bool is_jump = instruction.is_direct &&
                        (instruction.flow == FLOW_JUMP || instruction.flow == FLOW_BRANCH);
@@ -264,7 +270,7 @@ bool function_calls_unknown_code(const struct module_code *code, struct extent f
     for (size_t i = 0; i < count; i++) {
         for (uint64_t at = visited[i].start;
              extent_holds(visited[i], at) && decoded++ < MAX_DECODED &&
-             decode_at(code, at, &instruction);
+             module_code_decode(code, at, &instruction);
              at += instruction.length) {
             if (is_unknown_call(code, at, &instruction))
                 return true;
@@ -273,7 +279,7 @@ bool function_calls_unknown_code(const struct module_code *code, struct extent f
                 continue;
             struct instruction stub;
             uint64_t first = skip_endbr64(code, target);
-            if (decode_at(code, first, &stub) && is_unknown_call(code, first, &stub))
+            if (module_code_decode(code, first, &stub) && is_unknown_call(code, first, &stub))
                 return true;
             struct extent callee = module_code_function(code, target);
             if (callee.start == target && count < MAX_VISITED)

@@ -17,6 +17,11 @@ enum patch_verdict {
 enum patch_verdict patch_plan(const struct module_code *code, struct extent function,
                               struct patch *patch);
 
+/* For a patch anywhere in a function, which moves at least the given instructions. Jumps may lead
+ * to the first of them. */
+enum patch_verdict patch_plan_within(const struct module_code *code, struct extent function,
+                                     struct extent moved, struct patch *patch);
+
 /* If the function does nothing but test its arguments, and then return or jump on with them, where
  * it jumps to. Otherwise 0. */
 uint64_t function_forwards_to(const struct module_code *code, struct extent function);

@@ -24,10 +24,11 @@ enum metric_family {
     FAMILY_MAPPINGS,   /* the heap, with which the agent reports mappings */
     FAMILY_PAGES,      /* the exact heap, and a count of its pages */
     FAMILY_KERNEL,     /* nothing: it is no stored column, but follows from the processes */
-    /* These come from samples of the threads. */
+    /* These are about threads, and all but the last come from samples of them. */
     FAMILY_CPU,
     FAMILY_PERF, /* the CPU, by perf events */
     FAMILY_WALL,
+    FAMILY_CALLS, /* the functions that --count names */
 };
 
 /* When the values are taken, which decides what intervals do with them. Separate runs add up. */

@@ -66,4 +66,10 @@ METRIC(OVERHEAD, "overhead", "CPU time in Cairn's hooks", PROFILE_UNIT_MICROSECO
        GAP_OTHER_METRICS, TAKEN_AS_SUM, .history = HISTORY_TOTAL)
 METRIC(FAULTS, "faults", "Page faults", PROFILE_UNIT_COUNT, FAMILY_PERF, GAP_FAULTS,
        TAKEN_AS_SUM, .history = HISTORY_TOTAL, .is_rescaled = true, .is_watched = true)
+/* Its stacks have only the instruction that called or jumped, and the function's entry. */
+METRIC(CALLS, "calls", "Calls", PROFILE_UNIT_COUNT, FAMILY_CALLS, GAP_CALLS,
+       TAKEN_AS_SUM, .history = HISTORY_NONE, .is_headline = true, .help = " (with record --count)")
+/* Those of them that were jumps. Here the call to which they return comes before the jump. */
+METRIC(TAIL_CALLS, "tail_calls", "Tail calls", PROFILE_UNIT_COUNT, FAMILY_CALLS, GAP_CALLS,
+       TAKEN_AS_SUM, .history = HISTORY_NONE)
 // clang-format on

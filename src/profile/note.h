@@ -19,8 +19,9 @@ enum gap {
     GAP_OTHER_METRICS = 64,
     GAP_CPU_STACKS = 128,    /* CPU time is all there, but some lacks its stack */
     GAP_HEAP_TOO_HIGH = 256, /* blocks count as live that were not */
+    GAP_CALLS = 1024,
     GAP_HOOKS = GAP_HEAP | GAP_MAPPINGS | GAP_POOLS,
-    GAP_ALL = 511,
+    GAP_ALL = 2047,
 };
 
 /* Each kind's name, its number, its gaps, and whether its text has figures that vary from one
@@ -92,7 +93,15 @@ enum gap {
     DO(ATTACHED, 58, GAP_HOOKS, false)        /* what came before the recording is missing */     \
     DO(NAMED_FUNCTIONS, 59, GAP_POOLS, false) /* of an allocator, that are not wholly seen */     \
     DO(NAMES_PENDING, 60, GAP_NONE, false)    /* symbols were still being read */                 \
-    DO(UNSEEN_OBJECTS, 61, GAP_NONE, true)    /* that a runtime keeps in its own mappings */
+    DO(UNSEEN_OBJECTS, 61, GAP_NONE, true)    /* that a runtime keeps in its own mappings */      \
+    /* Of --count. The subjects of the first five are all such functions. */                      \
+    DO(CALLS_UNPATCHED, 70, GAP_CALLS, false)                                                     \
+    DO(CALLS_INLINED, 71, GAP_CALLS, false)                                                       \
+    DO(CALLS_PARTLY_INLINED, 72, GAP_CALLS, false)                                                \
+    DO(CALLS_RENAMED, 73, GAP_NONE, false)                                                        \
+    DO(NO_CALLS, 74, GAP_NONE, false)                                                             \
+    DO(CALLS_MISSING, 75, GAP_CALLS, false)                                                       \
+    DO(INLINING_UNKNOWN, 76, GAP_NONE, false)
 
 enum note_kind {
 #define NOTE_ENUMERATOR(name, number, gaps, has_figures) NOTE_##name = (number),

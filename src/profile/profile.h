@@ -21,6 +21,8 @@
 /* CPU time that the kernel counted and no sample stands for, as in threads shorter than a period.
  */
 #define PROFILE_UNSAMPLED "[unsampled]"
+/* In calls: one of the functions that the call before it has jumped through. */
+#define PROFILE_TAIL_CALL "[tail call]"
 /* Code outside every module, with no name. */
 #define PROFILE_GENERATED "[generated code]"
 /* In wall time and sightings. These two stand for a stack that is not known. */

@@ -50,7 +50,7 @@ struct wire_control {
     uint32_t clock; /* enum wire_clock */
     uint32_t slot_count;
     uint32_t follows_children;
-    uint32_t records_heap;
+    uint32_t records_heap, counts_calls;
     uint32_t scans;        /* enum scan_mode */
     uint32_t sample_bytes; /* 0: the heap is exact. Otherwise no writer waits for room */
     uint64_t sample_seed;

@@ -5,6 +5,7 @@
  * obtains memory after it, so two events on one address are in the order in which they happened. */
 #pragma once
 
+#include "wire/patch/counting.h"
 #include "wire/scan.h"
 
 #include <stdbool.h>
@@ -39,7 +40,9 @@ enum wire_kind {
     WIRE_POOL, /* the value is the id of the pool that the ring's events are about from now on */
     WIRE_POOL_FREE,
     WIRE_POOL_RESET,
-    WIRE_OWN_MEMORY, /* the agent has mapped a wire_region for itself */
+    WIRE_OWN_MEMORY,   /* the agent has mapped a wire_region for itself */
+    WIRE_UNCOUNTED,    /* the patch at this address could not be written */
+    WIRE_COUNTERS_END, /* the value is their owner, which has done with them and their slots */
 
     /* struct wire_call; the value is an address. */
     WIRE_ALLOCATE,
@@ -69,7 +72,9 @@ enum wire_kind {
     WIRE_THREAD_JOIN, /* a further ring of a thread that has begun, for its signal handlers */
     WIRE_THREAD_END,
     WIRE_MODULE,
-    WIRE_PLAN, /* a struct wire_module too, whose plan is wanted on the shelf */
+    WIRE_PLAN,         /* a struct wire_module too, whose plan is wanted on the shelf */
+    WIRE_COUNT_PLAN,   /* and one of which a struct count_page is wanted */
+    WIRE_CALL_COUNTER, /* a struct wire_counter */
     WIRE_JITDUMP,
     WIRE_MARK, /* these five have a struct wire_message */
     WIRE_COUNTER,
@@ -111,7 +116,8 @@ static inline bool wire_is_barrier(enum wire_kind kind)
 {
     if (kind >= WIRE_IMAGE)
         return kind != WIRE_THREAD_BEGIN && kind != WIRE_THREAD_JOIN && kind != WIRE_COUNTER;
-    return kind == WIRE_UNLOAD || kind == WIRE_EXIT || kind == WIRE_PAUSE || kind == WIRE_RESUME;
+    return kind == WIRE_UNLOAD || kind == WIRE_EXIT || kind == WIRE_PAUSE || kind == WIRE_RESUME ||
+           kind == WIRE_COUNTERS_END;
 }
 
 /* Rings are merged in order of rank: by time, and on a tie what gives memory up comes first. */
@@ -235,6 +241,8 @@ struct wire_module {
     uint64_t bias;     /* an address in memory minus its address in the file's ELF address space */
     uint64_t plan_key; /* these three are for WIRE_PLAN */
     uint8_t is_program, only_named;
+    uint32_t page, slot; /* these three are for WIRE_COUNT_PLAN; the page goes to the slot */
+    uint8_t is_unpatchable;
     uint8_t asks_usable_size;
     uint8_t build_id_size;
     uint8_t build_id[WIRE_MAX_BUILD_ID];
@@ -293,4 +301,5 @@ union wire_metadata {
     struct wire_module module;
     struct wire_jitdump jitdump;
     struct wire_exec exec;
+    struct wire_counter counter;
 };

@@ -10,6 +10,7 @@
 
 #include "base/invariant.h"
 #include "wire/control.h"
+#include "wire/patch/counting.h"
 
 /* How the recording of an image began. Only after an exec has every one of its blocks been seen. */
 enum wire_origin {
@@ -45,6 +46,10 @@ struct wire_ring {
     pthread_mutex_t exec_lock; /* robust, and held across exec: the kernel marks a success */
     _Alignas(128) uint8_t bytes[RING_SMALL_BYTES];
 };
+
+_Static_assert(SLOT_COUNTERS * sizeof(uint64_t) <= RING_SMALL_BYTES &&
+                   sizeof(struct count_page) <= RING_SMALL_BYTES,
+               "these take the place of a ring's bytes");
 
 /* How the reader gets a ring's large buffer, when it needs it. `map` may give NULL. */
 struct ring_buffer_source {

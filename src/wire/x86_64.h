@@ -14,15 +14,15 @@ static inline uint64_t counter_unordered(void)
     return __builtin_ia32_rdtsc();
 }
 
-static inline uint64_t counter_ordered(void)
-{
-    __builtin_ia32_lfence();
-    return __builtin_ia32_rdtsc();
-}
-
 static inline void counter_barrier(void)
 {
-    __builtin_ia32_lfence();
+    __asm__ volatile("lfence" ::: "memory"); /* the built-in needs vector registers */
+}
+
+static inline uint64_t counter_ordered(void)
+{
+    counter_barrier();
+    return __builtin_ia32_rdtsc();
 }
 
 /* The compiler's own would only read, unless it is told of a newer processor. Older ones ignore

@@ -1,6 +1,4 @@
 # The checking agent is compiled apart, since it calls check_stack from the hooks.
-set_source_files_properties(${PROJECT_SOURCE_DIR}/src/agent/common/strings.c
-                            PROPERTIES COMPILE_OPTIONS -ffreestanding)
 cairn_agent_objects(cairn_checking_objects check_stacks.c)
 target_compile_definitions(cairn_checking_objects PRIVATE CAIRN_CHECK_STACKS)
 cairn_agent(cairn_checking_agent cairn-checking cairn_checking_objects

@@ -58,6 +58,11 @@ void side_stack_run(void (*work)(void *), void *argument)
     signals_set_mask(mask);
 }
 
+bool side_stack_is_in_use(void)
+{
+    return is_aside;
+}
+
 void side_stack_free_all(void)
 {
     for (struct side_stack *stack = &first; stack && !is_aside; stack = stack->next)

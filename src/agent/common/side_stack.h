@@ -11,6 +11,9 @@
 /* Calls may nest. If there is no memory for a stack, the work runs where it is. */
 void side_stack_run(void (*work)(void *), void *argument);
 
+/* Whether the calling thread is doing such work. */
+bool side_stack_is_in_use(void);
+
 /* Only switches stacks. Unwinders find their way back through its frame. */
 HIDDEN void run_on_stack(void *argument, void (*work)(void *), void *top);
 

@@ -86,6 +86,17 @@ static void announce_module(struct thread *thread, const struct link_map *module
     add_known(module);
 }
 
+void modules_introduce_module(struct thread *thread, const struct link_map *module)
+{
+    if (module && !find_known(module))
+        announce_module(thread, module, false);
+}
+
+void modules_introduce(struct thread *thread, uintptr_t address)
+{
+    modules_introduce_module(thread, loaded_module_at(address));
+}
+
 static const struct link_map *find_module(uint64_t return_address, struct unwind_tables *tables)
 {
     struct dl_find_object found;
@@ -110,8 +121,7 @@ static unwind_rule find_rule(void *context, uint64_t return_address)
     if (!module)
         return is_signal_return ? RULE_SIGNAL_RETURN
                                 : rule_from_code(&thread->rules, return_address, true);
-    if (!find_known(module))
-        announce_module(thread, module, false);
+    modules_introduce_module(thread, module);
     /* A handler forked during this walk: the child now takes the module for known, but the event
      * went nowhere. */
     struct thread *successor = thread->writer.abandoned ? thread_enter(CALLER()) : NULL;

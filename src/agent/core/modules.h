@@ -19,6 +19,11 @@ void modules_watch(void (*callback)(const struct link_map *));
 /* Says where the module and its file are. Returns the end of the path, for send_metadata. */
 const char *modules_describe(const struct link_map *module, struct wire_module *metadata);
 
+/* Makes sure that the recorder knows the module, or the one that holds the address if any does. The
+ * caller has entered the thread. */
+void modules_introduce_module(struct thread *thread, const struct link_map *module);
+void modules_introduce(struct thread *thread, uintptr_t address);
+
 /* dlopen has mapped a module. If its file may not last, waits until the recorder has opened it. */
 void modules_notice_load(const struct link_map *module);
 

@@ -74,6 +74,7 @@ struct thread {
         uint64_t null_root; /* the latest root that returned to address 0 */
     } plain;
     struct depth_budget depth_budget;
+    struct counters *counters;    /* of calls, like the next; or NULL */
     struct thread_timer timer;    /* of the outermost state only */
     union wire_metadata metadata; /* too large for a small stack */
 };

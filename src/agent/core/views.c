@@ -17,6 +17,7 @@ enum {
 };
 
 struct buffers buffers;
+bool views_keep_rings_writable;
 
 static rlim_t soft_limit(int resource)
 {
@@ -202,9 +203,14 @@ static bool use_spare(struct views *views)
 void views_unmap_rings(struct views *views)
 {
     views_drop_spares(views);
-    for (uint32_t group = 0; group < wire_group_count(views->slot_count); group++)
-        if (views->groups[group])
-            SYSTEM_CALL(SYS_munmap, atomic_exchange(&views->groups[group], NULL), WIRE_GROUP_BYTES);
+    for (uint32_t group = 0; group < wire_group_count(views->slot_count); group++) {
+        struct wire_ring *rings =
+            views->groups[group] ? atomic_exchange(&views->groups[group], NULL) : NULL;
+        if (rings && views_keep_rings_writable)
+            memory_detach(rings, WIRE_GROUP_BYTES);
+        else if (rings)
+            SYSTEM_CALL(SYS_munmap, rings, WIRE_GROUP_BYTES);
+    }
     if (atomic_exchange(&views->has_first_slot, false))
         views_unmap_buffer(views->first_buffer);
 }

@@ -31,6 +31,10 @@ void views_drop_spares(struct views *views);
 /* Only if no thread has one of them. */
 void views_unmap_rings(struct views *views);
 
+/* Set once slots hold counters of calls, to which a thread may write at any time. Private pages
+ * then take the place of the rings. */
+extern HIDDEN bool views_keep_rings_writable;
+
 /* The next three are for a side stack. They need no descriptor, path or privilege, so they work
  * whatever the program has done to those. */
 

@@ -170,9 +170,17 @@ static uintptr_t checked_new(size_t size)
     return sampled_heap_gap_is_current() ? REAL_OF_ONE(HOOK_standard_malloc)(size) : 0;
 }
 
+/* Where the runtime's malloc may be another, its operator new has to call that. Its own calls may
+ * also be counted. */
+static bool may_skip_runtime(void)
+{
+    return process.heap_mode && !rewritten_slots_may_be_in_use() &&
+           !connection.control->counts_calls;
+}
+
 static uintptr_t runtime_aligned_new_hook(PARAMETERS)
 {
-    if (!process.heap_mode || rewritten_slots_may_be_in_use())
+    if (!may_skip_runtime())
         return REAL(HOOK_RUNTIME_ALIGNED_NEW)(a, b, c);
     uintptr_t block = 0, rounded = ((a ? a : 1) + b - 1) & -b;
     self.in_allocator = true;
@@ -194,13 +202,11 @@ struct redirection heap_hooks[HOOK_COUNT] = {
 
 void heap_hooks_choose(void)
 {
-    /* Where the runtime's malloc may be another, its operator new has to call that. */
-    bool is_rewritten = rewritten_slots_may_be_in_use();
-    bool has_only_glibc = !libraries.has_other_allocator && !is_rewritten;
+    bool has_only_glibc = !libraries.has_other_allocator && !rewritten_slots_may_be_in_use();
     bool is_direct = process.heap_mode == HEAP_EXACT && has_only_glibc && !scan_wait.paces;
-    void *new_hook = process.heap_mode && !is_rewritten ? (void *)runtime_new_hook
-                                                        : heap_hooks[HOOK_RUNTIME_NEW].real;
-    full_hooks[HOOK_RUNTIME_NEW] = is_direct ? (void *)direct_new_hook : new_hook;
+    void *new_hook = is_direct ? (void *)direct_new_hook : (void *)runtime_new_hook;
+    full_hooks[HOOK_RUNTIME_NEW] =
+        may_skip_runtime() ? new_hook : heap_hooks[HOOK_RUNTIME_NEW].real;
     full_hooks[HOOK_standard_malloc] =
         is_direct ? (void *)direct_malloc_hook : (void *)standard_malloc_hook;
     full_hooks[HOOK_standard_free] =
@@ -208,7 +214,8 @@ void heap_hooks_choose(void)
     allocator.leaves_links =
         process.heap_mode == HEAP_EXACT && !libraries.has_named_allocator &&
         (libraries.has_linking_allocator || allocator_is_linking(allocator.name));
-    sampled_heap.quick = sampled_heap.run && has_only_glibc ? sampled_heap.blocks : NULL;
+    sampled_heap.quick =
+        sampled_heap.run && has_only_glibc && may_skip_runtime() ? sampled_heap.blocks : NULL;
     is_quick_way_closed = !sampled_heap.quick;
 }
 

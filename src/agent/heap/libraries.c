@@ -277,6 +277,8 @@ static void follow_new(const struct link_map *module)
     modules_notice_load(module);
     if (libraries.patch_new)
         libraries.patch_new(module);
+    if (libraries.count_in_new)
+        libraries.count_in_new(module);
     if (!is_patched(module) && !is_allocator(module)) {
         /* Unless it brings a library that replaces mmap. */
         if (libraries_bind_deeply && !loaded_definer(module->l_next, "mmap"))
@@ -319,6 +321,8 @@ OBSERVER before_loader_malloc(void)
 OBSERVER before_loader_free(const void *block)
 {
     new_modules_notice_free(block);
+    if (libraries.on_loader_free)
+        libraries.on_loader_free(block);
     struct library *library = block ? libraries_find(block) : NULL;
     if (library)
         forget(library);

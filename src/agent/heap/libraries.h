@@ -32,6 +32,9 @@ extern HIDDEN struct libraries {
         _Atomic bool is_used;
     } items[MAX_LIBRARIES];
     void (*patch_new)(const struct link_map *module); /* unless NULL, sees each new one first */
+    /* Unless NULL, the first sees it next. The second sees each block that may be a link_map. */
+    void (*count_in_new)(const struct link_map *module);
+    void (*on_loader_free)(const struct link_map *block);
     struct range agent_code, mimalloc_code;
     void (*on_second_libc)(const struct link_map *module); /* set before any is followed */
 } libraries;

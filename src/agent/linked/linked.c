@@ -84,11 +84,14 @@ static bool add_hook(struct patch_area *area, struct linked_hook *hook)
 {
     const struct planned_hook *planned = hook->planned;
     bool is_midway = planned->role == ROLE_CLIENT_CALL;
-    void *original = is_midway
-                         ? patch_area_add(area, &planned->patch, ENTER_MIDWAY, hook, midway_entry)
-                     : planned->is_guarded
-                         ? patch_area_add(area, &planned->patch, ENTER_GUARDED, hook, guarded_entry)
-                         : patch_area_add(area, &planned->patch, ENTER_AS_THUNK, hook, NULL);
+    struct trampoline_order order = {&planned->patch, .entry = ENTER_AS_THUNK,
+                                     .record = (uintptr_t)hook};
+    if (is_midway || planned->is_guarded) {
+        order.entry = is_midway ? ENTER_MIDWAY : ENTER_GUARDED;
+        order.handler = (uintptr_t)(is_midway ? midway_entry : guarded_entry);
+    }
+    struct trampoline *trampoline = patch_area_add(area, order);
+    void *original = trampoline ? trampoline->original : NULL;
     hook->pool_hash = wire_pool_hash(planned->pool);
     struct thunk *thunk = linked_thunk(hook);
     bool is_use = planned->kind != MALLCTL && planned->kind != ALLOCATORS_OWN_WORK;
@@ -175,10 +178,8 @@ static void take_as_malloc(struct library *library)
 static void write_jumps(struct library *library, bool is_running)
 {
     struct linked_module *linked = library->linked;
-    if (linked->jumps && is_running && connection.control->writes_jumps) {
+    if (linked->jumps && is_running && patch_jumps_promise(linked->jumps)) {
         linked->is_promised = true;
-        linked->jumps->next = connection.control->pending_jumps;
-        connection.control->pending_jumps = (uintptr_t)linked->jumps;
     } else if (linked->jumps) {
         if (is_running || !redirect_code(library->module, linked->jumps)) {
             note_unseen(1u << (is_running ? WIRE_UNSEEN_RUNNING : WIRE_UNSEEN_UNWRITABLE));
@@ -269,11 +270,8 @@ void linked_continue_in_child(void)
     for (size_t i = 0; i < libraries.count; i++) {
         const struct library *library = &libraries.items[i];
         struct linked_module *linked = library->plan ? library->linked : NULL;
-        if (!linked || !linked->is_promised)
-            continue;
-        const struct pending_jump *first = linked->jumps->items;
-        if (memcmp((const void *)first->address, first->old, sizeof first->old) == 0 &&
-            !redirect_code(library->module, linked->jumps))
+        if (linked && linked->is_promised &&
+            !patch_jumps_keep_promise(library->module, linked->jumps))
             note_unseen(1u << WIRE_UNSEEN_UNWRITABLE);
     }
 }

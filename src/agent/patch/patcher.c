@@ -2,7 +2,9 @@
 
 #include "agent/common/memory.h"
 #include "agent/common/own_memory.h"
+#include "agent/core/connection.h"
 #include "agent/loader/loaded.h"
+#include "agent/loader/redirect.h"
 
 #include <string.h>
 #include <sys/auxv.h>
@@ -52,6 +54,8 @@ bool patch_area_open(struct patch_area *area, const struct link_map *module, siz
     *area = (struct patch_area){module,
                                 {(uintptr_t)memory, size},
                                 (struct trampoline *)(void *)memory,
+                                0,
+                                count,
                                 (struct pending_jumps *)(void *)(memory + code),
                                 memory + code + jumps};
     return true;
@@ -63,15 +67,23 @@ static bool is_readable_code(const struct link_map *module, uintptr_t address)
            (PROT_READ | PROT_EXEC);
 }
 
-void *patch_area_add(struct patch_area *area, const struct patch *patch,
-                     enum trampoline_entry entry, const void *record, void (*handler)(void))
+static struct trampoline *build(struct patch_area *area, struct trampoline_order order,
+                                uint8_t *jump)
 {
-    struct trampoline *trampoline = &area->trampolines[area->jumps->count];
+    struct trampoline *trampoline = &area->trampolines[area->count];
+    order.bias = area->module->l_addr;
+    order.address = (uintptr_t)trampoline;
+    return area->count < area->capacity && trampoline_build(&order, trampoline, jump) ? trampoline
+                                                                                      : NULL;
+}
+
+struct trampoline *patch_area_add(struct patch_area *area, struct trampoline_order order)
+{
+    const struct patch *patch = order.patch;
     struct pending_jump *jump = &area->jumps->items[area->jumps->count];
-    struct trampoline_order order = {patch, area->module->l_addr, (uintptr_t)trampoline,
-                                     entry, (uintptr_t)record,    (uintptr_t)handler};
+    struct trampoline *trampoline = build(area, order, jump->new);
     uintptr_t site = area->module->l_addr + patch->site;
-    if (!trampoline_build(&order, trampoline, jump->new) || !is_readable_code(area->module, site) ||
+    if (!trampoline || !is_readable_code(area->module, site) ||
         !is_readable_code(area->module, site + patch->size - 1) ||
         memcmp((const void *)site, patch->bytes, patch->size) != 0 ||
         (patch_moves_call(patch) && has_shadow_stack()))
@@ -80,11 +92,35 @@ void *patch_area_add(struct patch_area *area, const struct patch *patch,
     jump->size = patch->size;
     memcpy(jump->old, patch->bytes, sizeof jump->old);
     area->jumps->count++;
-    return trampoline->original;
+    area->count++;
+    return trampoline;
+}
+
+struct trampoline *patch_area_add_detour(struct patch_area *area, struct trampoline_order order)
+{
+    struct trampoline *trampoline = build(area, order, NULL);
+    area->count += trampoline != NULL;
+    return trampoline;
 }
 
 bool patch_area_seal(const struct patch_area *area)
 {
     return SYSTEM_CALL(SYS_mprotect, area->memory.start,
                        (uintptr_t)area->jumps - area->memory.start, PROT_READ | PROT_EXEC) == 0;
+}
+
+bool patch_jumps_promise(struct pending_jumps *jumps)
+{
+    if (!connection.control->writes_jumps)
+        return false;
+    jumps->next = connection.control->pending_jumps;
+    connection.control->pending_jumps = (uintptr_t)jumps;
+    return true;
+}
+
+bool patch_jumps_keep_promise(const struct link_map *module, const struct pending_jumps *jumps)
+{
+    const struct pending_jump *first = jumps->items;
+    return memcmp((const void *)first->address, first->old, sizeof first->old) != 0 ||
+           redirect_code(module, jumps);
 }

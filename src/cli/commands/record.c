@@ -48,6 +48,11 @@ static const struct option_spec option_pool = {
     .value = "FUNCTION",
     .help = "show an arena's blocks as a pool: 'take(pool, size)', 'give(_, block)', 'clear(pool)'",
     .repeats = true};
+static const struct option_spec option_count = {
+    .name = "count",
+    .value = "REGEX",
+    .help = "count every call of the functions that match, by caller, for the metric calls",
+    .repeats = true};
 static const struct option_spec option_cpu = {.name = "cpu",
                                               .value = "SOURCE",
                                               .help = "where CPU samples come from",
@@ -204,6 +209,27 @@ static bool read_named_functions(const struct arguments *arguments,
     return ok;
 }
 
+static bool read_counted(const struct arguments *arguments, struct record_options *options,
+                         struct error *error)
+{
+    if (!arguments_has(arguments, &option_count))
+        return true;
+    if (options->whole_system)
+        return FAIL(error, "--system records CPU time only; to count calls, choose a process with "
+                           "-p PID, or start the program with 'cairn record PROGRAM'");
+    if (arguments_has(arguments, &option_gdb))
+        return FAIL(error, "--count does not go with --gdb: a breakpoint at the start of a counted "
+                           "function would land in Cairn's patch of it");
+    text_list texts = arguments_all(arguments, &option_count);
+    bool ok = count_patterns_check_support(error);
+    VEC_EACH (text, texts)
+        ok = ok && count_patterns_add(&options->settings.counted, *text, error);
+    VEC_FREE(texts);
+    if (!ok)
+        count_patterns_free(&options->settings.counted);
+    return ok;
+}
+
 static bool read_settings(const struct arguments *arguments, struct record_options *options,
                           struct error *error)
 {
@@ -224,7 +250,7 @@ static bool read_settings(const struct arguments *arguments, struct record_optio
         .follows_children = !arguments_has(arguments, &option_no_children),
     };
     return options->settings.heap || options->settings.cpu != PROFILE_CPU_OFF ||
-           asks_for_wall(arguments) ||
+           asks_for_wall(arguments) || arguments_has(arguments, &option_count) ||
            FAIL(error, "--heap off and --cpu off together leave nothing to record; for wall time "
                        "alone, add --wall on");
 }
@@ -237,10 +263,11 @@ static bool read_attaching(const struct arguments *arguments, struct record_opti
     settings->attached_pid = options->pid;
     settings->heap &= arguments_has(arguments, &option_heap) || settings->sample_bytes ||
                       arguments_has(arguments, &option_holders);
-    options->may_use_timers &= settings->heap;
+    options->may_use_timers &= settings->heap || arguments_has(arguments, &option_count);
     if (settings->takes_in_children && !settings->follows_children)
         return FAIL(error, "--children and --no-children contradict each other");
     return settings->heap || settings->cpu != PROFILE_CPU_OFF || asks_for_wall(arguments) ||
+           arguments_has(arguments, &option_count) ||
            FAIL(error, "-p with --cpu off leaves nothing to record; add --heap exact, or for wall "
                        "time alone --wall on");
 }
@@ -333,6 +360,10 @@ static int run_record(const struct arguments *arguments, struct error *error)
         !arguments_duration(arguments, &option_checkpoint, &options.checkpoint_ns, error) ||
         !read_named_functions(arguments, &options.settings, error))
         return STATUS_USAGE;
+    if (!read_counted(arguments, &options, error)) {
+        named_functions_free(&options.settings.named);
+        return STATUS_USAGE;
+    }
     if (arguments_has(arguments, &option_gdb))
         return gdb_become(arguments, &option_gdb, options.output, error);
 
@@ -346,6 +377,7 @@ static int run_record(const struct arguments *arguments, struct error *error)
     free(result.path);
     service_free(&service);
     named_functions_free(&options.settings.named);
+    count_patterns_free(&options.settings.counted);
     return result.signal ? status_of_signal(result.signal) : result.status;
 }
 
@@ -365,11 +397,12 @@ const struct command record_command = {
     .examples =
         TEXTS("cairn record ./server --port 8080", "cairn record -o build.cairn -- make -j8",
               "cairn record -p 4711 --heap exact --duration 30s", "cairn record --gdb ./server",
+              "cairn record --count '^parse_' ./server",
               "cairn record --heap sampled --every 60s --listen 6060 ./server"),
     .options = OPTIONS(&option_output, &option_quiet, &option_heap, &option_holders, &option_scan,
                        &option_sample_bytes, &option_sample_seed, &option_allocator, &option_pool,
-                       &option_cpu, &option_hz, &option_wall, &option_pid, &option_children,
-                       &option_system, &option_duration, &option_no_children, &option_checkpoint,
-                       SERVICE_OPTIONS, &option_gdb, &option_in_place),
+                       &option_count, &option_cpu, &option_hz, &option_wall, &option_pid,
+                       &option_children, &option_system, &option_duration, &option_no_children,
+                       &option_checkpoint, SERVICE_OPTIONS, &option_gdb, &option_in_place),
     .run = run_record,
 };

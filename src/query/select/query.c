@@ -275,10 +275,23 @@ static void ask_for_peak_directly(struct query *query)
     }
 }
 
+/* A function's first instruction may belong to another that is inlined into it. */
+static struct call *find_entered_functions(const struct profile *profile)
+{
+    struct call *sites = xcalloc(profile->rows.count, sizeof *sites);
+    for (size_t row = 0; row < profile->rows.count; row++)
+        sites[row] = outermost_call(profile, profile->rows.items[row].stack);
+    return sites;
+}
+
 /* Wrappers are folded for memory. For a foreign metric, such as instructions, a cost in malloc is
  * malloc's own, so only what --alloc-fn names is folded. */
 static bool choose_sites(struct query *query, const char *metric, struct error *error)
 {
+    if (metric_named(metric)->family == FAMILY_CALLS) {
+        query->sites = find_entered_functions(query->profile);
+        return true;
+    }
     if (!query_is_of_memory(query, metric)) {
         if (metric_is_of_threads(metric) || !query->options.alloc_fn_count)
             return true;

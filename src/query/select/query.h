@@ -235,6 +235,14 @@ static inline struct call innermost_call(const struct profile *profile, uint32_t
     return (struct call){stack, stack ? stack_location(profile, stack)->first_frame : 0};
 }
 
+/* That of the function which the code of the stack's location belongs to. */
+static inline struct call outermost_call(const struct profile *profile, uint32_t stack)
+{
+    struct call call = innermost_call(profile, stack);
+    call.frame += stack ? stack_location(profile, stack)->frame_count - 1 : 0;
+    return call;
+}
+
 /* The call itself or its nearest caller in the user's code, which must be known. */
 struct call find_my_call(const struct query *query, struct call call);
 

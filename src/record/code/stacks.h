@@ -28,6 +28,7 @@ enum code_label {
     LABEL_STOPPED,
     LABEL_WAITING_FOR_CPU,
     LABEL_WAITING_FOR_CAIRN,
+    LABEL_TAIL_CALL,
     LABEL_COUNT
 };
 

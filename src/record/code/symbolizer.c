@@ -34,6 +34,7 @@ static const char *const label_names[] = {
     [LABEL_STOPPED] = PROFILE_STOPPED,
     [LABEL_WAITING_FOR_CPU] = PROFILE_WAITING_FOR_CPU,
     [LABEL_WAITING_FOR_CAIRN] = PROFILE_WAITING_FOR_CAIRN,
+    [LABEL_TAIL_CALL] = PROFILE_TAIL_CALL,
 };
 
 struct symbolizer_module {

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "os/thread.h"
+#include "record/counts/call_counts.h"
 #include "record/cpu/tracker.h"
 #include "record/drain/drain.h"
 #include "record/scan/scanner.h"
@@ -177,6 +178,8 @@ struct collector *collector_start(const struct collector_inputs *inputs)
     collector->ledger.settings = inputs->settings;
     collector->ledger.plans = &channel->control->plans;
     collector->ledger.plan_server = inputs->plan_server;
+    if (inputs->count_plans)
+        collector->ledger.calls = call_counts_new(&collector->ledger, channel, inputs->count_plans);
     if (inputs->program)
         lineage_expect(&collector->ledger.lineage, NULL, inputs->program, false, 0);
     struct sampler_inputs shared = {&collector->ledger.stacks,
@@ -322,6 +325,7 @@ void collector_free(struct collector *collector)
     symbolizer_stop(collector->symbolizer);
     if (collector->sweeping.run)
         job_wait(collector->sweeping);
+    call_counts_free(collector->ledger.calls);
     profile_free(&collector->last_interval.profile);
     sem_destroy(&collector->answered);
     free(collector);

@@ -20,7 +20,8 @@ struct collector_inputs {
     const struct perf_events *events; /* or NULL */
     uint32_t pid;                     /* of the first process; 0 for the whole system */
     number_list attached; /* the processes of -p that were there before; must outlast it */
-    struct plan_server plan_server; /* with its plans for those; the collector takes it over */
+    struct plan_server plan_server;  /* with its plans for those; the collector takes it over */
+    struct count_plans *count_plans; /* likewise; NULL unless calls are counted */
     struct request_server server;
     bool adopts_orphans; /* of the program, and has no other children but the relay */
 };

@@ -95,6 +95,7 @@ bool channel_open(struct channel *channel, enum wire_clock clock,
     control->slot_count = channel->slot_count;
     control->follows_children = settings->follows_children;
     control->records_heap = settings->heap;
+    control->counts_calls = settings->counted.count > 0;
     control->scans = settings->scans;
     control->sample_bytes = settings->sample_bytes;
     control->sample_seed = settings->sample_seed;

@@ -238,6 +238,15 @@ static struct note *word_note(enum note_reason reason, const char *subjects,
 {
     enum note_kind kind = wordings[reason].kind;
     const char *before = wordings[reason].before, *after = wordings[reason].after;
+    if (settings->counted.count && reason == REASON_GAP + WIRE_GAP_UNPATCHED)
+        return notes_add(
+            notes, kind,
+            "No calls were counted in %s, nor was a linked allocator seen: Cairn could not patch "
+            "it while it ran. Try again, or start it with `cairn record`.",
+            subjects);
+    if (settings->counted.count && !before)
+        return notes_add(notes, kind, "The calls of %s were not counted%s: %s", subjects,
+                         settings->heap ? ", nor its heap seen" : "", after);
     if (before)
         return notes_add(notes, kind, "%s%s%s", before, subjects, after);
     if (settings->cpu != PROFILE_CPU_TIMER)
@@ -263,6 +272,9 @@ void pending_notes_word(const struct pending_notes *notes, const struct record_s
             note_add_subject(note, named[i]);
         if (note && (note->gaps & GAP_HOOKS) == GAP_HOOKS && settings->cpu == PROFILE_CPU_TIMER)
             note->gaps |= GAP_CPU | GAP_WALL; /* timers report through the agent too */
+        if (note && settings->counted.count &&
+            ((note->gaps & GAP_HOOKS) == GAP_HOOKS || reason == REASON_PAUSED))
+            note->gaps |= GAP_CALLS;
         free(subjects);
     }
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "patch/allocators/named.h"
+#include "patch/counting/patterns.h"
 #include "profile/profile.h"
 #include "wire/scan.h"
 
@@ -17,6 +18,7 @@ struct record_settings {
     bool takes_in_children;       /* those that it had by then, and their descendants */
     enum scan_mode scans;         /* SCAN_NEVER unless the heap is exact */
     struct named_functions named; /* borrowed */
+    count_patterns counted;       /* likewise */
 };
 
 #define TIMERS_DISTURB_GVISOR                                                                  \
@@ -25,5 +27,5 @@ struct record_settings {
 
 static inline bool settings_need_agent(const struct record_settings *settings)
 {
-    return settings->heap || settings->cpu == PROFILE_CPU_TIMER;
+    return settings->heap || settings->counted.count || settings->cpu == PROFILE_CPU_TIMER;
 }

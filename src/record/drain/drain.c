@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "os/limits.h"
 #include "record/code/generated.h"
-#include "record/heap/ledger.h"
+#include "record/counts/call_counts.h"
 #include "record/scan/scanner.h"
 #include "wire/call_probe.h"
 
@@ -184,6 +184,7 @@ static void end_image(struct drain *drain, struct producer *producer)
         pending_notes_add(&ledger->notes, REASON_UNWATCHED, image->name, 1);
     while (image->pauses)
         ledger_resume(ledger, image);
+    call_counts_end_image(ledger->calls, image);
     image_add_notes(image, &ledger->notes);
     ledger_check(ledger, image);
     for (enum space space = 0; space < SPACES; space++)
@@ -349,7 +350,9 @@ static void fold_threads(struct drain *drain, struct producer *producer)
     struct image *image = producer->image;
     if (!image || !tally_should_fold_threads(&image->tally, image->blocks.count))
         return;
+    call_counts_read(drain->ledger->calls, image);
     uint32_t *sites = ledger_fold_threads(drain->ledger, image);
+    call_counts_renumber(drain->ledger->calls, image, sites);
     VEC_EACH (item, producer->streams) {
         struct stream *stream = *item;
         VEC_EACH (piece, stream->remapped)

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "record/code/generated.h"
 #include "record/code/jit_process.h"
+#include "record/counts/call_counts.h"
 #include "record/scan/scanner.h"
 
 #include <stdio.h>
@@ -49,9 +50,11 @@ static bool apply_module(struct stream *stream, struct ledger *ledger, enum wire
     char build_id[2 * WIRE_MAX_BUILD_ID + 1] = "";
     for (size_t i = 0; i < metadata->build_id_size; i++)
         snprintf(build_id + 2 * i, 3, "%02x", metadata->build_id[i]);
+    if (kind == WIRE_COUNT_PLAN && !call_counts_answer(ledger->calls, image, metadata, build_id))
+        return false;
     if (kind == WIRE_MODULE)
         load_module(image, ledger, metadata, build_id);
-    else if (ledger->plans)
+    else if (kind == WIRE_PLAN && ledger->plans)
         plan_server_answer(&ledger->plan_server, ledger->plans, &ledger->settings.named, metadata,
                            build_id, image->identity.outer_pid);
     if (metadata->is_awaited) {
@@ -122,7 +125,10 @@ bool metadata_apply(struct stream *stream, struct ledger *ledger, enum wire_kind
         return true;
     case WIRE_MODULE:
     case WIRE_PLAN:
+    case WIRE_COUNT_PLAN:
         return apply_module(stream, ledger, kind, &metadata.module);
+    case WIRE_CALL_COUNTER:
+        return call_counts_add(ledger->calls, stream->image, stream->thread, &metadata.counter);
     case WIRE_ALLOCATOR:
         TERMINATE(metadata.message.text);
         free(stream->image->allocator);
@@ -206,6 +212,10 @@ bool metadata_apply_value(struct stream *stream, struct ledger *ledger, enum wir
         image_add_agent_memory(image, wire_region_start(value),
                                wire_region_start(value) + wire_region_size(value));
         return true;
+    case WIRE_UNCOUNTED:
+        return call_counts_note_failure(ledger->calls, image, value);
+    case WIRE_COUNTERS_END:
+        return call_counts_end_owner(ledger->calls, image, value);
     case WIRE_UNSEEN:
         if (value >= WIRE_UNSEEN_KINDS || !image->name)
             return false;

@@ -55,10 +55,11 @@ struct ledger {
     struct pending_notes notes;
     struct pool_names pool_names;
     struct plan_server plan_server;
-    struct plan_shelf *plans; /* in the control block; or NULL */
-    struct pauses pauses;     /* any thread may ask these */
-    uint64_t paused_cpu_ns;   /* by timers */
-    uint64_t agent_faults;    /* the agents' page faults, at the least */
+    struct plan_shelf *plans;  /* in the control block; or NULL */
+    struct call_counts *calls; /* NULL unless they are counted; the collector owns it */
+    struct pauses pauses;      /* any thread may ask these */
+    uint64_t paused_cpu_ns;    /* by timers */
+    uint64_t agent_faults;     /* the agents' page faults, at the least */
     uint64_t heap_samples, lost_events;
     struct record_settings settings; /* the heap alone, unless they are set */
 };

@@ -46,15 +46,20 @@ static uint32_t locate(struct stacks *stacks, struct image *image, uint64_t retu
     return location;
 }
 
+uint32_t ring_stack_add_frame(struct stacks *stacks, struct image *image, uint32_t parent,
+                              uint64_t return_address)
+{
+    uint32_t location = locate(stacks, image, return_address);
+    return location == AGENT_FRAME ? parent : stack_tree_node(&stacks->tree, parent, location);
+}
+
 uint32_t ring_stack_node(struct ring_stack *ring_stack, struct stacks *stacks, struct image *image)
 {
     ring_stack_refresh(ring_stack, image);
     struct ring_stack_frame *frames = ring_stack->frames.items;
     for (; ring_stack->resolved < ring_stack->depth; ring_stack->resolved++) {
         struct ring_stack_frame *frame = &frames[ring_stack->resolved + 1];
-        uint32_t location = locate(stacks, image, frame->address), parent = frame[-1].node;
-        frame->node =
-            location == AGENT_FRAME ? parent : stack_tree_node(&stacks->tree, parent, location);
+        frame->node = ring_stack_add_frame(stacks, image, frame[-1].node, frame->address);
     }
     return frames[ring_stack->depth].node;
 }

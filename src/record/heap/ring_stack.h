@@ -81,3 +81,7 @@ static inline uint32_t ring_stack_site(struct ring_stack *ring_stack, struct sta
     return site != PROFILE_NONE ? site
                                 : ring_stack_resolve(ring_stack, stacks, image, thread, space);
 }
+
+/* The node of one of the image's frames, which is added if it is new. The agent's have none. */
+uint32_t ring_stack_add_frame(struct stacks *stacks, struct image *image, uint32_t parent,
+                              uint64_t return_address);

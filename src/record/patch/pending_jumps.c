@@ -1,5 +1,6 @@
 #include "record/patch/pending_jumps.h"
 
+#include "base/map.h"
 #include "base/memory.h"
 #include "os/hold.h"
 #include "wire/patch/plan.h"
@@ -13,7 +14,8 @@ enum {
     TRIES = 200,
     PAUSE_US = 1000,
     PATIENCE_NS = 1000000000,
-    MAX_LISTS = 64,
+    MAX_LISTS = 4096,
+    MAX_JUMPS = 1 << 22, /* in each */
     SEARCHED_STACK_BYTES = 64 << 10,
     USER_CODE_SEGMENT = 0x33,
 };
@@ -23,6 +25,7 @@ struct writing {
     bool undoes;
     int memory;
     VEC(struct pending_jump) jumps;
+    struct map addresses; /* has theirs */
     bool is_in_the_way, has_failed;
 };
 
@@ -47,7 +50,7 @@ static bool read_jumps(struct writing *writing)
     struct pending_jumps head = {.next = writing->first_list};
     for (size_t lists = 0; head.next && lists < MAX_LISTS; lists++) {
         uint64_t items = head.next + sizeof head;
-        if (!read_memory(writing, head.next, &head, sizeof head) || head.count > MAX_PLANNED_HOOKS)
+        if (!read_memory(writing, head.next, &head, sizeof head) || head.count > MAX_JUMPS)
             return false;
         for (size_t i = 0; i < head.count; i++) {
             struct pending_jump jump;
@@ -68,8 +71,8 @@ static bool read_jumps(struct writing *writing)
 
 static bool is_inside(const struct writing *writing, uint64_t address)
 {
-    VEC_EACH (jump, writing->jumps)
-        if (address > jump->address && address < jump->address + PATCH_JUMP_BYTES)
+    for (uint64_t offset = 1; offset < PATCH_JUMP_BYTES; offset++)
+        if (map_get(&writing->addresses, address - offset))
             return true;
     return false;
 }
@@ -92,6 +95,9 @@ static void write_while_held(const held_thread_list *threads, void *context)
     struct writing *writing = context;
     writing->is_in_the_way = false;
     writing->has_failed = !read_jumps(writing);
+    map_free(&writing->addresses);
+    VEC_EACH (jump, writing->jumps)
+        map_put(&writing->addresses, jump->address, true);
     VEC_EACH (thread, *threads)
         writing->is_in_the_way |= is_inside(writing, thread->registers.rip) ||
                                   has_frame_inside(writing, thread->registers.rsp);
@@ -124,10 +130,11 @@ static bool change(pid_t pid, uint64_t first_list, bool undoes, struct error *er
     else if (ok && writing.is_in_the_way)
         ok = FAIL(error, "a thread stays at the start of one of its functions");
     if (!ok)
-        error_add_context(error, "cannot hook the allocator that is linked into process %d", pid);
+        error_add_context(error, "cannot patch the functions of process %d", pid);
     if (writing.memory >= 0)
         close(writing.memory);
     VEC_FREE(writing.jumps);
+    map_free(&writing.addresses);
     return ok;
 }
 

@@ -2,44 +2,17 @@
 
 #include "base/memory.h"
 #include "patch/allocators/allocator_plan.h"
-#include "record/code/mapped_file.h"
+#include "record/patch/module_file.h"
 #include "symbol/elf/debug_search.h"
 #include "symbol/elf/file_guard.h"
 
 #include <fnmatch.h>
-#include <limits.h>
-#include <unistd.h>
-
-static struct elf_image *open_build(const char *path, const char *build_id)
-{
-    struct error ignored = {0};
-    struct elf_image *image = elf_image_open(path, ELF_MAP, &ignored);
-    if (image && strcmp(image->build_id, build_id) == 0)
-        return image;
-    elf_image_close(image);
-    return NULL;
-}
-
-/* Without a build id, nothing shows that the path means the same file here as it does there. */
-static struct elf_image *open_module(const struct wire_module *module, const char *build_id,
-                                     uint32_t pid)
-{
-    struct elf_image *image = *build_id || !pid ? open_build(module->path, build_id) : NULL;
-    int file = image || !pid ? -1 : mapped_file_open((pid_t)pid, module->start);
-    if (file < 0)
-        return image;
-    char *path = xasprintf("/proc/self/fd/%d", file);
-    image = open_build(path, build_id);
-    free(path);
-    close(file);
-    return image;
-}
 
 static struct module_plan *make_plan(struct plan_order order, const struct wire_module *module,
                                      const char *build_id, uint32_t pid)
 {
     file_guard_enter();
-    order.image = open_module(module, build_id, pid);
+    order.image = module_file_open(module, build_id, pid);
     if (order.image && !order.image->sections[SECTION_SYMTAB])
         order.debug = debug_search_locally(build_id, order.image);
     struct module_plan *plan = order.image ? allocator_plan_make(&order) : NULL;
@@ -83,59 +56,36 @@ static struct early_plan *find_early(const struct plan_server *server, uint64_t 
     return NULL;
 }
 
-/* The caller frees it. NULL if the file cannot be read. */
-static char *read_build_id(uint32_t pid, uint64_t start)
-{
-    int file = mapped_file_open((pid_t)pid, start);
-    if (file < 0)
-        return NULL;
-    char *path = xasprintf("/proc/self/fd/%d", file);
-    file_guard_enter();
-    struct elf_image *image = elf_image_open(path, ELF_MAP, &(struct error){0});
-    char *build_id = image ? xstrdup(image->build_id) : NULL;
-    elf_image_close(image);
-    file_guard_leave();
-    free(path);
-    close(file);
-    return build_id;
-}
+struct preparation {
+    struct plan_server *server;
+    const struct named_functions *named;
+};
 
-/* Whether the area begins a module that an agent will want a whole plan for. */
-static bool needs_plan(const area_list *areas, const struct area *area)
+static void prepare_module(void *context, const struct wire_module *module, const char *build_id,
+                           uint32_t pid)
 {
+    /* No agent will want a whole plan for these. */
     static const char *const others[] = {"libc.so*", "ld-linux*", "lib*malloc*.so*",
                                          "*libcairn.so*"};
-    bool has_code = false;
-    for (const struct area *part = area;
-         part < areas->items + areas->count && part->inode == area->inode; part++)
-        has_code |= part->is_executable;
+    const struct preparation *preparation = context;
+    struct plan_server *server = preparation->server;
     for (size_t i = 0; i < COUNT_OF(others); i++)
-        has_code &= fnmatch(others[i], basename(area->name), 0) != 0;
-    return has_code && area->inode && !area->offset && !area->is_shared;
+        if (fnmatch(others[i], basename(module->path), 0) == 0)
+            return;
+    if (find_early(server, module->start, build_id, pid))
+        return;
+    struct plan_order order = {.named = preparation->named,
+                               .is_program = module->is_program,
+                               .outcomes = server->outcomes};
+    VEC_PUSH(server->early,
+             (struct early_plan){pid, module->start, xstrdup(build_id), order.is_program,
+                                 make_plan(order, module, build_id, pid)});
 }
 
 void plan_server_prepare(struct plan_server *server, const struct named_functions *named,
                          uint32_t pid)
 {
-    char link[32], program[PATH_MAX] = "";
-    snprintf(link, sizeof link, "/proc/%d/exe", procfs_living_thread((pid_t)pid));
-    if (readlink(link, program, sizeof program - 1) < 0)
-        return;
-    area_list areas = procfs_areas((pid_t)pid, false);
-    VEC_EACH (area, areas) {
-        char *build_id = needs_plan(&areas, area) ? read_build_id(pid, area->start) : NULL;
-        if (!build_id || find_early(server, area->start, build_id, pid)) {
-            free(build_id);
-            continue;
-        }
-        struct plan_order order = {.named = named,
-                                   .is_program = strcmp(area->name, program) == 0,
-                                   .outcomes = server->outcomes};
-        struct wire_module module = {.start = area->start};
-        VEC_PUSH(server->early, (struct early_plan){pid, area->start, build_id, order.is_program,
-                                                    make_plan(order, &module, build_id, pid)});
-    }
-    areas_free(&areas);
+    module_files_visit(pid, prepare_module, &(struct preparation){server, named});
 }
 
 void plan_server_free(struct plan_server *server)

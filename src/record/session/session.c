@@ -1,6 +1,7 @@
 #include "record/session/session.h"
 
 #include "os/limits.h"
+#include "record/counts/count_plans.h"
 #include "record/session/resources.h"
 
 #include <unistd.h>
@@ -21,11 +22,16 @@ static number_list list_running(pid_t pid, bool with_descendants)
 static void plan_ahead(struct session *session)
 {
     const struct record_settings *settings = &session->settings;
-    if (!settings->heap || !settings->attached_pid)
+    session->count_plans = settings->counted.count ? count_plans_new(&settings->counted) : NULL;
+    if (!settings_need_agent(settings) || !settings->attached_pid)
         return;
     number_list pids = list_running((pid_t)settings->attached_pid, settings->takes_in_children);
-    VEC_EACH (pid, pids)
-        plan_server_prepare(&session->plan_server, &settings->named, (uint32_t)*pid);
+    VEC_EACH (pid, pids) {
+        if (settings->heap)
+            plan_server_prepare(&session->plan_server, &settings->named, (uint32_t)*pid);
+        if (session->count_plans)
+            count_plans_prepare(session->count_plans, (uint32_t)*pid);
+    }
     VEC_FREE(pids);
 }
 
@@ -61,7 +67,7 @@ bool session_listen(struct session *session, bool admits_children, struct error 
 bool session_reserve(struct session *session, size_t needed, size_t optional, struct error *error)
 {
     struct record_settings *settings = &session->settings;
-    bool needs_wall = !settings->heap && settings->cpu == PROFILE_CPU_OFF;
+    bool needs_wall = !settings_need_agent(settings) && settings->cpu == PROFILE_CPU_OFF;
     size_t wanted = needed + optional + collector_count_threads(settings), threads;
     needed = wanted - optional - (settings->wall && !needs_wall);
     if (!resources_reserve(needed, wanted, &threads, error))
@@ -78,6 +84,8 @@ void session_begin(struct session *session, struct collector_inputs inputs)
     inputs.attached = session->settings.attached_pid ? session->running : (number_list){0};
     inputs.plan_server = session->plan_server;
     session->plan_server = (struct plan_server){0};
+    inputs.count_plans = session->count_plans;
+    session->count_plans = NULL;
     inputs.channel = &session->channel;
     inputs.events = session->settings.cpu == PROFILE_CPU_PERF ? &session->events : NULL;
     session->recording.collector = collector_start(&inputs);
@@ -95,6 +103,8 @@ void session_close(struct session *session)
     session->recording.collector = NULL;
     VEC_FREE(session->running);
     plan_server_free(&session->plan_server);
+    count_plans_free(session->count_plans);
+    session->count_plans = NULL;
     perf_events_close(&session->events);
     channel_close(&session->channel);
 }

@@ -8,7 +8,8 @@ struct session {
     struct record_settings settings; /* with the source of samples that could be had */
     bool lacks_threads;              /* for what is optional */
     number_list running; /* the processes to record that were there before, parents first */
-    struct plan_server plan_server; /* for them, until the session begins */
+    struct plan_server plan_server;  /* for them, until the session begins */
+    struct count_plans *count_plans; /* likewise; NULL unless calls are counted */
     struct clock clock;
     struct channel channel;
     struct perf_events events;

@@ -33,6 +33,8 @@ enum column {
     COLUMN_OWN_MAPPED,
     COLUMN_FILES,
     COLUMN_OWN_FILES,
+    COLUMN_CALLS,
+    COLUMN_TAIL_CALLS,
     COLUMN_CPU, /* from here on as in enum time_cost */
     COLUMN_SAMPLES,
     COLUMN_OVERHEAD,
@@ -67,6 +69,8 @@ static const struct {
     {PER_PROCESS_PREFIX, METRIC_ID_MAPPED},
     {"", METRIC_ID_MAPPED_FILES},
     {PER_PROCESS_PREFIX, METRIC_ID_MAPPED_FILES},
+    {"", METRIC_ID_CALLS},
+    {"", METRIC_ID_TAIL_CALLS},
     {"", METRIC_ID_CPU},
     {"", METRIC_ID_SAMPLES},
     {"", METRIC_ID_OVERHEAD},
@@ -146,6 +150,8 @@ static void fill_row(struct costs *costs, size_t row, const struct tally *tally,
     set_value(costs, first + COLUMN_SPACETIME, row, byte_milliseconds(costs->ledger, site));
     if (space != SPACE_HEAP)
         return;
+    set_value(costs, COLUMN_CALLS, row, extras->calls);
+    set_value(costs, COLUMN_TAIL_CALLS, row, extras->tail_calls);
     set_value(costs, COLUMN_LOST, row, extras->scanned.lost);
     set_value(costs, COLUMN_REACHABLE, row, extras->scanned.reachable);
     set_value(costs, COLUMN_LOST_DIRECT, row, extras->scanned.lost_direct);
@@ -261,6 +267,8 @@ static bool was_recorded(enum column column, const struct record_settings *setti
         return settings->cpu != PROFILE_CPU_OFF;
     case FAMILY_PERF:
         return settings->cpu == PROFILE_CPU_PERF;
+    case FAMILY_CALLS:
+        return settings->counted.count;
     case FAMILY_WALL:
         return settings->wall;
     default:

@@ -2,7 +2,7 @@
 
 #include "base/invariant.h"
 #include "base/memory.h"
-#include "record/heap/ledger.h"
+#include "record/counts/call_counts.h"
 #include "record/snapshot/parts.h"
 #include "record/tally/earlier_peaks.h"
 #include "record/timeline/timeline.h"
@@ -30,6 +30,7 @@ static struct pending_notes update_processes(const struct snapshot_sources *sour
     pending_notes_copy(&notes, &ledger->notes);
     plan_server_add_notes(&ledger->plan_server, &ledger->settings.named, &notes);
     VEC_EACH (image, ledger->lineage.running) {
+        call_counts_read(ledger->calls, *image);
         ledger_check(ledger, *image);
         image_update_entry(*image, monitor_read(sources->monitor, *image));
         image_add_notes(*image, &notes);
@@ -71,6 +72,7 @@ static void add_processes(struct snapshot *snapshot, const struct snapshot_sourc
             "was allocated since.");
     pending_notes_word(&notes, &ledger->settings, &snapshot->profile);
     pending_notes_free(&notes);
+    call_counts_add_notes(ledger->calls, &snapshot->profile.notes);
 }
 
 /* Frees the parts' lists of threads. */

@@ -212,6 +212,8 @@ static void add_extras(struct site_extras *sum, const struct site_extras *extras
     sum->scanned.lost_by_head += extras->scanned.lost_by_head;
     sum->allocs_variance += extras->allocs_variance;
     sum->bytes_variance += extras->bytes_variance;
+    sum->calls += extras->calls;
+    sum->tail_calls += extras->tail_calls;
     sum->reallocs += extras->reallocs;
     sum->realloc_shrinks += extras->realloc_shrinks;
     sum->realloc_bytes += extras->realloc_bytes;

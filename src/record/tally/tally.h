@@ -31,6 +31,7 @@ struct site_extras {
     struct scan_sums scanned;
     uint64_t reallocs, realloc_bytes; /* allocations that replaced a block, and that block's size */
     uint64_t realloc_shrinks;
+    uint64_t calls, tail_calls; /* of the function in which the stack ends; see record/counts */
     double allocs_variance, bytes_variance; /* where the heap is sampled */
     uint64_t size_counts[];                 /* SIZE_BINS of them, if the sizes are in several */
 };

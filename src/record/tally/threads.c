@@ -73,6 +73,7 @@ enum total {
     TOTAL_ALLOCS,
     TOTAL_BYTES,
     TOTAL_OTHER_MEMORY,
+    TOTAL_CALLS,
     TOTAL_FIRST_TIME,
     TOTALS = TOTAL_FIRST_TIME + TIME_COSTS
 };
@@ -91,6 +92,7 @@ static thread_totals *sum_threads(const struct tally *tally)
         own[site->space == SPACE_HEAP ? TOTAL_LIVE : TOTAL_OTHER_MEMORY] += site->live;
         own[TOTAL_ALLOCS] += site->allocs;
         own[TOTAL_BYTES] += site->bytes;
+        own[TOTAL_CALLS] += site_read_extras(site)->calls;
     }
     VEC_EACH (site, tally->time_sites)
         for (enum time_cost kind = 0; kind < TIME_COSTS; kind++)

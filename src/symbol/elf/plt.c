@@ -1,5 +1,7 @@
 #include "symbol/elf/plt.h"
 
+#include "wire/patch/stub_x86_64.h"
+
 #include <gelf.h>
 #include <string.h>
 
@@ -10,13 +12,7 @@ enum { STUB_ALIGNMENT = 8, MAX_STUB_BYTES = 24 };
  * give 0 if the code is no stub, or one that ends before `address`. */
 static uint64_t x86_64_slot(const uint8_t *code, uint64_t start, uint64_t address)
 {
-    size_t at = memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0 ? 4 : 0; /* endbr64 */
-    at += memcmp(code + at, "\x41\xbb", 2) == 0 ? 6 : 0;          /* mov $number, %r11d */
-    at += code[at] == 0xf2;                                       /* bnd */
-    int32_t distance;
-    memcpy(&distance, code + at + 2, sizeof distance);
-    bool is_jump = memcmp(code + at, "\xff\x25", 2) == 0; /* jmp *distance(%rip) */
-    return is_jump && address - start < 16 ? start + at + 6 + (uint64_t)distance : 0;
+    return address - start < 16 ? stub_slot(code, MAX_STUB_BYTES, start) : 0;
 }
 
 static uint64_t aarch64_slot(const uint32_t *code, uint64_t start, uint64_t address)

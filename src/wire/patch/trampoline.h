@@ -40,9 +40,15 @@ enum trampoline_entry {
     /* For a site inside a function: steps over the red zone, pushes the address after the patch,
      * and calls the handler. The function then goes on. */
     ENTER_MIDWAY,
+    /* The same, but it pushes the record, which is a return address for the site itself. */
+    ENTER_COUNTING,
+    /* For a patch of one indirect jump: pushes its target before the record. If that step is moved
+     * as it is, its `field` must be the offset of its ModRM byte. */
+    ENTER_COUNTING_TARGET,
+    ENTER_NOTHING, /* the instructions are moved only so that a jump among them can be diverted */
 };
 
-enum { TRAMPOLINE_BYTES = 128, TRAMPOLINE_MARKS = 8, MIDWAY_SKIPPED_BYTES = 128 };
+enum { TRAMPOLINE_BYTES = 128, TRAMPOLINE_MARKS = 10, MIDWAY_SKIPPED_BYTES = 128 };
 #define TRAMPOLINE_MAGIC 0x6d61727472696163u
 
 /* It is aligned to its size. It describes itself, so that a sample that falls into it can be
@@ -57,7 +63,7 @@ struct trampoline {
     struct trampoline_mark {
         uint8_t at, before, pushed;
     } marks[TRAMPOLINE_MARKS];
-    uint64_t unused, magic;
+    uint64_t magic;
 };
 
 struct trampoline_order {
@@ -66,10 +72,15 @@ struct trampoline_order {
     uint64_t address; /* at which the trampoline will run */
     enum trampoline_entry entry;
     uint64_t record, handler;
+    uint64_t diversions[PATCH_MAX_STEPS]; /* by step: unless 0, where that jump goes instead */
 };
 
-/* Makes the trampoline, and the jump to it. False if the patch is junk or something is out of
- * reach. */
+/* A patch for one of another's jumps, which is then always taken. It is too short to be written,
+ * but the jump can be diverted to its trampoline. */
+struct patch patch_of_jump(const struct patch *patch, unsigned step);
+
+/* Makes the trampoline, and unless `jump` is NULL the jump to it. False if the patch is junk or
+ * something is out of reach. */
 bool trampoline_build(const struct trampoline_order *order, struct trampoline *trampoline,
                       uint8_t jump[PATCH_JUMP_BYTES]);
 
