@@ -622,6 +622,12 @@ static bool decode_histogram(struct profile *profile, struct cursor message, str
     return ok;
 }
 
+/* As in cairn.proto. Nothing reads these any more. */
+static bool is_reserved(const ProtobufCMessageDescriptor *descriptor, uint32_t number)
+{
+    return descriptor == &cairn__processes__descriptor && (number == 31 || number == 32);
+}
+
 bool profile_decode(struct profile *profile, const uint8_t *bytes, size_t size,
                     enum profile_extent extent, struct error *error)
 {
@@ -640,7 +646,9 @@ bool profile_decode(struct profile *profile, const uint8_t *bytes, size_t size,
     const occurrences *histograms = parts_each(&message, "histograms");
     for (size_t i = 0; ok && extent == PROFILE_WHOLE && i < histograms->count; i++)
         ok = decode_histogram(profile, histograms->items[i], error);
-    profile->has_unknown_fields = ok && parts_have_unknown(&message);
+    profile->has_unknown_fields =
+        ok && message_has_unknown(&cairn__profile__descriptor,
+                                  (struct cursor){bytes, bytes + size, false}, is_reserved);
     parts_free(&message);
     return ok;
 }

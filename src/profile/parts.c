@@ -40,8 +40,7 @@ static bool fits(const ProtobufCFieldDescriptor *field, uint64_t wire_type, stru
 bool parts_split(struct parts *parts, const ProtobufCMessageDescriptor *descriptor,
                  struct cursor message)
 {
-    *parts =
-        (struct parts){descriptor, xcalloc(descriptor->n_fields, sizeof(occurrences)), {0}, false};
+    *parts = (struct parts){descriptor, xcalloc(descriptor->n_fields, sizeof(occurrences)), {0}};
     while (size_of(message)) {
         uint64_t key = cursor_uleb128(&message);
         struct cursor content = take_content(&message, key & 7);
@@ -51,7 +50,6 @@ bool parts_split(struct parts *parts, const ProtobufCMessageDescriptor *descript
             return false;
         if (field)
             VEC_PUSH(parts->by_field[field - descriptor->fields], content);
-        parts->has_unknown |= !field;
     }
     return true;
 }
@@ -66,21 +64,21 @@ void parts_free(struct parts *parts)
     VEC_FREE(parts->joined);
 }
 
-bool parts_have_unknown(const struct parts *parts)
+bool message_has_unknown(const ProtobufCMessageDescriptor *descriptor, struct cursor message,
+                         bool (*is_reserved)(const ProtobufCMessageDescriptor *, uint32_t number))
 {
-    bool has_unknown = parts->has_unknown;
-    for (size_t i = 0; i < parts->descriptor->n_fields; i++) {
-        const ProtobufCFieldDescriptor *field = &parts->descriptor->fields[i];
-        if (field->type != PROTOBUF_C_TYPE_MESSAGE)
-            continue;
-        VEC_EACH (content, parts->by_field[i]) {
-            struct parts inner;
-            has_unknown |=
-                parts_split(&inner, field->descriptor, *content) && parts_have_unknown(&inner);
-            parts_free(&inner);
-        }
+    while (size_of(message)) {
+        uint32_t key = (uint32_t)cursor_uleb128(&message);
+        struct cursor content = take_content(&message, key & 7);
+        const ProtobufCFieldDescriptor *field =
+            protobuf_c_message_descriptor_get_field(descriptor, key >> 3);
+        if (!field && !is_reserved(descriptor, key >> 3))
+            return true;
+        if (field && field->type == PROTOBUF_C_TYPE_MESSAGE &&
+            message_has_unknown(field->descriptor, content, is_reserved))
+            return true;
     }
-    return has_unknown;
+    return false;
 }
 
 static const ProtobufCFieldDescriptor *field_of(const struct parts *parts, const char *name)

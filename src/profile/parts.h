@@ -15,7 +15,6 @@ struct parts {
     const ProtobufCMessageDescriptor *descriptor; /* its numbers must all be varints */
     occurrences *by_field;
     VEC(uint8_t *) joined;
-    bool has_unknown;
 };
 
 /* False if the message is malformed. Free the parts either way. Unknown fields are passed over. */
@@ -24,7 +23,8 @@ bool parts_split(struct parts *parts, const ProtobufCMessageDescriptor *descript
 void parts_free(struct parts *parts);
 
 /* Whether the message, or any within it, has a field that its descriptor lacks. */
-bool parts_have_unknown(const struct parts *parts);
+bool message_has_unknown(const ProtobufCMessageDescriptor *descriptor, struct cursor message,
+                         bool (*is_reserved)(const ProtobufCMessageDescriptor *, uint32_t number));
 
 /* These take the name of one of the descriptor's fields. */
 

@@ -270,7 +270,8 @@ def test_bad_input_gives_one_line(release, profile, tmp_path):
 def test_a_released_file_keeps_all_its_figures(tmp_path, name):
     old, new = Profile(ROOT / f"tests/fixtures/profiles/{name}.cairn"), Profile(tmp_path / "new")
     shutil.copy(old.path, new.path)
-    cairn("symbolize", "-o", new.path, new.path, status=None)
+    assert "newer" not in cairn("symbolize", new.path, status=None).stderr
+    assert "Saved" in cairn("symbolize", "-o", new.path, new.path, status=None).stderr
     assert figures(new) == figures(old)
 
 
