@@ -375,12 +375,12 @@ def build_split(folder, command):
     ("command", "packer"),
     [
         ("g++ -gdwarf-4", "dwp"),
-        ("g++ -gdwarf-5", "llvm-dwp"),
         ("clang++ -gdwarf-4", "llvm-dwp"),
         ("clang++ -gdwarf-5", "llvm-dwp"),
     ],
 )
 def test_a_package_stands_for_its_dwo_files(tmp_path, monkeypatch, command, packer):
+    """Neither packer copes with gcc's DWARF 5: llvm-dwp 14 may spin for ever on it."""
     monkeypatch.chdir(tmp_path)
     path, units = build_split(tmp_path, command)
     addresses = code(path)
