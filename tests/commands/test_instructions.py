@@ -126,6 +126,14 @@ def test_stripped_code_is_gathered_by_its_unwind_table(tmp_path):
     assert [row["value"] for row in costly(main)] == [7, 3200, 200_000]
 
 
+def test_a_program_that_was_run_through_a_link_goes_by_its_name(tmp_path):
+    mill = Mill(tmp_path, strip=True)
+    (tmp_path / "link").symlink_to(mill.program)
+    mill.profile = record(tmp_path, tmp_path / "link")
+    name = f"link+{functions(mill.whole)['grind'].start:#x}"
+    assert f"\n{name}  " in mill.run(name).stdout
+
+
 def test_stripped_code_without_an_unwind_table(tmp_path):
     mill = Mill(tmp_path, "-fno-asynchronous-unwind-tables", strip=True)
     (listing,) = mill.listings("-n", 1, ".")

@@ -159,7 +159,7 @@ static bool list_instructions(struct list *list, const struct arguments *argumen
     struct routines routines = {
         .profile = query->profile,
         .options = {(enum syntax)arguments_choice(arguments, &option_syntax),
-                    .may_download = true}};
+                    .uses_alias = !arguments_has(arguments, &option_json), .may_download = true}};
     struct assembly assembly = {
         .routines = &routines,
         .finder = &list->finder,

@@ -79,7 +79,8 @@ struct binary *binary_open(const struct profile *profile, uint32_t index,
 {
     const struct profile_module *module = &profile->modules.items[index];
     struct binary *binary = xcalloc(1, sizeof *binary);
-    binary->name = basename(profile_text(profile, module->path));
+    binary->name = basename(
+        profile_text(profile, options.uses_alias && module->alias ? module->alias : module->path));
     binary->is_proven = module->build_id;
     file_guard_enter();
     bool ok = open_code(binary, profile, module, options, error);

@@ -10,6 +10,7 @@ struct binary;
 
 struct binary_options {
     enum syntax syntax;
+    bool uses_alias;   /* nameless code goes by the module's alias, if it has one */
     bool may_download; /* the file itself, if it is not here */
 };
 

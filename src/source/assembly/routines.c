@@ -106,12 +106,17 @@ bool routines_match(struct routines *routines, const char *pattern, bool *wanted
     const char *plus = strrchr(pattern, '+');
     char *end = NULL;
     uint64_t address = plus && text_starts_with(plus, "+0x") ? strtoull(plus, &end, 16) : 0;
+    if (!end || *end)
+        return false;
+    char *name = xasprintf("%.*s", (int)(plus - pattern), pattern);
     bool has_any = false;
-    for (uint32_t i = 0; end && !*end && i < profile->modules.count; i++) {
-        const char *name = basename(profile_text(profile, profile->modules.items[i].path));
-        if (strlen(name) == (size_t)(plus - pattern) && text_starts_with(pattern, name))
+    for (uint32_t i = 0; i < profile->modules.count; i++) {
+        const struct profile_module *module = &profile->modules.items[i];
+        if (strcmp(name, basename(profile_text(profile, module->path))) == 0 ||
+            (module->alias && strcmp(name, profile_text(profile, module->alias)) == 0))
             has_any |= match_address(routines, i, address, wanted);
     }
+    free(name);
     return has_any;
 }
 
