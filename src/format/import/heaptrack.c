@@ -2,11 +2,10 @@
  * A line is a letter and hexadecimal numbers. Tables count from 1, but that of blocks from 0. */
 #include "base/memory.h"
 #include "base/text.h"
-#include "format/import/common/chronicle.h"
+#include "format/import/common/replay.h"
 #include "format/import/parsers.h"
 
 #include <string.h>
-#include <sys/param.h>
 
 enum {
     NEWEST_VERSION = 3,
@@ -18,17 +17,6 @@ enum {
 
 #define NO_BLOCK UINT64_MAX
 
-/* In the order of the profile's metrics. Those up to PEAK have a history. */
-enum figure { LIVE, ALLOCS, BYTES, TEMPORARY, PEAK, BLOCKS, FIGURES };
-
-/* A row's figures. Its share of the peak is its live bytes, until it first changes after that. */
-struct site {
-    int64_t figures[FIGURES];
-    int64_t at_point[PEAK];
-    uint64_t known_peak; /* the heap's, when figures[PEAK] was saved */
-    bool has_changed;    /* since the latest point */
-};
-
 /* Blocks of one size from one stack. The file does not tell them apart. */
 struct block_kind {
     uint64_t size, allocs, live;
@@ -37,10 +25,10 @@ struct block_kind {
 
 struct heaptrack {
     struct builder *builder;
-    struct chronicle chronicle;
+    struct replay replay;
     uint64_t version, page_size;
     uint32_t thread;
-    bool is_attached, has_trailer;
+    bool is_attached, has_trailer, is_in_command;
     char *suppressions;
 
     VEC(string_id) strings;
@@ -50,10 +38,7 @@ struct heaptrack {
     VEC(struct block_kind) kinds;
     struct map kinds_by_key, sizes, kinds_by_address; /* for version 0, which has addresses */
 
-    VEC(struct site) sites;
-    VEC(uint32_t) changed;
-    struct profile_point now;
-    uint64_t peak, latest_block, rss_bytes, max_rss_bytes;
+    uint64_t latest_block;
     uint64_t temporaries, doubtful_temporaries; /* the free may be of an older block of the kind */
 };
 
@@ -191,8 +176,6 @@ static bool take_kind(struct heaptrack *reader, char **at, struct block_kind *ki
         return false;
     kind->row = builder_row(reader->builder, reader->thread,
                             mark_if_cut(reader->builder, reader->stacks.items[stack]));
-    if (kind->row == reader->sites.count)
-        VEC_PUSH(reader->sites, (struct site){0});
     return true;
 }
 
@@ -203,24 +186,6 @@ static bool parse_kind(struct heaptrack *reader, char *at, struct error *error)
         return false;
     VEC_PUSH(reader->kinds, kind);
     return true;
-}
-
-static void save_share(const struct heaptrack *reader, struct site *site)
-{
-    if (site->known_peak != reader->peak) {
-        site->known_peak = reader->peak;
-        site->figures[PEAK] = site->figures[LIVE];
-    }
-}
-
-static int64_t *figures_to_change(struct heaptrack *reader, uint32_t row)
-{
-    struct site *site = &reader->sites.items[row];
-    save_share(reader, site);
-    if (!site->has_changed)
-        VEC_PUSH(reader->changed, row);
-    site->has_changed = true;
-    return site->figures;
 }
 
 /* Version 0 spells out each block. */
@@ -245,28 +210,9 @@ static bool parse_allocation(struct heaptrack *reader, char *at, struct error *e
     if (reader->version)
         reader->latest_block = index;
     struct block_kind *kind = &reader->kinds.items[index];
-    struct profile_point *now = &reader->now;
-    /* The timeline adds up rises and falls. */
-    if (kind->size > INT64_MAX / 2 - now->allocated_bytes)
-        return FAIL(error, "the sizes add up to more than the limit of 2^62 - 1");
-    int64_t *figures = figures_to_change(reader, kind->row);
-    figures[LIVE] += (int64_t)kind->size;
-    figures[BYTES] += (int64_t)kind->size;
-    figures[ALLOCS]++;
-    figures[BLOCKS]++;
     kind->allocs++;
     kind->live++;
-    now->allocs++;
-    now->allocated_bytes += kind->size;
-    now->live_bytes += kind->size;
-    now->heap_bytes = MAX(now->heap_bytes, now->live_bytes);
-    if (now->live_bytes > reader->peak) {
-        struct profile *profile = reader->builder->profile;
-        reader->peak = now->live_bytes;
-        profile->peak_ns = now->time_ns;
-        profile->peak_stack = profile->rows.items[kind->row].stack;
-    }
-    return true;
+    return replay_allocation(&reader->replay, kind->row, kind->size, error);
 }
 
 static bool parse_free(struct heaptrack *reader, char *at, struct error *error)
@@ -282,48 +228,22 @@ static bool parse_free(struct heaptrack *reader, char *at, struct error *error)
     if (!kind->live)
         return FAIL(error, "it frees block %" PRIx64 ", which is not allocated", block);
     kind->live--;
-    int64_t *figures = figures_to_change(reader, kind->row);
-    figures[LIVE] -= (int64_t)kind->size;
-    figures[BLOCKS]--;
-    if (block == reader->latest_block) {
-        figures[TEMPORARY]++;
-        reader->temporaries++;
-        reader->doubtful_temporaries += reader->version && kind->live;
-    }
-    reader->now.live_bytes -= kind->size;
+    bool is_temporary = block == reader->latest_block;
+    replay_release(&reader->replay, kind->row, kind->size, is_temporary);
+    reader->temporaries += is_temporary;
+    reader->doubtful_temporaries += is_temporary && reader->version && kind->live;
     reader->latest_block = NO_BLOCK;
     return true;
-}
-
-static void add_changes(struct heaptrack *reader)
-{
-    VEC_EACH (row, reader->changed) {
-        struct site *site = &reader->sites.items[*row];
-        for (enum figure i = 0; i < PEAK; i++) {
-            chronicle_add(&reader->chronicle, *row, i, site->figures[i] - site->at_point[i]);
-            site->at_point[i] = site->figures[i];
-        }
-        site->has_changed = false;
-    }
-    reader->changed.count = 0;
-    reader->now.rss_bytes = MAX(reader->now.rss_bytes, reader->rss_bytes);
 }
 
 static bool parse_time(struct heaptrack *reader, char *at, struct error *error)
 {
     uint64_t ms;
-    struct profile_point *now = &reader->now;
     if (!take_field(&at, &ms, error))
         return false;
     if (ms > CHRONICLE_MAX_NS / MS_NS)
         return FAIL(error, "the time is too large");
-    now->time_ns = MAX(now->time_ns, ms * MS_NS);
-    if (now->time_ns >= reader->chronicle.due_ns) {
-        add_changes(reader);
-        chronicle_add_point(&reader->chronicle, *now);
-        now->heap_bytes = now->live_bytes;
-        now->rss_bytes = 0;
-    }
+    replay_pass_time(&reader->replay, ms * MS_NS);
     return true;
 }
 
@@ -334,15 +254,24 @@ static bool parse_rss(struct heaptrack *reader, char *at, struct error *error)
         return false;
     if (reader->page_size && pages > INT64_MAX / reader->page_size)
         return FAIL(error, "the RSS is too large");
-    reader->rss_bytes = pages * reader->page_size;
-    reader->now.rss_bytes = MAX(reader->now.rss_bytes, reader->rss_bytes);
-    reader->max_rss_bytes = MAX(reader->max_rss_bytes, reader->rss_bytes);
+    replay_rss(&reader->replay, pages * reader->page_size);
     return true;
+}
+
+/* A command's newlines are written as they are. The size of a page follows it, or in old files the
+ * path of the program. */
+static bool ends_command(char *line)
+{
+    uint64_t number;
+    return text_starts_with(line, "s /") ||
+           (take_word(&line, "I ") && take_hex(&line, &number) && take_hex(&line, &number));
 }
 
 static bool parse_line(struct heaptrack *reader, char *line, struct error *error)
 {
     enum { MAX_SUPPRESSIONS = 1 << 16 }; /* bytes */
+    if (reader->is_in_command && (reader->is_in_command = !ends_command(line)))
+        return true;
     char *at = skip_spaces(line + 1);
     switch (at > line + 1 || !*at || *line == '#' ? *line : 0) {
     case '+':
@@ -367,7 +296,7 @@ static bool parse_line(struct heaptrack *reader, char *line, struct error *error
         return take_field(&at, &reader->page_size, error);
     case 'X':
         builder_command(reader->builder, at);
-        return true;
+        return reader->is_in_command = true;
     case 'S':
         if (!reader->suppressions || strlen(reader->suppressions) < MAX_SUPPRESSIONS)
             text_add_line(&reader->suppressions, at);
@@ -386,34 +315,12 @@ static bool parse_line(struct heaptrack *reader, char *line, struct error *error
     }
 }
 
-static void add_metrics(struct heaptrack *reader)
-{
-    struct builder *builder = reader->builder;
-    uint32_t per_process = builder_metric(builder, PER_PROCESS_PREFIX "peak", PROFILE_UNIT_BYTES);
-    uint32_t leaked = reader->has_trailer && !reader->is_attached
-                          ? builder_metric(builder, METRIC_LEAKED, PROFILE_UNIT_BYTES)
-                          : PROFILE_NONE;
-    for (uint32_t row = 0; row < reader->sites.count; row++) {
-        struct site *site = &reader->sites.items[row];
-        save_share(reader, site);
-        for (enum figure i = 0; i < FIGURES; i++)
-            builder_add(builder, row, i, (uint64_t)site->figures[i]);
-        builder_add(builder, row, per_process, (uint64_t)site->figures[PEAK]);
-        if (leaked != PROFILE_NONE)
-            builder_add(builder, row, leaked, (uint64_t)site->figures[LIVE]);
-    }
-}
-
 static void finish(struct heaptrack *reader)
 {
     struct profile *profile = reader->builder->profile;
-    add_changes(reader);
-    chronicle_finish(&reader->chronicle, reader->now);
-    add_metrics(reader);
+    replay_finish(&reader->replay, reader->has_trailer && !reader->is_attached);
     VEC_EACH (kind, reader->kinds)
         builder_count_size(reader->builder, kind->row, kind->size, kind->allocs);
-    profile->processes.items[0].max_rss_bytes = reader->max_rss_bytes;
-    profile->processes.items[0].peak_stack = profile->peak_stack;
     if (reader->suppressions && profile->modules.count)
         profile->modules.items[0].suppressions =
             builder_text(reader->builder, reader->suppressions);
@@ -432,21 +339,6 @@ static void finish(struct heaptrack *reader)
                   "of the part that is there.");
 }
 
-static void begin(struct heaptrack *reader)
-{
-    static const char *const names[FIGURES] = {METRIC_LIVE,      METRIC_ALLOCS, METRIC_BYTES,
-                                               METRIC_TEMPORARY, METRIC_PEAK,   METRIC_LIVE_BLOCKS};
-    struct builder *builder = reader->builder;
-    for (enum figure i = 0; i < FIGURES; i++) {
-        const struct metric_info *info = metric_named(names[i]);
-        builder_metric(builder, names[i], info->unit);
-        builder->metrics.items[i].history = info->history;
-    }
-    VEC_PUSH(reader->strings, 0);
-    VEC_PUSH(reader->locations, PROFILE_NONE);
-    VEC_PUSH(reader->stacks, 0);
-}
-
 static bool check_size(const struct heaptrack *reader, struct error *error)
 {
     size_t entries = reader->strings.count + reader->locations.count + reader->stacks.count +
@@ -459,25 +351,25 @@ static bool check_size(const struct heaptrack *reader, struct error *error)
 bool read_heaptrack(struct builder *builder, struct lines *lines, struct error *error)
 {
     struct heaptrack reader = {.builder = builder,
-                               .chronicle = chronicle_begin(builder, STAMP_NS),
+                               .replay = replay_begin(builder, STAMP_NS),
                                .thread = builder_sole_thread(builder),
                                .latest_block = NO_BLOCK};
-    begin(&reader);
+    VEC_PUSH(reader.strings, 0);
+    VEC_PUSH(reader.locations, PROFILE_NONE);
+    VEC_PUSH(reader.stacks, 0);
     bool ok = true;
     /* heaptrack ends every line, and its last is a comment. */
     for (char *line; ok && (line = lines_next(lines)) && (!lines->is_unended || *line == '#');)
         ok = parse_line(&reader, line, error) && check_size(&reader, error);
     if (ok)
         finish(&reader);
-    chronicle_free(&reader.chronicle);
+    replay_free(&reader.replay);
     free(reader.suppressions);
     VEC_FREE(reader.strings);
     VEC_FREE(reader.locations);
     VEC_FREE(reader.stacks);
     VEC_FREE(reader.frames);
     VEC_FREE(reader.kinds);
-    VEC_FREE(reader.sites);
-    VEC_FREE(reader.changed);
     map_free(&reader.functions);
     map_free(&reader.kinds_by_key);
     map_free(&reader.sizes);

@@ -199,11 +199,11 @@ static bool add_frame(struct perf_script *reader, char *text, struct error *erro
 /* Inlined frames have the address of the one that holds them, and only that names the module. */
 static uint32_t find_stack(struct perf_script *reader)
 {
-    const struct known_frame *end = reader->sample.frames.items + reader->sample.frames.count;
+    const struct known_frame *last = VEC_LAST(reader->sample.frames);
     reader->locations.count = 0;
     VEC_EACH (known, reader->sample.frames) {
         VEC_PUSH(reader->inlined, known->frame);
-        if (known->is_inlined && known + 1 < end && known[1].address == known->address)
+        if (known->is_inlined && known < last && known[1].address == known->address)
             continue;
         VEC_PUSH(reader->locations,
                  builder_inlined_location(reader->builder, known->module, reader->inlined.items,

@@ -36,7 +36,8 @@ TEST(heaptrack_has_had_four_formats)
         "X shop\n" TABLES "- 90\n+ 64 1 a0\n+ 8 1 b0\n- b0\n# strings: 3\n",
         "v 10200\nX shop\nI 1000 1\n" TABLES EVENTS,
         "v 10100 2\nX shop\nI 1000 1\n" TABLES EVENTS,
-        "v 10500 3\nX shop\ns 9 /opt/shop\ns 4 main\ns 9 my shop.c\ni 401320 1 2 3 5\nt 1 "
+        "v 10500 3\nX python3 -c import os\ns = 1\nprint(s)\nI 1000 1\n"
+        "s 9 /opt/shop\ns 4 main\ns 9 my shop.c\ni 401320 1 2 3 5\nt 1 "
         "0\n" EVENTS,
     };
     for (size_t i = 0; i < COUNT_OF(files); i++) {
