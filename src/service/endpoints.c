@@ -96,7 +96,7 @@ static void unnumber_threads(struct profile *profile)
         char *name = xstrdup(profile_text(profile, thread->name)), *end = name;
         for (const char *at = name; *at;) {
             size_t digits = strspn(at, "0123456789");
-            *end++ = digits ? 'N' : *at;
+            *end++ = (char)(digits ? 'N' : *at);
             at += digits ? digits : 1;
         }
         *end = '\0';

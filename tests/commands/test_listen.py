@@ -6,9 +6,9 @@ import http.client
 import re
 import socket
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
-import sys
 
 import pytest
 
@@ -83,7 +83,9 @@ print("all named", file=sys.stderr, flush=True)
 """
     with Server(tmp_path, sys.executable, "-c", script) as server:
         server.expect("all named\n")
-        text = run("go", "tool", "pprof", "-raw", "-symbolize=none", server.fetch("heap").path).stdout
+        text = run(
+            "go", "tool", "pprof", "-raw", "-symbolize=none", server.fetch("heap").path
+        ).stdout
     assert len(set(re.findall(r"tid:\[(\d+)", text))) == 13
     text_labels = set(re.findall(r"^ +(process:.*)", text, re.M))
     assert len(text_labels) <= 2 and not any("id:" in labels for labels in text_labels), text_labels

@@ -1,11 +1,14 @@
 #include "transform/merge.h"
 #include "base/bulk_memory.h"
+#include "base/memory.h"
 #include "cli/common/reading.h"
 #include "format/import/import.h"
 #include "os/output_file.h"
 #include "profile/file.h"
 #include "view/common/labels.h"
 #include "view/common/progress.h"
+
+#include <string.h>
 
 static const struct option_spec option_output = OUTPUT_OPTION("write the sum to FILE (required)");
 
@@ -43,13 +46,13 @@ static int run_merge(const struct arguments *arguments, struct error *error)
     struct series_set set = {0};
     bool ok = true;
     struct notes notes = {0};
-    VEC(const char *) paths = {0};
-    for (size_t i = 0; i < arguments->operand_count; i++)
-        VEC_PUSH(paths, arguments->operands[i]);
-    paths.count = profile_paths_drop_twins(paths.items, paths.count, true, &notes);
-    for (size_t i = 0; ok && i < paths.count; i++) {
+    size_t count = arguments->operand_count;
+    const char **paths = xcalloc(count, sizeof *paths);
+    memcpy(paths, arguments->operands, count * sizeof *paths);
+    count = profile_paths_drop_twins(paths, count, true, &notes);
+    for (size_t i = 0; ok && i < count; i++) {
         progress_show("Merging");
-        ok = add_file(&set, paths.items[i], &options, error);
+        ok = add_file(&set, paths[i], &options, error);
     }
     struct profile sum;
     ok &= series_set_finish(&set, &sum, ok ? error : &(struct error){0});
@@ -57,9 +60,9 @@ static int run_merge(const struct arguments *arguments, struct error *error)
     progress_show(NULL);
     notes_add_all(&sum.notes, &notes);
     if (ok)
-        print_outcome(&sum, paths.count, path);
+        print_outcome(&sum, count, path);
     notes_free(&notes);
-    VEC_FREE(paths);
+    free(paths);
     profile_free(&sum);
     return ok ? STATUS_OK : STATUS_FAILURE;
 }

@@ -55,7 +55,7 @@ static bool parse_as(const struct format *format, struct profile *profile, struc
 {
     struct builder builder;
     builder_begin(&builder, profile);
-    if (format->parse)
+    if (!format->read)
         return builder_finish(&builder, format->parse(&builder, content, options, error), error);
     struct lines lines = input ? lines_begin_input(input) : lines_begin(content);
     bool ok = lines_end(&lines, format->read(&builder, &lines, error), error);

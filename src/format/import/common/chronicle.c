@@ -119,7 +119,8 @@ void chronicle_finish(struct chronicle *chronicle, struct profile_point last)
         }
         struct builder_metric *metric = &builder->metrics.items[change->metric];
         carried[change->metric] += change->change;
-        *VEC_LAST(metric->changes) = carried[change->metric] / metric->divisor;
+        metric->changes.items[profile->changes.count - 1] =
+            carried[change->metric] / metric->divisor;
         carried[change->metric] %= metric->divisor;
     }
 }
