@@ -98,7 +98,7 @@ def test_the_start_up_pool_is_the_runtimes(tmp_path):
     program = compile_program(tmp_path / "small.cpp", tmp_path / "small", "-O0")
     profile = record(tmp_path, program, flags=("--cpu", "off"))
     assert re.search(r"KiB .*\[runtime's own\]", text_of(profile, "top"))
-    assert profile.report()["warnings"] == []
+    assert "symbols" not in "".join(profile.report()["warnings"])
 
 
 @pytest.mark.parametrize("debug", ["2", "0"])

@@ -247,6 +247,7 @@ static struct listing list_my_code(const struct query *query)
 {
     const struct profile *profile = query->profile;
     struct places places = {.profile = profile, .by = BY_FUNCTION};
+    VEC_RESERVE(places.all, 1);
     int64_t *costs = xcalloc(profile->rows.count, sizeof *costs);
     for (size_t row = 0; row < profile->rows.count; row++) {
         struct call site = row_site(query, row);

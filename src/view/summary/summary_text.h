@@ -41,3 +41,6 @@ void print_lost(const struct terminal *terminal, const struct summary *summary, 
 
 /* A line about memory that was left and not scanned, if there is any. */
 void print_unscanned(const struct terminal *terminal, const struct summary *summary);
+
+/* The command of the run, or with --process that process's own. */
+void print_what_ran(const struct terminal *terminal, const struct summary *summary);
