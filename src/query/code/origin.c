@@ -5,7 +5,8 @@
 #include "query/code/name_list.h"
 
 #define RUNTIME_NAMES                                                                             \
-    "[[]* ld-*.so* ld.so libc.so* libm.so* libpthread.so* libdl.so* librt.so* libgcc_s*.so* "     \
+    "[[]* linux-vdso.so* ld-*.so* ld.so "                                                         \
+    "libc.so* libm.so* libpthread.so* libdl.so* librt.so* libgcc_s*.so* "                         \
     "libstdc++.so* libc++.so* libc++abi.so* libgomp*.so* libomp.so* libstd-*.so lib?san.so* "     \
     "libtcmalloc*.so* libjemalloc.so* libmimalloc*.so* libcairn.so* libprofiler.so* node nodejs " \
     "libnode.so* java libjvm.so libjli.so libjava.so perl perl5* libperl.so* ruby ruby[0-9]* "    \
