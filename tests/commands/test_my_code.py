@@ -79,6 +79,11 @@ def test_the_user_can_say_what_is_theirs(shop):
     cairn("list", "--asm", "--mine", "load", shop.path, status=2)
 
 
+def test_a_count_of_calls_stays_with_its_function(shop, tmp_path):
+    profile = record(tmp_path, shop.path.with_name("shop"), flags=("--count", "^table_reserve$"))
+    assert profile.top("--metric", "calls", "--mine") == {"table_reserve": 1}
+
+
 def test_the_summary_points_from_a_library_to_my_code(shop):
     assert re.search(r"In your own code.*\n.*4\.8 MiB.* load ", shop.recording.stderr)
     assert "In your own code" not in text_of(shop, "report", "--mine")

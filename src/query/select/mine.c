@@ -24,6 +24,20 @@ static bool *match_claims(const struct query *query, const char *filter, bool *o
     return matched;
 }
 
+/* A count of calls belongs to the function that was called. Such rows have short stacks of their
+ * own, so this affects no other. */
+static void keep_counts_in_place(struct query *query)
+{
+    const struct profile *profile = query->profile;
+    const struct profile_column *counts =
+        profile->imported ? NULL : profile_find_column(profile, METRIC_CALLS);
+    for (size_t row = 0; counts && row < profile->rows.count; row++) {
+        uint32_t stack = profile->rows.items[row].stack;
+        if (counts->values[row] && stack)
+            query->mine.calls[profile->stacks.items[stack].parent] = (struct call){0};
+    }
+}
+
 bool select_my_code(struct query *query, struct error *error)
 {
     if (!query->options.mine.only)
@@ -42,6 +56,7 @@ bool select_my_code(struct query *query, struct error *error)
     struct call *calls = query->mine.calls = xcalloc(profile->stacks.count, sizeof *calls);
     for (uint32_t stack = 1; stack < profile->stacks.count; stack++)
         calls[stack] = find_my_call(query, innermost_call(profile, stack));
+    keep_counts_in_place(query);
     return true;
 }
 
