@@ -140,6 +140,7 @@ static bool drop_pending_notes(struct notes *notes)
 struct symbolizing profile_symbolize(struct profile *profile)
 {
     struct renaming renaming = {.profile = profile};
+    VEC_RESERVE(renaming.frames, profile->frames.count);
     VEC_EACH (frame, profile->frames) {
         struct profile_function function = profile->functions.items[frame->function];
         VEC_PUSH(renaming.frames, (struct named_frame){function.name, function.linkage_name,

@@ -95,15 +95,15 @@ static bool lacks_names(const struct profile *profile)
     return is_lacking;
 }
 
-static bool check_profile(const struct symbolize *job, const struct profile *profile,
-                          const char *path, struct error *error)
+static bool check_profile(bool is_in_place, const struct profile *profile, const char *path,
+                          struct error *error)
 {
     if (profile->imported)
         return FAIL(error,
                     "%s is from another tool, whose addresses may not be those of a file; --binary "
                     "names them as the original is read",
                     path);
-    if (job->output)
+    if (!is_in_place)
         return true;
     if (profile->has_unknown_fields)
         return FAIL(error,
@@ -118,30 +118,28 @@ static bool check_profile(const struct symbolize *job, const struct profile *pro
 
 static bool symbolize_file(struct symbolize *job, const char *path, struct error *error)
 {
-    struct stat before = {0};
+    const char *output = job->output ? job->output : path;
+    struct stat before = {0}, target;
     stat(path, &before);
+    bool is_in_place =
+        !job->output || (stat(output, &target) == 0 && target.st_dev == before.st_dev &&
+                         target.st_ino == before.st_ino);
     struct profile profile;
     if (!profile_load(&profile, path, &(struct import_options){0}, error))
         return false;
-    bool ok = check_profile(job, &profile, path, error) &&
-              output_file_check(job->output ? job->output : path, error);
+    bool ok = check_profile(is_in_place, &profile, path, error) && output_file_check(output, error);
     struct symbolizing result = {0};
     if (ok) {
         progress_show("Reading symbols");
         result = profile_symbolize(&profile);
         progress_show(NULL);
-        print_outcomes(&job->terminal, &profile, &result, job->output ? job->output : path);
+        print_outcomes(&job->terminal, &profile, &result, output);
         job->has_changed |= result.has_changed;
         job->lacks_names |= !result.has_changed && lacks_names(&profile);
         VEC_EACH (module, profile.modules)
             string_table_add(&job->build_ids, profile_text(&profile, module->build_id));
     }
     if (ok && (job->output || result.has_changed)) {
-        struct stat target;
-        bool is_in_place =
-            !job->output || (stat(job->output, &target) == 0 && S_ISREG(target.st_mode) &&
-                             target.st_dev == before.st_dev && target.st_ino == before.st_ino);
-        const char *output = job->output ? job->output : path;
         ok = is_in_place ? profile_replace(&profile, output, &before, error)
                          : profile_write(&profile, output, error);
         if (ok)

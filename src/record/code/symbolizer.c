@@ -3,18 +3,15 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "naming/frames.h"
-#include "naming/packages.h"
 #include "os/thread.h"
 #include "record/code/generated.h"
-#include "record/code/mapped_file.h"
+#include "record/code/module_symbols.h"
 #include "record/code/vdso.h"
 #include "record/common/clock.h"
 #include "symbol/kernel_symbols.h"
-#include "symbol/symbol_file.h"
 
 #include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -81,38 +78,6 @@ static bool is_kernel(const char *path)
     return strcmp(path, KERNEL_MODULE) == 0;
 }
 
-static bool is_same_file(int descriptor, const char *path)
-{
-    struct stat held, named;
-    return fstat(descriptor, &held) == 0 && stat(path, &named) == 0 &&
-           held.st_dev == named.st_dev && held.st_ino == named.st_ino;
-}
-
-/* Closes the descriptor. Its path, if it still has that, leads to a debug file beside it. */
-static struct symbol_file *open_descriptor(const struct code_module *module, int descriptor)
-{
-    if (descriptor < 0)
-        return NULL;
-    char *link = xasprintf("/proc/self/fd/%d", descriptor);
-    struct symbol_file *file =
-        symbol_file_open(is_same_file(descriptor, module->path) ? module->path : link,
-                         module->build_id, &(struct error){0});
-    free(link);
-    close(descriptor);
-    return file;
-}
-
-/* The program may have another root or working folder, or have run the file by a descriptor. */
-static struct symbol_file *open_module(const struct code_module *module)
-{
-    struct symbol_file *file = open_descriptor(module, module->descriptor);
-    if (!file && !text_starts_with(module->path, "/proc/self/"))
-        file = symbol_file_open(module->path, module->build_id, &(struct error){0});
-    if (!file && module->pid)
-        file = open_descriptor(module, mapped_file_open((pid_t)module->pid, module->start));
-    return file;
-}
-
 /* For the modules that have no file. NULL if there is no name. */
 static const char *name_in_system(struct symbolizer *symbolizer, const char *path, uint64_t address)
 {
@@ -131,21 +96,15 @@ static struct symbolizer_module module_of(const struct symbolizer *symbolizer,
                                            : symbolizer->modules.items[location.module];
 }
 
-/* Called with the lock held, which it drops meanwhile. The system is that of the module's process,
- * or else the recorder's if that has the file. */
-static void find_package(struct symbolizer *symbolizer, uint32_t index,
-                         struct package (*find)(const char *root, const char *path))
+/* Called with the lock held, which it drops meanwhile. */
+static void find_package(struct symbolizer *symbolizer, uint32_t index, package_finder *find)
 {
     struct code_module module = symbolizer->modules.items[index].code;
     pthread_mutex_unlock(&symbolizer->lock);
-    char *root = xasprintf("/proc/%u/root", module.pid);
-    bool has_root = access(root, X_OK) == 0;
-    bool is_known = has_root || package_is_here(module.path, module.build_id);
-    struct package package =
-        is_known ? find(has_root ? root : "", module.path) : (struct package){0};
-    free(root);
+    struct package package;
+    bool is_found = module_find_package(&module, find, &package);
     pthread_mutex_lock(&symbolizer->lock);
-    if (is_known)
+    if (is_found)
         symbolizer->modules.items[index].package = package;
 }
 
@@ -203,7 +162,7 @@ static void open_file(struct symbolizer *symbolizer, size_t index)
     symbolizer->modules.items[index].code.descriptor = -1;
     pthread_mutex_unlock(&symbolizer->lock);
     bool is_system = is_kernel(module.path) || vdso_has_path(module.path);
-    struct symbol_file *file = is_system ? NULL : open_module(&module);
+    struct symbol_file *file = is_system ? NULL : module_symbols_open(&module);
     char *suppressions = file ? symbol_file_suppressions(file, PROFILE_UNKNOWN_SUPPRESSIONS) : NULL;
     pthread_mutex_lock(&symbolizer->lock);
     struct symbolizer_module *opened = &symbolizer->modules.items[index];

@@ -24,7 +24,8 @@ struct row {
 
 static struct cursor cursor_of(struct bytes bytes)
 {
-    return (struct cursor){bytes.data, bytes.data ? bytes.data + bytes.size : NULL, false};
+    const uint8_t *start = bytes.size ? bytes.data : (const uint8_t *)"";
+    return (struct cursor){start, start + bytes.size, false};
 }
 
 static uint64_t number_at(struct cursor table, uint64_t index, size_t size)
