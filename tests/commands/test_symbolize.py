@@ -160,7 +160,9 @@ def test_a_server_that_refuses_is_named(profile, tmp_path):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         environment = client_environment(tmp_path, closed.getsockname()[1])
-        assert "did not answer" in cairn("symbolize", profile.path, status=1, env=environment).stderr
+        assert (
+            "did not answer" in cairn("symbolize", profile.path, status=1, env=environment).stderr
+        )
 
 
 def test_without_a_build_id_nothing_is_guessed(tmp_path):

@@ -363,8 +363,10 @@ def build_split(folder, command):
     """Two units, so that the second's parts lie at offsets. Gives the program and its .dwo files."""
     compiler, *flags = command.split()
     first = folder / "first.cpp"
-    first.write_text("static inline int twice(int x) { return 2 * x; }\n"
-                     "int first(int x) { return twice(x) + 1; }\n")
+    first.write_text(
+        "static inline int twice(int x) { return 2 * x; }\n"
+        "int first(int x) { return twice(x) + 1; }\n"
+    )
     path = compile_program(
         first, folder / "names", SOURCE, "-gsplit-dwarf", *flags, compiler=compiler
     )

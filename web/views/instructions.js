@@ -130,7 +130,11 @@ function listingElement(analysis, code, listing, costs) {
         [...listing.remarks, ...(code.isPartial ? [pruned] : [])].map((text) =>
             el("p", "view-notes", text),
         ),
-        el("div", "actions", button("Go to the costliest instruction", showHottest, { class: "action" })),
+        el(
+            "div",
+            "actions",
+            button("Go to the costliest instruction", showHottest, { class: "action" }),
+        ),
         table,
     );
 }

@@ -39,7 +39,7 @@ struct symbol_file *module_symbols_open(const struct code_module *module)
 }
 
 bool module_find_package(const struct code_module *module, package_finder *find,
-                              struct package *package)
+                         struct package *package)
 {
     char *root = xasprintf("/proc/%u/root", module->pid);
     bool has_root = access(root, X_OK) == 0;

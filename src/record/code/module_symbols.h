@@ -14,4 +14,4 @@ typedef struct package package_finder(const char *root, const char *path);
 /* Asks the system of the module's process, or else the recorder's if that has the same file. False
  * if neither can be asked. */
 bool module_find_package(const struct code_module *module, package_finder *find,
-                              struct package *package);
+                         struct package *package);
