@@ -141,6 +141,39 @@ interface ProcessSummary {
     end_seconds: number;
 }
 
+/** A line, as `--json` gives it. */
+interface Spot {
+    name: string;
+    file: string | null;
+    line: number | null;
+    module: string | null;
+}
+
+interface StuckThread {
+    tid: number;
+    text: string;
+    at: Spot & { callers: Spot[] };
+}
+
+/** Times are microseconds, here and in Locks. */
+interface Waiting {
+    explains_run: boolean;
+    total: number;
+    idle: number;
+    places: (Spot & { label: string; value: number })[];
+}
+
+interface Locks {
+    total: number;
+    holders: {
+        lock: string | null;
+        value: number;
+        holder: Spot;
+        waiters: (Spot & { value: number })[];
+    }[];
+    deadlocks: { pid: number; threads: StuckThread[] }[];
+}
+
 interface Summary {
     command: string[];
     ending: string;
@@ -152,6 +185,8 @@ interface Summary {
     heap_partly_seen: boolean;
     processes: ProcessSummary[];
     findings: Finding[];
+    waiting: Waiting | null;
+    locks: Locks | null;
     warnings: string[];
 }
 
@@ -223,6 +258,7 @@ interface PackedRun extends Peak {
     /** What to show if there are none. */
     defaultMetric: MetricDescription;
     /** By kind of finding, the metric that shows more of it. */
+    waitingMetric: string;
     findingMetrics: Record<string, string>;
     histograms: Histogram[];
     timeline?: Timeline;

@@ -113,7 +113,17 @@ TABLE(threads, profile_thread,
       FIELD(profile_thread, name, PLAIN));
 TABLE(rows, profile_row,
       FIELD(profile_row, thread, DELTA),
-      FIELD(profile_row, stack, DELTA));
+      FIELD(profile_row, stack, DELTA),
+      FIELD(profile_row, wait, PLAIN));
+TABLE(waits, profile_wait,
+      FIELD(profile_wait, kind, PLAIN),
+      FIELD(profile_wait, lock, PLAIN),
+      FIELD(profile_wait, waiter_stack, PLAIN),
+      FIELD(profile_wait, deadlock, PLAIN),
+      FIELD(profile_wait, tid, PLAIN),
+      FIELD(profile_wait, holder_tid, PLAIN),
+      FIELD(profile_wait, has_holder_ended, PLAIN),
+      FIELD(profile_wait, lock_address, PLAIN));
 TABLE(cells, profile_histogram_cell,
       FIELD(profile_histogram_cell, row, DELTA),
       FIELD(profile_histogram_cell, bin, PLAIN),

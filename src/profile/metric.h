@@ -66,6 +66,7 @@ struct metric_info {
     bool has_leaks;               /* suppressions and the runtime's own blocks can excuse it */
     bool is_optional;             /* a profile may lack it and still have all of its heap */
     bool is_rescaled;             /* each snapshot scales it afresh, so it drifts between them */
+    bool folds_libraries;         /* it is charged to the caller of libc, as waits are */
     bool is_headline;             /* the page gives it a tile */
     bool is_watched;              /* `cairn watch` turns to it */
     const char *page_label;       /* unless NULL, a shorter one for that tile */

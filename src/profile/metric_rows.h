@@ -59,6 +59,10 @@ METRIC(CPU, "cpu", "CPU time", PROFILE_UNIT_MICROSECONDS, FAMILY_CPU, GAP_CPU,
 METRIC(WALL, "wall", "Elapsed time of threads", PROFILE_UNIT_MICROSECONDS, FAMILY_WALL, GAP_WALL,
        TAKEN_AS_SUM, .history = HISTORY_TOTAL, .is_headline = true,
        .page_label = "Wall, all threads", .is_watched = true)
+/* The part of "wall" that is spent waiting for locks, on the threads and stacks that hold them. */
+METRIC(CONTENTION, "contention", "Waiting for locks, by holder", PROFILE_UNIT_MICROSECONDS,
+       FAMILY_WALL, GAP_CONTENTION, TAKEN_AS_SUM, .history = HISTORY_TOTAL,
+       .folds_libraries = true, .page_label = "Contention")
 METRIC(SAMPLES, "samples", "CPU samples", PROFILE_UNIT_COUNT, FAMILY_CPU, GAP_CPU,
        TAKEN_AS_SUM, .history = HISTORY_TOTAL)
 /* "cpu" leaves this time out. */

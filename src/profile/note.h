@@ -19,7 +19,9 @@ enum gap {
     GAP_OTHER_METRICS = 64,
     GAP_CPU_STACKS = 128,    /* CPU time is all there, but some lacks its stack */
     GAP_HEAP_TOO_HIGH = 256, /* blocks count as live that were not */
+    GAP_CONTENTION = 512,    /* this may be too low */
     GAP_CALLS = 1024,
+    GAP_WAITS = GAP_WALL | GAP_CONTENTION,
     GAP_HOOKS = GAP_HEAP | GAP_MAPPINGS | GAP_POOLS,
     GAP_ALL = 2047,
 };
@@ -39,11 +41,11 @@ enum gap {
     DO(PEAK_TOO_HIGH, 8, GAP_HEAP_TOO_HIGH, false)                                                \
     DO(UNKNOWN_POOL_FREES, 9, GAP_POOLS, true)                                                    \
     DO(POOL_OVERFLOW, 10, GAP_POOLS, true)                                                        \
-    DO(PAUSED, 11, GAP_HEAP | GAP_POOLS | GAP_CPU | GAP_FAULTS | GAP_WALL, false)                 \
+    DO(PAUSED, 11, GAP_HEAP | GAP_POOLS | GAP_CPU | GAP_FAULTS | GAP_WAITS, false)                \
     DO(NO_TIMER, 12, GAP_CPU_STACKS, true)                                                        \
     DO(CPU_UNSAMPLED, 13, GAP_CPU_STACKS, false)                                                  \
     DO(CPU_MISSING, 14, GAP_CPU, false)                                                           \
-    DO(WALL_MISSING, 15, GAP_WALL, false)                                                         \
+    DO(WALL_MISSING, 15, GAP_WAITS, false)                                                        \
     DO(FEW_WALL_SAMPLES, 16, GAP_NONE, true)                                                      \
     DO(INCOMPLETE_STACKS, 17, GAP_NONE, false)                                                    \
     DO(LATE_STACKS, 18, GAP_NONE, true)                                                           \

@@ -6,6 +6,7 @@
 #include "base/vec.h"
 #include "profile/holders.h"
 #include "profile/metric.h"
+#include "profile/waits.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -184,6 +185,7 @@ struct profile_thread {
 struct profile_row {
     uint32_t thread;
     uint32_t stack;
+    uint32_t wait; /* its index plus 1; 0 for none */
 };
 
 /* One metric. Totals are never stored: they are sums of columns, which fit in int64_t. */
@@ -250,6 +252,7 @@ struct profile {
     VEC(struct profile_stack) stacks;
     VEC(struct profile_process) processes;
     VEC(struct profile_thread) threads;
+    VEC(struct profile_wait) waits;
     VEC(struct profile_row) rows;
     VEC(struct profile_column) columns;
     VEC(struct profile_histogram) histograms;
@@ -273,7 +276,7 @@ struct profile {
 #define PROFILE_EACH_TABLE(DO) \
     DO(modules) DO(functions) DO(frames) DO(locations) DO(stacks) DO(processes) DO(threads) \
     DO(rows) DO(points) DO(changes) DO(sightings) DO(marks) DO(readings) DO(scans) DO(holders) \
-    DO(holdings) DO(accounts)
+    DO(holdings) DO(accounts) DO(waits)
 #define PROFILE_EACH_NUMBER(DO) \
     DO(start_unix_ns) DO(duration_ns) DO(cpu_ns) DO(peak_ns) DO(ending) DO(status) DO(lost_events) \
     DO(cpu_source) DO(cpu_hz) DO(lost_samples) DO(peak_stack) DO(peak_process) \

@@ -129,6 +129,10 @@ static bool validate_columns(const struct profile *profile, struct map *names, s
     REQUIRE_EACH(profile->rows,
                  entry->thread < profile->threads.count && entry->stack < profile->stacks.count,
                  "row %zu has a bad thread or stack")
+    REQUIRE_EACH(profile->rows, entry->wait <= profile->waits.count, "row %zu has a bad wait")
+    REQUIRE_EACH(profile->waits,
+                 is_string(profile, entry->lock) && entry->waiter_stack < profile->stacks.count,
+                 "wait %zu has a bad lock or stack")
     REQUIRE_EACH(profile->columns,
                  is_new_name(profile, entry->name, names) &&
                      (unsigned)entry->unit <= PROFILE_UNIT_MICROSECONDS,

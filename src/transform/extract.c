@@ -25,6 +25,8 @@ static struct uses find_uses(const struct profile *source, uint64_t scans_from_n
         if (uses.rows[i])
             uses.stacks[row.stack] = uses.threads[row.thread] =
                 uses.processes[source->threads.items[row.thread].process] = true;
+        if (uses.rows[i] && row.wait)
+            uses.stacks[source->waits.items[row.wait - 1].waiter_stack] = true;
     }
     VEC_EACH (scan, source->scans)
         uses.processes[scan->process] |= scan->time_ns >= scans_from_ns;
@@ -82,12 +84,16 @@ void histogram_sort_cells(struct profile_histogram *histogram)
 
 static void copy_costs(struct profile *target, const struct profile *source, struct uses *uses)
 {
+    struct code_index index = {0};
     for (size_t i = 0; i < source->rows.count; i++) {
-        struct profile_row row = {uses->threads[source->rows.items[i].thread],
-                                  uses->stacks[source->rows.items[i].stack]};
-        if (uses->rows[i])
-            uses->rows[i] = (uint32_t)VEC_PUSH(target->rows, row);
+        if (!uses->rows[i])
+            continue;
+        struct profile_row row = source->rows.items[i];
+        row = (struct profile_row){uses->threads[row.thread], uses->stacks[row.stack],
+                                   merge_wait(target, &index, source, row.wait, uses->stacks, 0)};
+        uses->rows[i] = (uint32_t)VEC_PUSH(target->rows, row);
     }
+    code_index_free(&index);
     VEC_EACH (column, source->columns) {
         int64_t *values =
             profile_add_column(target, profile_text(source, column->name), column->unit);

@@ -30,7 +30,7 @@ struct histogram_state {
 struct merger {
     struct profile sum;
     struct code_index code;
-    struct map kinds, processes, threads, rows, runs, accounts;
+    struct map kinds, processes, threads, waiting_threads, rows, runs, accounts;
     VEC(struct column_state) columns;
     VEC(struct histogram_state) histograms;
     struct merged_scans scans;
@@ -255,10 +255,17 @@ static uint32_t *add_rows(struct merger *merger, const struct profile *profile,
 
     uint32_t *rows = xcalloc(profile->rows.count, sizeof *rows);
     size_t before = sum->rows.count;
+    uint32_t first_deadlock = 0;
+    for (size_t i = 0; !merger->is_one_run && i < sum->waits.count; i++)
+        first_deadlock = MAX(first_deadlock, sum->waits.items[i].deadlock);
     for (size_t i = 0; i < profile->rows.count; i++) {
         struct profile_row row = {threads[profile->rows.items[i].thread],
-                                  stacks[profile->rows.items[i].stack]};
-        rows[i] = number_pair(&merger->rows, row.thread, row.stack);
+                                  stacks[profile->rows.items[i].stack],
+                                  merge_wait(sum, &merger->code, profile,
+                                             profile->rows.items[i].wait, stacks, first_deadlock)};
+        uint32_t owner =
+            row.wait ? ~number_pair(&merger->waiting_threads, row.thread, row.wait) : row.thread;
+        rows[i] = number_pair(&merger->rows, owner, row.stack);
         if (rows[i] == sum->rows.count)
             VEC_PUSH(sum->rows, row);
     }
@@ -485,8 +492,9 @@ void merger_finish(struct merger *merger, struct profile *result)
     VEC_FREE(merger->columns);
     VEC_FREE(merger->histograms);
     code_index_free(&merger->code);
-    struct map *maps[] = {&merger->kinds, &merger->processes, &merger->threads,
-                          &merger->rows,  &merger->runs,      &merger->accounts};
+    struct map *maps[] = {&merger->kinds,          &merger->processes, &merger->threads,
+                          &merger->rows,           &merger->runs,      &merger->accounts,
+                          &merger->waiting_threads};
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         map_free(maps[i]);
     free(merger);

@@ -130,8 +130,28 @@ uint32_t *merge_code(struct profile *target, struct code_index *index, const str
     return stacks;
 }
 
+uint32_t merge_wait(struct profile *target, struct code_index *index, const struct profile *source,
+                    uint32_t number, const uint32_t *stacks, uint32_t first_deadlock)
+{
+    if (!number)
+        return 0;
+    struct profile_wait wait = source->waits.items[number - 1];
+    wait.lock = copy_text(target, source, wait.lock);
+    wait.waiter_stack = stacks[wait.waiter_stack];
+    wait.deadlock += wait.deadlock ? first_deadlock : 0;
+    struct map *parts = &index->wait_parts;
+    uint32_t what = number_pair(parts, wait.kind, wait.lock);
+    uint32_t where = number_pair(parts, what, wait.waiter_stack);
+    uint32_t found = number_pair(&index->waits, where, number_pair(parts, wait.deadlock, wait.tid));
+    if (found == target->waits.count)
+        VEC_PUSH(target->waits, wait);
+    return found + 1;
+}
+
 void code_index_free(struct code_index *index)
 {
+    map_free(&index->wait_parts);
+    map_free(&index->waits);
     map_free(&index->modules);
     map_free(&index->functions);
     map_free(&index->frame_lists);

@@ -6,6 +6,7 @@
 /* What the target has, by content. A zeroed one goes with a profile fresh from profile_init. */
 struct code_index {
     struct map modules, functions, frame_lists, addresses, locations, stacks;
+    struct map wait_parts, waits;
 };
 
 /* Copies modules, functions, locations and stacks, each only once. Unless `wanted` is NULL, it
@@ -14,6 +15,11 @@ struct code_index {
 uint32_t *merge_code(struct profile *target, struct code_index *index, const struct profile *source,
                      const uint32_t *wanted);
 void code_index_free(struct code_index *index);
+
+/* Copies a row's wait, and gives its number in `target`. `stacks` is from merge_code. Deadlocks are
+ * numbered from `first_deadlock` on, so that those of separate runs stay apart. */
+uint32_t merge_wait(struct profile *target, struct code_index *index, const struct profile *source,
+                    uint32_t number, const uint32_t *stacks, uint32_t first_deadlock);
 
 static inline string_id copy_text(struct profile *target, const struct profile *source,
                                   string_id id)

@@ -106,11 +106,12 @@ void profile_add_rss(struct profile *profile, bool with_history)
         string_id name = profile->processes.items[i].name;
         if (!map_get(&labels, name))
             map_put(&labels, name, add_label(profile, profile_text(profile, name)));
-        VEC_PUSH(profile->rows, (struct profile_row){threads[i], (uint32_t)map_get(&labels, name)});
+        VEC_PUSH(profile->rows,
+                 (struct profile_row){threads[i], .stack = (uint32_t)map_get(&labels, name)});
     }
     for (int part = 0; with_history && part < PARTS; part++)
         VEC_PUSH(profile->rows,
-                 (struct profile_row){threads[0], add_label(profile, part_names[part])});
+                 (struct profile_row){threads[0], .stack = add_label(profile, part_names[part])});
     map_free(&labels);
     free(threads);
     VEC_EACH (column, profile->columns)

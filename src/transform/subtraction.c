@@ -16,6 +16,8 @@ static uint32_t *number_rows(const struct profile *profile, int likeness, bool i
             continue;
         uint32_t owner =
             likeness == SAME_THREAD ? map_number(threads, map_pair(process->pid, thread->tid)) : 0;
+        if (row.wait) /* a recording's waits keep their numbers, and no pid is so high */
+            owner = map_number(threads, map_pair(~row.wait, owner));
         uint64_t key = map_pair(owner, row.stack);
         keys[i] = is_later ? map_number(rows, key) : (uint32_t)map_get(rows, key);
     }

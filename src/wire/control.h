@@ -4,6 +4,7 @@
  * A faulty program can overwrite any of it: the recorder trusts nothing that it reads there. */
 #pragma once
 
+#include "wire/locks/questions.h"
 #include "wire/patch/plan.h"
 #include "wire/system.h"
 
@@ -74,6 +75,8 @@ struct wire_control {
     /* A futex: the low half of the id of an image that is about to be scanned, or 0. Its threads do
      * not begin a realloc meanwhile. */
     _Alignas(64) _Atomic uint32_t image_to_scan;
+
+    struct lock_questions lock_questions;
 
     /* See wire/stamper.h. */
     _Alignas(128) _Atomic uint32_t turn; /* the tag of the stamper that has it, or 0 */

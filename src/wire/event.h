@@ -62,6 +62,9 @@ enum wire_kind {
     WIRE_REMAP_END,    /* its new one */
     WIRE_REMAP_FAILED, /* its old one again */
 
+    /* struct wire_call; the value is the serial of a struct lock_question, and the size a tid. */
+    WIRE_LOCK_HOLDER,
+
     /* struct wire_call; the size is nanoseconds of CPU time. */
     WIRE_SAMPLE,   /* in user mode; the value is those in the kernel */
     WIRE_OVERHEAD, /* in the agent */

@@ -3,4 +3,5 @@ import "./figures.mjs";
 import "./flows.mjs";
 import "./holders.mjs";
 import "./instructions.mjs";
+import "./locks.mjs";
 import "./views.mjs";

@@ -49,10 +49,13 @@ def succeeds(*command, **options):
 
 def can_open_perf_event(pid=0, cpu=-1, with_kernel=False):
     """Opens a software clock that is switched off, so nothing is measured."""
-    call = {"x86_64": 298, "aarch64": 241}[os.uname().machine]
     software, size, disabled, exclude_kernel = 1, 64, 1, 1 << 5
     flags = disabled | (0 if with_kernel else exclude_kernel)
-    attributes = struct.pack("II32xQ16x", software, size, flags)
+    return can_open(struct.pack("II32xQ16x", software, size, flags), pid, cpu)
+
+
+def can_open(attributes, pid=0, cpu=-1):
+    call = {"x86_64": 298, "aarch64": 241}[os.uname().machine]
     arguments = map(ctypes.c_long, (pid, cpu, -1, 0))
     descriptor = ctypes.CDLL(None).syscall(ctypes.c_long(call), attributes, *arguments)
     if descriptor >= 0:
@@ -90,6 +93,14 @@ def ipv6():
 def perf_events():
     """perf_event_open is denied"""
     return can_open_perf_event()
+
+
+@probe
+def watchpoints():
+    """perf events have no hardware watchpoints"""
+    breakpoint_type, size, disabled, exclude_kernel, on_writes = 5, 72, 1, 1 << 5, 2
+    flags = disabled | exclude_kernel
+    return can_open(struct.pack("II32xQ4xIQQ", breakpoint_type, size, flags, on_writes, 4096, 4))
 
 
 @probe

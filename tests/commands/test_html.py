@@ -5,13 +5,14 @@ import json
 import os
 import re
 import shutil
+import signal
 import zlib
 from xml.etree import ElementTree
 
 import pytest
 
-from harness import CAIRN, PROGRAMS, ROOT, cairn, compile_program, run
-from live import wait_until
+from harness import CAIRN, PROGRAMS, ROOT, Profile, cairn, compile_program, run
+from live import LiveRecording, wait_until
 
 MARKUP = "</script><img onerror=alert(1) src=x>"
 SVG = "{http://www.w3.org/2000/svg}"
@@ -44,6 +45,19 @@ def test_the_page_in_a_browser(folder):
     held = compile_program(PROGRAMS / "holder_story.c", folder / "held", f"-I{ROOT / 'include'}")
     record("held", "--holders", held)
     record("mill", compile_program(ROOT / "tests/fixtures/source/mill.c", folder / "mill"))
+    locks = compile_program(PROGRAMS / "locks.c", folder / "locks")
+    with LiveRecording(folder, locks, "stuck", "three") as recording:
+        snapshot = Profile(folder / "stuck.cairn")
+        recording.expect("stuck\n")
+
+        def has_waited():
+            command = ["snapshot", "-q", "-o", snapshot.path, recording.pid]
+            report = not cairn(*command, status=None).returncode and snapshot.report()
+            return report and report["locks"]["deadlocks"] and report["waiting"]["explains_run"]
+
+        wait_until(has_waited)
+        os.killpg(recording.pid, signal.SIGTERM)
+        recording.finish(-signal.SIGTERM)
     for name, flags in ("before", []), ("after", ["-DAFTER"]):
         source = PROGRAMS / "page_edit.c"
         record(name, compile_program(source, folder / name, f"-I{ROOT / 'include'}", *flags))

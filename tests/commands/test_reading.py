@@ -49,7 +49,8 @@ def test_the_examples_summary_fits_a_standard_terminal(tmp_path):
     environment = os.environ | {"COLUMNS": "80"}
     cairn("record", "-q", "-o", "w.cairn", program, cwd=tmp_path)
     summary = cairn("report", "w.cairn", cwd=tmp_path, env=environment).stdout
-    lines = summary.partition("\nNote")[0].splitlines()  # notes depend on the machine
+    # Notes depend on the machine, and so does waiting for a CPU.
+    lines = re.sub(r"\nWait .*\n( .*\n)*", "", summary.partition("\nNote")[0]).splitlines()
     assert len(lines) <= 24 and max(map(len, lines)) <= 80
 
 

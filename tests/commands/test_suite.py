@@ -21,6 +21,7 @@ QUICK_BY_COMMAND = {
     "top": "test_instants_and_ranges",
     "tree": "test_all_views_agree",
     "holders": "test_each_moment_has_its_holders",
+    "locks": "test_waiters_are_paired_with_the_holder_of_a_named_lock",
     "list": "test_lines_have_their_own_and_cumulative_costs",
     "graph": "test_nodes_and_edges_have_their_costs",
     "timeline": "test_marks_and_counters_are_on_the_timeline",

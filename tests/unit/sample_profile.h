@@ -73,7 +73,7 @@ static inline void sample_row(struct profile *profile, uint32_t thread, const ch
     while (rest)
         stack = sample_call(profile, stack, sample_location(profile, strsep(&rest, "/")));
     free(copy);
-    VEC_PUSH(profile->rows, (struct profile_row){thread, stack});
+    VEC_PUSH(profile->rows, (struct profile_row){thread, stack, 0});
 }
 
 #define SAMPLE_COLUMN(profile, name, ...)                                                   \
@@ -115,7 +115,7 @@ static inline void sample_random(struct profile *profile, uint64_t seed)
     for (int i = 0; i < 100; i++)
         VEC_PUSH(profile->rows,
                  (struct profile_row){(uint32_t)random_below(&seed, 2),
-                                      (uint32_t)random_below(&seed, profile->stacks.count)});
+                                      (uint32_t)random_below(&seed, profile->stacks.count), 0});
     int64_t *peak = profile_add_column(profile, METRIC_PEAK, PROFILE_UNIT_BYTES);
     for (size_t row = 0; row < profile->rows.count; row++)
         peak[row] = random_below(&seed, 3) ? (int64_t)random_below(&seed, 1 << 20) : 0;

@@ -1,4 +1,4 @@
-// The first view: findings, the largest places, processes, resident memory and notes.
+// The first view: findings, the largest places, waiting, processes, resident memory and notes.
 import { followsStacks } from "../data/costs.js";
 import { exactPattern } from "../data/filter.js";
 import { Frame } from "../data/frames.js";
@@ -7,6 +7,7 @@ import { placeBars } from "../ui/amounts.js";
 import { button, card, el, fill, wideCard } from "../ui/dom.js";
 import { HISTOGRAM_SCOPE, histogramsOf } from "./histograms.js";
 import { holdersCard } from "./holders.js";
+import { deadlockCards, locksCard, waitingCard } from "./locks.js";
 import { processesCard } from "./processes.js";
 import { residentCards, rssCard } from "./resident.js";
 import { stacksAt } from "./stacks.js";
@@ -136,10 +137,12 @@ export function overviewView(app) {
         const histograms = histogramsOf(analysis, analysis.scope.filter.rows);
         fill(
             element,
-            !analysis.comparing && findingsElement(app),
+            !analysis.comparing && [findingsElement(app), deadlockCards(app)],
             placesCards(app),
             holdersCard(app),
             !analysis.comparing && [
+                waitingCard(app),
+                locksCard(app),
                 residentCards(app),
                 rssCard(app),
                 threadsCard(app),

@@ -17,6 +17,7 @@
 #include "agent/timer/signal_hooks.h"
 #include "agent/timer/timer.h"
 #include "agent/timer/timer_signal.h"
+#include "agent/waiting/lock_holder.h"
 
 #include <linux/seccomp.h>
 
@@ -117,6 +118,8 @@ static long mlockall_by_number(long number, int flags)
 
 OBSERVER before_syscall(long number, unsigned long a, unsigned long b, const void *c)
 {
+    if (number == SYS_futex)
+        return lock_holder_wants_wake(a, (int)b) ? (void *)lock_holder_wake : (void *)libc.syscall;
     if (number == SYS_mlockall)
         return mlockall_by_number;
     if (number == SYS_prctl)

@@ -5,6 +5,7 @@
 #include "agent/core/stack_reader.h"
 #include "agent/loader/loaded.h"
 #include "agent/loader/next.h"
+#include "agent/waiting/lock_holder.h"
 
 #include <sys/auxv.h>
 
@@ -68,6 +69,7 @@ void sample_send(struct thread *thread, const ucontext_t *context, struct sample
         send_call(thread, WIRE_OVERHEAD, 0, sample.user_ns + sample.kernel_ns);
     else
         send_call(thread, WIRE_SAMPLE, sample.kernel_ns, sample.user_ns);
+    lock_holder_check_sample(thread);
 }
 
 void sample_send_own_cost(struct thread *thread, uint64_t nanoseconds)

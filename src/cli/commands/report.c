@@ -41,8 +41,9 @@ const struct command report_command = {
     .operands = "[FILE]",
     .max_operands = 1,
     .summary = "summarise a profile on one screen",
-    .description = "Prints the summary of a profile: the peak and who held it, each process, "
-                   "what was live at exit, and where CPU time went." ABOUT_FILE,
+    .description =
+        "Prints the summary of a profile: the peak and who held it, each process, "
+        "what was live at exit, where CPU time went, and what threads waited for." ABOUT_FILE,
     .examples = TEXTS("cairn report", "cairn report --full --process cc1plus",
                       "cairn report --json app.cairn"),
     .options = OPTIONS(&option_full, &option_histograms, VIEW_OPTIONS, &option_keep_plumbing),

@@ -244,6 +244,7 @@ int reading_open(struct reading *reading, const char *path, const struct argumen
     if (kind == READING_FOR_CODE && !options.metric && !options.at && !options.pool &&
         recorded_cpu(&reading->profile))
         options.metric = METRIC_CPU;
+    options.metric = kind == READING_CONTENTION ? METRIC_CONTENTION : options.metric;
     if (query_init(&reading->query, &reading->profile, &options, error))
         return STATUS_OK;
     VEC_FREE(reading->alloc_fns);

@@ -37,6 +37,7 @@ enum reading_kind {
                          memory */
     READING_FOR_EXPORT,    /* whole, and without the aliases of functions */
     READING_WITH_WRAPPERS, /* the same, and as with --keep-wrappers */
+    READING_CONTENTION,    /* whole, and as with --metric contention */
 };
 
 /* Reads `path`, or if that is NULL the newest profile in the current folder, and applies the shared

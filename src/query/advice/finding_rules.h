@@ -32,6 +32,7 @@ void report_growth(struct finding_search *search, size_t line, int64_t gain, uin
 void find_growth(struct finding_search *search);
 void find_kept_growth(struct finding_search *search);
 void find_dominant_holder(struct finding_search *search);
+void find_lock_trouble(struct finding_search *search);
 void find_churn(struct finding_search *search);
 void find_resident_memory(struct finding_search *search);
 

@@ -35,16 +35,19 @@ struct findings findings_build(const struct query *query)
 {
     const struct query_options *options = &query->options;
     struct findings findings = {.query = query};
-    if (!query->sites || options->thread || options->focus || options->ignore || options->pool ||
-        options->at || query->span.kind != SPAN_RUN)
+    if (options->thread || options->focus || options->ignore || options->pool || options->at ||
+        query->span.kind != SPAN_RUN)
         return findings;
     struct finding_search search = {query, {.profile = query->profile, .by = BY_LINE}, {0}};
     VEC_RESERVE(search.found, FINDINGS_MAX);
-    find_growth(&search);
-    find_kept_growth(&search);
-    find_dominant_holder(&search);
-    find_churn(&search);
-    find_resident_memory(&search);
+    if (query->sites && !metric_is_of_threads(query->metric.name)) {
+        find_growth(&search);
+        find_kept_growth(&search);
+        find_dominant_holder(&search);
+        find_churn(&search);
+        find_resident_memory(&search);
+    }
+    find_lock_trouble(&search);
     qsort(search.found.items, search.found.count, sizeof *search.found.items, compare_findings);
     VEC_EACH (finding, search.found) {
         size_t alike = 0;

@@ -25,7 +25,15 @@ enum finding_kind {
     /* Of an RSS of `whole` at `ns`, the place's blocks of `heap` bytes pinned `bytes`, and all
      * blocks `count`. The remedy would return `gain`. */
     FINDING_PINNED,
+    /* Threads waited `whole` microseconds, or `ns`, for `lock`, most at `other`. The place's
+     * function held it for `count` of them. */
+    FINDING_CONTENTION,
+    /* `count` threads can never go on. The first waits at the place for `lock`, the next at
+     * `other`. */
+    FINDING_DEADLOCK,
 };
+
+enum deadlock_kind { DEADLOCK_CYCLE, DEADLOCK_ABANDONED, DEADLOCK_ALL_BLOCKED };
 
 /* What would give memory back to the kernel. */
 enum remedy {
@@ -48,6 +56,11 @@ struct finding {
     char holder[160];                      /* its path */
     const char *function;                  /* whose local that begins with; else empty */
     bool is_near_peak;                     /* the scan; else it was at the end */
+    struct place other;
+    const char *lock; /* "" if it has no name; NULL unless the finding is about one */
+    bool is_holder_known;
+    enum wait_kind holder_wait;
+    enum deadlock_kind deadlock;
     double weight; /* about the share of the run's memory or time that is at stake */
 };
 
@@ -59,7 +72,7 @@ struct findings {
 };
 
 /* They are about whole processes, so there are none if the query picks threads, stacks, a pool or a
- * part of the run, or asks for a metric of the CPU. */
+ * part of the run, and only those about locks if it asks for a metric of time. */
 struct findings findings_build(const struct query *query);
 
 /* Adds the columns of growth to a profile that has the snapshot's rows. */

@@ -9,8 +9,8 @@
 #include <fnmatch.h>
 #include <string.h>
 
-enum { SOLE_TABLE_PLACES = 5 }; /* in a brief summary */
 #define NOTABLE_OWN_SHARE 0.1
+enum { SOLE_TABLE_PLACES = 5, BRIEF_WAITING_PLACES = 3 }; /* in a brief summary */
 
 static void add_totals(struct summary *summary)
 {
@@ -262,6 +262,21 @@ static void add_memory_from_outside(struct summary *summary, struct summary_opti
     metric_free(&query.metric);
 }
 
+static void add_waiting(struct summary *summary, struct summary_options options)
+{
+    const struct query *query = summary->query;
+    if (query->options.pool || query->options.at ||
+        (query->options.metric && !metric_is_of_threads(query->metric.name)))
+        return;
+    struct stretch stretch = query->span.samples;
+    summary->waiting = waiting_build(query, query->span.kind == SPAN_RUN
+                                                ? query->profile->duration_ns
+                                                : point_time(query->profile, stretch.to) -
+                                                      point_time(query->profile, stretch.from));
+    summary->locks = locks_build(query);
+    summary->waiting_places = options.brief ? BRIEF_WAITING_PLACES : options.places;
+}
+
 struct summary summary_build(const struct query *query, struct summary_options options)
 {
     struct summary summary = {.query = query,
@@ -275,6 +290,7 @@ struct summary summary_build(const struct query *query, struct summary_options o
     add_times(&summary);
     add_processes(&summary);
     add_foreign_totals(&summary);
+    add_waiting(&summary, options);
     if (query->span.kind == SPAN_RUN)
         add_attachment(&summary);
     if (summary.attachment.first_rss_bytes && !recorded_heap(query->profile) &&
@@ -335,6 +351,8 @@ void summary_free(struct summary *summary)
     table_free(&summary->lost);
     table_free(&summary->lost_by_head);
     table_free(&summary->cpu_table);
+    waiting_free(&summary->waiting);
+    locks_free(&summary->locks);
     histograms_free(&summary->histograms);
     notes_free(&summary->notes);
 }

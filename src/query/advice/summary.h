@@ -9,6 +9,8 @@
 #include "query/timeline/timeline_report.h"
 #include "query/totals/cpu.h"
 #include "query/totals/processes.h"
+#include "query/waiting/locks.h"
+#include "query/waiting/waiting.h"
 
 #define SUMMARY_MAX_TABLES 3
 
@@ -71,6 +73,11 @@ struct summary {
 
     struct cpu_totals cpu;
     struct table cpu_table; /* by function, for any other metric; else its metric is NULL */
+
+    /* Neither is known if a pool or a metric of memory was asked for. */
+    struct waiting waiting;
+    struct locks locks;
+    size_t waiting_places;
 
     struct histograms histograms;
     struct findings findings;

@@ -32,7 +32,7 @@ double diff_sample_size(const struct query *query, const struct profile *other)
         return 0;
     if (query->metric.id == METRIC_ID_SAMPLES)
         return 1;
-    if (query->metric.id == METRIC_ID_WALL)
+    if (metric_named(name)->family == FAMILY_WALL)
         return WALL_SAMPLE_MICROSECONDS;
     /* Where samples were not counted, each row has at least one. */
     const struct profile_column *samples =

@@ -121,7 +121,8 @@ static const char *explain_absence(const struct profile *profile, const char *na
     if (family == FAMILY_PAGES)
         return explain_no_pages(profile);
     if (family == FAMILY_WALL)
-        return ": it needs --wall on";
+        return profile_find_column(profile, METRIC_WALL) ? ": an earlier release did not record it"
+                                                         : ": it needs --wall on";
     if (metric_is_of_threads(name) && !recorded_cpu(profile))
         return ": --cpu off left it out";
     if (family == FAMILY_PERF && profile->cpu_source == PROFILE_CPU_TIMER)

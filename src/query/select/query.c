@@ -292,7 +292,7 @@ static bool choose_sites(struct query *query, const char *metric, struct error *
         query->sites = find_entered_functions(query->profile);
         return true;
     }
-    if (!query_is_of_memory(query, metric)) {
+    if (!query_is_of_memory(query, metric) && !metric_named(metric)->folds_libraries) {
         if (metric_is_of_threads(metric) || !query->options.alloc_fn_count)
             return true;
         query->options.keep_wrappers = true;

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "query/code/standard_library.h"
+#include "query/select/wait_sites.h"
 
 #include <string.h>
 
@@ -226,10 +227,15 @@ static void find_sites(struct query *query, const bool *known, const bool *named
                             .named = named,
                             .rust_allocators = find_rust_allocators(profile)};
     query->sites = xcalloc(profile->rows.count, sizeof *query->sites);
+    struct wait_sites holders = {.profile = profile};
     for (size_t row = 0; row < profile->rows.count; row++) {
         uint32_t stack = profile->rows.items[row].stack;
-        query->sites[row] = choose_site(query, stack, fold_stack(&folder, stack));
+        const struct profile_wait *wait = row_wait(profile, row);
+        query->sites[row] = wait && wait->waiter_stack && !query->options.keep_wrappers
+                                ? wait_site(&holders, stack)
+                                : choose_site(query, stack, fold_stack(&folder, stack));
     }
+    wait_sites_free(&holders);
     query->holding_sites = xcalloc(profile->holdings.count, sizeof *query->holding_sites);
     for (size_t i = 0; i < profile->holdings.count; i++) {
         uint32_t stack = profile->holdings.items[i].stack;

@@ -188,11 +188,13 @@ struct collector *collector_start(const struct collector_inputs *inputs)
                                     inputs->settings,
                                     inputs->pid,
                                     inputs->clock.start_ns,
-                                    inputs->attached};
+                                    inputs->attached,
+                                    &collector->ledger.lock_inquiry};
+    lock_inquiry_init(shared.lock_inquiry, &channel->control->lock_questions);
     if (inputs->events)
         collector->sampler = cpu_sampler_start(inputs->events, &shared);
     if (inputs->settings.wall)
-        collector->wall = wall_sampler_start(&shared, inputs->adopts_orphans);
+        collector->wall = wall_sampler_start(&shared, inputs->events, inputs->adopts_orphans);
     collector->monitor =
         monitor_start(channel->control, inputs->settings.heap, inputs->pid, inputs->clock.start_ns);
     monitor_attach(collector->monitor, &inputs->attached, settings_need_agent(&inputs->settings));
@@ -295,6 +297,7 @@ void collector_finish(struct collector *collector, uint64_t kernel_cpu_ns,
         cpu_sampler_stop(collector->sampler);
     if (collector->wall)
         wall_tracker_free(collector->wall);
+    lock_inquiry_free(&collector->ledger.lock_inquiry);
     scanner_free(collector->scanner);
     monitor_stop(collector->monitor);
     drain_free(&collector->drain);

@@ -271,7 +271,7 @@ void pending_notes_word(const struct pending_notes *notes, const struct record_s
         for (size_t i = 0; i < count; i++)
             note_add_subject(note, named[i]);
         if (note && (note->gaps & GAP_HOOKS) == GAP_HOOKS && settings->cpu == PROFILE_CPU_TIMER)
-            note->gaps |= GAP_CPU | GAP_WALL; /* timers report through the agent too */
+            note->gaps |= GAP_CPU | GAP_WAITS; /* timers report through the agent too */
         if (note && settings->counted.count &&
             ((note->gaps & GAP_HOOKS) == GAP_HOOKS || reason == REASON_PAUSED))
             note->gaps |= GAP_CALLS;

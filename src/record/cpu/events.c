@@ -8,6 +8,7 @@
 #include "wire/call_probe.h"
 
 #include <errno.h>
+#include <linux/hw_breakpoint.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -24,7 +25,10 @@ enum {
     MIN_RING_BYTES = 256 << 10,
     THREAD_LISTINGS = 4,
     READ_LOST_RECORDS = 1 << 4, /* PERF_FORMAT_LOST, which older headers lack */
-    MEMORY_PARTS = 8,           /* the rings take at most one of these, of a limit on memory */
+    PROBE_RING_BYTES = 64 << 10,
+    PROBE_STACK_BYTES = 30000,
+    PROBE_PERIOD_NS = 25000,
+    MEMORY_PARTS = 8, /* the rings take at most one of these, of a limit on memory */
 };
 
 struct opener {
@@ -277,6 +281,43 @@ bool perf_events_miss_a_cpu(const struct perf_events *events)
     bool misses = covered < online.count;
     VEC_FREE(online);
     return misses;
+}
+
+bool perf_events_open_probe(struct perf_events *probe, const struct perf_events *like, pid_t tid,
+                            uint64_t watched)
+{
+    *probe = (struct perf_events){PERF_SCOPE_PROCESS, .period_ns = PROBE_PERIOD_NS,
+                                  .sees_kernel = like->sees_kernel};
+    struct opener opener = {probe, .ring_bytes = PROBE_RING_BYTES};
+    struct perf_event_attr attributes = common_attributes(&opener);
+    attributes.inherit = 0;
+    attributes.exclude_callchain_kernel = 1;
+    attributes.sample_stack_user = PROBE_STACK_BYTES;
+    attributes.config = PERF_COUNT_SW_CPU_CLOCK;
+    attributes.sample_period = probe->period_ns;
+    int clock = open_event(&attributes, tid, -1);
+    if (clock < 0)
+        return false;
+    VEC_PUSH(probe->clocks, clock);
+    if (!send_to_ring(&opener, clock, -1)) {
+        perf_events_close(probe);
+        return false;
+    }
+
+    attributes.type = PERF_TYPE_BREAKPOINT;
+    attributes.config = 0;
+    attributes.sample_period = attributes.exclude_kernel = 1;
+    attributes.bp_type = HW_BREAKPOINT_W;
+    attributes.bp_addr = watched;
+    attributes.bp_len = HW_BREAKPOINT_LEN_4;
+    int watchpoint = watched ? open_event(&attributes, tid, -1) : -1;
+    if (watchpoint >= 0 && send_to_ring(&opener, watchpoint, -1) &&
+        ioctl(watchpoint, PERF_EVENT_IOC_REFRESH, 1) == 0)
+        VEC_PUSH(probe->faults, watchpoint);
+    else if (watchpoint >= 0)
+        close(watchpoint);
+    ioctl(clock, PERF_EVENT_IOC_REFRESH, 1);
+    return true;
 }
 
 uint64_t perf_events_count_faults(const struct perf_events *events)

@@ -48,6 +48,12 @@ bool perf_events_open(struct perf_events *events, enum perf_scope scope, const n
 /* Whether a CPU is online now that has no events. */
 bool perf_events_miss_a_cpu(const struct perf_events *events);
 
+/* Two events that sample one thread once each, into a ring of their own: when it has run for a
+ * moment, and when it next writes to the four bytes at `watched`. The second sample has `faults`.
+ * There is no such event if the address is 0 or no watchpoint is to be had. `like` is open. */
+bool perf_events_open_probe(struct perf_events *probe, const struct perf_events *like, pid_t tid,
+                            uint64_t watched);
+
 /* By the kernel's counters. */
 uint64_t perf_events_count_faults(const struct perf_events *events);
 

@@ -78,25 +78,37 @@ static enum walk_end walk_in(struct stack_copy *copy, struct walk *walk)
     return end == WALK_ROOT && copy->went_beyond && !last.value[UNWIND_PC] ? WALK_BROKEN : end;
 }
 
+enum walk_end sample_unwind(struct address_space *space, const struct perf_record *record,
+                            struct walk *walk, bool *has_late_frames)
+{
+    struct rule_source rules = address_space_rules(space);
+    walk->rules = &rules;
+    struct stack_copy copy = {&record->sample, .live.tid = (pid_t)record->running.tid};
+    enum walk_end end = walk_in(&copy, walk);
+    /* Late frames are believed only if they lead to the root. */
+    if (end != WALK_ROOT && copy.went_beyond) {
+        copy = (struct stack_copy){.sample = &record->sample};
+        end = walk_in(&copy, walk);
+    }
+    *has_late_frames = copy.went_beyond;
+    walk->rules = NULL;
+    walk->memory.context = NULL;
+    return end;
+}
+
 struct placed_stack sample_walk(struct cpu_tracker *tracker, struct address_space *space,
                                 const struct perf_record *record)
 {
     const struct perf_sample *sample = &record->sample;
     if (!sample->registers.known)
         return (struct placed_stack){0};
-    struct rule_source rules = address_space_rules(space);
-    struct walk walk = {&rules, .frames = tracker->frames, .capacity = UNWIND_MAX_DEPTH};
-    struct stack_copy copy = {sample, .live.tid = (pid_t)record->running.tid};
-    enum walk_end end = walk_in(&copy, &walk);
-    /* Late frames are believed only if they lead to the root. */
-    if (end != WALK_ROOT && copy.went_beyond) {
-        copy = (struct stack_copy){.sample = sample};
-        end = walk_in(&copy, &walk);
-    }
+    struct walk walk = {.frames = tracker->frames, .capacity = UNWIND_MAX_DEPTH};
+    bool is_late;
+    enum walk_end end = sample_unwind(space, record, &walk, &is_late);
     /* Within exec and exit, the registers belong to memory that is gone. */
     if (sample->is_in_kernel && (!walk.count || (!sample->stack_size && !sample->faults)))
         return (struct placed_stack){0};
 
-    tracker->late_samples += copy.went_beyond && !sample->faults;
+    tracker->late_samples += is_late && !sample->faults;
     return address_space_place(space, &walk, end, record->time_ns, &tracker->tree);
 }

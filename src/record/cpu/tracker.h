@@ -82,7 +82,11 @@ uint64_t cpu_sampler_last_alive_ns(void *tracker, uint32_t pid);
 /* Adds the tracker's stacks to the recording's. The caller frees their numbers there. */
 uint32_t *cpu_tracker_merge_stacks(const struct cpu_tracker *tracker);
 
-/* The user part of a sample's stack. */
+/* Walks the user part of a sample's stack. The caller sets the walk's `frames` and `capacity`. */
+enum walk_end sample_unwind(struct address_space *space, const struct perf_record *record,
+                            struct walk *walk, bool *has_late_frames);
+
+/* The same, into the tracker's tree. */
 struct placed_stack sample_walk(struct cpu_tracker *tracker, struct address_space *space,
                                 const struct perf_record *record);
 

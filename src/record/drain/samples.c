@@ -1,12 +1,26 @@
 /* The events of the agent's CPU timers. */
 #include "record/drain/stream.h"
 
+#include "base/memory.h"
+
 static void charge(struct stream *stream, const struct ledger *ledger, uint32_t stack,
                    enum time_cost kind, uint64_t amount)
 {
     if (amount)
         tally_time_costs(&stream->image->tally, stream->thread, stack,
                          ledger_now_ns(ledger))[kind] += amount;
+}
+
+void samples_pass_holder_on(const struct stream *stream, struct ledger *ledger, uint64_t serial,
+                            uint32_t tid)
+{
+    const struct ring_stack *stack = &stream->ring_stack;
+    bool is_truncated = stack->depth && stack->frames.items[1].address == WIRE_TRUNCATED;
+    struct lock_answer answer = {serial, tid, is_truncated, .count = stack->depth - is_truncated};
+    answer.frames = xcalloc(answer.count + 1, sizeof *answer.frames);
+    for (size_t i = 0; i < answer.count; i++)
+        answer.frames[i] = stack->frames.items[stack->depth - i].address;
+    lock_inquiry_put_answer(&ledger->lock_inquiry, answer);
 }
 
 void samples_apply(struct stream *stream, struct ledger *ledger, enum wire_kind kind,

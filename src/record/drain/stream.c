@@ -204,6 +204,8 @@ static size_t apply_call(struct stream *stream, struct ledger *ledger, uint64_t 
         weights_allocate(ledger, stream->image, site_in(stream, ledger, SPACE_HEAP), address, size);
     else if (kind == WIRE_FREE_WITHIN)
         ledger_release_within(ledger, stream->image, address, size);
+    else if (kind == WIRE_LOCK_HOLDER)
+        samples_pass_holder_on(stream, ledger, address, (uint32_t)size);
     else if (kind >= WIRE_SAMPLE)
         samples_apply(stream, ledger, kind, address, size);
     else if (kind != WIRE_FRAMES)

@@ -123,6 +123,10 @@ bool metadata_apply(struct stream *stream, struct ledger *ledger, enum wire_kind
 bool metadata_apply_value(struct stream *stream, struct ledger *ledger, enum wire_kind kind,
                           uint64_t value);
 
+/* A WIRE_LOCK_HOLDER, once the stream has its stack. */
+void samples_pass_holder_on(const struct stream *stream, struct ledger *ledger, uint64_t serial,
+                            uint32_t tid);
+
 /* A WIRE_SAMPLE, WIRE_OVERHEAD or WIRE_UNSAMPLED, once the stream has its stack. */
 void samples_apply(struct stream *stream, struct ledger *ledger, enum wire_kind kind,
                    uint64_t value, uint64_t size);

@@ -7,6 +7,7 @@
 
 #include "record/code/stacks.h"
 #include "record/common/clock.h"
+#include "record/common/lock_inquiry.h"
 #include "record/common/pauses.h"
 #include "record/common/pending_notes.h"
 #include "record/common/settings.h"
@@ -60,6 +61,7 @@ struct ledger {
     struct pauses pauses;      /* any thread may ask these */
     uint64_t paused_cpu_ns;    /* by timers */
     uint64_t agent_faults;     /* the agents' page faults, at the least */
+    struct lock_inquiry lock_inquiry;
     uint64_t heap_samples, lost_events;
     struct record_settings settings; /* the heap alone, unless they are set */
 };

@@ -145,13 +145,7 @@ void address_space_inherit(struct address_space *child, const struct address_spa
         VEC_PUSH(child->files, *placed);
 }
 
-struct code_address {
-    bool is_mapped;
-    const struct code_file *file; /* NULL for generated code */
-    uint64_t bias;                /* the address minus the file's own for it */
-};
-
-static struct code_address look_up(struct address_space *space, uint64_t address)
+struct code_address address_space_find_code(struct address_space *space, uint64_t address)
 {
     const struct mapping *mapping = mappings_find(&space->mappings, address);
     if (!mapping || mapping->kind != MAPPING_FILE)
@@ -165,9 +159,26 @@ static struct code_address look_up(struct address_space *space, uint64_t address
                                  address - code_file_address(placed.file, address - placed.base)};
 }
 
+struct code_address address_space_find_data(struct address_space *space, uint64_t address)
+{
+    const struct placed_file *nearest = NULL;
+    VEC_EACH (placed, space->files)
+        if (placed->base <= address && (!nearest || placed->base >= nearest->base))
+            nearest = placed;
+    if (!nearest)
+        return (struct code_address){0};
+    code_file_load(nearest->file, space->stacks, space->pid, nearest->base);
+    VEC_EACH (segment, nearest->file->segments) {
+        uint64_t bias = nearest->base + segment->offset - segment->address;
+        if (segment->is_code && address - bias < nearest->file->memory_end)
+            return (struct code_address){true, nearest->file, bias};
+    }
+    return (struct code_address){0};
+}
+
 static bool find_tables(void *space, uint64_t return_address, struct unwind_tables *tables)
 {
-    struct code_address code = look_up(space, return_address - 1);
+    struct code_address code = address_space_find_code(space, return_address - 1);
     if (!code.file)
         return false;
     *tables = code.file->tables;
@@ -186,7 +197,7 @@ static bool read_code(void *context, uint64_t address, void *bytes, size_t size)
 static unwind_rule find_rule(void *space, uint64_t return_address)
 {
     struct unwind_tables tables;
-    struct code_address code = look_up(space, return_address - 1);
+    struct code_address code = address_space_find_code(space, return_address - 1);
     if (code.file && vdso_has_path(code.file->path) &&
         vdso_is_signal_return(return_address - code.bias))
         return RULE_SIGNAL_RETURN;
@@ -234,7 +245,7 @@ struct rule_source address_space_rules(struct address_space *space)
 
 uint64_t address_space_guess_link(struct address_space *space, uint64_t pc, size_t attempt)
 {
-    struct code_address code = look_up(space, pc);
+    struct code_address code = address_space_find_code(space, pc);
     const struct cancel_code *cancel = code.file ? &code.file->cancel : NULL;
     return cancel && attempt < cancel->return_address_count &&
                    pc - code.bias >= cancel->functions[0].start &&
@@ -253,7 +264,7 @@ struct placed_stack address_space_place(struct address_space *space, const struc
     uint32_t caller = node;
     for (size_t i = walk_kept_count(walk, end); i--;) {
         uint64_t address = walk->frames[i] - 1;
-        struct code_address code = look_up(space, address);
+        struct code_address code = address_space_find_code(space, address);
         if (code.file && code.file->is_agent) {
             is_in_agent = true;
             caller = node;

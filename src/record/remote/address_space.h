@@ -30,6 +30,17 @@ bool address_space_has_agent(const struct address_space *space);
 
 void address_space_inherit(struct address_space *child, const struct address_space *parent);
 
+struct code_address {
+    bool is_mapped;
+    const struct code_file *file; /* NULL for generated code */
+    uint64_t bias;                /* the address minus the file's own for it */
+};
+
+struct code_address address_space_find_code(struct address_space *space, uint64_t address);
+
+/* The same for static data. Any other address has no file. */
+struct code_address address_space_find_data(struct address_space *space, uint64_t address);
+
 /* They hold until the mappings change. */
 struct rule_source address_space_rules(struct address_space *space);
 

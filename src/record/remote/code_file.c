@@ -62,6 +62,8 @@ static bool read_elf(struct code_file *file, Elf *elf, int descriptor)
     bool is_static = gelf_getehdr(elf, &header) && header.e_entry && !file->is_loader;
     for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
         is_static &= segment.p_type != PT_INTERP;
+        if (segment.p_type == PT_LOAD && segment.p_vaddr + segment.p_memsz > file->memory_end)
+            file->memory_end = segment.p_vaddr + segment.p_memsz;
         if (segment.p_type == PT_LOAD)
             VEC_PUSH(file->segments,
                      (struct code_segment){segment.p_offset, segment.p_filesz, segment.p_vaddr,

@@ -37,6 +37,7 @@ struct code_file {
     bool is_loaded;
     uint32_t module; /* in the stacks */
     VEC(struct code_segment) segments;
+    uint64_t memory_end;         /* of the segments, with their zeroed parts */
     struct unwind_tables tables; /* in the file's own address space */
     struct cancel_code cancel;
 };

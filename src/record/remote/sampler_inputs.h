@@ -3,6 +3,7 @@
 
 #include "os/procfs.h"
 #include "record/code/stacks.h"
+#include "record/common/lock_inquiry.h"
 #include "record/common/pauses.h"
 #include "record/common/settings.h"
 #include "record/processes/table.h"
@@ -15,6 +16,7 @@ struct sampler_inputs {
     uint32_t first_pid;   /* 0 for the whole system */
     uint64_t start_ns;    /* of the recording, on CLOCK_MONOTONIC */
     number_list attached; /* the processes of -p that were there before */
+    struct lock_inquiry *lock_inquiry;
 };
 
 static inline uint64_t since_start(const struct sampler_inputs *inputs, uint64_t monotonic_ns)

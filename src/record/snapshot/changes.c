@@ -14,9 +14,9 @@ enum {
     CHANGES_PER_TRIM = MANY_CHANGES,
 };
 
-/* A row has this many figures with a history, whether it is a site or a time site. */
-enum { FIGURE_SPACETIME = SITE_TEMPORARY + 1, FIGURES };
-_Static_assert((int)FIGURES == TIME_COSTS, "both kinds of row fill the same arrays");
+/* A row has at most this many figures with a history, whether it is a site or a time site. */
+enum { FIGURE_SPACETIME = SITE_TEMPORARY + 1, FIGURES = TIME_COSTS };
+_Static_assert(FIGURE_SPACETIME < FIGURES, "both kinds of row fill the same arrays");
 
 /* By figure; NULL for those that were not recorded. */
 typedef struct packed_history *row_histories[FIGURES];

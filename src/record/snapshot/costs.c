@@ -40,6 +40,7 @@ enum column {
     COLUMN_OVERHEAD,
     COLUMN_FAULTS,
     COLUMN_WALL,
+    COLUMN_CONTENTION,
     COLUMN_FIRST_POOL,
     COLUMNS = COLUMN_FIRST_POOL + MAX_POOL_NAMES * POOL_COLUMNS,
 };
@@ -76,6 +77,7 @@ static const struct {
     {"", METRIC_ID_OVERHEAD},
     {"", METRIC_ID_FAULTS},
     {"", METRIC_ID_WALL},
+    {"", METRIC_ID_CONTENTION},
 };
 
 static const struct metric_info *metric_of(enum column column)
@@ -225,11 +227,13 @@ static void add_rows(struct profile *profile, const part_list *parts)
         if (part->threads)
             memcpy(part->threads, threads.items, threads.count * sizeof *threads.items);
         VEC_EACH (site, part->tally->sites)
-            VEC_PUSH(profile->rows, (struct profile_row){threads.items[site->thread], site->stack});
+            VEC_PUSH(profile->rows,
+                     (struct profile_row){threads.items[site->thread], site->stack, 0});
         VEC_EACH (site, part->tally->time_sites)
             VEC_PUSH(profile->rows,
                      (struct profile_row){threads.items[site->thread],
-                                          part->stacks ? part->stacks[site->stack] : site->stack});
+                                          part->stacks ? part->stacks[site->stack] : site->stack,
+                                          part->waits ? part->waits[site->stack] : 0});
     }
     VEC_FREE(threads);
     map_free(&known);

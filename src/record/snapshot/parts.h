@@ -9,6 +9,7 @@ struct part {
     uint32_t process;
     enum process_source source;
     const uint32_t *stacks; /* from a sampler's tree to the ledger's; or NULL */
+    const uint32_t *waits;  /* from the same tree to the rows' waits; or NULL */
     uint32_t *threads; /* for wall time, room for each thread's index in the profile; or NULL */
 };
 

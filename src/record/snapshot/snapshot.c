@@ -184,6 +184,7 @@ static void copy_totals(struct snapshot *snapshot, const struct snapshot_sources
     uint32_t *perf_stacks = sources->cpu ? cpu_tracker_merge_stacks(sources->cpu) : NULL;
     uint32_t *wall_stacks =
         sources->wall ? wall_tracker_merge_stacks(sources->wall, perf_stacks) : NULL;
+    uint32_t *waits = sources->wall ? waits_add(sources->wall, wall_stacks, profile) : NULL;
     part_list parts = {0};
     add_processes(snapshot, sources, &parts, notes);
     if (sources->cpu)
@@ -197,6 +198,7 @@ static void copy_totals(struct snapshot *snapshot, const struct snapshot_sources
         [SOURCE_PERF] = perf_stacks, [SOURCE_WALL] = wall_stacks};
     VEC_EACH (part, parts) {
         part->stacks = stacks[part->source];
+        part->waits = part->source == SOURCE_WALL ? waits : NULL;
         if (part->source == SOURCE_WALL && !sources->ends_interval)
             part->threads = xcalloc(part->tally->threads.count, sizeof *part->threads);
     }
@@ -217,6 +219,7 @@ static void copy_totals(struct snapshot *snapshot, const struct snapshot_sources
     if (sources->wall && !sources->ends_interval)
         add_sightings(ledger, &parts, wall_stacks, profile);
     tally_free(&remainder);
+    free(waits);
     free(wall_stacks);
     free(perf_stacks);
     add_stacks(snapshot, ledger, sources->is_final);

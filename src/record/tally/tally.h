@@ -76,6 +76,7 @@ enum time_cost {
     COST_OVERHEAD_NS,
     COST_FAULTS,
     COST_WALL_NS, /* that no CPU sample stands for */
+    COST_CONTENTION_NS,
     TIME_COSTS
 };
 

@@ -5,6 +5,7 @@
  * function's prologue says where to start, and the call before each return address is checked. */
 #include "record/wall/blocked_stack.h"
 
+#include "record/locks/tail_calls.h"
 #include "unwind/cfi.h"
 #include "unwind/instructions.h"
 
@@ -84,20 +85,6 @@ static uint64_t fixed_frame_size(const struct frame_search *search,
     return (uint64_t)(pushed + (reserved > 0 ? reserved : 0)) & ~(uint64_t)7;
 }
 
-/* Where a PLT stub leads; any other address is returned as it is. */
-static uint64_t pass_stub(const struct frame_search *search, uint64_t address)
-{
-    uint8_t room[16];
-    struct cursor code = read_code(search, address, UINT64_MAX, room, sizeof room);
-    cursor_skip_if(&code, "\xf3\x0f\x1e\xfa"); /* endbr64 */
-    cursor_skip_if(&code, "\xf2");             /* bnd */
-    if (!cursor_skip_if(&code, "\xff\x25"))    /* jmp *N(%rip) */
-        return address;
-    uint64_t slot = (uint64_t)cursor_signed(&code, 4), target;
-    slot += address + (uint64_t)(code.at - room);
-    return remote_read(search->stack->tid, slot, &target, sizeof target) ? target : address;
-}
-
 /* As in a tail call, or from a function's hot part to its cold one. */
 static bool jumps_into(const struct frame_search *search, uint64_t start,
                        const struct unwind_function *function)
@@ -144,7 +131,8 @@ static enum evidence weigh(const struct frame_search *search, uint64_t return_ad
     if (mappings_find(&search->space->mappings, target)) {
         if (!function)
             return CALLS_UNKNOWN;
-        if (target == function->start || (target = pass_stub(search, target)) == function->start)
+        if (target == function->start ||
+            (target = stub_target(search->stack->tid, target)) == function->start)
             return CALLS_IT;
         return jumps_into(search, target, function) ? CALLS_IT : CALLS_ANOTHER;
     }

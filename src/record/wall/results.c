@@ -12,6 +12,8 @@ uint32_t *wall_tracker_merge_stacks(const struct wall_tracker *tracker, const ui
         uint32_t sample = node.location & ~WALL_CPU_SAMPLE;
         if (node.location & WALL_CPU_SAMPLE)
             indexes[i] = perf_stacks ? perf_stacks[sample] : sample;
+        else if (node.location & WALL_WAIT)
+            indexes[i] = indexes[node.parent];
         else
             indexes[i] =
                 stack_tree_node(&tracker->inputs.stacks->tree, indexes[node.parent], node.location);
@@ -29,10 +31,11 @@ void wall_tracker_describe(const struct wall_tracker *tracker, struct profile *p
     if (*tracker->refused_name)
         notes_add(&profile->notes, NOTE_INCOMPLETE_STACKS,
                   "Blocked threads of %s%s have no stacks, and their wall time is " PROFILE_BLOCKED
-                  ": the kernel refused to show them. Record as root, or check "
+                  ": the kernel refused to show them, and so their locks. Record as root, or check "
                   "kernel.yama.ptrace_scope and the seccomp policy, and that the program is "
                   "neither set-user-ID nor undumpable.",
-                  tracker->refused_name, tracker->has_other_refusals ? " and other programs" : "");
+                  tracker->refused_name, tracker->has_other_refusals ? " and other programs" : "")
+            ->gaps |= GAP_CONTENTION;
     if (tracker->stalled_ns)
         notes_add(&profile->notes, NOTE_RECORDER_STOPPED,
                   "The recorder was stopped for about %.0f s. Wall time in that stretch is "

@@ -46,11 +46,12 @@ static void *run(void *argument)
     }
 }
 
-struct wall_tracker *wall_sampler_start(const struct sampler_inputs *inputs, bool adopts_orphans)
+struct wall_tracker *wall_sampler_start(const struct sampler_inputs *inputs,
+                                        const struct perf_events *events, bool adopts_orphans)
 {
     struct wall_tracker *tracker = xmalloc(sizeof *tracker);
     *tracker =
-        (struct wall_tracker){*inputs, .lock = PTHREAD_MUTEX_INITIALIZER,
+        (struct wall_tracker){*inputs, events, .lock = PTHREAD_MUTEX_INITIALIZER,
                               .last_round_ns = inputs->start_ns, .adopts_orphans = adopts_orphans};
     tracker->frames = xreallocarray(NULL, UNWIND_MAX_DEPTH, sizeof *tracker->frames);
     stack_tree_init(&tracker->tree, inputs->stacks);
@@ -64,6 +65,9 @@ void wall_sampler_lock(struct wall_tracker *tracker)
     pthread_mutex_lock(&tracker->lock);
     if (!tracker->is_ending)
         wall_tracker_settle(tracker, monotonic_ns());
+    else /* by now the last answers have been drained */
+        VEC_EACH (process, tracker->processes)
+            holds_end(tracker, *process);
 }
 
 void wall_sampler_finish(struct wall_tracker *tracker)

@@ -16,19 +16,17 @@ bool thread_read_times(struct thread_id id, struct thread_times *times)
     return true;
 }
 
-enum thread_halt thread_read_halt(struct thread_id id, long *call,
+enum thread_halt thread_read_halt(struct thread_id id, struct thread_call *call,
                                   struct unwind_registers *registers)
 {
     static const unsigned order[] = {SYSCALL_REGISTER_ORDER};
-    struct thread_call halt;
-    if (!thread_read_call(id, &halt))
+    if (!thread_read_call(id, call))
         return errno == EPERM || errno == EACCES ? HALT_REFUSED : HALT_NONE;
-    *call = halt.number;
-    registers->value[UNWIND_SP] = halt.sp;
-    registers->value[UNWIND_PC] = halt.pc;
+    registers->value[UNWIND_SP] = call->sp;
+    registers->value[UNWIND_PC] = call->pc;
     registers->known = UNWIND_ESSENTIAL;
-    for (size_t i = 0; *call >= 0 && i < COUNT_OF(order); i++) {
-        registers->value[order[i]] = halt.arguments[i];
+    for (size_t i = 0; call->number >= 0 && i < COUNT_OF(order); i++) {
+        registers->value[order[i]] = call->arguments[i];
         registers->known |= UNWIND_BIT(order[i]);
     }
     return HALT_FOUND;

@@ -13,11 +13,16 @@ struct thread_times {
 
 bool thread_read_times(struct thread_id id, struct thread_times *times);
 
+static inline bool thread_has_run(struct thread_times before, struct thread_times after)
+{
+    return before.turns != after.turns || before.running_ns != after.running_ns;
+}
+
 enum thread_halt { HALT_NONE, HALT_FOUND, HALT_REFUSED };
 
-/* Where a thread that is not runnable left user space. `call` is the system call's number, or -1.
- * Only the stack pointer, the program counter and the call's arguments are known. */
-enum thread_halt thread_read_halt(struct thread_id id, long *call,
+/* Where a thread that is not runnable left user space. Of the registers, only the stack
+ * pointer, the program counter and the call's arguments are known. */
+enum thread_halt thread_read_halt(struct thread_id id, struct thread_call *call,
                                   struct unwind_registers *registers);
 
 /* The processes that it has started or adopted, and not yet reaped. */

@@ -12,7 +12,24 @@ enum {
        crowd, one poll is enough. */
     QUIET_POLLS = 4,
     QUIET_PER_ROUND = 24,
+    ROUNDS_PER_SWEEP = 64, /* of the locks that are remembered */
 };
+
+struct wall_process *wall_find_process(const struct wall_tracker *tracker, pid_t pid)
+{
+    VEC_EACH (process, tracker->processes)
+        if ((*process)->pid == pid)
+            return *process;
+    return NULL;
+}
+
+struct wall_thread *wall_process_find_thread(const struct wall_process *process, uint32_t inner_tid)
+{
+    VEC_EACH (thread, process->threads)
+        if (thread->inner_tid == inner_tid)
+            return thread;
+    return NULL;
+}
 
 static bool read_living(struct thread_id id, struct thread_status *status)
 {
@@ -83,6 +100,8 @@ static void begin_image(struct wall_tracker *tracker, struct wall_process *proce
 static void end_image(struct wall_tracker *tracker, struct wall_process *process, uint64_t time_ns,
                       enum profile_ending ending)
 {
+    holds_end(tracker, process);
+    contention_forget(process, UINT64_MAX);
     process_table_end(tracker->inputs.processes, process->entry,
                       since_start(&tracker->inputs, time_ns), ending);
     address_space_free(&process->space);
@@ -93,9 +112,11 @@ static void begin_thread(struct wall_tracker *tracker, struct wall_process *proc
                          uint64_t time_ns)
 {
     memcpy(thread.name, status->name, sizeof thread.name);
-    thread.known_tid = process->is_in_namespace && tracker->inputs.settings.cpu != PROFILE_CPU_PERF
+    thread.inner_tid = process->is_in_namespace
                            ? thread_inner_tid((struct thread_id){process->pid, thread.tid})
                            : (uint32_t)thread.tid;
+    thread.known_tid =
+        tracker->inputs.settings.cpu == PROFILE_CPU_PERF ? (uint32_t)thread.tid : thread.inner_tid;
     thread.tally = tally_begin_thread(&process->tally, thread.known_tid, thread.name);
     poll_add_to_track(&(struct thread_poll){tracker, process, &thread}, ACTIVITY_RUNNING, time_ns,
                       0);
@@ -109,6 +130,7 @@ static void remove_thread(struct wall_tracker *tracker, struct wall_process *pro
     poll_add_to_track(&(struct thread_poll){tracker, process, thread}, ACTIVITY_GONE, time_ns, 0);
     tally_end_thread(&process->tally, thread->known_tid, thread->name);
     tally_bound_threads(&process->tally);
+    hold_assign(&thread->lock.hold, NULL);
     VEC_SWAP_REMOVE(process->threads, index);
 }
 
@@ -214,7 +236,7 @@ static void follow_exec(struct wall_tracker *tracker, struct wall_process *proce
     if (goes_on)
         begin_thread(tracker, process,
                      (struct wall_thread){last.tid, .account = last.account,
-                                          .blocked_stack = last.blocked_stack,
+                                          .blocked_stack = last.blocked_stack, .wait = last.wait,
                                           .unplaced_ns = last.unplaced_ns},
                      status, time_ns);
     else
@@ -324,6 +346,9 @@ static bool visit(struct wall_tracker *tracker, struct wall_process *process, si
 
 static void free_process(struct wall_process *process)
 {
+    VEC_EACH (thread, process->threads)
+        hold_assign(&thread->lock.hold, NULL);
+    contention_forget(process, UINT64_MAX);
     tally_free(&process->tally);
     VEC_FREE(process->threads);
     free(process);
@@ -342,9 +367,14 @@ void wall_tracker_round(struct wall_tracker *tracker)
         if (!tracker->lacks_times)
             add_process(tracker, (pid_t)tracker->inputs.first_pid, NULL);
     }
+    holds_collect(tracker);
+    tracker->round_probes = 0;
     size_t threads = 0;
-    VEC_EACH (process, tracker->processes)
+    VEC_EACH (process, tracker->processes) {
         threads += (*process)->threads.count;
+        if (tracker->rounds % ROUNDS_PER_SWEEP == 0)
+            contention_forget(*process, tracker->rounds);
+    }
     for (size_t i = 0; i < tracker->processes.count;) {
         struct wall_process *process = tracker->processes.items[i];
         has_changed |= visit(tracker, process, 1 + threads / QUIET_PER_ROUND);
@@ -376,6 +406,8 @@ void wall_tracker_settle(struct wall_tracker *tracker, uint64_t now_ns)
 
 void wall_tracker_free(struct wall_tracker *tracker)
 {
+    VEC_EACH (process, tracker->processes)
+        holds_end(tracker, *process);
     VEC_EACH (process, tracker->processes) {
         address_space_free(&(*process)->space);
         free_process(*process);
@@ -383,6 +415,10 @@ void wall_tracker_free(struct wall_tracker *tracker)
     process_table_release(tracker->inputs.processes, tracker->root);
     VEC_FREE(tracker->processes);
     map_free(&tracker->known_pids);
+    VEC_FREE(tracker->open_holds);
+    VEC_FREE(tracker->waits);
+    map_free(&tracker->wait_numbers);
+    lock_symbols_free(&tracker->symbols);
     stack_tree_free(&tracker->tree);
     code_files_free(&tracker->files);
     free(tracker->frames);

@@ -4,17 +4,39 @@
 
 #include "record/remote/address_space.h"
 #include "record/remote/sampler_inputs.h"
+#include "record/wall/holds.h"
 #include "record/wall/time_account.h"
+
+/* What a poll has found out about the lock that a thread waits for. Zeroed for any other wait. */
+struct lock_watch {
+    struct hold *hold; /* a reference */
+    string_id name;
+    uint32_t owner; /* as in struct lock_owner */
+};
+
+/* How a thread was waiting when it was found to be in a deadlock. */
+struct deadlock_mark {
+    uint32_t number; /* 0: it is in none */
+    uint32_t wait, stack;
+    struct wait_cause cause;
+    uint32_t awaited;
+};
 
 struct wall_thread {
     pid_t tid;
     uint32_t known_tid; /* to the source of CPU samples and the agent */
+    uint32_t inner_tid; /* in its own namespace */
     uint32_t tally;
     char name[16];
     struct time_account account;
     uint32_t quiet_polls; /* in a row, which found that it had not run */
 
-    uint32_t blocked_stack;  /* at the last poll that found it so */
+    uint32_t blocked_stack; /* at the last poll that found it so */
+    struct wait_cause cause;
+    uint32_t wait; /* its number in the tracker's table; or 0 */
+    struct lock_watch lock;
+    struct deadlock_mark deadlock;
+    uint64_t halted_ns;      /* since when it is known not to have run */
     bool has_stale_mappings; /* that was walked by mappings which may have been out of date */
     uint64_t walked_ns, walked_version;
     uint32_t running_stack; /* of a recent CPU sample; or 0 */
@@ -36,17 +58,26 @@ struct wall_process {
 
     struct address_space space;
     uint64_t space_read_ns, space_cost_ns;
+    struct map locks; /* by address, those that its threads have lately waited for */
 };
 
 struct wall_tracker {
     struct sampler_inputs inputs;
+    const struct perf_events *events; /* or NULL */
     pthread_t thread;
     _Atomic uint32_t is_stopping; /* a futex */
 
     pthread_mutex_t lock;   /* for the rest */
-    struct stack_tree tree; /* a location with WALL_CPU_SAMPLE is a node of the CPU samples' tree */
+    struct stack_tree tree; /* its locations may have a tag */
     uint64_t *frames;       /* room for one walk */
     struct code_files files;
+
+    struct lock_symbols symbols;
+    VEC(struct profile_wait) waits; /* with names of `symbols`, and stacks of `tree` */
+    struct map wait_numbers;
+    VEC(struct hold *) open_holds;
+    unsigned round_probes; /* opened in this round */
+    uint32_t deadlocks;
 
     VEC(struct wall_process *) processes;
     struct map known_pids;      /* those, and others that are not wanted */
@@ -63,10 +94,14 @@ struct wall_tracker {
     bool is_ending;                   /* the recording is; what is found gone has only just gone */
 };
 
+/* Tags. The rest of the location is a node of the CPU samples' tree, or the number of a wait. */
 #define WALL_CPU_SAMPLE 0x80000000u
+#define WALL_WAIT 0x40000000u
+#define WALL_TAGS (WALL_CPU_SAMPLE | WALL_WAIT)
 
 /* Starts the polling thread. With `adopts_orphans`, it follows the recorder's children too. */
-struct wall_tracker *wall_sampler_start(const struct sampler_inputs *inputs, bool adopts_orphans);
+struct wall_tracker *wall_sampler_start(const struct sampler_inputs *inputs,
+                                        const struct perf_events *events, bool adopts_orphans);
 
 /* Takes the lock, which holds the thread still, and brings the totals up to date. */
 void wall_sampler_lock(struct wall_tracker *tracker);
@@ -90,11 +125,68 @@ void wall_tracker_describe(const struct wall_tracker *tracker, struct profile *p
 
 void wall_tracker_free(struct wall_tracker *tracker);
 
+/* Adds the table of waits to the profile. `stacks` is from wall_tracker_merge_stacks. Gives the
+ * wait of each node of the tree, as a row has it; the caller frees that. */
+uint32_t *waits_add(const struct wall_tracker *tracker, const uint32_t *stacks,
+                    struct profile *profile);
+
+/* The number of an entry of that table, which is added if it is new. */
+uint32_t waits_number(struct wall_tracker *tracker, enum wait_kind kind, string_id lock,
+                      uint32_t waiter_stack);
+
+/* The node under which to book a stack's time in a wait, which may be 0. */
+uint32_t waits_node(struct wall_tracker *tracker, uint32_t stack, uint32_t wait);
+
+/* These two may give NULL. */
+struct wall_process *wall_find_process(const struct wall_tracker *tracker, pid_t pid);
+struct wall_thread *wall_process_find_thread(const struct wall_process *process,
+                                             uint32_t inner_tid);
+
+/* Spreads a cost over the stretch, which may hold many points of the timeline. */
+void wall_book(struct tally *tally, uint32_t thread, uint32_t node, enum time_cost kind,
+               uint64_t ns, struct poll_stretch stretch);
+
 struct thread_poll {
     struct wall_tracker *tracker;
     struct wall_process *process;
     struct wall_thread *thread;
 };
+
+static inline struct thread_id poll_id(const struct thread_poll *poll)
+{
+    return (struct thread_id){poll->process->pid, poll->thread->tid};
+}
+
+/* Between two readings of a process's mappings, in multiples of their cost. */
+enum mappings_rest { REST_USUALLY = 300, REST_AFTER_BAD_WALK = 30 };
+
+/* False if it is too early. */
+bool poll_refresh_mappings(const struct thread_poll *poll, enum mappings_rest rest);
+
+struct halt {
+    uint32_t stack; /* 0 if the thread is not blocked */
+    struct wait_cause cause;
+    bool has_woken; /* it was, but has run since */
+};
+
+/* Finds where the thread is while its counts are `times`, and books nothing. If that fails because
+ * it has run meanwhile, `times` is brought up to date. */
+struct halt poll_look(const struct thread_poll *poll, struct thread_times *times);
+
+/* For a thread whose cause is a lock. */
+void contention_follow(const struct thread_poll *waiter, struct lock_watch *watch);
+
+/* For such a thread too. The first looks in other processes if the lock is shared. The second is
+ * for an owner that was not found. */
+bool contention_find_owner(const struct thread_poll *waiter, uint32_t owner,
+                           struct thread_poll *holder);
+bool contention_owner_has_ended(const struct thread_poll *waiter, uint32_t owner);
+
+/* Forgets the locks that nobody has waited for in the rounds just before that one. */
+void contention_forget(struct wall_process *process, uint64_t round);
+
+/* After each poll of a thread. */
+void deadlock_check(const struct thread_poll *poll);
 
 /* Books its time since the last poll. False if it is gone. */
 bool poll_thread(const struct thread_poll *poll);

@@ -108,7 +108,7 @@ static void pack_metric(const struct run_data *run, json_object *object, const c
     struct query query = *run->query;
     query.options.pool = pool;
     query.options.metric = name;
-    if (!query_is_of_memory(&query, name) &&
+    if (!query_is_of_memory(&query, name) && !metric_named(name)->folds_libraries &&
         (metric_is_of_threads(name) || !query.options.alloc_fn_count))
         query.sites = NULL;
     query.metric = query_metric(&query, name);

@@ -53,6 +53,7 @@ static void put_summary(json_object *object, const struct query *query)
                    &summary.notes);
     summary_free(&summary);
     json_put_finding_metrics(json_put(object, "findingMetrics", json_new_object()));
+    json_put_text(object, "waitingMetric", METRIC_WALL);
     json_put_text(object, "signal", sigabbrev_np((int)query->profile->status));
 }
 

@@ -23,6 +23,9 @@ static const struct {
                         METRIC_PEAK},
     [FINDING_PINNED] = {"pinned", "pinned_bytes", "all_pinned_bytes", "rss_bytes", "held_bytes",
                         "at_seconds", METRIC_PINNED},
+    [FINDING_CONTENTION] = {"contention", NULL, "held_microseconds", "waited_microseconds", NULL,
+                            NULL, METRIC_CONTENTION},
+    [FINDING_DEADLOCK] = {"deadlock", NULL, "threads", NULL, NULL, NULL, METRIC_CONTENTION},
 };
 
 static const char *const remedies[] = {[REMEDY_RELEASE] = "release",
@@ -51,6 +54,10 @@ void json_put_findings(json_object *document, const struct findings *findings, c
         json_put_text(object, "command", command);
         if (*finding->holder)
             json_put_text(object, "holder", finding->holder);
+        if (finding->lock)
+            json_put_text(object, "lock", finding->lock);
+        if (finding->kind == FINDING_CONTENTION)
+            json_put(object, "waiter", json_new_bare_place(&finding->other));
         put_figure(object, keys[finding->kind].bytes, finding->bytes);
         put_figure(object, keys[finding->kind].count, finding->count);
         put_figure(object, keys[finding->kind].whole, finding->whole);

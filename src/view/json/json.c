@@ -351,6 +351,7 @@ json_object *json_new_summary(const struct summary *summary)
     json_put(document, "holders",
              summary->holders ? json_new_holder_outline(summary->holders, &summary->largest_holders)
                               : NULL);
+    json_put_waiting(document, summary);
     put_histograms(document, &summary->histograms);
     json_put_findings(document, &summary->findings, summary->path);
     return document;

@@ -33,6 +33,11 @@ json_object *json_new_excerpt(const struct annotated_function *function,
                               const struct excerpt *excerpt);
 /* Adds "old", "new", "change", "noise" and "within_noise", and returns the object. */
 json_object *json_put_change(json_object *object, struct change change);
+/* Adds "holders", "other_value" and "deadlocks". A count of 0 is no limit. */
+void json_put_locks(json_object *document, const struct locks *locks, size_t max_count,
+                    double threshold);
+/* Adds the summary's "waiting" and "locks". */
+void json_put_waiting(json_object *document, const struct summary *summary);
 /* Adds the array "findings". `path` is as in print_findings. */
 void json_put_findings(json_object *document, const struct findings *findings, const char *path);
 /* For each kind of finding, the name of the metric that shows more of it. */

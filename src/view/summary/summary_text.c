@@ -7,6 +7,7 @@
 #include "view/common/labels.h"
 #include "view/common/terminal.h"
 #include "view/text/holder_text.h"
+#include "view/text/lock_text.h"
 #include "view/text/text.h"
 
 #include <string.h>
@@ -280,6 +281,7 @@ void print_summary(const struct terminal *terminal, const struct summary *summar
         notes_add_copy(summary->table_count && note_tells_of_unseen_heap(note) ? &first : &last,
                        note, "");
     print_notes(terminal, &first);
+    print_deadlocks(terminal, &summary->locks, summary->brief);
     if (summary->lost.metric)
         print_lost(terminal, summary, measure_values(summary));
     if (summary->processes.rows.count > 1 && !query->options.pool) {
@@ -303,6 +305,8 @@ void print_summary(const struct terminal *terminal, const struct summary *summar
         print_foreign_totals(terminal, summary);
     if (summary->cpu_table.metric)
         print_cpu(terminal, summary);
+    if (summary->waiting.explains_run)
+        print_waiting(terminal, summary, measure_values(summary));
     print_findings(terminal, &summary->findings, summary->path);
     print_notes(terminal, &last);
     notes_free(&first);

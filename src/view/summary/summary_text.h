@@ -39,6 +39,9 @@ void print_rss_alone(const struct terminal *terminal, const struct summary *summ
 /* The section about what is lost, after an empty line, for a summary that has its tables. */
 void print_lost(const struct terminal *terminal, const struct summary *summary, int value_width);
 
+/* The section about waiting, after an empty line, where that explains the run. */
+void print_waiting(const struct terminal *terminal, const struct summary *summary, int value_width);
+
 /* A line about memory that was left and not scanned, if there is any. */
 void print_unscanned(const struct terminal *terminal, const struct summary *summary);
 

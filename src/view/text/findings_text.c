@@ -5,6 +5,7 @@
 #include "view/common/command_text.h"
 #include "view/common/labels.h"
 #include "view/text/holder_text.h"
+#include "view/text/lock_text.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -87,6 +88,9 @@ static char *describe_at(const struct profile *profile, const struct finding *fi
             label_moment(finding->is_near_peak ? MOMENT_PEAK : MOMENT_END, profile), place,
             finding->count == finding->bytes ? "all"
                                              : figure_percent(finding->count, finding->bytes).text);
+    case FINDING_CONTENTION:
+    case FINDING_DEADLOCK:
+        return describe_lock_finding(finding, place);
     default:
         return xasprintf("malloc is %s of %s's resident memory; %s maps %s itself.",
                          figure_percent(finding->heap, finding->whole).text, process, place,
@@ -129,6 +133,8 @@ char *finding_command(const struct query *query, const struct finding *finding, 
         [FINDING_MAPPINGS] = "cairn top --metric mapped",
         [FINDING_HOLDER] = "cairn holders",
         [FINDING_PINNED] = "cairn top --by line --metric pinned",
+        [FINDING_CONTENTION] = "cairn locks",
+        [FINDING_DEADLOCK] = "cairn locks",
     };
     const struct query_options *options = &query->options;
     bool lacks_timeline = finding->kind == FINDING_GROWTH && !query->profile->points.count;
@@ -143,7 +149,7 @@ char *finding_command(const struct query *query, const struct finding *finding, 
         command_add(&line, account->moment == PAGES_AT_PEAK ? "peak" : when);
     }
     if (!finding->process && finding->kind != FINDING_RETAINED && finding->kind != FINDING_HOLDER &&
-        *finding->place.name != '[')
+        !finding->lock && *finding->place.name != '[')
         command_add_focus(&line, query->profile, finding->place.name);
     if (finding->process && query->profile->processes.count > 1) {
         add_process(&line, query->profile, finding->process);
@@ -151,7 +157,7 @@ char *finding_command(const struct query *query, const struct finding *finding, 
         command_add(&line, "--process");
         command_add(&line, options->process);
     }
-    for (size_t i = 0; i < options->alloc_fn_count; i++) {
+    for (size_t i = 0; !finding->lock && i < options->alloc_fn_count; i++) {
         command_add(&line, "--alloc-fn");
         command_add(&line, options->alloc_fns[i]);
     }

@@ -29,7 +29,7 @@ TEST(the_members_of_each_row_agree)
     static const uint32_t gaps_of_family[] = {
         [FAMILY_HEAP] = GAP_HEAP,           [FAMILY_EXACT_HEAP] = GAP_HEAP,
         [FAMILY_MAPPINGS] = GAP_MAPPINGS,   [FAMILY_CPU] = GAP_CPU | GAP_OTHER_METRICS,
-        [FAMILY_PERF] = GAP_FAULTS,         [FAMILY_WALL] = GAP_WALL,
+        [FAMILY_PERF] = GAP_FAULTS,         [FAMILY_WALL] = GAP_WAITS,
         [FAMILY_SCAN] = GAP_HEAP,           [FAMILY_PAGES] = GAP_HEAP,
         [FAMILY_KERNEL] = GAP_OTHER_METRICS};
     EACH_METRIC(metric)

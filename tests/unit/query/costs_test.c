@@ -159,7 +159,7 @@ TEST(very_deep_recursion_counts_once)
     uint32_t locations[] = {sample_location(&profile, "even"), sample_location(&profile, "odd")};
     for (uint32_t depth = 0; depth < DEPTH; depth++)
         VEC_PUSH(profile.rows,
-                 (struct profile_row){0, sample_call(&profile, depth, locations[depth % 2])});
+                 (struct profile_row){.stack = sample_call(&profile, depth, locations[depth % 2])});
     int64_t *values = profile_add_column(&profile, METRIC_PEAK, PROFILE_UNIT_BYTES);
     for (size_t row = 0; row < DEPTH; row++)
         values[row] = 1;

@@ -152,7 +152,7 @@ TEST(rows_all_along_a_long_run_of_wrappers_go_to_its_caller)
     for (int i = 0; i < 100; i++)
         stack = sample_call(&profile, stack, wrapper);
     for (; stack; stack--)
-        VEC_PUSH(profile.rows, (struct profile_row){0, stack});
+        VEC_PUSH(profile.rows, (struct profile_row){0, stack, 0});
     assert_true(query_init(&query, &profile, &OPTIONS(0), &error));
     for (size_t row = 0; row < profile.rows.count; row++)
         assert_int_equal(row_site(&query, row).stack, caller);

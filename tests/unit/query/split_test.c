@@ -40,7 +40,7 @@ static void make_profile(struct profile *profile, const struct cost *costs, int6
         uint32_t stack = 0;
         for (char *rest = copy; rest;)
             add_location(profile, &stack, strsep(&rest, "/"));
-        VEC_PUSH(profile->rows, (struct profile_row){0, stack});
+        VEC_PUSH(profile->rows, (struct profile_row){0, stack, 0});
         free(copy);
     }
     int64_t *cpu = profile_add_column(profile, METRIC_CPU, PROFILE_UNIT_MICROSECONDS);

@@ -10,7 +10,7 @@ static void check(uint64_t excess_ms, int64_t unsampled_ms, int64_t kernel_ms)
     struct profile profile;
     profile_init(&profile);
     for (uint32_t stack = SAMPLED; stack <= KERNEL; stack++)
-        VEC_PUSH(profile.rows, (struct profile_row){0, stack});
+        VEC_PUSH(profile.rows, (struct profile_row){0, stack, 0});
     packed_changes_add(packed_changes_new(&profile), (struct profile_change){0, 0});
     packed_changes_add(profile.packed_changes, (struct profile_change){1, 0});
     int64_t *values = profile_add_column(&profile, METRIC_CPU, PROFILE_UNIT_MICROSECONDS);

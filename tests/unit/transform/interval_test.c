@@ -106,9 +106,9 @@ TEST(what_a_folded_process_had_cost_is_taken_from_its_group)
     sample_process(&later, "worker", 102, 0);
     later.processes.items[1].count = 9;
     for (uint32_t thread = 0; thread < 3; thread++)
-        VEC_PUSH(earlier.rows, (struct profile_row){thread, 0});
+        VEC_PUSH(earlier.rows, (struct profile_row){thread, 0, 0});
     for (uint32_t thread = 0; thread < 2; thread++)
-        VEC_PUSH(later.rows, (struct profile_row){thread, 0});
+        VEC_PUSH(later.rows, (struct profile_row){thread, 0, 0});
 
     struct subtraction subtraction = subtraction_begin(&earlier, &later);
     int64_t before[] = {10, 5, 100}, totals[] = {30, 107}, levels[] = {3, 107};

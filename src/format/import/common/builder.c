@@ -203,7 +203,7 @@ uint32_t builder_sole_thread(struct builder *builder)
 uint32_t builder_row(struct builder *builder, uint32_t thread, uint32_t stack)
 {
     return INTERN(builder->rows, map_pair(thread, stack), builder->profile->rows,
-                  (struct profile_row){thread, stack});
+                  (struct profile_row){thread, .stack = stack});
 }
 
 uint32_t builder_metric(struct builder *builder, const char *name, enum profile_unit unit)

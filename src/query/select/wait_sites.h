@@ -1,0 +1,21 @@
+/* A blocked thread is deep in libc and the standard library. What it waits for is decided by their
+ * caller, so that is the line to show. */
+#pragma once
+
+#include "query/select/query.h"
+
+/* Start with the profile set, and the rest zeroed. */
+struct wait_sites {
+    const struct profile *profile;
+    bool *is_library; /* by function; NULL until it is needed */
+};
+
+struct call wait_site(struct wait_sites *sites, uint32_t stack);
+void wait_sites_free(struct wait_sites *sites);
+
+/* NULL if the row has none. */
+static inline const struct profile_wait *row_wait(const struct profile *profile, size_t row)
+{
+    uint32_t number = profile->rows.items[row].wait;
+    return number ? &profile->waits.items[number - 1] : NULL;
+}
