@@ -64,6 +64,20 @@ static void rename_location(struct renaming *renaming, struct symbol_file *file,
         VEC_PUSH(renaming->frames, frame_keep(&renaming->profile->strings, frames[i]));
 }
 
+/* A brief run does without glibc's lines on purpose, so those alone are no reason to rewrite it. */
+static bool is_worth_reading(const struct renaming *renaming, struct symbol_file *file,
+                             index_list locations)
+{
+    if (!symbol_file_is_glibc(file))
+        return true;
+    VEC_EACH (index, locations)
+        if (!frames_of(renaming, *index)->linkage_name &&
+            symbol_file_resolve_quickly(file, renaming->profile->locations.items[*index].address,
+                                        &(const struct symbol_frame *){NULL}))
+            return true;
+    return false;
+}
+
 static void complete_module(struct profile *profile, struct profile_module *module,
                             const struct symbol_file *file)
 {
@@ -92,8 +106,9 @@ static struct module_outcome rename_module(struct renaming *renaming, uint32_t i
                                                                                  &(struct error){0})
                   : NULL;
     if (file) {
-        VEC_EACH (location, locations)
-            rename_location(renaming, file, *location, &outcome);
+        size_t count = is_worth_reading(renaming, file, locations) ? locations.count : 0;
+        for (size_t i = 0; i < count; i++)
+            rename_location(renaming, file, locations.items[i], &outcome);
         complete_module(profile, module, file);
         outcome.lacks_parts = symbol_file_lacks_parts(file);
         outcome.origin = xstrdup(symbol_file_origin(file));

@@ -23,7 +23,7 @@ HEAP_ALONE = ["--cpu", "off"]
 
 @dataclass
 class Release:
-    """A program that ran twice at one path, with and without its symbols, and is gone from there."""
+    """A program that ran at one path with and without its symbols, and is gone from there."""
 
     whole: Path
     debug: Path

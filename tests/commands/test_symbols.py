@@ -360,7 +360,7 @@ def test_dwz(original, program, tmp_path):
 
 
 def build_split(folder, command):
-    """Two units, so that the second's parts lie at offsets. Gives the program and its .dwo files."""
+    """Gives the program and its .dwo files: two, so that a package has one at an offset."""
     compiler, *flags = command.split()
     first = folder / "first.cpp"
     first.write_text(

@@ -188,7 +188,7 @@ static bool continues(const struct routine *routine, const struct routine *next)
 {
     if (routine->module != next->module || routine->has_bounds != next->has_bounds)
         return false;
-    if (routine->has_bounds)
+    if (routine->has_bounds || routine->state == ROUTINE_FILELESS)
         return routine->extent.start == next->extent.start &&
                strcmp(routine->name, next->name) == 0;
     uint64_t gap = next->extent.start + 1 - (routine->extent.start + routine->extent.size);
