@@ -285,7 +285,8 @@ def test_the_note_names_the_package_and_the_server(tmp_path):
         flags=[*HEAP_ALONE, "--no-children"],
         env={"PATH": os.environ["PATH"]},
     )
-    (note,) = json.loads(cairn("top", "--json", "--keep-wrappers", profile.path).stdout)["warnings"]
+    notes = json.loads(cairn("top", "--json", "--keep-wrappers", profile.path).stdout)["warnings"]
+    (note,) = (note for note in notes if "symbols" in note)
     assert re.search(
         r"install libsqlite3-0-dbgsym \(or set DEBUGINFOD_URLS=https://debuginfod\.(debian|ubuntu)"
         r"\.\w+\) and run 'cairn symbolize FILE'",
