@@ -5,6 +5,7 @@
 #include "format/import/common/replay.h"
 #include "format/import/parsers.h"
 
+#include <ctype.h>
 #include <string.h>
 
 enum {
@@ -46,9 +47,9 @@ bool is_heaptrack(struct bytes head)
 {
     struct lines lines = lines_begin(head);
     char *line = lines_next(&lines), *at = line;
-    uint64_t release;
+    uint64_t writer;
     bool fits = line && (text_starts_with(line, "X ") || /* before there were versions */
-                         (take_word(&at, "v ") && take_hex(&at, &release) && release > 0xfff));
+                         (take_word(&at, "v ") && take_hex(&at, &writer) && writer > 0xfff));
     bool has_version = fits && *line == 'v';
     fits = fits && (line = lines_next(&lines)) &&
            (has_version ? line[1] == ' ' && strchr("XIsSxm", *line)
@@ -79,13 +80,13 @@ static bool take_string(struct heaptrack *reader, char **at, string_id *id, stru
 static bool parse_version(struct heaptrack *reader, char *at, struct error *error)
 {
     enum { RELEASE_THAT_MEANT_VERSION_1 = 0x10200 };
-    uint64_t release;
-    if (!take_field(&at, &release, error))
+    uint64_t writer;
+    if (!take_field(&at, &writer, error))
         return false;
     if (reader->version || reader->strings.count > 1)
         return FAIL(error, "another recording begins here; give the files to 'cairn merge'");
     if (!take_hex(&at, &reader->version))
-        reader->version = release == RELEASE_THAT_MEANT_VERSION_1;
+        reader->version = writer == RELEASE_THAT_MEANT_VERSION_1;
     return reader->version <= NEWEST_VERSION ||
            FAIL(error,
                 "its format is version %" PRIu64 ", and Cairn knows those up to %d; read the "
@@ -201,12 +202,8 @@ static bool take_old_block(struct heaptrack *reader, char *at, uint64_t *index, 
     return true;
 }
 
-static bool parse_allocation(struct heaptrack *reader, char *at, struct error *error)
+static bool allocate(struct heaptrack *reader, uint64_t index, struct error *error)
 {
-    uint64_t index;
-    if (!(reader->version ? take_index(&at, reader->kinds.count, "block", &index, error)
-                          : take_old_block(reader, at, &index, error)))
-        return false;
     if (reader->version)
         reader->latest_block = index;
     struct block_kind *kind = &reader->kinds.items[index];
@@ -215,12 +212,9 @@ static bool parse_allocation(struct heaptrack *reader, char *at, struct error *e
     return replay_allocation(&reader->replay, kind->row, kind->size, error);
 }
 
-static bool parse_free(struct heaptrack *reader, char *at, struct error *error)
+/* `block` is the index of its kind, or in version 0 its address. */
+static bool release(struct heaptrack *reader, uint64_t block, struct error *error)
 {
-    uint64_t block;
-    if (!(reader->version ? take_index(&at, reader->kinds.count, "block", &block, error)
-                          : take_field(&at, &block, error)))
-        return false;
     uint64_t number = reader->version ? block + 1 : map_remove(&reader->kinds_by_address, block);
     if (!number) /* it is from before heaptrack attached */
         return true;
@@ -233,6 +227,43 @@ static bool parse_free(struct heaptrack *reader, char *at, struct error *error)
     reader->temporaries += is_temporary;
     reader->doubtful_temporaries += is_temporary && reader->version && kind->live;
     reader->latest_block = NO_BLOCK;
+    return true;
+}
+
+static bool parse_allocation(struct heaptrack *reader, char *at, struct error *error)
+{
+    uint64_t index;
+    return (reader->version ? take_index(&at, reader->kinds.count, "block", &index, error)
+                            : take_old_block(reader, at, &index, error)) &&
+           allocate(reader, index, error);
+}
+
+static bool parse_free(struct heaptrack *reader, char *at, struct error *error)
+{
+    uint64_t block;
+    return (reader->version ? take_index(&at, reader->kinds.count, "block", &block, error)
+                            : take_field(&at, &block, error)) &&
+           release(reader, block, error);
+}
+
+/* Nearly all of a file is lines such as "+ 1f". This takes those that come next, without a copy. */
+static bool skim_events(struct heaptrack *reader, struct lines *lines, struct error *error)
+{
+    enum { LONGEST = sizeof "+ 1234567" };
+    while (reader->version && !reader->is_in_command && lines->rest.size >= LONGEST) {
+        const uint8_t *line = lines->rest.data, *at = line + 2;
+        if ((line[0] != '+' && line[0] != '-') || line[1] != ' ')
+            break;
+        uint64_t index = 0;
+        for (; at < line + LONGEST - 1 && isxdigit(*at); at++)
+            index = index << 4 | (uint64_t)((*at & 15) + 9 * (*at > '9'));
+        if (at == line + 2 || *at != '\n' || index >= reader->kinds.count)
+            break;
+        lines->rest = (struct bytes){at + 1, lines->rest.size - (size_t)(at + 1 - line)};
+        lines->number++;
+        if (!(line[0] == '+' ? allocate(reader, index, error) : release(reader, index, error)))
+            return false;
+    }
     return true;
 }
 
@@ -360,7 +391,8 @@ bool read_heaptrack(struct builder *builder, struct lines *lines, struct error *
     bool ok = true;
     /* heaptrack ends every line, and its last is a comment. */
     for (char *line; ok && (line = lines_next(lines)) && (!lines->is_unended || *line == '#');)
-        ok = parse_line(&reader, line, error) && check_size(&reader, error);
+        ok = parse_line(&reader, line, error) && check_size(&reader, error) &&
+             skim_events(&reader, lines, error);
     if (ok)
         finish(&reader);
     replay_free(&reader.replay);
