@@ -1,4 +1,6 @@
-/* A scan of stripped code knows a global only by its address: "+0x4040" under "[data of app]". */
+/* In stripped code, a recording knows a global only by its address. A holder is then "+0x4040"
+ * under
+ * "[data of app]", and a lock is "app+0x4040". */
 #pragma once
 
 #include "profile/profile.h"

@@ -112,7 +112,7 @@ static struct module_outcome rename_module(struct renaming *renaming, uint32_t i
         complete_module(profile, module, file);
         outcome.lacks_parts = symbol_file_lacks_parts(file);
         outcome.origin = xstrdup(symbol_file_origin(file));
-        outcome.holders = globals_name(profile, index, outcome.origin);
+        outcome.globals = globals_name(profile, index, outcome.origin);
         symbol_file_close(file);
     }
     outcome.nameless = count_nameless(renaming, locations);
@@ -172,7 +172,7 @@ struct symbolizing profile_symbolize(struct profile *profile)
         if (!by_module[i].count)
             continue;
         struct module_outcome outcome = rename_module(&renaming, i, by_module[i]);
-        result.has_changed |= outcome.named || outcome.refined || outcome.holders;
+        result.has_changed |= outcome.named || outcome.refined || outcome.globals;
         has_read_all &= outcome.origin || !outcome.nameless;
         VEC_PUSH(result.modules, outcome);
         VEC_FREE(by_module[i]);

@@ -9,7 +9,7 @@ struct module_outcome {
     size_t named;     /* places that had no name before */
     size_t refined;   /* others that have gained a line or inlined calls */
     size_t nameless;  /* places that still have no name */
-    size_t holders;   /* globals that have got a name */
+    size_t globals;   /* holders and locks that have got a name */
     bool lacks_parts; /* a .dwo, .dwp or dwz file was not found */
     char *origin;     /* the file that was read; NULL if none was */
 };

@@ -31,7 +31,6 @@ QUICK_BY_COMMAND = {
     "check": "test_a_budget_holds_up_to_its_last_byte",
     "merge": "test_a_merged_profile_has_the_sum_of_every_stack",
     "symbolize": "test_the_result_equals_a_recording_with_symbols",
-    "symbolize": "test_the_result_equals_a_recording_with_symbols",
     "export": "test_cairn_reads_its_exports_back",
     "snapshot": "test_snapshot_of_a_stopped_program",
     "watch": "test_a_session",

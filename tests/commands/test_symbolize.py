@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT, Profile, cairn, compile_program, record, run
+from test_locks import await_snapshot, locks_of, running
 from test_symbols import build_id_of, client_environment, debuginfod, serving
 
 SOURCE = ROOT / "tests/fixtures/symbols/depot.cpp"
@@ -181,6 +182,18 @@ def test_globals_that_hold_memory_get_their_names(tmp_path):
     assert "crates" not in cairn("holders", release.bare.path).stdout
     cairn("symbolize", release.bare.path, release.debug)
     assert re.search(r"4\.0 MiB.* crates\+0x8", cairn("holders", release.bare.path).stdout)
+
+
+def test_locks_get_their_names(tmp_path):
+    whole = compile_program(SOURCE.with_name("turnstile.c"), tmp_path / "whole")
+    run("strip", "-o", tmp_path / "turnstile", whole)
+    with running(tmp_path, tmp_path / "turnstile") as recording:
+        profile = await_snapshot(
+            recording,
+            lambda locks: any("turnstile+0x" in (row["lock"] or "") for row in locks["holders"]),
+        )
+    cairn("symbolize", profile.path, whole)
+    assert "hall.gates[1]" in [row["lock"] for row in locks_of(profile)["holders"]]
 
 
 def test_several_profiles_and_a_copy(release, profile, tmp_path):

@@ -26,9 +26,9 @@ static void print_gain(const struct terminal *terminal, const char *name,
                        const struct module_outcome *outcome, bool has_lines)
 {
     size_t places = outcome->named + outcome->refined;
-    char *globals = outcome->holders
-                        ? xasprintf(" and %s global%s", figure_count(outcome->holders).text,
-                                    outcome->holders == 1 ? "" : "s")
+    char *globals = outcome->globals
+                        ? xasprintf(" and %s global%s", figure_count(outcome->globals).text,
+                                    outcome->globals == 1 ? "" : "s")
                         : xstrdup("");
     terminal_paragraph(terminal, STYLE_PLAIN, 0, "%s: %s for %s place%s%s, from %s", name,
                        !outcome->named && places ? "lines"
@@ -57,7 +57,7 @@ static void print_outcomes(const struct terminal *terminal, const struct profile
         const struct profile_module *module = &profile->modules.items[outcome->module];
         const char *name = basename(profile_text(profile, module->path));
         bool has_lines = module->symbols == PROFILE_SYMBOLS_LINES;
-        if (outcome->named || outcome->refined || outcome->holders)
+        if (outcome->named || outcome->refined || outcome->globals)
             print_gain(terminal, name, outcome, has_lines);
         lacks_any |= lacking[outcome->module] = outcome->nameless && !has_lines;
         if (lacking[outcome->module])
