@@ -14,6 +14,7 @@ import footprint
 import holders
 import latency
 import linked
+import locks
 import overhead
 import page
 import pages
@@ -37,6 +38,7 @@ PARTS = [
     "holders",
     "pages",
     "attach",
+    "locks",
     "cpu",
     "page",
     "compare",
@@ -62,6 +64,7 @@ def parse_options() -> argparse.Namespace:
         "holders: the time and memory for the tree of holders; "
         "pages: counting them for resident and pinned; "
         "attach: joining a running process, and leaving it; "
+        "locks: who is blamed for a contended lock, and what that costs; "
         "lost: how long a scan holds the program, and what the default scans add; "
         "cpu: the time and file size of sampling the CPU alone; "
         "compare: the time, verdicts and causes of cairn compare; "
@@ -157,6 +160,8 @@ def main(options: argparse.Namespace) -> int:
         pages.measure(options.rounds)
     if "attach" in options.parts:
         attach.measure(options.rounds)
+    if "locks" in options.parts:
+        locks.measure(options.rounds)
     if "lost" in options.parts:
         scans.measure(options.rounds)
     if "cpu" in options.parts:

@@ -225,6 +225,23 @@ def test_rusts_locks_are_charged_to_the_thread_that_releases(tmp_path, rust_prog
     assert not any("idle" in names_of(waiter) for waiter in waiters), waiters
 
 
+def test_rusts_locks_are_seen_without_symbols_and_its_conditions_are_not(tmp_path, rust_program):
+    run("strip", "-o", tmp_path / "locks", rust_program)
+    with running(tmp_path, tmp_path / "locks", "mutex") as recording:
+        profile = await_snapshot(recording, lambda locks: locks["total"] > ENOUGH_MICROSECONDS)
+    symbols = run("nm", "--demangle", rust_program).stdout
+    ledger = int(re.search(r"(\w+) . locks::LEDGER", symbols)[1], 16)
+    names = {holding["lock"] for holding in locks_of(profile)["holders"]}
+    assert f"locks+{ledger:#x}" in names, names
+    ready = int(re.search(r"(\w+) . locks::READY", symbols)[1], 16)
+    assert f"locks+{ready:#x}" not in names, names
+
+
+def test_a_holders_calls_are_never_interrupted(tmp_path, program):
+    with running(tmp_path, program, "polling", "normal", FOREVER) as recording:
+        await_culprit(recording, "culprit_polling")  # which aborts at an EINTR
+
+
 def has_deadlock(locks):
     return locks["deadlocks"]
 

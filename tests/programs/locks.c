@@ -1,6 +1,7 @@
 /* Threads that wait for locks, and threads that only seem to.
  *
- *   locks HOLDER TYPE ROUNDS   `victim` waits for a lock of TYPE. HOLDER is asleep, busy or brief
+ *   locks HOLDER TYPE ROUNDS   `victim` waits for a lock of TYPE. HOLDER is asleep, busy, brief
+ *                              or polling
  *   locks idle                 many threads wait, and none for a lock
  *   locks stuck WAY            never ends, and says "stuck" when it is about to
  *   locks waits KIND           the main thread waits in that way for good, beside an idle pool */
@@ -13,6 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -111,6 +113,21 @@ NAMED static void culprit_busy(void)
     release();
 }
 
+/* epoll_wait fails at any signal or stop. */
+NAMED static void culprit_polling(void)
+{
+    static int set;
+    set = set ? set : epoll_create1(0);
+    take(false);
+    let_victims_in();
+    for (int i = 0; i < 10; i++) {
+        spin(2000000);
+        if (epoll_wait(set, &(struct epoll_event){0}, 1, 1) != 0)
+            abort();
+    }
+    release();
+}
+
 NAMED static void culprit_brief(void)
 {
     pthread_mutex_lock(mutex);
@@ -202,7 +219,10 @@ NAMED static void contend(const char *holder, const char *type)
             innocent_brief();
             continue;
         }
-        is_busy ? culprit_busy() : culprit_asleep();
+        if (strcmp(holder, "polling") == 0)
+            culprit_polling();
+        else
+            is_busy ? culprit_busy() : culprit_asleep();
         for (int i = 0; i < VICTIMS; i++)
             sem_wait(&shared->is_through);
         is_busy ? innocent_busy() : innocent_asleep();

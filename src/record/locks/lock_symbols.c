@@ -1,10 +1,12 @@
 #include "record/locks/lock_symbols.h"
 
 #include "base/memory.h"
+#include "os/remote_memory.h"
 #include "record/code/mapped_file.h"
 #include "symbol/elf/elf_image.h"
 #include "symbol/elf/file_guard.h"
 #include "symbol/names/demangle.h"
+#include "wire/cpu.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -14,6 +16,7 @@
 enum {
     LIBC_FRAMES = 4,  /* between the system call and the function that the program called */
     RUST_FRAMES = 12, /* likewise, in a build without inlining */
+    MAX_RUST_LOCK_BYTES = 768, /* of a function that waits for one */
     MAX_NAMED_LOCKS = 4096,
     /* A larger variable is likely to be a table with many locks, which then share its name. */
     MAX_DIVIDED_BYTES = 1024,
@@ -145,6 +148,45 @@ enum function_role lock_symbols_role(struct lock_symbols *symbols, struct addres
     return is_by_syscall ? ROLE_SYSCALL : ROLE_NONE;
 }
 
+/* Rust's locks spin before they sleep, in a small function that is never inlined. Its condition
+ * variables do not. */
+static bool spins_like_rust(const struct address_space *space, struct code_address place,
+                            uint64_t address)
+{
+    static const char source[] = "library/std/src/";
+    const char *hint = PROCESSOR_ELF_MACHINE == EM_X86_64 ? "\xf3\x90" : "\xdf\x3f\x03\xd5";
+    struct unwind_function function;
+    if (!eh_frame_find(&place.file->tables, address - place.bias, &function) ||
+        function.end - function.start > MAX_RUST_LOCK_BYTES)
+        return false;
+    uint8_t code[MAX_RUST_LOCK_BYTES];
+    size_t size = function.end - function.start;
+    if (!remote_read(space->pid, function.start + place.bias, code, size) ||
+        !memmem(code, size, hint, strlen(hint)))
+        return false;
+    file_guard_enter();
+    struct elf_image *image = open_mapped(space, place);
+    bool is_rust = image && !image->sections[SECTION_SYMTAB] &&
+                   memmem(image->mapping.data, image->mapping.size, source, strlen(source));
+    elf_image_close(image);
+    file_guard_leave();
+    return is_rust;
+}
+
+bool lock_symbols_is_stripped_rust(struct lock_symbols *symbols, struct address_space *space,
+                                   const struct walk *walk)
+{
+    uint64_t address = walk->count > 1 ? walk->frames[1] - 1 : 0;
+    struct code_address place = address_space_find_code(space, address);
+    if (!place.file || place.file->is_agent)
+        return false;
+    uint64_t known = map_get(&symbols->spinners, key_of(place, address));
+    if (!known)
+        map_put(&symbols->spinners, key_of(place, address),
+                known = 1 + spins_like_rust(space, place, address));
+    return known - 1;
+}
+
 struct naming {
     uint64_t address; /* in the file */
     char *variable;
@@ -197,6 +239,7 @@ void lock_symbols_free(struct lock_symbols *symbols)
 {
     lock_fields_free(symbols->fields);
     map_free(&symbols->roles);
+    map_free(&symbols->spinners);
     map_free(&symbols->names_by_address);
     string_table_free(&symbols->names);
 }

@@ -18,7 +18,8 @@ enum function_role {
 
 /* A zeroed one is empty. */
 struct lock_symbols {
-    struct map roles, names_by_address; /* by module and address; the values are 1 too high */
+    struct map roles, spinners,
+        names_by_address; /* by module and address; the values are 1 too high */
     struct string_table names;
     struct lock_fields *fields;
 };
@@ -27,6 +28,11 @@ struct lock_symbols {
  */
 enum function_role lock_symbols_role(struct lock_symbols *symbols, struct address_space *space,
                                      const struct walk *walk);
+
+/* For a wait through syscall() that has the form of Rust's: whether the caller is one of Rust's
+ * locks in a stripped file. */
+bool lock_symbols_is_stripped_rust(struct lock_symbols *symbols, struct address_space *space,
+                                   const struct walk *walk);
 
 /* In `names`. It is empty unless the address is in a module's static data. `is_start` says that the
  * lock begins there, so that its offset in a variable is worth telling. */

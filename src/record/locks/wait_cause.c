@@ -165,7 +165,11 @@ static struct wait_cause find_futex_cause(struct lock_symbols *symbols, struct a
         return cause;
 
     enum function_role role = lock_symbols_role(symbols, space, walk);
-    if (role == ROLE_RUST_LOCK)
+    /* A parked thread of Rust's passes -1. */
+    bool has_rusts_form = role == ROLE_SYSCALL && command == FUTEX_WAIT_BITSET && !cause.is_timed &&
+                          !cause.is_shared && value != UINT32_MAX;
+    if (role == ROLE_RUST_LOCK ||
+        (has_rusts_form && lock_symbols_is_stripped_rust(symbols, space, walk)))
         return as_lock(cause, LOCK_RUST, word);
     if (role == ROLE_LIBC_LOCK)
         return as_lock(cause, LOCK_STREAM, word);

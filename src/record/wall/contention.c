@@ -71,6 +71,8 @@ static struct hold *ask_running_holder(const struct thread_poll *waiter,
                             : NULL;
     if (!hold)
         return labelled_hold(waiter, holder, LABEL_RUNNING);
+    if (holder->thread->held_lock == hold->address)
+        hold->sampled_stack = holder->thread->held_stack;
     if (has_timers && !hold->question) {
         hold->question = lock_inquiry_ask(tracker->inputs.lock_inquiry, (uint32_t)hold->pid,
                                           owner.tid, owner.address, owner.value);

@@ -9,7 +9,7 @@
 #include <sys/param.h>
 
 enum {
-    MAX_MISSES = 8,
+    MAX_MISSES = 16,
     RECENT_DEBTS = 256, /* among which a new one looks for its like */
 };
 
@@ -96,12 +96,26 @@ void hold_charge(struct wall_tracker *tracker, struct hold *hold, struct debt de
     VEC_PUSH(hold->debts, debt);
 }
 
+static void remember_sample(const struct wall_tracker *tracker, const struct hold *hold)
+{
+    const struct wall_process *process = wall_find_process(tracker, hold->holder_pid);
+    for (size_t i = 0; process && i < process->threads.count; i++) {
+        struct wall_thread *thread = &process->threads.items[i];
+        if (thread->known_tid == hold->holder) {
+            thread->held_lock = hold->address;
+            thread->held_stack = hold->stack;
+        }
+    }
+}
+
 /* With a stack of 0, the best that is known stands in. */
 static void close_hold(struct wall_tracker *tracker, size_t index, uint32_t stack)
 {
     struct hold *hold = tracker->open_holds.items[index];
     VEC_SWAP_REMOVE(tracker->open_holds, index);
-    hold->stack = stack ? stack : hold->acquiring_stack;
+    hold->stack = stack ? stack : hold->sampled_stack ? hold->sampled_stack : hold->acquiring_stack;
+    if (stack)
+        remember_sample(tracker, hold);
     if (!hold->stack)
         hold->stack = stack_tree_label(&tracker->tree, 0,
                                        hold->holder ? LABEL_RUNNING : LABEL_UNKNOWN_HOLDER);
@@ -178,7 +192,8 @@ static uint32_t read_probe(struct wall_tracker *tracker, struct hold *hold)
     if (holder_probe_read(&hold->probe, &inputs, &stack) != PROBE_MISSED)
         return stack;
     hold->acquiring_stack = stack ? stack : hold->acquiring_stack;
-    return ++hold->misses >= MAX_MISSES ? hold->acquiring_stack : 0;
+    hold->misses++;
+    return 0;
 }
 
 void holds_collect(struct wall_tracker *tracker)
@@ -188,8 +203,9 @@ void holds_collect(struct wall_tracker *tracker)
     for (size_t i = tracker->open_holds.count; i--;) {
         struct hold *hold = tracker->open_holds.items[i];
         uint32_t stack = read_probe(tracker, hold);
-        if (stack || now - hold->opened_ns > (hold->question && !hold->holder ? RELEASE_PATIENCE_NS
-                                                                              : SAMPLE_PATIENCE_NS))
+        if (stack || hold->misses >= MAX_MISSES ||
+            now - hold->opened_ns >
+                (hold->question && !hold->holder ? RELEASE_PATIENCE_NS : SAMPLE_PATIENCE_NS))
             close_hold(tracker, i, stack);
     }
 }

@@ -32,7 +32,9 @@ struct hold {
     uint64_t question; /* the serial of one to the agent; or 0 */
     struct holder_probe probe;
     unsigned misses;
-    uint32_t acquiring_stack; /* of the latest of those that had one */
+    /* In case none succeeds: where the thread was last sampled with this lock, or else where it has
+     * since taken it. */
+    uint32_t sampled_stack, acquiring_stack;
 };
 
 struct wall_tracker;

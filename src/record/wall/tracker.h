@@ -36,6 +36,8 @@ struct wall_thread {
     uint32_t wait; /* its number in the tracker's table; or 0 */
     struct lock_watch lock;
     struct deadlock_mark deadlock;
+    uint64_t held_lock; /* the address of one with which it was last sampled, and that stack */
+    uint32_t held_stack;
     uint64_t halted_ns;      /* since when it is known not to have run */
     bool has_stale_mappings; /* that was walked by mappings which may have been out of date */
     uint64_t walked_ns, walked_version;
