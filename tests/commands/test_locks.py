@@ -180,6 +180,14 @@ def test_a_running_holder_has_a_stack_from_inside_the_lock(
         await_culprit(recording, inside)
 
 
+def test_a_finding_names_the_caller_of_what_runs_with_the_lock(tmp_path, program):
+    flags = ["--cpu", "timer"]
+    with running(tmp_path, program, "busy", "normal", FOREVER, flags=flags) as recording:
+        while not (findings := await_culprit(recording, "rebuild").report()["findings"]):
+            pass
+    assert re.search(r"\(locks.c:\d+\), under rebuild, holds it", findings[0]["text"]), findings
+
+
 @pytest.mark.parametrize(
     "words, flags, label",
     [

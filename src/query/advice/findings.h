@@ -26,7 +26,7 @@ enum finding_kind {
      * blocks `count`. The remedy would return `gain`. */
     FINDING_PINNED,
     /* Threads waited `whole` microseconds, or `ns`, for `lock`, most at `other`. The place's
-     * function held it for `count` of them. */
+     * function, called by any `function`, held it for `count` of them. */
     FINDING_CONTENTION,
     /* `count` threads can never go on. The first waits at the place for `lock`, the next at
      * `other`. */

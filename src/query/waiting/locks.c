@@ -59,6 +59,7 @@ static void add_row(struct builder *builder, size_t row, int64_t value)
                                        .is_holder_known = is_known_holder(holder.place.name)});
     struct lock_holding *holding = &builder->locks.holdings.items[index];
     holding->value += value;
+    VEC_PUSH(holding->stacks, (struct held_stack){stack, value});
     if (is_heaviest_so_far(&builder->heaviest, map_pair(index, PROFILE_NONE), value))
         holding->holder = holder;
     uint64_t kind = map_get(&builder->kinds_by_stack, stack),
@@ -222,8 +223,10 @@ bool locks_is_stuck_at(const struct locks *locks, const struct place *place)
 
 void locks_free(struct locks *locks)
 {
-    VEC_EACH (holding, locks->holdings)
+    VEC_EACH (holding, locks->holdings) {
+        VEC_FREE(holding->stacks);
         VEC_FREE(holding->pairs);
+    }
     VEC_FREE(locks->holdings);
     VEC_EACH (deadlock, locks->deadlocks)
         VEC_FREE(deadlock->threads);

@@ -14,6 +14,11 @@ struct lock_pair {
     int64_t value;
 };
 
+struct held_stack {
+    uint32_t stack;
+    int64_t value;
+};
+
 /* A lock as it is held at one line. Locks without a name count as one. */
 struct lock_holding {
     const char *lock; /* "" unless it is a global */
@@ -22,6 +27,7 @@ struct lock_holding {
     /* What the holder itself mostly waited for; WAIT_OTHER also if it was running. */
     enum wait_kind holder_wait;
     int64_t value;
+    VEC(struct held_stack) stacks;
     VEC(struct lock_pair) pairs; /* the costliest first */
 };
 

@@ -26,13 +26,14 @@ static bool has_little_dwarf(const struct code_file *file)
 
 char *lock_fields_find(struct lock_fields **fields, const struct code_file *file, uint64_t address)
 {
-    if (!*fields || (*fields)->file != file) {
+    bool is_new = !*fields || (*fields)->file != file;
+    if (is_new) {
         lock_fields_free(*fields);
         *fields = xcalloc(1, sizeof **fields);
     }
     struct lock_fields *own = *fields;
     file_guard_enter();
-    if (!own->file && *file->build_id && has_little_dwarf(file))
+    if (is_new && *file->build_id && has_little_dwarf(file))
         own->data = data_file_open(&own->types, file->path, file->build_id, basename(file->path));
     own->file = file;
     struct variable variable;

@@ -70,22 +70,31 @@ static bool is_confirmed(const member_list *members)
     return true;
 }
 
+/* All who wait for one abandoned lock are in one deadlock. */
+static uint32_t choose_number(struct wall_tracker *tracker, const struct member *first)
+{
+    VEC_EACH (thread, first->poll.process->threads)
+        if (first->has_holder_ended && thread->deadlock.number &&
+            thread->deadlock.cause.address == first->poll.thread->cause.address)
+            return thread->deadlock.number;
+    return ++tracker->deadlocks;
+}
+
 static void declare(struct wall_tracker *tracker, const member_list *members)
 {
-    tracker->deadlocks++;
+    uint32_t number = choose_number(tracker, members->items);
     VEC_EACH (member, *members) {
         struct wall_thread *thread = member->poll.thread;
         struct profile_wait wait = {thread->cause.kind,
                                     thread->lock.name,
-                                    .deadlock = tracker->deadlocks,
+                                    .deadlock = number,
                                     .tid = thread->known_tid,
                                     .holder_tid = member->holder_tid,
                                     .has_holder_ended = member->has_holder_ended,
                                     .lock_address = thread->cause.address};
         thread->wait = (uint32_t)VEC_PUSH(tracker->waits, wait) + 1;
-        thread->deadlock =
-            (struct deadlock_mark){tracker->deadlocks, thread->wait, thread->blocked_stack,
-                                   thread->cause, member->awaited};
+        thread->deadlock = (struct deadlock_mark){number, thread->wait, thread->blocked_stack,
+                                                  thread->cause, member->awaited};
     }
 }
 
@@ -153,7 +162,7 @@ static void search(const struct thread_poll *poll)
         is_found = list_all_stuck(poll, &members) && is_confirmed(&members);
         drop_idle(&members);
     }
-    if (is_found)
+    if (is_found && members.count)
         declare(poll->tracker, &members);
     VEC_FREE(members);
 }
@@ -168,9 +177,13 @@ static bool has_gone_on(const struct thread_poll *poll)
     if (mark->cause.kind == WAIT_LOCK && lock_read_owner(thread->tid, &mark->cause, &owner) &&
         owner.tid != mark->awaited)
         return true;
+    if (mark->awaited && mark->awaited != thread->inner_tid)
+        return false; /* wherever else it is, a handler has taken it there */
     enum wait_kind kind = thread->cause.kind;
+    struct thread_status status;
     return thread->account.is_blocked && thread->blocked_stack != mark->stack &&
-           kind != WAIT_STOPPED && kind != WAIT_CAIRN && kind != WAIT_OTHER;
+           kind != WAIT_STOPPED && kind != WAIT_CAIRN && kind != WAIT_OTHER &&
+           thread_read_status(poll_id(poll), &status) && !status.is_exiting;
 }
 
 static void withdraw(struct wall_tracker *tracker, uint32_t number)

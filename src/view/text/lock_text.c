@@ -226,9 +226,22 @@ static const char *advise_holder(enum wait_kind holder_wait)
     }
 }
 
+/* The function that holds a lock is often the caller of the one that takes the time. */
+static char *name_holder(const struct finding *finding, const char *place)
+{
+    const char *function = finding->function;
+    if (!function || is_main(function) || strchr(function, '{'))
+        return xstrdup(place);
+    char *caller = shorten_function(function, MAX_NAME_WIDTH);
+    char *text = xasprintf("%s, under %s,", place, caller);
+    free(caller);
+    return text;
+}
+
 char *describe_lock_finding(const struct finding *finding, const char *place)
 {
     char *other = label_place(&finding->other, MAX_NAME_WIDTH), *lock = name_lock(finding->lock);
+    char *holder = name_holder(finding, place);
     struct figure time = figure_duration(finding->ns);
     char *text;
     if (finding->kind == FINDING_DEADLOCK)
@@ -238,9 +251,10 @@ char *describe_lock_finding(const struct finding *finding, const char *place)
                          time.text, lock, other);
     else
         text = xasprintf("Threads wait %s for %s, as in %s. %s holds it for %s of that time%s",
-                         time.text, lock, other, place,
+                         time.text, lock, other, holder,
                          figure_percent(finding->count, finding->whole).text,
                          advise_holder(finding->holder_wait));
+    free(holder);
     free(lock);
     free(other);
     return text;
