@@ -14,11 +14,11 @@ COST_LIMIT = 1.05
 # The arguments of the workload: threads, microseconds for each hold, and rounds.
 HOLDERS = {
     "Asleep for 5 ms": ["4", "-5000", "40"],
-    "Busy for 5 ms": ["4", "5000", "50"],
-    "Busy for 100 µs": ["4", "100", "2000"],
-    "Busy for 5 µs": ["4", "5", "30000"],
+    "Busy for 5 ms": ["4", "5000", "30"],
+    "Busy for 100 µs": ["4", "100", "1200"],
+    "Busy for 5 µs": ["4", "5", "20000"],
 }
-COSTS = {"One thread": ["1", "0", "8000000"], "Busy for 100 µs": HOLDERS["Busy for 100 µs"]}
+COSTS = {"One thread": ["1", "0", "6000000"], "Busy for 100 µs": HOLDERS["Busy for 100 µs"]}
 
 
 def measure_holder(source: str, arguments: list[str]) -> list[str]:

@@ -53,7 +53,9 @@ char *describe_stuck_thread(const struct profile *profile, const struct stuck_th
     char *text =
         !wait->holder_tid ? xasprintf("waits for %s, whose holder is unknown", lock)
         : wait->has_holder_ended
-            ? xasprintf("waits for %s, whose holder, thread %u, has ended", lock, wait->holder_tid)
+            ? xasprintf(
+                  "waits for %s, whose holder, thread %u, has ended or was left behind by fork",
+                  lock, wait->holder_tid)
         : wait->holder_tid == wait->tid
             ? xasprintf("waits for %s, which it holds itself", lock)
             : xasprintf("waits for %s, which thread %u holds", lock, wait->holder_tid);
@@ -191,8 +193,9 @@ static char *describe_deadlock(const struct finding *finding, const char *place,
                                const char *lock)
 {
     if (finding->deadlock == DEADLOCK_ABANDONED)
-        return xasprintf("Deadlock: %s waits for %s, whose holder has ended without releasing it.",
-                         place, lock);
+        return xasprintf(
+            "Deadlock: %s waits for %s, whose holder has ended, or was left behind by fork.", place,
+            lock);
     if (finding->deadlock == DEADLOCK_ALL_BLOCKED)
         return xasprintf("Deadlock: %s waits for %s, and no thread is left that could release it.",
                          place, lock);
