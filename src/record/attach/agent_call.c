@@ -198,8 +198,8 @@ static bool await_answer(int client, const struct borrowed_thread *sent, struct 
                                          : explain_silence(pid, error);
 }
 
-static bool call_once(struct agent_caller *caller, pid_t pid, struct attempt *attempt,
-                      uint64_t deadline_ns, struct error *error)
+static bool make_attempt(struct agent_caller *caller, pid_t pid, struct attempt *attempt,
+                         uint64_t deadline_ns, struct error *error)
 {
     struct borrowed_call *call = &attempt->call;
     attempt->has_failed_to_load = false;
@@ -264,7 +264,7 @@ bool agent_call(struct agent_caller *caller, const struct agent_order *order, ui
     snprintf(request->agent_path, sizeof request->agent_path, "%s", caller->agent_path);
     free(command);
     for (;; sleep_for(RETRY_NS)) {
-        bool has_answered = call_once(caller, order->pid, &attempt, deadline_ns, error);
+        bool has_answered = make_attempt(caller, order->pid, &attempt, deadline_ns, error);
         /* The message may be in any language, so it cannot tell whether /proc was missing. */
         if (attempt.has_failed_to_load && !attempt.lacks_proc)
             attempt.lacks_proc = true;
