@@ -6,8 +6,8 @@ import shutil
 import guest
 import pytest
 
-from harness import PROGRAMS, ROOT, cairn, compile_program, record, run, share
-from test_corpus import SOURCES, Program
+from harness import PROGRAMS, ROOT, cairn, compile_program, record, run
+from test_corpus import DEFINES_MALLOC, SOURCES, Program
 
 WORK = ROOT / "build/aarch64-kernel"
 SYSROOT = WORK / "sysroot"
@@ -118,7 +118,7 @@ def results(root, programs, tmp_path_factory):
     (root / "init").write_text(f"{INIT}{script}poweroff -f\n")
     run("chmod", "a+rx", root, root / "init")
     run("sh", "-c", 'find . | cpio --create --format=newc >"$0"', WORK / "initrd", cwd=root)
-    machine = ["-machine", "virt", "-cpu", "max,pauth-impdef=on", "-smp", 3, "-m", "4G"]
+    machine = ["-machine", "virt", "-cpu", "max,pauth-impdef=on", "-smp", 3, "-m", "8G"]
     outside = ["-nographic", "-nic", "none", "-no-reboot"]
     boot = ["-kernel", WORK / "kernel", "-initrd", WORK / "initrd"]
     boot += ["-append", "console=ttyAMA0 loglevel=1 panic=-1 maxcpus=2"]
@@ -128,16 +128,27 @@ def results(root, programs, tmp_path_factory):
     return results
 
 
-@pytest.mark.parametrize("name", SOURCES)
+@pytest.mark.parametrize("name", sorted(SOURCES.keys() - DEFINES_MALLOC))
 def test_corpus(results, programs, name):
     results.check(programs[name])
 
 
+@pytest.mark.parametrize("name", DEFINES_MALLOC)
+def test_a_linked_allocator_is_said_to_be_unseen(results, name):
+    assert any("only on x86-64" in text for text in results.profile(name).report()["warnings"])
+
+
 @pytest.mark.parametrize("source", ["perf", "timer"])
 def test_cpu_time(results, source):
+    """Shares prove nothing here: while qemu waits for a CPU, the guest's clocks run on."""
     profile = results.profile(source)
     assert profile.report()["cpu"]["source"] == source
-    assert share(profile, "three_quarters") == pytest.approx(0.75, abs=0.1)
+    stacks = [names for names in profile.stacks("samples") if names[-1] == "compute"]
+    assert {names[-3:-1] for names in stacks} == {
+        ("split", "three_quarters"),
+        ("split", "one_quarter"),
+    }
+    assert all(names[0] != "[truncated]" for names in stacks), stacks
 
 
 def test_wall_time(results):
