@@ -36,7 +36,8 @@ type Role =
     | "isSamples"
     | "isOverhead"
     | "isResident"
-    | "isPinned";
+    | "isPinned"
+    | "isCalls";
 
 /** From the table of metrics, src/profile/metric_rows.h. */
 interface MetricDescription extends Partial<Record<Role, boolean>> {
@@ -260,6 +261,8 @@ interface PackedRun extends Peak {
     /** By kind of finding, the metric that shows more of it. */
     waitingMetric: string;
     findingMetrics: Record<string, string>;
+    /** By the place of a function that matched --count: its calls and its time per call. */
+    calls?: Record<number, [string, string]>;
     histograms: Histogram[];
     timeline?: Timeline;
     holders?: Holders;

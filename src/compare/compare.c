@@ -54,6 +54,17 @@ static bool explain(struct comparison *comparison, struct bench *bench, const ch
     return succeeded;
 }
 
+static bool compare_calls(struct comparison *comparison, const struct comparison_options *options,
+                          const struct bench *bench, struct error *error)
+{
+    if (!profiling_count_calls(bench, &comparison->variants, options->folder, options->counted,
+                               &comparison->notes, error))
+        return false;
+    VEC_EACH (contrast, comparison->contrasts)
+        contrast_add_calls(contrast);
+    return true;
+}
+
 static bool measure(struct comparison *comparison, const struct comparison_options *options,
                     struct bench *bench, struct error *error)
 {
@@ -73,7 +84,8 @@ static bool measure(struct comparison *comparison, const struct comparison_optio
     bool is_timed = timing_run(bench, variants, timed, error);
     comparison->runs = variants_are_comparable(variants) ? variants->items[0].runs.count : 0;
     if (is_timed && comparison->runs)
-        return explain(comparison, bench, options->folder, error);
+        return explain(comparison, bench, options->folder, error) &&
+               (!options->counted || compare_calls(comparison, options, bench, error));
     add_contrasts(comparison, NULL);
     return is_timed;
 }

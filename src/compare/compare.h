@@ -10,8 +10,9 @@ struct comparison_options {
     char *const *program, *const *allocators, *const *commands;
     size_t runs; /* 0: as many as suit the program */
     size_t warmup;
-    const char *input;  /* or NULL */
-    const char *folder; /* for the profiles */
+    const char *input;   /* or NULL */
+    const char *folder;  /* for the profiles */
+    const char *counted; /* the pattern of the functions whose calls are compared, or NULL */
     bool ignores_output;
     progress_function *on_progress;
 };

@@ -54,6 +54,29 @@ bool profiling_check_heaps(const struct bench *bench, variant_list *variants, co
     return true;
 }
 
+bool profiling_count_calls(const struct bench *bench, variant_list *variants, const char *folder,
+                           const char *pattern, struct notes *notes, struct error *error)
+{
+    bool has_run = true;
+    for (size_t i = 0; has_run && i < variants->count; i++) {
+        struct variant *variant = &variants->items[i];
+        if (variant->status != VARIANT_OK)
+            continue;
+        bench->on_progress("counting calls", i, variants->count);
+        char *path = xasprintf("%s/%s.calls.cairn", folder, variant->name), *failure = NULL;
+        struct profile profile;
+        variant->counted = pattern;
+        has_run =
+            recording_make(variant, RECORDING_CALLS, bench->input, path, &profile, &failure, error);
+        if (failure)
+            note_failure(notes, variant, "calls", failure);
+        else if (has_run)
+            variant->calls = memcpy(xmalloc(sizeof profile), &profile, sizeof profile);
+        free(path);
+    }
+    return has_run;
+}
+
 static bool record_once(const struct bench *bench, struct variant *variant, const char *folder,
                         struct recordings *recordings, struct notes *notes, struct error *error)
 {

@@ -8,6 +8,10 @@
 bool profiling_check_heaps(const struct bench *bench, variant_list *variants, const char *folder,
                            struct notes *notes, struct error *error);
 
+/* Counts each variant's calls, in a run that is not timed. */
+bool profiling_count_calls(const struct bench *bench, variant_list *variants, const char *folder,
+                           const char *pattern, struct notes *notes, struct error *error);
+
 /* One variant's recordings. */
 struct recordings {
     struct profile sum; /* of `count` recordings of time */

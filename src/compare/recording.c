@@ -25,6 +25,8 @@ static bool run_recorder(const struct variant *variant, enum recording_kind kind
     ADD_WORDS(&words, cairn, "record", "--quiet", "--checkpoint", "0", "--output", path);
     if (kind == RECORDING_TIME)
         ADD_WORDS(&words, "--heap", "off", "--hz", "1999");
+    else if (kind == RECORDING_CALLS)
+        ADD_WORDS(&words, "--heap", "off", "--wall", "off", "--count", variant->counted);
     else
         ADD_WORDS(&words, "--cpu", "timer", "--wall", "off");
     /* The recorder would wait for ever for processes that are left running. */

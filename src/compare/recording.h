@@ -5,8 +5,9 @@
 #include "query/compare/variant.h"
 
 enum recording_kind {
-    RECORDING_TIME, /* CPU and wall time, with as little disturbance as can be */
-    RECORDING_HEAP, /* with timers, which tell anyone what called the kernel */
+    RECORDING_TIME,  /* CPU and wall time, with as little disturbance as can be */
+    RECORDING_HEAP,  /* with timers, which tell anyone what called the kernel */
+    RECORDING_CALLS, /* of the functions that the variant's `counted` matches */
 };
 
 /* Fails only as run_command does. Otherwise either `profile` holds what was written to `path`, or

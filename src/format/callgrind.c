@@ -1,6 +1,7 @@
 #include "format/writers.h"
 
 #include "format/escape.h"
+#include "format/real_calls.h"
 #include "query/aggregate/call_sites.h"
 #include "query/notes/notes.h"
 
@@ -11,7 +12,9 @@
 struct writer {
     FILE *stream;
     VEC(struct metric) events;
-    size_t counted; /* the event that stands in for the number of calls, or events.count */
+    size_t counted;    /* the event that stands in for the number of calls, or events.count */
+    bool has_calls;    /* from --count, which then stand in its place */
+    struct map called; /* has the functions that those are of */
     struct call_sites sites;
     struct map objects, files, functions; /* to the numbers of names that have been written */
     const char *object, *file;            /* the current ones */
@@ -25,15 +28,19 @@ static bool goes_with(const char *name, const char *first)
 {
     return strcmp(name, first) != 0 && !strchr(name, ':') && !strchr(first, ':') &&
            metric_named(name)->family != FAMILY_PAGES &&
+           metric_named(name)->family != FAMILY_CALLS &&
            metric_is_of_threads(name) == metric_is_of_threads(first);
 }
 
 static void choose_events(struct writer *writer, const struct query *query)
 {
-    VEC_PUSH(writer->events, query_metric(query, query->metric.name));
+    /* The format has its own place for calls. */
+    bool prefers_time = query->metric.id == METRIC_ID_CALLS && recorded_cpu(query->profile);
+    const char *first = prefers_time ? METRIC_CPU : query->metric.name;
+    VEC_PUSH(writer->events, query_metric(query, first));
     VEC_EACH (column, query->profile->columns) {
         const char *name = profile_text(query->profile, column->name);
-        if (!goes_with(name, query->metric.name))
+        if (!goes_with(name, first))
             continue;
         struct metric metric = query_metric(query, name);
         if (metric.total)
@@ -92,7 +99,10 @@ static void write_header(const struct writer *writer, const struct query *query)
     FILE *stream = writer->stream;
     fputs("# callgrind format\nversion: 1\ncreator: cairn-" CAIRN_VERSION "\ncmd: ", stream);
     escape_write_command(query->profile, "", stream);
-    if (writer->counted < writer->events.count)
+    if (writer->has_calls)
+        fputs("\ndesc: Calls: exact for the functions that --count matched; 1 for any other",
+              stream);
+    else if (writer->counted < writer->events.count)
         fprintf(stream, "\ndesc: Calls: not measured; each call's count is its '%s'",
                 writer->events.items[writer->counted].name);
     else
@@ -155,8 +165,42 @@ static void write_call(struct writer *writer, const struct call_site *site)
         write_path(writer, "cfi", &writer->files, callee->file);
     write_name(writer, "cfn", &writer->functions, callee, callee->name);
     int64_t count = writer->counted < writer->events.count ? site->values[writer->counted] : 0;
-    /* Readers take the cost of no calls for the caller's own. */
-    fprintf(writer->stream, "calls=%" PRId64 " %u\n", count ? count : 1, callee->line);
+    /* Readers take the cost of no calls for the caller's own. Yet Callgrind too writes 0 for a call
+     * that began before the counting did. */
+    if (writer->has_calls)
+        count = map_get(&writer->called, site->callee) ? site->calls : 1;
+    else if (!count)
+        count = 1;
+    fprintf(writer->stream, "calls=%" PRId64 " %u\n", count, callee->line);
+}
+
+/* The stacks of calls begin at their callers, which the root has not called. */
+static bool is_worth_writing(const struct writer *writer, const struct call_site *site)
+{
+    if (!writer->has_calls || site->calls || site->callee == CALL_SITE_NONE)
+        return true;
+    for (size_t i = 0; i < writer->events.count; i++)
+        if (site->values[i] && metric_table[writer->events.items[i].id].family != FAMILY_CALLS)
+            return true;
+    return false;
+}
+
+static void find_sites(struct writer *writer, const struct query *query)
+{
+    const struct metric *events = writer->events.items;
+    if (!writer->has_calls) {
+        writer->sites = call_sites_build(query, events, writer->events.count, NULL);
+        return;
+    }
+    struct metric calls = query_metric(query, METRIC_CALLS);
+    struct real_calls real;
+    real_calls_init(&real, query);
+    writer->sites = call_sites_build(&real.query, events, writer->events.count, calls.values);
+    real_calls_free(&real);
+    metric_free(&calls);
+    VEC_EACH (site, writer->sites.all)
+        if (site->calls)
+            map_put(&writer->called, site->callee, true);
 }
 
 static void write_site(struct writer *writer, const struct call_site *site)
@@ -174,17 +218,19 @@ static void write_site(struct writer *writer, const struct call_site *site)
 
 void callgrind_write(const struct query *query, FILE *stream)
 {
-    struct writer writer = {.stream = stream};
+    struct writer writer = {.stream = stream, .has_calls = query_knows(query, METRIC_CALLS)};
     choose_events(&writer, query);
-    writer.sites = call_sites_build(query, writer.events.items, writer.events.count);
+    find_sites(&writer, query);
     write_header(&writer, query);
     VEC_EACH (site, writer.sites.all) {
         if (site == writer.sites.all.items || site[-1].function != site->function)
             begin_function(&writer, function_at(&writer, site->function));
-        write_site(&writer, site);
+        if (is_worth_writing(&writer, site))
+            write_site(&writer, site);
     }
     write_totals(&writer, "\ntotals:");
 
+    map_free(&writer.called);
     map_free(&writer.functions);
     map_free(&writer.files);
     map_free(&writer.objects);

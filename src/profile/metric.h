@@ -89,6 +89,12 @@ static inline bool metric_is_of_threads(const char *name)
     return metric_named(name)->family >= FAMILY_CPU;
 }
 
+/* Those of them that are estimates. */
+static inline bool metric_is_sampled(const char *name)
+{
+    return metric_is_of_threads(name) && metric_named(name)->family != FAMILY_CALLS;
+}
+
 /* Whether it is bytes held at an instant, and not a sum. */
 static inline bool metric_is_level(const struct metric_info *metric)
 {

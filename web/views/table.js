@@ -81,6 +81,22 @@ function costCells(analysis, kind, values, variance) {
 /** @typedef {[string, Numbers | undefined]} Part A badge, and by place the cost that it is for. */
 
 /**
+ * The counts of calls are those of a whole run, so they go only with all of its time or calls.
+ * @param {App} app
+ */
+function callsBeside({ analysis, state }) {
+    const { by, comparing, metric, run } = analysis;
+    const isWhole = !(state.process || state.thread || state.focus || state.ignore || state.when);
+    if (!run.calls || by !== "function" || comparing || !metric.ofThreads || !isWhole) return undefined;
+    const first = metric.isCalls ? 1 : 0;
+    return {
+        titles: ["Calls", "Per call"].slice(first),
+        /** @param {number} place */
+        cells: (place) => (run.calls?.[place] ?? ["", ""]).slice(first).map((text) => el("td", "calls", text)),
+    };
+}
+
+/**
  * @param {App} app
  * @param {number} place
  * @param {(keyof Sums)[]} kinds
@@ -105,6 +121,7 @@ function placeRow(app, place, kinds, parts, isTabStop) {
         kinds.map((kind) =>
             costCells(analysis, kind, analysis.costsOf(place, kind), variances?.[kind][place]),
         ),
+        callsBeside(app)?.cells(place),
         el(
             "td",
             "name",
@@ -190,6 +207,7 @@ export function tableView(app) {
             {},
             costCells(analysis, "self", rest),
             kinds.length > 1 && [el("td", "total"), el("td", "total")],
+            callsBeside(app)?.cells(-1),
             el(
                 "td",
                 "name",
@@ -207,6 +225,7 @@ export function tableView(app) {
             {},
             sortingHeader(app, "self", "Self", 2),
             kinds.length > 1 && sortingHeader(app, "total", "With callees", 2),
+            callsBeside(app)?.titles.map((title) => el("th", { class: "calls", "aria-sort": "none" }, title)),
             sortingHeader(app, "name", by[0].toUpperCase() + by.slice(1), 1),
         );
         fill(

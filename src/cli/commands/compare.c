@@ -3,6 +3,7 @@
 #include "cli/common/arguments.h"
 #include "cli/common/options.h"
 #include "os/output_file.h"
+#include "query/select/selection.h"
 #include "view/common/progress.h"
 #include "view/json/json.h"
 #include "view/text/compare_text.h"
@@ -31,6 +32,11 @@ static const struct option_spec option_input = {
     .help = "give FILE to every run as its stdin; - is Cairn's own"};
 static const struct option_spec option_ignore_output = {
     .name = "ignore-output", .help = "compare variants even if they print different things"};
+static const struct option_spec option_count = {
+    .name = "count",
+    .value = "REGEX",
+    .help =
+        "also count the calls of the functions that match, in a run of its own, and compare them"};
 static const struct option_spec option_folder = {
     .name = "output",
     .letter = 'o',
@@ -134,12 +140,14 @@ static int run_with(const struct arguments *arguments, struct error *error)
         .input = arguments_text(arguments, &option_input),
         .folder = folder ? folder : DEFAULT_FOLDER,
         .ignores_output = arguments_has(arguments, &option_ignore_output),
+        .counted = arguments_text(arguments, &option_count),
         .on_progress = progress_bar_show,
     };
     char *copy = list ? xstrdup(list) : NULL;
     name_list names = {0};
     bool is_valid =
         read_counts(arguments, &options, error) &&
+        (!options.counted || pattern_check(options.counted, error)) &&
         (list ? read_allocators(copy, &names, error) : check_commands(arguments, error));
     options.allocators = names.items;
     *(list ? &options.program : &options.commands) = arguments->operands;
@@ -186,6 +194,6 @@ const struct command compare_command = {
                       "cairn compare './old data.csv' './new data.csv'",
                       "cairn compare --input big.json './parse' 'THREADS=4 ./parse'"),
     .options = OPTIONS(&option_allocators, &option_runs, &option_warmup, &option_input,
-                       &option_ignore_output, &option_folder, &option_json),
+                       &option_ignore_output, &option_count, &option_folder, &option_json),
     .run = run_compare,
 };

@@ -16,6 +16,8 @@ static void print_text(const struct query *query, const struct table *table,
         terminal_end_line(&terminal);
         print_table(&terminal, table);
     }
+    if (table->calls && table->calls->is_metric && !table->options.max_rows)
+        print_uncounted(&terminal, table->calls);
     print_notes(&terminal, notes);
 }
 

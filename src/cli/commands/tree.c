@@ -31,7 +31,8 @@ static bool read_options(const struct arguments *arguments, struct tree_options 
 }
 
 static void print_text(const struct query *query, const struct tree_node *root,
-                       struct tree_options options, const struct notes *notes)
+                       struct tree_options options, const struct call_figures *calls,
+                       const struct notes *notes)
 {
     struct terminal terminal = terminal_open(stdout);
     print_heading(&terminal, query,
@@ -39,7 +40,7 @@ static void print_text(const struct query *query, const struct tree_node *root,
                                   : "each place above its callees");
     if (root->value) {
         terminal_end_line(&terminal);
-        print_tree(&terminal, root, options, &query->metric);
+        print_tree(&terminal, root, options, &query->metric, calls);
     }
     print_notes(&terminal, notes);
 }
@@ -55,12 +56,17 @@ static int run_tree(const struct arguments *arguments, struct error *error)
     if (status != STATUS_OK)
         return status;
     struct tree_node root = tree_build(&reading.query, options);
+    struct call_figures *calls = options.by == BY_FUNCTION
+                                     ? call_figures_new(&reading.query, reading.query.metric.id)
+                                     : NULL;
+    tree_add_calls(&root, calls, options.callers);
     struct notes notes = notes_collect(&reading.query);
     if (arguments_has(arguments, &option_json))
         json_print_tree(stdout, &reading.query, &root, &notes);
     else
-        print_text(&reading.query, &root, options, &notes);
+        print_text(&reading.query, &root, options, calls, &notes);
     notes_free(&notes);
+    call_figures_free(calls);
     tree_free(&root);
     reading_close(&reading);
     return STATUS_OK;

@@ -277,6 +277,22 @@ static void add_waiting(struct summary *summary, struct summary_options options)
     summary->waiting_places = options.brief ? BRIEF_WAITING_PLACES : options.places;
 }
 
+static void add_calls(struct summary *summary, struct summary_options options)
+{
+    struct query_options asked = summary->query->options;
+    if (asked.metric || asked.pool || summary->query->metric.id == METRIC_ID_CALLS ||
+        !query_knows(summary->query, METRIC_CALLS))
+        return;
+    asked.metric = METRIC_CALLS;
+    struct query query;
+    if (!query_init(&query, summary->query->profile, &asked, &(struct error){0}))
+        return;
+    summary->calls_table = table_build(
+        &query, &query.metric,
+        (struct table_options){.by = BY_FUNCTION, .max_rows = options.places, .names_last = true});
+    query_free(&query);
+}
+
 struct summary summary_build(const struct query *query, struct summary_options options)
 {
     struct summary summary = {.query = query,
@@ -291,6 +307,7 @@ struct summary summary_build(const struct query *query, struct summary_options o
     add_processes(&summary);
     add_foreign_totals(&summary);
     add_waiting(&summary, options);
+    add_calls(&summary, options);
     if (query->span.kind == SPAN_RUN)
         add_attachment(&summary);
     if (summary.attachment.first_rss_bytes && !recorded_heap(query->profile) &&
@@ -353,6 +370,7 @@ void summary_free(struct summary *summary)
     table_free(&summary->cpu_table);
     waiting_free(&summary->waiting);
     locks_free(&summary->locks);
+    table_free(&summary->calls_table);
     histograms_free(&summary->histograms);
     notes_free(&summary->notes);
 }

@@ -79,6 +79,9 @@ struct summary {
     struct locks locks;
     size_t waiting_places;
 
+    /* Its metric is NULL unless they were counted, and no metric was asked for. */
+    struct table calls_table;
+
     struct histograms histograms;
     struct findings findings;
     const char *path;

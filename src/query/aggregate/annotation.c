@@ -146,6 +146,25 @@ static void gather_lines(struct annotation *annotation, const struct path_costs 
     }
 }
 
+/* A line that makes calls gets an entry even if no sample fell there. */
+static void add_calls(struct annotated_function *function, const struct call_figures *figures)
+{
+    function->calls = call_figures_of(figures, &function->place);
+    for (size_t i = 0; !figures->is_metric && i < figures->lines.all.count; i++) {
+        const struct place *place = &figures->lines.all.items[i];
+        if (place->name != function->place.name || place->file != function->place.file ||
+            place->module != function->place.module)
+            continue;
+        size_t at = 0;
+        while (at < function->lines.count && function->lines.items[at].line != place->line)
+            at++;
+        if (at == function->lines.count)
+            VEC_PUSH(function->lines, (struct line_cost){.line = place->line});
+        function->lines.items[at].calls = figures->line_calls.items[i];
+    }
+    VEC_SORT(function->lines, compare_lines);
+}
+
 struct annotation annotation_build(const struct query *query, const struct metric *metric,
                                    const bool *wanted)
 {
@@ -162,6 +181,10 @@ struct annotation annotation_build(const struct query *query, const struct metri
     sum_lines(&costs, metric->values);
     find_callees(&costs);
     gather_lines(&annotation, &costs);
+    struct call_figures *figures = call_figures_new(query, metric->id);
+    for (size_t i = 0; figures && i < annotation.functions.count; i++)
+        add_calls(&annotation.functions.items[i], figures);
+    call_figures_free(figures);
 
     free(costs.lines);
     free(costs.function_of);

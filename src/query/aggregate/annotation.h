@@ -1,7 +1,7 @@
 /* The cost of each source line of some functions, inlined ones included. */
 #pragma once
 
-#include "query/aggregate/places.h"
+#include "query/aggregate/call_figures.h"
 
 /* In `value`, as everywhere here, a stack counts once however often it recurses. */
 struct line_cost {
@@ -10,12 +10,14 @@ struct line_cost {
     int64_t self;       /* an inlined call is a callee, and so is not part of this */
     const char *callee; /* the costliest, or NULL */
     int64_t callee_value;
+    int64_t calls; /* that it makes of counted functions, if the metric is a time */
 };
 
 /* One name in one file of one module. Its lines' `self` add up to its own. */
 struct annotated_function {
     struct place place;
     int64_t value, self;
+    struct call_figure calls;
     VEC(struct line_cost) lines; /* those with a cost, in order */
 };
 

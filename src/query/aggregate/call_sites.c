@@ -45,7 +45,7 @@ static uint32_t number_site(struct builder *builder, uint32_t line, uint32_t cal
     uint32_t number = map_number(&builder->numbers, map_pair(line, callee));
     if (number > builder->sites.all.count) {
         uint32_t function = line == CALL_SITE_NONE ? line : builder->function_of_line[line];
-        VEC_PUSH(builder->sites.all, (struct call_site){function, line, callee, NULL});
+        VEC_PUSH(builder->sites.all, (struct call_site){function, line, callee, NULL, 0});
     }
     return number;
 }
@@ -75,6 +75,19 @@ static void find_sites(struct builder *builder)
     free(functions);
 }
 
+static void add_calls(struct builder *builder, const int64_t *calls)
+{
+    const struct paths *paths = &builder->paths;
+    for (size_t row = 0; row < paths->row_count; row++) {
+        if (!calls[row] || !paths->of_row[row])
+            continue;
+        struct path path = paths->all.items[paths->of_row[row]];
+        uint32_t caller = path.parent ? paths->all.items[path.parent].place : CALL_SITE_NONE;
+        uint32_t number = number_site(builder, caller, builder->function_of_line[path.place]);
+        builder->sites.all.items[number - 1].calls += calls[row];
+    }
+}
+
 /* Frees the sums. */
 static void charge(const struct builder *builder, const uint32_t *site_of_path, int64_t *sums,
                    int64_t *values, size_t stride)
@@ -93,18 +106,20 @@ static int compare_sites(const void *left, const void *right)
 }
 
 struct call_sites call_sites_build(const struct query *query, const struct metric *metrics,
-                                   size_t metric_count)
+                                   size_t metric_count, const int64_t *calls)
 {
     struct builder builder = {.sites.lines = {.profile = query->profile, .by = BY_LINE}};
     struct call_sites *sites = &builder.sites;
     int64_t *has_value = xcalloc(query->profile->rows.count, sizeof *has_value);
     for (size_t i = 0; i < metric_count; i++)
         for (size_t row = 0; row < query->profile->rows.count; row++)
-            has_value[row] |= metrics[i].values[row];
+            has_value[row] |= metrics[i].values[row] | (calls ? calls[row] : 0);
     builder.paths = paths_build(query, &sites->lines, (struct path_options){.values = has_value});
     free(has_value);
     find_functions(&builder);
     find_sites(&builder);
+    if (calls)
+        add_calls(&builder, calls);
 
     sites->values = xcalloc(sites->all.count * metric_count, sizeof *sites->values);
     for (size_t i = 0; i < metric_count; i++) {

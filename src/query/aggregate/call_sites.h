@@ -12,6 +12,7 @@ struct call_site {
     uint32_t function, line; /* CALL_SITE_NONE for the root, which calls what is outermost */
     uint32_t callee;         /* a function; CALL_SITE_NONE for the line's own cost */
     const int64_t *values;   /* by metric */
+    int64_t calls;           /* as they were counted */
 };
 
 struct call_sites {
@@ -22,6 +23,7 @@ struct call_sites {
     int64_t *values;
 };
 
+/* `calls` is the values of that metric, or NULL. They add sites, recursive ones too. */
 struct call_sites call_sites_build(const struct query *query, const struct metric *metrics,
-                                   size_t metric_count);
+                                   size_t metric_count, const int64_t *calls);
 void call_sites_free(struct call_sites *sites);

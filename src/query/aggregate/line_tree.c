@@ -18,9 +18,20 @@ struct builder {
     struct line_tree tree;
 };
 
+/* By row, whether it counts calls, and so ends in the function whatever is inlined there. */
+static bool *find_entries(const struct profile *profile)
+{
+    const struct profile_column *calls = profile_find_column(profile, METRIC_CALLS);
+    const struct profile_column *tail_calls = profile_find_column(profile, METRIC_TAIL_CALLS);
+    bool *is_entry = xcalloc(profile->rows.count, sizeof *is_entry);
+    for (size_t row = 0; row < profile->rows.count; row++)
+        is_entry[row] = column_value(calls, row) || column_value(tail_calls, row);
+    return is_entry;
+}
+
 /* The stacks of options.stacks are handled as extra rows. */
 static struct paths build_paths(const struct profile *profile, struct places *lines,
-                                struct line_tree_options options)
+                                struct line_tree_options options, const bool *is_entry)
 {
     struct profile wider = *profile;
     wider.rows.items = NULL;
@@ -31,7 +42,13 @@ static struct paths build_paths(const struct profile *profile, struct places *li
         VEC_PUSH(wider.rows, (struct profile_row){.stack = options.stacks[i]});
     struct query all = {.profile = &wider, .row_selected = xcalloc(wider.rows.count, sizeof(bool))};
     memset(all.row_selected, true, wider.rows.count * sizeof(bool));
+    all.sites = xcalloc(wider.rows.count, sizeof *all.sites);
+    for (size_t row = 0; row < wider.rows.count; row++)
+        all.sites[row] = (row < profile->rows.count && is_entry[row]
+                              ? outermost_call
+                              : innermost_call)(profile, wider.rows.items[row].stack);
     struct paths paths = paths_build(&all, lines, (struct path_options){0});
+    free(all.sites);
     free(all.row_selected);
     VEC_FREE(wider.rows);
     return paths;
@@ -223,19 +240,22 @@ struct line_tree line_tree_build(const struct query *query, struct places *lines
 {
     const struct profile *profile = query->profile;
     size_t count = profile->rows.count;
+    bool *is_entry = find_entries(profile);
     struct builder builder = {
         .profile = profile,
         .options = options,
-        .paths = build_paths(profile, lines, options),
+        .paths = build_paths(profile, lines, options, is_entry),
         .rows = xcalloc(count, sizeof(struct line_tree_row)),
         .tree = {.row_of = xcalloc(count, sizeof(uint32_t)),
                  .node_of_stack = xcalloc(options.stack_count, sizeof(uint32_t))},
     };
     for (uint32_t row = 0; row < count; row++) {
-        builder.rows[row] = (struct line_tree_row){
-            profile->rows.items[row].thread, builder.paths.of_row[row], count_folded(query, row)};
+        builder.rows[row] =
+            (struct line_tree_row){profile->rows.items[row].thread, builder.paths.of_row[row],
+                                   is_entry[row] ? 0 : count_folded(query, row)};
         builder.tree.row_of[row] = row;
     }
+    free(is_entry);
     if (options.max_rows && count > options.max_rows)
         prune(&builder);
     uint32_t *nodes = order_nodes(&builder);

@@ -233,6 +233,11 @@ struct table table_build(const struct query *query, const struct metric *metric,
     add_intervals(&table, &attribution, metric, order);
     add_parts(&table, &attribution, metric, order);
     mark_foreign_rows(&table, &attribution, metric, order);
+    if (options.by == BY_FUNCTION)
+        table.calls = call_figures_new(query, metric->id);
+    VEC_EACH (row, table.rows)
+        row->is_partial = metric->id == METRIC_ID_CALLS &&
+                          call_figures_of(table.calls, &row->place).state == CALLS_PARTIAL;
     if (options.histograms)
         add_histograms(&table, &attribution, order);
     if (options.callers)
@@ -247,4 +252,5 @@ void table_free(struct table *table)
     VEC_EACH (row, table->rows)
         histograms_free(&row->histograms);
     VEC_FREE(table->rows);
+    call_figures_free(table->calls);
 }

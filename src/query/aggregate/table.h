@@ -1,6 +1,7 @@
 /* Costs by place, the costliest first. */
 #pragma once
 
+#include "query/aggregate/call_figures.h"
 #include "query/aggregate/estimate.h"
 #include "query/aggregate/histograms.h"
 #include "query/aggregate/places.h"
@@ -28,6 +29,7 @@ struct table_row {
     struct interval interval;     /* of `value`, if the table has intervals */
     int64_t runtime;              /* the part of `value` that is the runtime's own */
     int64_t indirect;             /* the part of a lost `value` that hangs from a head */
+    bool is_partial;              /* it is a count of calls that leaves some out */
     bool is_foreign;              /* with --mine, its stacks have none of the user's code */
     struct histograms histograms; /* of all the place's blocks, whatever the metric */
 
@@ -44,6 +46,7 @@ struct table {
     int64_t other_self;
     int64_t total, wider_total; /* see metric_wider_total */
     bool has_intervals;
+    struct call_figures *calls; /* NULL unless it is by function, and they go with the metric */
     const char *metric;
     enum profile_unit unit;
 };

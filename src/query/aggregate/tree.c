@@ -192,3 +192,21 @@ void tree_free(struct tree_node *node)
         tree_free(&node->children[i]);
     free(node->children);
 }
+
+static void add_calls(struct tree_node *node, const struct place *parent,
+                      const struct call_figures *figures, bool of_callers)
+{
+    node->calls = of_callers && parent ? call_figures_between(figures, &node->place, parent)
+                                       : call_figures_between(figures, parent, &node->place);
+    /* What the notes say is about the callee. */
+    if (of_callers && parent && !node->calls.calls)
+        node->calls.state = CALLS_UNKNOWN;
+    for (size_t i = 0; i < node->child_count; i++)
+        add_calls(&node->children[i], &node->place, figures, of_callers);
+}
+
+void tree_add_calls(struct tree_node *root, const struct call_figures *figures, bool of_callers)
+{
+    for (size_t i = 0; figures && i < root->child_count; i++)
+        add_calls(&root->children[i], NULL, figures, of_callers);
+}

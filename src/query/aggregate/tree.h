@@ -2,7 +2,7 @@
  * directly appears once. */
 #pragma once
 
-#include "query/aggregate/places.h"
+#include "query/aggregate/call_figures.h"
 
 #define TREE_MAX_DEPTH 1000 /* so that a tree, unlike a stack, may be walked by recursion */
 
@@ -17,7 +17,8 @@ struct tree_options {
 struct tree_node {
     struct place place;
     int64_t value;
-    int64_t self; /* of the stacks that go no further in the tree's direction */
+    int64_t self;             /* of the stacks that go no further in the tree's direction */
+    struct call_figure calls; /* between it and its parent; after tree_add_calls */
     struct tree_node *children;
     size_t child_count;
     size_t other_count; /* children that were cut */
@@ -28,6 +29,9 @@ struct tree_node {
 /* Returns the root, which stands for the whole selection. */
 struct tree_node tree_build(const struct query *query, struct tree_options options);
 void tree_free(struct tree_node *node);
+
+/* For a tree by function. */
+void tree_add_calls(struct tree_node *root, const struct call_figures *figures, bool of_callers);
 
 /* For the trees of many instants of one selection, which share the work of finding paths. The
  * places in the trees outlast it. Unless `values` is NULL, rows whose value is 0 are left out. */

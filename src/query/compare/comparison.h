@@ -3,6 +3,7 @@
 
 #include "query/compare/causes.h"
 #include "query/compare/variant.h"
+#include "query/diff/diff.h"
 
 /* A variant, run again in turn with itself under a remedy. */
 struct trial {
@@ -20,6 +21,11 @@ struct hypothesis {
     const struct trial *trial; /* or NULL */
 };
 
+struct call_contrast {
+    struct query queries[SIDES];
+    struct diff diff;
+};
+
 /* The first variant against another. */
 struct contrast {
     const struct variant *variants[SIDES];
@@ -28,7 +34,10 @@ struct contrast {
     enum side slow; /* by elapsed time, or else by CPU time; SIDES if neither differs */
     struct evidence evidence;
     VEC(struct hypothesis) hypotheses;
+    struct call_contrast *calls; /* NULL unless those of both were counted */
 };
+
+void contrast_add_calls(struct contrast *contrast);
 
 struct comparison {
     variant_list variants;

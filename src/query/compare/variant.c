@@ -13,6 +13,9 @@ struct variant variant_copy(const struct variant *variant)
 
 void variant_free(struct variant *variant)
 {
+    if (variant->calls)
+        profile_free(variant->calls);
+    free(variant->calls);
     VEC_EACH (setting, variant->settings)
         free(*setting);
     VEC_FREE(variant->settings);

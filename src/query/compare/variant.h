@@ -1,6 +1,7 @@
 /* One of the things that are compared, and what became of it. */
 #pragma once
 
+#include "profile/profile.h"
 #include "query/compare/run_usage.h"
 
 enum variant_status {
@@ -38,6 +39,8 @@ struct variant {
 
     char *profile_path, *heap_profile_path; /* NULL if there is none */
     struct heap_facts heap;
+    const char *counted;   /* borrowed: the pattern for --count, or NULL */
+    struct profile *calls; /* of the run in which they were counted, or NULL */
 };
 
 typedef VEC(struct variant) variant_list;

@@ -28,7 +28,7 @@ double diff_sample_size(const struct query *query, const struct profile *other)
         return estimate_dispersion(profile, &query->metric);
     /* Two snapshots of one run share their samples, so sampling adds no noise to their difference.
      */
-    if (!metric_is_of_threads(name) || is_one_run(profile, other))
+    if (!metric_is_sampled(name) || is_one_run(profile, other))
         return 0;
     if (query->metric.id == METRIC_ID_SAMPLES)
         return 1;

@@ -137,8 +137,15 @@ struct notes diff_notes_collect(const struct query queries[SIDES])
 {
     struct notes notes = {0};
     note_missing_metrics(&notes, queries);
-    if (metric_is_of_threads(queries[SIDE_NEW].metric.name))
+    if (metric_is_sampled(queries[SIDE_NEW].metric.name))
         note_sampling(&notes, queries[SIDE_OLD].profile, queries[SIDE_NEW].profile);
+    bool has_dropped = false;
+    EACH_SIDE (side)
+        has_dropped |= queries[side].metric.id == METRIC_ID_CALLS &&
+                       queries[side].metric.total != query_total(&queries[side], METRIC_CALLS);
+    if (has_dropped)
+        notes_add(&notes, NOTE_COMPARISON,
+                  "A function that one profile could not count is left out of the other too.");
     note_allocators(&notes, queries);
     note_endings(&notes, queries);
     add_own_notes(&notes, queries);

@@ -3,6 +3,7 @@
 #include "base/listing.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "query/aggregate/call_figures.h"
 #include "query/select/interval.h"
 #include "query/select/selection.h"
 
@@ -98,6 +99,28 @@ static bool init_side(struct query *query, const struct profile *own, const stru
     return true;
 }
 
+/* A function that the other profile could not count has not fallen to 0. */
+static void drop_uncounted(struct query *query, const struct query *other)
+{
+    struct call_figures *figures = call_figures_new(other, METRIC_ID_CALLS);
+    const struct profile *profile = query->profile;
+    struct metric *metric = &query->metric;
+    int64_t *kept = xcalloc(profile->rows.count, sizeof *kept);
+    for (size_t row = 0; row < profile->rows.count; row++) {
+        struct call call = outermost_call(profile, profile->rows.items[row].stack);
+        enum call_state state = metric->values[row] && call.stack
+                                    ? call_figures_state(figures, call_name(profile, call))
+                                    : CALLS_UNKNOWN;
+        if (state == CALLS_INLINED || state == CALLS_UNPATCHED)
+            metric->total -= metric->values[row];
+        else
+            kept[row] = metric->values[row];
+    }
+    metric_free(metric);
+    metric->values = metric->copy = kept;
+    call_figures_free(figures);
+}
+
 bool query_pair_init(struct query queries[SIDES], const struct profile *old,
                      const struct profile *new, const struct query_options *options,
                      struct error *error)
@@ -115,6 +138,9 @@ bool query_pair_init(struct query queries[SIDES], const struct profile *old,
         query_free(&queries[SIDE_NEW]);
         return false;
     }
+    EACH_SIDE (side)
+        if (queries[side].metric.id == METRIC_ID_CALLS)
+            drop_uncounted(&queries[side], &queries[!side]);
     if (queries[SIDE_OLD].metric.unit == queries[SIDE_NEW].metric.unit)
         return true;
     EACH_SIDE (side)

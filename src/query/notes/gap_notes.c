@@ -15,7 +15,7 @@ static uint32_t find_harmful_gaps(const struct query *query, bool is_base)
         gaps |= GAP_HEAP_TOO_HIGH;
     if (metric_table[query->metric.id].is_optional)
         gaps |= GAP_OTHER_METRICS;
-    if (metric_is_of_threads(query->metric.name) && (query->options.focus || query->options.ignore))
+    if (metric_is_sampled(query->metric.name) && (query->options.focus || query->options.ignore))
         gaps |= GAP_CPU_STACKS;
     return gaps;
 }
@@ -51,12 +51,12 @@ static void note_coverage(struct notes *notes, const struct query *query, uint32
     notes_free(&bypasses);
     if (query->metric.is_estimated)
         notes_add(notes, NOTE_BUDGET, "The heap was sampled, so its figures are estimates.");
-    if (profile->lost_events && harmful & GAP_HOOKS)
+    if (profile->lost_events && harmful & (GAP_HOOKS | GAP_CALLS))
         notes_add(notes, NOTE_BUDGET, "Events lost: at least %" PRIu64 ".", profile->lost_events);
     /* All CPU time is counted by clocks; samples only divide it. */
     bool by_clock =
         query->metric.id == METRIC_ID_CPU && !query->options.focus && !query->options.ignore;
-    if (profile->lost_samples && metric_is_of_threads(metric) && !by_clock)
+    if (profile->lost_samples && metric_is_sampled(metric) && !by_clock)
         notes_add(notes, NOTE_BUDGET, "CPU samples lost: %" PRIu64 ".", profile->lost_samples);
 }
 

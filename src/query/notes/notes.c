@@ -313,6 +313,19 @@ static void note_estimates(struct notes *notes, const struct query *query)
     free(common);
 }
 
+static void note_short_stacks(struct notes *notes, const struct query *query)
+{
+    if (!(query->options.focus || query->options.ignore) ||
+        !metric_is_of_threads(query->metric.name) || !query_knows(query, METRIC_CALLS))
+        return;
+    notes_add(
+        notes, NOTE_SELECTION, "%s",
+        metric_is_sampled(query->metric.name)
+            ? "Counts of calls and times per call are those of all stacks, whatever --focus and "
+              "--ignore leave."
+            : "A counted call has only its direct caller, so --focus and --ignore see no further.");
+}
+
 void notes_add_for_metric(struct notes *notes, const struct query *query, const struct query *first)
 {
     note_estimates(notes, query);
@@ -322,6 +335,7 @@ void notes_add_for_metric(struct notes *notes, const struct query *query, const 
     if (query->metric.id == METRIC_ID_FAULTS)
         notes_add(notes, NOTE_ESTIMATES,
                   "Page faults are sampled, so each stack's is an estimate.");
+    note_short_stacks(notes, query);
     note_unscanned(notes, query);
     note_missing_pages(notes, query);
     note_truncated_stacks(notes, query);
@@ -334,7 +348,10 @@ struct notes notes_collect(const struct query *query)
     struct notes notes = {0};
     if (query_is_of_memory(query, query->metric.name) && query->metric.id != METRIC_ID_RSS)
         notes_add_unseen_heaps(&notes, query);
-    notes_add_all(&notes, &profile->notes);
+    bool shows_calls = !query->options.metric || metric_is_of_threads(query->metric.name);
+    VEC_EACH (note, profile->notes)
+        if (shows_calls || note->kind < NOTE_CALLS_UNPATCHED || note->kind > NOTE_INLINING_UNKNOWN)
+            notes_add_copy(&notes, note, "");
     if (profile->lost_events && profile->sample_bytes)
         notes_add(&notes, NOTE_LOST_HEAP_SAMPLES,
                   "Events lost: at least %" PRIu64
@@ -346,7 +363,7 @@ struct notes notes_collect(const struct query *query)
                   "Events lost: at least %" PRIu64 ". Any figure may be too high or "
                   "too low; record again for exact ones.",
                   profile->lost_events);
-    bool of_threads = metric_is_of_threads(query->metric.name);
+    bool of_threads = metric_is_sampled(query->metric.name);
     if (profile->lost_samples && (of_threads || !query->options.metric))
         notes_add(&notes, NOTE_LOST_CPU_SAMPLES,
                   "CPU samples lost: %" PRIu64

@@ -120,6 +120,8 @@ static const char *explain_absence(const struct profile *profile, const char *na
         return explain_no_scan(profile);
     if (family == FAMILY_PAGES)
         return explain_no_pages(profile);
+    if (family == FAMILY_CALLS)
+        return ": it needs `cairn record --count REGEX`";
     if (family == FAMILY_WALL)
         return profile_find_column(profile, METRIC_WALL) ? ": an earlier release did not record it"
                                                          : ": it needs --wall on";

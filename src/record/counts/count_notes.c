@@ -79,9 +79,12 @@ static void add_note(struct notes *notes, enum note_kind kind, const char *befor
     }
     if (names.count > MAX_NAMED)
         fprintf(named, " and %zu more", names.count - MAX_NAMED);
+    bool is_listed = names.count > MAX_NAMED && kind >= NOTE_CALLS_UNPATCHED &&
+                     kind <= NOTE_CALLS_PARTLY_INLINED;
     fclose(named);
     fclose(all);
-    struct note *note = notes_add(notes, kind, "%s%s%s", before, text, after);
+    struct note *note = notes_add(notes, kind, "%s%s%s%s", before, text, after,
+                                  is_listed ? " `cairn top --metric calls -n 0` lists them." : "");
     free(note->subjects);
     note->subjects = subjects;
     free(text);

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "view/common/labels.h"
+#include "view/common/call_labels.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -53,6 +53,7 @@ struct drawing {
     FILE *stream;
     const struct metric *metric;
     const struct call_graph *graph;
+    struct call_figures *calls; /* or NULL */
     int64_t largest_self, largest_value;
 };
 
@@ -143,6 +144,9 @@ static void put_node(const struct drawing *drawing, size_t index, char *name)
         put_cost(drawing, "\\n", node->value);
     if (llabs(node->self) > llabs(node->value) / 100)
         put_cost(drawing, "\\nself ", node->self);
+    char *calls = label_calls(call_figures_of(drawing->calls, &node->place));
+    fprintf(stream, "%s%s", *calls ? "\\n" : "", calls);
+    free(calls);
     fputs("\" tooltip=\"", stream);
     put_tooltip(stream, node->place.name);
     fputs(*source ? " · " : "", stream);
@@ -163,9 +167,13 @@ static void put_edge(const struct drawing *drawing, const struct graph_edge *edg
     FILE *stream = drawing->stream;
     const struct graph_node *nodes = drawing->graph->nodes.items;
     double weight = weigh(edge->value, drawing->largest_value);
-    fprintf(stream, "  n%u -> n%u [label=\" %s\"", edge->caller, edge->callee,
+    fprintf(stream, "  n%u -> n%u [label=\" %s", edge->caller, edge->callee,
             figure_value(edge->value, drawing->metric->unit).text);
-    fputs(" tooltip=\"", stream);
+    struct call_figure calls = call_figures_between(drawing->calls, &nodes[edge->caller].place,
+                                                    &nodes[edge->callee].place);
+    if (calls.calls && !drawing->calls->is_metric)
+        fprintf(stream, "\\n %s×", figure_calls(calls).text);
+    fputs("\" tooltip=\"", stream);
     put_tooltip(stream, nodes[edge->caller].place.name);
     fputs(edge->indirect ? " → … → " : " → ", stream);
     put_tooltip(stream, nodes[edge->callee].place.name);
@@ -254,6 +262,8 @@ char *graph_to_dot(const struct query *query, const struct call_graph *graph,
     struct drawing drawing = {.stream = check_allocation(open_memstream(&text, &size)),
                               .metric = &query->metric,
                               .graph = graph};
+    if (graph->options.by == BY_FUNCTION)
+        drawing.calls = call_figures_new(query, query->metric.id);
     VEC_EACH (node, graph->nodes) {
         drawing.largest_self = MAX(drawing.largest_self, llabs(node->self));
         drawing.largest_value = MAX(drawing.largest_value, llabs(node->value));
@@ -277,5 +287,6 @@ char *graph_to_dot(const struct query *query, const struct call_graph *graph,
     put_edges(&drawing);
     fputs("}\n", drawing.stream);
     fclose(drawing.stream);
+    call_figures_free(drawing.calls);
     return text;
 }

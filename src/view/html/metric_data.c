@@ -97,7 +97,7 @@ static void put_description(json_object *object, const char *name, const char *p
         [METRIC_ID_LEAKED] = "isLeaked",   [METRIC_ID_MAPPED] = "isMapped",
         [METRIC_ID_SAMPLES] = "isSamples", [METRIC_ID_OVERHEAD] = "isOverhead",
         [METRIC_ID_BYTES] = "isBytes",     [METRIC_ID_RESIDENT] = "isResident",
-        [METRIC_ID_PINNED] = "isPinned"};
+        [METRIC_ID_PINNED] = "isPinned",   [METRIC_ID_CALLS] = "isCalls"};
     if (roles[metric->id])
         json_put_flag(object, roles[metric->id], true);
 }

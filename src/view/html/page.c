@@ -159,6 +159,7 @@ static void pack_run(struct run_data *run, const struct query *asked, const stru
     pack_stacks(run, options.max_stacks, my_lines);
     free(my_lines);
     pack_metrics(run, other);
+    pack_calls(run);
     json_object *patterns = json_put_array(run->object, "patterns");
     pack_filter(run, patterns, asked->options.focus);
     pack_filter(run, patterns, asked->options.ignore);

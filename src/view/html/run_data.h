@@ -48,6 +48,9 @@ void pack_stacks(struct run_data *run, size_t max_stacks, const bool *my_lines);
  */
 void pack_metrics(const struct run_data *run, const struct query *other);
 
+/* The counts of calls by function, as text, if there are any. */
+void pack_calls(const struct run_data *run);
+
 /* The source around the lines of the costliest functions. Returns how many functions have some. */
 size_t pack_source(const struct run_data *run, const char *const *folders, size_t folder_count);
 

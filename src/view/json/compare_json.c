@@ -150,6 +150,9 @@ static json_object *new_contrast(const struct contrast *contrast)
         json_put_text(object, side_name(side), contrast->variants[side]->name);
     put_speedup(object, contrast->speedup);
     put_split(object, &contrast->split);
+    if (contrast->calls)
+        json_put_notes(json_put(object, "calls", json_new_diff(&contrast->calls->diff)), "warnings",
+                       &contrast->calls->diff.notes);
     json_object *evidence =
         json_put(object, "evidence", contrast->slow == SIDES ? NULL : json_new_object());
     for (enum side side = SIDE_OLD; evidence && side < SIDES; side++)

@@ -25,7 +25,7 @@ static json_object *new_row(const struct diff_row *row)
     return object;
 }
 
-void json_print_diff(FILE *stream, const struct diff *diff, const struct holder_tree *holders)
+json_object *json_new_diff(const struct diff *diff)
 {
     json_object *document = json_new_object();
     json_put_text(document, "metric", diff->metric);
@@ -44,6 +44,12 @@ void json_print_diff(FILE *stream, const struct diff *diff, const struct holder_
     json_object *unchanged = json_put(document, "unchanged", json_new_object());
     json_put_number(unchanged, "places", diff->unchanged_count);
     json_put_signed(unchanged, "value", diff->unchanged_self);
+    return document;
+}
+
+void json_print_diff(FILE *stream, const struct diff *diff, const struct holder_tree *holders)
+{
+    json_object *document = json_new_diff(diff);
     json_put(document, "holders", holders ? json_new_holders(holders) : NULL);
     json_finish(stream, document, &diff->notes);
 }

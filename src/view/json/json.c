@@ -53,6 +53,25 @@ static void put_total_interval(json_object *object, const char *key, const struc
         put_interval(object, key, interval);
 }
 
+void json_put_calls(json_object *object, struct call_figure figure)
+{
+    if (!figure.state)
+        return;
+    json_put_number_if(object, "calls", figure.calls, (uint64_t)figure.calls);
+    json_put_text(object, "calls_state", call_state_names[figure.state]);
+    json_put_fraction_if(object, "nanoseconds_per_call", figure.cpu_us, call_figure_ns(figure));
+}
+
+static void put_uncounted(json_object *document, const struct call_figures *figures)
+{
+    json_object *all = json_put_array(document, "uncounted");
+    VEC_EACH (function, figures->uncounted) {
+        json_object *object = json_append(all, json_new_object());
+        json_put_text(object, "name", function->name);
+        json_put_text(object, "calls_state", call_state_names[function->state]);
+    }
+}
+
 static void add_rows(json_object *rows, const struct table *table)
 {
     VEC_EACH (row, table->rows) {
@@ -61,6 +80,7 @@ static void add_rows(json_object *rows, const struct table *table)
             put_interval(object, "interval", row->interval);
         if (row->is_foreign)
             json_put_flag(object, "not_mine", true);
+        json_put_calls(object, call_figures_of(table->calls, &row->place));
         if (row->runtime)
             json_put_number(object, "runtime_bytes", row->runtime);
         if (row->indirect)
@@ -346,6 +366,8 @@ json_object *json_new_summary(const struct summary *summary)
         put_places(places, &summary->lost);
         put_places(places, &summary->lost_by_head);
     }
+    if (summary->calls_table.metric)
+        put_places(places, &summary->calls_table);
     if (summary->cpu_table.metric)
         put_places(places, &summary->cpu_table);
     json_put(document, "holders",
@@ -368,12 +390,15 @@ void json_print_table(FILE *stream, const struct query *query, const struct tabl
     json_object *document = json_new_document(&query->metric);
     put_total_interval(document, "interval", query, &query->metric);
     add_rows(json_put_array(document, "rows"), table);
+    if (table->calls)
+        put_uncounted(document, table->calls);
     json_finish(stream, document, notes);
 }
 
 static json_object *new_node(const struct tree_node *node)
 {
     json_object *object = json_new_place(&node->place, node->value, node->self);
+    json_put_calls(object, node->calls);
     json_object *children = json_put_array(object, "children");
     for (size_t i = 0; i < node->child_count; i++)
         json_append(children, new_node(&node->children[i]));

@@ -29,6 +29,12 @@ void json_print_comparison(FILE *stream, const struct comparison *comparison);
 json_object *json_new_summary(const struct summary *summary); /* without its notes */
 json_object *json_new_holders(const struct holder_tree *tree);
 json_object *json_new_holder_outline(const struct holder_tree *tree, const holder_list *outline);
+/* Adds nothing if nothing is known of them. */
+void json_put_calls(json_object *object, struct call_figure figure);
+
+/* Without its holders and its notes. */
+json_object *json_new_diff(const struct diff *diff);
+
 json_object *json_new_excerpt(const struct annotated_function *function,
                               const struct excerpt *excerpt);
 /* Adds "old", "new", "change", "noise" and "within_noise", and returns the object. */

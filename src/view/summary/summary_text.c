@@ -258,7 +258,7 @@ static void print_heap(const struct terminal *terminal, const struct summary *su
 static void print_cpu(const struct terminal *terminal, const struct summary *summary)
 {
     const struct query *query = summary->query;
-    bool is_cpu = recorded_cpu(query->profile) && metric_is_of_threads(summary->cpu_table.metric);
+    bool is_cpu = recorded_cpu(query->profile) && metric_is_sampled(summary->cpu_table.metric);
     terminal_end_line(terminal);
     if (is_cpu)
         print_cpu_headline(terminal, query, &summary->cpu, summary->brief);
@@ -268,6 +268,17 @@ static void print_cpu(const struct terminal *terminal, const struct summary *sum
         print_table_with_callers(terminal, &summary->cpu_table, measure_values(summary));
     if (!summary->table_count)
         print_my_table(terminal, summary);
+}
+
+static void print_calls(const struct terminal *terminal, const struct table *table)
+{
+    terminal_end_line(terminal);
+    struct facts facts = facts_begin(terminal, "Calls");
+    facts_add(&facts, "", figure_count((uint64_t)table->total).text, " counted");
+    facts_add(&facts, "by caller: cairn tree --metric calls --callers", "", "");
+    terminal_end_line(terminal);
+    if (table->total)
+        print_table(terminal, table);
 }
 
 void print_summary(const struct terminal *terminal, const struct summary *summary)
@@ -305,6 +316,8 @@ void print_summary(const struct terminal *terminal, const struct summary *summar
         print_foreign_totals(terminal, summary);
     if (summary->cpu_table.metric)
         print_cpu(terminal, summary);
+    if (summary->calls_table.metric)
+        print_calls(terminal, &summary->calls_table);
     if (summary->waiting.explains_run)
         print_waiting(terminal, summary, measure_values(summary));
     print_findings(terminal, &summary->findings, summary->path);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "view/common/command_text.h"
 #include "view/common/labels.h"
+#include "view/text/text.h"
 
 #include <math.h>
 #include <string.h>
@@ -204,8 +205,13 @@ void print_comparison(const struct terminal *terminal, const struct comparison *
     if (comparison->contrasts.count)
         print_times(terminal, comparison);
     print_problems(terminal, comparison);
-    VEC_EACH (contrast, comparison->contrasts)
+    VEC_EACH (contrast, comparison->contrasts) {
         print_contrast(terminal, contrast);
+        if (!contrast->calls)
+            continue;
+        terminal_end_line(terminal);
+        print_diff(terminal, contrast->calls->queries, &contrast->calls->diff, NULL);
+    }
     print_notes(terminal, &comparison->notes);
     print_next_steps(terminal, comparison);
 }

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "view/common/labels.h"
+#include "view/common/call_labels.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -47,6 +47,10 @@ static void print_title(const struct terminal *terminal, const struct annotated_
                         excerpt->path  ? excerpt->path
                         : *place->file ? place->file
                                        : place->module);
+    char *calls = label_calls(function->calls);
+    if (*calls)
+        terminal_line(terminal, STYLE_PLAIN, "%*s%s", GAP, "", calls);
+    free(calls);
     if (excerpt->remark) {
         bool has_changed = excerpt->state == SOURCE_CHANGED;
         terminal_wrap(
@@ -119,13 +123,18 @@ static void print_line(const struct layout *layout, const struct excerpt_line *l
             terminal_print(terminal, STYLE_FAINT, "%*u │", layout->number_width, line->cost.line);
     else
         used += terminal_print(terminal, STYLE_FAINT, "%*s │", layout->number_width, "?");
+    char calls[56] = "";
+    if (line->cost.calls)
+        snprintf(calls, sizeof calls, "  [%s call%s]",
+                 figure_count((uint64_t)line->cost.calls).text, line->cost.calls == 1 ? "" : "s");
     if (line->text && *line->text) {
         char *spaced = expand_tabs(line->text);
-        char *text = shorten_text(spaced, terminal_room(terminal, used + 1));
+        char *text = shorten_text(spaced, terminal_room(terminal, used + 1 + strlen(calls)));
         used += terminal_print(terminal, notable ? STYLE_STRONG : STYLE_PLAIN, " %s", text);
         free(text);
         free(spaced);
     }
+    used += terminal_field(terminal, STYLE_FIGURE, 0, calls);
     if (callee_is_news(line))
         print_callee(layout, line, used);
     terminal_end_line(terminal);

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "view/chart/chart_text.h"
-#include "view/common/labels.h"
+#include "view/common/call_labels.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -115,7 +115,7 @@ static size_t print_error(const struct terminal *terminal, const struct table *t
 }
 
 static void print_other(const struct terminal *terminal, const struct table *table,
-                        const struct cost_columns *columns)
+                        const struct cost_columns *columns, const struct call_figures *calls)
 {
     if (!table->other_count)
         return;
@@ -128,6 +128,7 @@ static void print_other(const struct terminal *terminal, const struct table *tab
                table->other_self);
     if (!table->options.cumulative)
         print_error(terminal, table, NULL);
+    print_call_columns(terminal, calls, (struct call_figure){0});
     terminal_line(terminal, STYLE_FAINT, "%s", label_other_places(table->other_count).text);
 }
 
@@ -135,6 +136,8 @@ static void print_other(const struct terminal *terminal, const struct table *tab
 static struct figure label_part(const struct table_row *row)
 {
     struct figure label = {""};
+    if (row->is_partial)
+        return (struct figure){"[partial] "};
     if (row->runtime == row->value)
         label = (struct figure){"[runtime's own] "};
     else if (row->runtime)
@@ -173,22 +176,27 @@ void print_table(const struct terminal *terminal, const struct table *table)
     struct cost_columns self = cost_columns_for(table->unit, table->total), columns = self;
     columns.wider_total = table->wider_total;
     bool cumulative = table->options.cumulative;
-    if (cumulative || columns.wider_total) {
-        print_cost_title(terminal, &columns, cumulative ? "total" : "self");
+    if (cumulative || columns.wider_total || table->calls) {
+        bool is_count = table->calls && table->calls->is_metric;
+        print_cost_title(terminal, &columns, cumulative ? "total" : is_count ? "calls" : "self");
         print_error(terminal, table, NULL);
-        if (cumulative)
+        if (cumulative && table->calls)
+            print_cost_title(terminal, &self, "self");
+        else if (cumulative)
             terminal_field(terminal, STYLE_FAINT, columns.value_width, "self");
+        print_call_titles(terminal, table->calls);
         terminal_end_line(terminal);
     }
     size_t used = (size_t)(columns.value_width + GAP + PERCENT_WIDTH + GAP) * (cumulative ? 2 : 1) +
                   (columns.wider_total ? WIDER_WIDTH : 0) +
-                  (table->has_intervals ? ERROR_WIDTH : 0);
+                  (table->has_intervals ? ERROR_WIDTH : 0) + call_columns_width(table->calls);
     size_t name_room, name_field = measure_names(table, terminal_room(terminal, used), &name_room);
     VEC_EACH (row, table->rows) {
         print_cost(terminal, &columns, STYLE_FIGURE, row->value);
         print_error(terminal, table, row);
         if (cumulative)
             print_cost(terminal, &self, row->self ? STYLE_PLAIN : STYLE_FAINT, row->self);
+        print_call_columns(terminal, table->calls, call_figures_of(table->calls, &row->place));
         size_t label = terminal_field(terminal, STYLE_FAINT, 0, label_part(row).text);
         print_name_and_source(terminal, used + label, &row->place, table->options.by,
                               name_room - MIN(label, name_room),
@@ -199,7 +207,22 @@ void print_table(const struct terminal *terminal, const struct table *table)
             terminal_end_line(terminal);
         }
     }
-    print_other(terminal, table, &columns);
+    print_other(terminal, table, &columns, table->calls);
+}
+
+void print_uncounted(const struct terminal *terminal, const struct call_figures *figures)
+{
+    if (!figures->uncounted.count)
+        return;
+    terminal_end_line(terminal);
+    terminal_line(terminal, STYLE_STRONG, "Matches that were not counted, or only in part");
+    VEC_EACH (function, figures->uncounted) {
+        size_t used =
+            terminal_print(terminal, STYLE_FAINT, "  %-11s", call_state_names[function->state]);
+        char *name = shorten_function(function->name, terminal_room(terminal, used));
+        terminal_line(terminal, STYLE_PLAIN, "%s", name);
+        free(name);
+    }
 }
 
 /* One step in a chain of callers, or NULL if it does not fit. A caller that accounts for only a
@@ -253,5 +276,5 @@ void print_table_with_callers(const struct terminal *terminal, const struct tabl
         print_callers(terminal, row, print_place(terminal, indent, &row->place, table->options.by));
         terminal_end_line(terminal);
     }
-    print_other(terminal, table, &columns);
+    print_other(terminal, table, &columns, NULL);
 }

@@ -36,12 +36,17 @@ size_t print_place(const struct terminal *terminal, size_t used, const struct pl
 /* Rows with sources in a column, under titles. */
 void print_table(const struct terminal *terminal, const struct table *table);
 
+/* All the matches of --count that have no exact count. */
+void print_uncounted(const struct terminal *terminal, const struct call_figures *figures);
+
 /* Rows with as many of their callers as fit on the line. */
 void print_table_with_callers(const struct terminal *terminal, const struct table *table,
                               int value_width);
 
+/* Unless `calls` is NULL, the tree has been given them. */
 void print_tree(const struct terminal *terminal, const struct tree_node *root,
-                struct tree_options options, const struct metric *metric);
+                struct tree_options options, const struct metric *metric,
+                const struct call_figures *calls);
 
 /* The lines before a row of a tree, after `used` columns. `continues` says for each level whether a
  * sibling is still to come. Returns the columns used in all. */

@@ -1,6 +1,6 @@
 #include "view/text/text.h"
 
-#include "view/common/labels.h"
+#include "view/common/call_labels.h"
 
 #include <sys/param.h>
 
@@ -12,6 +12,7 @@ struct printer {
     const struct tree_node *root;
     struct cost_columns columns;
     struct tree_options options;
+    const struct call_figures *calls; /* or NULL */
     bool has_other_column;
     bool continues[TREE_MAX_DEPTH + 1]; /* by level of indentation: a sibling is still to come */
 };
@@ -55,13 +56,14 @@ static struct figure figure_or_blank(int64_t value, enum profile_unit unit)
 }
 
 static size_t print_figures(const struct printer *printer, enum style style, int64_t value,
-                            int64_t self, int64_t other)
+                            int64_t self, int64_t other, struct call_figure calls)
 {
     enum profile_unit unit = printer->columns.unit;
     size_t used = print_cost(printer->terminal, &printer->columns, style, value);
     size_t parts = print_parts(printer, STYLE_PLAIN, figure_or_blank(self, unit).text,
                                figure_or_blank(other, unit).text);
-    return used + parts + terminal_field(printer->terminal, STYLE_PLAIN, parts ? 2 : 0, "");
+    used += parts + terminal_field(printer->terminal, STYLE_PLAIN, parts ? 2 : 0, "");
+    return used + print_call_columns(printer->terminal, printer->calls, calls);
 }
 
 /* Lines take at most a third of the room; the outer ones give way to their number. */
@@ -88,9 +90,10 @@ static void print_other(struct printer *printer, const struct tree_node *node, s
     if (!has_other_row(printer, node))
         return;
     printer->continues[level] = continues;
-    print_tree_lines(printer->terminal,
-                     print_figures(printer, STYLE_FAINT, node->other_value, 0, 0),
-                     printer->continues, level + 1, true);
+    print_tree_lines(
+        printer->terminal,
+        print_figures(printer, STYLE_FAINT, node->other_value, 0, 0, (struct call_figure){0}),
+        printer->continues, level + 1, true);
     terminal_line(printer->terminal, STYLE_FAINT, "%s",
                   node->at_max_depth ? "beyond --depth"
                                      : label_other_places(node->other_count).text);
@@ -105,7 +108,7 @@ static void print_children(struct printer *printer, const struct tree_node *node
         const struct tree_node *child = &node->children[i];
         printer->continues[level] = i + 1 < node->child_count || has_other_row(printer, node);
         size_t used = print_figures(printer, STYLE_FIGURE, child->value, child->self,
-                                    other_beside(printer, child));
+                                    other_beside(printer, child), child->calls);
         used = print_tree_lines(printer->terminal, used, printer->continues, level + forks, forks);
         print_place(printer->terminal, used, &child->place, printer->options.by);
         terminal_end_line(printer->terminal);
@@ -116,15 +119,18 @@ static void print_children(struct printer *printer, const struct tree_node *node
 }
 
 void print_tree(const struct terminal *terminal, const struct tree_node *root,
-                struct tree_options options, const struct metric *metric)
+                struct tree_options options, const struct metric *metric,
+                const struct call_figures *calls)
 {
     struct printer printer = {terminal, root, cost_columns_for(metric->unit, root->value),
-                              .options = options};
+                              .options = options, .calls = calls};
     printer.has_other_column = needs_other_column(&printer, root);
     printer.columns.wider_total = metric_wider_total(metric);
-    if (!options.callers || printer.has_other_column || printer.columns.wider_total) {
+    if (!options.callers || printer.has_other_column || printer.columns.wider_total || calls) {
         print_cost_title(terminal, &printer.columns, "total");
-        print_parts(&printer, STYLE_FAINT, "self", "other");
+        if (print_parts(&printer, STYLE_FAINT, "self", "other") && calls)
+            terminal_field(terminal, STYLE_PLAIN, 2, "");
+        print_call_titles(terminal, calls);
         terminal_end_line(terminal);
     }
     print_children(&printer, root, 0);

@@ -48,7 +48,7 @@ TEST(calls_into_a_function_add_up_to_its_cumulative_cost)
         struct query_options options = {.keep_wrappers = seed % 2};
         assert_true(query_init(&query, &profile, &options, &(struct error){0}));
         struct metric metrics[] = {query_metric(&query, METRIC_ALLOCS), query.metric};
-        struct call_sites sites = call_sites_build(&query, metrics, COUNT_OF(metrics));
+        struct call_sites sites = call_sites_build(&query, metrics, COUNT_OF(metrics), NULL);
         VEC_EACH (function, profile.functions) {
             const char *name = profile_text(&profile, function->name);
             struct costs expected = costs_in_rows(&query, name),

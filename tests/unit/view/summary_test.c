@@ -114,7 +114,7 @@ TEST(small_remainders_of_a_tree_stand_beside_their_parents)
     char text[1024];
     struct terminal terminal = {fmemopen(text, sizeof text, "w"), .width = 80};
     print_tree(&terminal, &root, (struct tree_options){.threshold = 0.01},
-               &(struct metric){.own_instant = PROFILE_NONE});
+               &(struct metric){.own_instant = PROFILE_NONE}, NULL);
     fclose(terminal.stream);
     assert_string_equal(text, "  total            self  other\n"
                               "  1,000   100%        4      6  f\n"
@@ -232,7 +232,7 @@ static bool print_every_view(FILE *stream, const struct profile *profile, uint64
     struct terminal terminal = terminal_open(stream);
     print_summary(&terminal, &summary);
     print_table(&terminal, &table);
-    print_tree(&terminal, &root, options, &query.metric);
+    print_tree(&terminal, &root, options, &query.metric, NULL);
     json_print_summary(stream, &summary);
     tree_free(&root);
     table_free(&table);
