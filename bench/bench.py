@@ -8,6 +8,7 @@ import shlex
 from pathlib import Path
 
 import attach
+import calls
 import compare
 import cpu
 import footprint
@@ -32,6 +33,7 @@ PARTS = [
     "scaling",
     "start",
     "linked",
+    "calls",
     "symbols",
     "snapshot",
     "lost",
@@ -60,6 +62,7 @@ def parse_options() -> argparse.Namespace:
         "growth: ten times the allocations; blocks: recorder memory per live block; "
         "scaling: more threads, blocks and stacks; start: recording `true`, and many processes; "
         "linked: allocators that are linked in, against shared ones; "
+        "calls: counting them, against Callgrind; "
         "symbols: naming the addresses of a large C++ library; snapshot: one of clang; "
         "holders: the time and memory for the tree of holders; "
         "pages: counting them for resident and pinned; "
@@ -150,6 +153,8 @@ def main(options: argparse.Namespace) -> int:
         latency.measure_processes(default, options.rounds)
     if "linked" in options.parts:
         linked.measure(cairn, options.rounds)
+    if "calls" in options.parts:
+        calls.measure(options.rounds)
     if "symbols" in options.parts:
         symbols.measure(default, heaptrack, options.rounds)
     if "snapshot" in options.parts:

@@ -1,10 +1,11 @@
 /* The input is an ELF file whose first sections are symbols and their names. It goes through the
- * search for allocators, the decoder and the planner. Its start is also taken for a patch, as from
+ * search for allocators, that for functions to count, the decoder and the planner. Its start is also taken for a patch, as from
  * a damaged plan, and for the text of an option. */
 #include "fuzz.h"
 
 #include "base/memory.h"
 #include "patch/allocators/allocator_plan.h"
+#include "patch/counting/count_plan.h"
 
 #include <gelf.h>
 #include <stdlib.h>
@@ -41,6 +42,22 @@ static bool build(const struct patch *patch, enum trampoline_entry entry)
     return true;
 }
 
+static void plan_counting(const struct elf_image *image)
+{
+    count_patterns patterns = {0};
+    count_patterns_add(&patterns, ".", &(struct error){0});
+    struct count_plan *plan = count_plan_make(image, NULL, &patterns);
+    uint64_t end = 0, jump;
+    VEC_EACH (planned, plan->patches) {
+        fuzz_require(planned->patch.site >= end, "patches do not overlap");
+        end = planned->patch.site + planned->patch.size;
+        build(&planned->patch, ENTER_COUNTING);
+        count_plan_find_tail_call(plan, planned->patch.site, (struct callee){plan, 0}, &jump);
+    }
+    count_plan_free(plan);
+    count_patterns_free(&patterns);
+}
+
 static size_t count_hooks(const void *data, size_t size)
 {
     char *copy = memcpy(xmalloc(size + 1), data, size);
@@ -57,6 +74,7 @@ static size_t count_hooks(const void *data, size_t size)
         image.sections[SECTION_SYMTAB] = elf_getscn(image.elf, 1);
         image.sections[SECTION_STRTAB] = elf_getscn(image.elf, 2);
         plan = allocator_plan_make(&order);
+        plan_counting(&image);
     }
     size_t count = plan ? plan->hook_count : 0;
     for (size_t i = 0; i < count; i++) {
@@ -78,7 +96,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct patch patch = {0};
     memcpy(&patch, data, size < sizeof patch ? size : sizeof patch);
     patch.site %= 1 << 30;
-    for (enum trampoline_entry entry = ENTER_AS_THUNK; entry <= ENTER_MIDWAY; entry++)
+    for (enum trampoline_entry entry = ENTER_AS_THUNK; entry <= ENTER_NOTHING; entry++)
         build(&patch, entry);
 
     char *text = check_allocation(strndup((const char *)data, size));
