@@ -1,6 +1,6 @@
 /* The input is an ELF file whose first sections are symbols and their names. It goes through the
- * search for allocators, that for functions to count, the decoder and the planner. Its start is also taken for a patch, as from
- * a damaged plan, and for the text of an option. */
+ * search for allocators, that for functions to count, the decoder and the planner. Its start is
+ * also taken for a patch, as from a damaged plan, and for the text of an option. */
 #include "fuzz.h"
 
 #include "base/memory.h"

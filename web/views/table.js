@@ -87,12 +87,14 @@ function costCells(analysis, kind, values, variance) {
 function callsBeside({ analysis, state }) {
     const { by, comparing, metric, run } = analysis;
     const isWhole = !(state.process || state.thread || state.focus || state.ignore || state.when);
-    if (!run.calls || by !== "function" || comparing || !metric.ofThreads || !isWhole) return undefined;
+    if (!run.calls || by !== "function" || comparing || !metric.ofThreads || !isWhole)
+        return undefined;
     const first = metric.isCalls ? 1 : 0;
     return {
         titles: ["Calls", "Per call"].slice(first),
         /** @param {number} place */
-        cells: (place) => (run.calls?.[place] ?? ["", ""]).slice(first).map((text) => el("td", "calls", text)),
+        cells: (place) =>
+            (run.calls?.[place] ?? ["", ""]).slice(first).map((text) => el("td", "calls", text)),
     };
 }
 
@@ -225,7 +227,9 @@ export function tableView(app) {
             {},
             sortingHeader(app, "self", "Self", 2),
             kinds.length > 1 && sortingHeader(app, "total", "With callees", 2),
-            callsBeside(app)?.titles.map((title) => el("th", { class: "calls", "aria-sort": "none" }, title)),
+            callsBeside(app)?.titles.map((title) =>
+                el("th", { class: "calls", "aria-sort": "none" }, title),
+            ),
             sortingHeader(app, "name", by[0].toUpperCase() + by.slice(1), 1),
         );
         fill(

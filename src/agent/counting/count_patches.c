@@ -15,7 +15,11 @@
 #include <string.h>
 #include <sys/auxv.h>
 
-enum { WAIT_NS = 20000000, JUMP = 0xe9 };
+enum { JUMP = 0xe9 };
+
+/* Planning a large file takes seconds. A recorder that does not answer is not waited for again. */
+enum { WAIT_NS = 20000000, WAITS = 6000 };
+static uint64_t unanswered_image;
 
 /* One for each module, as any may hold return addresses, and another for each later recording that
  * patches it. Only a thread that holds the loader's lock adds to the list. */
@@ -32,7 +36,6 @@ struct mailbox {
     const struct count_page *page;
 };
 
-/* Planning may take seconds, and a program that went on without the plan would be miscounted. */
 static bool fetch_page(const struct link_map *module, const struct mailbox *mailbox, uint32_t page)
 {
     struct thread *thread = thread_enter(CALLER());
@@ -54,10 +57,16 @@ static bool fetch_page(const struct link_map *module, const struct mailbox *mail
     send_metadata(thread, WIRE_COUNT_PLAN, last);
     thread->writer.never_waits = never_waits;
     wire_wake_recorder(connection.control);
-    while (*answer == WIRE_NO_ANSWER && !wire_recorder_is_gone(connection.control))
+    for (int i = 0;
+         i < WAITS && *answer == WIRE_NO_ANSWER && !wire_recorder_is_gone(connection.control); i++)
         futex_wait(answer, WIRE_NO_ANSWER, WAIT_NS);
+    bool is_answered = *answer != WIRE_NO_ANSWER;
     thread_leave(thread);
-    return *answer != WIRE_NO_ANSWER;
+    if (!is_answered) {
+        unanswered_image = process.identity.image_id;
+        connection.control->lost_events++;
+    }
+    return is_answered;
 }
 
 static void report_uncounted(const struct link_map *module, uintptr_t site)
@@ -198,7 +207,7 @@ static bool may_have_functions(const struct link_map *module)
 
 static void follow(const struct link_map *module, bool is_running)
 {
-    if (!may_have_functions(module))
+    if (!may_have_functions(module) || unanswered_image == process.identity.image_id)
         return;
     struct mailbox mailbox;
     uint8_t *buffer;
@@ -218,7 +227,8 @@ static void follow(const struct link_map *module, bool is_running)
     } else if (area.memory.size) {
         SYSTEM_CALL(SYS_munmap, area.memory.start, area.memory.size);
     }
-    wire_release_slot(connection.control, mailbox.slot);
+    if (unanswered_image != process.identity.image_id) /* or the answer may still come */
+        wire_release_slot(connection.control, mailbox.slot);
 }
 
 static void follow_new(const struct link_map *module)
@@ -245,6 +255,7 @@ static void forget(const struct link_map *block)
 void count_patches_follow_loaded(bool is_running)
 {
     counters_prepare();
+    unanswered_image = 0;
     libraries.count_in_new = follow_new;
     libraries.on_loader_free = forget;
     for (const struct r_debug *space = loaded_first_namespace(); space;

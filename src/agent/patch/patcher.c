@@ -27,6 +27,18 @@ static void *map_if_near(uintptr_t hint, size_t size, struct range module)
     return NULL;
 }
 
+/* An executable at a fixed address has only 4 MiB below it. A break that grows this far makes
+ * allocators turn to mmap. */
+static void *map_far_above(struct range module, size_t size)
+{
+    uintptr_t hint = (module.start + 2ul * REACH - LOWEST_ADDRESS - size) & -getauxval(AT_PAGESZ);
+    void *memory = size < REACH ? memory_map_with((void *)hint, size, 0) : NULL;
+    if (!memory || (uintptr_t)memory == hint)
+        return memory;
+    SYSTEM_CALL(SYS_munmap, memory, size);
+    return NULL;
+}
+
 /* The kernel's own choice is near most libraries. An executable has room below it; above it the
  * break would grow into the mapping. */
 static void *map_near(struct range module, size_t size)
@@ -38,7 +50,7 @@ static void *map_near(struct range module, size_t size)
         memory = map_if_near(start - distance, size, module);
         distance += whole_pages(distance / 2);
     }
-    return memory;
+    return memory ? memory : map_far_above(module, size);
 }
 
 bool patch_area_open(struct patch_area *area, const struct link_map *module, size_t count,

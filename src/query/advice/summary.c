@@ -8,6 +8,7 @@
 
 #include <fnmatch.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define NOTABLE_OWN_SHARE 0.1
 enum { SOLE_TABLE_PLACES = 5, BRIEF_WAITING_PLACES = 3 }; /* in a brief summary */
@@ -287,9 +288,11 @@ static void add_calls(struct summary *summary, struct summary_options options)
     struct query query;
     if (!query_init(&query, summary->query->profile, &asked, &(struct error){0}))
         return;
-    summary->calls_table = table_build(
-        &query, &query.metric,
-        (struct table_options){.by = BY_FUNCTION, .max_rows = options.places, .names_last = true});
+    summary->calls_table =
+        table_build(&query, &query.metric,
+                    (struct table_options){.by = BY_FUNCTION,
+                                           .max_rows = MAX(options.places, SOLE_TABLE_PLACES),
+                                           .names_last = true});
     query_free(&query);
 }
 

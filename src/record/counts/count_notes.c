@@ -96,8 +96,7 @@ static enum note_kind kind_of(uint64_t bits)
     if (bits & COUNT_UNPATCHED || bits == IS_IN_LOADER)
         return NOTE_CALLS_UNPATCHED;
     if (bits & COUNT_INLINED)
-        return bits & (COUNT_PLANNED | COUNT_RENAMED) ? NOTE_CALLS_PARTLY_INLINED
-                                                      : NOTE_CALLS_INLINED;
+        return bits & WAS_CALLED ? NOTE_CALLS_PARTLY_INLINED : NOTE_CALLS_INLINED;
     if (!(bits & WAS_CALLED))
         return NOTE_NO_CALLS;
     return bits & COUNT_PLANNED ? NOTE_OTHER : NOTE_CALLS_RENAMED;

@@ -45,39 +45,41 @@ char *label_calls(struct call_figure figure)
                      *each.text && figure.calls > 1 ? " each" : "");
 }
 
-static int calls_width(const struct call_figures *figures)
+static int first_width(const struct call_figures *figures)
 {
     size_t widest = text_width(figure_count((uint64_t)figures->most).text) + 1;
-    return figures->is_metric ? 0 : (int)MAX(widest, LEAST_CALLS_WIDTH);
+    return figures->is_metric ? PER_CALL_WIDTH : (int)MAX(widest, LEAST_CALLS_WIDTH);
 }
 
 size_t call_columns_width(const struct call_figures *figures)
 {
-    if (!figures)
-        return 0;
-    return (figures->is_metric ? 0 : (size_t)calls_width(figures) + GAP) + PER_CALL_WIDTH + GAP;
+    return figures ? (size_t)first_width(figures) + GAP + PER_CALL_WIDTH + GAP : 0;
 }
 
 static size_t print_columns(const struct terminal *terminal, const struct call_figures *figures,
-                            enum style style, const char *calls, const char *each)
+                            enum style style, const char *first, const char *each)
 {
     if (!figures)
         return 0;
-    if (!figures->is_metric)
-        terminal_field(terminal, style, calls_width(figures), calls);
-    terminal_field(terminal, style, PER_CALL_WIDTH + (figures->is_metric ? 0 : GAP), each);
+    terminal_field(terminal, style, first_width(figures), first);
+    terminal_field(terminal, style, GAP + PER_CALL_WIDTH, each);
     terminal_field(terminal, STYLE_PLAIN, GAP, "");
     return call_columns_width(figures);
 }
 
 size_t print_call_titles(const struct terminal *terminal, const struct call_figures *figures)
 {
-    return print_columns(terminal, figures, STYLE_FAINT, "calls", "per call");
+    return print_columns(terminal, figures, STYLE_FAINT,
+                         figures && figures->is_metric ? "CPU" : "calls", "per call");
 }
 
 size_t print_call_columns(const struct terminal *terminal, const struct call_figures *figures,
                           struct call_figure figure)
 {
-    return print_columns(terminal, figures, figure.calls ? STYLE_PLAIN : STYLE_FAINT,
-                         figure_calls(figure).text, figure_per_call(figure).text);
+    struct figure first = figure_calls(figure);
+    if (figures && figures->is_metric)
+        first = figure.cpu_us ? figure_value(figure.cpu_us, PROFILE_UNIT_MICROSECONDS)
+                              : (struct figure){""};
+    return print_columns(terminal, figures, figure.calls ? STYLE_PLAIN : STYLE_FAINT, first.text,
+                         figure_per_call(figure).text);
 }

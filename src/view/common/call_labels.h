@@ -10,8 +10,8 @@ struct figure figure_per_call(struct call_figure figure); /* 3.2 ns, or ~1.5 ms 
 /* "1,024 calls, 3.2 ns each". The caller frees it. */
 char *label_calls(struct call_figure figure);
 
-/* The columns beside a cost: the calls, unless they are that cost, and the time per call. All three
- * return their width, which is 0 if `figures` is NULL. */
+/* The columns beside a cost: the calls, or their CPU time if they are that cost, and the time per
+ * call. All three return their width, which is 0 if `figures` is NULL. */
 size_t call_columns_width(const struct call_figures *figures);
 size_t print_call_titles(const struct terminal *terminal, const struct call_figures *figures);
 size_t print_call_columns(const struct terminal *terminal, const struct call_figures *figures,

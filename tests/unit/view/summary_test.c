@@ -109,7 +109,8 @@ TEST(small_remainders_of_a_tree_stand_beside_their_parents)
     const struct place place = {.name = "f", .file = "", .module = ""};
     struct tree_node leaves[] = {{place, 600, .self = 500, .other_count = 20, .other_value = 100},
                                  {place, 390, .self = 387, .other_count = 1, .other_value = 3}};
-    struct tree_node top = {place, 1000, 4, leaves, 2, .other_count = 2, .other_value = 6};
+    struct tree_node top = {
+        place, 1000, 4, .children = leaves, .child_count = 2, .other_count = 2, .other_value = 6};
     struct tree_node root = {place, 1000, .children = &top, .child_count = 1};
     char text[1024];
     struct terminal terminal = {fmemopen(text, sizeof text, "w"), .width = 80};
