@@ -51,8 +51,10 @@ bool count_patterns_match(const count_patterns *patterns, const char *name, cons
 {
     bool any = false;
     VEC_EACH (pattern, *patterns)
-        if ((!any || !pattern->has_matched) && matches(pattern, name, symbol))
-            any = pattern->has_matched = true;
+        if ((!any || !pattern->has_matched) && matches(pattern, name, symbol)) {
+            pattern->has_matched = true;
+            any = true;
+        }
     return any;
 }
 
