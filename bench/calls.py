@@ -34,7 +34,7 @@ def measure_sqlite(rounds: int) -> list[list[str]]:
     """The static library has the names of its local functions too. Callgrind runs once."""
     source = str(ROOT / "tests" / "programs" / "run_sql.c")
     run(["gcc", "-O2", "-o", "run_sql", source, "-l:libsqlite3.a", "-lm"])
-    Path("calls.sql").write_text(Path("index.sql").read_text().replace("400000", "200000"))
+    Path("calls.sql").write_text(Path("index.sql").read_text().replace("400000", "150000"))
     command = ["./run_sql", "calls.sql"]
     alone = centre([run(command).wall_seconds for _ in range(rounds)]).value
     peer = run(["valgrind", "--tool=callgrind", "--callgrind-out-file=/dev/null", *command])

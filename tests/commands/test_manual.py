@@ -170,8 +170,8 @@ def test_the_reference_has_the_commands_and_options_that_exist():
 def test_the_reference_has_the_metrics_that_exist(examples):
     refusal = cairn("top", "--metric", "?", examples / "app.cairn", status=1).stderr
     recorded = refusal.partition("this profile has ")[2].strip().split(", ")
-    # Faults need perf events.
-    assert set(reference("Metrics")) == {*recorded, "faults"}
+    # Faults need perf events, and calls need --count.
+    assert set(reference("Metrics")) == {*recorded, "faults", "calls", "tail_calls"}
 
 
 def test_the_manual_has_the_variables_that_are_read():
