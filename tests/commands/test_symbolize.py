@@ -72,7 +72,7 @@ def views(profile):
 
 def figures(profile):
     """All that does not."""
-    by_names = ("places", "findings", "warnings", "holders")
+    by_names = ("places", "findings", "warnings", "holders", "waiting", "locks")
     return {key: value for key, value in profile.report().items() if key not in by_names}
 
 
