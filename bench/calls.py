@@ -39,7 +39,7 @@ def measure_sqlite(rounds: int) -> list[list[str]]:
     alone = centre([run(command).wall_seconds for _ in range(rounds)]).value
     peer = run(["valgrind", "--tool=callgrind", "--callgrind-out-file=/dev/null", *command])
     rows = []
-    for options in ["--heap", "off"], []:
+    for options in map(str.split, ("--heap off", "")):
         times = [run([*counting(".", *options), *command]).wall_seconds for _ in range(rounds)]
         top = run([CAIRN, "top", "--json", "--metric", "calls", PROFILE]).output
         speedup = ratio([(peer.wall_seconds, seconds) for seconds in times])

@@ -38,7 +38,8 @@ SHAPES = {
 
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
-    return compile_program(SOURCE, tmp_path_factory.mktemp("calls") / "counted_calls")
+    path = tmp_path_factory.mktemp("calls") / "counted_calls"
+    return compile_program(SOURCE, path, "-fnon-call-exceptions")
 
 
 @pytest.fixture(scope="module")
@@ -112,7 +113,7 @@ def test_what_has_no_count_is_listed(shapes, program, tmp_path):
         "c_partly_inlined": "partial",
     }
     assert all(row["value"] for row in top["rows"])
-    assert any("No call was made" in text and "c_never" in text for text in top["warnings"])
+    assert any("No call was made of c_handler" in text for text in top["warnings"])
     text = cairn("top", "--metric", "calls", "-n", 0, shapes.path).stdout
     assert re.search(r"\[partial\] c_partly_inlined", text)
     assert re.search(r"inlined +c_inlined\n", text)
@@ -125,6 +126,11 @@ def test_exceptions_and_longjmp_pass_through(program, tmp_path):
         ("leaps", "c_pass_through"): 100,
         ("c_pass_through", "c_leave"): 100,
     }
+
+
+def test_a_signal_handler_can_unwind_out_of_a_patch(program, tmp_path):
+    assert calls_of(record_unharmed(tmp_path, program, "faults")) == {("faults", "c_load"): 10}
+    assert record(tmp_path, program, "traces_back", flags=OWN).recording.stdout == "0\n"
 
 
 @pytest.mark.parametrize("heap", ["exact", "sampled", "off"])

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include <dlfcn.h>
+#include <execinfo.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
@@ -215,6 +216,48 @@ APART void leaps()
     }
 }
 
+APART long c_load(const long *place)
+{
+    return *place + 1;
+}
+
+// The first instruction of c_load faults, and the handler throws. This needs -fnon-call-exceptions.
+APART void faults()
+{
+    struct sigaction action = {};
+    action.sa_handler = [](int number) { throw static_cast<long>(number); };
+    action.sa_flags = SA_NODEFER;
+    sigaction(SIGSEGV, &action, nullptr);
+    static const long *volatile nowhere;
+    for (int i = 0; i < 10; i++) {
+        try {
+            sum = c_load(nowhere);
+        } catch (long number) {
+            sum = sum + number;
+        }
+    }
+}
+
+static std::atomic<long> traces, broken_traces;
+
+// Wherever a signal interrupts the counting, a backtrace must reach the root.
+APART void traces_back()
+{
+    static void *root, *frames[64];
+    root = frames[backtrace(frames, 64) - 1];
+    std::signal(SIGALRM, [](int /*number*/) {
+        broken_traces += frames[backtrace(frames, 64) - 1] != root;
+        traces++;
+    });
+    itimerval timer = {{0, 200}, {0, 200}};
+    setitimer(ITIMER_REAL, &timer, nullptr);
+    pointer = c_tail;
+    while (traces < 1000)
+        c_tail_by_pointer(c_even(3));
+    std::signal(SIGALRM, SIG_IGN);
+    sum = broken_traces;
+}
+
 APART void c_release(void *block)
 {
     std::free(block);
@@ -348,6 +391,10 @@ int main(int /*count*/, char **arguments)
         shapes();
     else if (way == "leaps")
         leaps();
+    else if (way == "faults")
+        faults();
+    else if (way == "traces_back")
+        traces_back();
     else if (way == "allocates")
         allocates();
     else if (way == "threads")

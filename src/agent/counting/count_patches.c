@@ -6,6 +6,7 @@
 #include "agent/core/report.h"
 #include "agent/core/send.h"
 #include "agent/counting/counters.h"
+#include "agent/counting/trampoline_frames.h"
 #include "agent/heap/libraries.h"
 #include "agent/loader/loaded.h"
 #include "agent/loader/next.h"
@@ -245,16 +246,29 @@ static void forget(const struct link_map *block)
             continue;
         modules_notice_free(CALLER(), (uintptr_t)block);
         counters_forget_code(followed->code);
-        if (followed->area.memory.size)
-            SYSTEM_CALL(SYS_munmap, followed->area.memory.start, followed->area.memory.size);
+        struct range memory = followed->area.memory;
+        followed->area.memory.size = 0; /* first, as other threads' unwinders look at it */
+        atomic_thread_fence(memory_order_release);
         followed->area = (struct patch_area){0};
+        if (memory.size)
+            SYSTEM_CALL(SYS_munmap, memory.start, memory.size);
         followed->promised_in = 0;
     }
+}
+
+static bool is_in_trampoline(uintptr_t address)
+{
+    for (const struct followed_module *followed = followed_modules; followed;
+         followed = followed->next)
+        if (range_holds(followed->area.memory, address))
+            return true;
+    return false;
 }
 
 void count_patches_follow_loaded(bool is_running)
 {
     counters_prepare();
+    trampoline_frames_hook(is_in_trampoline);
     unanswered_image = 0;
     libraries.count_in_new = follow_new;
     libraries.on_loader_free = forget;

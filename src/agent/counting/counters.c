@@ -13,7 +13,8 @@
 
 #include <string.h>
 
-enum { FIRST_SLOTS = 128, SLOTS_PER_ENTRY = 3, REMEMBERED_UNLOADS = 16 };
+/* Each collision costs a branch that is hard to predict. */
+enum { FIRST_SLOTS = 128, SLOTS_PER_ENTRY = 5, REMEMBERED_UNLOADS = 16 };
 
 /* Keys that no point has. */
 enum { KEY_GONE = 1, KEY_OF_HOOK };

@@ -77,9 +77,9 @@ static bool read_owner(struct owner *owner)
          placed.address += placed.instruction.length) {
         if (!module_code_decode(&plan->code, placed.address, &placed.instruction))
             return owner->is_plain = false;
-        VEC_PUSH(owner->code, placed);
+        size_t index = VEC_PUSH(owner->code, placed);
         owner->is_plain &= placed.instruction.flow != FLOW_JUMP || placed.instruction.is_direct ||
-                           may_be_tail_call(owner, VEC_LAST(owner->code));
+                           may_be_tail_call(owner, &owner->code.items[index]);
     }
     return true;
 }
@@ -257,6 +257,9 @@ void tail_calls_plan(struct count_plan *plan, const struct map *imports)
             struct extent extent = find_owner(plan, segment->p_vaddr + at);
             if (!extent.size || !(is_to_counted || counted_at(plan, extent.start)) ||
                 extent.start < owner.extent.start + owner.extent.size)
+                continue;
+            /* Decoding takes most of a plan's time, and a tail call leaves no frame behind. */
+            if (!extent_holds(extent, target) && !is_frameless(&plan->code, segment->p_vaddr + at))
                 continue;
             owner.extent = extent;
             count_jumps(&owner, may_loop(plan, extent));

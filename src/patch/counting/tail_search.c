@@ -51,12 +51,10 @@ static void follow(struct search *search, struct extent function, uint64_t addre
     if (is_to_callee) {
         if (!count_plan_point(plan, jump_point(address)))
             suspect(search, function, address);
-    } else if (import) {
-        search->is_unsure = true; /* that function may have jumped on */
+    } else if (import || (!jump->is_direct && count_plan_point(plan, jump_point(address)))) {
+        search->is_unsure = true; /* the function that it led to may have jumped on */
     } else if (jump->is_direct) {
         visit(search, jump->target);
-    } else if (count_plan_point(plan, jump_point(address))) {
-        search->is_unsure = true; /* likewise */
     } else if (is_frameless(&plan->code, address)) {
         suspect(search, function, address);
     }
