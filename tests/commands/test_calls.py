@@ -9,7 +9,16 @@ from collections import Counter
 import pytest
 
 from attaching import Target, watch
-from harness import PROGRAMS, ROOT, STATIC_ALLOCATORS, cairn, compile_program, record, run
+from harness import (
+    PROGRAMS,
+    ROOT,
+    STATIC_ALLOCATORS,
+    UNPATCHABLE,
+    cairn,
+    compile_program,
+    record,
+    run,
+)
 from test_corpus import SOURCES, Program
 
 SOURCE = PROGRAMS / "counted_calls.cpp"
@@ -140,6 +149,30 @@ def test_the_heaps_hooks_hide_no_call_and_no_caller(program, tmp_path, heap):
     wanted = [("allocates", "malloc"), ("allocates", "operator new"), ("operator new", "malloc")]
     wanted += [("c_release", "free"), ("operator delete", "free")]
     assert [calls[key] for key in wanted] == [30] * 5, calls
+
+
+def test_the_version_that_glibc_has_chosen_is_counted(tmp_path):
+    source = tmp_path / "copy.c"
+    source.write_text(
+        "#include <string.h>\nchar a[99], b[99];\n"
+        "int main() { for (int i = 0; i < 50; i++) memcpy(a, b, strlen(b)); }\n"
+    )
+    built = compile_program(source, tmp_path / "copy", "-O0", "-fno-builtin")
+    calls = calls_of(record_unharmed(tmp_path, built, flags=("--count", "^strlen$")))
+    assert [count for (caller, _), count in calls.items() if caller == "main"] == [50]
+
+
+def test_the_advice_makes_a_short_function_countable(tmp_path):
+    source = tmp_path / "short.c"
+    source.write_text(
+        "__attribute__((noipa)) void empty(void) {}\n__attribute__((noipa)) void next(void) {}\n"
+        "int main() { empty(); next(); return 0; }\n"
+    )
+    for flags, counted in ([], {}), (["-fpatchable-function-entry=5"], {"empty": 1}):
+        built = compile_program(source, tmp_path / "short", *UNPATCHABLE, *flags)
+        profile = record(tmp_path, built, flags=("--count", "^empty$"))
+        assert profile.top("--metric", "calls") == counted
+        assert ("-fpatchable-function-entry=5" in profile.recording.stderr) == (not counted)
 
 
 def test_a_linked_allocator_is_both_counted_and_hooked(tmp_path):

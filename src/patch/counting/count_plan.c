@@ -46,6 +46,22 @@ static bool needs_tables(const struct module_code *code)
     return with > without && with > START_UP_FUNCTIONS;
 }
 
+/* Assembly may share all but its first instruction with a neighbour, as memcpy does with mempcpy.
+ * The neighbour's jump then counts as a tail call. */
+static enum patch_verdict plan_after_first(const struct module_code *code, struct extent function,
+                                           struct patch *patch)
+{
+    struct instruction first;
+    if (!module_code_decode(code, patch->site, &first) || first.flow != FLOW_ON ||
+        !is_frameless(code, patch->site + first.length))
+        return PATCH_ENTERED;
+    uint64_t start = patch->site + first.length;
+    return extent_holds(function, start)
+               ? patch_plan(code, (struct extent){start, function.start + function.size - start},
+                            patch)
+               : PATCH_ENTERED;
+}
+
 static bool plan_entry(const struct count_plan *plan, struct counted_function *function)
 {
     const struct module_code *code = &plan->code;
@@ -57,6 +73,8 @@ static bool plan_entry(const struct count_plan *plan, struct counted_function *f
     enum patch_verdict verdict = patch_plan(code, extent, patch);
     if (verdict == PATCH_ENTERED) /* perhaps only by loops, whose turns are then counted too */
         verdict = patch_plan_within(code, extent, (struct extent){patch->site, 1}, patch);
+    if (verdict == PATCH_ENTERED)
+        verdict = plan_after_first(code, extent, patch);
     return verdict == PATCH_SAFE && patch_spares_labels(plan, patch) &&
            map_get(&plan->labels, extent.start) != LABEL_OF_CODE;
 }

@@ -6,7 +6,14 @@
 
 #include <stdio.h>
 
-enum { MAX_NAMED = 5, WAS_CALLED = COUNT_RENAMED << 1, IS_IN_LOADER = WAS_CALLED << 1 };
+enum { MAX_NAMED = 5 };
+
+/* Further bits beside those of enum count_outcome. */
+enum {
+    WAS_CALLED = COUNT_RENAMED << 1,
+    IS_IN_LOADER = WAS_CALLED << 1,
+    HAS_UNPATCHED_VERSION = IS_IN_LOADER << 1, /* of several, of which only one is in use */
+};
 
 typedef VEC(const char *) name_list;
 
@@ -39,7 +46,7 @@ static void add_module(struct outcomes *outcomes, struct counted_module *module)
         if (bits & (COUNT_PLANNED | COUNT_RENAMED)) {
             if (module->is_refused || module->has_failed[name->function] ||
                 !plan->functions.items[name->function].is_planned)
-                bits = COUNT_UNPATCHED;
+                bits = bits == COUNT_RENAMED ? HAS_UNPATCHED_VERSION : COUNT_UNPATCHED;
             else if (module->was_called[name->function])
                 bits |= WAS_CALLED;
         }
@@ -93,7 +100,8 @@ static void add_note(struct notes *notes, enum note_kind kind, const char *befor
 
 static enum note_kind kind_of(uint64_t bits)
 {
-    if (bits & COUNT_UNPATCHED || bits == IS_IN_LOADER)
+    if (bits & COUNT_UNPATCHED || bits == IS_IN_LOADER ||
+        (bits & HAS_UNPATCHED_VERSION && !(bits & WAS_CALLED)))
         return NOTE_CALLS_UNPATCHED;
     if (bits & COUNT_INLINED)
         return bits & WAS_CALLED ? NOTE_CALLS_PARTLY_INLINED : NOTE_CALLS_INLINED;

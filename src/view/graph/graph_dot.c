@@ -171,7 +171,7 @@ static void put_edge(const struct drawing *drawing, const struct graph_edge *edg
             figure_value(edge->value, drawing->metric->unit).text);
     struct call_figure calls = call_figures_between(drawing->calls, &nodes[edge->caller].place,
                                                     &nodes[edge->callee].place);
-    if (calls.calls && !drawing->calls->is_metric)
+    if (calls.calls && drawing->metric->id != METRIC_ID_CALLS)
         fprintf(stream, "\\n %s×", figure_calls(calls).text);
     fputs("\" tooltip=\"", stream);
     put_tooltip(stream, nodes[edge->caller].place.name);
