@@ -218,7 +218,7 @@ APART void leaps()
 
 APART long c_load(const long *place)
 {
-    return *place + 1;
+    return *place + 1; // NOLINT(clang-analyzer-core.NullDereference)
 }
 
 // The first instruction of c_load faults, and the handler throws. This needs -fnon-call-exceptions.

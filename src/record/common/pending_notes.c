@@ -244,6 +244,9 @@ static struct note *word_note(enum note_reason reason, const char *subjects,
             "No calls were counted in %s, nor was a linked allocator seen: Cairn could not patch "
             "it while it ran. Try again, or start it with `cairn record`.",
             subjects);
+    if (settings->counted.count && reason == REASON_PAUSED)
+        return notes_add(notes, kind, "%s%s%s No calls were counted in them.", before, subjects,
+                         after);
     if (settings->counted.count && !before)
         return notes_add(notes, kind, "The calls of %s were not counted%s: %s", subjects,
                          settings->heap ? ", nor its heap seen" : "", after);

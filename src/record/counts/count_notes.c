@@ -150,7 +150,7 @@ void count_plans_add_notes(struct count_plans *plans, struct notes *notes)
             VEC_PUSH(unsearched, module->name);
     }
     VEC_EACH (pattern, plans->patterns)
-        if (!pattern->has_matched)
+        if (!pattern->has_matched && plans->by_module.count)
             VEC_PUSH(unmatched, pattern->text);
     add_note(notes, NOTE_CALLS_MISSING, "No function matches --count ", unmatched,
              ". Check the spelling, and keep the program's symbols. Without -g, Cairn cannot see a "
