@@ -82,7 +82,8 @@ struct wire_control {
     _Alignas(128) _Atomic uint32_t turn; /* the tag of the stamper that has it, or 0 */
     _Atomic uint32_t has_race;           /* one has begun since the recorder cleared this */
     _Alignas(128) _Atomic uint32_t tick;
-    _Atomic uint32_t ticks_per_us; /* of the clock; 0 until it has been measured */
+    _Atomic uint32_t ticks_per_us;      /* of the clock; 0 until it has been measured */
+    _Atomic uint32_t events_per_sample; /* of lifetimes */
 
     /* A bit per slot. An agent sets it in `claimed`, fills in the ring's header and sets it in
      * `announced`. The recorder clears the second at once and the first when the image has ended.

@@ -18,6 +18,7 @@ enum wire_kind {
     WIRE_STAMP,           /* what follows may depend on other rings' earlier events */
     WIRE_STAMP_OWNED,     /* it does not, as the thread has owned its zones since its last stamp */
     WIRE_STAMP_CONTINUED, /* and it has had the turn since then too, or has been racing */
+    WIRE_STAMP_SAMPLE,    /* the same, on an event that was chosen to stand for unstamped ones */
 
     /* struct wire_event; the value is an address. */
     WIRE_FREE,
@@ -99,7 +100,7 @@ static inline uint64_t wire_head(enum wire_kind kind, uint64_t value)
 
 static inline bool wire_is_stamp(enum wire_kind kind)
 {
-    return kind >= WIRE_STAMP && kind <= WIRE_STAMP_CONTINUED;
+    return kind >= WIRE_STAMP && kind <= WIRE_STAMP_SAMPLE;
 }
 
 /* Whether it is about a block of an exact heap. */

@@ -14,14 +14,18 @@ enum {
     RUN_STEP = 12, /* bytes of a ring: an allocation and a free take twice as many */
     MAX_RUN_LENGTH = 64 * RUN_STEP,
 
-    /* Nobody can tell where in a run a long gap was. More may follow, so after one this many events
-     * get stamps. That leaves few enough blocks with a wrong lifetime. */
+    /* Nobody can tell where in a run a long gap was, so some of its blocks get a wrong lifetime.
+     * They stay under 1% if there is a gap in at most one of so many runs, as with interrupts.
+     * Where gaps are more frequent, all events get stamps for a while after each. */
     LONG_GAP_MICROSECONDS = 24,
-    CALM_STAMPS = 512,
+    RUNS_PER_GAP = 128,
+    MOST_GAP_DEBT = 3 * RUNS_PER_GAP,
+    LEAST_CALM_STAMPS = 512,
 
-    /* So do about twelve runs' worth after every so many, for the recorder to learn the shortest
-     * lifetimes from. */
-    RUNS_PER_SAMPLE = 512,
+    /* Now and then so many events in a row are a sample of the shortest lifetimes. Those that lead
+     * up to them for a microsecond or more have stamps too, so that the births are known. */
+    SAMPLE_STAMPS = 48,
+    LEAD_STAMPS = 56,
 };
 
 void stamper_start(struct stamper *stamper, const struct ring_writer *writer, uint32_t slot,
@@ -36,6 +40,7 @@ void stamper_start(struct stamper *stamper, const struct ring_writer *writer, ui
         .tag = slot + 1,
         .zones = zones,
         .last_zone = last_zone ? last_zone : zones,
+        .gap_debt = MOST_GAP_DEBT,
         .tick = ~control->tick,
         .outer = outer,
         .clock = clock,
@@ -111,7 +116,9 @@ stamp_in_order(struct stamper *stamper, struct zone_owner *zone, bool obtains, u
     uint32_t tick = control->tick;
     bool had_zone = zone->tag == stamper->tag;
     bool has_raced = stamper->is_racing && tick != stamper->tick;
-    bool claims = has_raced || (++stamper->unowned_stamps % CLAIM_PERIOD == 0 && !stamper->outer);
+    bool resumes = stamper->run_end && had_zone && tick != stamper->tick && !control->turn;
+    bool claims = has_raced ||
+                  ((resumes || ++stamper->unowned_stamps % CLAIM_PERIOD == 0) && !stamper->outer);
     if (claims) {
         stamper->is_racing &= !has_raced;
         stamper->ticks_per_us = control->ticks_per_us;
@@ -147,29 +154,58 @@ stamp_in_order(struct stamper *stamper, struct zone_owner *zone, bool obtains, u
                : WIRE_STAMP;
 }
 
-static inline void begin_run(struct stamper *stamper, uint64_t ticks)
+static void pass_long_gap(struct stamper *stamper)
 {
-    uint64_t gap = ticks - stamper->ticks, microsecond = stamper->ticks_per_us;
+    stamper->gap_debt += RUNS_PER_GAP;
+    if (stamper->gap_debt <= MOST_GAP_DEBT)
+        return;
+    stamper->gap_debt = MOST_GAP_DEBT;
+    stamper->calm_left = MAX(LEAST_CALM_STAMPS, stamper->run_length / RUN_STEP * RUNS_PER_GAP / 2);
+    stamper->run_length /= 2;
+}
+
+static inline void begin_run(struct stamper *stamper, uint64_t gap)
+{
+    const struct ring_writer *writer = stamper->writer;
+    uint32_t length = stamper->run_length;
+    length = gap > (uint64_t)RUN_MICROSECONDS * stamper->ticks_per_us
+                 ? length / 4 * 3
+                 : MIN(length + RUN_STEP, MAX_RUN_LENGTH);
+    stamper->run_length = length;
+    stamper->gap_debt -= stamper->gap_debt > 0;
+    stamper->run_start = writer->head + sizeof(struct wire_event);
+    uint32_t bytes = atomic_load_explicit(&writer->ring->run_bytes, memory_order_relaxed);
+    stamper->bytes_left = MIN(bytes, WIRE_RUN_BYTES);
+    if (bytes)
+        stamper->run_end = MIN(writer->head + 2 * sizeof(struct wire_event) + length,
+                               writer->limit - sizeof(struct wire_known_call));
+}
+
+/* Decides whether a run follows a stamp. Returns whether its event is in a sample. Those are spaced
+ * by events: spaced by time, they would favour the slow phases. */
+static inline bool pass_stamp(struct stamper *stamper, uint64_t ticks)
+{
+    uint64_t gap = ticks - stamper->ticks;
     stamper->ticks = ticks;
+    if (stamper->run_end) /* a wrap moves the head far */
+        stamper->until_sample -= (int64_t)MIN(stamper->writer->head - stamper->run_start,
+                                              stamper->run_length + 4 * RUN_STEP);
     stamper->run_end = 0;
-    if (gap >= LONG_GAP_MICROSECONDS * microsecond) {
-        stamper->calm_stamps = 0;
-    } else if (stamper->calm_stamps < CALM_STAMPS) {
-        stamper->calm_stamps++;
-    } else if (++stamper->runs % RUNS_PER_SAMPLE == 0) {
-        stamper->calm_stamps -= MIN(stamper->run_length, CALM_STAMPS);
+    if (gap >= (uint64_t)LONG_GAP_MICROSECONDS * stamper->ticks_per_us) {
+        pass_long_gap(stamper);
+    } else if (stamper->calm_left) {
+        stamper->calm_left--;
+    } else if (stamper->sample_left) {
+        return --stamper->sample_left < SAMPLE_STAMPS;
+    } else if (stamper->until_sample < 0) {
+        /* The clock's last digits keep the samples out of step with the program's loops. */
+        uint64_t mean = (uint64_t)stamper->writer->control->events_per_sample * RUN_STEP;
+        stamper->until_sample = (int64_t)(mean / 2 + mean * (ticks % 251) / 251);
+        stamper->sample_left = LEAD_STAMPS + SAMPLE_STAMPS;
     } else {
-        const struct ring_writer *writer = stamper->writer;
-        uint32_t length = stamper->run_length;
-        length = gap > RUN_MICROSECONDS * microsecond ? length / 4 * 3
-                                                      : MIN(length + RUN_STEP, MAX_RUN_LENGTH);
-        stamper->run_length = length;
-        uint32_t bytes = atomic_load_explicit(&writer->ring->run_bytes, memory_order_relaxed);
-        stamper->bytes_left = MIN(bytes, WIRE_RUN_BYTES);
-        if (bytes)
-            stamper->run_end = MIN(writer->head + 2 * sizeof(struct wire_event) + length,
-                                   writer->limit - sizeof(struct wire_known_call));
+        begin_run(stamper, gap);
     }
+    return false;
 }
 
 uint64_t stamper_stamp_heap(struct stamper *stamper, uint64_t address, bool obtains)
@@ -183,7 +219,8 @@ uint64_t stamper_stamp_heap(struct stamper *stamper, uint64_t address, bool obta
         kind = stamp_in_order(stamper, zone, obtains, &ticks);
     if (obtains)
         stamper->last_zone = zone;
-    begin_run(stamper, ticks);
+    if (pass_stamp(stamper, ticks) && kind == WIRE_STAMP_CONTINUED)
+        kind = WIRE_STAMP_SAMPLE;
     return wire_head(kind, wire_rank(ticks, obtains));
 }
 

@@ -33,14 +33,16 @@ struct stamper {
     struct zone_owner *zones;
     struct zone_owner *last_zone; /* of the latest allocation */
 
-    uint64_t ticks; /* of the latest stamp */
+    uint64_t ticks;     /* of the latest stamp */
+    uint64_t run_start; /* the ring's position after it */
     uint32_t ticks_per_us;
-    uint32_t calm_stamps;     /* since the latest long gap, up to the number that is needed */
-    uint32_t runs;            /* that have been allowed to go on */
-    uint32_t run_length;      /* how many bytes of events may follow a stamped one */
-    uint32_t tick;            /* as last seen */
-    uint32_t unowned_stamps;  /* made without the zone or the turn */
-    uint32_t contested_turns; /* claims of the turn that were lost to another thread */
+    uint32_t calm_left, sample_left; /* stamps that are still due, for either reason */
+    uint32_t gap_debt;               /* runs that have yet to make up for long gaps */
+    int64_t until_sample;            /* bytes of runs */
+    uint32_t run_length;             /* how many bytes of events may follow a stamped one */
+    uint32_t tick;                   /* as last seen */
+    uint32_t unowned_stamps;         /* made without the zone or the turn */
+    uint32_t contested_turns;        /* claims of the turn that were lost to another thread */
     bool is_racing;
     struct stamper_clock {
         uint64_t (*read)(void); /* NULL for the processor's counter */

@@ -6,7 +6,10 @@
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 enum { LEAST_NOTABLE_BYTES = 1 << 20 };
-enum { BLOCK_PREFETCH_BYTES = 96, SHARE_MEMORY = 16 /* blocks */ };
+enum { BLOCK_PREFETCH_BYTES = 96 };
+
+/* For a site's share of the second bin of lifetimes. Its memory counts timed blocks. */
+enum { LEAST_MEMORY = 8, BLOCKS_PER_MEMORY = 512, MOST_MEMORY = 48, FEW_BLOCKS = 256 };
 
 /* What changes from event to event. It stays in registers. */
 struct progress {
@@ -79,14 +82,19 @@ ALWAYS_INLINE struct site *prepare_site(struct context context, struct progress 
 ALWAYS_INLINE unsigned choose_short_bin(struct progress *progress, struct site *site, unsigned bin,
                                         bool is_timed)
 {
-    int share = site->second_bin_share;
-    if (!is_timed) {
-        progress->dither += 0x9e3779b9u; /* the golden ratio, which no loop keeps step with */
-        return share ? (uint64_t)progress->dither * 254 >> 32 < (unsigned)share - 1 : bin;
-    }
-    int target = bin ? 255 : 1, away = bin ? SHARE_MEMORY - 1 : 1 - SHARE_MEMORY;
+    uint32_t dither = progress->dither += 0x9e3779b9u; /* the golden ratio: no loop keeps step */
+    unsigned share = site->second_bin_share;
+    if (!is_timed)
+        return share ? (uint64_t)dither * 254 >> 32 < share - 1 : bin;
+    /* Other events have stamps because the thread was slow, so they would bias the share. */
+    if (progress->run->stamp != WIRE_STAMP_SAMPLE && share && site->allocs > FEW_BLOCKS)
+        return bin;
+    /* A memory not much longer than a sample would slight the blocks that come in bursts. Any fixed
+     * way of rounding would bias the share by several points. */
+    unsigned memory = (unsigned)MIN(LEAST_MEMORY + site->allocs / BLOCKS_PER_MEMORY, MOST_MEMORY);
+    unsigned target = bin ? 255 : 1, rounding = (unsigned)((uint64_t)dither * memory >> 32);
     site->second_bin_share =
-        (uint8_t)(share ? share + (target - share + away) / SHARE_MEMORY : target);
+        (uint8_t)(share ? (share * (memory - 1) + target + rounding) / memory : target);
     return bin;
 }
 
@@ -208,10 +216,11 @@ ALWAYS_INLINE void begin_run(struct context context, struct progress *progress, 
     uint64_t time = ticks > start + progress->time ? ticks - start : progress->time;
     uint32_t first = (uint32_t)(progress->change - context.digest->journal.changes.items);
     if (first - progress->run->first > (progress->run->stamp != 0))
-        stream->timed_from = time + context.ledger->lifetime_limits[1];
+        stream->timed_from = time + context.ledger->lifetime_limits[0];
     *++progress->run = (struct run){rank, time, progress->last_block, first, stamp};
     progress->time = time;
-    progress->timed = time >= stream->timed_from ? progress->change : NULL;
+    progress->timed =
+        time >= stream->timed_from || stamp == WIRE_STAMP_SAMPLE ? progress->change : NULL;
 }
 
 enum { MOVE_BYTES = 3 * sizeof(struct wire_event) };

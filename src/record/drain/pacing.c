@@ -9,6 +9,11 @@ enum {
     SPACETIME_PER_MARGIN = 110, /* past this, all events get stamps until it is made up for */
     MAX_IDLE_ROUNDS = 1,
     BUSY_BYTES = 4 << 10, /* in a round. Skipping the clock would gain a slower thread nothing */
+
+    /* Samples of lifetimes start out dense, so that a short run has hundreds too. */
+    LEAST_EVENTS_PER_SAMPLE = 64,
+    MOST_EVENTS_PER_SAMPLE = 8192,
+    SAMPLES_OF_A_RUN = 512,
 };
 
 static void allow_for_race(struct ledger *ledger, uint64_t threads)
@@ -30,6 +35,9 @@ void pacing_begin_round(struct pacing *pacing, struct ledger *ledger, struct wir
     allow_for_race(ledger,
                    pacing->racing_rounds ? 2 : 0); /* a trigger may not wait for the review */
     control->ticks_per_us = (uint32_t)(1000 / ledger->clock.ns_per_tick);
+    control->events_per_sample =
+        (uint32_t)MIN(LEAST_EVENTS_PER_SAMPLE + ledger->timeline.allocs / SAMPLES_OF_A_RUN,
+                      MOST_EVENTS_PER_SAMPLE);
     wire_tick(control, WIRE_RECORDER_TICK);
     pacing->tick_time = clock_now(&ledger->clock) - ledger->clock.start_ticks;
 }

@@ -80,7 +80,7 @@ void journal_add_runs(struct journal *journal, const struct run *runs, size_t co
         if (run->stamp) {
             unstamped_end(unstamped, run->time);
             unstamped->time = run->time;
-            may_append &= !is_ahead || run->stamp == WIRE_STAMP_CONTINUED;
+            may_append &= !is_ahead || run->stamp >= WIRE_STAMP_CONTINUED;
         }
         if (run->first == run[1].first)
             continue;

@@ -110,7 +110,8 @@ static inline void ledger_count_traffic(struct ledger *ledger, uint64_t bytes)
 /* Another ring's time may be a little ahead, so `born` may be the later of the two. */
 static inline unsigned ledger_lifetime_bin(const struct ledger *ledger, uint64_t born, uint64_t now)
 {
-    now -= now % BLOCK_TIME_STEP; /* as `born` may have been, so that it errs both ways alike */
+    /* It may have been rounded down. From the middle of its step, it errs both ways alike. */
+    born = born - born % BLOCK_TIME_STEP + BLOCK_TIME_STEP / 2;
     uint64_t lifetime = now > born ? now - born : 0;
     unsigned bin = ledger->lifetime_bins[__builtin_clzll(lifetime | 1)];
     return bin + (lifetime > ledger->lifetime_limits[bin]);

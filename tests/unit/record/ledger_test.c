@@ -190,6 +190,7 @@ static void count_free(struct model *model, struct model_process *process,
     __uint128_t *figures = model->images.items[process->image].cells[block->cell];
     uint64_t lifetime = model->rig.now - block->born;
     figures[SPACETIME] += (__uint128_t)block->size * lifetime;
+    lifetime -= lifetime ? BLOCK_TIME_STEP / 2 : 0; /* births count in the middle of a step */
     figures[LIFETIMES + bin_of(lifetime, 1000, 10, LIFETIME_BINS)]++;
     figures[TEMPORARY] += process->threads[block->cell / STACKS].last_serial == block->serial;
     *block = (struct model_block){0};

@@ -247,6 +247,7 @@ static void begin_world(uint64_t seed, struct habits habits)
     world.habits = habits;
     virtual_ns = monotonic_ns();
     rig_open(&world.rig);
+    world.rig.ledger.timeline.allocs = 1 << 19; /* early in a run, most events would have stamps */
     struct lanes *lanes = &world.rig.drain.lanes;
     lanes->is_wanted = true;
     lanes->least_bytes = seed % 4 ? 64 : SIZE_MAX;
