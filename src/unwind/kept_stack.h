@@ -102,6 +102,8 @@ static inline __attribute__((always_inline)) bool kept_stack_walk(struct kept_st
                                                                   struct caller caller,
                                                                   uint64_t top)
 {
+    /* A large program soon evicts its rules from the processor's cache. */
+    __builtin_prefetch(rule_cache_set(rules->cache, unwind_strip(stack_word(caller_slot(caller)))));
     struct kept_word *held = kept_stack_last_held(stack);
     if (!kept_word_leads_to(held, caller))
         return kept_stack_walk_from(stack, rules, held, caller, top);

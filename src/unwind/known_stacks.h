@@ -1,8 +1,8 @@
 /* Whole stacks that a thread has had before, to be recognised without a walk.
  *
  * A loop that allocates from several places in turn defeats the kept stack, but its next stack can
- * be guessed from the caller's registers and those of the call before. The guess is right if all
- * the words that its walk loaded are still there. They are read from the leaf, so each one that
+ * be guessed from the caller's registers and those of the two calls before. The guess is right if
+ * all the words that its walk loaded are still there. They are read from the leaf, so each one that
  * holds shows that the next is a slot of the present stack. */
 #pragma once
 
@@ -42,7 +42,7 @@ struct known_store {
 
 /* Zeroed, it knows none. */
 struct known_stacks {
-    uint64_t previous_call;
+    uint64_t earlier_calls; /* 32 bits of each of the last two */
     uint32_t misses;
     struct known_store *store; /* which its owner supplies before it learns */
 };
@@ -50,9 +50,9 @@ struct known_stacks {
 static inline uint32_t known_stacks_guess(struct known_stacks *known, struct caller caller)
 {
     uint64_t call = stack_word(caller_slot(caller)) + (caller.sp << 20),
-             both = call + 5 * known->previous_call;
-    known->previous_call = call;
-    return (uint32_t)(both * 0x9e3779b97f4a7c15u >> 32);
+             all = call + 5 * known->earlier_calls;
+    known->earlier_calls = known->earlier_calls << 32 | (uint32_t)call;
+    return (uint32_t)(all * 0x9e3779b97f4a7c15u >> 32);
 }
 
 /* The number by which the stack of a guess is known. */
