@@ -146,7 +146,7 @@ static void open_packages(struct split_units *units)
 }
 
 static bool enter_package(struct split_units *units, const struct skeleton *skeleton,
-                          const struct elf_image *package)
+                          struct elf_image *package)
 {
     byte_buffer file = dwarf_package_unpack(package, skeleton->id);
     int descriptor = file.count && !elf_image_changed(package) && headroom_can_spare(file.count)

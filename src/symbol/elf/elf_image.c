@@ -205,10 +205,10 @@ static bool load(struct elf_image *image, int fd, enum elf_access access, struct
     image->build_id = bytes_to_hex((struct bytes){id, (size_t)MAX(id_size, 0)});
 
     uint64_t size = find_sections(image);
-    image->is_settled = id_size > 0 && !image->sections[SECTION_INFO] &&
-                        image->status.st_mtime < time(NULL) - SETTLED_SECONDS;
+    image->is_settled =
+        !image->sections[SECTION_INFO] && image->status.st_mtime < time(NULL) - SETTLED_SECONDS;
     if (access == ELF_COPY_IF_SMALL &&
-        size <= (image->is_settled ? SETTLED_COPY_LIMIT : COPY_LIMIT))
+        size <= (image->is_settled && id_size > 0 ? SETTLED_COPY_LIMIT : COPY_LIMIT))
         return copy_sections(image, error);
     return map_file(image, fd, error);
 }
@@ -378,13 +378,24 @@ Dwarf *elf_image_begin_dwarf(struct elf_image *image)
     return dwarf;
 }
 
-bool elf_image_changed(const struct elf_image *image)
+/* The head gives away a file that was overwritten, also under another name. It has the build id, so
+ * for a settled file that check does alone, and spares each look-up a system call. Without an id it
+ * still has the size of every segment, and one call for each tick of the kernel is enough. */
+static bool is_status_due(struct elf_image *image)
 {
-    /* The head gives away a file that was overwritten under another name. It has the build id, so
-     * for a settled file that check does alone, and spares each look-up a system call. */
+    if (!image->is_settled || *image->build_id)
+        return !image->is_settled;
+    struct timespec before = image->checked;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &image->checked);
+    return before.tv_nsec != image->checked.tv_nsec || before.tv_sec != image->checked.tv_sec;
+}
+
+bool elf_image_changed(struct elf_image *image)
+{
     struct bytes file = image->mapping;
-    return file.data && ((!image->is_settled && file_was_rewritten(image->path, &image->status)) ||
-                         memcmp(file.data, image->head, MIN(file.size, sizeof image->head)) != 0);
+    return file.data &&
+           ((is_status_due(image) && file_was_rewritten(image->path, &image->status)) ||
+            memcmp(file.data, image->head, MIN(file.size, sizeof image->head)) != 0);
 }
 
 /* The sections alone, since the headers of the editable mapping have been changed. */

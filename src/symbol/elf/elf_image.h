@@ -70,8 +70,9 @@ struct elf_image {
     struct bytes editable; /* the same again, for libelf: section headers are changed in it */
     struct bytes inflated; /* one mapping for all compressed sections */
     struct stat status;
-    bool is_settled;    /* as a system's library is: old, with a build id and without DWARF */
-    uint8_t head[1024]; /* as first mapped; linkers put the build id here */
+    bool is_settled;         /* as a system's library is: old and without DWARF */
+    struct timespec checked; /* when its status was last compared, by a coarse clock */
+    uint8_t head[1024];      /* as first mapped; linkers put the build id here */
 };
 
 struct elf_image *elf_image_open(const char *path, enum elf_access access, struct error *error);
@@ -98,7 +99,7 @@ bool elf_image_inflate(struct elf_image *image);
 Dwarf *elf_image_begin_dwarf(struct elf_image *image);
 
 /* Whether what has been read from the image may have come from other contents. */
-bool elf_image_changed(const struct elf_image *image);
+bool elf_image_changed(struct elf_image *image);
 
 /* Lets go of the pages that were read from a mapped file. They come back if they are needed. */
 void elf_image_release_pages(const struct elf_image *image);
