@@ -4,6 +4,7 @@
 
 #include <limits.h>
 #include <malloc.h>
+#include <pthread.h>
 #include <stdint.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -20,6 +21,20 @@ enum {
 void bulk_memory_map(void)
 {
     mallopt(M_MMAP_THRESHOLD, LEAST_MAPPED);
+}
+
+/* A new arena is made writable as far as the pad reaches, and stays so. */
+void bulk_memory_open_arena(void)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    if (!headroom_can_spare(2 * (size_t)RESERVE))
+        return;
+    pthread_mutex_lock(&lock);
+    mallopt(M_TOP_PAD, LARGEST_POOLED);
+    void *volatile block = malloc(1);
+    mallopt(M_TOP_PAD, USUAL_PAD);
+    free(block);
+    pthread_mutex_unlock(&lock);
 }
 
 void bulk_memory_keep(void)

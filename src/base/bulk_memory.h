@@ -6,6 +6,10 @@
  * itself, glibc stops that as soon as one has been freed. */
 void bulk_memory_map(void);
 
+/* Call before a busy thread first uses malloc or free. glibc would make a system call for each page
+ * by which the thread's arena grows. */
+void bulk_memory_open_arena(void);
+
 /* From now on malloc keeps what is freed, so that its pages need not be faulted in again. */
 void bulk_memory_keep(void);
 

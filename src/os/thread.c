@@ -53,9 +53,9 @@ static void *await_work(void *argument)
     struct idle_thread *idle = argument;
     while (sem_wait(&idle->has_work) < 0)
         ;
-    struct idle_thread work = *idle;
-    free(idle);
-    return work.run ? work.run(work.argument) : NULL;
+    void *result = idle->run ? idle->run(idle->argument) : NULL;
+    free(idle); /* only now, for bulk_memory_open_arena */
+    return result;
 }
 
 static pthread_t take_reserved(const char *name, void *(*run)(void *), void *argument)

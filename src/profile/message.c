@@ -232,21 +232,34 @@ static uint64_t decode_value(enum coding coding, uint64_t stored, uint64_t previ
     }
 }
 
+/* Inlined for each coding, so that the loop has no branch on it. */
+static inline __attribute__((always_inline)) struct packed
+encode_column(enum coding coding, struct packed column, size_t count, const char *member,
+              size_t size, size_t stride)
+{
+    uint64_t previous = 0;
+    for (size_t i = 0; i < count; i++, member += stride) {
+        uint64_t value = size == 4 ? *(const uint32_t *)member : *(const uint64_t *)member;
+        packed_add(&column, encode_value(coding, value, previous, i));
+        previous = value;
+    }
+    return column;
+}
+
 static void *encode_table(block_list *blocks, const struct table *table, const void *entries,
                           size_t count)
 {
     void *message = new_message(blocks, table->descriptor);
     for (const struct field *field = table->fields; field->name; field++) {
         struct packed column = packed_begin(message, field->name, count);
-        struct field own = *field; /* which the bytes written cannot alias */
-        size_t stride = table->entry_size;
-        uint64_t previous = 0;
-        for (size_t i = 0; i < count; i++) {
-            const void *member = (const char *)entries + i * stride + own.offset;
-            uint64_t value = own.size == 4 ? *(const uint32_t *)member : *(const uint64_t *)member;
-            packed_add(&column, encode_value(own.coding, value, previous, i));
-            previous = value;
-        }
+#define ENCODE_AS(coding)                                                                    \
+    encode_column(coding, column, count, (const char *)entries + field->offset, field->size, \
+                  table->entry_size)
+        if (count)
+            column = field->coding == DELTA      ? ENCODE_AS(DELTA)
+                     : field->coding == OPTIONAL ? ENCODE_AS(OPTIONAL)
+                     : field->coding == BACK     ? ENCODE_AS(BACK)
+                                                 : ENCODE_AS(PLAIN);
         VEC_PUSH(*blocks, packed_end(column, message, field->name));
     }
     return message;

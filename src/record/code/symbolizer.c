@@ -1,5 +1,6 @@
 #include "record/code/symbolizer.h"
 
+#include "base/bulk_memory.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "naming/frames.h"
@@ -267,6 +268,7 @@ static void close_files(struct symbolizer *symbolizer)
 static void *run(void *argument)
 {
     struct symbolizer *symbolizer = argument;
+    bulk_memory_open_arena();
     pthread_mutex_lock(&symbolizer->lock);
     while (!symbolizer->is_stopping) {
         if (symbolizer->opened < symbolizer->modules.count) {

@@ -1,5 +1,6 @@
 #include "record/collector/collector.h"
 
+#include "base/bulk_memory.h"
 #include "base/memory.h"
 #include "os/thread.h"
 #include "record/counts/call_counts.h"
@@ -143,6 +144,7 @@ static void *run(void *argument)
 {
     struct collector *collector = argument;
     struct wire_control *control = collector->channel->control;
+    bulk_memory_open_arena();
     for (uint64_t sleep_ns = SHORTEST_SLEEP_NS;;) {
         control->doorbell = DOORBELL_AWAKE;
         if (collector->is_finishing)

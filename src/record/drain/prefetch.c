@@ -35,7 +35,9 @@ static uint64_t follow(struct future_stack *future, uint32_t shared, const uint6
 static size_t read_events(struct leads *leads, const struct stream *stream,
                           struct zone *const *zones, const uint8_t *events, size_t available)
 {
-    struct future_stack future = {&stream->ring_stack, .unchanged = stream->ring_stack.depth};
+    struct future_stack future; /* its hashes are written before they are read */
+    future.ring_stack = &stream->ring_stack;
+    future.unchanged = stream->ring_stack.depth;
     size_t used = 0;
     for (int i = 0; i < EVENTS_AHEAD && used + sizeof(struct wire_call) <= available; i++) {
         const struct wire_call *call = (const struct wire_call *)(events + used);

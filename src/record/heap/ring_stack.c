@@ -3,6 +3,8 @@
 #include "os/time.h"
 #include "record/code/generated.h"
 
+#include <sys/param.h>
+
 static uint32_t locate_generated(struct stacks *stacks, struct image *image, uint64_t address)
 {
     uint32_t pid = image->identity.outer_pid;
@@ -57,10 +59,15 @@ uint32_t ring_stack_node(struct ring_stack *ring_stack, struct stacks *stacks, s
 {
     ring_stack_refresh(ring_stack, image);
     struct ring_stack_frame *frames = ring_stack->frames.items;
-    for (; ring_stack->resolved < ring_stack->depth; ring_stack->resolved++) {
-        struct ring_stack_frame *frame = &frames[ring_stack->resolved + 1];
+    uint32_t known = MIN(ring_stack->depth, ring_stack->resolved);
+    while (known && frames[known].node_hash != frames[known].hash)
+        known--;
+    for (struct ring_stack_frame *frame = &frames[known + 1]; frame <= &frames[ring_stack->depth];
+         frame++) {
         frame->node = ring_stack_add_frame(stacks, image, frame[-1].node, frame->address);
+        frame->node_hash = frame->hash;
     }
+    ring_stack->resolved = MAX(ring_stack->resolved, ring_stack->depth);
     return frames[ring_stack->depth].node;
 }
 

@@ -9,12 +9,14 @@
 struct ring_stack_frame {
     uint64_t address;
     uint64_t hash; /* of the stack down to here */
-    uint32_t node; /* in the stacks, up to `resolved` */
+    /* Of the latest stack that was resolved down to here. That may have been many events ago. */
+    uint64_t node_hash;
+    uint32_t node; /* in the stacks */
 };
 
 struct ring_stack {
     VEC(struct ring_stack_frame) frames; /* the first stands for the empty stack */
-    uint32_t depth, resolved;
+    uint32_t depth, resolved;            /* the second says how many frames have a node */
     struct map sites_by_hash; /* of a stack's addresses, its thread and its space → site + 1 */
     uint64_t unloads;         /* the image's, when the nodes and sites were resolved */
 };
@@ -42,7 +44,6 @@ static inline void ring_stack_update(struct ring_stack *ring_stack, uint32_t sha
                                      const uint64_t *addresses, uint32_t fresh)
 {
     ring_stack->depth = shared + fresh;
-    ring_stack->resolved = shared < ring_stack->resolved ? shared : ring_stack->resolved;
     VEC_RESERVE(ring_stack->frames, (size_t)ring_stack->depth + 1);
     struct ring_stack_frame *frame = &ring_stack->frames.items[shared];
     uint64_t hash = frame->hash;

@@ -39,6 +39,9 @@ struct run {
 
 static struct run *current_run; /* while give_up is the last resort */
 
+/* The process is about to end, which frees it in a fraction of the time. */
+static volatile struct profile saved_profile;
+
 /* This comes before the recording's clock starts, as it may have to wait for a safe point. */
 static bool load_agent(struct run *run, struct error *error)
 {
@@ -191,7 +194,7 @@ static bool save(struct run *run, struct snapshot *snapshot, struct error *error
     bool is_saved = output_save(&run->output, snapshot, error);
     session_close(&run->session);
     run->options->on_finishing(NULL);
-    profile_free(&snapshot->profile);
+    saved_profile = snapshot->profile;
     if (ran_out)
         run->options->on_trouble("the recorder ran out of memory, so the profile ends early; the "
                                  "program was not disturbed");

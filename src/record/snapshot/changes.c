@@ -46,7 +46,7 @@ static struct row_writer begin_row(const struct builder *builder, uint32_t row,
 }
 
 /* Call before the figures at a point are set, and with PROFILE_NONE after the last. */
-static void move_to(struct row_writer *writer, size_t point)
+static inline __attribute__((always_inline)) void move_to(struct row_writer *writer, size_t point)
 {
     if (writer->change.point != point && writer->change.point != PROFILE_NONE) {
         for (size_t i = 0; i < FIGURES; i++) {
@@ -67,7 +67,7 @@ static void add_site(struct builder *builder, uint32_t row, const struct site *s
     const struct running_timeline *timeline = &ledger->timeline;
     struct row_writer writer = begin_row(builder, row, builder->spaces[site->space]);
     struct history_entry present = site_entry(site), before = {0};
-    struct history_reader reader = history_open(site->history, SITE_VALUES, &present);
+    struct history_reader reader = history_open(site->history, &present);
     double spacetime = 0; /* byte-milliseconds beyond holding on, before rounding */
     for (struct history_entry entry; site->stamp && history_next(&reader, &entry); before = entry) {
         size_t point = timeline_find_epoch(timeline, entry.stamp);
@@ -100,7 +100,7 @@ static void add_time_site(struct builder *builder, uint32_t row, const struct ti
 {
     struct row_writer writer = begin_row(builder, row, builder->times);
     struct history_entry present = time_site_entry(site);
-    struct history_reader reader = history_open(site->history, TIME_COSTS, &present);
+    struct history_reader reader = history_open(site->history, &present);
     for (struct history_entry entry; site->stamp && history_next(&reader, &entry);) {
         move_to(&writer, find_cpu_point(builder, entry.stamp));
         for (enum time_cost kind = 0; kind < TIME_COSTS; kind++)

@@ -8,8 +8,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { SPACETIME_LOW_BITS = 48 };
-
 /* What it takes to double the tables of sites, make a row of each and write it. */
 enum { HEADROOM_PER_SITE = 640 };
 
@@ -22,13 +20,6 @@ struct history_entry site_entry(const struct site *site)
         site->stamp,
         {(int64_t)site->live, (int64_t)site->allocs, (int64_t)site->bytes, (int64_t)site->temporary,
          (int64_t)((site->spacetime - (__uint128_t)low) >> SPACETIME_LOW_BITS), low}};
-}
-
-__uint128_t site_entry_spacetime(const struct history_entry *entry, uint64_t time)
-{
-    return ((__uint128_t)entry->values[SITE_SPACETIME_HIGH] << SPACETIME_LOW_BITS) +
-           (__uint128_t)entry->values[SITE_SPACETIME_LOW] +
-           (__uint128_t)entry->values[SITE_LIVE] * time;
 }
 
 static uint64_t cell_of_epoch(const void *timeline, uint64_t epoch)
@@ -226,7 +217,7 @@ static void fold_counts(struct site *sum, const struct site *site,
     if (site->stamp)
         history_merge(&sum->history, &present,
                       &(struct history_kind){SITE_VALUES, cell_of_epoch, timeline},
-                      history_open(site->history, SITE_VALUES, &added));
+                      history_open(site->history, &added));
     sum->stamp = present.stamp;
     for (unsigned bin = 0; bin < SIZE_BINS; bin++) {
         uint64_t count = site_sizes_in(site, bin);
@@ -252,7 +243,7 @@ static void fold_time_sites(struct time_site *sum, const struct time_site *site)
     if (site->stamp)
         history_merge(&sum->history, &present,
                       &(struct history_kind){TIME_COSTS, cell_of_time, &step_ns},
-                      history_open(site->history, TIME_COSTS, &added));
+                      history_open(site->history, &added));
     sum->stamp = present.stamp;
     for (enum time_cost kind = 0; kind < TIME_COSTS; kind++)
         sum->values[kind] += site->values[kind];

@@ -70,6 +70,8 @@ enum {
     SITE_VALUES
 };
 
+enum { SPACETIME_LOW_BITS = 48 };
+
 enum time_cost {
     COST_CPU_NS,
     COST_SAMPLES,
@@ -159,7 +161,12 @@ struct history_entry site_entry(const struct site *site);
 struct history_entry time_site_entry(const struct time_site *site);
 
 /* Byte-ticks up to a time before the next entry's changes. */
-__uint128_t site_entry_spacetime(const struct history_entry *entry, uint64_t time);
+static inline __uint128_t site_entry_spacetime(const struct history_entry *entry, uint64_t time)
+{
+    return ((__uint128_t)entry->values[SITE_SPACETIME_HIGH] << SPACETIME_LOW_BITS) +
+           (__uint128_t)entry->values[SITE_SPACETIME_LOW] +
+           (__uint128_t)entry->values[SITE_LIVE] * time;
+}
 
 void site_begin_epoch(struct site *site, const struct running_timeline *timeline);
 

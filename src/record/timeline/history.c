@@ -5,44 +5,48 @@
 #include <stdlib.h>
 
 enum {
-    MAX_ENTRY_BYTES = 10 * (1 + HISTORY_MAX_VALUES),
-    SHORT_BYTES = 256,    /* most histories stay below this, and get less room to spare */
-    UNTHINNED_BYTES = 64, /* so short that thinning would gain nothing */
+    MAX_ENTRY_BYTES = sizeof(history_lengths) + sizeof(struct history_entry),
+    UNTHINNED_BYTES = 128, /* so short that thinning would gain nothing */
 };
 
-/* An entry is its stamp and its values, each a signed LEB128 number. */
 struct history {
     uint32_t size, capacity, count;
     uint8_t bytes[];
 };
 
-static uint8_t *pack_number(uint8_t *at, int64_t number)
+/* Writes 8 bytes, and returns how many of them count. */
+static inline unsigned pack_number(uint8_t *at, int64_t number)
 {
-    for (; number < -0x40 || number >= 0x40; number >>= 7)
-        *at++ = (uint8_t)(number | 0x80);
-    *at++ = (uint8_t)(number & 0x7f);
-    return at;
+    uint64_t word = htole64((uint64_t)number);
+    memcpy(at, &word, sizeof word);
+    uint64_t with_sign = (uint64_t)(number ^ number >> 63) << 1;
+    return (unsigned)(63 ^ __builtin_clzll(with_sign | 1)) / 8 + (number != 0);
 }
 
-static struct cursor cursor_of(const struct history *history)
+static size_t entry_bytes(history_lengths lengths)
 {
-    return history ? (struct cursor){history->bytes, history->bytes + history->size, false}
-                   : (struct cursor){0};
+    uint32_t pairs = (lengths & 0x0f0f0f0f) + (lengths >> 4 & 0x0f0f0f0f);
+    return sizeof lengths + (pairs * 0x01010101 >> 24);
 }
 
 static void thin(struct history *history, const struct history_kind *kind)
 {
-    struct cursor cursor = cursor_of(history);
     uint8_t *last = history->bytes, *end = last;
+    uint64_t last_cell = UINT64_MAX;
     history->count = 0;
-    for (uint64_t last_cell = UINT64_MAX; cursor.at < cursor.end;) {
-        const uint8_t *entry = cursor.at;
-        uint64_t cell = kind->cell_of(kind->context, (uint64_t)cursor_sleb128(&cursor));
-        for (unsigned left = kind->value_count; left;)
-            left -= *cursor.at++ < 0x80;
+    for (const uint8_t *entry = history->bytes; entry < history->bytes + history->size;) {
+        history_lengths lengths;
+        memcpy(&lengths, entry, sizeof lengths);
+        size_t size = entry_bytes(lengths);
+        const uint8_t *stamp = entry + sizeof lengths;
+        uint64_t cell =
+            kind->cell_of(kind->context, (uint64_t)history_take_number(&stamp, &lengths));
         history->count += cell != last_cell;
         last = cell == last_cell ? last : end;
-        end = (uint8_t *)memmove(last, entry, (size_t)(cursor.at - entry)) + (cursor.at - entry);
+        if (last != entry)
+            memmove(last, entry, size);
+        end = last + size;
+        entry += size;
         last_cell = cell;
     }
     history->size = (uint32_t)(end - history->bytes);
@@ -54,7 +58,7 @@ static struct history *make_room(struct history *history, const struct history_k
     if (history && history->size > UNTHINNED_BYTES)
         thin(history, kind);
     uint32_t size = history ? history->size : 0, count = history ? history->count : 0;
-    size_t capacity = size + wanted + (size + wanted) / (size < SHORT_BYTES ? 4 : 2);
+    size_t capacity = size + wanted + size / 2;
     if (history && capacity <= history->capacity)
         return history;
     /* glibc's blocks have 8 bytes more than a multiple of 16. */
@@ -67,10 +71,15 @@ static struct history *make_room(struct history *history, const struct history_k
 void history_add(struct history **history, const struct history_kind *kind,
                  const struct history_entry *entry)
 {
-    uint8_t packed[MAX_ENTRY_BYTES], *end = pack_number(packed, (int64_t)entry->stamp);
-    for (unsigned i = 0; i < kind->value_count; i++)
-        end = pack_number(end, entry->values[i]);
-    size_t size = (size_t)(end - packed);
+    uint8_t packed[MAX_ENTRY_BYTES];
+    history_lengths lengths = pack_number(packed + sizeof lengths, (int64_t)entry->stamp);
+    size_t size = sizeof lengths + lengths;
+    for (unsigned i = 0; i < kind->value_count; i++) {
+        unsigned length = pack_number(packed + size, entry->values[i]);
+        lengths |= length << 4 * (i + 1);
+        size += length;
+    }
+    memcpy(packed, &lengths, sizeof lengths);
     if (!*history || (*history)->size + size > (*history)->capacity)
         *history = make_room(*history, kind, size);
     memcpy((*history)->bytes + (*history)->size, packed, size);
@@ -83,25 +92,12 @@ size_t history_count(const struct history *history)
     return 1 + (history ? history->count : 0);
 }
 
-struct history_reader history_open(const struct history *history, unsigned value_count,
+struct history_reader history_open(const struct history *history,
                                    const struct history_entry *present)
 {
-    return (struct history_reader){cursor_of(history), value_count, present};
-}
-
-bool history_next(struct history_reader *reader, struct history_entry *entry)
-{
-    if (reader->packed.at != reader->packed.end) {
-        *entry = (struct history_entry){.stamp = (uint64_t)cursor_sleb128(&reader->packed)};
-        for (unsigned i = 0; i < reader->value_count; i++)
-            entry->values[i] = cursor_sleb128(&reader->packed);
-        return true;
-    }
-    if (!reader->present)
-        return false;
-    *entry = *reader->present;
-    reader->present = NULL;
-    return true;
+    return history
+               ? (struct history_reader){history->bytes, history->bytes + history->size, present}
+               : (struct history_reader){.present = present};
 }
 
 /* One of two histories that are being merged. */
@@ -141,7 +137,7 @@ void history_merge(struct history **sum, struct history_entry *present,
     struct history_entry old_present = *present;
     if (theirs.next.stamp < present->stamp) { /* they overlap, so start again */
         old = *sum;
-        ours = strand_of(history_open(old, kind->value_count, &old_present));
+        ours = strand_of(history_open(old, &old_present));
         *sum = NULL;
         *present = (struct history_entry){0};
     }

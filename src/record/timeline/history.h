@@ -4,7 +4,10 @@
  * stamp. So figures that do not change cost nothing, however many points go by. */
 #pragma once
 
-#include "base/cursor.h"
+#include <endian.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
 
 enum { HISTORY_MAX_VALUES = 6 };
 
@@ -32,14 +35,49 @@ size_t history_count(const struct history *history);
 
 /* Goes through a history and then its present entry. */
 struct history_reader {
-    struct cursor packed;
-    unsigned value_count;
+    const uint8_t *at, *end;
     const struct history_entry *present; /* NULL once it has been given */
 };
 
-struct history_reader history_open(const struct history *history, unsigned value_count,
+struct history_reader history_open(const struct history *history,
                                    const struct history_entry *present);
-bool history_next(struct history_reader *reader, struct history_entry *entry);
+
+/* A packed entry starts with the lengths of its stamp and its values, in 4 bits each. Those numbers
+ * follow, in 0 to 8 bytes, so no branch depends on them. */
+typedef uint32_t history_lengths;
+_Static_assert(1 + HISTORY_MAX_VALUES <= 2 * sizeof(history_lengths), "each needs its 4 bits");
+
+/* Reads the 8 bytes that end with the number. A history's header lies before its first. */
+static inline int64_t history_take_number(const uint8_t **at, history_lengths *lengths)
+{
+    unsigned length = *lengths % 16;
+    uint64_t word;
+    *lengths /= 16;
+    *at += length;
+    memcpy(&word, *at - sizeof word, sizeof word);
+    return (int64_t)le64toh(word) >> (-8 * length % 64) & -(int64_t)(length != 0);
+}
+
+static inline bool history_next(struct history_reader *reader, struct history_entry *entry)
+{
+    const uint8_t *at = reader->at;
+    if (at != reader->end) {
+        history_lengths lengths;
+        memcpy(&lengths, at, sizeof lengths);
+        at += sizeof lengths;
+        entry->stamp = (uint64_t)history_take_number(&at, &lengths);
+#pragma GCC unroll 8
+        for (unsigned i = 0; i < HISTORY_MAX_VALUES; i++)
+            entry->values[i] = history_take_number(&at, &lengths);
+        reader->at = at;
+        return true;
+    }
+    if (!reader->present)
+        return false;
+    *entry = *reader->present;
+    reader->present = NULL;
+    return true;
+}
 
 /* Makes `sum` and its present entry those of both together. */
 void history_merge(struct history **sum, struct history_entry *present,

@@ -12,7 +12,7 @@ static void add_readings(const struct running_timeline *timeline, struct profile
 {
     VEC_EACH (counter, timeline->counters) {
         string_id name = string_table_add(&profile->strings, counter->name);
-        struct history_reader reader = history_open(counter->history, 1, &counter->present);
+        struct history_reader reader = history_open(counter->history, &counter->present);
         for (struct history_entry entry; history_next(&reader, &entry);) {
             struct profile_reading reading = {
                 name, (uint32_t)timeline_find(timeline, entry.stamp, 0), entry.values[0]};
