@@ -138,13 +138,17 @@ uintptr_t loaded_dynamic_value(const struct link_map *module, Elf64_Sxword tag)
     return 0;
 }
 
-void *loaded_dynamic_address(const struct link_map *module, Elf64_Sxword tag)
+/* The loader relocates these entries unless the section is read-only. gVisor's vDSO is linked for
+ * the top of the address space, so the comparison is signed. */
+static void *address_in(const struct link_map *module, uintptr_t value)
 {
-    /* The loader relocates these entries unless the section is read-only. gVisor's vDSO is linked
-     * for the top of the address space, so the comparison is signed. */
-    uintptr_t value = loaded_dynamic_value(module, tag);
     return (void *)(value && (intptr_t)value < (intptr_t)module->l_addr ? value + module->l_addr
                                                                         : value);
+}
+
+void *loaded_dynamic_address(const struct link_map *module, Elf64_Sxword tag)
+{
+    return address_in(module, loaded_dynamic_value(module, tag));
 }
 
 struct relocations loaded_data_relocations(const struct link_map *module)
@@ -170,19 +174,44 @@ static bool is_same_name(const char *a, const char *b)
     return *a == *b;
 }
 
-static bool defines(const struct link_map *module, uint32_t index, const char *name, bool is_old)
+/* What a search needs of a module. A process makes hundreds of searches as it starts. */
+struct dynamic_tables {
+    Elf64_Sym *symbols;
+    const Elf64_Versym *versions;
+    const char *names;
+    const uint32_t *gnu_hashes, *sysv_hashes;
+};
+
+static struct dynamic_tables read_tables(const struct link_map *module)
 {
-    const Elf64_Sym *symbol = (const Elf64_Sym *)loaded_dynamic_address(module, DT_SYMTAB) + index;
-    const Elf64_Versym *versions = loaded_dynamic_address(module, DT_VERSYM);
-    const char *names = loaded_dynamic_address(module, DT_STRTAB);
-    return symbol->st_shndx != SHN_UNDEF &&
-           is_old == (versions && (versions[index] & VERSION_HIDDEN)) &&
-           is_same_name(names + symbol->st_name, name);
+    struct dynamic_tables tables = {NULL, NULL, NULL, NULL, NULL};
+    for (const Elf64_Dyn *entry = module->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
+        if (entry->d_tag == DT_SYMTAB)
+            tables.symbols = address_in(module, entry->d_un.d_val);
+        else if (entry->d_tag == DT_VERSYM)
+            tables.versions = address_in(module, entry->d_un.d_val);
+        else if (entry->d_tag == DT_STRTAB)
+            tables.names = address_in(module, entry->d_un.d_val);
+        else if (entry->d_tag == DT_GNU_HASH)
+            tables.gnu_hashes = address_in(module, entry->d_un.d_val);
+        else if (entry->d_tag == DT_HASH)
+            tables.sysv_hashes = address_in(module, entry->d_un.d_val);
+    }
+    return tables;
 }
 
-static uint32_t search_gnu_table(const struct link_map *module, const uint32_t *table,
-                                 const char *name, bool is_old)
+static bool defines(const struct dynamic_tables *tables, uint32_t index, const char *name,
+                    bool is_old)
 {
+    const Elf64_Sym *symbol = &tables->symbols[index];
+    return symbol->st_shndx != SHN_UNDEF &&
+           is_old == (tables->versions && (tables->versions[index] & VERSION_HIDDEN)) &&
+           is_same_name(tables->names + symbol->st_name, name);
+}
+
+static uint32_t search_gnu_table(const struct dynamic_tables *tables, const char *name, bool is_old)
+{
+    const uint32_t *table = tables->gnu_hashes;
     uint32_t hash = 5381;
     for (const char *letter = name; *letter; letter++)
         hash = hash * 33 + (unsigned char)*letter;
@@ -191,7 +220,7 @@ static uint32_t search_gnu_table(const struct link_map *module, const uint32_t *
                    *hashes = buckets + bucket_count;
     for (uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0; index; index++) {
         uint32_t entry = hashes[index - first_symbol];
-        if ((entry | 1) == (hash | 1) && defines(module, index, name, is_old))
+        if ((entry | 1) == (hash | 1) && defines(tables, index, name, is_old))
             return index;
         if (entry & 1)
             break;
@@ -199,9 +228,10 @@ static uint32_t search_gnu_table(const struct link_map *module, const uint32_t *
     return 0;
 }
 
-static uint32_t search_sysv_table(const struct link_map *module, const uint32_t *table,
-                                  const char *name, bool is_old)
+static uint32_t search_sysv_table(const struct dynamic_tables *tables, const char *name,
+                                  bool is_old)
 {
+    const uint32_t *table = tables->sysv_hashes;
     uint32_t hash = 0;
     for (const char *letter = name; *letter; letter++) {
         hash = (hash << 4) + (unsigned char)*letter;
@@ -209,20 +239,20 @@ static uint32_t search_sysv_table(const struct link_map *module, const uint32_t 
     }
     const uint32_t *buckets = table + 2, *chains = buckets + table[0];
     uint32_t index = table[0] ? buckets[hash % table[0]] : 0;
-    while (index && !defines(module, index, name, is_old))
+    while (index && !defines(tables, index, name, is_old))
         index = chains[index];
     return index;
 }
 
 static Elf64_Sym *search(const struct link_map *module, const char *name, bool is_old)
 {
-    const uint32_t *table;
+    struct dynamic_tables tables = read_tables(module);
     uint32_t index = 0;
-    if ((table = loaded_dynamic_address(module, DT_GNU_HASH)))
-        index = search_gnu_table(module, table, name, is_old);
-    else if ((table = loaded_dynamic_address(module, DT_HASH)))
-        index = search_sysv_table(module, table, name, is_old);
-    return index ? (Elf64_Sym *)loaded_dynamic_address(module, DT_SYMTAB) + index : NULL;
+    if (tables.gnu_hashes)
+        index = search_gnu_table(&tables, name, is_old);
+    else if (tables.sysv_hashes)
+        index = search_sysv_table(&tables, name, is_old);
+    return index ? tables.symbols + index : NULL;
 }
 
 /* A GNU table has no undefined symbols, so they all come before its first. */

@@ -6,6 +6,7 @@
 
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/single_threaded.h>
 
 /* Keeps one run of pages writable at a time, since neighbouring words are written in a row. */
 struct patcher {
@@ -14,6 +15,9 @@ struct patcher {
     int protection;
     bool failed;
 };
+
+/* Holds libc's symbols open between redirect_begin_many and redirect_end_many. */
+static struct patcher many;
 
 static bool patcher_finish(struct patcher *patcher)
 {
@@ -26,6 +30,8 @@ static bool patcher_finish(struct patcher *patcher)
 /* Makes the words from `first` to `last` writable. They must lie in one section. */
 static bool patcher_open(struct patcher *patcher, uintptr_t first, uintptr_t last)
 {
+    if (range_holds(many.pages, first) && range_holds(many.pages, last))
+        return true;
     int protection = loaded_protection(patcher->module, first);
     if (range_holds(patcher->pages, first) || (protection & PROT_WRITE))
         return true;
@@ -41,6 +47,24 @@ static bool patcher_open(struct patcher *patcher, uintptr_t first, uintptr_t las
     patcher->pages = pages;
     patcher->protection = protection;
     return true;
+}
+
+void redirect_begin_many(void)
+{
+    uintptr_t symbols = (uintptr_t)loaded_dynamic_address(libc_module, DT_SYMTAB),
+              names = (uintptr_t)loaded_dynamic_address(libc_module, DT_STRTAB);
+    struct patcher patcher = {.module = libc_module};
+    /* Linkers put the names next. They keep other patchers' pages apart from these. */
+    if (__libc_single_threaded && symbols < names &&
+        loaded_dynamic_value(libc_module, DT_STRSZ) > getauxval(AT_PAGESZ) &&
+        loaded_protection(libc_module, names - 1) == loaded_protection(libc_module, symbols) &&
+        patcher_open(&patcher, symbols, names - 1))
+        many = patcher;
+}
+
+void redirect_end_many(void)
+{
+    patcher_finish(&many);
 }
 
 static uintptr_t hook_for(uintptr_t real, const struct redirection *table, size_t count)

@@ -21,7 +21,12 @@ struct redirection {
  * definition. False if memory could not be made writable. */
 bool redirect_symbols(const struct link_map *module, const struct redirection *table, size_t count);
 
-/* Likewise for the bound slots of every module but the agent. */
+/* Between these two, libc's symbols stay writable, which spares a process that is starting about
+ * ten calls of mprotect. None of the program's code may run meanwhile. */
+void redirect_begin_many(void);
+void redirect_end_many(void);
+
+/* As redirect_symbols, for the bound slots of every module but the agent. */
 bool redirect_slots(const struct redirection *table, size_t count);
 
 /* Both of those, for functions of libc. */

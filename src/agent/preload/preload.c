@@ -2,6 +2,7 @@
 #include "agent/attach.h"
 #include "agent/core/connection.h"
 #include "agent/join.h"
+#include "agent/loader/redirect.h"
 #include "agent/process/host.h"
 
 #include <sys/auxv.h>
@@ -15,7 +16,9 @@ static void join_at_exec(char *const *environment)
     if (!value || getauxval(AT_SECURE) || !ticket_parse(value, &ticket))
         return;
     connection_pass_on(&ticket);
+    redirect_begin_many();
     agent_join(&ticket, WIRE_ORIGIN_EXEC, SOURCE_ALL, NULL);
+    redirect_end_many();
 }
 
 const struct agent_host agent_host = {.on_start = join_at_exec};
