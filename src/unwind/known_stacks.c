@@ -21,8 +21,10 @@ bool known_stacks_learn(struct known_stacks *known, uint32_t guess, const struct
         return false;
     struct known_store *store = known->store;
     uint32_t size = HEADER_WORDS + (uint32_t)(count / KNOWN_GROUP + 1) * GROUP_WORDS;
-    if (HEADER_WORDS + store->used + size > KNOWN_ROOM_WORDS)
+    if (HEADER_WORDS + store->used + size > KNOWN_ROOM_WORDS) {
         known_stacks_forget(known);
+        known->is_crowded = true;
+    }
 
     uint32_t index = HEADER_WORDS + store->used;
     struct known_stack *stack = (struct known_stack *)&store->room[index];

@@ -16,6 +16,7 @@ enum {
     KNOWN_ROOM_WORDS = 15 << 10,
     /* A copy at every miss would cost more than the walks that it saves. */
     KNOWN_LEARNING_RATIO = 16,
+    KNOWN_CROWDED_RATIO = 64, /* once the room has run out: rare stacks push out frequent ones */
 };
 
 struct known_stack {
@@ -44,6 +45,7 @@ struct known_store {
 struct known_stacks {
     uint64_t earlier_calls; /* 32 bits of each of the last two */
     uint32_t misses;
+    bool is_crowded;
     struct known_store *store; /* which its owner supplies before it learns */
 };
 
@@ -102,7 +104,8 @@ static inline bool known_stacks_count_miss(struct known_stacks *known)
 {
     /* Steps of the golden ratio, so that each stack of a loop of any length is learnt in the end.
      */
-    return (known->misses += 0x9e3779b9u) < UINT32_MAX / KNOWN_LEARNING_RATIO;
+    return (known->misses += 0x9e3779b9u) < (known->is_crowded ? UINT32_MAX / KNOWN_CROWDED_RATIO
+                                                               : UINT32_MAX / KNOWN_LEARNING_RATIO);
 }
 
 /* Copies the result of a kept_stack_walk that succeeded. False if it does not fit the form. */
