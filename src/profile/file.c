@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "os/output_file.h"
 #include "os/procfs.h"
+#include "os/thread.h"
 
 #include <endian.h>
 #include <string.h>
@@ -21,6 +22,8 @@ struct header {
 
 static const struct header blank_header = {
     .magic = {0x5c, 0x2a, 0x4d, 0x18, 12, 0, 0, 0, 'c', 'a', 'i', 'r', 'n', 0, '\r', '\n'}};
+
+enum { JOB_BYTES = 512 << 10 }; /* the least that zstd allows */
 
 typedef VEC(uint8_t) byte_list;
 
@@ -48,7 +51,16 @@ static void compress_piece(void *compressor, const uint8_t *bytes, size_t size)
     feed(compressor, (ZSTD_inBuffer){bytes, size, 0}, ZSTD_e_continue);
 }
 
-static bool compress(const struct profile *profile, byte_list *frame, struct error *error)
+/* How many threads of its own zstd gets. */
+static unsigned count_workers(size_t size)
+{
+    enum { MOST_WORKERS = 4, WORKER_BYTES = 16 << 20 /* of address space */ };
+    unsigned count = (unsigned)MIN(MIN(threads_count_cpus(), size / JOB_BYTES / 2), MOST_WORKERS);
+    return count > 1 && headroom_can_spare((size_t)count * WORKER_BYTES) ? count : 0;
+}
+
+static bool compress(const struct profile *profile, bool may_use_threads, byte_list *frame,
+                     struct error *error)
 {
     size_t size;
     struct profile_message *message = profile_message_new(profile, &size);
@@ -59,10 +71,20 @@ static bool compress(const struct profile *profile, byte_list *frame, struct err
     struct compressor compressor = {check_allocation(ZSTD_createCCtx()), frame, 0};
     ZSTD_CCtx_setParameter(compressor.context, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
     ZSTD_CCtx_setParameter(compressor.context, ZSTD_c_checksumFlag, 1);
+    unsigned workers = may_use_threads ? count_workers(size) : 0;
+    if (workers) { /* a library that was built without threads refuses both */
+        ZSTD_CCtx_setParameter(compressor.context, ZSTD_c_nbWorkers, (int)workers);
+        ZSTD_CCtx_setParameter(compressor.context, ZSTD_c_jobSize, JOB_BYTES);
+    }
+    size_t start = frame->count;
     ZSTD_CCtx_setPledgedSrcSize(compressor.context, size);
     profile_message_finish(message, compress_piece, &compressor);
     feed(&compressor, (ZSTD_inBuffer){0}, ZSTD_e_end);
     ZSTD_freeCCtx(compressor.context);
+    if (workers && ZSTD_isError(compressor.result)) { /* there may be no thread left */
+        frame->count = start;
+        return compress(profile, false, frame, error);
+    }
     return !ZSTD_isError(compressor.result) ||
            FAIL(error, "cannot compress the profile: %s", ZSTD_getErrorName(compressor.result));
 }
@@ -73,7 +95,7 @@ static bool make_content(const struct profile *profile, byte_list *content, stru
     header.version = htole32(PROFILE_FORMAT_VERSION);
     VEC_RESERVE(*content, sizeof header);
     memcpy(content->items, &header, content->count = sizeof header);
-    return compress(profile, content, error);
+    return compress(profile, true, content, error);
 }
 
 bool profile_write(const struct profile *profile, const char *path, struct error *error)
