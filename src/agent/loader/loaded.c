@@ -247,6 +247,8 @@ static uint32_t search_sysv_table(const struct dynamic_tables *tables, const cha
 static Elf64_Sym *search(const struct link_map *module, const char *name, bool is_old)
 {
     struct dynamic_tables tables = read_tables(module);
+    if (!tables.symbols || !tables.names)
+        return NULL;
     uint32_t index = 0;
     if (tables.gnu_hashes)
         index = search_gnu_table(&tables, name, is_old);
