@@ -369,6 +369,8 @@ static bool seize_new_threads(struct holding *holding)
     enum hold_result result = HOLD_DONE;
     for (size_t i = 0; i < turns.count && result != HOLD_REFUSED; i++) {
         struct seized seized = {.id = {holding->pid, turns.items[i].tid}};
+        if (holding->chosen && thread_should_not_be_held(seized.id))
+            continue; /* with many threads, it was chosen a while ago */
         if ((result = seize(&seized)) == HOLD_DONE)
             VEC_PUSH(holding->seized, seized);
     }

@@ -36,8 +36,8 @@ typedef void held_work(const held_thread_list *threads, void *context);
 bool threads_hold(pid_t pid, uint64_t patience_ns, held_work *work, void *context,
                   struct error *error);
 
-/* The same for those of these threads that still exist. The caller has made sure that they may be
- * held. */
+/* The same for those of these threads that still exist and may be held, without waiting for the
+ * others. HOLD_GONE if there is none. */
 enum hold_result threads_hold_some(pid_t pid, const number_list *tids, held_work *work,
                                    void *context, struct error *error);
 

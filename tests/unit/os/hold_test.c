@@ -186,6 +186,12 @@ TEST(a_write_is_not_cut_short)
     struct error error;
     assert_false(threads_hold(child, 5000000, look, NULL, &error));
     assert_non_null(strstr(error.message, "in the middle of a transfer"));
+    /* It may have begun after it was chosen. */
+    number_list chosen = {0};
+    VEC_PUSH(chosen, child);
+    assert_int_equal(threads_hold_some(child, &chosen, look, &(struct sight){0}, &error),
+                     HOLD_GONE);
+    VEC_FREE(chosen);
     assert_int_equal(shared->interruptions, 0);
     end(child);
 }
