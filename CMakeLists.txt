@@ -48,11 +48,16 @@ function(cairn_protobuf target scope name)
   target_link_libraries(${target} PUBLIC PkgConfig::PROTOBUF_C)
 endfunction()
 
+include(CheckCCompilerFlag)
+check_c_compiler_flag("-Werror -mno-avx" HAS_NO_AVX)
+
 # Code that runs inside profiled programs: private to the agent, and always optimised.
 function(cairn_agent_code target)
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
   target_compile_options(${target} PRIVATE -O2 -fno-stack-protector -fno-tree-vectorize -fno-plt -U_FORTIFY_SOURCE
                          -ftls-model=initial-exec -fasynchronous-unwind-tables)
+  # Some distributions compile for x86-64-v3. A hook would then clear the upper halves of its caller's vectors.
+  target_compile_options(${target} PRIVATE $<$<BOOL:${HAS_NO_AVX}>:-mno-avx>)
 endfunction()
 
 file(GLOB_RECURSE layers CONFIGURE_DEPENDS src/*/CMakeLists.txt)

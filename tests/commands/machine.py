@@ -84,6 +84,12 @@ def numbered_waits():
 
 
 @probe
+def avx():
+    """the processor has no AVX"""
+    return "avx" in Path("/proc/cpuinfo").read_text().split()
+
+
+@probe
 def ipv6():
     """the kernel has no IPv6"""
     return os.path.exists("/proc/net/if_inet6")

@@ -224,6 +224,14 @@ def test_libraries_that_come_and_go_keep_their_own_counts(program, tmp_path):
     }
 
 
+@pytest.mark.needs("avx")
+def test_the_upper_halves_of_vectors_are_kept(tmp_path):
+    built = compile_program(PROGRAMS / "counted_vectors.c", tmp_path / "built", "-rdynamic")
+    profile = record(tmp_path, built, flags=OWN)
+    assert profile.recording.stdout == "4321\n"
+    assert calls_of(profile) == {("main", "c_sum"): 1}
+
+
 def test_a_small_stack_is_enough(program, tmp_path):
     profile = record_unharmed(tmp_path, program, "tiny_stack", 640)
     assert calls_of(profile)["c_repeat", "c_leaf"] == 10

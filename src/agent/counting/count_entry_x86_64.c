@@ -5,6 +5,8 @@
 #include "agent/core/process.h"
 #include "wire/patch/trampoline.h"
 
+#include <cpuid.h>
+
 _Static_assert(offsetof(struct process, image) == 0 && offsetof(struct image, generation) == 0 &&
                    offsetof(struct counting, table) == 8 && sizeof(struct count_slot) == 32 &&
                    offsetof(struct count_table, slots) == 32 && MIDWAY_SKIPPED_BYTES == 128,
@@ -91,14 +93,40 @@ __asm__(".macro define_handler name, extra\n"
         ".popsection");
 // clang-format on
 
-/* The agent has no AVX instructions, so the upper halves of the vectors stay as they are. */
-__attribute__((target("general-regs-only"))) void call_keeping_vectors(void (*work)(void *),
-                                                                       void *argument)
+#define WITHOUT_VECTORS __attribute__((target("general-regs-only")))
+
+/* A virtual machine takes microseconds to answer. */
+static WITHOUT_VECTORS bool has_xsave(void)
 {
-    _Alignas(16) uint8_t state[512];
-    __asm__ volatile("fxsave64 %0" : "=m"(state));
+    static _Atomic unsigned features;
+    if (!features) {
+        unsigned eax, ebx, ecx, edx;
+        __cpuid(1, eax, ebx, ecx, edx);
+        features = ecx;
+    }
+    return features & bit_OSXSAVE;
+}
+
+/* The agent has no AVX instructions, but a libc that was built for a newer processor does. */
+WITHOUT_VECTORS void call_keeping_vectors(void (*work)(void *), void *argument)
+{
+    enum { UP_TO_AVX512 = 0xe7 }; /* x87, SSE, AVX, and the three parts of AVX-512 */
+    struct {
+        _Alignas(64) uint8_t legacy[512];
+        volatile uint64_t header[8];
+        uint8_t extended[2112];
+    } state;
+    if (!has_xsave()) {
+        __asm__ volatile("fxsave64 %0" : "=m"(state));
+        work(argument);
+        __asm__ volatile("fxrstor64 %0" : : "m"(state));
+        return;
+    }
+    for (size_t i = 0; i < COUNT_OF(state.header); i++)
+        state.header[i] = 0;
+    __asm__ volatile("xsave64 %0" : "+m"(state) : "a"(UP_TO_AVX512), "d"(0));
     work(argument);
-    __asm__ volatile("fxrstor64 %0" : : "m"(state));
+    __asm__ volatile("xrstor64 %0" : : "m"(state), "a"(UP_TO_AVX512), "d"(0));
 }
 
 #else
