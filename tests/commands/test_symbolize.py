@@ -65,7 +65,11 @@ def views(profile):
         "lines": json.loads(by_line)["rows"],
         "stacks": profile.stacks("allocs", "--keep-wrappers"),
         "places": profile.top("--metric", "bytes"),
-        "findings": [(finding["kind"], finding["name"]) for finding in report["findings"]],
+        "findings": {
+            (finding["kind"], finding["name"])
+            for finding in report["findings"]
+            if finding["kind"] != "growth"  # which only a slow run earns
+        },
         "notes": [note for note in report["warnings"] if "symbol" in note],
     }
 
