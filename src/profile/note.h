@@ -72,7 +72,6 @@ enum gap {
     DO(IMPORT_PEAK, 37, GAP_HEAP, true)                                                           \
     DO(IMPORT_OVERHEAD, 38, GAP_NONE, true)                                                       \
     DO(IMPORT_UNNAMED_FILES, 39, GAP_NONE, true)                                                  \
-    DO(IMPORT_TEMPORARIES, 84, GAP_NONE, true) /* their number may be far too high */             \
     /* From queries, which work them out afresh. Where it matters, the metric is a subject. */    \
     DO(LOST_EVENTS, 40, GAP_HOOKS, true)                                                          \
     DO(LOST_HEAP_SAMPLES, 41, GAP_HOOKS, true)                                                    \
@@ -92,18 +91,19 @@ enum gap {
     DO(BYPASSED, 55, GAP_HEAP, true) /* memory went past the hooks; the subject is the program */ \
     DO(NOT_SCANNED, 56, GAP_NONE, false) /* why a scan that was asked for was not made */         \
     DO(UNSCANNED_PART, 57, GAP_NONE, true)                                                        \
-    DO(ATTACHED, 58, GAP_HOOKS, false)        /* what came before the recording is missing */     \
-    DO(NAMED_FUNCTIONS, 59, GAP_POOLS, false) /* of an allocator, that are not wholly seen */     \
-    DO(NAMES_PENDING, 60, GAP_NONE, false)    /* symbols were still being read */                 \
-    DO(UNSEEN_OBJECTS, 61, GAP_NONE, true)    /* that a runtime keeps in its own mappings */      \
+    DO(ATTACHED, 58, GAP_HOOKS, false)         /* what came before the recording is missing */    \
+    DO(NAMED_FUNCTIONS, 59, GAP_POOLS, false)  /* of an allocator, that are not wholly seen */    \
+    DO(NAMES_PENDING, 60, GAP_NONE, false)     /* symbols were still being read */                \
+    DO(UNSEEN_OBJECTS, 61, GAP_NONE, true)     /* that a runtime keeps in its own mappings */     \
+    DO(IMPORT_TEMPORARIES, 62, GAP_NONE, true) /* their number may be far too high */             \
     /* Of --count. The subjects of the first five are all such functions. */                      \
-    DO(CALLS_UNPATCHED, 70, GAP_CALLS, false)                                                     \
-    DO(CALLS_INLINED, 71, GAP_CALLS, false)                                                       \
-    DO(CALLS_PARTLY_INLINED, 72, GAP_CALLS, false)                                                \
-    DO(CALLS_RENAMED, 73, GAP_NONE, false)                                                        \
-    DO(NO_CALLS, 74, GAP_NONE, false)                                                             \
-    DO(CALLS_MISSING, 75, GAP_CALLS, false)                                                       \
-    DO(INLINING_UNKNOWN, 76, GAP_NONE, false)
+    DO(CALLS_UNPATCHED, 63, GAP_CALLS, false)                                                     \
+    DO(CALLS_INLINED, 64, GAP_CALLS, false)                                                       \
+    DO(CALLS_PARTLY_INLINED, 65, GAP_CALLS, false)                                                \
+    DO(CALLS_RENAMED, 66, GAP_NONE, false)                                                        \
+    DO(NO_CALLS, 67, GAP_NONE, false)                                                             \
+    DO(CALLS_MISSING, 68, GAP_CALLS, false)                                                       \
+    DO(INLINING_UNKNOWN, 69, GAP_NONE, false)
 
 enum note_kind {
 #define NOTE_ENUMERATOR(name, number, gaps, has_figures) NOTE_##name = (number),

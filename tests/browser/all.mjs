@@ -1,4 +1,5 @@
 // One process, so that the tests share a browser.
+import "./calls.mjs";
 import "./figures.mjs";
 import "./flows.mjs";
 import "./holders.mjs";

@@ -45,6 +45,8 @@ def test_the_page_in_a_browser(folder):
     held = compile_program(PROGRAMS / "holder_story.c", folder / "held", f"-I{ROOT / 'include'}")
     record("held", "--holders", held)
     record("mill", compile_program(ROOT / "tests/fixtures/source/mill.c", folder / "mill"))
+    counted = compile_program(PROGRAMS / "counted_calls.cpp", folder / "counted")
+    record("counted", "--count", "^c_", counted, "works", 2000)
     locks = compile_program(PROGRAMS / "locks.c", folder / "locks")
     with LiveRecording(folder, locks, "stuck", "three") as recording:
         snapshot = Profile(folder / "stuck.cairn")

@@ -26,12 +26,16 @@ TEST(each_row_is_found_by_its_own_name_alone)
 
 TEST(the_members_of_each_row_agree)
 {
-    static const uint32_t gaps_of_family[] = {
-        [FAMILY_HEAP] = GAP_HEAP,           [FAMILY_EXACT_HEAP] = GAP_HEAP,
-        [FAMILY_MAPPINGS] = GAP_MAPPINGS,   [FAMILY_CPU] = GAP_CPU | GAP_OTHER_METRICS,
-        [FAMILY_PERF] = GAP_FAULTS,         [FAMILY_WALL] = GAP_WAITS,
-        [FAMILY_SCAN] = GAP_HEAP,           [FAMILY_PAGES] = GAP_HEAP,
-        [FAMILY_KERNEL] = GAP_OTHER_METRICS};
+    static const uint32_t gaps_of_family[] = {[FAMILY_HEAP] = GAP_HEAP,
+                                              [FAMILY_EXACT_HEAP] = GAP_HEAP,
+                                              [FAMILY_MAPPINGS] = GAP_MAPPINGS,
+                                              [FAMILY_CPU] = GAP_CPU | GAP_OTHER_METRICS,
+                                              [FAMILY_PERF] = GAP_FAULTS,
+                                              [FAMILY_WALL] = GAP_WAITS,
+                                              [FAMILY_SCAN] = GAP_HEAP,
+                                              [FAMILY_PAGES] = GAP_HEAP,
+                                              [FAMILY_KERNEL] = GAP_OTHER_METRICS,
+                                              [FAMILY_CALLS] = GAP_CALLS};
     EACH_METRIC(metric)
     {
         assert_int_equal(__builtin_popcount(metric->gap), 1);
