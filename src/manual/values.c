@@ -16,6 +16,7 @@ static const struct value known_values[] = {
     {"OLD", .kind = VALUE_FILE},
     {"NEW", .kind = VALUE_FILE},
     {"PROGRAM", .kind = VALUE_FILE},
+    {"PATH", .kind = VALUE_FILE},
     {"FOLDER", .kind = VALUE_FOLDER},
     {"PID", .kind = VALUE_PID},
     {"WHEN", VALUE_WORD, .words = instants},

@@ -84,7 +84,7 @@ static const struct flag flags[] = {
     {"test_stride", "N", KIND_OTHER, .help = "no effect: it tests how pprof reads a file"},
 
     {"interactive", NULL, KIND_UNSUPPORTED, .help = "use --text, --list or --web, one at a time"},
-    {"disasm", "REGEX", KIND_UNSUPPORTED, .help = "use --list, or --addresses beside 'objdump -d'"},
+    {"disasm", "REGEX", KIND_UNSUPPORTED, .help = "use --list, or 'cairn list --asm'"},
     {"symbols", NULL, KIND_UNSUPPORTED, .help = "use 'addr2line -f -C'"},
     {"stacks", NULL, KIND_UNSUPPORTED, .help = "use --collapsed"},
     {"show_addresses", NULL, KIND_UNSUPPORTED, .help = "use --addresses"},
