@@ -43,7 +43,7 @@ all: ## build build/cairn; installs nothing
 	@scripts/packages.sh check build
 	$(compile_release)
 
-demo: ## profile examples/word_count.c
+demo: ## profile examples/word_count.c, and show what it loses and who holds its peak
 	@scripts/packages.sh install build
 	$(compile_release)
 	$(CC) -O2 -g -o build/word_count examples/word_count.c

@@ -93,10 +93,29 @@ def run_page(page, examples, folder):
     return {line: (folder / f"{number}.out").read_text() for number, line in enumerate(lines)}
 
 
+def test_the_demo_shows_a_lost_block_and_a_holder_as_the_readme_does(tmp_path):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    (tmp_path / "build").mkdir()
+    (tmp_path / "build/cairn").symlink_to(BUILD / "cairn")
+    # The steps before these build Cairn.
+    steps = re.findall(r"^\t(.*word_count.*)", (ROOT / "Makefile").read_text(), re.MULTILINE)
+    script = " && ".join(steps).replace("$(CC)", "cc")
+    summary = run("sh", "-c", script, cwd=tmp_path).stderr
+    for text in summary, (ROOT / "README.md").read_text():
+        assert re.search(r"^Lost .*\n +350 KiB +100%  add_word  word_count\.c:75 ", text, re.M), (
+            text
+        )
+        assert re.search(r"Held near the peak.*\n +3\.0 MiB .* lines  char\*\*  in main", text), (
+            text
+        )
+
+
 def test_the_walk_throughs_show_what_they_say(examples, tmp_path):
     shown = run_page(DOCS / "walkthroughs.md", examples, tmp_path)
     assert re.search(r"3\.0 MiB .* load_text", shown["cairn timeline"])
-    assert re.search(r"350 KiB .* add_word", shown["cairn top --metric leaked --by line"])
+    assert re.search(r"3\.0 MiB .* lines ", shown["cairn holders"])
+    assert "[lost]" in shown["cairn holders --at end --focus add_word"]
+    assert re.search(r"350 KiB .* add_word", shown["cairn top --metric lost --by line"])
     assert "remember_client" in shown["cairn diff --metric live --by line before.cairn after.cairn"]
     assert "lower_case" in shown["cairn top --metric temporary --by line"]
     assert (tmp_path / "word_count.html").stat().st_size
