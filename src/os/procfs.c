@@ -26,7 +26,7 @@ enum {
     FIELD_START_STACK = 28,
 };
 
-enum { PF_EXITING = 4, PF_KTHREAD = 0x200000 }; /* among the flags */
+enum { PF_EXITING = 4, PF_FORKNOEXEC = 0x40, PF_KTHREAD = 0x200000 }; /* among the flags */
 
 int procfs_open(pid_t pid, const char *name)
 {
@@ -128,6 +128,7 @@ bool thread_read_status(struct thread_id id, struct thread_status *status)
         fields[field] = strtoull(next, &next, 10);
     status->parent = (pid_t)fields[FIELD_PARENT];
     status->is_exiting = fields[FIELD_FLAGS] & PF_EXITING;
+    status->is_forked = fields[FIELD_FLAGS] & PF_FORKNOEXEC;
     status->is_kernel_thread = fields[FIELD_FLAGS] & PF_KTHREAD;
     status->thread_count = (uint32_t)fields[FIELD_THREADS];
     status->start_ticks = fields[FIELD_START_TIME];

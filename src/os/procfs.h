@@ -18,6 +18,7 @@ struct thread_status {
     char name[16];
     char state;      /* as ps shows it */
     bool is_exiting; /* or has exited; it may have no layout any more */
+    bool is_forked;  /* it has made no exec since it began */
     bool is_kernel_thread;
     pid_t parent;
     uint32_t thread_count; /* of its process */

@@ -307,8 +307,9 @@ def test_an_ordinary_user_sees_the_deadlock_of_a_running_process(program):
     )
 
 
-def test_waits_with_a_time_limit_are_no_deadlock(tmp_path, program):
-    with running(tmp_path, program, "stuck", "timed") as recording:
+@pytest.mark.parametrize("way", ["timed", "forked"])
+def test_a_time_limit_or_a_holder_that_forked_is_no_deadlock(tmp_path, program, way):
+    with running(tmp_path, program, "stuck", way) as recording:
         await_snapshot(recording, lambda locks: locks["total"] > 1_500_000)
     assert not locks_of(recording.profile)["deadlocks"]
 
@@ -318,6 +319,13 @@ def test_a_deadlock_that_ends_was_none(tmp_path, program):
         await_snapshot(recording, has_deadlock)
         recording.send()
         recording.expect("released\n")
+        await_snapshot(recording, lambda locks: not locks["deadlocks"])
+
+
+def test_nor_was_one_whose_thread_ends_at_once(tmp_path, program):
+    with running(tmp_path, program, "stuck", "rescued") as recording:
+        await_snapshot(recording, has_deadlock)
+        recording.send()
         await_snapshot(recording, lambda locks: not locks["deadlocks"])
 
 

@@ -307,6 +307,23 @@ static void *release_later(void *unused)
     return unused;
 }
 
+/* A thread waits for a lock whose owner is none of the process's, until there is a line to read. */
+static void wait_for_stranger(bool is_forked)
+{
+    pthread_t thread;
+    if (is_forked) {
+        take_big_lock(NULL);
+        if (fork())
+            return;
+    } else {
+        start(&thread, take_big_lock, 0);
+        pthread_join(thread, NULL);
+    }
+    start(&thread, take_big_lock, 0);
+    release_later(NULL);
+    pthread_join(thread, NULL);
+}
+
 NAMED static void get_stuck(const char *how)
 {
     pthread_t threads[3];
@@ -326,6 +343,8 @@ NAMED static void get_stuck(const char *how)
         start(threads, take_big_lock, 0);
         pthread_join(threads[0], NULL);
         take_big_lock(NULL);
+    } else if (strcmp(how, "forked") == 0 || strcmp(how, "rescued") == 0) {
+        wait_for_stranger(strcmp(how, "forked") == 0);
     } else if (strcmp(how, "join") == 0) {
         take_big_lock(NULL);
         start(threads, take_big_lock, 0);

@@ -121,10 +121,25 @@ static bool is_still_owner(const struct thread_poll *waiter, uint32_t tid)
     return lock_read_owner(waiter->thread->tid, &waiter->thread->cause, &owner) && owner.tid == tid;
 }
 
+/* The thread that forks keeps its locks in the child, and they keep its old tid. */
+static bool may_be_first_thread(const struct thread_poll *waiter, uint32_t owner)
+{
+    pid_t pid = waiter->process->pid;
+    struct thread_status first;
+    if (waiter->thread->tid == pid || !thread_read_status((struct thread_id){pid, pid}, &first) ||
+        !first.is_forked || first.is_exiting)
+        return false;
+    VEC_EACH (thread, waiter->process->tally.threads)
+        if (thread->tid == owner)
+            return false;
+    return true;
+}
+
 bool contention_owner_has_ended(const struct thread_poll *waiter, uint32_t owner)
 {
     /* A stream's owner is only inferred. */
-    if (waiter->thread->cause.is_shared || waiter->thread->cause.type == LOCK_STREAM)
+    if (waiter->thread->cause.is_shared || waiter->thread->cause.type == LOCK_STREAM ||
+        may_be_first_thread(waiter, owner))
         return false;
     bool is_living = false;
     number_list tids = procfs_threads(waiter->process->pid);

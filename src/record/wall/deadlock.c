@@ -197,9 +197,32 @@ static void withdraw(struct wall_tracker *tracker, uint32_t number)
                 thread->deadlock = (struct deadlock_mark){0};
 }
 
+void deadlock_notice_end(const struct thread_poll *poll)
+{
+    struct left_deadlock left = {poll->thread->deadlock.number, poll->process->layout};
+    if (left.number)
+        VEC_PUSH(poll->process->left_deadlocks, left);
+}
+
+/* The end of an image wakes all its threads before the first is gone. So one that sleeps afterwards
+ * shows that the others have ended by themselves. */
+static void withdraw_left(const struct thread_poll *poll)
+{
+    struct wall_process *process = poll->process;
+    struct thread_status status;
+    if (!process->left_deadlocks.count || !thread_read_status(poll_id(poll), &status) ||
+        status.state != 'S' || status.is_exiting)
+        return;
+    VEC_EACH (left, process->left_deadlocks)
+        if (left->layout == status.layout)
+            withdraw(poll->tracker, left->number);
+    VEC_FREE(process->left_deadlocks);
+}
+
 void deadlock_check(const struct thread_poll *poll)
 {
     struct wall_thread *thread = poll->thread;
+    withdraw_left(poll);
     if (!thread->deadlock.number) {
         if (thread->cause.kind == WAIT_LOCK && seems_stuck(thread, STUCK_NS))
             search(poll);

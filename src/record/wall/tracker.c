@@ -138,7 +138,9 @@ static void end_thread(struct wall_tracker *tracker, struct wall_process *proces
                        uint64_t time_ns)
 {
     struct wall_thread *thread = &process->threads.items[index];
-    poll_extrapolate(&(struct thread_poll){tracker, process, thread}, time_ns);
+    struct thread_poll poll = {tracker, process, thread};
+    poll_extrapolate(&poll, time_ns);
+    deadlock_notice_end(&poll);
     remove_thread(tracker, process, index, thread->account.until_ns);
 }
 
@@ -346,6 +348,7 @@ static bool visit(struct wall_tracker *tracker, struct wall_process *process, si
 
 static void free_process(struct wall_process *process)
 {
+    VEC_FREE(process->left_deadlocks);
     VEC_EACH (thread, process->threads)
         hold_assign(&thread->lock.hold, NULL);
     contention_forget(process, UINT64_MAX);

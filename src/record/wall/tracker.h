@@ -22,6 +22,12 @@ struct deadlock_mark {
     uint32_t awaited;
 };
 
+/* A deadlock of which a thread is gone: it has gone on, or its whole image is ending. */
+struct left_deadlock {
+    uint32_t number;
+    uint64_t layout; /* of that image */
+};
+
 struct wall_thread {
     pid_t tid;
     uint32_t known_tid; /* to the source of CPU samples and the agent */
@@ -61,6 +67,7 @@ struct wall_process {
     struct address_space space;
     uint64_t space_read_ns, space_cost_ns;
     struct map locks; /* by address, those that its threads have lately waited for */
+    VEC(struct left_deadlock) left_deadlocks;
 };
 
 struct wall_tracker {
@@ -189,6 +196,9 @@ void contention_forget(struct wall_process *process, uint64_t round);
 
 /* After each poll of a thread. */
 void deadlock_check(const struct thread_poll *poll);
+
+/* For a thread that is gone. */
+void deadlock_notice_end(const struct thread_poll *poll);
 
 /* Books its time since the last poll. False if it is gone. */
 bool poll_thread(const struct thread_poll *poll);
