@@ -15,6 +15,7 @@ struct comparison {
     uintptr_t first_sp;
     uint32_t matched;
     uintptr_t unmatched; /* libgcc's first frame that is not the agent's */
+    uintptr_t last;      /* the outermost that both have */
 };
 
 static _Unwind_Reason_Code compare_frame(struct _Unwind_Context *context, void *argument)
@@ -35,6 +36,7 @@ static _Unwind_Reason_Code compare_frame(struct _Unwind_Context *context, void *
         return _URC_END_OF_STACK;
     }
     comparison->matched++;
+    comparison->last = address;
     return _URC_NO_REASON;
 }
 
@@ -42,7 +44,10 @@ void check_stack(const uint64_t *frames, size_t depth, struct caller caller, enu
 {
     struct comparison comparison = {frames, depth, .first_sp = caller.sp};
     _Unwind_Backtrace(compare_frame, &comparison);
-    if (comparison.unmatched || comparison.matched != depth) {
+    /* libgcc stops in code without tables, such as that which runs a library's destructors. */
+    bool is_stuck = comparison.matched && comparison.matched < depth && !comparison.unmatched &&
+                    !_Unwind_FindEnclosingFunction((void *)comparison.last);
+    if (comparison.unmatched || (comparison.matched != depth && !is_stuck)) {
         char line[200];
         int length = snprintf(line, sizeof line, "stacks differ after %u of %zu frames, at %#lx\n",
                               comparison.matched, depth, comparison.unmatched);
@@ -52,9 +57,17 @@ void check_stack(const uint64_t *frames, size_t depth, struct caller caller, enu
     stacks_checked += kind == WIRE_ALLOCATE;
 }
 
-__attribute__((destructor)) static void print_count(void)
+static void print_count(int status, void *unused)
 {
+    (void)status;
+    (void)unused;
     char line[64];
     int length = snprintf(line, sizeof line, "stacks checked: %lu\n", stacks_checked);
     SYSTEM_CALL(SYS_write, STDERR_FILENO, line, length);
+}
+
+/* A handler that comes this early runs after all destructors, which may allocate. */
+__attribute__((constructor)) static void print_count_at_exit(void)
+{
+    on_exit(print_count, NULL);
 }

@@ -110,7 +110,7 @@ def test_perf_script_has_the_samples_of_perf_report(perf_data, kind):
     data = perf_data[kind]
     flags = ["--stdio", "--no-children", "-g", "none", "-F", "sample,sym"]
     text = run("perf", "report", "-i", data, *flags).stdout
-    rows = {name: int(n) for n, name in re.findall(r"^ *(\d+) +\[.\] (\S+)", text, re.M)}
+    rows = {name: int(n) for n, name in re.findall(r"^ *(\d+) +\[.\] ([^\s(]+)", text, re.M)}
     choices = ["+pid", "comm,tid,ip,sym", "ip,sym", "comm,pid,tid,time,event,ip,sym,dso"]
     for options in ([], ["--header", "--ns", "--show-task-events"], *(["-F", c] for c in choices)):
         samples = perf_script(data, *options).top("--metric", "samples")
