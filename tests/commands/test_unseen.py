@@ -33,6 +33,7 @@ def build(kind, output):
             "clang",
             "-m32",
             "--rtlib=compiler-rt",
+            "--unwindlib=none",
             "-idirafter/usr/include/x86_64-linux-gnu",
         ],
         "musl": ["musl-gcc"],
