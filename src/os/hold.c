@@ -49,14 +49,9 @@ static bool ends_at_a_stop(long call)
     return false;
 }
 
-bool thread_should_not_be_held(struct thread_id id)
+static bool is_in_transfer(struct thread_id id)
 {
-    struct thread_status status;
     struct thread_call call;
-    if (!thread_read_status(id, &status) || status.state == 'T')
-        return false;
-    if (status.state == 'D')
-        return true;
     if (!thread_read_call(id, &call))
         return false;
     switch (call.number) {
@@ -75,6 +70,13 @@ bool thread_should_not_be_held(struct thread_id id)
     default:
         return false;
     }
+}
+
+bool thread_should_not_be_held(struct thread_id id)
+{
+    struct thread_status status;
+    return thread_read_status(id, &status) && status.state != 'T' &&
+           (status.state == 'D' || is_in_transfer(id));
 }
 
 bool thread_attracts_signals(struct thread_id id)
@@ -309,9 +311,18 @@ struct holding {
     VEC(struct seized) seized;
     struct map seen; /* by tid */
     held_thread_list held;
+    pid_t writer; /* it began a transfer while others were being seized */
     sem_t has_seized;
     enum hold_result result;
 };
+
+static bool blame_transfer(const struct holding *holding, pid_t tid)
+{
+    return FAIL(holding->error,
+                "thread %d is in the middle of a transfer that a stop would cut short; "
+                "try again when it is over",
+                tid);
+}
 
 /* None is held meanwhile, since it may be the one that the others wait for. */
 static bool await_calm(const struct holding *holding)
@@ -326,10 +337,7 @@ static bool await_calm(const struct holding *holding)
         if (!busy)
             return true;
         if (monotonic_ns() >= holding->deadline_ns)
-            return FAIL(holding->error,
-                        "thread %d is in the middle of a transfer that a stop would cut short; "
-                        "try again when it is over",
-                        busy);
+            return blame_transfer(holding, busy);
     }
 }
 
@@ -367,11 +375,12 @@ static bool seize_new_threads(struct holding *holding)
     }
     VEC_SORT(turns, compare_turns);
     enum hold_result result = HOLD_DONE;
-    for (size_t i = 0; i < turns.count && result != HOLD_REFUSED; i++) {
+    for (size_t i = 0; i < turns.count && result != HOLD_REFUSED && !holding->writer; i++) {
         struct seized seized = {.id = {holding->pid, turns.items[i].tid}};
-        if (holding->chosen && thread_should_not_be_held(seized.id))
-            continue; /* with many threads, it was chosen a while ago */
-        if ((result = seize(&seized)) == HOLD_DONE)
+        /* With many threads, it was looked at a while ago. */
+        if (is_in_transfer(seized.id) && thread_should_not_be_held(seized.id))
+            holding->writer = holding->chosen ? 0 : seized.id.tid;
+        else if ((result = seize(&seized)) == HOLD_DONE)
             VEC_PUSH(holding->seized, seized);
     }
     VEC_FREE(turns);
@@ -414,7 +423,9 @@ static bool hold_all(struct holding *holding)
         seen = holding->seen.count;
         is_allowed = seize_new_threads(holding);
         pid_t late = await_stops(holding);
-        holding->result = late ? HOLD_LATE : HOLD_REFUSED;
+        holding->result = late || holding->writer ? HOLD_LATE : HOLD_REFUSED;
+        if (holding->writer)
+            return blame_transfer(holding, holding->writer);
         if (late)
             return FAIL(holding->error, "thread %d did not stop in time; try again", late);
     } while (is_allowed && holding->seen.count > seen);
@@ -482,8 +493,13 @@ static enum hold_result run_holder(struct holding *holding)
 bool threads_hold(pid_t pid, uint64_t patience_ns, held_work *work, void *context,
                   struct error *error)
 {
-    struct holding holding = {pid, monotonic_ns() + patience_ns, work, context, .error = error};
-    return run_holder(&holding) == HOLD_DONE;
+    uint64_t deadline_ns = monotonic_ns() + patience_ns;
+    for (;;) {
+        struct holding holding = {pid, deadline_ns, work, context, .error = error};
+        enum hold_result result = run_holder(&holding);
+        if (!holding.writer || monotonic_ns() >= deadline_ns)
+            return result == HOLD_DONE;
+    }
 }
 
 enum hold_result threads_hold_some(pid_t pid, const number_list *tids, held_work *work,
