@@ -23,12 +23,12 @@ mount -t proc none /proc; mount -t sysfs none /sys; mount -t devtmpfs none /dev
 ip link set lo up
 cd /results
 """
-# The kernel starts with two of its three CPUs.
+# The kernel starts with two of its three CPUs. Polls are dear in an emulator, and so seconds apart.
 MORE = """
 grep -m1 KernelPageSize /proc/self/smaps >page_size
 record perf --cpu perf -- /corpus/work threads
 record timer --cpu timer -- /corpus/work threads
-record wall -- sh -c 'sleep 2; :'
+record wall -- sh -c 'sleep 30; :'
 record holders --holders -- /corpus/word_count
 record rings --cpu perf -- sh -c 'cat /proc/[0-9]*/maps | grep -c perf_event'
 record new_cpu --cpu perf -- sh -c 'echo 1 >/sys/devices/system/cpu/cpu2/online'
