@@ -24,9 +24,13 @@ def marked_stack(profile):
     return names
 
 
-def share_under(profile, leaf, *callers):
+def share_under(profile, leaf, *callers, ignore=()):
     """Of the CPU time in `leaf`, the share in whole stacks that pass through the callers."""
-    stacks = {names: time for names, time in profile.stacks("cpu").items() if leaf in names}
+    stacks = {
+        names: time
+        for names, time in profile.stacks("cpu").items()
+        if leaf in names and set(ignore).isdisjoint(names)
+    }
     whole = (names for names in stacks if TRUNCATED not in names and set(callers) <= set(names))
     return sum(stacks[names] for names in whole) / sum(stacks.values())
 
@@ -103,7 +107,9 @@ def calls_c(tmp_path_factory):
 @pytest.mark.parametrize("source", SOURCES)
 def test_go_is_whole_at_goexit(calls_c, tmp_path, source):
     profile = record(tmp_path, calls_c, flags=["--cpu", source])
-    assert share_under(profile, "main.spin", "main.worker", "runtime.main") == 1
+    # A sample in Go's signal handler has a copy of the signal stack, and none of the goroutine's.
+    handler = ["__restore_rt"] if source == "perf" else []
+    assert share_under(profile, "main.spin", "main.worker", "runtime.main", ignore=handler) == 1
     names = [name.removesuffix(".abi0") for name in marked_stack(profile)]
     assert "runtime.asmcgocall" in names
     if os.uname().machine == "x86_64":
