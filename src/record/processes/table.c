@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/order.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 static struct process_entry *hold(struct process_entry *entry)
@@ -294,6 +295,19 @@ static bool have_caught_up(const struct process_table *table, const struct proce
     return true;
 }
 
+/* A program may run itself again to get the agent, as the shell of `system` does. Both images are
+ * then one row, however long the second takes to report on a busy machine. */
+static bool awaits_successor(const struct process_table *table, const struct process_entry *entry)
+{
+    const uint64_t patience_ns = 5000000000;
+    struct process_entry *newest = map_get_pointer(&table->newest_by_pid, entry->pid);
+    uint64_t progress_ns = table->progress_ns[SOURCE_AGENT];
+    return entry->source == SOURCE_PERF && entry->ending == PROFILE_ENDING_EXEC &&
+           !entry->is_forked && progress_ns && progress_ns < entry->end_ns + patience_ns &&
+           newest != entry && !newest->is_settled && strcmp(newest->name, entry->name) == 0 &&
+           !match_entry(entry, newest, progress_ns);
+}
+
 static bool may_yet_be_matched(const struct process_table *table, const struct process_entry *entry)
 {
     for (const struct process_entry *other = map_get_pointer(&table->newest_by_pid, entry->pid);
@@ -322,7 +336,8 @@ void process_table_settle(struct process_table *table, bool is_final)
     table->ended.count = 0;
     for (size_t i = 0; i < count; i++) {
         struct process_entry *entry = table->ended.items[i];
-        if (!entry->is_settled && (is_final || have_caught_up(table, entry, entry->source)))
+        if (!entry->is_settled && (is_final || (have_caught_up(table, entry, entry->source) &&
+                                                !awaits_successor(table, entry))))
             settle(table, entry);
         if (entry->is_settled && !may_yet_be_matched(table, entry))
             forget(table, entry);

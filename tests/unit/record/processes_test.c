@@ -86,6 +86,22 @@ static void check_row(uint32_t row, const char *name, uint32_t parent, uint64_t 
     assert_int_equal(entries_in(row), entries);
 }
 
+TEST(a_shell_that_runs_itself_again_to_get_the_agent_has_one_row)
+{
+    advance(0);
+    struct process_entry *first = begin(SOURCE_PERF, 7, "sh", false, NULL, 0);
+    end(first, MS, PROFILE_ENDING_EXEC);
+    struct process_entry *second = begin(SOURCE_PERF, 7, "sh", false, first, MS);
+    advance(300 * MS);
+    end(begin(SOURCE_AGENT, 7, "sh", false, NULL, 400 * MS), 500 * MS, PROFILE_ENDING_UNKNOWN);
+    advance(450 * MS);
+    end(second, 500 * MS, PROFILE_ENDING_UNKNOWN);
+    advance(1000 * MS);
+    take_rows(1000 * MS, true);
+    assert_int_equal(profile.processes.count, 1);
+    check_row(0, "sh", PROFILE_NONE, 1, 3);
+}
+
 TEST(a_program_that_runs_itself_again_and_renames_itself_has_two_rows)
 {
     advance(0);
@@ -235,6 +251,7 @@ TEST(programs_that_never_report_are_all_counted_in_bounded_room)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        WITH_LEDGER(a_shell_that_runs_itself_again_to_get_the_agent_has_one_row),
         WITH_LEDGER(a_program_that_runs_itself_again_and_renames_itself_has_two_rows),
         WITH_LEDGER(a_snapshot_while_the_loader_runs_leaves_no_second_row),
         WITH_LEDGER(an_image_that_only_perf_events_saw_keeps_its_own_row),
