@@ -4,7 +4,6 @@
 #include "base/vec.h"
 #include "os/thread.h"
 
-
 struct workers {
     pthread_mutex_t lock;
     pthread_cond_t has_tasks, is_done;
