@@ -109,6 +109,9 @@ struct placed_stack sample_walk(struct cpu_tracker *tracker, struct address_spac
     if (sample->is_in_kernel && (!walk.count || (!sample->stack_size && !sample->faults)))
         return (struct placed_stack){0};
 
-    tracker->late_samples += is_late && !sample->faults;
-    return address_space_place(space, &walk, end, record->time_ns, &tracker->tree);
+    struct placed_stack placed =
+        address_space_place(space, &walk, end, record->time_ns, &tracker->tree);
+    /* The agent's side stack leads back to the program's, but its samples are not the program's. */
+    tracker->late_samples += is_late && !sample->faults && !placed.is_in_agent;
+    return placed;
 }
