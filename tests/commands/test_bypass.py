@@ -71,7 +71,7 @@ def test_direct_calls_into_glibc(program, tmp_path, mixed):
 
 
 @pytest.mark.parametrize("heap", ["exact", "sampled"])
-@pytest.mark.parametrize("way", ["jemalloc", "mmap-call"])
+@pytest.mark.parametrize("way", ["jemalloc", "mmap-call", "aligned-call"])
 def test_a_snapshot_says_so_too(program, tmp_path, way, heap):
     command = [CAIRN, "record", "-q", "--heap", heap, "-o", tmp_path / "end.cairn"]
     command += [program, way, "wait"]

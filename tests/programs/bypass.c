@@ -35,6 +35,15 @@ static void use_mmap_call(void)
     touch(map_directly(BYTES), BYTES);
 }
 
+/* At an address that one of glibc's arenas could have. */
+static void use_aligned_call(void)
+{
+    const long size = 2L * BYTES, start = (long)map_directly(2 * size);
+    long aligned = (start + size) & -size;
+    call_directly(SYS_munmap, start, aligned - start, 0, 0);
+    touch((void *)aligned, BYTES);
+}
+
 static void use_spike(void)
 {
     call_directly(SYS_munmap, (long)touch(map_directly(BYTES), BYTES), BYTES, 0, 0);
@@ -118,6 +127,7 @@ static const struct {
 } ways[] = {
     {"jemalloc", use_jemalloc},
     {"mmap-call", use_mmap_call},
+    {"aligned-call", use_aligned_call},
     {"spike", use_spike},
     {"brk-call", use_brk_call},
     {"glibc", use_glibc_directly},

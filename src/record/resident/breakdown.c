@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/order.h"
 #include "base/text.h"
+#include "os/remote_memory.h"
 #include "record/resident/code_claims.h"
 
 #include <sys/param.h>
@@ -27,6 +28,7 @@ typedef VEC(struct claim) claim_list;
 /* A survey that is being taken. */
 struct surveyor {
     const struct heap_facts *facts;
+    pid_t pid;
     claim_list claims; /* in order, and apart */
     int pagemap;
     uint64_t left; /* of the present area's resident bytes */
@@ -66,9 +68,28 @@ static claim_list settle_claims(struct heap_facts *facts)
     return settled;
 }
 
-bool area_is_glibc_arena(const struct area *area)
+bool arena_heap_is_sound(struct arena_heap heap)
+{
+    uint64_t arena_offset = heap.arena % GLIBC_ARENA_BYTES;
+    return arena_offset >= sizeof heap && arena_offset <= 2 * sizeof heap &&
+           heap.previous % GLIBC_ARENA_BYTES == 0 && heap.size && heap.size <= heap.writable_size &&
+           heap.writable_size <= GLIBC_ARENA_BYTES;
+}
+
+bool area_may_be_glibc_arena(const struct area *area)
 {
     return area->start % GLIBC_ARENA_BYTES == 0 && area->name[0] != '/';
+}
+
+/* Where its header cannot be read, or only by paging it in, the address must do. */
+static bool is_glibc_arena(const struct surveyor *surveyor, const struct area *area)
+{
+    struct arena_heap heap;
+    return area_may_be_glibc_arena(area) &&
+           (!procfs_resident(surveyor->pagemap, area->start,
+                             area->start + (uint64_t)getpagesize()) ||
+            !remote_read(surveyor->pid, area->start, &heap, sizeof heap) ||
+            arena_heap_is_sound(heap));
 }
 
 /* As opposed to a shared mapping of a file on a disk. */
@@ -83,8 +104,9 @@ static bool is_shared_memory(const struct area *area)
 }
 
 /* Whose an area is where nothing claims it. */
-static enum owner owner_by_name(const struct area *area, const struct heap_facts *facts)
+static enum owner owner_by_name(const struct surveyor *surveyor, const struct area *area)
 {
+    const struct heap_facts *facts = surveyor->facts;
     if (is_cairns_area(area))
         return OWNER_CAIRN;
     if (strcmp(area->name, "[heap]") == 0)
@@ -94,7 +116,7 @@ static enum owner owner_by_name(const struct area *area, const struct heap_facts
     if (*area->name && !text_starts_with(area->name, "[anon:") &&
         !text_starts_with(area->name, "/dev/zero"))
         return OWNER_FILE;
-    return facts->uses_sanitizer || (facts->uses_glibc && area_is_glibc_arena(area))
+    return facts->uses_sanitizer || (facts->uses_glibc && is_glibc_arena(surveyor, area))
                ? OWNER_ALLOCATOR
                : OWNER_UNKNOWN;
 }
@@ -164,7 +186,7 @@ static void take_unclaimed(struct surveyor *surveyor, const struct area *area,
  * claim that does not end before it. */
 static void divide_area(struct surveyor *surveyor, const struct area *area, size_t first)
 {
-    enum owner owner = owner_by_name(area, surveyor->facts);
+    enum owner owner = owner_by_name(surveyor, area);
     surveyor->left = area->rss;
     uint64_t done = area->start;
     for (size_t i = first; surveyor->left && i < surveyor->claims.count &&
@@ -253,7 +275,7 @@ struct survey survey_take(pid_t pid, struct heap_facts *facts, struct map *verdi
     struct survey survey = {
         .breakdown = {.time_ns = facts->time_ns, .heap_asked = facts->live_bytes}};
     struct profile_breakdown *breakdown = &survey.breakdown;
-    struct surveyor surveyor = {facts, .pagemap = procfs_open(pid, "pagemap")};
+    struct surveyor surveyor = {facts, pid, .pagemap = procfs_open(pid, "pagemap")};
     if (surveyor.pagemap < 0)
         return survey;
     area_list areas = procfs_areas(pid, true);

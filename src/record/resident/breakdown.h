@@ -41,5 +41,13 @@ void survey_date_back(struct survey *survey, const struct heap_facts *facts, uin
 
 enum { GLIBC_ARENA_BYTES = 64 << 20 }; /* the size and alignment of a thread arena's heaps */
 
-/* By its address, which is all that tells. */
-bool area_is_glibc_arena(const struct area *area);
+/* What each of those heaps starts with. The arena follows the header of its first heap. */
+struct arena_heap {
+    uint64_t arena, previous;
+    uint64_t size, writable_size; /* bytes */
+};
+
+bool arena_heap_is_sound(struct arena_heap heap);
+
+/* By its address alone, which any large mapping may have by chance. */
+bool area_may_be_glibc_arena(const struct area *area);

@@ -111,7 +111,7 @@ struct glibc_count glibc_heap_in_use(pid_t pid, const struct heap_facts *facts)
             start = start ? start : area->start;
             end = area->end;
         }
-        has_more_arenas |= area_is_glibc_arena(area);
+        has_more_arenas |= area_may_be_glibc_arena(area);
     }
     areas_free(&areas);
     struct glibc_count count = {0};

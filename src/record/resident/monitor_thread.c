@@ -185,8 +185,9 @@ static void poll_image(struct monitor *monitor, uint64_t image_id)
     /* Breakdowns at every eighth of growth together cost a few times the last, however soon they
      * come. */
     uint64_t explained = residency->breakdown.rss;
-    bool is_due = monotonic_ns() >= watch->next_breakdown_ns ||
-                  (explained && rss > explained + explained / 8);
+    uint64_t surveyed = explained ? explained : watch->known.surveyed_rss;
+    bool is_due =
+        monotonic_ns() >= watch->next_breakdown_ns || (surveyed && rss > surveyed + surveyed / 8);
     if (is_due && !watch->wants_facts && rss > explained + explained / 32 &&
         (rss >= SMALL_RSS_BYTES || monitor->small_breakdowns < SMALL_ACCOUNTS)) {
         watch->rss = rss;

@@ -169,12 +169,7 @@ static void charge_mappings(struct page_counter *counter)
     VEC_FREE(mappings);
 }
 
-/* The first words of each heap of a thread's arena in glibc. */
-struct arena_heap {
-    uint64_t arena, previous, size;
-};
-
-/* And of the arena, from 2.27 on. */
+/* The first words of an arena, from glibc 2.27 on. */
 struct arena_state {
     uint32_t lock, flags, has_fast_chunks;
     uint64_t fast_bins[10], top;
@@ -207,9 +202,8 @@ static uint64_t count_arena_tops(struct page_counter *counter)
     struct map followed = {0};
     for (size_t i = 0; i < starts.count; i++) {
         struct arena_heap heap;
-        if (!remote_read(counter->tid, starts.items[i], &heap, sizeof heap) || !heap.arena ||
-            heap.arena % GLIBC_ARENA_BYTES > 128 || heap.size > GLIBC_ARENA_BYTES ||
-            heap.size % FOOTPRINT_PAGE)
+        if (!remote_read(counter->tid, starts.items[i], &heap, sizeof heap) ||
+            !arena_heap_is_sound(heap) || heap.size % FOOTPRINT_PAGE)
             continue;
         heaps[i] = heap;
         if (heap.previous)

@@ -139,19 +139,13 @@ static void paint_mappings(struct painter *painter)
     VEC_FREE(mappings);
 }
 
-/* Each heap of a thread's arena starts with the address of the arena, which follows the header of
- * its first heap, that of the heap before, the bytes in use and the bytes that are writable. */
 static void paint_glibc_heap(struct painter *painter, uint64_t start)
 {
-    uint64_t header[4];
-    if (!find_unclaimed(painter, start) ||
-        !process_memory_read(painter->memory, start, header, sizeof header))
-        return;
-    uint64_t arena_offset = header[0] % GLIBC_ARENA_BYTES;
-    if (arena_offset >= sizeof header && arena_offset <= 2 * sizeof header &&
-        header[1] % GLIBC_ARENA_BYTES == 0 && header[2] && header[2] <= header[3] &&
-        header[3] <= GLIBC_ARENA_BYTES)
-        repaint(painter, start, start + header[3], as_allocators);
+    struct arena_heap heap;
+    if (find_unclaimed(painter, start) &&
+        process_memory_read(painter->memory, start, &heap, sizeof heap) &&
+        arena_heap_is_sound(heap))
+        repaint(painter, start, start + heap.writable_size, as_allocators);
 }
 
 /* A heap that is full may be merged with the next. */
