@@ -299,7 +299,6 @@ void collector_finish(struct collector *collector, uint64_t kernel_cpu_ns,
         cpu_sampler_stop(collector->sampler);
     if (collector->wall)
         wall_tracker_free(collector->wall);
-    lock_inquiry_free(&collector->ledger.lock_inquiry);
     scanner_free(collector->scanner);
     monitor_stop(collector->monitor);
     drain_free(&collector->drain);

@@ -19,6 +19,7 @@ void ledger_free(struct ledger *ledger)
     pending_notes_free(&ledger->notes);
     plan_server_free(&ledger->plan_server);
     pool_names_free(&ledger->pool_names);
+    lock_inquiry_free(&ledger->lock_inquiry);
     VEC_FREE(ledger->pauses.recent);
     running_timeline_free(&ledger->timeline);
 }
