@@ -111,7 +111,7 @@ struct placed_stack sample_walk(struct cpu_tracker *tracker, struct address_spac
 
     struct placed_stack placed =
         address_space_place(space, &walk, end, record->time_ns, &tracker->tree);
-    /* The agent's side stack leads back to the program's, but its samples are not the program's. */
-    tracker->late_samples += is_late && !sample->faults && !placed.is_in_agent;
+    /* The way back from a side stack is read late too, but is no sign of a deep stack. */
+    tracker->late_samples += is_late && !sample->faults && !placed.passes_agent;
     return placed;
 }

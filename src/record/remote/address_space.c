@@ -258,29 +258,32 @@ struct placed_stack address_space_place(struct address_space *space, const struc
                                         enum walk_end end, uint64_t time_ns,
                                         struct stack_tree *tree)
 {
-    bool is_in_agent = false;
+    bool is_in_agent = false, passes_agent = false, is_aside = false;
     struct stacks *stacks = space->stacks;
     uint32_t node = end == WALK_ROOT ? 0 : stack_tree_label(tree, 0, LABEL_TRUNCATED);
     uint32_t caller = node;
-    for (size_t i = walk_kept_count(walk, end); i--;) {
+    size_t count = walk_kept_count(walk, end);
+    for (size_t i = count; i--;) {
         uint64_t address = walk->frames[i] - 1;
         struct code_address code = address_space_find_code(space, address);
         if (code.file && code.file->is_agent) {
-            is_in_agent = true;
+            is_in_agent = passes_agent = true;
+            is_aside |= end == WALK_BROKEN && i + 1 == count;
             caller = node;
             continue;
         }
         if (code.file && walk->count > code.file->cancel.function_count &&
             cancel_code_holds(&code.file->cancel, address - code.bias))
             continue;
-        /* The agent calls the loader and the vDSO for itself, but libc for the program. */
-        is_in_agent &= code.file && (code.file->is_loader || code.file->path[0] == '[');
+        /* The agent calls the loader and the vDSO for itself, but libc for the program, except on
+         * a side stack, at whose end the walk has then broken off. */
+        is_in_agent &= code.file && (is_aside || code.file->is_loader || code.file->path[0] == '[');
         node = stack_tree_node(
             tree, node,
             code.file ? stacks_location(stacks, code.file->module, address - code.bias)
                       : generated_location(stacks, (uint32_t)space->pid, address, time_ns));
     }
-    return (struct placed_stack){is_in_agent ? caller : node, is_in_agent};
+    return (struct placed_stack){is_in_agent ? caller : node, is_in_agent, passes_agent};
 }
 
 void address_space_free(struct address_space *space)

@@ -48,8 +48,9 @@ struct rule_source address_space_rules(struct address_space *space);
 uint64_t address_space_guess_link(struct address_space *space, uint64_t pc, size_t attempt);
 
 struct placed_stack {
-    uint32_t node;    /* 0 if there are no frames */
-    bool is_in_agent; /* the node is then the agent's caller's */
+    uint32_t node;     /* 0 if there are no frames */
+    bool is_in_agent;  /* the node is then the agent's caller's */
+    bool passes_agent; /* it may be on a side stack */
 };
 
 /* Adds the frames of a walk to the tree, without the agent's and struct cancel_code's. `time_ns` is
