@@ -20,9 +20,11 @@ static struct symbol_file *open_descriptor(const struct code_module *module, int
     if (descriptor < 0)
         return NULL;
     char *link = xasprintf("/proc/self/fd/%d", descriptor);
-    struct symbol_file *file =
-        symbol_file_open(is_same_file(descriptor, module->path) ? module->path : link,
-                         module->build_id, &(struct error){0});
+    struct symbol_file *file = NULL;
+    if (is_same_file(descriptor, module->path))
+        file = symbol_file_open(module->path, module->build_id, &(struct error){0});
+    if (!file) /* also if the program has deleted it just now */
+        file = symbol_file_open(link, module->build_id, &(struct error){0});
     free(link);
     close(descriptor);
     return file;
