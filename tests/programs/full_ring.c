@@ -5,9 +5,11 @@
 
 #include <cairn.h>
 
+#include <glob.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -104,6 +106,32 @@ SITE hand_over(void)
     cairn_pause();
 }
 
+static int has_stopped(const char *path)
+{
+    char text[512] = "";
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return 1;
+    int is_stopped = !fgets(text, sizeof text, file) || strstr(text, ") T ");
+    fclose(file);
+    return is_stopped;
+}
+
+/* Its threads go on for a while after the signal has been sent. */
+static void stop_recorder(void)
+{
+    char pattern[64];
+    glob_t threads;
+    snprintf(pattern, sizeof pattern, "/proc/%d/task/*/stat", recorder_pid());
+    kill(recorder_pid(), SIGSTOP);
+    if (glob(pattern, 0, NULL, &threads))
+        abort();
+    for (size_t i = 0; i < threads.gl_pathc; i++)
+        while (!has_stopped(threads.gl_pathv[i]))
+            usleep(1000);
+    globfree(&threads);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -117,7 +145,7 @@ int main(int argc, char **argv)
     holding_site();
     cairn_pool_alloc(&pool, held, 8);
     cairn_pause();
-    kill(recorder_pid(), SIGSTOP);
+    stop_recorder();
     for (size_t i = 0; argc > 1 && i < sizeof floods / sizeof *floods; i++)
         if (strcmp(argv[1], floods[i].name) == 0)
             floods[i].send();
