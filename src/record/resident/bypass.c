@@ -39,9 +39,13 @@ void bypass_add_survey(struct bypass_evidence *evidence, struct survey *survey,
 {
     const struct profile_breakdown *breakdown = &survey->breakdown;
     prove(&evidence->proven, (struct bypass){breakdown->unseen, survey->linked_allocator});
+    /* Strays explain nothing: they may be the start of a spike. */
+    uint64_t strays = 0;
+    VEC_EACH (stray, survey->strays)
+        strays += stray->bytes;
+    uint64_t others = breakdown->rss - breakdown_malloc_bytes(breakdown) - breakdown->mappings;
     evidence->most_surveyed_bytes =
-        MAX(evidence->most_surveyed_bytes,
-            breakdown->rss - breakdown_malloc_bytes(breakdown) - breakdown->mappings);
+        MAX(evidence->most_surveyed_bytes, excess(others, excess(strays, survey->tls_bytes)));
     evidence->has_last_survey = is_last && breakdown->rss && facts->uses_glibc &&
                                 !facts->has_several_allocators && facts->knows_all &&
                                 !facts->is_fork && !facts->sample_bytes &&
