@@ -3,6 +3,7 @@
 import ctypes.util
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -26,6 +27,8 @@ STATIC_ALLOCATORS = {
 }
 # These leave the corpus's own_malloc.c a `free` of one byte, with no room for a jump.
 UNPATCHABLE = ["-Os", "-fcf-protection=none"]
+# These depend on what is installed, where samples fall, and how soon the samplers get a CPU.
+CHANCE_WARNINGS = re.compile("without symbols|^CPU samples lost|from few polls")
 
 
 def unless_sanitized(reason):
@@ -80,6 +83,10 @@ class Profile:
 
     def report(self, *options):
         return json.loads(cairn("report", "--json", *options, self.path).stdout)
+
+    def warnings(self):
+        """Those of the report, but for the ones that any recording may get by chance."""
+        return [text for text in self.report()["warnings"] if not CHANCE_WARNINGS.search(text)]
 
     def stacks(self, metric, *options):
         """Maps each stack, a tuple of names from the root, to its value."""

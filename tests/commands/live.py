@@ -21,11 +21,6 @@ def wait_until(condition):
         time.sleep(0.005)
 
 
-def warnings_of(profile):
-    """Apart from that about symbols, which depends on what is installed."""
-    return [text for text in profile.report()["warnings"] if "without symbols" not in text]
-
-
 def state_of(pid):
     """As ps shows it: T is stopped."""
     return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]

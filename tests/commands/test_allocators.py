@@ -46,7 +46,7 @@ def test_linked(tmp_path, allocator, flags):
 
 def record_cleanly(folder, *command, **options):
     profile = record(folder, *command, flags=["--cpu=off"], **options)
-    assert [text for text in profile.report()["warnings"] if "without symbols" not in text] == []
+    assert profile.warnings() == []
     return profile
 
 
@@ -114,7 +114,7 @@ def test_mimalloc_heaps(tmp_path, flags):
     assert profile.totals("fill") == (3 * 1003, 3 * 41_005_100, 0)
     assert profile.total("peak", "fill") == 41_005_100
     assert profile.totals("outlive") == (2, 3200, 3000)
-    assert flags or profile.report()["warnings"] == []
+    assert flags or profile.warnings() == []
 
 
 def test_newer_mimalloc_that_does_not_define_malloc(tmp_path):

@@ -26,7 +26,7 @@ from harness import (
     compile_program,
     run,
 )
-from live import Live, state_of, wait_until, warnings_of
+from live import Live, state_of, wait_until
 from machine import require
 
 pytestmark = pytest.mark.needs("ptrace", "sibling")
@@ -97,7 +97,7 @@ def test_what_grew_while_it_was_watched(program, tmp_path):
     assert 2 * MIB <= attached["last_rss_bytes"] - attached["first_rss_bytes"] < 4 * MIB
     assert "since the attach: 2.0 MiB live now" in profile.recording
     assert re.search(r"Before 17\.\d MiB was resident already.* 3 of its blocks", profile.recording)
-    assert warnings_of(profile) == [
+    assert profile.warnings() == [
         "Cairn joined a running process, so the heap's figures and stacks cover only what was "
         "allocated since."
     ]
@@ -608,4 +608,4 @@ def test_a_second_recording_is_told_that_the_first_ones_patches_stay(linked, tmp
     with Target(linked[1], "serve") as target:
         for flags in ([], [], ["--pool", "plant(size)"]):
             profile = watch(tmp_path, target, flags=(*HEAP_ALONE, *flags))
-            assert any("first recording" in text for text in warnings_of(profile)) == bool(flags)
+            assert any("first recording" in text for text in profile.warnings()) == bool(flags)

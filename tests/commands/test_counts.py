@@ -50,7 +50,7 @@ def test_metric(known, metric, key, expected):
 
 @pytest.mark.quick
 def test_nothing_to_warn_of(known):
-    assert known.report()["warnings"] == []
+    assert known.warnings() == []
 
 
 @pytest.mark.quick

@@ -8,7 +8,7 @@ import shlex
 import pytest
 
 from harness import BUILD, CAIRN, PROGRAMS, ROOT, Profile, cairn, compile_program, run
-from live import Live, LiveRecording, install, state_of, wait_until, warnings_of
+from live import Live, LiveRecording, install, state_of, wait_until
 
 SITE = "marked_site"
 SCRIPT = BUILD / "lib/cairn/libcairn.so-gdb.py"
@@ -106,7 +106,7 @@ def test_ctrl_c_belongs_to_gdb(puppet, tmp_path):
 
         def is_explained():
             cairn("snapshot", "-o", profile.path, program)
-            return "A debugger kept the program stopped" in "".join(warnings_of(profile))
+            return "A debugger kept the program stopped" in "".join(profile.warnings())
 
         wait_until(is_explained)
         gdb.send("continue\n")
@@ -114,7 +114,7 @@ def test_ctrl_c_belongs_to_gdb(puppet, tmp_path):
         gdb.send()
         gdb.expect(r"(?s)exited normally.*Saved.*\(gdb\) ")
     assert profile.total("leaked", SITE) == 120
-    assert "not in CPU time" in warnings_of(profile)[0]
+    assert "not in CPU time" in profile.warnings()[0]
 
 
 @pytest.mark.needs("ptrace", "sibling")

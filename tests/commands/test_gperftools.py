@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from harness import ALLOCATORS, BUILD, CAIRN, PROGRAMS, ROOT, Profile, cairn, compile_program, run
-from live import Live, install, state_of, wait_until, warnings_of
+from live import Live, install, state_of, wait_until
 from machine import require
 
 FOLDER = BUILD / "lib/cairn"
@@ -174,7 +174,7 @@ def test_the_recorder_is_apart_from_the_program_and_ends_with_it(user):
         live.send("\x03")
         live.finish(-signal.SIGINT)
     wait_until(lambda: has_ended(recorder))
-    assert not warnings_of(beside("p"))
+    assert not beside("p").warnings()
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
@@ -188,7 +188,7 @@ def test_a_fatal_signal_leaves_good_profiles(user, launcher, number):
         live.finish(-number)
     wait_until(lambda: has_ended(recorder))
     check_work("p", "first_work")
-    assert not warnings_of(beside("p"))
+    assert not beside("p").warnings()
     assert "first_work" in run("google-pprof", "--text", user, "p").stdout
     assert heap_totals("h.0001.heap") == (1, 900, 1, 900)
 
@@ -248,7 +248,7 @@ def test_profiles_start_and_stop_while_a_thread_runs(user, launcher):
     check_work("a", "first_work", "thread_work")
     check_work("b", "second_work", "thread_work")
     check_work("c", "first_work")
-    assert not warnings_of(beside("b"))
+    assert not beside("b").warnings()
 
 
 def test_a_profile_may_start_after_the_main_thread_has_ended(user, launcher):
@@ -286,7 +286,7 @@ def test_the_two_profiles_overlap_in_any_order(user, launcher):
     assert [names[-2:] for names, value in stacks.items() if value == 777] == [
         ("serve", "keep_in_thread")
     ]
-    assert not warnings_of(beside("h.0001.heap"))
+    assert not beside("h.0001.heap").warnings()
 
 
 def test_the_time_of_the_hooks_is_not_the_programs(user, launcher):
@@ -453,7 +453,7 @@ def test_what_is_not_honoured_is_said(user, deny_perf):
     steps = "deaf-thread start-filtered p heap-start h heap-stop heap-start h let-thread-work"
     result = play(deny_perf, user, steps=steps, CPUPROFILE_REALTIME=1, HEAP_PROFILE_MMAP=1)
     assert "filter_in_thread" in result.stderr
-    cpu, heap = (" ".join(warnings_of(beside(name))) for name in ("p", "h.0001.heap"))
+    cpu, heap = (" ".join(beside(name).warnings()) for name in ("p", "h.0001.heap"))
     for text in ("filter_in_thread", "CPUPROFILE_REALTIME", "block signals"):
         assert text in cpu
     assert "HEAP_PROFILE_MMAP" in heap
@@ -612,7 +612,7 @@ def test_files_and_messages_are_those_of_gperftools(built_for_gperftools, steps,
 def test_an_allocator_may_come_before_the_library(user, name):
     play(user, steps="heap-start h keep 30 keep 500 free", LD_PRELOAD=ALLOCATORS[name])
     assert heap_totals("h.0001.heap") == (1, 30, 2, 530)
-    assert not warnings_of(beside("h.0001.heap"))
+    assert not beside("h.0001.heap").warnings()
 
 
 PYTHON_PROGRAM = """

@@ -18,7 +18,7 @@ from harness import (
     record,
     run,
 )
-from live import Live, recorder_behind, state_of, wait_until, warnings_of
+from live import Live, recorder_behind, state_of, wait_until
 
 CALLS = PROGRAMS / "linked_calls.c"
 OWN_MALLOC = ROOT / "tests/corpus/own_malloc.c"
@@ -59,7 +59,7 @@ def calling(tmp_path_factory):
 
 def check_whole(profile, allocator):
     report = profile.report()
-    assert warnings_of(profile) == []
+    assert profile.warnings() == []
     assert report["heap_seen"]
     assert {row["allocator"] for row in report["processes"]} == {allocator}
 
@@ -148,7 +148,7 @@ def test_a_file_that_the_recorder_could_not_look_at_is_told_of(calling, tmp_path
             os.kill(recorder, signal.SIGCONT)
         live.send()
         live.finish()
-    assert any("stopped or too busy" in text for text in warnings_of(profile))
+    assert any("stopped or too busy" in text for text in profile.warnings())
 
 
 @pytest.mark.parametrize(
@@ -185,7 +185,7 @@ def test_a_function_that_is_too_short_is_left_alone_and_the_remedy_works(tmp_pat
     profile = record(tmp_path, compile_program(OWN_MALLOC, tmp_path / "program", *flags))
     assert profile.totals("marked_site") == (0, 0, 0)
     assert not profile.report()["heap_seen"]
-    assert any("-fpatchable-function-entry=5" in text for text in warnings_of(profile))
+    assert any("-fpatchable-function-entry=5" in text for text in profile.warnings())
     program = compile_program(
         OWN_MALLOC, tmp_path / "program", *flags, "-fpatchable-function-entry=5"
     )
@@ -204,10 +204,10 @@ def test_an_inlined_fast_path_is_told_of_and_the_remedy_works(tmp_path):
     profile = record(tmp_path, program, flags=["--scan", "on"])
     assert profile.report()["heap_partly_seen"]
     assert profile.report()["lost_bytes"] is None
-    assert any("inlined" in text and "--allocator" in text for text in warnings_of(profile))
+    assert any("inlined" in text and "--allocator" in text for text in profile.warnings())
     profile = record(tmp_path, program, flags=["--allocator", "stray_take(size)"])
     assert profile.totals("marked_site") == (32, 407, 107)
-    assert warnings_of(profile) == []
+    assert profile.warnings() == []
 
 
 def test_a_rust_allocator_is_folded_into_its_caller(calling, tmp_path):
@@ -258,14 +258,14 @@ def test_requests_to_valgrind(build, tmp_path):
     assert pool_totals(profile, "valgrind", "use_first_arena") == (11, 1200, 0)
     assert pool_totals(profile, "valgrind", "use_second_arena") == (2, 1064, 64)
     assert pool_totals(profile, "valgrind", "slot_take")[2] == 500
-    assert warnings_of(profile) == []
+    assert profile.warnings() == []
 
 
 def test_named_functions_that_cannot_be_seen(tmp_path):
     inline = "-DMAYBE_INLINE=extern inline __attribute__((always_inline))"
     program = compile_program(PROGRAMS / "own_pool.c", tmp_path / "program", inline)
     profile = record(tmp_path, program, flags=[*ARENA, "--pool", "arena_tkae(pool, size)"])
-    warnings = "\n".join(warnings_of(profile))
+    warnings = "\n".join(profile.warnings())
     assert "No function was found by the name of arena_tkae." in warnings
     assert "calls of arena_take were not seen: the compiler has inlined" in warnings
 
@@ -284,7 +284,7 @@ def test_methods_and_overloads(tmp_path):
     flags = ["--pool", "a=Arena::take(_, size)", "--pool", "a=Arena::get(_, size)"]
     profile = record(tmp_path, compile_program(source, tmp_path / "program"), flags=flags)
     assert pool_totals(profile, "a", "main") == (1, 24, 24)
-    assert any("Several functions go by the name of Arena::get" in w for w in warnings_of(profile))
+    assert any("Several functions go by the name of Arena::get" in w for w in profile.warnings())
 
 
 def test_arguments_that_the_compiler_has_dropped(tmp_path):
@@ -298,7 +298,7 @@ def test_arguments_that_the_compiler_has_dropped(tmp_path):
     """)
     program = compile_program(source, tmp_path / "program", compiler="clang")
     profile = record(tmp_path, program, flags=["--pool", "take(pool, size)"])
-    assert any("changed its arguments" in text for text in warnings_of(profile))
+    assert any("changed its arguments" in text for text in profile.warnings())
 
 
 @pytest.mark.parametrize(

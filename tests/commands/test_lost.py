@@ -17,7 +17,7 @@ from harness import (
     record,
     run,
 )
-from live import LiveRecording, public_copies, warnings_of
+from live import LiveRecording, public_copies
 
 ALONE = [
     *("single", "chain", "cycle", "cycle_with_head", "interior", "large", "freed_holder"),
@@ -139,7 +139,7 @@ def test_an_exec_is_an_end_and_a_failed_one_is_not(tmp_path, losing):
     assert found(profile) == (240, 80)
     profile = record(tmp_path, losing, "cycle", "fail_to_exec", "abort", flags=SCAN, status=-6)
     assert found(profile) == (None, None)
-    assert any("it was killed" in text for text in warnings_of(profile))
+    assert any("it was killed" in text for text in profile.warnings())
 
 
 def test_blocks_that_a_librarys_destructor_drops_are_lost(tmp_path):
@@ -270,7 +270,7 @@ def test_a_heap_that_is_not_all_known_is_refused(tmp_path, losing):
         assert "every block" in cairn("record", "--holders", *flags, losing, status=2).stderr
     paused = record(tmp_path, losing, "chain", "pause_briefly", flags=HOLDERS)
     assert found(paused) == (None, None)
-    assert any("not scanned" in text and "cairn_pause" in text for text in warnings_of(paused))
+    assert any("not scanned" in text and "cairn_pause" in text for text in paused.warnings())
     with LiveRecording(tmp_path, losing, "wait_for_line", flags=("--heap", "sampled")) as live:
         pid = live.expect(r"(\d+) lost")[1]
         refusal = cairn("snapshot", "--holders", pid, cwd=tmp_path, status=1).stderr
@@ -288,7 +288,7 @@ def test_without_ptrace_only_a_lone_thread_is_scanned(tmp_path, losing):
     assert found(profile) == (240, 80)
     run(*words, "cycle", "in_waiting_thread")
     assert found(profile) == (None, None)
-    assert any("not scanned" in text and "ptrace" in text for text in warnings_of(profile))
+    assert any("not scanned" in text and "ptrace" in text for text in profile.warnings())
 
 
 @needs_ptrace

@@ -40,7 +40,7 @@ def test_threads_that_take_turns_have_an_exact_peak(program, tmp_path, threads):
 def test_threads_that_race_have_exact_totals(program, tmp_path, threads, cpu):
     profile = record(tmp_path, program, "race", threads, threads, flags=["--cpu", cpu])
     assert_own_account(profile, METRICS[:-1])
-    assert profile.report()["warnings"] == []
+    assert profile.warnings() == []
 
 
 @pytest.mark.parametrize(("mode", "blocks"), [("phases", 1), ("overlap", 2)])

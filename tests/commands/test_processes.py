@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import CAIRN, Profile, record, run, unless_sanitized
-from live import LiveRecording, public_copies, warnings_of
+from live import LiveRecording, public_copies
 
 SITE = "marked_site"
 WAYS = ["fork", "vfork", "spawn", "system", "popen", "exec"]
@@ -30,7 +30,7 @@ def test_child_is_followed(way, first, puppet, tmp_path):
     profile = record(tmp_path, puppet, *first, "hold", MIB, "say", way, f"hold {2 * MIB} say")
     parent_pid, _, child_pid, _ = map(int, profile.recording.stdout.split())
     report = profile.report()
-    assert warnings_of(profile) == []
+    assert profile.warnings() == []
     rows = {row["image"]: row for row in report["processes"]}
     parent, child = (row for row in rows.values() if row["name"] == "puppet")
     assert (parent["pid"], child["pid"]) == (parent_pid, child_pid)
@@ -49,7 +49,7 @@ def test_no_children(way, puppet, tmp_path):
     assert profile.recording.stdout
     assert profile.total("bytes", SITE) == (11 if way == "exec" else 1)
     assert len(profile.report()["processes"]) == (2 if way == "exec" else 1)
-    assert warnings_of(profile) == []
+    assert profile.warnings() == []
 
 
 @pytest.mark.parametrize("ending", ["exit 0", "_exit 0", "abort", "kill"])
@@ -84,7 +84,7 @@ def test_many_short_processes_are_folded(puppet, tmp_path):
     script = f'for i in $(seq {count}); do "$0" churn 2 hold $(({MIB} + i)); done'
     profile = record(tmp_path, "sh", "-c", script, puppet)
     report = profile.report()
-    assert warnings_of(profile) == []
+    assert profile.warnings() == []
     rows = [row for row in report["processes"] if row["name"] == "puppet"]
     assert len(rows) < sum(row["count"] for row in rows) == count
     assert max(row["peak_bytes"] for row in rows) == profile.total("peak", SITE) == MIB + count
@@ -98,7 +98,7 @@ def test_waits_for_a_descendant(puppet, tmp_path):
         live.send()
         assert live.finish(3) == ""
     assert live.profile.total("leaked", SITE) == 5
-    assert warnings_of(live.profile) == []
+    assert live.profile.warnings() == []
 
 
 def test_ctrl_c_ends_the_wait(puppet, tmp_path):
@@ -133,7 +133,7 @@ def test_does_not_wait_for_the_shells_own_processes(puppet, tmp_path):
     run("bash", "-c", script, CAIRN, puppet, cwd=tmp_path)
     profile = Profile(tmp_path / "x.cairn")
     assert profile.total("leaked", SITE) == 5
-    assert warnings_of(profile) == []
+    assert profile.warnings() == []
 
 
 @as_root

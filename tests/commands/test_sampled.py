@@ -112,7 +112,7 @@ def test_the_program_never_waits_and_what_is_dropped_is_counted(tmp_path, progra
     profile = sampled(tmp_path, program, "burst", gap="1K")
     assert profile.recording.stdout == "done\n"
     report = profile.report()
-    kept = profile.total("allocs", "burst")
+    kept = profile.total("allocs", "burst") - profile.total("allocs", "stop_recorder")
     assert kept + report["lost_events"] == pytest.approx(5 * COUNT, abs=10)
     assert report["lost_events"] > COUNT
     assert report["leaked_bytes"] < 2 << 20

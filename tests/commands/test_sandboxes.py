@@ -70,7 +70,7 @@ def test_a_refused_ring_is_blamed_on_the_filter_and_its_events_are_counted(kill_
     # Threads also free what glibc gave them, and one may get a ring between a malloc and its free.
     assert report["lost_events"] == pytest.approx(2 * missing, abs=200)
     assert any("seccomp" in warning for warning in report["warnings"])
-    assert not any("ulimit" in warning for warning in report["warnings"])
+    assert not any("ulimit" in warning for warning in profile.warnings())
 
 
 @pytest.mark.parametrize("call", ["socket", "prctl", "mremap", "clone", "readlinkat"])

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import CAIRN, ROOT, TIMEOUT_SECONDS, Profile, cairn, compile_program, run
-from live import Live, LiveRecording, public_copies, state_of, wait_until, warnings_of
+from live import Live, LiveRecording, public_copies, state_of, wait_until
 
 SITE = "marked_site"
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": [], "cwd": "/"}
@@ -54,7 +54,7 @@ def test_snapshot_of_an_idle_program(level, tmp_path):
     assert idle.top("--metric", "live") == {"load": 10_000_000}
     assert idle.report()["peak_bytes"] == live.profile.report()["peak_bytes"] == 60_000_000
     assert idle.report()["leaked_bytes"] == live.profile.report()["leaked_bytes"] == 0
-    assert warnings_of(idle) == []
+    assert idle.warnings() == []
 
 
 def test_snapshots_leave_the_totals_as_they_were(puppet, tmp_path):

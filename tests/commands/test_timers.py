@@ -216,7 +216,7 @@ def test_without_the_heap(work, tmp_path):
     profile = record(tmp_path, work, "malloc", flags=(*TIMER, "--heap", "off"))
     report = profile.report()
     assert not report["heap_seen"]
-    assert not report["warnings"]
+    assert not profile.warnings()
     assert "RSS" not in profile.recording.stderr.replace("max RSS", "")
     assert share(profile, "in_malloc") > 0.8
 

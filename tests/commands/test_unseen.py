@@ -6,7 +6,6 @@ import shutil
 import pytest
 
 from harness import PROGRAMS, ROOT, UNPATCHABLE, compile_program, record, run
-from live import warnings_of
 from machine import require
 
 PUPPET = PROGRAMS / "puppet.c"
@@ -99,4 +98,4 @@ def test_static_launcher_of_a_dynamic_program(way, puppet, tmp_path):
 def test_the_loader_is_not_taken_for_a_static_program(puppet, tmp_path):
     profile = record(tmp_path, shutil.which("ld.so"), puppet, "hold", 5)
     assert profile.total("bytes", "marked_site") == 5
-    assert warnings_of(profile) == []
+    assert profile.warnings() == []

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import PROGRAMS, ROOT, Profile, cairn, compile_program, record, share
-from live import Live, LiveRecording, public_copies, state_of, wait_until, warnings_of
+from live import Live, LiveRecording, public_copies, state_of, wait_until
 from machine import has, require
 
 SOURCES = ["perf", "timer", "off"]
@@ -259,7 +259,7 @@ def test_process_tree(waits, tmp_path, source):
     profile = recording.profile
     assert all(profile.total("wall", "await_end", "--process", pid) for pid in pids)
     assert profile.total("wall", "wait4", "--process", "sh") == profile.total("wall", "wait4")
-    assert not [text for text in warnings_of(profile) if "sample" not in text]
+    assert not [text for text in profile.warnings() if "sample" not in text]
 
 
 def test_exec_divides_a_life(tmp_path):
@@ -318,7 +318,7 @@ def test_refusal_is_told(waits):
             end_input(recording)
         assert any(
             "Blocked threads of waits have no stacks" in text and "ptrace_scope" in text
-            for text in warnings_of(recording.profile)
+            for text in recording.profile.warnings()
         )
 
 

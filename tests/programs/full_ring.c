@@ -1,11 +1,10 @@
 /* Stops its recorder and sends more than a ring holds, in the way that its argument names.
  * Meanwhile it is paused and holds blocks; it resumes and frees them before the recorder goes on.
  */
-#include "recorder_pid.h"
+#include "recorder.h"
 
 #include <cairn.h>
 
-#include <glob.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
@@ -104,32 +103,6 @@ SITE hand_over(void)
         sem_post(&is_handed);
     }
     cairn_pause();
-}
-
-static int has_stopped(const char *path)
-{
-    char text[512] = "";
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return 1;
-    int is_stopped = !fgets(text, sizeof text, file) || strstr(text, ") T ");
-    fclose(file);
-    return is_stopped;
-}
-
-/* Its threads go on for a while after the signal has been sent. */
-static void stop_recorder(void)
-{
-    char pattern[64];
-    glob_t threads;
-    snprintf(pattern, sizeof pattern, "/proc/%d/task/*/stat", recorder_pid());
-    kill(recorder_pid(), SIGSTOP);
-    if (glob(pattern, 0, NULL, &threads))
-        abort();
-    for (size_t i = 0; i < threads.gl_pathc; i++)
-        while (!has_stopped(threads.gl_pathv[i]))
-            usleep(1000);
-    globfree(&threads);
 }
 
 int main(int argc, char **argv)

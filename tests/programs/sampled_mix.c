@@ -1,7 +1,7 @@
 /* Allocates in known amounts through many entry points, for a sampled heap to estimate.
  * With "burst" it stops its recorder instead, and allocates more than a ring holds. With "forks"
  * it starts many children that each allocate a little. */
-#include "recorder_pid.h"
+#include "recorder.h"
 
 #include <pthread.h>
 #include <signal.h>
@@ -68,7 +68,7 @@ static void *free_held(void *unused)
 static void burst(void)
 {
     sink = malloc(1 << 20);
-    kill(recorder_pid(), SIGSTOP);
+    stop_recorder();
     for (int i = 0; i < 5 * COUNT; i++)
         free(sink = malloc(50000));
     kill(recorder_pid(), SIGCONT);
