@@ -3,7 +3,6 @@
 #include "base/memory.h"
 #include "os/procfs.h"
 
-#include <string.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -63,13 +62,6 @@ static uint64_t left_of(uint64_t limit, uint64_t used)
     return limit - MIN(used, limit);
 }
 
-/* The number after a label in a file of /proc; 0 if there is none. */
-static uint64_t bytes_after(const char *text, const char *label)
-{
-    const char *line = strstr(text, label);
-    return line ? strtoull(line + strlen(label), NULL, 10) << 10 : 0;
-}
-
 /* The kernel keeps some back for root, and 1/32 of a process's size for its user. */
 static uint64_t commitment_left(uint64_t own_size)
 {
@@ -78,7 +70,10 @@ static uint64_t commitment_left(uint64_t own_size)
     if (!is_overcommit_strict() || !read_short_file("/proc/meminfo", text, sizeof text))
         return UINT64_MAX;
     uint64_t reserve = ADMIN_RESERVE + MIN(own_size / 32, MOST_USER_RESERVE);
-    return left_of(bytes_after(text, "CommitLimit:"), bytes_after(text, "Committed_AS:") + reserve);
+    uint64_t limit, committed;
+    procfs_find_kib(text, "CommitLimit:", &limit);
+    procfs_find_kib(text, "Committed_AS:", &committed);
+    return left_of(limit, committed + reserve);
 }
 
 uint64_t limits_memory_left(void)
@@ -98,12 +93,4 @@ uint64_t limits_memory_left(void)
 uint64_t limits_descriptors(void)
 {
     return limit_of(RLIMIT_NOFILE).rlim_cur;
-}
-
-bool kernel_is_gvisor(void)
-{
-    /* Whatever release it claims to be, it gives this date. */
-    char version[256];
-    return read_short_file("/proc/version", version, sizeof version) &&
-           strstr(version, "#1 SMP Sun Jan 10 15:06:54 PST 2016");
 }

@@ -1,4 +1,4 @@
-/* This process's resource limits, and those of its kernel. */
+/* This process's resource limits. */
 #pragma once
 
 #include <stdbool.h>
@@ -20,6 +20,3 @@ uint64_t limits_memory_left(void);
 
 /* The first number that a descriptor cannot have. */
 uint64_t limits_descriptors(void);
-
-/* gVisor only imitates Linux, and lacks much that a profiler needs. */
-bool kernel_is_gvisor(void);

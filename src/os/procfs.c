@@ -244,7 +244,7 @@ bool procfs_is_stopped(pid_t pid)
     return state == 'T';
 }
 
-static bool find_kib(const char *text, const char *label, uint64_t *bytes)
+bool procfs_find_kib(const char *text, const char *label, uint64_t *bytes)
 {
     const char *line = strstr(text, label);
     *bytes = line ? strtoull(line + strlen(label), NULL, 10) * 1024 : 0;
@@ -256,8 +256,8 @@ static struct rss_parts find_parts(const char *text, uint64_t total, const char 
                                    const char *shared_label)
 {
     uint64_t files, shared;
-    find_kib(text, files_label, &files);
-    find_kib(text, shared_label, &shared);
+    procfs_find_kib(text, files_label, &files);
+    procfs_find_kib(text, shared_label, &shared);
     files = MIN(files, total);
     shared = MIN(shared, total - files);
     return (struct rss_parts){total - files - shared, files, shared};
@@ -267,9 +267,10 @@ static bool read_memory(pid_t pid, struct memory_status *status)
 {
     char text[8192];
     if (!procfs_read(pid, "status", text, sizeof text) ||
-        !find_kib(text, "\nVmRSS:", &status->rss) || !find_kib(text, "\nVmHWM:", &status->max_rss))
+        !procfs_find_kib(text, "\nVmRSS:", &status->rss) ||
+        !procfs_find_kib(text, "\nVmHWM:", &status->max_rss))
         return false;
-    find_kib(text, "\nVmSwap:", &status->swap);
+    procfs_find_kib(text, "\nVmSwap:", &status->swap);
     status->parts = find_parts(text, status->rss, "\nRssFile:", "\nRssShmem:");
     return true;
 }
@@ -293,7 +294,7 @@ bool procfs_pss(pid_t pid, struct rss_parts *parts)
     char text[2048];
     uint64_t total;
     if (!procfs_read(procfs_living_thread(pid), "smaps_rollup", text, sizeof text) ||
-        !find_kib(text, "\nPss:", &total))
+        !procfs_find_kib(text, "\nPss:", &total))
         return false;
     *parts = find_parts(text, total, "\nPss_File:", "\nPss_Shmem:");
     return true;
@@ -403,9 +404,9 @@ static void parse_detail(const char *line, struct area *area)
 {
     uint64_t bytes = 0;
     if (text_starts_with(line, "Rss:"))
-        find_kib(line, "Rss:", &area->rss);
+        procfs_find_kib(line, "Rss:", &area->rss);
     else if (text_starts_with(line, "AnonHugePages:"))
-        area->has_huge_pages = find_kib(line, "AnonHugePages:", &bytes) && bytes;
+        area->has_huge_pages = procfs_find_kib(line, "AnonHugePages:", &bytes) && bytes;
     else if (text_starts_with(line, "VmFlags:"))
         area->is_locked = strstr(line, " lo");
 }
@@ -450,4 +451,12 @@ uint64_t procfs_resident(int pagemap, uint64_t start, uint64_t end)
             pages += (entries[i] & present) != 0;
     }
     return pages * page_size;
+}
+
+bool kernel_is_gvisor(void)
+{
+    /* Whatever release it claims to be, it gives this date. */
+    char version[256];
+    return read_short_file("/proc/version", version, sizeof version) &&
+           strstr(version, "#1 SMP Sun Jan 10 15:06:54 PST 2016");
 }

@@ -134,3 +134,9 @@ FILE *procfs_open_stream(pid_t pid, const char *name); /* or NULL */
 
 /* The resident bytes of the whole pages in a range, from an open "pagemap". */
 uint64_t procfs_resident(int pagemap, uint64_t start, uint64_t end);
+
+/* The size after a label in the text of a file such as /proc/meminfo. False, and 0, if none. */
+bool procfs_find_kib(const char *text, const char *label, uint64_t *bytes);
+
+/* gVisor only imitates Linux, and lacks much that a profiler needs. */
+bool kernel_is_gvisor(void);

@@ -7,6 +7,11 @@ uint64_t clock_read_ns(clockid_t clock)
     return nanoseconds_of(now);
 }
 
+uint64_t thread_cpu_ns(void)
+{
+    return clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
 uint64_t monotonic_ns(void)
 {
     return clock_read_ns(CLOCK_MONOTONIC);

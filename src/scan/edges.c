@@ -141,7 +141,7 @@ static __attribute__((noinline)) uint64_t move_window(struct reader *reader, uin
     const struct scan_memory *memory = &reader->graph->memory;
     if (memory->skip && end - start > WINDOW_BYTES && !reader->was_all_there)
         start = memory->skip(memory->context, start, end);
-    if (reader->deadline_ns && clock_read_ns(CLOCK_THREAD_CPUTIME_ID) > reader->deadline_ns)
+    if (reader->deadline_ns && thread_cpu_ns() > reader->deadline_ns)
         reader->shares->outcome = SCAN_OUT_OF_TIME;
     if (start >= end || reader->shares->outcome != SCAN_DONE)
         return end;
@@ -253,7 +253,7 @@ static void *read_shares(void *argument)
 {
     struct reader *reader = memcpy(xmalloc(sizeof *reader), argument, sizeof *reader);
     if (reader->deadline_ns)
-        reader->deadline_ns += clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+        reader->deadline_ns += thread_cpu_ns();
     reader->window = xmalloc(WINDOW_BYTES);
     while ((reader->share = shares_take(reader->shares)))
         read_share(reader);
@@ -269,7 +269,7 @@ static void read_nodes(struct reader *model, uint32_t first_node, uint32_t end_n
     const struct scan_options *options = model->options;
     size_t count = shares_divide(model->shares, model->graph, first_node, end_node,
                                  MIN(MAX(options->thread_count, 1), MAX_THREADS));
-    uint64_t used_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+    uint64_t used_ns = thread_cpu_ns() - start_ns;
     if (options->cpu_limit_ns)
         model->deadline_ns = MAX(options->cpu_limit_ns, used_ns + 1) - used_ns;
     struct job helpers[MAX_THREADS];
@@ -282,7 +282,7 @@ static void read_nodes(struct reader *model, uint32_t first_node, uint32_t end_n
 
 enum scan_outcome scan_read(struct heap_graph *graph, const struct scan_options *options)
 {
-    uint64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t start_ns = thread_cpu_ns();
     uint32_t node_count = graph_node_count(graph);
     graph->index = block_index_new(graph->blocks, graph->block_count);
     graph->states = bulk_memory_table(graph->block_count, sizeof *graph->states);

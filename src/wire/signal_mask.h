@@ -7,6 +7,14 @@
 
 #define BIT_OF(number) ((uint64_t)1 << ((number)-1))
 
+/* What rt_sigaction takes. */
+struct kernel_action {
+    sighandler_t handler;
+    unsigned long flags;
+    void (*restorer)(void);
+    uint64_t mask;
+};
+
 /* Returns the old one, or 0 if a seccomp filter stands in the way. */
 static inline uint64_t signals_change_mask(int how, uint64_t mask)
 {

@@ -75,7 +75,8 @@ def test_lost_is_what_the_program_lost(tmp_path, losing, story, allocator):
 @pytest.mark.parametrize("story", ["alone", "threads"])
 def test_memcheck_agrees_with_the_program(losing, story):
     steps = [step for step in STORIES[story] if step != "in_realloc"]  # it would starve the rest
-    result = run("valgrind", losing, *steps)
+    # Its usual heap is so low that any 32-bit number may point into a large block by chance.
+    result = run("valgrind", "--aspace-minaddr=0x200000000", losing, *steps)
     definitely, indirectly = (
         int(re.search(rf"{kind} lost: ([\d,]+)", result.stderr)[1].replace(",", ""))
         for kind in ("definitely", "indirectly")

@@ -2,13 +2,6 @@
 
 #include "wire/signal_mask.h"
 
-struct kernel_action {
-    void *handler;
-    unsigned long flags;
-    void *restorer;
-    uint64_t mask;
-};
-
 static _Atomic uint64_t without_handler = BIT_OF(SIGCHLD) | BIT_OF(SIGWINCH);
 
 uint64_t handled_signals_mask(void)

@@ -138,13 +138,6 @@ static long raw_sigaltstack_hook(long call, const stack_t *stack, stack_t *old)
     return signal_set_stack(stack, old);
 }
 
-struct kernel_action {
-    sighandler_t handler;
-    unsigned long flags;
-    void (*restorer)(void);
-    uint64_t mask;
-};
-
 static long raw_sigaction_hook(long call, int number, const struct kernel_action *action,
                                struct kernel_action *old)
 {

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "query/code/plumbing.h"
+#include "query/code/standard_library.h"
 #include "query/select/moment.h"
 #include "query/select/own_peak.h"
 #include "query/select/selection.h"
@@ -338,8 +339,10 @@ static bool *find_truncated_rows(const struct profile *profile)
 bool query_init(struct query *query, const struct profile *profile,
                 const struct query_options *options, struct error *error)
 {
-    *query =
-        (struct query){.profile = profile, .options = *options, .plumbing = find_plumbing(profile)};
+    *query = (struct query){.profile = profile,
+                            .options = *options,
+                            .plumbing = find_plumbing(profile),
+                            .standard = find_standard_functions(profile)};
     ask_for_peak_directly(query);
     const char *metric = choose_metric(query);
     bool ok = metric_check(profile, options->pool, options->metric, error) &&
@@ -366,6 +369,7 @@ void query_free(struct query *query)
     free(query->holding_selected);
     free(query->holding_sites);
     free(query->plumbing);
+    free(query->standard);
     free(query->mine.frames);
     free(query->mine.calls);
     metric_free(&query->metric);

@@ -116,6 +116,7 @@ struct query {
     struct call *sites;
     struct call *holding_sites; /* the same by holding */
     uint32_t *plumbing;         /* as find_plumbing gives it */
+    bool *standard;             /* as find_standard_functions gives it */
     struct my_code mine;
     struct metric metric;
 };

@@ -1,9 +1,7 @@
 #include "query/select/wait_sites.h"
 
 #include "query/code/name_list.h"
-#include "query/code/standard_library.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum { MAX_FOLDED = 256 };
@@ -29,32 +27,25 @@ static bool is_in_runtime(const struct profile *profile, struct call call)
                      basename(profile_text(profile, profile->modules.items[module].path)));
 }
 
-static bool is_in_library(const struct wait_sites *sites, struct call call)
+static bool is_in_library(const struct query *query, struct call call)
 {
-    const char *name = call_name(sites->profile, call);
+    const char *name = call_name(query->profile, call);
     /* gfortran's names for the functions of a module begin like libc's own. */
-    return sites->is_library[sites->profile->frames.items[call.frame].function] ||
+    return query->standard[query->profile->frames.items[call.frame].function] ||
            (is_listed(RUNTIME_FUNCTIONS, name) && !strstr(name, "_MOD_"));
 }
 
 /* Without debug information, a thread's whole function may be inlined into the library's. */
-struct call wait_site(struct wait_sites *sites, uint32_t stack)
+struct call wait_site(const struct query *query, uint32_t stack)
 {
-    const struct profile *profile = sites->profile;
-    if (!sites->is_library)
-        sites->is_library = find_standard_functions(profile);
+    const struct profile *profile = query->profile;
     struct call leaf = innermost_call(profile, stack), in_program = {0}, call = leaf;
     for (int i = 0; call.stack && i < MAX_FOLDED; i++, call = caller_of(profile, call)) {
         if (is_in_runtime(profile, call))
             continue;
-        if (!is_in_library(sites, call))
+        if (!is_in_library(query, call))
             return call;
         in_program = in_program.stack ? in_program : call;
     }
     return in_program.stack ? in_program : leaf;
-}
-
-void wait_sites_free(struct wait_sites *sites)
-{
-    free(sites->is_library);
 }

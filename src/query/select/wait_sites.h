@@ -4,14 +4,7 @@
 
 #include "query/select/query.h"
 
-/* Start with the profile set, and the rest zeroed. */
-struct wait_sites {
-    const struct profile *profile;
-    bool *is_library; /* by function; NULL until it is needed */
-};
-
-struct call wait_site(struct wait_sites *sites, uint32_t stack);
-void wait_sites_free(struct wait_sites *sites);
+struct call wait_site(const struct query *query, uint32_t stack);
 
 /* NULL if the row has none. */
 static inline const struct profile_wait *row_wait(const struct profile *profile, size_t row)

@@ -227,15 +227,13 @@ static void find_sites(struct query *query, const bool *known, const bool *named
                             .named = named,
                             .rust_allocators = find_rust_allocators(profile)};
     query->sites = xcalloc(profile->rows.count, sizeof *query->sites);
-    struct wait_sites holders = {.profile = profile};
     for (size_t row = 0; row < profile->rows.count; row++) {
         uint32_t stack = profile->rows.items[row].stack;
         const struct profile_wait *wait = row_wait(profile, row);
         query->sites[row] = wait && wait->waiter_stack && !query->options.keep_wrappers
-                                ? wait_site(&holders, stack)
+                                ? wait_site(query, stack)
                                 : choose_site(query, stack, fold_stack(&folder, stack));
     }
-    wait_sites_free(&holders);
     query->holding_sites = xcalloc(profile->holdings.count, sizeof *query->holding_sites);
     for (size_t i = 0; i < profile->holdings.count; i++) {
         uint32_t stack = profile->holdings.items[i].stack;
@@ -250,11 +248,12 @@ static void find_sites(struct query *query, const bool *known, const bool *named
 bool fold_wrappers(struct query *query, struct error *error)
 {
     const struct profile *profile = query->profile;
-    bool *known = find_standard_functions(profile);
+    bool *known = xcalloc(profile->functions.count, sizeof *known);
     bool *named = xcalloc(profile->functions.count, sizeof *named);
     for (size_t i = 0; i < profile->functions.count; i++)
-        known[i] |= profile->functions.items[i].linkage_name &&
-                    is_listed_wrapper(profile_text(profile, profile->functions.items[i].name));
+        known[i] = query->standard[i] ||
+                   (profile->functions.items[i].linkage_name &&
+                    is_listed_wrapper(profile_text(profile, profile->functions.items[i].name)));
     bool ok = true;
     for (size_t i = 0; ok && i < query->options.alloc_fn_count; i++)
         ok = pattern_match_functions(profile, query->options.alloc_fns[i], named, error);

@@ -11,7 +11,6 @@
 struct builder {
     const struct query *query;
     struct locks locks;
-    struct wait_sites sites;
     struct places lines;
     struct map holdings, pairs;           /* to their indexes; the second's are 1 too high */
     struct map heaviest;                  /* by party, the value of the row that gave its stack */
@@ -23,7 +22,7 @@ static struct lock_party party_of(struct builder *builder, uint32_t stack, uint3
 {
     struct call call = builder->query->options.keep_wrappers
                            ? innermost_call(builder->query->profile, stack)
-                           : wait_site(&builder->sites, stack);
+                           : wait_site(builder->query, stack);
     call = charged_call(builder->query, call);
     *line = places_of_call(&builder->lines, call);
     return (struct lock_party){builder->lines.all.items[*line], call};
@@ -171,7 +170,6 @@ struct locks locks_build(const struct query *query)
     const struct profile *profile = query->profile;
     struct builder builder = {query,
                               {query, .is_known = query_knows(query, METRIC_CONTENTION)},
-                              .sites.profile = profile,
                               .lines = {.profile = profile, .by = BY_LINE}};
     if (!builder.locks.is_known)
         return builder.locks;
@@ -193,7 +191,6 @@ struct locks locks_build(const struct query *query)
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         map_free(maps[i]);
     places_free(&builder.lines);
-    wait_sites_free(&builder.sites);
     return builder.locks;
 }
 

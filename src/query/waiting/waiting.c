@@ -159,7 +159,6 @@ static void add_rows(struct waiting *waiting, const struct query *query, const i
                      const struct threads *threads)
 {
     const struct profile *profile = query->profile;
-    struct wait_sites sites = {.profile = profile};
     struct places lines = {.profile = profile, .by = BY_LINE};
     struct map numbers = {0}, members = {0};
     for (size_t row = 0; row < profile->rows.count; row++) {
@@ -168,7 +167,7 @@ static void add_rows(struct waiting *waiting, const struct query *query, const i
         if (!wait || wall[row] <= 0 ||
             !(threads->all[own.thread].counted >> wait_known_kind(wait) & 1))
             continue;
-        uint32_t line = places_of_call(&lines, charged_call(query, wait_site(&sites, own.stack)));
+        uint32_t line = places_of_call(&lines, charged_call(query, wait_site(query, own.stack)));
         uint32_t index = number_pair(&numbers, wait_known_kind(wait), line);
         const char *lock = profile_text(profile, wait->lock);
         if (index == waiting->rows.count)
@@ -185,7 +184,6 @@ static void add_rows(struct waiting *waiting, const struct query *query, const i
     map_free(&members);
     map_free(&numbers);
     places_free(&lines);
-    wait_sites_free(&sites);
 }
 
 struct waiting waiting_build(const struct query *query, uint64_t duration_ns)

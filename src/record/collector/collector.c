@@ -94,7 +94,7 @@ static void take_snapshot(struct collector *collector, struct request request, b
                           uint64_t kernel_cpu_ns)
 {
     struct snapshot *snapshot = request.snapshot;
-    uint64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t start_ns = thread_cpu_ns();
     struct wall_tracker *wall = collector->wall;
     struct cpu_tracker *cpu = collector->sampler;
     drain_suspend(&collector->drain);
@@ -118,7 +118,7 @@ static void take_snapshot(struct collector *collector, struct request request, b
     if (wall)
         pthread_mutex_unlock(&wall->lock);
     symbolizer_feed(collector->symbolizer, &collector->ledger.stacks);
-    snapshot->copying_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+    snapshot->copying_ns = thread_cpu_ns() - start_ns;
     if (collector->ran_out_of_memory)
         notes_add(&snapshot->profile.notes, NOTE_DATA_MISSING,
                   "Recording stopped early: the recorder ran out of memory, and the program ran on "

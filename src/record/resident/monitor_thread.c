@@ -16,12 +16,6 @@ enum {
     SMALL_ACCOUNTS = 16,
 };
 
-/* Work is measured by this clock, so that waiting for a CPU does not lengthen the rest after it. */
-static uint64_t own_cpu_ns(void)
-{
-    return clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-}
-
 /* What a task has read. A survey or count that was not taken is 0. */
 struct reading {
     struct survey survey;
@@ -127,7 +121,7 @@ static void run_task(struct monitor *monitor, struct task task)
     struct knowledge known = watch ? watch->known : (struct knowledge){0};
     pthread_mutex_unlock(&monitor->lock);
 
-    uint64_t start = own_cpu_ns();
+    uint64_t start = thread_cpu_ns();
     struct process_usage usage;
     bool was_read = pid && attached_read_usage(&monitor->attached, pid, &usage);
     struct reading reading =
@@ -136,7 +130,7 @@ static void run_task(struct monitor *monitor, struct task task)
         procfs_first_argument(pid, known.residency.first_argument,
                               sizeof known.residency.first_argument);
     thread_names names = pid ? read_thread_names(pid, &task.facts) : (thread_names){0};
-    uint64_t rest = (own_cpu_ns() - start) * REST_FACTOR;
+    uint64_t rest = (thread_cpu_ns() - start) * REST_FACTOR;
 
     pthread_mutex_lock(&monitor->lock);
     if (pid && (watch = map_get_pointer(&monitor->watches, task.image_id))) {
@@ -225,7 +219,7 @@ static void poll_attached(struct monitor *monitor)
 /* Returns when to poll next. */
 static uint64_t poll_all(struct monitor *monitor)
 {
-    uint64_t start = own_cpu_ns();
+    uint64_t start = thread_cpu_ns();
     VEC(uint64_t) ids = {0};
     MAP_EACH (entry, monitor->watches)
         VEC_PUSH(ids, entry->key);
@@ -233,7 +227,7 @@ static uint64_t poll_all(struct monitor *monitor)
         poll_image(monitor, *id);
     VEC_FREE(ids);
     poll_attached(monitor);
-    uint64_t rest = (own_cpu_ns() - start) * REST_FACTOR;
+    uint64_t rest = (thread_cpu_ns() - start) * REST_FACTOR;
     add_reading(monitor, false);
     return monotonic_ns() + MAX(rest, POLL_NS);
 }

@@ -132,11 +132,11 @@ unsigned page_watch_count(struct page_watch *watch, struct page_request request,
                           const struct heap_facts *facts)
 {
     struct image *image = request.image;
-    uint64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t start_ns = thread_cpu_ns();
     struct page_count count =
         page_count_take(image, facts, knows_all_blocks(request.ledger, image));
     *(is_unhurried(request) ? &request.budget->idle_ns : &request.budget->busy_ns) +=
-        clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+        thread_cpu_ns() - start_ns;
 
     uint64_t rss = count.breakdown.rss, tried_rss = MAX(rss, request.rss);
     double retention = retention_of(watch, image, tried_rss, facts->time_ns);

@@ -94,7 +94,7 @@ static uint64_t distance(uint64_t a, uint64_t b)
  * has let it go. */
 void pss_round_read(struct pss_round *round)
 {
-    uint64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID), total = 0, change = 0;
+    uint64_t start_ns = thread_cpu_ns(), total = 0, change = 0;
     struct memory_status status;
     VEC_EACH (reading, round->readings)
         if (procfs_memory(reading->pid, &status))
@@ -112,7 +112,7 @@ void pss_round_read(struct pss_round *round)
         reading->rss.anonymous = MAX(before.anonymous, after.anonymous);
     }
     round->is_steady = change <= MAX(total / 32, NOTABLE_BYTES / 4);
-    round->cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+    round->cost_ns = thread_cpu_ns() - start_ns;
 }
 
 void pss_round_apply(struct pss_round *round, struct tree_usage *tree)

@@ -46,7 +46,7 @@ struct attempt {
 
 static void start_clock(struct attempt *attempt)
 {
-    attempt->clock_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    attempt->clock_ns = thread_cpu_ns();
 }
 
 static void count_cost(struct attempt *attempt)

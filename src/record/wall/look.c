@@ -15,9 +15,9 @@ bool poll_refresh_mappings(const struct thread_poll *poll, enum mappings_rest re
     if (process->space_read_ns &&
         monotonic_ns() - process->space_read_ns < rest * process->space_cost_ns)
         return false;
-    uint64_t before = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t before = thread_cpu_ns();
     address_space_read(&process->space, &poll->tracker->files, poll->thread->tid);
-    process->space_cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - before;
+    process->space_cost_ns = thread_cpu_ns() - before;
     process->space_read_ns = monotonic_ns();
     return true;
 }

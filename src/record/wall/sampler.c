@@ -40,7 +40,7 @@ static void *run(void *argument)
         if (is_stopping)
             return NULL;
 
-        uint64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - used_ns;
+        uint64_t cost_ns = thread_cpu_ns() - used_ns;
         used_ns += cost_ns;
         paid_until = (paid_until > now ? paid_until : now) + cost_ns * BUDGET_PARTS;
     }
