@@ -20,6 +20,7 @@ static void *run(void *argument)
 {
     struct wall_tracker *tracker = argument;
     uint64_t used_ns = 0, paid_until = 0; /* when the budget will have made up for that */
+    uint64_t began_ns = tracker->inputs.start_ns, cost_ns = 0; /* of the latest round */
     for (uint64_t round = 1;; round++) {
         uint64_t now = monotonic_ns(), covered_until = now + (uint64_t)SAVINGS_NS * BUDGET_PARTS;
         uint64_t delay_ns =
@@ -27,11 +28,12 @@ static void *run(void *argument)
         /* An uneven rest does not keep step with the program's own rhythms. */
         uint64_t rest_ns = MEAN_REST_NS * 3 / 4 + hash_mix(round) % (MEAN_REST_NS / 2);
         futex_wait(&tracker->is_stopping, false, rest_ns + delay_ns);
-        uint64_t slept_ns = monotonic_ns() - now;
+        uint64_t away_ns = monotonic_ns() - began_ns; /* a stop may also come during a round */
         bool is_stopping = tracker->is_stopping;
         pthread_mutex_lock(&tracker->lock);
-        if (slept_ns > rest_ns + delay_ns + STALL_NS)
-            tracker->stalled_ns += slept_ns;
+        if (away_ns > cost_ns * BUDGET_PARTS + rest_ns + delay_ns + STALL_NS)
+            tracker->stalled_ns += away_ns;
+        began_ns = monotonic_ns();
         if (!is_stopping) {
             tracker->delayed_ns += delay_ns;
             wall_tracker_round(tracker);
@@ -40,7 +42,7 @@ static void *run(void *argument)
         if (is_stopping)
             return NULL;
 
-        uint64_t cost_ns = thread_cpu_ns() - used_ns;
+        cost_ns = thread_cpu_ns() - used_ns;
         used_ns += cost_ns;
         paid_until = (paid_until > now ? paid_until : now) + cost_ns * BUDGET_PARTS;
     }
