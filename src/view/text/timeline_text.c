@@ -29,7 +29,10 @@ static void print_title(const struct terminal *terminal, const struct timeline_r
                    report->timeline.unit == TIME_UNIT_BYTES ? "bytes allocated and freed"
                    : bands->amounts                         ? "the run"
                                                             : "time");
-    terminal_line(terminal, STYLE_FAINT, " · by %s", grouping_names[bands->by]);
+    bool has_parts =
+        metric_named(bands->metric)->id == METRIC_ID_RSS && grouping_follows_stacks(bands->by);
+    terminal_line(terminal, STYLE_FAINT, " · by %s",
+                  has_parts ? "part" : grouping_names[bands->by]);
     print_filters(terminal, query);
     terminal_end_line(terminal);
 }
