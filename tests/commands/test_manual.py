@@ -35,7 +35,9 @@ sleep() {
     done
 }
 """
-OWN_TESTS = ("walkthroughs.md", "attach.md")
+OWN_TESTS = ("walkthroughs.md",)
+# From this heading on, a page's lines need perf events and ptrace, and have their own test.
+JOINING = "\n## A process that is already running\n"
 EXPORTS = {
     "massif.out.app": "massif",
     "callgrind.out.app": "callgrind",
@@ -45,13 +47,15 @@ EXPORTS = {
 }
 
 
-def shell_lines(page):
-    blocks = re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+def shell_lines(page, joining):
+    before, _, after = page.read_text().partition(JOINING)
+    text = after if joining else before
+    blocks = re.findall(r"^```sh\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
     return [line for line in "".join(blocks).splitlines() if line and not line.startswith("#")]
 
 
-def runnable_lines(page):
-    return [line for line in shell_lines(page) if not NOT_RUN.search(line)]
+def runnable_lines(page, joining=False):
+    return [line for line in shell_lines(page, joining) if not NOT_RUN.search(line)]
 
 
 @pytest.fixture(scope="module")
@@ -68,13 +72,13 @@ def examples(tmp_path_factory):
     return folder
 
 
-def run_page(page, examples, folder):
+def run_page(page, examples, folder, joining=False):
     """Runs the lines in one shell, as a reader would, and maps each to what it printed."""
     shutil.copytree(examples, folder, dirs_exist_ok=True)
     for name in "bench", "examples", "include", "src", "tests":
         (folder / name).symlink_to(ROOT / name)
     (folder / "build").symlink_to(BUILD)
-    lines = runnable_lines(page)
+    lines = runnable_lines(page, joining)
     script = PRELUDE + "".join(
         f"eval {shlex.quote(line)} >{number}.out 2>&1\n"
         f"[ $? = {int(line.endswith('# fails'))} ] || exit {number + 1}\n"
@@ -124,7 +128,7 @@ def test_the_walk_throughs_show_what_they_say(examples, tmp_path):
 @pytest.mark.needs("perf_events")
 @pytest.mark.needs("ptrace", "sibling")
 def test_the_walk_through_of_a_running_server(examples, tmp_path):
-    shown = run_page(DOCS / "attach.md", examples, tmp_path)
+    shown = run_page(DOCS / "live.md", examples, tmp_path, joining=True)
     assert "since the attach" in shown["cairn record -p $! --duration 1s"]
     assert "remember_client" in shown["cairn tree --callers growth.cairn"]
 

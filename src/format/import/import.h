@@ -1,4 +1,4 @@
-/* Opens a profile of any format, which its content tells. docs/import.md describes them. */
+/* Opens a profile of any format, which its content tells. docs/formats.md describes them. */
 #pragma once
 
 #include "base/error.h"

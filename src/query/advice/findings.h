@@ -1,4 +1,4 @@
-/* "Worth a look": the few things in a profile that most likely deserve a change. docs/findings.md
+/* "Worth a look": the few things in a profile that most likely deserve a change. docs/commands.md
  * gives the rules. */
 #pragma once
 

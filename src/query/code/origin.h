@@ -1,4 +1,4 @@
-/* Tells other people's code by where it lies. docs/my-code.md has the rules in words. */
+/* Tells other people's code by where it lies. docs/source.md has the rules in words. */
 #pragma once
 
 #include "profile/profile.h"

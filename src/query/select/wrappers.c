@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-/* A final * stands for any ending. docs/my-code.md describes this list. */
+/* A final * stands for any ending. docs/source.md describes this list. */
 // clang-format off
 static const char *const known_wrappers[] = {
     /* C++ and Rust, beside their standard libraries */

@@ -1,5 +1,5 @@
 /* The waits that held the run up, apart from those of threads that merely had nothing to do.
- * docs/waiting.md gives the rules. */
+ * docs/design.md gives the rules. */
 #pragma once
 
 #include "query/aggregate/places.h"

@@ -1,4 +1,4 @@
-/* What `cairn list --asm --json` prints. docs/source.md lists the keys. */
+/* What `cairn list --asm --json` prints. docs/json.md lists the keys. */
 #pragma once
 
 #include "source/assembly/assembly.h"

@@ -1,5 +1,4 @@
-/* The --json output of each command. Its keys are promises: docs/commands.md lists them, as do
- * check.md, compare.md, diff.md, holders.md, source.md and timeline.md beside it. */
+/* The --json output of each command. Its keys are promises: docs/json.md lists them. */
 #pragma once
 
 #include "query/advice/check.h"
