@@ -91,8 +91,8 @@ static __inline__ int cairn_snapshot(const char *name)
     return entries ? entries->snapshot(name) : 0;
 }
 
-/* Until each pause has had its resume, this process's allocations, CPU time and wall time are left
- * out. Blocks from before still count until they are freed. */
+/* Until each pause has had its resume, this process's allocations, CPU time, wall time and counted
+ * calls are left out. Blocks from before still count until they are freed. */
 static __inline__ void cairn_pause(void)
 {
     const struct cairn_entries_ *entries = cairn_find_();

@@ -290,7 +290,7 @@ def test_the_two_profiles_overlap_in_any_order(user, launcher):
 
 
 def test_the_time_of_the_hooks_is_not_the_programs(user, launcher):
-    play(*launcher, user, steps="branch " * 400, CPUPROFILE="p", HEAPPROFILE="h")
+    play(*launcher, user, steps="branch " * 1200, CPUPROFILE="p", HEAPPROFILE="h")
     assert beside("p").report()["cpu"]["overhead_seconds"] > 0
     assert not [name for name in beside("p").top("--by", "module") if "libprofiler" in name]
 
