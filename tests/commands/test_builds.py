@@ -73,3 +73,18 @@ def test_without_unwind_tables(tmp_path, pointers):
     assert any("without unwind tables" in text for text in profile.report()["warnings"])
     if pointers == "-fno-omit-frame-pointer":
         check_exact(profile)
+
+
+def test_the_compilers_own_destructor_is_no_lack_of_tables(tmp_path):
+    """A handler that is registered so late runs under __cxa_finalize, where a sample may fall."""
+    source = tmp_path / "late.c"
+    source.write_text(
+        "#include <stdlib.h>\nvoid *volatile kept;\n"
+        "static void last(void) { kept = malloc(9); }\n"
+        "__attribute__((destructor)) static void end(void) { atexit(last); }\nint main() {}\n"
+    )
+    program = compile_program(source, tmp_path / "late", "-fPIE", "-pie")
+    profile = record(tmp_path, program, flags=["--cpu=off"])
+    ((names, size),) = profile.stacks("bytes", "--focus", "^__cxa_finalize$").items()
+    assert (names[0], names[-1], size) == ("_start", "last", 9)
+    assert profile.warnings() == []

@@ -16,6 +16,7 @@
 #include <sys/stat.h>
 
 enum { OPENING_WAITS = 10, OPENING_WAIT_NS = 50000000 };
+enum { FINALIZER_BYTES = 64 }; /* enough for __do_global_dtors_aux */
 
 struct range loader_code;
 
@@ -112,6 +113,18 @@ bool modules_find_tables(void *unused, uint64_t return_address, struct unwind_ta
     return find_module(return_address, tables);
 }
 
+/* The compiler gives every module a destructor that calls __cxa_finalize. It has no tables, however
+ * the module is built, and keeps a frame pointer. */
+static bool is_in_finalizer(const struct link_map *module, uint64_t return_address)
+{
+    const uintptr_t *destructors = loaded_dynamic_address(module, DT_FINI_ARRAY);
+    size_t count = loaded_dynamic_value(module, DT_FINI_ARRAYSZ) / sizeof *destructors;
+    for (size_t i = 0; destructors && i < count; i++)
+        if (return_address - destructors[i] < FINALIZER_BYTES)
+            return true;
+    return false;
+}
+
 static unwind_rule find_rule(void *context, uint64_t return_address)
 {
     struct thread *thread = context;
@@ -138,7 +151,8 @@ static unwind_rule find_rule(void *context, uint64_t return_address)
         return RULE_ROOT; /* its entry point, which runs the constructors */
     rule = rule_from_code(&thread->rules, return_address, false);
     /* Every module has start-up code without tables, which a sample can hit. */
-    if (rule == RULE_FRAME_POINTER && return_address != thread->interrupted_at)
+    if (rule == RULE_FRAME_POINTER && return_address != thread->interrupted_at &&
+        !is_in_finalizer(module, return_address))
         send_event(thread, WIRE_NO_TABLES, return_address);
     return rule;
 }
