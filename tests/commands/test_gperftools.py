@@ -91,15 +91,17 @@ def heap_totals(name):
 def recorder_of(pid):
     """The process that shares that one's mailbox, or None."""
 
-    def mailboxes(maps):
+    def mailboxes(process):
+        """A stranger may end at any moment, or map a file whose name is not UTF-8."""
         try:
-            return set(re.findall(r"(\d+) +/memfd:cairn-mailbox", maps.read_text()))
+            maps = Path(f"/proc/{process}/maps").read_bytes()
         except OSError:
             return set()
+        return set(re.findall(rb"(\d+) +/memfd:cairn-mailbox", maps))
 
-    own = mailboxes(Path(f"/proc/{pid}/maps"))
-    others = (maps for maps in Path("/proc").glob("[0-9]*/maps") if maps.parent.name != str(pid))
-    return next((int(maps.parent.name) for maps in others if own and own & mailboxes(maps)), None)
+    own = mailboxes(pid)
+    others = (int(name) for name in os.listdir("/proc") if name.isdigit() and name != str(pid))
+    return next((other for other in others if own and own & mailboxes(other)), None)
 
 
 def has_ended(pid):
