@@ -112,7 +112,9 @@ def test_ctrl_c_belongs_to_gdb(puppet, tmp_path):
         gdb.send("continue\n")
         gdb.expect("Continuing")
         gdb.send()
-        gdb.expect(r"(?s)exited normally.*Saved.*\(gdb\) ")
+        # gdb and the recorder learn of the exit together, so either may speak first.
+        before_prompt = gdb.expect(r"(?s).*?\(gdb\) ")[0]
+        assert "exited normally" in before_prompt and "Saved" in before_prompt
     assert profile.total("leaked", SITE) == 120
     assert "not in CPU time" in profile.warnings()[0]
 
