@@ -234,6 +234,9 @@ test("a base gives the figures of cairn diff", () =>
             { metric: "leaked", focus: "load" },
         ]) {
             await visit(page, { view: "table", ...state });
+            // A sample in the kernel brings a dozen places, so all may not fit at first.
+            const more = page.locator('.places :text("Show more")');
+            while (await more.count()) await more.click();
             const table = await readTable(page);
             const diff = json(`${table.command} --cum -n 0`);
             assert.deepEqual(table.total, [diff.total.old, diff.total.new]);
