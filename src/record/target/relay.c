@@ -113,7 +113,7 @@ static void receive_from_front(struct relay *relay)
     while ((size = recv(relay->inputs.link, &message, sizeof message, MSG_DONTWAIT)) > 0) {
         if (message.kind == JOB_DONE) {
             if (!--relay->unanswered) /* so the front is running */
-                relay->is_stop_shared = relay->is_stop_sent = false;
+                relay->is_stop_shared = relay->is_group_stopped = relay->is_stop_sent = false;
             return; /* after the last one, the front hangs up */
         }
         relay->signals_seen++;
@@ -132,6 +132,8 @@ static void receive_signals(struct relay *relay)
         } else if (info.ssi_signo == SIGCONT) {
             relay->is_group_stopped = true;
             relay->look_ns = 0;
+            /* The front may not have stopped yet, but it cannot answer before it has gone on. */
+            ask_front(relay, (struct job_message){.kind = JOB_FLUSH});
         } else if (info.ssi_int > 0 && info.ssi_int < NSIG) {
             add_arrival(relay, (struct signalfd_siginfo){.ssi_signo = (uint32_t)info.ssi_int},
                         AT_RECORDER);
@@ -209,6 +211,8 @@ static void look_at_program(struct relay *relay)
     /* That stop may be over before it is seen. */
     change.si_pid = 0;
     waitid(P_PID, (id_t)relay->program, &change, WCONTINUED | WNOHANG);
+    if (change.si_pid) /* the relay may have been stopped too, since it last looked */
+        receive_signals(relay);
     relay->is_stop_shared |= change.si_pid && (relay->is_group_stopped || relay->is_stop_sent);
 }
 
@@ -239,7 +243,8 @@ static void look_at_front(struct relay *relay)
     if (!procfs_is_stopped(front)) {
         relay->is_front_told &= relay->unanswered != 0; /* it may have declined */
         relay->is_stop_shared &= relay->unanswered != 0;
-        relay->is_group_stopped = relay->is_stop_sent = false;
+        relay->is_group_stopped &= relay->unanswered != 0;
+        relay->is_stop_sent = false;
         if (!relay->stop_signal)
             foreground_lend(&relay->foreground, relay->program, false);
     } else if (!relay->is_stop_shared) {
