@@ -287,9 +287,10 @@ def test_a_program_with_a_group_of_its_own_keeps_the_terminal(puppet, tmp_path):
         live.send(recorded(tmp_path, f"timeout 1000 {puppet} say wait say wait exit 9\n"))
         live.pids()
         live.send()
-        live.pids()
+        reader, _ = live.pids()
         live.send("\x1a")
         live.expect("(?s)Stopped.*ready> ")
+        wait_until(lambda: state_of(reader) == "T")  # or its read could take the next key
         live.send("fg; exit $?\n\n")
         live.finish(9)
 
