@@ -230,6 +230,7 @@ def test_ctrl_c_while_the_profile_is_saved_ends_a_script(puppet, tmp_path):
         program, _ = live.pids()
         wait_until(lambda: not os.path.exists(f"/proc/{program}"))
         os.killpg(live.pid, signal.SIGINT)
+        wait_until(lambda: state_of(live.pid) in "SZ")  # so it has passed the signal on
         pipe.read(size)
         live.finish(-signal.SIGINT)
 
