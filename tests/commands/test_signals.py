@@ -230,6 +230,7 @@ def test_ctrl_c_while_the_profile_is_saved_ends_a_script(puppet, tmp_path):
         program, _ = live.pids()
         wait_until(lambda: not os.path.exists(f"/proc/{program}"))
         os.killpg(live.pid, signal.SIGINT)
+        wait_until(lambda: state_of(live.pid) in "SZ")  # so it has passed the signal on
         pipe.read(size)
         live.finish(-signal.SIGINT)
 
@@ -287,9 +288,10 @@ def test_a_program_with_a_group_of_its_own_keeps_the_terminal(puppet, tmp_path):
         live.send(recorded(tmp_path, f"timeout 1000 {puppet} say wait say wait exit 9\n"))
         live.pids()
         live.send()
-        live.pids()
+        reader, _ = live.pids()
         live.send("\x1a")
         live.expect("(?s)Stopped.*ready> ")
+        wait_until(lambda: state_of(reader) == "T")  # or its read could take the next key
         live.send("fg; exit $?\n\n")
         live.finish(9)
 
