@@ -173,7 +173,8 @@ def test_shared_pages_count_once(program, tmp_path, heap):
     chart = json.loads(cairn("timeline", "--json", "--metric", "rss", live.profile.path).stdout)
     parts = {band["name"]: max(band["values"]) for band in chart["holders"]}
     assert parts["[shared memory]"] == pytest.approx(32 * MIB, abs=4 * MIB)
-    assert "RSS over time · by part" in cairn("timeline", "--metric", "rss", live.profile.path).stdout
+    text = cairn("timeline", "--metric", "rss", live.profile.path).stdout
+    assert "RSS over time · by part" in text
 
 
 def test_rss_is_known_where_the_heap_is_not_seen(tmp_path):

@@ -195,6 +195,13 @@ def test_a_report_of_a_range_is_coherent(chapters):
     assert "at exit" not in text.lower()
 
 
+def test_a_range_names_the_allocation_at_the_peak_only_if_that_lies_in_it(chapters):
+    for end, is_named in ("round#3", False), ("released", True):
+        options = ("--from", "loaded", "--to", end)
+        assert ("peak, in spike" in as_text("report", chapters, *options)) == is_named
+        assert ("reached by" in as_text("timeline", chapters, *options)) == is_named
+
+
 def test_a_range_has_the_peaks_that_fall_between_its_instants(tmp_path):
     (tmp_path / "spikes.c").write_text("""
         #include <cairn.h>

@@ -21,6 +21,16 @@ bool timeline_report_check(const struct query *query, struct error *error)
                 listing_finish(&names));
 }
 
+/* Only for that is it known which allocation reached it. */
+static bool is_peak_of_run(const struct query *query, struct metric peak)
+{
+    if (query->span.kind != SPAN_RANGE)
+        return true;
+    struct metric of_run = query_metric_of_run(query, METRIC_PEAK);
+    metric_free(&of_run);
+    return of_run.instant.time_ns == peak.instant.time_ns && of_run.total == peak.total;
+}
+
 static struct timeline_report_peak find_peak(const struct timeline_report *report)
 {
     const struct timeline *timeline = &report->timeline;
@@ -34,7 +44,7 @@ static struct timeline_report_peak find_peak(const struct timeline_report *repor
     if (peak.instant.time_ns == TIME_UNKNOWN)
         return peak;
     peak.position = timeline_position_of_time(timeline, peak.instant.time_ns);
-    if (!peak.instant.highest_stored && !metric.is_own_peak)
+    if (!peak.instant.highest_stored && !metric.is_own_peak && is_peak_of_run(query, metric))
         peak.where = sightings_of_peak(query);
     return peak;
 }
