@@ -234,12 +234,14 @@ def test_waiting_for_cairn_is_labelled(puppet, tmp_path):
     with LiveRecording(tmp_path, puppet, "say", "wait", flags=("-q", "--cpu", "off")) as recording:
         pid, _ = recording.pids()
         await_stacks(recording, having("read"))
+        cairn("mark", pid, "started")  # it has waited for the recorder at its start too
         with holding(recording.recorder, "cairn-monitor"):
             recording.send()
             wait_until(lambda: not Path(f"/proc/{pid}").exists())
         recording.finish()
     profile = recording.profile
-    waiting = [names for names in profile.stacks("wall") if "[waiting for Cairn]" in names]
+    later = profile.stacks("wall", "--from", "started")
+    waiting = [names for names in later if "[waiting for Cairn]" in names]
     assert waiting
     assert all("exit" in names for names in waiting)
     assert not any(
