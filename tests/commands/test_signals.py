@@ -66,7 +66,7 @@ def test_killing_cairn_does_not_wait_for_descendants(puppet, tmp_path):
         os.kill(live.pid, signal.SIGKILL)
         assert select.select([recorder], [], [], TIMEOUT_SECONDS)[0]
         os.close(recorder)
-        assert state_of(child) == "S"
+        wait_until(lambda: state_of(child) == "S")  # it may not have come to its read yet
         live.send()
         live.finish(-signal.SIGKILL)
     assert live.profile.report()["status"] == signal.SIGKILL
