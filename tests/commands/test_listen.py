@@ -218,7 +218,7 @@ def test_redis_under_load(tmp_path):
             def count_keys():
                 return int(run("redis-cli", "-s", path, "dbsize", status=None).stdout or 0)
 
-            wait_until(path.exists)
+            wait_until(lambda: "PONG" in run("redis-cli", "-s", path, "ping", status=None).stdout)
             with Live(*load, stdout=subprocess.DEVNULL):
                 wait_until(lambda: count_keys() > 5000)
                 cpu, _ = server.pprof("profile?seconds=1")
