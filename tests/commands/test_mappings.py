@@ -48,7 +48,7 @@ def test_mappings(way, anonymous, files, mapper, tmp_path):
     assert holders(profile, "mapped_files") == files
     report = profile.report()
     assert report["mapped_peak_bytes"] == (sum(anonymous.values()) + 100) * MIB
-    assert (report["peak_bytes"], report["warnings"]) == (0, [])
+    assert (report["peak_bytes"], profile.warnings()) == (0, [])
 
 
 @pytest.mark.parametrize("library", ["", *ALLOCATORS.values()])

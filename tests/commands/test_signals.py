@@ -20,7 +20,7 @@ WORK = ["churn", CHURN, "hold", 5]
 
 def check_whole(profile, ending, status):
     report = profile.report()
-    assert (report["ending"], report["status"], report["warnings"]) == (ending, status, [])
+    assert (report["ending"], report["status"], profile.warnings()) == (ending, status, [])
     assert profile.total("allocs", SITE) == CHURN + 1
     assert profile.total("leaked", SITE) == 5
 
