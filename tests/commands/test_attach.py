@@ -584,9 +584,12 @@ def test_a_filter_that_both_have(program, public_folder, tmp_path):
     """As in a container, where perf events are denied too."""
     deny = compile_program(PROGRAMS / "deny_perf.c", public_folder / "deny")
     profile = Profile(tmp_path / "test.cairn")
-    script = 'exec 3<&0; "$1" <&3 & "$2" record -q -p $! -o "$3" $4; echo done; wait'
-    flags = "--heap exact --duration 50ms"
-    with Target(deny, "sh", "-c", script, "sh", program, CAIRN, profile.path, flags) as shell:
+    gate = tmp_path / "gate"
+    os.mkfifo(gate)
+    script = 'exec 3<&0; "$1" <&3 & : <"$5"; "$2" record -q -p $! -o "$3" $4; echo done; wait'
+    words = (program, CAIRN, profile.path, "--heap exact --duration 50ms", gate)
+    with Target(deny, "sh", "-c", script, "sh", *words) as shell:
+        gate.write_text("")  # now that the program is ready
         shell.await_line("done")
     report = profile.report()
     assert report["heap_seen"]
