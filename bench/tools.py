@@ -105,6 +105,10 @@ class CairnSampled(Cairn):
     name = "cairn-sampled"
     mode = ("--heap", "sampled", "--cpu", "off")
 
+    def count_allocations(self, finished: Run) -> int:
+        """The top of the estimate's range, as that rests on a few hundred samples or fewer."""
+        return int(self.report()["heap_sampling"]["intervals"]["allocs"]["high"])
+
 
 class CairnSampler(Cairn):
     def __init__(self, source: str) -> None:
