@@ -77,11 +77,11 @@ def clang_libraries() -> list[str]:
 
 def measure_holds(rounds: int) -> None:
     rows = []
-    run(["gcc", "-O2", "-o", "linked", "gaps.c", "-u", "malloc", "-l:libjemalloc_pic.a", "-lm"])
+    run(["gcc", "-O2", "-o", "je_gaps", "gaps.c", "-u", "malloc", "-l:libjemalloc_pic.a", "-lm"])
     for name, command in (
         ("A small program", ["./gaps"]),
         ("With clang's libraries", ["./gaps", *clang_libraries()]),
-        ("With jemalloc linked in", ["./linked"]),
+        ("With jemalloc linked in", ["./je_gaps"]),
     ):
         joining, leaving = [], []
         for _ in range(2 * rounds):
