@@ -23,7 +23,7 @@ struct judge {
     struct claims claims;
     enum module_origin *origins; /* by module */
     bool *has_own_files;         /* likewise */
-    bool *standard;              /* by function */
+    const bool *standard;        /* by function */
     uint8_t *files;              /* likewise */
     bool *is_plumbing;           /* by frame */
     bool is_adopting;            /* nothing was found without that */
@@ -232,14 +232,15 @@ bool may_hide_my_code(const struct profile *profile, const char *function, const
     return has_own_code;
 }
 
-bool *find_my_frames(const struct profile *profile, const uint32_t *plumbing, struct claims claims)
+bool *find_my_frames(const struct profile *profile, const uint32_t *plumbing, const bool *standard,
+                     struct claims claims)
 {
     struct judge judge = {
         .profile = profile,
         .claims = claims,
         .origins = find_module_origins(profile),
         .has_own_files = xcalloc(profile->modules.count, sizeof(bool)),
-        .standard = find_standard_functions(profile),
+        .standard = standard,
         .files = xcalloc(profile->functions.count, sizeof(uint8_t)),
         .is_plumbing = find_plumbing_frames(profile, plumbing),
     };
@@ -253,7 +254,6 @@ bool *find_my_frames(const struct profile *profile, const uint32_t *plumbing, st
     string_table_free(&judge.crates);
     free(judge.is_plumbing);
     free(judge.files);
-    free(judge.standard);
     free(judge.has_own_files);
     free(judge.origins);
     return mine;

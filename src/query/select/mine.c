@@ -47,8 +47,8 @@ bool select_my_code(struct query *query, struct error *error)
     bool *mine = match_claims(query, query->options.mine.in, &ok, error);
     bool *not_mine = match_claims(query, query->options.mine.except, &ok, error);
     if (ok)
-        query->mine.frames =
-            find_my_frames(profile, query->plumbing, (struct claims){mine, not_mine});
+        query->mine.frames = find_my_frames(profile, query->plumbing, query->standard,
+                                            (struct claims){mine, not_mine});
     free(not_mine);
     free(mine);
     if (!query->mine.frames)

@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "os/abstract_socket.h"
 #include "os/descriptor_message.h"
-#include "os/limits.h"
+#include "os/procfs.h"
 #include "os/remote_memory.h"
 #include "os/thread.h"
 #include "os/time.h"

@@ -1,6 +1,6 @@
 #include "record/session/session.h"
 
-#include "os/limits.h"
+#include "os/procfs.h"
 #include "record/counts/count_plans.h"
 #include "record/session/resources.h"
 
